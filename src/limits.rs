@@ -1,0 +1,22 @@
+//! The sizes past which bgsup refuses input, and says which limit was met.
+
+/// Bytes in a prompt, an answer or a message.
+pub const PROMPT: usize = 512 << 10;
+/// Bytes in a config, plan or task file.
+pub const FILE: usize = 256 << 10;
+/// Levels of nesting in such a file.
+pub const NESTING: usize = 32;
+/// YAML aliases in such a file.
+pub const ALIASES: usize = 100;
+/// Steps in a plan.
+pub const STEPS: usize = 1000;
+/// Bytes in a block.
+pub const BLOCK: usize = 256 << 10;
+/// Bytes in one line of a CLI's output.
+pub const LINE: usize = 16 << 20;
+/// Blocks in one turn.
+pub const SIGNALS: usize = 100;
+/// Bytes of output in one turn.
+pub const OUTPUT: u64 = 1 << 30;
+/// Bytes of an agent's final message that an ask shows. The transcript has the rest.
+pub const MESSAGE: usize = 128 << 10;

@@ -1,0 +1,149 @@
+//! What a signal is.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use strum::{Display, EnumString};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Kind {
+    ClarificationNeeded,
+    StopWork,
+    DelegateWork,
+    CompletionReport,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    pub kind: Kind,
+    /// Every field that is text, known or not, in the order written.
+    pub fields: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deliverables: Option<Vec<String>>,
+    pub raw: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub question_id: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub current_assumption: Option<String>,
+    #[serde(flatten)]
+    pub extra: IndexMap<String, String>,
+}
+
+/// A block that cannot be acted on, kept for the human.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Malformed {
+    pub raw: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Success,
+    PartialSuccess,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Independence {
+    #[default]
+    CanProceedParallel,
+    BlocksCurrentWork,
+    Optional,
+}
+
+/// Ordered most urgent first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
+    strum::VariantNames,
+)]
+#[strum(ascii_case_insensitive)]
+pub enum Priority {
+    P0,
+    #[default]
+    P1,
+    P2,
+}
+
+impl Signal {
+    /// A text field, unless it is missing or empty.
+    pub fn field(&self, name: &str) -> Option<&str> {
+        self.fields.get(name).map(String::as_str).filter(|text| !text.is_empty())
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        self.field("status").filter(|_| self.kind == Kind::CompletionReport)?.parse().ok()
+    }
+
+    pub fn independence(&self) -> Independence {
+        self.field("independence").and_then(|word| word.parse().ok()).unwrap_or_default()
+    }
+
+    pub fn priority(&self) -> Option<Priority> {
+        self.field("priority")?.parse().ok()
+    }
+
+    /// Whether the agent says that its work is over.
+    pub fn is_report(&self) -> bool {
+        self.kind == Kind::CompletionReport
+            || (self.kind == Kind::StopWork && self.field("stop_reason") == Some("completion"))
+    }
+
+    /// The sentence that says most about it.
+    pub fn gist(&self) -> &str {
+        let names: &[&str] = match self.kind {
+            Kind::ClarificationNeeded => return self.questions.first().map_or("", |question| &question.text),
+            Kind::StopWork => &["details", "resume_requirements"],
+            Kind::DelegateWork => &["new_task_description"],
+            Kind::CompletionReport => &["summary", "status"],
+        };
+        names.iter().find_map(|name| self.field(name)).unwrap_or_default()
+    }
+
+    /// Whether the two say the same, however they were laid out or stamped.
+    pub fn repeats(&self, other: &Signal) -> bool {
+        let covers = |a: &Signal, b: &Signal| {
+            a.fields.iter().all(|(name, text)| name == "timestamp" || b.fields.get(name) == Some(text))
+        };
+        (self.kind, &self.questions, &self.deliverables) == (other.kind, &other.questions, &other.deliverables)
+            && covers(self, other)
+            && covers(other, self)
+    }
+
+    /// The published SIGNAL shape.
+    pub fn to_json(&self) -> Value {
+        let mut fields = json!(self.fields);
+        if !self.questions.is_empty() {
+            fields["questions"] = json!(self.questions);
+        }
+        if let Some(paths) = &self.deliverables {
+            fields["deliverables"] = json!(paths);
+        }
+        json!({"kind": self.kind, "fields": fields, "raw": self.raw})
+    }
+}

@@ -1,0 +1,34 @@
+//! Finds sections of a Markdown document by their headings.
+
+use pulldown_cmark::{Event, Parser, Tag};
+
+/// The first section whose heading has the words of `title`, with its subsections.
+pub fn section<'a>(document: &'a str, title: &str) -> Option<&'a str> {
+    let headings: Vec<_> = Parser::new(document)
+        .into_offset_iter()
+        .filter_map(|(event, range)| match event {
+            Event::Start(Tag::Heading { level, .. }) => Some((level, words(&document[range.clone()]), range.start)),
+            _ => None,
+        })
+        .collect();
+    let title = words(title);
+    let exact = headings.iter().position(|(_, heading, _)| *heading == title);
+    let found = exact.or_else(|| headings.iter().position(|(_, heading, _)| heading.contains(&title)))?;
+    let (level, _, start) = &headings[found];
+    let next = headings[found + 1..].iter().find(|(other, ..)| other <= level);
+    Some(document[*start..next.map_or(document.len(), |(.., end)| *end)].trim_end())
+}
+
+/// Lower-case words with a space around each, so that `contains` matches whole words.
+fn words(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
+}
+
+#[test]
+fn a_section_runs_to_the_next_heading_of_its_level() {
+    let document = "# Report\n## 1. Summary\nshort\n### Detail\n```\n## Risks\n```\n## Risks\nmany\n";
+    assert_eq!(section(document, "summary"), Some("## 1. Summary\nshort\n### Detail\n```\n## Risks\n```"));
+    assert_eq!(section(document, "Risks"), Some("## Risks\nmany"));
+    assert_eq!(section(document, "Risk"), None);
+}

@@ -1,0 +1,155 @@
+//! Text from outside: decoding it, making it safe for a terminal, and fitting it to a width.
+
+mod encoding;
+pub mod markdown;
+pub mod yaml;
+
+use std::borrow::Cow;
+
+pub use encoding::{Transcoder, decode};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// Removes escape sequences, control characters and direction overrides. Line breaks and tabs stay.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return Cow::Borrowed(text);
+    }
+    let mut printed = Printed(String::with_capacity(text.len()));
+    // A parser for each line, so that a sequence that never ends costs that line only.
+    for line in text.split_inclusive('\n') {
+        let mut parser = anstyle_parse::Parser::<anstyle_parse::DefaultCharAccumulator>::new();
+        line.trim_end_matches('\n').bytes().for_each(|byte| parser.advance(&mut printed, byte));
+        if line.ends_with('\n') {
+            printed.0.push('\n');
+        }
+    }
+    Cow::Owned(printed.0)
+}
+
+struct Printed(String);
+
+impl anstyle_parse::Perform for Printed {
+    fn print(&mut self, c: char) {
+        if !is_control(c) {
+            self.0.push(c);
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        if byte == b'\t' {
+            self.0.push('\t');
+        }
+    }
+}
+
+fn is_control(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Spells out every character that could hide or reorder what a command really says.
+pub fn reveal(text: &str) -> String {
+    let hidden = |c: char| {
+        is_control(c)
+            || (c.is_whitespace() && !c.is_ascii())
+            || unicode_width::UnicodeWidthChar::width(c) == Some(0)
+            || matches!(c, '\u{ad}' | '\u{115f}' | '\u{2800}')
+    };
+    text.chars().map(|c| if hidden(c) { format!("<U+{:04X}>", c as u32) } else { c.into() }).collect()
+}
+
+/// The text on one line, cut to `width` columns.
+pub fn one_line(text: &str, width: usize) -> String {
+    let start = clean(head(text.trim_start(), width.saturating_mul(16).max(1024)));
+    fit(&start.split_whitespace().collect::<Vec<_>>().join(" "), width)
+}
+
+/// Cuts to `width` columns, with an ellipsis where something is missing.
+pub fn fit(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 0;
+    let fits = |grapheme: &&str| {
+        used += grapheme.width();
+        used < width
+    };
+    text.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+}
+
+/// Cuts or fills to exactly `width` columns.
+pub fn pad(text: &str, width: usize) -> String {
+    let text = fit(text, width);
+    let fill = width.saturating_sub(text.width());
+    text + &" ".repeat(fill)
+}
+
+/// At most the first `bytes` bytes.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// At most the last `bytes` bytes.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// The last `count` lines that say something, cleaned.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let text = clean(tail(text, 8 << 10));
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
+/// A few words fit for a branch name.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug = words.take(4).collect::<Vec<_>>().join("-").to_lowercase();
+    if slug.is_empty() { "task".into() } else { head(&slug, 32).trim_end_matches('-').into() }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The items with commas between them.
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The candidate that `word` was most likely meant to be.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = head(word, 64).to_lowercase();
+    candidates.into_iter().max_by_key(|candidate| (strsim::jaro_winkler(&word, candidate) * 1e3) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_sequence_survives_cleaning() {
+        for (text, expected) in [
+            ("\x1b[31mred\x1b[0m\r\n", "red\n"),
+            ("a\x1b]52;c;aGk=\x07b", "ab"),
+            ("a\x1b]0;never ends\nnext", "a\nnext"),
+            ("a\u{9b}b\u{202e}c\x08\td", "abc\td"),
+            ("東京 👩‍💻", "東京 👩‍💻"),
+        ] {
+            assert_eq!(clean(text), expected);
+        }
+    }
+
+    #[test]
+    fn hidden_characters_are_spelled_out() {
+        assert_eq!(reveal("rm\u{200b} \u{202e}x\r\x1b\u{a0}é"), "rm<U+200B> <U+202E>x<U+000D><U+001B><U+00A0>é");
+    }
+
+    #[test]
+    fn wide_characters_are_fitted_by_columns() {
+        assert_eq!(pad("東京タワー", 6), "東京… ");
+        assert_eq!(fit("abc", 0), "");
+    }
+}

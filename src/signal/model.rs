@@ -135,6 +135,15 @@ impl Signal {
             && covers(other, self)
     }
 
+    /// The fields as lines of text without the markers, so that quoting it to an agent signals nothing.
+    pub fn digest(&self) -> String {
+        let fields = self.fields.iter().filter(|(name, _)| !matches!(name.as_str(), "agent_id" | "timestamp"));
+        let fields = fields.map(|(name, text)| format!("{name}: {}", text.replace('\n', "\n  ")));
+        let questions = self.questions.iter().map(|question| format!("{}: {}", question.question_id, question.text));
+        let paths = self.deliverables.iter().map(|paths| format!("deliverables: {}", paths.join(", ")));
+        fields.chain(questions).chain(paths).collect::<Vec<_>>().join("\n")
+    }
+
     /// The published SIGNAL shape.
     pub fn to_json(&self) -> Value {
         let mut fields = json!(self.fields);

@@ -1,0 +1,94 @@
+//! Reads what people write: configuration, task files and plans. Whatever is wrong is told by file, line and cause.
+
+mod options;
+mod plan;
+mod settings;
+mod source;
+mod task_file;
+mod values;
+mod variables;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+pub use options::Options;
+pub use plan::{PlanFile, Step};
+use sha2::{Digest, Sha256};
+pub use source::{Source, expand_home};
+pub use task_file::read as read_task;
+
+use crate::domain::Settings;
+use crate::project::Project;
+use crate::prompt::{EMBEDDED, Prompts};
+
+/// The commented file that `init` writes.
+pub const EXAMPLE: &str = include_str!("example.yaml");
+
+/// The user's settings, overridden by the project's if those are trusted.
+pub fn load(project: &Project) -> Result<Settings> {
+    let local = Source::optional(&project.config_file())?;
+    if let Some(local) = local.as_ref().filter(|local| !is_trusted(project, local)) {
+        bail!(
+            "{} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`",
+            local.path.display()
+        );
+    }
+    with(project, local)
+}
+
+fn with(project: &Project, local: Option<Source>) -> Result<Settings> {
+    let user = Source::optional(&project.config_dir.join("config.yaml"))?;
+    settings::merge(&user.into_iter().chain(local).collect::<Vec<_>>())
+}
+
+/// The project's file, if it is waiting to be trusted.
+pub fn untrusted(project: &Project) -> Option<Source> {
+    Source::optional(&project.config_file()).ok()?.filter(|source| !is_trusted(project, source))
+}
+
+/// Trusts this content of the project's file, if it is valid.
+pub fn trust(project: &Project, source: Source) -> Result<()> {
+    let digest = digest(&source);
+    with(project, Some(source))?;
+    project.make_state_dir()?;
+    fs::write(trust_file(project), digest).context("cannot record the trust")
+}
+
+fn is_trusted(project: &Project, source: &Source) -> bool {
+    let says_nothing = source.text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+    says_nothing || fs::read(trust_file(project)).is_ok_and(|trusted| trusted == digest(source))
+}
+
+fn trust_file(project: &Project) -> PathBuf {
+    project.state.join("trusted")
+}
+
+fn digest(source: &Source) -> Vec<u8> {
+    Sha256::digest(&source.text).to_vec()
+}
+
+/// The texts that replace embedded prompts, by name, from `prompts/` beside the user's config.
+pub fn prompt_overrides(project: &Project) -> Result<Vec<(String, String)>> {
+    let dir = project.config_dir.join("prompts");
+    let files = ["", "messages"].into_iter().filter_map(|folder| fs::read_dir(dir.join(folder)).ok()).flatten();
+    let mut overrides = Vec::new();
+    for path in files
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+    {
+        let name = path.strip_prefix(&dir)?.to_string_lossy().into_owned();
+        if !EMBEDDED.iter().any(|(known, _)| *known == name) {
+            let near = crate::text::nearest(&name, EMBEDDED.map(|(known, _)| known)).unwrap_or_default();
+            bail!("{}: there is no prompt of this name; did you mean `{near}`?", path.display());
+        }
+        overrides.push((name, Source::read(&path)?.text));
+    }
+    overrides.sort();
+    Ok(overrides)
+}
+
+pub fn prompts(project: &Project, overrides: Vec<(String, String)>) -> Result<Prompts> {
+    Prompts::checked(overrides).map_err(|flaw| anyhow!("{}/{flaw}", project.config_dir.display()))
+}

@@ -1,0 +1,90 @@
+//! A task in a Markdown file: YAML front matter or leading `Key: value` lines, then the prompt.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::options::{KEYS, Options, canonical};
+use super::source::Source;
+use super::values::{Items, Pairs};
+use super::variables::Variables;
+
+/// The prompt and the options. A key that is no option is a variable.
+pub fn read(path: &Path) -> Result<(String, Options)> {
+    let source = Source::read(path)?;
+    let (pairs, body) = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
+    let (known, others): (Vec<_>, Vec<_>) =
+        pairs.into_iter().partition(|(key, _)| KEYS.contains(&canonical(key).as_str()));
+    let others: Vec<_> = others.into_iter().map(|(name, value)| (name, value.into_vec().concat())).collect();
+    let (mut variables, mut options) = (Variables::default(), Options::default());
+    others.iter().for_each(|(name, value)| variables.set(name, value.clone()));
+    let unknown = |name: String| source.error(source.line_of(1, &name), variables.unknown(&name));
+    let mut seen = Vec::new();
+    for (key, value) in known {
+        let (line, name) = (source.line_of(1, &key), canonical(&key));
+        if seen.contains(&name) && !name.ends_with('s') {
+            return Err(source.error(source.line_of(line + 1, &key), format!("`{key}` is given twice")));
+        }
+        options
+            .set(&name, variables.fill_items(value).map_err(unknown)?, &source, &variables)
+            .map_err(|cause| source.error(line, cause))?;
+        seen.push(name);
+    }
+    // A file with no header is no template, and may well be about one.
+    let body = if seen.is_empty() && others.is_empty() { body } else { variables.fill(&body).map_err(unknown)? };
+    let mut prompt = body.trim().to_owned();
+    for (name, value) in others.iter().filter(|(name, _)| !variables.was_used(name)) {
+        if let Some(near) =
+            KEYS.iter().find(|key| key.len() > 4 && strsim::damerau_levenshtein(key, &canonical(name)) == 1)
+        {
+            return Err(source.error(source.line_of(1, name), format!("unknown key `{name}`; did you mean `{near}`?")));
+        }
+        // Nothing refers to it, so it would otherwise be lost.
+        prompt += &format!("\n\n{name}: {value}");
+    }
+    if prompt.is_empty() {
+        return Err(source.error(source.text.lines().count().max(1), "the file has no task in it"));
+    }
+    Ok((prompt.trim().into(), options))
+}
+
+type Header = (Vec<(String, Items)>, String);
+
+fn front_matter(source: &Source) -> Result<Option<Header>> {
+    let lines: Vec<_> = source.text.lines().collect();
+    let Some(start) =
+        lines.iter().position(|line| !line.trim().is_empty()).filter(|start| lines[*start].trim_end() == "---")
+    else {
+        return Ok(None);
+    };
+    let length = lines[start + 1..].iter().position(|line| matches!(line.trim_end(), "---" | "..."));
+    let end = start + 1 + length.ok_or_else(|| source.error(start + 1, "the front matter has no closing `---`"))?;
+    let header = Source { path: source.path.clone(), text: lines[..end].join("\n") };
+    Ok(Some((header.yaml::<Pairs<Items>>()?.0, lines[end + 1..].join("\n"))))
+}
+
+/// The header is the first paragraph, or the one after a title, as far as its lines look like keys.
+fn leading_lines(text: &str) -> Header {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:\*\*)?(\p{L}[\w-]*(?: [\w-]+)?)(?::\*\*|\*\*:|:)(?:\s+(.*))?$").expect("valid")
+    });
+    let mut lines = text.trim_start().lines().map(str::trim_end).peekable();
+    let title = lines.next_if(|line| line.starts_with("# "));
+    while lines.next_if(|line| line.is_empty()).is_some() {}
+    let mut pairs = Vec::new();
+    while let Some(found) = lines
+        .peek()
+        .and_then(|line| LINE.captures(line))
+        .filter(|found| found.get(2).is_some() || KEYS.contains(&canonical(&found[1]).as_str()))
+    {
+        lines.next();
+        let value = found.get(2).map(|value| Items::One(value.as_str().into())).unwrap_or_else(|| {
+            let bullets = std::iter::from_fn(|| lines.next_if(|line| line.trim_start().starts_with("- ")));
+            Items::Many(bullets.map(|line| line.trim_start()[2..].trim().into()).collect())
+        });
+        pairs.push((found[1].into(), value));
+    }
+    (pairs, title.into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,182 @@
+//! Anything that needs the human, and what the human can say to it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{AskId, Caps, Measure, Permissions, Request, Scope, TaskId};
+use crate::signal::{Kind, Question, Signal};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    pub id: AskId,
+    pub task: TaskId,
+    pub turn: u32,
+    pub raised: Timestamp,
+    pub subject: Subject,
+    pub closure: Option<Closure>,
+    /// Whether the decision has reached the agent, where there is something to tell it.
+    pub reached: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// A question, blocker or delegation block.
+    Signal(Signal),
+    /// A running CLI waits for the reply to its request `id`.
+    Live {
+        id: String,
+        request: Request,
+    },
+    Review,
+    Dispute,
+    Problem(Problem),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub cause: Cause,
+    pub about: About,
+    pub summary: String,
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    NoReport,
+    Malformed,
+    Crashed,
+    Interrupted,
+    Stalled,
+    Auth,
+    RateLimit,
+    Budget,
+    Timeout,
+    Limit,
+    Setup,
+    Conflict,
+    Dependency,
+}
+
+/// What a problem holds up, which says what trying again means.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum About {
+    /// A turn went wrong: start another.
+    Turn,
+    /// A turn ended without a usable report, after this message: review the work as it is.
+    Reply(String),
+    /// The running turn is silent: start it afresh.
+    Silence,
+    /// Preparing, inspecting or merging failed: do it again.
+    Job,
+    /// The work conflicts with its target: have the agent resolve that.
+    Conflict,
+    /// Go on without this task.
+    Dependency(TaskId),
+    Gate(Gate),
+}
+
+/// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Budget(Scope, Measure),
+    RateLimit(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// One text for each question, or one for all.
+    Answer(Vec<String>),
+    /// An option for each question, counted from 1.
+    Pick(Vec<usize>),
+    Approve(Approval),
+    Reject(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Approval {
+    pub message: Option<String>,
+    /// For a review: accept, but keep the branch.
+    pub keep: bool,
+    /// For a permission: save a rule too, for `prefix` or else the suggested one.
+    pub always: bool,
+    pub prefix: Option<String>,
+    /// The rest change a delegation.
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub permissions: Option<Permissions>,
+    pub prompt: Option<String>,
+    pub caps: Caps,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Closure {
+    Decided(Decision),
+    Withdrawn(String),
+}
+
+impl Subject {
+    /// The published name of its kind.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Subject::Signal(signal) => match signal.kind {
+                Kind::ClarificationNeeded => "question",
+                Kind::StopWork => "blocker",
+                Kind::DelegateWork => "delegation",
+                Kind::CompletionReport => "review",
+            },
+            Subject::Live { request: Request::Questions(_), .. } => "question",
+            Subject::Live { request: Request::Tool(_), .. } => "permission",
+            Subject::Review => "review",
+            Subject::Dispute => "dispute",
+            Subject::Problem(_) => "problem",
+        }
+    }
+
+    pub fn questions(&self) -> &[Question] {
+        match self {
+            Subject::Signal(Signal { questions, .. })
+            | Subject::Live { request: Request::Questions(questions), .. } => questions,
+            _ => &[],
+        }
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        if let Subject::Problem(problem) = self { Some(problem) } else { None }
+    }
+
+    pub fn about(&self) -> Option<&About> {
+        self.problem().map(|problem| &problem.about)
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        if let About::Gate(gate) = self.about()? { Some(gate) } else { None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self, Subject::Live { .. })
+    }
+
+    pub fn is_delegation(&self) -> bool {
+        matches!(self, Subject::Signal(signal) if signal.kind == Kind::DelegateWork)
+    }
+}
+
+impl std::fmt::Display for Decision {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Decision::Answer(texts) => write!(f, "answered: {}", texts.join("; ")),
+            Decision::Pick(options) => write!(f, "picked option {}", crate::text::list(options)),
+            Decision::Approve(Approval { message: Some(message), .. }) => write!(f, "approved: {message}"),
+            Decision::Approve(_) => write!(f, "approved"),
+            Decision::Reject(reason) => write!(f, "rejected: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! What can be asked of the core, and by whom.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AskId, Cause, Decision, Evidence, Holder, MailId, Message, Request, Settings, Spec, Start, TaskId, Usage, Workspace,
+};
+use crate::signal::Reading;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Actor {
+    Human,
+    /// A process of this task's turn.
+    Agent(TaskId),
+    /// The outside agent with this name.
+    Outside(String),
+    Supervisor,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Queue(Box<Spec>),
+    QueuePlan(NewPlan),
+    Decide(AskId, Decision),
+    Send(TaskId, String),
+    Stop(TaskId),
+    Resume {
+        task: TaskId,
+        agent: Option<String>,
+    },
+    Cancel(TaskId),
+    StopAll,
+    ResumeAll,
+    /// Merge a kept branch, into `fallback` if it started from none.
+    Merge {
+        task: TaskId,
+        fallback: Option<String>,
+    },
+    /// The worktrees of these finished tasks are gone.
+    Cleaned(Vec<TaskId>),
+    /// Revoke the rule at this place in the list, counted from 1.
+    Revoke(usize),
+    Note {
+        to: Recipient,
+        text: String,
+        wake: bool,
+    },
+    Progress {
+        task: TaskId,
+        percent: u8,
+        note: String,
+    },
+    Claim(TaskId, Holder),
+    /// An outside agent's blocks and closing words, which end its turn.
+    HandIn {
+        task: TaskId,
+        readings: Vec<Reading>,
+        message: String,
+    },
+    /// The calling agent is being given what waits for it.
+    Collect(Option<Holder>),
+    #[serde(skip)]
+    Observe(Observation),
+}
+
+/// Steps whose `after` holds their predecessors' places in `steps`, counted from 0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewPlan {
+    pub name: String,
+    pub start: Option<Start>,
+    pub steps: Vec<Spec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recipient {
+    Task(TaskId),
+    Agent(String),
+}
+
+/// What the daemon saw happen. No client can say these.
+#[derive(Clone, Debug)]
+pub enum Observation {
+    Configured(Box<Settings>),
+    /// No process of any turn is left, for this reason.
+    Restarted(String),
+    Tick,
+    Disconnected(Holder),
+    TurnStarts {
+        task: TaskId,
+        prompt: String,
+    },
+    Conversation(TaskId, String),
+    Heard(TaskId),
+    Steered(TaskId, MailId),
+    Read(TaskId, Reading),
+    Requested {
+        task: TaskId,
+        id: String,
+        request: Request,
+    },
+    RequestWithdrawn(TaskId, String),
+    /// The turn's total so far.
+    Used(TaskId, Usage),
+    Silent(TaskId, bool),
+    TurnEnded(TaskId, TurnEnd),
+    Finished(TaskId, Finished),
+}
+
+#[derive(Clone, Debug)]
+pub struct TurnEnd {
+    pub outcome: Outcome,
+    pub message: String,
+    pub files: Vec<String>,
+    pub snapshot: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    /// bgsup stopped it, or the cap that bgsup gave the CLI did.
+    Stopped,
+    /// The CLI no longer has the conversation.
+    Forgotten,
+    Failed {
+        cause: Cause,
+        summary: String,
+        evidence: String,
+    },
+}
+
+/// The result of a job other than a turn.
+#[derive(Clone, Debug)]
+pub enum Finished {
+    Prepared {
+        workspace: Workspace,
+        remarks: Vec<String>,
+        mail: Vec<Message>,
+    },
+    Inspected(Evidence),
+    Landed(Landing),
+    /// The work changed after it was inspected.
+    Stale,
+    Conflicted(Vec<String>),
+    /// The workspace's directory is gone.
+    Lost,
+    Tidied,
+    Failed {
+        cause: Cause,
+        summary: String,
+        evidence: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Landing {
+    /// The commit that the merge made.
+    pub commit: Option<String>,
+    /// Files left with conflict markers in the parent's worktree.
+    pub conflicted: Vec<String>,
+    pub removed: bool,
+    pub remark: String,
+}
+
+/// Why a command was refused, and what to do instead.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Rejection(pub String);
+
+impl From<String> for Rejection {
+    fn from(reason: String) -> Rejection {
+        Rejection(reason)
+    }
+}
+
+impl From<Outcome> for TurnEnd {
+    fn from(outcome: Outcome) -> TurnEnd {
+        TurnEnd { outcome, message: String::new(), files: Vec::new(), snapshot: None }
+    }
+}
+
+impl Outcome {
+    pub fn failed(cause: Cause, summary: impl Into<String>, evidence: impl Into<String>) -> Outcome {
+        Outcome::Failed { cause, summary: summary.into(), evidence: evidence.into() }
+    }
+
+    /// The published name.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Outcome::Completed => "completed",
+            Outcome::Stopped | Outcome::Failed { cause: Cause::Interrupted, .. } => "interrupted",
+            Outcome::Forgotten | Outcome::Failed { .. } => "failed",
+        }
+    }
+}
+
+impl From<&str> for Recipient {
+    fn from(name: &str) -> Recipient {
+        name.parse().map_or_else(|_| Recipient::Agent(name.into()), Recipient::Task)
+    }
+}
+
+impl fmt::Display for Recipient {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Recipient::Task(task) => task.fmt(f),
+            Recipient::Agent(name) => name.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Actor::Human => write!(f, "human"),
+            Actor::Agent(task) => write!(f, "agent:{task}"),
+            Actor::Outside(name) => write!(f, "outside:{name}"),
+            Actor::Supervisor => write!(f, "bgsup"),
+        }
+    }
+}
+
+impl FromStr for Actor {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Actor, String> {
+        match text.split_once(':').unwrap_or((text, "")) {
+            ("human", _) => Ok(Actor::Human),
+            ("agent", task) => task.parse().map(Actor::Agent),
+            ("outside", name) => Ok(Actor::Outside(name.into())),
+            ("bgsup", _) => Ok(Actor::Supervisor),
+            _ => Err(format!("unknown actor `{text}`")),
+        }
+    }
+}

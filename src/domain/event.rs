@@ -1,0 +1,321 @@
+//! The facts that the journal keeps.
+//!
+//! These types, and those inside them, are the format on disk: add fields with defaults, and rename nothing.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Actor, AskId, Ballot, Caps, Decision, Delivery, End, Evidence, Holder, Landing, Mail, MailId, Outcome, Preparation,
+    Recipient, Reply, Rule, Scope, Settings, Spec, Start, Subject, Tally, TaskId, Usage, Vote, Workspace,
+};
+use crate::signal::{Malformed, Signal};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub at: Timestamp,
+    pub actor: Actor,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Event {
+    Configured {
+        settings: Arc<Settings>,
+    },
+    Held,
+    Released,
+    RuleAdded {
+        rule: Rule,
+    },
+    RuleRevoked {
+        rule: Rule,
+    },
+    Parked {
+        agent: String,
+        until: Timestamp,
+        evidence: String,
+    },
+    Unparked {
+        agent: String,
+    },
+
+    Planned {
+        plan: TaskId,
+        name: String,
+        branch: String,
+        start: Option<Start>,
+    },
+    PlanClosing {
+        task: TaskId,
+    },
+    Queued {
+        task: TaskId,
+        spec: Arc<Spec>,
+    },
+    Paused {
+        task: TaskId,
+    },
+    Resumed {
+        task: TaskId,
+    },
+    Assigned {
+        task: TaskId,
+        agent: String,
+        holder: Option<Holder>,
+    },
+    Waived {
+        task: TaskId,
+        dependency: TaskId,
+    },
+    Progressed {
+        task: TaskId,
+        percent: u8,
+        note: String,
+    },
+    Remarked {
+        task: TaskId,
+        remark: String,
+    },
+    Ended {
+        task: TaskId,
+        end: End,
+        reason: Option<String>,
+    },
+    Reopened {
+        task: TaskId,
+    },
+
+    PreparationNeeded {
+        task: TaskId,
+        preparation: Preparation,
+    },
+    Prepared {
+        task: TaskId,
+        workspace: Workspace,
+    },
+    Tidied {
+        task: TaskId,
+    },
+
+    Mailed {
+        to: Recipient,
+        mail: Mail,
+    },
+    /// Mail went into the running turn or an MCP reply. Without a task, it came from the agent's own box.
+    Passed {
+        task: Option<TaskId>,
+        agent: String,
+        mail: Vec<MailId>,
+    },
+    /// The papertrail's copy of a prompt. It changes no state.
+    Prompted {
+        task: TaskId,
+        prompt: String,
+    },
+    TurnStarted {
+        task: TaskId,
+        woken: bool,
+    },
+    Conversation {
+        task: TaskId,
+        id: Option<String>,
+    },
+    Heard {
+        task: TaskId,
+    },
+    Signalled {
+        task: TaskId,
+        signal: Signal,
+    },
+    Garbled {
+        task: TaskId,
+        block: Malformed,
+    },
+    Replied {
+        task: TaskId,
+        request: String,
+        reply: Reply,
+        rule: Option<String>,
+    },
+    Halting {
+        task: TaskId,
+    },
+    TurnEnded {
+        task: TaskId,
+        outcome: Outcome,
+        closing: String,
+        files: Vec<String>,
+        snapshot: Option<String>,
+    },
+
+    Asked {
+        ask: AskId,
+        task: TaskId,
+        subject: Subject,
+    },
+    Decided {
+        ask: AskId,
+        task: TaskId,
+        decision: Decision,
+    },
+    Withdrawn {
+        ask: AskId,
+        task: TaskId,
+        reason: String,
+    },
+    DelegationRefused {
+        task: TaskId,
+        reason: String,
+    },
+
+    Delivered {
+        task: TaskId,
+        delivery: Arc<Delivery>,
+    },
+    Inspected {
+        task: TaskId,
+        evidence: Evidence,
+    },
+    /// The work changed after its inspection, so the evidence and the vote no longer stand.
+    Outdated {
+        task: TaskId,
+    },
+    /// The delivery goes back to the agent.
+    Recalled {
+        task: TaskId,
+        retry: bool,
+    },
+    Accepted {
+        task: TaskId,
+        merge: bool,
+        into: Option<String>,
+    },
+    Landed {
+        task: TaskId,
+        landing: Landing,
+    },
+
+    VoteOpened {
+        task: TaskId,
+        vote: Vote,
+    },
+    Voted {
+        task: TaskId,
+        reviewer: TaskId,
+        ballot: Ballot,
+    },
+    VoteSettled {
+        task: TaskId,
+        tally: Tally,
+    },
+    Ruled {
+        task: TaskId,
+        for_author: bool,
+    },
+    RulingReceived {
+        task: TaskId,
+        by: TaskId,
+    },
+
+    Charged {
+        task: TaskId,
+        day: Date,
+        charge: Charge,
+        usage: Usage,
+    },
+    Credited {
+        task: TaskId,
+        day: Date,
+        credit: Credit,
+        scope: Scope,
+        amounts: Caps,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Charge {
+    Turn,
+    Delegation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Credit {
+    Grant,
+    Completion,
+    BugFound,
+    Vote,
+    Supervision,
+}
+
+impl Event {
+    pub fn kind(&self) -> &'static str {
+        self.into()
+    }
+
+    /// The task that it is about.
+    pub fn task(&self) -> Option<TaskId> {
+        use Event::*;
+        match self {
+            Configured { .. }
+            | Held
+            | Released
+            | RuleAdded { .. }
+            | RuleRevoked { .. }
+            | Parked { .. }
+            | Unparked { .. }
+            | Planned { .. }
+            | Mailed { to: Recipient::Agent(_), .. } => None,
+            Passed { task, .. } => *task,
+            Mailed { to: Recipient::Task(task), .. }
+            | PlanClosing { task }
+            | Queued { task, .. }
+            | Paused { task }
+            | Resumed { task }
+            | Assigned { task, .. }
+            | Waived { task, .. }
+            | Progressed { task, .. }
+            | Remarked { task, .. }
+            | Ended { task, .. }
+            | Reopened { task }
+            | PreparationNeeded { task, .. }
+            | Prepared { task, .. }
+            | Tidied { task }
+            | Prompted { task, .. }
+            | TurnStarted { task, .. }
+            | Conversation { task, .. }
+            | Heard { task }
+            | Signalled { task, .. }
+            | Garbled { task, .. }
+            | Replied { task, .. }
+            | Halting { task }
+            | TurnEnded { task, .. }
+            | Asked { task, .. }
+            | Decided { task, .. }
+            | Withdrawn { task, .. }
+            | DelegationRefused { task, .. }
+            | Delivered { task, .. }
+            | Inspected { task, .. }
+            | Outdated { task }
+            | Recalled { task, .. }
+            | Accepted { task, .. }
+            | Landed { task, .. }
+            | VoteOpened { task, .. }
+            | Voted { task, .. }
+            | VoteSettled { task, .. }
+            | Ruled { task, .. }
+            | RulingReceived { task, .. }
+            | Charged { task, .. }
+            | Credited { task, .. } => Some(*task),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The names of tasks (`t7`), asks (`a12`) and mail (`m3`).
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id<const LETTER: char>(pub u32);
+
+pub type TaskId = Id<'t'>;
+pub type AskId = Id<'a'>;
+pub type MailId = Id<'m'>;
+
+impl<const LETTER: char> fmt::Display for Id<LETTER> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{LETTER}{}", self.0))
+    }
+}
+
+impl<const LETTER: char> FromStr for Id<LETTER> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.strip_prefix([LETTER, LETTER.to_ascii_uppercase()]).unwrap_or(text);
+        digits.parse().map(Id).map_err(|_| format!("expected an id such as {LETTER}1"))
+    }
+}
+
+impl<const LETTER: char> From<Id<LETTER>> for String {
+    fn from(id: Id<LETTER>) -> String {
+        id.to_string()
+    }
+}
+
+impl<const LETTER: char> TryFrom<String> for Id<LETTER> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

@@ -1,0 +1,128 @@
+//! What an agent can be told. Each kind has its template in `prompts/messages`.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AskId, End, MailId, TaskId};
+use crate::signal::Independence;
+
+/// A message on its way to an agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mail {
+    pub id: MailId,
+    /// The ask whose decision it carries.
+    pub ask: Option<AskId>,
+    pub message: Arc<Message>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Message {
+    /// Each question with its answer.
+    Answers {
+        answers: Vec<(String, String)>,
+        comment: Option<String>,
+    },
+    Unanswered {
+        questions: Vec<String>,
+        reason: String,
+    },
+    Blocker {
+        blocker: String,
+        resolved: bool,
+        text: Option<String>,
+        checkpoint: String,
+    },
+    Permission {
+        request: String,
+        denial: Option<String>,
+    },
+    DelegationStarted {
+        child: TaskId,
+        title: String,
+        independence: Independence,
+        comment: Option<String>,
+    },
+    DelegationDeclined {
+        title: String,
+        reason: String,
+    },
+    ChildEnded {
+        child: TaskId,
+        title: String,
+        end: End,
+        report: String,
+    },
+    Handoff {
+        task: TaskId,
+        title: String,
+        end: End,
+        report: String,
+        excerpts: Vec<Excerpt>,
+        full_bytes: usize,
+    },
+    SentBack {
+        reason: Option<String>,
+        findings: Vec<String>,
+    },
+    /// Each rejecting reviewer with its reason.
+    Outvoted {
+        reasons: Vec<(String, String)>,
+    },
+    Ruling {
+        author: TaskId,
+        winner: String,
+        position: String,
+        to_author: bool,
+    },
+    Conflict {
+        files: Vec<String>,
+        with: String,
+    },
+    Human {
+        text: String,
+    },
+    Note {
+        from: String,
+        text: String,
+        wake: bool,
+        hops: u32,
+    },
+    Continue {
+        reason: String,
+    },
+    /// The agent's own earlier block. It stands only in a history.
+    Checkpoint {
+        fields: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    pub text: String,
+}
+
+impl Message {
+    /// Whether the agent has to act on it, so that it is worth a turn.
+    pub fn resumes(&self) -> bool {
+        !matches!(self, Message::Note { .. } | Message::Handoff { .. } | Message::Permission { denial: None, .. })
+            && !self.wakes()
+    }
+
+    /// Whether it is worth a turn that may end silently.
+    pub fn wakes(&self) -> bool {
+        matches!(self, Message::Note { wake: true, .. } | Message::Ruling { to_author: false, .. })
+    }
+
+    /// Whether it can wait until all of the task's children have ended.
+    pub fn is_about_children(&self) -> bool {
+        matches!(self, Message::DelegationStarted { .. } | Message::ChildEnded { .. } | Message::Conflict { .. })
+    }
+
+    pub fn is_note(&self) -> bool {
+        matches!(self, Message::Note { .. })
+    }
+}

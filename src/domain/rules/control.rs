@@ -1,0 +1,127 @@
+//! The human's hand on a task: message, stop, resume, hand over, cancel.
+
+use super::{Draft, Ruling, check_text};
+use crate::domain::{About, End, Event, Message, Outcome, Subject, Task, TaskId};
+
+impl Draft<'_> {
+    pub(super) fn send(&mut self, id: TaskId, text: String) -> Ruling {
+        check_text("message", &text)?;
+        let task = self.state.find_task(id)?.clone();
+        match task.end {
+            Some(End::Done) => self.follow_up(&task)?,
+            Some(end) => refuse!("{id} has ended as {end}; start a new task with `bgsup run`"),
+            None if task.acceptance().is_some() && task.asks.is_empty() => {
+                refuse!("{id} is being merged; send the message when it is done")
+            }
+            None => {}
+        }
+        self.recall(id, false);
+        self.set_aside_trouble(id, "the human sent a message");
+        self.tell(id, None, Message::Human { text });
+        Ok(())
+    }
+
+    fn follow_up(&mut self, task: &Task) -> Ruling {
+        let id = task.id;
+        if task.is_reviewer() {
+            refuse!("{id} was a reviewer and has voted; message the author instead");
+        }
+        let steps = task.plan().iter().flat_map(|plan| &self.state.plans[plan].steps).copied().collect::<Vec<_>>();
+        if let Some(whole) = task.awaited_by().into_iter().chain(steps).find(|other| self.task(*other).end.is_none()) {
+            refuse!("the work of {id} now belongs to {whole}, which is unfinished; message {whole} instead");
+        }
+        self.emit(Event::Reopened { task: id });
+        Ok(())
+    }
+
+    /// Withdraws the problems that any new turn puts behind the task.
+    fn set_aside_trouble(&mut self, id: TaskId, reason: &str) {
+        self.withdraw(id, reason, |subject| matches!(subject.about(), Some(About::Turn | About::Reply(_))));
+    }
+
+    pub(super) fn stop(&mut self, id: TaskId) -> Ruling {
+        if !self.unfinished(id)?.paused {
+            self.emit(Event::Paused { task: id });
+        }
+        self.halt(id);
+        Ok(())
+    }
+
+    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>) -> Ruling {
+        let task = self.unfinished(id)?;
+        let troubled =
+            self.state.asks_of(&task).any(|ask| matches!(ask.subject.about(), Some(About::Turn | About::Reply(_))));
+        match agent {
+            Some(agent) => self.hand_over(&task, &agent)?,
+            None if self.state.held => refuse!("everything is stopped; release it with `bgsup resume --all`, or R"),
+            None if task.paused => {}
+            None if troubled => {
+                self.set_aside_trouble(id, "the task was resumed");
+                self.tell(id, None, Message::Continue { reason: "The human asked you to go on.".into() });
+            }
+            None => refuse!("{id} is not paused: it is {}", self.state.state_of(&task)),
+        }
+        if task.paused {
+            self.emit(Event::Resumed { task: id });
+        }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, task: &Task, agent: &str) -> Ruling {
+        let (id, agent) = (task.id, self.agent_for(agent, &task.spec.caps)?);
+        if task.turn.is_some() || (task.acceptance().is_some() && task.asks.is_empty()) {
+            refuse!("{id} is at work; `bgsup stop {id}` first");
+        }
+        let (from, to) = (self.state.agent(&task.agent), self.state.agent(&agent));
+        if task.workspace.is_some() && (&from.launcher, &from.dir) != (&to.launcher, &to.dir) {
+            refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
+        }
+        self.recall(id, false);
+        self.set_aside_trouble(id, "the task was handed over");
+        self.emit(Event::Assigned { task: id, agent, holder: None });
+        if task.turns > 0 {
+            let reason =
+                format!("You are taking this task over from {}. Its work so far is in your directory.", task.agent);
+            self.tell(id, None, Message::Continue { reason });
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self, id: TaskId) -> Ruling {
+        self.unfinished(id)?;
+        self.finish(id, End::Cancelled, None);
+        Ok(())
+    }
+
+    /// The stop of everything is one flag over all tasks, so its release leaves their own pauses as they were.
+    pub(super) fn hold(&mut self, held: bool) -> Ruling {
+        if held != self.state.held {
+            self.emit(if held { Event::Held } else { Event::Released });
+        }
+        if held {
+            self.active().iter().for_each(|task| self.halt(task.id));
+        }
+        Ok(())
+    }
+
+    /// Has the running turn stopped, if there is one.
+    pub(super) fn halt(&mut self, id: TaskId) {
+        let task = self.task(id);
+        if task.turn.as_ref().is_some_and(|turn| !turn.halting) {
+            self.withdraw(id, "the turn was stopped", Subject::is_live);
+            self.emit(Event::Halting { task: id });
+            if self.state.is_outside(&task) {
+                self.end_turn(id, Outcome::Stopped.into());
+            }
+        }
+    }
+
+    pub(super) fn cleaned(&mut self, tasks: Vec<TaskId>) -> Ruling {
+        for task in tasks {
+            if self.state.find_task(task)?.end.is_some() {
+                self.emit(Event::Tidied { task });
+            }
+        }
+        Ok(())
+    }
+}

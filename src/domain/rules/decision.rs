@@ -1,0 +1,171 @@
+//! The human's decision on an ask. The first one wins.
+
+use super::{Draft, Ruling, check_text};
+use crate::domain::{
+    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Message, Preparation, Problem, Rejection,
+    Reply, Request, Subject,
+};
+use crate::signal::{Kind, Question, Signal};
+
+impl Draft<'_> {
+    pub(super) fn decide(&mut self, id: AskId, decision: Decision) -> Ruling {
+        let ask = self.state.find_ask(id)?.clone();
+        match &ask.closure {
+            Some(Closure::Decided(first)) => {
+                refuse!("{id} was already decided ({})", crate::text::one_line(&first.to_string(), 80))
+            }
+            Some(Closure::Withdrawn(reason)) => refuse!("{id} was withdrawn: {reason}"),
+            None => check(&ask, &decision)?,
+        }
+        self.emit(Event::Decided { ask: id, task: ask.task, decision: decision.clone() });
+        match &ask.subject {
+            Subject::Live { id: request, request: Request::Tool(tool) } => self.permit(id, request, tool, decision)?,
+            Subject::Live { id: request, request: Request::Questions(questions) } => {
+                let message = answers(id, questions, decision)?;
+                let reply = match &message {
+                    Message::Answers { answers, .. } => {
+                        Reply::Answers(answers.iter().map(|(_, answer)| answer.clone()).collect())
+                    }
+                    Message::Unanswered { reason, .. } => Reply::Deny(reason.clone()),
+                    _ => unreachable!("questions are answered or not"),
+                };
+                self.reply(id, request, reply, message);
+            }
+            Subject::Signal(signal) if signal.kind == Kind::DelegateWork => self.delegate(&ask, signal, decision)?,
+            Subject::Signal(signal) if signal.kind == Kind::StopWork => {
+                drop(self.tell(ask.task, Some(id), unblocking(signal, decision)))
+            }
+            Subject::Signal(signal) => drop(self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?)),
+            Subject::Review => self.review(&ask, decision)?,
+            Subject::Dispute => self.rule(&ask, decision)?,
+            Subject::Problem(problem) => self.resolve(&ask, problem, decision),
+        }
+        Ok(())
+    }
+
+    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) {
+        let (id, task) = (ask.task, self.task(ask.task));
+        let (mut text, keep) = match decision {
+            Decision::Reject(reason) => {
+                return self.finish(id, End::Failed, Some(format!("{}. The human ended it: {reason}", problem.summary)));
+            }
+            Decision::Approve(approval) => (approval.message, approval.keep),
+            Decision::Answer(texts) => (Some(texts.join("\n")), false),
+            Decision::Pick(_) => unreachable!("a problem has no options"),
+        };
+        let mut go_on = |reason: String| drop(self.tell(id, Some(ask.id), Message::Continue { reason }));
+        match &problem.about {
+            About::Job | About::Conflict if keep && task.acceptance().is_some() => {
+                return self.emit(Event::Accepted { task: id, merge: false, into: None });
+            }
+            About::Turn => go_on(format!("Your last turn did not finish ({}).", problem.summary)),
+            About::Reply(_) if task.is_reviewer() => go_on(format!("Your vote has not arrived ({}).", problem.summary)),
+            About::Reply(message) if text.is_none() && task.delivery.is_none() => {
+                let delivery = Delivery { message: message.clone(), ..Delivery::default() };
+                self.emit(Event::Delivered { task: id, delivery: delivery.into() });
+            }
+            About::Reply(_) | About::Job => {}
+            About::Silence => self.halt(id),
+            About::Conflict => {
+                self.recall(id, false);
+                self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::CatchUp });
+                self.tell(
+                    id,
+                    Some(ask.id),
+                    Message::Continue { reason: "Your work was accepted, but no longer merged cleanly.".into() },
+                );
+            }
+            About::Dependency(other) => self.emit(Event::Waived { task: id, dependency: *other }),
+            About::Gate(gate) => self.open_gate(id, gate, &mut text),
+        }
+        if let Some(text) = text {
+            self.recall(id, false);
+            self.tell(id, Some(ask.id), Message::Human { text });
+        }
+    }
+}
+
+/// Refuses texts that are empty or too long, and options that do not apply to this kind of ask.
+fn check(ask: &Ask, decision: &Decision) -> Ruling {
+    let (id, kind) = (ask.id, ask.subject.kind());
+    match decision {
+        Decision::Answer(texts) if texts.is_empty() => refuse!("the answer is empty"),
+        Decision::Answer(texts) => texts.iter().try_for_each(|text| check_text("answer", text)),
+        Decision::Reject(reason) => check_text("reason", reason),
+        Decision::Pick(_) if !matches!(kind, "question" | "dispute") => {
+            refuse!("{id} is a {kind}, which has no options to pick")
+        }
+        Decision::Pick(_) => Ok(()),
+        Decision::Approve(Approval { message, keep, always, prefix: _, agent, model, permissions, prompt, caps }) => {
+            let edits =
+                agent.is_some() || model.is_some() || permissions.is_some() || prompt.is_some() || !caps.is_empty();
+            let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == "review";
+            match () {
+                () if *keep && !merges => refuse!("{id} is a {kind}; only a review has a branch to keep"),
+                () if *always && kind != "permission" => {
+                    refuse!("{id} is a {kind}; only a permission can be allowed always")
+                }
+                () if edits && kind != "delegation" => {
+                    refuse!("{id} is a {kind}; only a delegation takes an agent, a model or a cap")
+                }
+                () => message.iter().try_for_each(|text| check_text("message", text)),
+            }
+        }
+    }
+}
+
+fn answers(id: AskId, questions: &[Question], decision: Decision) -> Result<Message, Rejection> {
+    let count = questions.len();
+    let mut comment = None;
+    let texts: Vec<String> = match decision {
+        Decision::Reject(reason) => {
+            return Ok(Message::Unanswered {
+                questions: questions.iter().map(|question| question.text.clone()).collect(),
+                reason,
+            });
+        }
+        Decision::Answer(texts) if texts.len() == count => texts,
+        Decision::Answer(texts) if texts.len() == 1 => {
+            let all = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
+            return Ok(Message::Answers { answers: vec![(all, texts.concat())], comment });
+        }
+        Decision::Pick(picks) if picks.len() == count => {
+            let option = |(question, pick): (&Question, usize)| {
+                let option = question.options.get(pick.wrapping_sub(1)).cloned();
+                option.ok_or_else(|| {
+                    format!("{} of {id} has no option {pick}; it has {}", question.question_id, question.options.len())
+                })
+            };
+            questions.iter().zip(picks).map(option).collect::<Result<_, _>>()?
+        }
+        Decision::Answer(_) | Decision::Pick(_) => refuse!(
+            "{id} has {}: give an answer or a pick for each, or one text for all",
+            crate::text::count(count, "question")
+        ),
+        Decision::Approve(approval) => {
+            comment = approval.message;
+            let assumed = |question: &Question| {
+                Some(format!("Your assumption is right: {}", question.current_assumption.as_ref()?))
+            };
+            let assumed: Option<_> = questions.iter().map(assumed).collect();
+            assumed.ok_or_else(|| format!("{id} states no assumption to accept; use `bgsup answer {id} TEXT`"))?
+        }
+    };
+    Ok(Message::Answers {
+        answers: questions.iter().map(|question| question.text.clone()).zip(texts).collect(),
+        comment,
+    })
+}
+
+fn unblocking(signal: &Signal, decision: Decision) -> Message {
+    let (resolved, text) = match decision {
+        Decision::Answer(texts) => (true, Some(texts.join("\n"))),
+        Decision::Approve(approval) => (true, approval.message),
+        Decision::Reject(reason) => (false, Some(reason)),
+        Decision::Pick(_) => unreachable!("a blocker has no options"),
+    };
+    let parts = ["completed_work", "blocked_work", "state_snapshot"]
+        .map(|name| Some(format!("{name}: {}", signal.field(name)?)));
+    let checkpoint = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
+    Message::Blocker { blocker: signal.gist().into(), resolved, text, checkpoint }
+}

@@ -1,0 +1,232 @@
+//! A turn from start to end. However it ends, the task is left with a reason to go on or an ask.
+
+use super::{Draft, Ruling};
+use crate::domain::schedule::Due;
+use crate::domain::{
+    About, Actor, Cause, Charge, Delivery, Event, Holder, MailId, Message, Outcome, Subject, Task, TaskId, Turn,
+    TurnEnd, Usage, units,
+};
+use crate::signal::{Kind, Reading, Signal};
+use crate::text;
+
+/// Delegations refused in a row before the human hears of it.
+const REFUSALS: u32 = 3;
+
+impl Draft<'_> {
+    pub(super) fn start_turn(&mut self, id: TaskId, prompt: Option<String>) -> Ruling {
+        let task = self.unfinished(id)?;
+        let Some(due) =
+            self.state.due(&task).filter(|_| self.state.is_ready(&task, self.now) && task.preparation.is_none())
+        else {
+            refuse!("{id} is not ready for a turn: it is {}", self.state.state_of(&task));
+        };
+        if due == Due::Resume {
+            self.recall(id, false);
+        }
+        prompt.into_iter().for_each(|prompt| self.emit(Event::Prompted { task: id, prompt }));
+        self.emit(Event::TurnStarted { task: id, woken: due == Due::Wake });
+        Ok(())
+    }
+
+    pub(super) fn converse(&mut self, id: TaskId, conversation: String) -> Ruling {
+        if self.running(id)?.conversation.as_ref() != Some(&conversation) {
+            self.emit(Event::Conversation { task: id, id: Some(conversation) });
+        }
+        Ok(())
+    }
+
+    pub(super) fn heard(&mut self, id: TaskId) {
+        if self.task(id).turn.as_ref().is_some_and(|turn| !turn.heard && !turn.mail.is_empty()) {
+            self.emit(Event::Heard { task: id });
+        }
+    }
+
+    /// Mail goes to an agent outside a prompt. `seen` when it is certain to have arrived.
+    pub(super) fn pass(&mut self, id: TaskId, mail: Vec<MailId>, seen: bool) {
+        self.emit(Event::Passed { task: Some(id), agent: self.task(id).agent.clone(), mail });
+        if seen {
+            self.heard(id);
+        }
+    }
+
+    pub(super) fn read(&mut self, id: TaskId, reading: Reading) {
+        let task = self.task(id);
+        let author = if self.actor == Actor::Supervisor { Actor::Agent(id) } else { self.actor.clone() };
+        let signal = match reading {
+            Ok(signal) => signal,
+            Err(block) => return self.emit_as(author, Event::Garbled { task: id, block }),
+        };
+        self.emit_as(author, Event::Signalled { task: id, signal: signal.clone() });
+        let same = |open: &Signal| {
+            open.kind == signal.kind && open.gist() == signal.gist() && open.questions.len() == signal.questions.len()
+        };
+        let repeated = self
+            .state
+            .asks_of(&task)
+            .any(|ask| ask.turn < task.turns && matches!(&ask.subject, Subject::Signal(open) if same(open)));
+        if task.end.is_some() || signal.is_report() || repeated {
+            return;
+        }
+        self.recall(id, false);
+        match signal.kind {
+            Kind::DelegateWork => self.propose(id, signal),
+            _ => drop(self.raise(id, Subject::Signal(signal))),
+        }
+    }
+
+    /// Puts the turn's time so far into the ledger, and with `total` its tokens.
+    pub(super) fn meter(&mut self, id: TaskId, total: Option<Usage>) {
+        let task = self.task(id);
+        let Some(turn) = &task.turn else { return };
+        let priced = total.map(|total| self.state.agent(&task.agent).price.map_or(total, |price| price.apply(total)));
+        let tokens = priced.map_or_else(Usage::default, |total| total - turn.usage);
+        let usage = Usage { millis: task.unmetered(self.now.timestamp()), ..tokens };
+        if usage != Usage::default() {
+            // The wake-up at midnight books the time before it, which belongs to the day that just ended.
+            let since = turn.metered.filter(|_| total.is_none()).unwrap_or(self.now.timestamp());
+            let day = since.to_zoned_datetime(self.now.time_zone().clone()).date();
+            self.emit_as(Actor::Supervisor, Event::Charged { task: id, day, charge: Charge::Turn, usage });
+        }
+    }
+
+    pub(super) fn silence(&mut self, id: TaskId, silent: bool) {
+        self.withdraw(id, "its output came back", |subject| subject.about() == Some(&About::Silence));
+        if silent && self.task(id).end.is_none() {
+            let summary = format!("No output for {}", units::show_duration(self.state.settings.stall_after_millis));
+            self.problem(
+                id,
+                Cause::Stalled,
+                About::Silence,
+                summary,
+                "The process is still running, and is left alone.".into(),
+            );
+        }
+    }
+
+    /// The daemon starts with no processes. The time since a turn's last entry is unknown, and not charged.
+    pub(super) fn restart(&mut self, reason: &str) {
+        for task in self.active().iter().filter(|task| task.holder.is_none()) {
+            if let Some(turn) = &self.task(task.id).turn {
+                let interrupted = Outcome::failed(Cause::Interrupted, "The turn was interrupted", reason);
+                self.close_turn(task.id, if turn.halting { Outcome::Stopped } else { interrupted }.into());
+            }
+        }
+        self.disconnect(|holder| holder != Holder::Folder);
+    }
+
+    pub(super) fn end_turn(&mut self, id: TaskId, end: TurnEnd) {
+        self.meter(id, None);
+        self.close_turn(id, end);
+    }
+
+    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, message, files, snapshot }: TurnEnd) {
+        let task = self.task(id);
+        let Some(turn) = &task.turn else { return };
+        let said_something = turn.signalled || turn.report.is_some();
+        if turn.halting && (outcome != Outcome::Completed || !said_something) {
+            outcome = Outcome::Stopped;
+        }
+        self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
+        let closing = text::tail(message.trim(), 2000).into();
+        self.emit(Event::TurnEnded { task: id, outcome: outcome.clone(), closing, files, snapshot });
+        if outcome == Outcome::Completed {
+            self.record_rulings(id, turn);
+        }
+        if task.end.is_some() {
+            return;
+        }
+        let go_on = |reason: &str| Message::Continue { reason: reason.into() };
+        match outcome {
+            Outcome::Completed => self.complete(&task, turn, message),
+            Outcome::Stopped => {
+                drop(self.tell(id, None, go_on("Your last turn was stopped part way, and you may now go on.")))
+            }
+            Outcome::Forgotten if task.conversation.is_some() => {
+                self.emit(Event::Conversation { task: id, id: None });
+                let remark = format!(
+                    "{} had lost the conversation, so a new one starts from the task, its checkpoints and your decisions.",
+                    task.agent
+                );
+                self.emit(Event::Remarked { task: id, remark });
+                self.tell(id, None, go_on("Your earlier conversation was lost, so this is a new one."));
+            }
+            Outcome::Forgotten => {
+                self.trouble(id, Cause::Crashed, About::Turn, "The CLI could not start a conversation".into(), message)
+            }
+            Outcome::Failed { cause: Cause::RateLimit, summary, evidence } => {
+                self.park(&task.agent, evidence);
+                if !self.skip_if_optional(id, &summary) {
+                    self.tell(id, None, go_on("Your last turn met a rate limit, which has passed."));
+                }
+            }
+            Outcome::Failed { cause, summary, evidence } => self.trouble(id, cause, About::Turn, summary, evidence),
+        }
+    }
+
+    fn complete(&mut self, task: &Task, turn: &Turn, message: String) {
+        let id = task.id;
+        if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
+            return;
+        }
+        let known = |report: &Signal| {
+            task.delivery.as_ref().and_then(|delivery| delivery.report.as_ref()).is_some_and(|old| old.repeats(report))
+        };
+        if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
+            let overtaken = self.overtake(id, turn);
+            self.recall(id, false);
+            let delivery =
+                Delivery { report: Some(report), message: message.clone(), overtaken, ..Delivery::default() };
+            self.emit(Event::Delivered { task: id, delivery: delivery.into() });
+        }
+        if let Some(first) = turn.malformed.first() {
+            let blocks: Vec<_> =
+                turn.malformed.iter().map(|block| format!("{}\n({})", block.raw, block.reason)).collect();
+            let summary = format!("A block could not be read: {}", first.reason);
+            self.trouble(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
+        } else if turn.report.is_none() && !turn.signalled && !turn.woken {
+            let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
+            self.trouble(
+                id,
+                Cause::NoReport,
+                About::Reply(message),
+                summary.trim_end_matches([':', ' ']).into(),
+                String::new(),
+            );
+        } else if task.refusals >= REFUSALS {
+            let summary = format!("{} delegations in a row were refused for a limit", task.refusals);
+            let reasons = task.mail.iter().rev().find_map(|mail| match &*mail.message {
+                Message::DelegationDeclined { reason, .. } => Some(reason.clone()),
+                _ => None,
+            });
+            self.trouble(id, Cause::Limit, About::Turn, summary, reasons.unwrap_or_default());
+        }
+    }
+
+    /// A report withdraws the questions and blockers that came before it in its turn. Returns what they said.
+    fn overtake(&mut self, id: TaskId, turn: &Turn) -> Vec<String> {
+        let mut gists = Vec::new();
+        for ask in turn.overtaken.iter().map(|ask| self.state.ask(*ask).clone()).collect::<Vec<_>>() {
+            if let Subject::Signal(signal) = &ask.subject
+                && ask.closure.is_none()
+                && ask.turn == self.task(id).turns
+                && signal.kind != Kind::DelegateWork
+            {
+                let questions = signal.questions.iter().skip(1).map(|question| question.text.clone());
+                gists.extend([signal.gist().into()].into_iter().chain(questions));
+                self.emit(Event::Withdrawn {
+                    ask: ask.id,
+                    task: id,
+                    reason: "the agent reported before it was answered".into(),
+                });
+            }
+        }
+        gists
+    }
+
+    /// A turn ended badly.
+    pub(super) fn trouble(&mut self, id: TaskId, cause: Cause, about: About, summary: String, evidence: String) {
+        if !self.skip_if_optional(id, &summary) {
+            self.problem(id, cause, about, summary, evidence);
+        }
+    }
+}

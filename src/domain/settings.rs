@@ -1,0 +1,184 @@
+//! The configuration in force. It is journalled, so a broken file never strands the tasks that already run.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use super::{Caps, Price, Usage};
+use crate::text;
+
+/// The agent of a task that any outside agent may claim.
+pub const ANY_AGENT: &str = "any";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub default_agent: Option<String>,
+    pub max_running: usize,
+    pub merge: bool,
+    pub stall_after_millis: i64,
+    pub check_timeout_millis: i64,
+    pub setup: Option<String>,
+    pub checks: Vec<String>,
+    pub notify: Vec<String>,
+    pub daily: Caps,
+    pub delegation: Delegation,
+    pub rewards: Rewards,
+    pub agents: IndexMap<String, Agent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Delegation {
+    pub max_depth: u32,
+    pub max_per_root: usize,
+    pub auto_approve: bool,
+    pub cost: Usage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rewards {
+    pub completion: Caps,
+    pub bug_found: Caps,
+    pub vote: Caps,
+    pub supervision: Caps,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    pub harness: Harness,
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    pub role: Option<String>,
+    /// The text of the instructions file.
+    pub instructions: Option<String>,
+    pub permissions: Permissions,
+    pub owns: Vec<String>,
+    pub max_children: Option<usize>,
+    pub vote_weight: u32,
+    pub daily: Caps,
+    pub price: Option<Price>,
+    pub launcher: Vec<String>,
+    pub dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Harness {
+    Claude,
+    Codex,
+    Acp,
+    Text,
+    Outside,
+}
+
+/// Ordered from least to most.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    VariantNames,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Permissions {
+    ReadOnly,
+    Ask,
+    #[default]
+    Edits,
+    Full,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        let built_in = [("claude", Harness::Claude), ("codex", Harness::Codex), ("gemini", Harness::Acp)];
+        let agents = built_in
+            .map(|(name, harness)| (name.into(), Agent { harness, command: vec![name.into()], ..Agent::default() }));
+        Settings {
+            default_agent: None,
+            max_running: 8,
+            merge: true,
+            stall_after_millis: 600_000,
+            check_timeout_millis: 900_000,
+            setup: None,
+            checks: Vec::new(),
+            notify: Vec::new(),
+            daily: Caps::new(),
+            delegation: Delegation::default(),
+            rewards: Rewards::default(),
+            agents: agents.into(),
+        }
+    }
+}
+
+impl Default for Delegation {
+    fn default() -> Delegation {
+        Delegation { max_depth: 2, max_per_root: 10, auto_approve: false, cost: Usage::default() }
+    }
+}
+
+impl Default for Agent {
+    fn default() -> Agent {
+        Agent {
+            harness: Harness::Outside,
+            command: Vec::new(),
+            model: None,
+            role: None,
+            instructions: None,
+            permissions: Permissions::default(),
+            owns: Vec::new(),
+            max_children: None,
+            vote_weight: 1,
+            daily: Caps::new(),
+            price: None,
+            launcher: Vec::new(),
+            dir: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The agent that a typed name means, in any letter case, with its own spelling of the name.
+    pub fn agent(&self, name: &str) -> Result<(&str, &Agent), String> {
+        let found = self
+            .agents
+            .get_key_value(name)
+            .or_else(|| self.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)));
+        let unknown = || {
+            format!(
+                "there is no agent `{}`; the agents are {}",
+                text::one_line(name, 40),
+                text::list(self.agents.keys())
+            )
+        };
+        found.map(|(name, agent)| (name.as_str(), agent)).ok_or_else(unknown)
+    }
+}
+
+impl Agent {
+    pub fn has_known_cost(&self) -> bool {
+        self.harness == Harness::Claude || self.price.is_some()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        !self.launcher.is_empty()
+    }
+
+    pub fn role(&self) -> &str {
+        self.role.as_deref().unwrap_or("Coding agent")
+    }
+}

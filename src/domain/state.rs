@@ -1,0 +1,167 @@
+//! Everything that is true of a project, and the plain questions about it.
+//!
+//! The collections are persistent, so a copy costs nothing: rules work on one, and jobs are handed one.
+
+use std::sync::{Arc, LazyLock};
+
+use imbl::{OrdMap, OrdSet, Vector};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use super::{Agent, Ask, AskId, Caps, Harness, Mail, Rule, Settings, Start, Task, TaskId, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub settings: Arc<Settings>,
+    /// Every agent ever configured, so that removing one strands none of its tasks.
+    pub(super) profiles: OrdMap<String, Arc<Agent>>,
+    /// `t1` is the first.
+    pub(super) tasks: Vector<Arc<Task>>,
+    pub(super) asks: Vector<Arc<Ask>>,
+    /// Tasks that have not ended, or still have something to put away.
+    pub(super) active: OrdSet<TaskId>,
+    pub(super) open: OrdSet<AskId>,
+    pub(super) mails: u32,
+    /// Notes for agents that had no task to receive them.
+    pub(super) boxes: OrdMap<String, Vec<Mail>>,
+    pub plans: OrdMap<TaskId, Arc<Plan>>,
+    /// Each agent's tasks that are done, and all that count towards progress.
+    pub progress: OrdMap<String, (usize, usize)>,
+    pub days: OrdMap<Date, OrdMap<String, Usage>>,
+    /// What was added to a day's caps: an agent's, or with `None` the project's.
+    pub(super) credits: OrdMap<(Date, Option<String>), Caps>,
+    pub parked: OrdMap<String, Parking>,
+    pub rules: Vector<Rule>,
+    /// The stop of everything is in force.
+    pub held: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub name: String,
+    pub branch: String,
+    /// `None` when it runs in place.
+    pub start: Option<Start>,
+    pub steps: Vec<TaskId>,
+    /// What its first step started from.
+    pub base: Option<String>,
+    pub last_done: Option<TaskId>,
+    pub closing: bool,
+}
+
+/// An agent's run of rate limits. It ends with a turn that completes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parking {
+    pub until: Option<Timestamp>,
+    pub strikes: u32,
+    pub evidence: String,
+}
+
+impl State {
+    pub fn find_task(&self, id: TaskId) -> Result<&Arc<Task>, String> {
+        let task = self.tasks.get((id.0 as usize).wrapping_sub(1));
+        task.ok_or_else(|| format!("there is no task {id}; `bgsup ls` lists them"))
+    }
+
+    pub fn find_ask(&self, id: AskId) -> Result<&Arc<Ask>, String> {
+        let ask = self.asks.get((id.0 as usize).wrapping_sub(1));
+        ask.ok_or_else(|| format!("there is no ask {id}; `bgsup inbox` lists them"))
+    }
+
+    /// A task whose id came from the state itself.
+    pub fn task(&self, id: TaskId) -> &Arc<Task> {
+        &self.tasks[id.0 as usize - 1]
+    }
+
+    pub fn ask(&self, id: AskId) -> &Arc<Ask> {
+        &self.asks[id.0 as usize - 1]
+    }
+
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &Arc<Task>> {
+        self.tasks.iter()
+    }
+
+    pub fn asks(&self) -> impl DoubleEndedIterator<Item = &Arc<Ask>> {
+        self.asks.iter()
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.active.iter().map(|id| self.task(*id))
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.active().filter(|task| task.end.is_none())
+    }
+
+    pub fn open_asks(&self) -> impl Iterator<Item = &Arc<Ask>> {
+        self.open.iter().map(|id| self.ask(*id))
+    }
+
+    pub fn asks_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Ask>> {
+        task.asks.iter().map(|id| self.ask(*id))
+    }
+
+    pub fn children<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Task>> {
+        let children = task.children.iter().map(|id| self.task(*id));
+        children.filter(|child| child.spec.parent() == Some(task.id))
+    }
+
+    /// The task, its parent, and so on to the root.
+    pub fn lineage<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        std::iter::successors(Some(task), |task| Some(self.task(task.spec.parent()?)))
+    }
+
+    /// The profile behind a task's agent. `any` is an outside agent with no settings.
+    pub fn agent(&self, name: &str) -> &Agent {
+        static ANY: LazyLock<Agent> = LazyLock::new(Agent::default);
+        let retired = || self.profiles.get(name).map(Arc::as_ref);
+        self.settings.agents.get(name).or_else(retired).unwrap_or(&ANY)
+    }
+
+    pub fn is_outside(&self, task: &Task) -> bool {
+        self.agent(&task.agent).harness == Harness::Outside
+    }
+
+    /// The model to ask for. One chosen for a task does not follow it to another agent.
+    pub fn model<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
+        let chosen = task.spec.model.as_deref().filter(|_| task.agent == task.spec.agent);
+        chosen.or(self.agent(&task.agent).model.as_deref())
+    }
+
+    /// The project's checks, then the task's.
+    pub fn checks<'a>(&'a self, task: &'a Task) -> Vec<&'a str> {
+        let own = task.spec.checks.iter().filter(|check| !self.settings.checks.contains(check));
+        self.settings.checks.iter().chain(own).map(String::as_str).collect()
+    }
+
+    /// Every list of paths that a change must lie inside.
+    pub fn owns(&self, task: &Task) -> Vec<Vec<String>> {
+        let layers = task.spec.inherited_owns.iter().chain([&self.agent(&task.agent).owns]);
+        let mut layers: Vec<_> = layers.filter(|paths| !paths.is_empty()).cloned().collect();
+        layers.dedup();
+        layers
+    }
+
+    pub fn mailbox(&self, agent: &str) -> &[Mail] {
+        self.boxes.get(agent).map_or(&[], Vec::as_slice)
+    }
+
+    /// What the task's next turn is told. A woken turn gets notes only: decisions wait to arrive together.
+    pub fn mail_for(&self, task: &Task, woken: bool) -> Vec<Mail> {
+        let own = task.mail.iter().filter(|mail| !woken || mail.message.is_note() || mail.message.wakes());
+        own.chain(self.mailbox(&task.agent)).cloned().collect()
+    }
+
+    pub fn parked_until(&self, agent: &str) -> Option<Timestamp> {
+        self.parked.get(agent)?.until
+    }
+
+    /// Tasks that are done, and all that count: cancelled and skipped ones do not.
+    pub fn total_progress(&self) -> (usize, usize) {
+        self.progress.values().fold((0, 0), |sum, agent| (sum.0 + agent.0, sum.1 + agent.1))
+    }
+
+    pub fn next_task(&self) -> TaskId {
+        super::id::Id(self.tasks.len() as u32 + 1)
+    }
+}

@@ -1,0 +1,96 @@
+//! Tokens, dollars and durations as people type and read them.
+
+use super::Usd;
+
+/// `200k`, `200,000`, `1.5M`.
+pub fn tokens(text: &str) -> Result<i64, String> {
+    let lower = text.trim().to_lowercase();
+    let number = lower.trim_end_matches("tokens").trim_end();
+    let (digits, scale) = match number.char_indices().last() {
+        Some((at, 'k')) => (&number[..at], 1_000),
+        Some((at, 'm')) => (&number[..at], 1_000_000),
+        _ => (number, 1),
+    };
+    // `1.000` is a thousand to some and one to others.
+    let doubtful = scale == 1 && digits.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3);
+    let value = scaled(digits, scale).filter(|_| !doubtful);
+    value.ok_or_else(|| format!("`{text}` is not a number of tokens: write it like 200k or 200,000"))
+}
+
+/// `$2.50`, `2.5`, `2 USD`.
+pub fn usd(text: &str) -> Result<Usd, String> {
+    let lower = text.to_lowercase().replace("usd", "");
+    let micros = scaled(lower.trim().trim_matches('$'), 1_000_000);
+    micros.map(Usd).ok_or_else(|| format!("`{text}` is not an amount of dollars: write it like 2.50 or $2.50"))
+}
+
+/// `90s`, `1h 30m`, `2 hours`, in milliseconds.
+pub fn duration(text: &str) -> Result<i64, String> {
+    let lower = text.trim().to_lowercase();
+    let span = lower.parse::<jiff::Span>().ok();
+    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let millis = length.map(|length| length.as_millis()).or((lower == "0").then_some(0));
+    let millis = millis.and_then(|millis| i64::try_from(millis).ok()).filter(|millis| (0..=LONGEST).contains(millis));
+    millis.ok_or_else(|| format!("`{text}` is not a duration: give a unit, like 90s, 10m or 1h 30m"))
+}
+
+/// Ten years, which keeps every deadline inside the calendar.
+const LONGEST: i64 = 3650 * 86_400_000;
+
+/// A decimal number times `scale`, if that is whole. Commas must group thousands.
+fn scaled(number: &str, scale: i64) -> Option<i64> {
+    let number = number.trim().replace(['_', ' ', '\u{a0}', '\u{202f}'], ",");
+    let (whole, fraction) = number.split_once('.').unwrap_or((&number, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let digits = format!("{}{fraction}", whole.replace(',', ""));
+    let grouped =
+        whole.split(',').skip(1).all(|group| group.len() == 3) && !whole.starts_with([',']) && !whole.starts_with("0,");
+    let value = digits
+        .parse::<u32>()
+        .map(i128::from)
+        .or_else(|_| digits.parse::<u64>().map(i128::from))
+        .ok()
+        .filter(|_| grouped)?;
+    let divisor = 10_i128.checked_pow(fraction.len().try_into().ok()?)?;
+    let product = value * i128::from(scale);
+    i64::try_from(product / divisor).ok().filter(|value| product % divisor == 0 && *value < 1 << 50)
+}
+
+/// `950`, `12.3k`, `1.2M`.
+pub fn show_tokens(tokens: i64) -> String {
+    let short = |value: f64, unit| format!("{}{unit}", format!("{value:.1}").trim_end_matches(".0"));
+    match tokens.abs() {
+        ..1_000 => tokens.to_string(),
+        1_000..999_950 => short(tokens as f64 / 1e3, "k"),
+        _ => short(tokens as f64 / 1e6, "M"),
+    }
+}
+
+/// `45s`, `4m`, `1h 30m`, `3d`.
+pub fn show_duration(millis: i64) -> String {
+    let seconds = millis.max(0) / 1000;
+    match (seconds / 3600, seconds / 60 % 60) {
+        (0, 0) => format!("{seconds}s"),
+        (0, minutes) if minutes < 3 && seconds % 60 > 0 => format!("{minutes}m {}s", seconds % 60),
+        (0, minutes) => format!("{minutes}m"),
+        (hours @ 48.., _) => format!("{}d", hours / 24),
+        (hours, 0) => format!("{hours}h"),
+        (hours, minutes) => format!("{hours}h {minutes}m"),
+    }
+}
+
+#[test]
+fn amounts_read_as_typed_and_doubtful_ones_are_refused() {
+    for text in ["200k", "200K", "200,000", "200_000", "200 000", "0.2M", "200000.0", "200k tokens"] {
+        assert_eq!(tokens(text), Ok(200_000), "{text}");
+    }
+    for text in ["$2.50", "2.5", "2.50 USD", "$ 2.5"] {
+        assert_eq!(usd(text), Ok(Usd(2_500_000)), "{text}");
+    }
+    for text in ["1h 30m", "90m", "1h30m", "1.5h", "90 Minutes", "5400s"] {
+        assert_eq!(duration(text), Ok(5_400_000), "{text}");
+    }
+    assert!(["200.000", "1,5k", "-1", "1.5", "", "1e99"].iter().all(|text| tokens(text).is_err()));
+    assert!(["2,50", "€2", "-1", "NaN"].iter().all(|text| usd(text).is_err()));
+    assert!(["90", "-5m", "soon", "9999999h"].iter().all(|text| duration(text).is_err()));
+}

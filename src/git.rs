@@ -1,0 +1,112 @@
+//! Runs `git`, unaffected by the caller's hooks, pagers and repository variables.
+
+use std::ffi::OsStr;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+#[derive(Clone)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(&'static str, PathBuf)>,
+}
+
+impl Git {
+    pub fn at(dir: &Path) -> Git {
+        Git { dir: dir.into(), env: Vec::new() }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<PathBuf>) -> Git {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    /// Runs with `input` on standard input, whatever the exit status.
+    pub fn output<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>, input: &str) -> Result<Output> {
+        let mut command = Command::new("git");
+        for setting in [
+            "core.hooksPath=/dev/null",
+            "core.quotePath=false",
+            "core.fsmonitor=false",
+            "gc.auto=0",
+            "maintenance.auto=false",
+        ] {
+            command.args(["-c", setting]);
+        }
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"] {
+            command.env_remove(name);
+        }
+        command
+            .args(args)
+            .current_dir(&self.dir)
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .envs(self.env.iter().cloned())
+            .stdin(Stdio::null());
+        if !input.is_empty() {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input.as_bytes())?;
+            file.rewind()?;
+            command.stdin(file);
+        }
+        command.output().with_context(|| format!("cannot run git in {}", self.dir.display()))
+    }
+
+    /// Standard output without its last line break. Fails with git's own words.
+    pub fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
+        self.feed(args, "")
+    }
+
+    pub fn feed<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>, input: &str) -> Result<String> {
+        let output = self.output(args, input)?;
+        if !output.status.success() {
+            bail!("git: {}", String::from_utf8_lossy(&output.stderr).trim());
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
+    }
+
+    /// The commit that a name stands for.
+    pub fn commit(&self, name: &str) -> Option<String> {
+        self.run(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        self.commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// The local branch that a name stands for. A detached `HEAD` stands for none.
+    pub fn branch(&self, name: &str) -> Option<String> {
+        let full =
+            self.run(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name]).ok()?;
+        full.strip_prefix("refs/heads/").map(String::from)
+    }
+
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.run(["rev-parse", &format!("{commit}^{{tree}}")])
+    }
+
+    /// Makes a commit that no branch has yet, as the user if git knows who that is.
+    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let args: Vec<_> =
+            ["commit-tree", tree].into_iter().chain(parents.iter().flat_map(|parent| ["-p", parent])).collect();
+        self.feed(&args, message).or_else(|_| {
+            let names = self.clone().with("GIT_AUTHOR_NAME", "bgsup").with("GIT_COMMITTER_NAME", "bgsup");
+            names
+                .with("GIT_AUTHOR_EMAIL", "bgsup@localhost")
+                .with("GIT_COMMITTER_EMAIL", "bgsup@localhost")
+                .feed(&args, message)
+        })
+    }
+
+    /// Those of the paths that git ignores.
+    pub fn ignored(&self, paths: &[String]) -> Vec<String> {
+        let ignored = (!paths.is_empty()).then(|| self.feed(["check-ignore", "-z", "--stdin"], &paths.join("\0")).ok());
+        split(&ignored.flatten().unwrap_or_default())
+    }
+}
+
+/// The entries of output made with `-z`.
+pub fn split(output: &str) -> Vec<String> {
+    output.split('\0').filter(|entry| !entry.is_empty()).map(String::from).collect()
+}

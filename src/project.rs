@@ -1,0 +1,139 @@
+//! Which project a directory belongs to, and where that project's state lives.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::domain::TaskId;
+use crate::git::Git;
+
+/// A socket's path holds 107 bytes on Linux and 103 on macOS.
+const SOCKET_PATH: usize = 100;
+
+/// A git repository with all its worktrees, or else a directory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Project {
+    /// The main checkout.
+    pub root: PathBuf,
+    pub state: PathBuf,
+    pub config_dir: PathBuf,
+}
+
+impl Project {
+    pub fn current() -> Result<Project> {
+        Project::of(&current_dir()?, std::env::var_os("BGSUP_HOME").filter(|home| !home.is_empty()).map(PathBuf::from))
+    }
+
+    /// With a `home`, config and state are under it and not where the platform keeps them.
+    pub fn of(dir: &Path, home: Option<PathBuf>) -> Result<Project> {
+        let places = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel"]);
+        let (identity, root) = match places.as_ref().ok().and_then(|places| places.split_once('\n')) {
+            Some((common, top)) => {
+                let common = fs::canonicalize(common)?;
+                let main =
+                    common.parent().filter(|_| common.ends_with(".git")).map_or_else(|| top.into(), PathBuf::from);
+                (common, main)
+            }
+            None => (dir.join(".git"), dir.into()),
+        };
+        let (config_dir, states) = match home {
+            Some(home) => (std::path::absolute(&home)?, std::path::absolute(&home)?),
+            None => {
+                let dirs = directories::ProjectDirs::from("", "", "bgsup")
+                    .context("there is no home directory: set BGSUP_HOME")?;
+                (dirs.config_dir().into(), dirs.state_dir().unwrap_or(dirs.data_local_dir()).into())
+            }
+        };
+        let name = identity.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let state = states.join("projects").join(format!("{}-{}", crate::text::slug(&name), short_hash(&identity)));
+        ensure!(
+            root.to_str().and(state.to_str()).is_some(),
+            "the paths of the project and of its state must be valid UTF-8"
+        );
+        Ok(Project { root, state, config_dir })
+    }
+
+    pub fn name(&self) -> String {
+        self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into()
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join(".bgsup.yaml")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.state.join("journal.db")
+    }
+
+    pub fn transcript(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("transcripts/{task}"))
+    }
+
+    pub fn worktree(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("worktrees/{task}"))
+    }
+
+    pub fn lock(&self, name: impl std::fmt::Display) -> PathBuf {
+        self.state.join(format!("locks/{name}"))
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("daemon.log")
+    }
+
+    /// What marks a process as part of one of this project's turns. It names the task, and is no secret.
+    pub fn token(&self, task: impl std::fmt::Display) -> String {
+        format!("{}/{task}", short_hash(&self.state))
+    }
+
+    pub fn task_of(&self, token: &str) -> Option<TaskId> {
+        token.strip_prefix(&self.token(""))?.parse().ok()
+    }
+
+    pub fn socket(&self) -> Result<PathBuf> {
+        let beside = self.state.join("daemon.sock");
+        if beside.as_os_str().len() <= SOCKET_PATH {
+            return Ok(beside);
+        }
+        let user = rustix::process::geteuid().as_raw();
+        let dir = PathBuf::from(format!("/tmp/bgsup-{user}"));
+        DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+        let found = fs::symlink_metadata(&dir)?;
+        ensure!(
+            found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0,
+            "{} is not private to you: remove it, or set BGSUP_HOME to a shorter path",
+            dir.display()
+        );
+        Ok(dir.join(format!("{}.sock", short_hash(&self.state))))
+    }
+
+    pub fn make_state_dir(&self) -> Result<()> {
+        let make = || {
+            for folder in ["transcripts", "worktrees", "locks"] {
+                DirBuilder::new().recursive(true).mode(0o700).create(self.state.join(folder))?;
+            }
+            fs::set_permissions(&self.state, Permissions::from_mode(0o700))?;
+            // BGSUP_HOME may lie inside a repository, whose status should stay clean.
+            let ignore = self.state.join(".gitignore");
+            if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
+        };
+        make().with_context(|| {
+            format!(
+                "cannot create the state directory {}; set BGSUP_HOME to a place that you can write",
+                self.state.display()
+            )
+        })
+    }
+}
+
+pub fn current_dir() -> Result<PathBuf> {
+    std::env::current_dir().context("the current directory no longer exists")
+}
+
+fn short_hash(path: &Path) -> String {
+    Sha256::digest(path.as_os_str().as_encoded_bytes())[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+}

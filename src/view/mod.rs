@@ -1,0 +1,44 @@
+//! The state as people and agents read it. Pure.
+//!
+//! These types cross the wire and may change with it. The published JSON is built from them in [`json`].
+
+mod board;
+mod card;
+mod context;
+pub mod json;
+mod ledger;
+mod output;
+mod trail;
+mod waits;
+
+pub use board::{AgentView, Board, PlanView, TaskDetail, TaskView};
+pub use card::{AskView, Offer, Part};
+pub use context::Context;
+use jiff::ZonedDateTime;
+pub use ledger::Ledger;
+pub use output::{Entry, Lines};
+use serde::{Deserialize, Serialize};
+pub use trail::{TrailEntry, trail};
+pub use waits::Waits;
+
+use crate::domain::State;
+
+/// What is true of the project but is not in its journal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub name: String,
+    pub path: String,
+    pub journal_fault: Option<String>,
+    pub config_fault: Option<String>,
+    /// The daemon has restarted, and no human has given it an environment to start turns with.
+    pub lacks_environment: bool,
+    /// The outside agents that are connected.
+    pub connected: Vec<String>,
+}
+
+/// Everything that a view is made from.
+pub struct Viewer<'a> {
+    pub state: &'a State,
+    pub conditions: &'a Conditions,
+    pub now: &'a ZonedDateTime,
+}

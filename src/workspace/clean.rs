@@ -1,0 +1,46 @@
+//! Removes what a finished task has left, after saving whatever was not merged.
+
+use anyhow::{Context, Result};
+
+use super::{Site, worktree};
+use crate::domain::End;
+use crate::git::Git;
+
+impl Site {
+    /// Removes a finished task's worktree, if it has one, and says what was done.
+    pub fn clean(&self) -> Result<Option<String>> {
+        let (task, dir) = (&self.task, self.project.worktree(self.task.id));
+        if task.end.is_none() || task.turn.is_some() || !dir.join(".git").exists() {
+            return Ok(None);
+        }
+        let here = Git::at(&dir);
+        let merged = task.delivery.as_ref().is_some_and(|delivery| delivery.merged.is_some());
+        // A deliverable that git ignores is in no commit, and may be the whole point of the task.
+        let files: Vec<_> = self.claims().iter().flat_map(|claim| super::probe(&dir, claim).files()).collect();
+        let ignored = here.ignored(&files);
+        if !ignored.is_empty() {
+            here.feed(
+                ["--literal-pathspecs", "add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"],
+                &ignored.join("\0"),
+            )?;
+        }
+        let (tree, head) = self.snapshot(&dir).zip(here.commit("HEAD")).context("its worktree cannot be read")?;
+        let mut said = format!("{}: removed {}", task.id, dir.display());
+        if !merged
+            || task.evidence().and_then(|evidence| here.tree_of(evidence.pinned.as_ref()?).ok()).as_ref() != Some(&tree)
+        {
+            let commit = if here.tree_of(&head)? == tree {
+                head
+            } else {
+                here.commit_tree(&tree, &[&head], &format!("What {} left", task.id))?
+            };
+            let saved = format!("refs/bgsup/saved/{}-{}", task.id, crate::text::head(&commit, 7));
+            here.run(["update-ref", &saved, &commit])?;
+            said += &format!("; its work is saved as {saved}");
+        }
+        let kept = task.end == Some(End::Done) && !merged;
+        let branch = task.branch().map(|branch| branch.name.clone()).or_else(|| here.branch("HEAD")).filter(|_| !kept);
+        worktree::remove(&self.repository(), &dir, branch.as_deref())?;
+        Ok(Some(said))
+    }
+}

@@ -1,0 +1,46 @@
+//! What a task is told of one that came before it: the report, and only the sections that it asks for.
+
+use super::Site;
+use super::deliverable::{self, Presence};
+use crate::domain::{End, Excerpt, Message, Task, Workspace};
+use crate::{limits, text};
+
+impl Site {
+    pub(super) fn handoff(&self, from: &Task, into: &Workspace) -> Message {
+        let end = from.end.unwrap_or(End::Done);
+        let delivered = from.delivery.as_ref().filter(|_| end == End::Done);
+        let report =
+            delivered.map_or_else(|| from.remarks.last().cloned().unwrap_or_default(), |delivery| delivery.digest());
+        let claims =
+            delivered.iter().flat_map(|delivery| delivery.deliverables().iter().chain(&from.spec.deliverables));
+        // Its own directory if that is still there; otherwise its work has been merged into ours.
+        let places = from.workspace.iter().filter(|theirs| theirs.dir.is_dir()).chain([into]);
+        let place = places.into_iter().find(|place| place.launcher.is_empty());
+        let mut paths: Vec<String> = place
+            .iter()
+            .flat_map(|place| claims.clone().map(|claim| deliverable::probe(&place.dir, claim)))
+            .flat_map(Presence::files)
+            .collect();
+        paths.sort();
+        paths.dedup();
+        let (mut excerpts, mut full_bytes, mut room) = (Vec::new(), report.len(), limits::FILE);
+        for path in paths.into_iter().filter(|path| deliverable::is_markdown(path)) {
+            let Some(document) = place.and_then(|place| deliverable::read(&place.dir, &path)) else { continue };
+            full_bytes += document.len();
+            if !self.task.spec.handoff.is_empty() {
+                let sections: Vec<_> = self
+                    .task
+                    .spec
+                    .handoff
+                    .iter()
+                    .filter_map(|heading| text::markdown::section(&document, heading))
+                    .collect();
+                let chosen = if sections.is_empty() { document.clone() } else { sections.join("\n\n") };
+                let cut = if chosen.len() > room { "\n(The rest is in the file.)" } else { "" };
+                excerpts.push(Excerpt { path, text: format!("{}{cut}", text::head(&chosen, room)) });
+                room = room.saturating_sub(chosen.len());
+            }
+        }
+        Message::Handoff { task: from.id, title: from.spec.title.clone(), end, report, excerpts, full_bytes }
+    }
+}

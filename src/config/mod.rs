@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, bail};
 pub use options::Options;
 pub use plan::{PlanFile, Step};
 use sha2::{Digest, Sha256};
-pub use source::{Source, expand_home};
+pub use source::Source;
 pub use task_file::read as read_task;
 
 use crate::domain::Settings;

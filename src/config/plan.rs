@@ -85,19 +85,21 @@ impl PlanFile {
             let value =
                 variables.fill_items(value).map_err(|name| self.error(&step, &name, variables.unknown(&name)))?;
             let text = || value.clone().into_vec().concat();
-            let set = match canonical(&key).as_str() {
-                "id" => Ok(step.id = text()),
-                "prompt" => Ok(step.prompt = text()),
-                "optional" => bool::read(&text()).map(|optional| step.optional = optional),
-                "after" => Ok(after = options::names(value)),
-                name if KEYS.contains(&name) => step.options.set(name, value, &self.source, variables),
+            match canonical(&key).as_str() {
+                "id" => step.id = text(),
+                "prompt" => step.prompt = text(),
+                "after" => after = options::names(value),
+                "optional" => step.optional = bool::read(&text()).map_err(|cause| self.error(&step, &key, cause))?,
+                name if KEYS.contains(&name) => step
+                    .options
+                    .set(name, value, &self.source, variables)
+                    .map_err(|cause| self.error(&step, &key, cause))?,
                 _ => {
                     let near =
                         text::nearest(&key, KEYS.into_iter().chain(["id", "prompt", "optional"])).unwrap_or_default();
-                    Err(format!("unknown key `{key}`; did you mean `{near}`?"))
+                    return Err(self.error(&step, &key, format!("unknown key `{key}`; did you mean `{near}`?")));
                 }
-            };
-            set.map_err(|cause| self.error(&step, &key, cause))?;
+            }
         }
         if step.id.is_empty() || step.prompt.trim().is_empty() {
             return Err(self.error(&step, "", "a step needs an `id` and a `prompt`"));

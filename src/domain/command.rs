@@ -94,6 +94,8 @@ pub enum Observation {
         task: TaskId,
         prompt: String,
     },
+    /// What an outside agent was given at the start of its turn.
+    Briefed(TaskId, String),
     Conversation(TaskId, String),
     Heard(TaskId),
     Steered(TaskId, MailId),

@@ -55,6 +55,14 @@ pub enum Verdict {
 }
 
 impl Finding {
+    pub fn mark(&self) -> char {
+        match self.ok {
+            Some(true) => '✓',
+            Some(false) => '✗',
+            None => '·',
+        }
+    }
+
     pub fn new(test: Test, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
         Finding { test, claim: claim.into(), ok, detail: detail.into() }
     }

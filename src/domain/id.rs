@@ -13,6 +13,12 @@ pub type TaskId = Id<'t'>;
 pub type AskId = Id<'a'>;
 pub type MailId = Id<'m'>;
 
+impl<const LETTER: char> Id<LETTER> {
+    pub fn new(number: u32) -> Self {
+        Id(number)
+    }
+}
+
 impl<const LETTER: char> fmt::Display for Id<LETTER> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&format!("{LETTER}{}", self.0))

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use super::{About, End, Measure, Scope, State, Subject, Task, TaskId, TaskState};
 
 /// Work that the daemon does for a task, one at a time. All but a turn can be repeated after a crash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Job {
     Prepare,
     Turn,

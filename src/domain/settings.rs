@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Caps, Price, Usage};
+use super::{Caps, Measure, Price, Spec, Usage, Vote};
 use crate::text;
 
 /// The agent of a task that any outside agent may claim.
@@ -152,6 +152,42 @@ impl Default for Agent {
 }
 
 impl Settings {
+    /// The task with its agents properly named, if its caps can hold and its vote can pass.
+    pub fn vet(&self, mut spec: Spec) -> Result<Spec, String> {
+        spec.agent = self.agent_for(&spec.agent, &spec.caps)?;
+        let mut weight = 0;
+        for name in std::mem::take(&mut spec.reviewers) {
+            weight += self.agent(&name)?.1.vote_weight;
+            let name = self.agent_for(&name, &Caps::new())?;
+            if spec.reviewers.contains(&name) {
+                return Err(format!("{name} is named as a reviewer twice; give it a `vote_weight` instead"));
+            }
+            spec.reviewers.push(name);
+        }
+        match spec.threshold.or((!spec.reviewers.is_empty()).then(|| Vote::majority(weight))) {
+            Some(0) => Err("a threshold of 0 would pass any work".into()),
+            Some(threshold) if threshold > weight => {
+                Err(format!("a threshold of {threshold} is unreachable: the reviewers weigh {weight} together"))
+            }
+            _ => Ok(spec),
+        }
+    }
+
+    /// The proper name of an agent that can be held to these caps, and to the daily ones.
+    pub fn agent_for(&self, name: &str, caps: &Caps) -> Result<String, String> {
+        let any = Agent::default();
+        let (name, agent) = if name.eq_ignore_ascii_case(ANY_AGENT) { (ANY_AGENT, &any) } else { self.agent(name)? };
+        let project = Some(&self.daily).filter(|_| agent.harness != Harness::Outside);
+        if [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd))
+            && !agent.has_known_cost()
+        {
+            return Err(format!(
+                "{name} reports no cost, so a dollar cap cannot hold: give it a `price` in the config, or cap tokens instead"
+            ));
+        }
+        Ok(name.into())
+    }
+
     /// The agent that a typed name means, in any letter case, with its own spelling of the name.
     pub fn agent(&self, name: &str) -> Result<(&str, &Agent), String> {
         let found = self

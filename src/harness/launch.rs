@@ -79,6 +79,8 @@ pub enum Arg {
     File(String, String),
     /// This path under the home directory.
     Home(String),
+    /// The bgsup that is there.
+    Itself,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -134,14 +134,15 @@ pub struct Session {
 }
 
 impl Session {
-    /// For a replay. A `prompt` counts towards a plain-text agent's tokens.
-    pub fn listening(format: Format, prompt: &str) -> Session {
-        Session::new(format, None, prompt)
+    /// For a replay.
+    pub fn listening(format: Format) -> Session {
+        Session::new(format, None)
     }
 
     pub fn live(launch: Launch) -> Session {
         let prompt = launch.prompt.clone();
-        let mut session = Session::new(Format::of(launch.harness), Some(launch), &prompt);
+        let mut session = Session::new(Format::of(launch.harness), Some(launch));
+        session.sent(&prompt);
         match &mut session.codec {
             Some(codec) => codec.start(&mut session.out),
             None => session.out.fact(Fact::Send(prompt)),
@@ -149,7 +150,12 @@ impl Session {
         session
     }
 
-    fn new(format: Format, launch: Option<Launch>, prompt: &str) -> Session {
+    /// Input counts towards a plain-text agent's tokens.
+    pub fn sent(&mut self, text: &str) {
+        self.characters.0 += text.chars().count();
+    }
+
+    fn new(format: Format, launch: Option<Launch>) -> Session {
         let codec: Option<Box<dyn Codec>> = match format {
             Format::Claude => Some(Box::new(claude::Claude::new(launch))),
             Format::CodexApp => Some(Box::new(codex::Codex::new(launch))),
@@ -158,13 +164,7 @@ impl Session {
             Format::GeminiStream => Some(Box::new(logs::GeminiStream::default())),
             Format::Text => None,
         };
-        Session {
-            codec,
-            out: Output::default(),
-            partial: Vec::new(),
-            overlong: false,
-            characters: (prompt.chars().count(), 0),
-        }
+        Session { codec, out: Output::default(), partial: Vec::new(), overlong: false, characters: (0, 0) }
     }
 
     /// Takes the next bytes of standard output.
@@ -246,6 +246,11 @@ impl Session {
 
     pub fn interrupt(&mut self) -> bool {
         self.codec.as_mut().is_some_and(|codec| codec.interrupt(&mut self.out))
+    }
+
+    /// Whether the output itself has said how the turn ended.
+    pub fn has_ended(&self) -> bool {
+        self.out.outcome.is_some()
     }
 
     /// The facts found since the last call.

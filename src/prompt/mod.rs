@@ -132,6 +132,7 @@ impl Prompts {
                 "history": history.collect::<Result<Vec<_>, _>>()?,
                 "messages": mail.iter().map(|mail| self.message(&mail.message)).collect::<Result<Vec<_>, _>>()?,
                 "woken": setting.woken,
+                "outside": harness == Harness::Outside,
             }),
         )
     }

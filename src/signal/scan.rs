@@ -113,10 +113,9 @@ impl Scanner {
             return;
         }
         match (marker::leading(line), marker::trailing(line)) {
+            (Some((Marker::Closer, "")), _) if self.expects_closer => self.expects_closer = false,
             (Some((Marker::Closer, "")), _) => {
-                if !std::mem::take(&mut self.expects_closer) {
-                    self.reject(line.into(), "a closing marker with no opening marker before it");
-                }
+                self.reject(line.into(), "a closing marker with no opening marker before it")
             }
             (Some((Marker::Opener(kind), rest)), end) => self.open_with(kind, line, rest, end),
             (_, Some((before, Marker::Opener(kind)))) if !before.ends_with(['+', '-']) || before.len() > 1 => {

@@ -43,7 +43,7 @@ impl anstyle_parse::Perform for Printed {
     }
 }
 
-fn is_control(c: char) -> bool {
+pub fn is_control(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

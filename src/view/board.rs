@@ -50,9 +50,10 @@ pub struct TaskView {
     pub alert: Option<String>,
     /// It, or a task that it waits for, needs the human or is paused.
     pub stuck: bool,
-    pub has_process: bool,
-    /// It is being merged or given its directory, which a command may want to wait for.
-    pub in_transit: bool,
+    /// Its turn has been told to stop, and has not yet.
+    pub is_stopping: bool,
+    /// What the daemon is doing for it, or is about to.
+    pub job: Option<Job>,
     /// Decisions and messages that have not reached the agent.
     pub undelivered: usize,
 }
@@ -214,8 +215,8 @@ impl Viewer<'_> {
             status: self.status(task, job),
             alert: low.map(|balance| format!("{}% used: {balance}", balance.percent())),
             stuck: waits.is_stuck(task.id),
-            has_process: task.turn.is_some() && task.holder.is_none(),
-            in_transit: job == Some(Job::Land) || (job == Some(Job::Prepare) && task.holder.is_some()),
+            is_stopping: task.turn.as_ref().is_some_and(|turn| turn.halting),
+            job,
             undelivered: task
                 .mail
                 .iter()
@@ -268,6 +269,40 @@ impl Viewer<'_> {
             merged: delivery.and_then(|delivery| delivery.merged.clone()),
             asks: state.asks().filter(|ask| ask.task == task.id).map(|ask| self.ask(ask)).collect(),
         }
+    }
+}
+
+impl TaskView {
+    /// A running task of which only a recording is known.
+    pub fn recorded(id: TaskId, title: String, agent: String, since: Timestamp) -> TaskView {
+        TaskView {
+            id,
+            title,
+            agent,
+            since,
+            state: TaskState::Running,
+            parent: None,
+            depth: 0,
+            plan: None,
+            priority: Priority::default(),
+            dir: PathBuf::new(),
+            branch: None,
+            turns: 0,
+            usage: Usage::default(),
+            progress: None,
+            status: String::new(),
+            alert: None,
+            stuck: false,
+            is_stopping: false,
+            job: None,
+            undelivered: 0,
+        }
+    }
+
+    /// The cost if any of it is known, else the tokens.
+    pub fn spent(&self) -> String {
+        let tokens = (self.usage.input + self.usage.output > 0).then(|| self.usage.show_tokens());
+        self.usage.show_cost().or(tokens).unwrap_or_default()
     }
 }
 

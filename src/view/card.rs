@@ -111,6 +111,11 @@ impl AskView {
         view
     }
 
+    /// Its kind, or for a problem its cause.
+    pub fn label(&self) -> String {
+        self.cause.map_or_else(|| self.kind.clone(), |cause| cause.to_string())
+    }
+
     fn field(&mut self, label: &str, text: impl Into<String>) {
         self.parts.push(Part::Field { label: label.into(), text: text.into() });
     }

@@ -62,6 +62,12 @@ pub struct SystemStatus {
     timestamp: Timestamp,
 }
 
+impl Context {
+    pub fn current_task(&self) -> Option<TaskId> {
+        self.your_tasks.current_task
+    }
+}
+
 impl Viewer<'_> {
     /// The context of an agent, at work on `task` if it has one. `present` when it is the one about to read this.
     pub fn context(&self, agent: &str, task: Option<&Task>, present: bool) -> Context {

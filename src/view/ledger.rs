@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::Viewer;
-use crate::domain::{Balance, Scope, TaskId, Usage};
+use crate::domain::{Balance, Scope, TaskId, Usage, units};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -52,8 +52,71 @@ impl Viewer<'_> {
 }
 
 impl Ledger {
+    /// Gauges for the caps, a chart of the last days, and tables by agent and task, as lines of text.
+    pub fn report(&self, width: usize) -> Vec<String> {
+        let room = width.saturating_sub(56).clamp(10, 40);
+        let bar = |share: f64, rest: &str| {
+            let filled = ((share * room as f64).ceil() as usize).min(room);
+            "█".repeat(filled) + &rest.repeat(room - filled)
+        };
+        let cost = |usage: &Usage| usage.show_cost().unwrap_or_else(|| "unknown".into());
+        let row = |name: &str, usage: &Usage| {
+            let tilde = if usage.estimated > 0 { "~" } else { "" };
+            let [input, cached, output] = [usage.input, usage.cached, usage.output]
+                .map(|tokens| format!("{tilde}{}", units::show_tokens(tokens)));
+            format!(
+                "  {input:>8} {cached:>8} {output:>8} {:>9} {:>8}  {name}",
+                cost(usage),
+                units::show_duration(usage.millis)
+            )
+        };
+        let head = |title: &str| {
+            [
+                String::new(),
+                title.into(),
+                format!("  {:>8} {:>8} {:>8} {:>9} {:>8}", "input", "cached", "output", "cost", "time"),
+            ]
+        };
+        let mut lines = vec![format!(
+            "In all: {} tokens, cost {}, {}",
+            self.total.show_tokens(),
+            cost(&self.total),
+            units::show_duration(self.total.millis)
+        )];
+        if !self.balances.is_empty() {
+            lines.extend([String::new(), "Caps".into()]);
+            lines.extend(self.balances.iter().map(|balance| {
+                format!(
+                    "  {} {:>3}%{} {balance}",
+                    bar(balance.percent() as f64 / 100.0, "░"),
+                    balance.percent(),
+                    if balance.is_low() { "!" } else { " " }
+                )
+            }));
+        }
+        lines.extend([String::new(), "By day".into()]);
+        lines.extend(self.chart(14).iter().map(|(day, usage, share)| {
+            format!(
+                "  {day} {} {:>7} tokens {:>9}",
+                bar(*share, " "),
+                usage.show_tokens(),
+                usage.show_cost().unwrap_or_default()
+            )
+        }));
+        lines.extend(head("By agent").into_iter().chain(self.agents.iter().map(|(agent, usage)| row(agent, usage))));
+        lines.extend(
+            head("By task")
+                .into_iter()
+                .chain(self.tasks.iter().rev().map(|(id, title, usage)| row(&format!("{id} {title}"), usage))),
+        );
+        if self.total.estimated > 0 || self.total.unpriced > 0 {
+            lines.extend([String::new(), "~ is an estimate; + means that part of the cost is unknown.".into()]);
+        }
+        lines
+    }
+
     /// The last days up to today, each with its share of the largest: by cost if all of it is known, else by tokens.
-    pub fn chart(&self, days: usize) -> Vec<(Date, Usage, f64)> {
+    fn chart(&self, days: usize) -> Vec<(Date, Usage, f64)> {
         let first = self.days.keys().next().copied().unwrap_or(self.today);
         let dates = std::iter::successors(Some(self.today), |day| day.yesterday().ok())
             .take(days)

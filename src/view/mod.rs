@@ -11,8 +11,8 @@ mod output;
 mod trail;
 mod waits;
 
-pub use board::{AgentView, Board, PlanView, TaskDetail, TaskView};
-pub use card::{AskView, Offer, Part};
+pub use board::{AgentView, Board, TaskDetail, TaskView};
+pub use card::{AskView, Part};
 pub use context::Context;
 use jiff::ZonedDateTime;
 pub use ledger::Ledger;

@@ -132,9 +132,13 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             }
             _ => return None,
         },
-        Event::Prompted { task, prompt } => {
-            plain("prompt", format!("Prompt of turn {}\n{prompt}", state.task(*task).turns + 1))
-        }
+        Event::Prompted { task, prompt } => plain(
+            "prompt",
+            format!(
+                "Prompt of turn {}\n{prompt}",
+                state.task(*task).turns + u32::from(state.task(*task).turn.is_none())
+            ),
+        ),
         Event::Heard { task } => {
             let asks: Vec<_> = state
                 .task(*task)
@@ -261,6 +265,12 @@ impl TrailEntry {
     /// The line that sums it up, and the rest.
     pub fn split(&self) -> (&str, &str) {
         self.text.trim_end().split_once('\n').unwrap_or((self.text.trim_end(), ""))
+    }
+
+    /// Time, task, kind and actor, then the line that sums it up.
+    pub fn headline(&self, zone: &jiff::tz::TimeZone) -> String {
+        let (time, task) = (self.at.to_zoned_datetime(zone.clone()), self.task.map(String::from).unwrap_or_default());
+        format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.split().0)
     }
 
     pub fn markdown(&self) -> String {

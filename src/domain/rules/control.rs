@@ -68,7 +68,7 @@ impl Draft<'_> {
     }
 
     fn hand_over(&mut self, task: &Task, agent: &str) -> Ruling {
-        let (id, agent) = (task.id, self.agent_for(agent, &task.spec.caps)?);
+        let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
         if task.turn.is_some() || (task.acceptance().is_some() && task.asks.is_empty()) {
             refuse!("{id} is at work; `bgsup stop {id}` first");
         }

@@ -33,9 +33,9 @@ impl Draft<'_> {
             }
             Subject::Signal(signal) if signal.kind == Kind::DelegateWork => self.delegate(&ask, signal, decision)?,
             Subject::Signal(signal) if signal.kind == Kind::StopWork => {
-                drop(self.tell(ask.task, Some(id), unblocking(signal, decision)))
+                self.tell(ask.task, Some(id), unblocking(signal, decision))
             }
-            Subject::Signal(signal) => drop(self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?)),
+            Subject::Signal(signal) => self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?),
             Subject::Review => self.review(&ask, decision)?,
             Subject::Dispute => self.rule(&ask, decision)?,
             Subject::Problem(problem) => self.resolve(&ask, problem, decision),
@@ -47,13 +47,17 @@ impl Draft<'_> {
         let (id, task) = (ask.task, self.task(ask.task));
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
-                return self.finish(id, End::Failed, Some(format!("{}. The human ended it: {reason}", problem.summary)));
+                return self.finish(
+                    id,
+                    End::Failed,
+                    Some(format!("{}. The human ended it: {reason}", problem.summary)),
+                );
             }
             Decision::Approve(approval) => (approval.message, approval.keep),
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
             Decision::Pick(_) => unreachable!("a problem has no options"),
         };
-        let mut go_on = |reason: String| drop(self.tell(id, Some(ask.id), Message::Continue { reason }));
+        let mut go_on = |reason: String| self.tell(id, Some(ask.id), Message::Continue { reason });
         match &problem.about {
             About::Job | About::Conflict if keep && task.acceptance().is_some() => {
                 return self.emit(Event::Accepted { task: id, merge: false, into: None });

@@ -67,7 +67,7 @@ impl Draft<'_> {
         let mut caps = self.state.child_caps(&parent, self.now);
         caps.extend(approval.caps);
         let agent = match approval.agent {
-            Some(agent) => self.agent_for(&agent, &caps)?,
+            Some(agent) => self.state.settings.agent_for(&agent, &caps)?,
             None => parent.agent.clone(),
         };
         let inherits = agent == parent.agent;

@@ -117,7 +117,7 @@ impl Draft<'_> {
             Finished::Prepared { workspace, remarks, mail } => {
                 self.emit(Event::Prepared { task: id, workspace });
                 remarks.into_iter().for_each(|remark| self.emit(Event::Remarked { task: id, remark }));
-                mail.into_iter().for_each(|message| drop(self.tell(id, None, message)));
+                mail.into_iter().for_each(|message| self.tell(id, None, message));
             }
             Finished::Tidied => self.emit(Event::Tidied { task: id }),
             Finished::Landed(landing) => {

@@ -2,8 +2,8 @@
 
 use super::{Draft, Ruling};
 use crate::domain::{
-    Approval, AskId, Decision, Event, Harness, Message, Permissions, Reply, Request, Rule, SHELL, Subject, Task,
-    TaskId, ToolUse,
+    Approval, AskId, Decision, Event, Harness, Message, Permissions, Recipient, Reply, Request, Rule, SHELL, Subject,
+    Task, TaskId, ToolUse,
 };
 
 impl Draft<'_> {
@@ -58,7 +58,7 @@ impl Draft<'_> {
         let carried =
             !matches!(reply, Reply::Deny(_)) || self.state.agent(&self.task(task).agent).harness != Harness::Acp;
         self.emit(Event::Replied { task, request: request.into(), reply, rule: None });
-        let mail = self.tell(task, Some(ask), message);
+        let mail = self.post(Recipient::Task(task), Some(ask), message);
         if carried {
             self.pass(task, vec![mail], false);
         }

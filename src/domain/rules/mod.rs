@@ -92,6 +92,7 @@ impl Draft<'_> {
             Observation::Tick => self.active().iter().for_each(|task| self.meter(task.id, None)),
             Observation::Disconnected(holder) => self.disconnect(|held| held == holder),
             Observation::TurnStarts { task, prompt } => self.start_turn(task, Some(prompt))?,
+            Observation::Briefed(task, prompt) => self.emit(Event::Prompted { task, prompt }),
             Observation::Conversation(task, id) => self.converse(task, id)?,
             Observation::Heard(task) => self.heard(self.running(task)?.id),
             Observation::Steered(task, mail) => self.pass(self.running(task)?.id, vec![mail], true),
@@ -160,14 +161,13 @@ impl Draft<'_> {
         id
     }
 
-    fn tell(&mut self, task: TaskId, ask: Option<AskId>, message: Message) -> MailId {
-        self.post(Recipient::Task(task), ask, message)
+    fn tell(&mut self, task: TaskId, ask: Option<AskId>, message: Message) {
+        self.post(Recipient::Task(task), ask, message);
     }
 
-    fn raise(&mut self, task: TaskId, subject: Subject) -> AskId {
+    fn raise(&mut self, task: TaskId, subject: Subject) {
         let ask = Id(self.state.asks.len() as u32 + 1);
         self.emit(Event::Asked { ask, task, subject });
-        ask
     }
 
     fn problem(&mut self, task: TaskId, cause: Cause, about: About, summary: String, evidence: String) {

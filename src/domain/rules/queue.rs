@@ -2,9 +2,7 @@
 
 use super::{Draft, Ruling, check_text};
 use crate::domain::id::Id;
-use crate::domain::{
-    ANY_AGENT, About, Caps, Cause, Credit, End, Event, Measure, Message, NewPlan, Origin, Rejection, Spec, TaskId, Vote,
-};
+use crate::domain::{About, Cause, Credit, End, Event, Message, NewPlan, Origin, Rejection, Spec, TaskId};
 use crate::{limits, text};
 
 impl Draft<'_> {
@@ -36,22 +34,9 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn admit(&mut self, mut spec: Spec) -> Result<TaskId, Rejection> {
+    pub(super) fn admit(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
         check_text("task", &spec.prompt)?;
-        spec.agent = self.agent_for(&spec.agent, &spec.caps)?;
-        let mut weight = 0;
-        for reviewer in &mut spec.reviewers {
-            let (name, agent) = self.state.settings.agent(reviewer)?;
-            (*reviewer, weight) = (name.into(), weight + agent.vote_weight);
-        }
-        if let Some(twice) = spec.reviewers.iter().enumerate().find(|(at, name)| spec.reviewers[..*at].contains(name)) {
-            refuse!("{} is named as a reviewer twice; give it a `vote_weight` instead", twice.1);
-        }
-        let threshold = spec.threshold.or((!spec.reviewers.is_empty()).then(|| Vote::majority(weight)));
-        if let Some(threshold) = threshold.filter(|threshold| !(1..=weight).contains(threshold)) {
-            refuse!("a threshold of {threshold} is unreachable or empty: the reviewers weigh {weight} together");
-        }
-        Ok(self.enter(spec))
+        Ok(self.enter(self.state.settings.vet(spec)?))
     }
 
     pub(super) fn enter(&mut self, mut spec: Spec) -> TaskId {
@@ -62,22 +47,6 @@ impl Draft<'_> {
         let task = self.state.next_task();
         self.emit(Event::Queued { task, spec: spec.into() });
         task
-    }
-
-    /// The proper name of an agent that can be held to these caps.
-    pub(super) fn agent_for(&self, name: &str, caps: &Caps) -> Result<String, Rejection> {
-        let settings = &self.state.settings;
-        let name = if name.eq_ignore_ascii_case(ANY_AGENT) { ANY_AGENT } else { settings.agent(name)?.0 };
-        let agent = self.state.agent(name);
-        let project = Some(&settings.daily).filter(|_| agent.harness != crate::domain::Harness::Outside);
-        if [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd))
-            && !agent.has_known_cost()
-        {
-            refuse!(
-                "{name} reports no cost, so a dollar cap cannot hold: give it a `price` in the config, or cap tokens instead"
-            );
-        }
-        Ok(name.into())
     }
 
     pub(super) fn watch_dependencies(&mut self, id: TaskId) {

@@ -70,7 +70,7 @@ impl Draft<'_> {
         self.recall(id, false);
         match signal.kind {
             Kind::DelegateWork => self.propose(id, signal),
-            _ => drop(self.raise(id, Subject::Signal(signal))),
+            _ => self.raise(id, Subject::Signal(signal)),
         }
     }
 
@@ -139,7 +139,7 @@ impl Draft<'_> {
         match outcome {
             Outcome::Completed => self.complete(&task, turn, message),
             Outcome::Stopped => {
-                drop(self.tell(id, None, go_on("Your last turn was stopped part way, and you may now go on.")))
+                self.tell(id, None, go_on("Your last turn was stopped part way, and you may now go on."))
             }
             Outcome::Forgotten if task.conversation.is_some() => {
                 self.emit(Event::Conversation { task: id, id: None });

@@ -1,0 +1,275 @@
+//! The commands and their flags. These are published: add, and never rename.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Options;
+use crate::domain::{AskId, Permissions, TaskId, Usd, units};
+
+/// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
+#[derive(Parser)]
+#[command(
+    name = "bgsup",
+    version,
+    max_term_width = 110,
+    after_help = "Example:\n  bgsup run -a codex 'Fix the flaky test in tests/cart.rs' && bgsup"
+)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Try the TUI with scripted agents: no CLI, key or network
+    #[command(after_help = "Example:\n  bgsup demo")]
+    Demo,
+    /// Queue a task, and print its id
+    #[command(after_help = "Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
+    Run {
+        /// What to do; `-` reads it from standard input
+        #[arg(required_unless_present = "file", conflicts_with = "file")]
+        prompt: Option<String>,
+        /// Read the task from a Markdown file
+        #[arg(long, value_name = "F")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        options: Box<Options>,
+    },
+    /// Queue a plan's steps, and print their ids
+    #[command(after_help = "Example:\n  bgsup plan analysis.yaml --set ticker=INTC --dry-run")]
+    Plan {
+        file: PathBuf,
+        /// Give a variable its value
+        #[arg(long, value_name = "K=V", value_parser = assignment)]
+        set: Vec<(String, String)>,
+        /// Check and draw the plan, and queue nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List the tasks
+    #[command(after_help = "Example:\n  bgsup ls --json")]
+    Ls,
+    /// List the open asks, most urgent first
+    #[command(after_help = "Example:\n  bgsup inbox")]
+    Inbox,
+    /// Show one task or ask in full
+    #[command(after_help = "Example:\n  bgsup show a12")]
+    Show { id: String },
+    /// Print a task's output
+    #[command(after_help = "Example:\n  bgsup logs t7 -f")]
+    Logs {
+        task: TaskId,
+        /// Keep printing until the task ends or needs you
+        #[arg(short, long)]
+        follow: bool,
+        /// The exact bytes of its standard output
+        #[arg(long)]
+        raw: bool,
+        /// The whole transcript, as one file for `replay` or a bug report
+        #[arg(long, conflicts_with_all = ["raw", "follow"])]
+        transcript: bool,
+    },
+    /// Answer a question, a blocker, a problem or a dispute
+    #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
+    Answer {
+        ask: AskId,
+        /// One for each question, or one for all; `-` reads standard input
+        #[arg(required_unless_present = "pick", conflicts_with = "pick", allow_negative_numbers = true)]
+        text: Vec<String>,
+        /// Pick option N; repeat it for each question
+        #[arg(long, value_name = "N")]
+        pick: Vec<usize>,
+    },
+    /// Say yes to an ask
+    #[command(after_help = "Example:\n  bgsup approve a12 --no-merge")]
+    Approve(Approve),
+    /// Say no to an ask
+    #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
+    Reject {
+        ask: AskId,
+        /// Why; the agent is told
+        #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
+        message: String,
+    },
+    /// Message an agent, or start a follow-up to a done task
+    #[command(after_help = "Example:\n  bgsup send t7 'Leave the v1 routes alone'")]
+    Send { task: TaskId, text: String },
+    /// Send an agent a private note, by task id or agent name
+    #[command(after_help = "Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
+    Note {
+        #[arg(value_name = "TASK")]
+        to: String,
+        text: String,
+        /// Give a waiting task a turn to act on it
+        #[arg(long)]
+        wake: bool,
+    },
+    /// Pause a task, or stop everything
+    #[command(after_help = "Example:\n  bgsup stop --all")]
+    Stop(Which),
+    /// Continue a task, hand it to another agent, or release a stop of everything
+    #[command(after_help = "Example:\n  bgsup resume t7 --agent codex")]
+    Resume {
+        #[command(flatten)]
+        which: Which,
+        /// Hand the task and its directory to this agent
+        #[arg(short, long, value_name = "NAME", conflicts_with = "all")]
+        agent: Option<String>,
+    },
+    /// End a task and its children for good
+    #[command(after_help = "Example:\n  bgsup cancel t7")]
+    Cancel { task: TaskId },
+    /// Wait for tasks. Exit 0: all done; 1: one failed; 3: one needs you; 124: timeout
+    #[command(after_help = "Example:\n  bgsup wait t7 t8 --timeout 30m")]
+    Wait {
+        /// [default: all that are unfinished]
+        #[arg(value_name = "TASK")]
+        tasks: Vec<TaskId>,
+        /// Give up after this long
+        #[arg(long, value_name = "D", value_parser = units::duration)]
+        timeout: Option<i64>,
+    },
+    /// Print a task's changes
+    #[command(after_help = "Example:\n  bgsup diff t7 | less")]
+    Diff { task: TaskId },
+    /// Merge the kept branch of an accepted task
+    #[command(after_help = "Example:\n  bgsup merge t7")]
+    Merge { task: TaskId },
+    /// Remove finished tasks' worktrees, and transcripts older than 30 days
+    #[command(after_help = "Example:\n  bgsup clean")]
+    Clean,
+    /// Print a task's context header
+    #[command(after_help = "Example:\n  bgsup context t7 --json")]
+    Context { task: TaskId },
+    /// Show tokens, cost and time by agent, task and day
+    #[command(after_help = "Example:\n  bgsup usage")]
+    Usage,
+    /// Print the papertrail
+    #[command(after_help = "Example:\n  bgsup trail t7 --markdown > t7.md")]
+    Trail {
+        task: Option<TaskId>,
+        /// Print Markdown
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+    },
+    /// List the rules that allow tools unasked, or revoke one
+    #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
+    Rules {
+        /// The rule's number in the list
+        #[arg(long, value_name = "N")]
+        revoke: Option<usize>,
+    },
+    /// Exchange state with agents that share only a folder
+    #[command(after_help = "Example:\n  bgsup sync ../shared-folder")]
+    Sync { dir: PathBuf },
+    /// Serve MCP on standard input and output, for an outside agent
+    #[command(after_help = "Example:\n  claude mcp add bgsup -- bgsup mcp --agent editor")]
+    Mcp {
+        /// An agent with `harness: outside`; needed if the config has several
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// A turn's token, and its project
+        #[arg(long, hide = true, num_args = 2)]
+        turn: Vec<String>,
+    },
+    /// Read signals from plain text
+    #[command(after_help = "Example:\n  bgsup parse reply.txt --json")]
+    Parse {
+        /// [default: standard input]
+        file: Option<PathBuf>,
+    },
+    /// Play a transcript or a CLI's log in the TUI
+    #[command(after_help = "Example:\n  bgsup replay claude.jsonl --json")]
+    Replay {
+        #[arg(value_name = "FILE|TASK")]
+        source: PathBuf,
+    },
+    /// Write a short, commented .bgsup.yaml
+    #[command(after_help = "Example:\n  bgsup init")]
+    Init,
+    /// Trust the project's .bgsup.yaml as it is now
+    #[command(after_help = "Example:\n  cat .bgsup.yaml && bgsup trust")]
+    Trust,
+    /// Check the CLIs, git, the config and the state
+    #[command(after_help = "Example:\n  bgsup doctor")]
+    Doctor,
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  bgsup completions fish > ~/.config/fish/completions/bgsup.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  bgsup man | man -l -")]
+    Man,
+    /// Look at the project's daemon, or stop it
+    #[command(subcommand, after_help = "Example:\n  bgsup daemon status")]
+    Daemon(Daemon),
+    /// Looks for the deliverables named on standard input, on a remote agent's machine.
+    #[command(hide = true)]
+    Probe,
+    #[command(hide = true)]
+    DemoAgent { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Say whether it runs, without starting it
+    #[command(after_help = "Example:\n  bgsup daemon status --json")]
+    Status,
+    /// Stop it, which interrupts any running turn
+    #[command(after_help = "Example:\n  bgsup daemon stop")]
+    Stop,
+    #[command(hide = true)]
+    Serve { project: String },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    pub task: Option<TaskId>,
+    /// Every task, and the queue
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    pub ask: AskId,
+    /// Something to tell the agent with it
+    #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+    /// For a review: accept, and keep the branch
+    #[arg(long)]
+    pub no_merge: bool,
+    /// For a permission: allow the like of it from now on
+    #[arg(long)]
+    pub always: bool,
+    /// With --always: the words that an allowed command starts with
+    #[arg(long, value_name = "WORDS", requires = "always")]
+    pub prefix: Option<String>,
+    /// For a delegation: the child's agent
+    #[arg(short, long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// For a delegation: the child's model
+    #[arg(long, value_name = "M")]
+    pub model: Option<String>,
+    /// For a delegation: the child's permissions
+    #[arg(long, value_name = "LEVEL")]
+    pub permissions: Option<Permissions>,
+    /// For a delegation: the child's cap on tokens
+    #[arg(long, value_name = "N", value_parser = units::tokens)]
+    pub max_tokens: Option<i64>,
+    /// For a delegation: the child's cap on cost
+    #[arg(long, value_name = "X", value_parser = units::usd)]
+    pub max_usd: Option<Usd>,
+    /// For a delegation: the child's cap on time
+    #[arg(long, value_name = "D", value_parser = units::duration)]
+    pub max_time: Option<i64>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as name=value")
+}

@@ -1,0 +1,100 @@
+//! The command line. Exit codes: 0 done, 1 refused or failed, 2 wrong usage, and those of `wait`.
+
+mod args;
+mod change;
+mod doctor;
+mod housekeeping;
+mod look;
+mod print;
+mod queue;
+mod read;
+mod wait;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use args::{Cli, Command, Daemon};
+use clap::Parser;
+use print::Printer;
+
+use crate::project::Project;
+use crate::wire::{Client, Role};
+use crate::{daemon, demo, domain, folder, keeper, text, tui};
+
+pub fn main() -> ExitCode {
+    // There is a keeper for each running turn, so it touches as little memory as it can.
+    let result = if std::env::args_os().nth(1).is_some_and(|word| word == keeper::SUBCOMMAND) {
+        keeper::main().map(|()| ExitCode::SUCCESS)
+    } else {
+        run(Cli::parse())
+    };
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(io::stderr(), "bgsup: {}", text::clean(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
+    let out = &mut Printer::new(json);
+    let reader = || Client::connect(&Project::current()?, &Role::Reader);
+    let Some(command) = command else {
+        out.line(tui::run(&Project::current()?, None)?)?;
+        return out.finish();
+    };
+    match command {
+        Command::Demo => demo::run().and_then(|()| {
+            out.line("The demo is over, and its files are gone. Run `bgsup` in a repository of your own.")
+        })?,
+        Command::Run { prompt, file, options } => queue::run(out, prompt, file, *options)?,
+        Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run)?,
+        Command::Ls => look::tasks(out, &mut reader()?)?,
+        Command::Inbox => look::inbox(out, &mut reader()?)?,
+        Command::Show { id } => look::show(out, &mut reader()?, &id)?,
+        Command::Diff { task } => look::diff(out, &mut reader()?, task)?,
+        Command::Context { task } => look::context(out, &mut reader()?, task)?,
+        Command::Usage => look::usage(out, &mut reader()?)?,
+        Command::Trail { task, markdown } => look::trail(out, &mut reader()?, task, markdown)?,
+        Command::Rules { revoke: None } => look::rules(out, &mut reader()?)?,
+        Command::Rules { revoke: Some(number) } => change::apply(out, domain::Command::Revoke(number))?,
+        Command::Logs { task, transcript: true, .. } => read::transcript(out, task)?,
+        Command::Logs { task, follow, raw, .. } => read::logs(out, task, follow, raw)?,
+        Command::Parse { file } => read::parse(out, file)?,
+        Command::Replay { source } => read::replay(out, &source)?,
+        Command::Answer { ask, text, pick } => change::answer(out, ask, text, pick)?,
+        Command::Approve(approve) => change::approve(out, approve)?,
+        Command::Reject { ask, message } => {
+            change::apply(out, domain::Command::Decide(ask, domain::Decision::Reject(change::text(message)?)))?
+        }
+        Command::Send { task, text } => change::apply(out, domain::Command::Send(task, change::text(text)?))?,
+        Command::Note { to, text, wake } => {
+            change::apply(out, domain::Command::Note { to: to.as_str().into(), text: change::text(text)?, wake })?
+        }
+        Command::Stop(which) => change::apply(out, which.task.map_or(domain::Command::StopAll, domain::Command::Stop))?,
+        Command::Resume { which, agent } => change::resume(out, which.task, agent)?,
+        Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,
+        Command::Merge { task } => change::merge(out, task)?,
+        Command::Wait { tasks, timeout } => return wait::wait(out, tasks, timeout),
+        Command::Clean => {
+            out.lines(&reader()?.call::<Vec<String>>(&crate::wire::Request::Clean)?, "There is nothing to remove.")?
+        }
+        Command::Sync { dir } => {
+            out.lines(&folder::sync(&Project::current()?, &dir)?, "No outbox has anything new.")?
+        }
+        Command::Mcp { agent, turn } => housekeeping::mcp(agent, &turn)?,
+        Command::Init => housekeeping::init(out)?,
+        Command::Trust => housekeeping::trust(out)?,
+        Command::Doctor => return doctor::doctor(out),
+        Command::Completions { shell } => housekeeping::completions(out, shell)?,
+        Command::Man => housekeeping::man(out)?,
+        Command::Daemon(Daemon::Status) => housekeeping::daemon_status(out)?,
+        Command::Daemon(Daemon::Stop) => Client::existing(&Project::current()?)?.map_or(Ok(()), Client::stop)?,
+        Command::Daemon(Daemon::Serve { project }) => daemon::serve(serde_json::from_str(&project)?)?,
+        Command::Probe => housekeeping::probe(out)?,
+        Command::DemoAgent { name } => demo::agent::main(&name)?,
+    }
+    out.finish()
+}

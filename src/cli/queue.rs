@@ -1,0 +1,98 @@
+//! `run` and `plan`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::change;
+use super::print::{Printer, remark};
+use crate::config::{self, Options, PlanFile};
+use crate::domain::{Command, NewPlan};
+use crate::project::Project;
+use crate::submit::{self, Desk};
+use crate::text;
+use crate::view::TaskView;
+use crate::wire::{Client, Listing, Request, Role};
+
+pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, options: Options) -> Result<()> {
+    let project = Project::current()?;
+    let desk = Desk::open(&project)?;
+    let (prompt, options) = match file {
+        Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
+        None => (change::text(prompt.unwrap_or_default())?, options),
+    };
+    let spec = desk.task(prompt, options)?;
+    let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
+    let hint = submit::hint(&spec.prompt, has_criterion).filter(|_| std::io::stderr().is_terminal());
+    let (place, mut client) = (spec.place.clone(), Client::connect(&project, &Role::Operator)?);
+    let id = client.execute(Command::Queue(spec.into()))?.queued[0];
+    if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
+    desk.caveat(&place).into_iter().map(String::from).chain(hint).for_each(remark);
+    if let Ok(Listing::<TaskView> { items, notices, .. }) =
+        client.call(&Request::Tasks(place.worktree.then(|| vec![id])))
+    {
+        let sharing: Vec<_> = items
+            .iter()
+            .filter(|other| other.id != id && other.dir == place.dir && !place.worktree && !other.state.is_finished())
+            .map(|other| other.id)
+            .take(5)
+            .collect();
+        let shared = (!sharing.is_empty()).then(|| {
+            format!(
+                "Warning: {id} shares this directory with {}, so they may get in each other's way.",
+                text::list(sharing)
+            )
+        });
+        notices.into_iter().chain(shared).for_each(remark);
+    }
+    Ok(())
+}
+
+pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_run: bool) -> Result<()> {
+    let project = Project::current()?;
+    let (desk, file) = (Desk::open(&project)?, PlanFile::read(path, variables)?);
+    let plan = desk.plan(&file)?;
+    if dry_run {
+        return draw(out, &file, &plan);
+    }
+    let caveat = desk.caveat(&plan.steps[0].place);
+    let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
+    caveat.into_iter().for_each(remark);
+    if out.json { out.value(&json!(ids)) } else { ids.iter().try_for_each(|id| out.line(id)) }
+}
+
+fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
+    let mut steps: Vec<_> = file.steps.iter().zip(&plan.steps).collect();
+    let after = |step: &config::Step| step.after.iter().map(|other| file.steps[*other].id.as_str()).collect::<Vec<_>>();
+    if out.json {
+        let describe = |(step, spec): (&config::Step, &crate::domain::Spec)| {
+            json!({
+                "id": step.id, "stage": step.stage + 1, "agent": spec.agent, "after": after(step), "optional": step.optional, "prompt": spec.prompt,
+                "permissions": spec.permissions, "deliverables": spec.deliverables, "checks": spec.checks, "reviewers": spec.reviewers, "handoff": spec.handoff,
+            })
+        };
+        return out.value(&steps.into_iter().map(describe).collect::<Value>());
+    }
+    steps.sort_by_key(|(step, _)| step.stage);
+    out.line(format!("{}: {}", plan.name, text::count(steps.len(), "step")))?;
+    for stage in steps.chunk_by(|a, b| a.0.stage == b.0.stage) {
+        for (index, (step, spec)) in stage.iter().enumerate() {
+            let lead = match (index, stage.len() - index) {
+                (0, 1) => format!("{:>3} ──", step.stage + 1),
+                (0, _) => format!("{:>3} ┬─", step.stage + 1),
+                (_, 1) => "    └─".into(),
+                _ => "    ├─".into(),
+            };
+            let facts = [
+                Some(spec.agent.clone()),
+                (!step.after.is_empty()).then(|| format!("after {}", after(step).join(", "))),
+                step.optional.then(|| "optional".into()),
+                (!spec.reviewers.is_empty()).then(|| format!("reviewed by {}", spec.reviewers.join(", "))),
+            ];
+            out.line(format!("{lead} {} ({})", step.id, facts.into_iter().flatten().collect::<Vec<_>>().join("; ")))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! The commands that read text and recordings: `logs`, `parse` and `replay`.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::print::{self, Printer};
+use crate::domain::{TaskId, TaskState};
+use crate::project::Project;
+use crate::replay::{self, Decoder, Pieces};
+use crate::signal::{Malformed, Reading, Scanner};
+use crate::store::transcript::{Reader, Tag};
+use crate::view::{Entry, Lines, TaskView};
+use crate::wire::{Client, Cursor, Listing, Request, Role};
+use crate::{limits, tui};
+
+pub fn logs(out: &mut Printer, task: TaskId, follow: bool, raw: bool) -> Result<()> {
+    let project = Project::current()?;
+    let mut client = Client::connect(&project, &Role::Reader)?;
+    let (mut reader, mut decoder, mut lines) = (None, Decoder::default(), Lines::default());
+    loop {
+        // Asked first, so that all the output of a task that is seen to rest is then in the file.
+        let Listing::<TaskView> { items, cursor, .. } = client.call(&Request::Tasks(Some(vec![task])))?;
+        if reader.is_none() {
+            reader = Reader::open(&project.transcript(task))
+                .map(Some)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })?;
+        }
+        while let Some(frame) = reader.as_mut().map(Reader::frame).transpose()?.flatten() {
+            match frame.tag {
+                Tag::Out if raw => out.raw.write_all(&frame.bytes)?,
+                _ if raw => {}
+                _ => decoder.frame(&frame).iter().for_each(|beat| beat.show(&mut lines)),
+            }
+            lines.entries.drain(..).try_for_each(|entry| print_entry(out, &entry))?;
+        }
+        let rests =
+            items.iter().all(|task| task.state.is_finished() || (task.stuck && task.state != TaskState::Running));
+        if !follow || rests {
+            lines.flush();
+            return lines.entries.iter().try_for_each(|entry| print_entry(out, entry));
+        }
+        out.raw.flush()?;
+        client.call::<Cursor>(&Request::Wait { past: cursor, output: true })?;
+    }
+}
+
+fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
+    let (kind, text) = match entry {
+        _ if !out.json => return out.line(entry),
+        Entry::Text { line, .. } => ("text", &**line),
+        Entry::Tool(line) => ("tool", line.as_str()),
+        Entry::Notice(line) => ("notice", line.as_str()),
+        Entry::Turn(line) => ("turn", line.as_str()),
+        Entry::Decision(line) => ("decision", line.as_str()),
+    };
+    out.value(&json!({"kind": kind, "text": text}))
+}
+
+fn transcript_of(task: TaskId) -> Result<PathBuf> {
+    let path = Project::current()?.transcript(task);
+    ensure!(path.exists(), "{task} has no transcript in this project: it has not run, or `clean` removed it");
+    Ok(path)
+}
+
+pub fn transcript(out: &mut Printer, task: TaskId) -> Result<()> {
+    ensure!(
+        out.width.is_none(),
+        "a transcript holds raw bytes; redirect it: bgsup logs {task} --transcript > {task}.transcript"
+    );
+    Ok(io::copy(&mut File::open(transcript_of(task)?)?, &mut out.raw).map(drop)?)
+}
+
+pub fn replay(out: &mut Printer, source: &Path) -> Result<()> {
+    let task =
+        source.to_str().filter(|name| name.starts_with('t') && !source.is_file()).and_then(|name| name.parse().ok());
+    let path = task.map_or_else(|| Ok(source.into()), transcript_of)?;
+    if out.json { out.value(&replay::summary(&path)?) } else { tui::replay(&path) }
+}
+
+/// Signals are printed as they are found, so memory does not grow with the text.
+pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
+    let file = file.filter(|file| file != Path::new("-"));
+    let cannot = || format!("cannot read {}", file.as_deref().unwrap_or(Path::new("standard input")).display());
+    let input: Box<dyn Read> = match &file {
+        Some(file) => Box::new(File::open(file).with_context(cannot)?),
+        None => Box::new(io::stdin()),
+    };
+    let mut pieces = Pieces::new(input);
+    pieces.peek().with_context(cannot)?;
+    let (mut scanner, mut signals, mut malformed, mut omitted) = (Scanner::default(), 0, Vec::new(), 0);
+    if out.json {
+        out.raw.write_all(b"{\"signals\":[")?;
+    }
+    let mut take = |out: &mut Printer, reading: Reading| {
+        match reading {
+            Ok(signal) if out.json => {
+                write!(out.raw, "{}{}", if signals > 0 { "," } else { "" }, print::json(&signal.to_json()))
+                    .map(|()| signals += 1)?
+            }
+            Ok(signal) => out
+                .line(format!("{}\n  {}", signal.kind, signal.digest().replace('\n', "\n  ")))
+                .map(|()| signals += 1)?,
+            Err(block) if malformed.len() < limits::SIGNALS => malformed.push(block),
+            Err(_) => omitted += 1,
+        }
+        anyhow::Ok(())
+    };
+    for piece in pieces {
+        scanner.push(&piece.with_context(cannot)?).into_iter().try_for_each(|reading| take(out, reading))?;
+    }
+    scanner.finish().into_iter().try_for_each(|reading| take(out, reading))?;
+    malformed.extend((omitted > 0).then(|| Malformed {
+        raw: String::new(),
+        reason: format!("{omitted} more are past the limit of {} malformed blocks, and not listed", limits::SIGNALS),
+    }));
+    if out.json {
+        return Ok(writeln!(out.raw, "],\"malformed\":{}}}", print::json(&json!(malformed)))?);
+    }
+    malformed.iter().try_for_each(|block| {
+        out.line(format!("malformed: {}\n  {}", block.reason, block.raw.replace('\n', "\n  ")))
+    })?;
+    if signals + malformed.len() == 0 { out.line("No signals.") } else { Ok(()) }
+}

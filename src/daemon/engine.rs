@@ -1,0 +1,314 @@
+//! The one owner of the state: decide, commit, apply, reply, and then make the jobs match.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{Timestamp, ZonedDateTime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
+
+use super::jobs::{self, Order};
+use super::kept::Keepers;
+use super::{log, notify};
+use crate::config;
+use crate::domain::{self, Actor, Command, Event, Job, MailId, Message, Observation, Record, State, TaskId};
+use crate::project::Project;
+use crate::prompt::Prompts;
+use crate::store::Journal;
+use crate::store::transcript::{Tag, Writer};
+use crate::view::{Conditions, Viewer};
+use crate::wire::{Activity, Environment};
+use crate::workspace::Site;
+
+/// How long the daemon outlives its last client once no task is unfinished.
+const LINGER: Duration = Duration::from_secs(3);
+
+type Call = Box<dyn FnOnce(&mut Engine) + Send>;
+
+/// The way to the engine, and what jobs and connections share without it.
+#[derive(Clone)]
+pub struct Handle {
+    calls: mpsc::Sender<Call>,
+    pub project: Arc<Project>,
+    pub keepers: Keepers,
+    /// Rises with each change of state.
+    pub version: watch::Sender<u64>,
+    /// Rises with each piece of output, beside what each turn is doing.
+    pub output: watch::Sender<(u64, BTreeMap<TaskId, Activity>)>,
+}
+
+impl Handle {
+    pub async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
+        let (reply, replied) = oneshot::channel();
+        let _ = self.calls.send(Box::new(move |engine| drop(reply.send(call(engine))))).await;
+        // The engine only goes when the process does.
+        if let Ok(value) = replied.await { value } else { std::future::pending().await }
+    }
+
+    pub async fn observe(&self, observation: Observation) {
+        self.with(|engine| engine.observe(observation)).await;
+    }
+}
+
+pub struct Engine {
+    pub state: State,
+    pub conditions: Conditions,
+    pub prompts: Prompts,
+    /// Connections, and notifications under way.
+    pub guests: usize,
+    pub closing: bool,
+    journal: Journal,
+    handle: Handle,
+    calls: mpsc::Receiver<Call>,
+    overrides: Vec<(String, String)>,
+    /// Each task's launching shell's, and the last that any human gave. Never written to disk.
+    environments: HashMap<TaskId, Arc<Environment>>,
+    environment: Option<Arc<Environment>>,
+    running: HashMap<TaskId, Running>,
+    /// The version that the jobs were last matched to.
+    matched: Option<u64>,
+    deadline: Option<Timestamp>,
+}
+
+struct Running {
+    job: Job,
+    orders: mpsc::UnboundedSender<Order>,
+    stopping: bool,
+    offered: HashSet<MailId>,
+}
+
+impl Engine {
+    pub fn new(project: Project, journal: Journal, state: State) -> Engine {
+        let (sender, calls) = mpsc::channel(64);
+        let conditions = Conditions {
+            name: project.name(),
+            path: project.root.display().to_string(),
+            lacks_environment: true,
+            ..Conditions::default()
+        };
+        let (version, output) = (watch::Sender::new(1), watch::Sender::default());
+        let handle = Handle { calls: sender, project: project.into(), keepers: Keepers::default(), version, output };
+        let mut engine = Engine {
+            state,
+            conditions,
+            prompts: Prompts::default(),
+            guests: 0,
+            closing: false,
+            journal,
+            handle,
+            calls,
+            overrides: Vec::new(),
+            environments: HashMap::new(),
+            environment: None,
+            running: HashMap::new(),
+            matched: None,
+            deadline: None,
+        };
+        engine.observe(Observation::Restarted("The daemon was killed, or the machine stopped.".into()));
+        engine
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.state.active().next().is_some() || !self.running.is_empty()
+    }
+
+    pub async fn run(mut self) -> Result<()> {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut idle_since = None;
+        while !(self.closing && self.running.is_empty()) {
+            self.match_jobs();
+            idle_since = (self.guests == 0 && !self.is_busy()).then(|| idle_since.unwrap_or_else(Instant::now));
+            let until = |deadline| Duration::try_from(Timestamp::now().duration_until(deadline)).unwrap_or_default();
+            tokio::select! {
+                Some(call) = self.calls.recv() => call(&mut self),
+                () = tokio::time::sleep(self.deadline.map(until).unwrap_or_default()), if self.deadline.is_some() => {
+                    self.observe(Observation::Tick);
+                    self.publish();
+                }
+                () = tokio::time::sleep_until(idle_since.unwrap_or_else(Instant::now) + LINGER), if idle_since.is_some() => break,
+                _ = terminate.recv() => self.close(),
+                _ = interrupt.recv() => self.close(),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        self.closing = true;
+        self.publish();
+    }
+
+    /// Tells waiting clients, and the jobs, that something has changed.
+    pub fn publish(&mut self) {
+        self.handle.version.send_modify(|version| *version += 1);
+    }
+
+    pub fn execute(&mut self, actor: Actor, command: Command) -> Result<Vec<Record>, String> {
+        let records =
+            domain::decide(&self.state, actor, command, &ZonedDateTime::now()).map_err(|rejection| rejection.0)?;
+        if records.is_empty() {
+            return Ok(records);
+        }
+        self.publish();
+        if let Err(error) = self.journal.append(&records) {
+            log(format_args!("cannot write the journal: {error:#}"));
+            self.conditions.journal_fault = Some(format!("{error}. Free some space on its disk, then try again."));
+            return Err(self.fault());
+        }
+        records.iter().for_each(|record| self.state.apply(record));
+        records.iter().for_each(|record| self.react(&record.event));
+        Ok(records)
+    }
+
+    /// What a job saw may have been overtaken, which is no error.
+    pub fn observe(&mut self, observation: Observation) {
+        let _ = self.execute(Actor::Supervisor, Command::Observe(observation));
+    }
+
+    fn fault(&self) -> String {
+        format!(
+            "the journal cannot be written, so nothing was changed and all turns are stopped: {}",
+            self.conditions.journal_fault.as_deref().unwrap_or_default()
+        )
+    }
+
+    fn outage() -> Command {
+        Command::Observe(Observation::Restarted("The journal could not be written, so the turn was stopped.".into()))
+    }
+
+    /// Before a human's command: reads the config again, and gets over a journal fault if that can be done.
+    pub fn refresh(&mut self) -> Result<(), String> {
+        if self.conditions.journal_fault.is_some() {
+            if !self.running.is_empty() {
+                return Err(self.fault());
+            }
+            self.execute(Actor::Supervisor, Engine::outage())?;
+            self.conditions.journal_fault = None;
+            self.publish();
+        }
+        let fault = self.reload().err().map(|error| format!("{error:#}"));
+        if fault != self.conditions.config_fault {
+            self.conditions.config_fault = fault;
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// With a broken file the last good settings stay in force.
+    fn reload(&mut self) -> Result<()> {
+        let project = self.handle.project.clone();
+        let settings = config::load(&project)?;
+        if settings != *self.state.settings {
+            self.observe(Observation::Configured(settings.into()));
+        }
+        let overrides = config::prompt_overrides(&project)?;
+        if overrides != self.overrides {
+            (self.prompts, self.overrides) = (config::prompts(&project, overrides.clone())?, overrides);
+        }
+        Ok(())
+    }
+
+    /// Keeps a human's environment, as the one for these tasks and for any that has none.
+    pub fn supply(&mut self, environment: &Arc<Environment>, tasks: impl IntoIterator<Item = TaskId>) {
+        self.environments.extend(tasks.into_iter().map(|task| (task, environment.clone())));
+        self.environment = Some(environment.clone());
+        if std::mem::take(&mut self.conditions.lacks_environment) {
+            self.publish();
+        }
+    }
+
+    pub fn environment(&self, task: TaskId) -> Option<Arc<Environment>> {
+        let inherited = self.state.lineage(self.state.task(task)).find_map(|task| self.environments.get(&task.id));
+        inherited.or(self.environment.as_ref()).cloned()
+    }
+
+    pub fn view<T>(&self, look: impl FnOnce(&Viewer) -> T) -> T {
+        let (mut state, now) = (self.state.clone(), ZonedDateTime::now());
+        // The journal could not record that the turns have ended, but they must not look as if they ran.
+        if self.conditions.journal_fault.is_some() && self.running.is_empty() {
+            domain::decide(&self.state, Actor::Supervisor, Engine::outage(), &now)
+                .iter()
+                .flatten()
+                .for_each(|record| state.apply(record));
+        }
+        look(&Viewer { state: &state, conditions: &self.conditions, now: &now })
+    }
+
+    pub fn site(&self, task: TaskId) -> Site {
+        Site::new(&self.handle.project, &self.state, task)
+    }
+
+    /// The effects that belong to a moment, and that a crash may lose without harm.
+    fn react(&mut self, event: &Event) {
+        let decision = match event {
+            Event::Replied { task, request, reply, .. } => {
+                self.running.get(task).map(|running| running.orders.send(Order::Reply(request.clone(), reply.clone())));
+                None
+            }
+            Event::Decided { ask, task, decision } => Some((*task, format!("{ask} {decision}"))),
+            Event::Mailed { to: domain::Recipient::Task(task), mail } if mail.ask.is_none() => match &*mail.message {
+                Message::Human { text } => Some((*task, format!("message: {text}"))),
+                _ => None,
+            },
+            Event::Remarked { task, remark } => Some((*task, remark.clone())),
+            _ => None,
+        };
+        if let Some((task, text)) = decision {
+            let _ = Writer::open(&self.handle.project.transcript(task))
+                .and_then(|mut transcript| transcript.write(Tag::Decision, text.as_bytes()));
+        }
+        notify::consider(self, event);
+    }
+
+    fn match_jobs(&mut self) {
+        let version = Some(*self.handle.version.borrow());
+        if std::mem::replace(&mut self.matched, version) == version {
+            return;
+        }
+        let (now, frozen) = (ZonedDateTime::now(), self.closing || self.conditions.journal_fault.is_some());
+        for (id, running) in &mut self.running {
+            let task = self.state.task(*id);
+            let unwanted = match running.job {
+                Job::Turn => task.turn.as_ref().is_some_and(|turn| turn.halting),
+                Job::Prepare | Job::Inspect => self.state.next_job(task, &now) != Some(running.job),
+                Job::Land | Job::Tidy => false,
+            };
+            if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
+                let _ = running.orders.send(Order::Stop { asked: unwanted });
+            }
+            let steers =
+                task.mail.iter().filter(|mail| task.turn.is_some() && matches!(*mail.message, Message::Human { .. }));
+            for mail in steers.filter(|mail| running.offered.insert(mail.id)) {
+                let _ =
+                    self.prompts.message(&mail.message).map(|text| running.orders.send(Order::Steer(mail.id, text)));
+            }
+        }
+        self.environments.retain(|task, _| self.state.task(*task).end.is_none());
+        let schedule = domain::schedule(&self.state, &now);
+        self.deadline = schedule.deadline.filter(|_| !frozen);
+        for (task, job) in schedule.jobs {
+            if let Some(environment) = self.environment(task).filter(|_| !frozen && !self.running.contains_key(&task)) {
+                let (orders, inbox) = mpsc::unbounded_channel();
+                self.running.insert(task, Running { job, orders, stopping: false, offered: HashSet::new() });
+                tokio::spawn(jobs::run(
+                    job,
+                    jobs::Worker { engine: self.handle(), site: self.site(task), environment, orders: inbox },
+                ));
+            }
+        }
+    }
+
+    /// A job is over, with this to report.
+    pub fn retire(&mut self, task: TaskId, result: Option<Observation>) {
+        self.running.remove(&task);
+        result.into_iter().for_each(|result| self.observe(result));
+        self.publish();
+    }
+}

@@ -1,0 +1,69 @@
+//! The start of a turn: its prompt and its command line, from the state at that moment.
+
+use anyhow::Result;
+use jiff::ZonedDateTime;
+
+use super::engine::Engine;
+use crate::domain::{self, Actor, Command, Due, Job, Measure, Observation, TaskId, Usd};
+use crate::harness::{Launch, McpServer};
+use crate::os;
+use crate::prompt::Setting;
+
+impl Engine {
+    /// Records the start of a turn, and says how to run it. `None` if it is no longer that task's turn.
+    pub fn launch(&mut self, id: TaskId, diff: &str) -> Result<Option<Launch>> {
+        let (task, now) = (self.state.task(id).clone(), ZonedDateTime::now());
+        let frozen = self.closing || self.conditions.journal_fault.is_some();
+        let Some(workspace) = task
+            .workspace
+            .as_ref()
+            .filter(|_| !frozen && domain::schedule(&self.state, &now).jobs.contains(&(id, Job::Turn)))
+        else {
+            return Ok(None);
+        };
+        let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
+        let prompt = self.prompts.turn(
+            &self.state,
+            &task,
+            &Setting { context: &context, diff, woken: self.state.due(&task) == Some(Due::Wake) },
+        )?;
+        let (agent, project) = (self.state.agent(&task.agent), self.handle().project);
+        let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(&*project)?].map(String::from).into();
+        let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
+        let launch = Launch {
+            harness: agent.harness,
+            command: agent.command.clone(),
+            model: self.state.model(&task).map(String::from),
+            permissions: task.spec.permissions,
+            dir: workspace.dir.clone(),
+            conversation: task.conversation.clone(),
+            prompt: prompt.clone(),
+            protocol: self.prompts.protocol()?,
+            mcp: (!agent.is_remote()).then(|| McpServer {
+                command: os::program().to_string_lossy().trim_end_matches(" (deleted)").into(),
+                args,
+            }),
+            max_cost: dollars.map(|balance| Usd(balance.left())).min(),
+        };
+        Ok(self
+            .execute(Actor::Supervisor, Command::Observe(Observation::TurnStarts { task: id, prompt }))
+            .ok()
+            .map(|_| launch))
+    }
+
+    /// How many more tokens a plain-text turn may write before the engine wants to hear of it.
+    pub fn headroom(&self, id: TaskId) -> Option<i64> {
+        let task = self.state.task(id);
+        let price = self.state.agent(&task.agent).price.map_or(0, |price| price.output.0);
+        let step = |balance: &domain::Balance| {
+            // Several turns may share the cap, so none is given much of it at once.
+            let step = balance.left().min(balance.cap / 50 + 1);
+            match balance.measure {
+                Measure::Tokens | Measure::OutputTokens => Some(step),
+                Measure::Usd if price > 0 => Some((step.saturating_mul(1_000_000).saturating_add(price - 1)) / price),
+                _ => (step == 0).then_some(0),
+            }
+        };
+        self.state.balances_of(task, &ZonedDateTime::now()).iter().filter_map(step).min()
+    }
+}

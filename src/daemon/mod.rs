@@ -1,0 +1,102 @@
+//! The daemon: one for each project, and the owner of its state, its journal and its agents' processes.
+//!
+//! The `engine` commits each command and then makes the `jobs` match the state. The `server` and the jobs reach it
+//! through one bounded queue. Output never passes through it: a `turn` writes its own transcript and sends only facts.
+
+mod engine;
+mod jobs;
+mod kept;
+mod launch;
+mod notify;
+mod server;
+mod turn;
+mod visit;
+
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+use tokio::net::UnixListener;
+
+use crate::domain::State;
+use crate::os;
+use crate::project::Project;
+use crate::store::{Journal, transcript};
+
+/// Runs the daemon. The client that started it reads standard output: `ready`, why not, or nothing if another won.
+pub fn serve(project: Project) -> Result<()> {
+    let _ = rustix::process::setsid();
+    os::adopt_orphans();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (_lock, engine, listener) = match runtime.block_on(async { start(&project) }) {
+        Ok(Some(started)) => started,
+        Ok(None) => return Ok(()),
+        Err(error) => return Ok(write!(std::io::stdout(), "{error:#}")?),
+    };
+    let _ = writeln!(std::io::stdout(), "ready");
+    rustix::stdio::dup2_stdout(File::create("/dev/null")?)?;
+    let result = runtime.block_on(async {
+        tokio::spawn(server::accept(listener, engine.handle()));
+        engine.run().await
+    });
+    let _ = fs::remove_file(project.socket()?);
+    let result = result.map_err(log);
+    // Exiting releases the lock and closes the connections in one step, so a client that saw one can count on the other.
+    std::process::exit(result.map_or(1, |()| 0))
+}
+
+/// `None` if another daemon has the lock.
+fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener)>> {
+    // Never unlinked: two daemons could then each hold a lock of their own.
+    let lock = File::create(project.lock("daemon"))?;
+    if lock.try_lock().is_err() {
+        return Ok(None);
+    }
+    if let Ok(log) = File::options().create(true).append(true).mode(0o600).open(project.log()) {
+        rustix::stdio::dup2_stderr(log)?;
+    }
+    // The engine's state is not to be trusted after a panic, but the journal is: the next command starts afresh.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(101);
+    }));
+    // Past a file size limit, a write should fail and not kill the daemon.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
+    let (journal, state) = Journal::open(&project.journal())?;
+    clear_up(project, &state);
+    let socket = project.socket()?;
+    let _ = fs::remove_file(&socket);
+    let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
+    Ok(Some((lock, engine::Engine::new(project.clone(), journal, state), listener)))
+}
+
+/// After a crash: waits for the keepers to end their trees, and ends what keepers that died too have left.
+fn clear_up(project: &Project, state: &State) {
+    let deadline = Instant::now() + Duration::from_secs(3);
+    let locks: Vec<_> = state.active().filter_map(|task| File::open(project.lock(task.id)).ok()).collect();
+    for lock in &locks {
+        while lock.try_lock().is_err() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+    let mark = format!("BGSUP_TOKEN={}", project.token(""));
+    while let strays = if locks.is_empty() { Vec::new() } else { os::marked(&mark) }
+        && !strays.is_empty()
+        && Instant::now() < deadline + Duration::from_secs(1)
+    {
+        os::signal(strays, Signal::KILL);
+    }
+    for task in state.active().filter(|task| task.turn.is_some()) {
+        let _ = transcript::repair(&project.transcript(task.id));
+    }
+}
+
+/// Writes to the daemon's log, which is its standard error.
+fn log(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{:.0} {message}", jiff::Timestamp::now());
+}

@@ -1,0 +1,344 @@
+//! Runs one turn: the CLI's bytes go to the transcript and the harness, and only facts go on to the engine.
+
+use std::collections::HashSet;
+use std::io;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::jobs::{Order, Worker};
+use super::kept::{Heard, Kept};
+use crate::domain::{Cause, Finished, Harness, Observation, Outcome, TaskId, TurnEnd, Usage};
+use crate::harness::{Fact, Format, Launch, Session, install_hint};
+use crate::keeper::{self, Control};
+use crate::store::transcript::{Closing, Opening, Tag, Writer};
+use crate::wire::Activity;
+use crate::workspace::Site;
+use crate::{limits, os, text};
+
+/// How long a CLI has to answer a polite stop.
+const POLITE: Duration = Duration::from_millis(600);
+/// How often a plain-text turn's estimate goes into the ledger while no cap is near.
+const METERING: Duration = Duration::from_secs(2);
+const BUFFER: usize = 128 << 10;
+/// How much of a diff a reviewer's prompt holds.
+const DIFF: usize = 100 << 10;
+
+pub async fn run(worker: &mut Worker) -> Option<Observation> {
+    let task = worker.site.task.clone();
+    let diff = match task.spec.parent().filter(|_| task.is_reviewer()) {
+        Some(author) => worker
+            .blocking(move |site| Site::new(&site.project, &site.state, author).diff())
+            .await
+            .unwrap_or_else(|error| error.to_string()),
+        None => String::new(),
+    };
+    let diff = format!(
+        "{}{}",
+        text::head(&diff, DIFF),
+        if diff.len() > DIFF { "\n(The diff is cut here; read the files.)" } else { "" }
+    );
+    let id = task.id;
+    let launch = match worker.engine.with(move |engine| engine.launch(id, &diff)).await {
+        Ok(launch) => launch?,
+        Err(error) => {
+            let failed = Finished::Failed {
+                cause: Cause::Setup,
+                summary: "The prompt could not be made".into(),
+                evidence: format!("{error:#}"),
+            };
+            return Some(Observation::Finished(id, failed));
+        }
+    };
+    let (outcome, message) = match Turn::start(worker, launch) {
+        Ok(turn) => turn.run().await,
+        Err(error) => {
+            (Outcome::failed(Cause::Crashed, "The turn could not be started", format!("{error:#}")), String::new())
+        }
+    };
+    worker.engine.output.send_modify(|(count, activities)| {
+        *count += 1;
+        activities.remove(&id);
+    });
+    let (snapshot, files) = worker.blocking(|site| Ok(site.touched())).await.unwrap_or_default();
+    Some(Observation::TurnEnded(id, TurnEnd { outcome, message, files, snapshot }))
+}
+
+struct Turn<'a> {
+    worker: &'a mut Worker,
+    task: TaskId,
+    harness: Harness,
+    command: Vec<String>,
+    kept: Kept,
+    session: Session,
+    transcript: Writer,
+    /// The first word on how it ended stands.
+    outcome: Option<Outcome>,
+    /// What it counts as because it was stopped, and when the CLI's time to answer that runs out.
+    stopped: Option<Outcome>,
+    patience: Option<Instant>,
+    version: Option<String>,
+    bytes: u64,
+    last_output: Instant,
+    silent: bool,
+    /// Requests that wait for the human. Silence does not count meanwhile.
+    requests: HashSet<String>,
+    /// The agent has been told something, and has not yet shown that it heard.
+    unheard: bool,
+    /// The usage that the engine has, when it got it, and how many more tokens may pass before it needs more.
+    metered: (Usage, Instant),
+    headroom: Option<i64>,
+}
+
+impl<'a> Turn<'a> {
+    fn start(worker: &'a mut Worker, launch: Launch) -> Result<Turn<'a>> {
+        let task = worker.site.task.clone();
+        let mut transcript = Writer::open(&worker.site.project.transcript(task.id))?;
+        let opening = Opening {
+            turn: task.turns + 1,
+            agent: task.agent.clone(),
+            title: task.spec.title.clone(),
+            format: Format::of(launch.harness),
+        };
+        transcript.write_json(Tag::Turn, &opening)?;
+        let mut invocation = launch.invocation();
+        invocation.set("BGSUP_TURN", opening.turn);
+        Ok(Turn {
+            kept: worker.spawn(invocation, worker.site.workspace()?)?,
+            worker,
+            task: task.id,
+            harness: launch.harness,
+            headroom: (launch.harness == Harness::Text).then_some(0),
+            command: launch.command.clone(),
+            session: Session::live(launch),
+            transcript,
+            outcome: None,
+            stopped: None,
+            patience: None,
+            version: None,
+            bytes: 0,
+            last_output: Instant::now(),
+            silent: false,
+            requests: HashSet::new(),
+            unheard: true,
+            metered: (Usage::default(), Instant::now()),
+        })
+    }
+
+    async fn run(mut self) -> (Outcome, String) {
+        let stall = Duration::from_millis(self.worker.site.state.settings.stall_after_millis as u64);
+        let mut buffer = vec![0; 8 << 10];
+        let mut timer = std::pin::pin!(tokio::time::sleep(stall));
+        self.dispatch().await;
+        if self.harness == Harness::Text {
+            self.kept.send(&Control::EndInput);
+        }
+        loop {
+            let room =
+                self.headroom.map_or(buffer.len(), |tokens| (tokens as usize).saturating_mul(4).clamp(1, buffer.len()));
+            let stalls =
+                (!self.silent && self.requests.is_empty() && self.outcome.is_none()).then(|| self.last_output + stall);
+            let meters = self
+                .session
+                .estimate()
+                .filter(|estimate| *estimate != self.metered.0)
+                .map(|_| self.metered.1 + METERING);
+            let due = [self.patience, stalls, meters].into_iter().flatten().min();
+            // The timer may fire early, which costs less than moving it for each read.
+            if let Some(due) = due.filter(|due| *due < timer.deadline() || timer.is_elapsed()) {
+                timer.as_mut().reset(due);
+            }
+            tokio::select! {
+                heard = self.kept.next(&mut buffer[..room]) => match heard {
+                    Heard::Out(count) => {
+                        self.record(Tag::Out, &buffer[..count]);
+                        self.session.push(&buffer[..count]);
+                        self.stir().await;
+                        if count == buffer.len() && count < BUFFER {
+                            buffer = vec![0; BUFFER];
+                            self.kept.stdout.iter().for_each(|pipe| os::widen(pipe, 2 * BUFFER));
+                        }
+                    }
+                    Heard::Err(bytes) => {
+                        self.record(Tag::Err, &bytes);
+                        self.stir().await;
+                    }
+                    Heard::Over => break,
+                },
+                Some(order) = self.worker.orders.recv() => self.obey(order),
+                () = &mut timer, if due.is_some() => {
+                    if self.patience.take_if(|patience| *patience <= Instant::now()).is_some() {
+                        self.kept.send(&Control::Stop(0));
+                    }
+                    if stalls.is_some_and(|stalls| stalls <= Instant::now()) {
+                        self.silent = true;
+                        self.worker.engine.observe(Observation::Silent(self.task, true)).await;
+                    }
+                }
+            }
+            self.dispatch().await;
+            // A flood must not keep the other turns, or the engine, waiting.
+            tokio::task::yield_now().await;
+        }
+        self.end().await
+    }
+
+    async fn end(mut self) -> (Outcome, String) {
+        let (exit, errors) = self.kept.ending();
+        // A stopped program may exit 0, and its last block may be half of one.
+        let closed = self.session.close(exit.filter(|_| self.stopped.is_none()), &errors);
+        let said = self.outcome.clone();
+        self.headroom = Some(0);
+        self.dispatch().await;
+        let outcome = match (said, self.stopped.take()) {
+            _ if exit == Some(keeper::NOT_STARTED) => {
+                Outcome::failed(Cause::Setup, install_hint(&self.command), errors)
+            }
+            (Some(Outcome::Completed), Some(Outcome::Stopped)) => Outcome::Completed,
+            (_, Some(stopped)) => stopped,
+            (said, None) => said.unwrap_or(closed),
+        };
+        let _ = self
+            .transcript
+            .write_json(Tag::End, &Closing { exit, outcome: outcome.clone(), version: self.version.take() });
+        (outcome, self.session.last_message())
+    }
+
+    fn record(&mut self, tag: Tag, bytes: &[u8]) {
+        self.bytes += bytes.len() as u64;
+        let written: io::Result<()> =
+            if self.bytes > limits::OUTPUT + BUFFER as u64 { Ok(()) } else { self.transcript.write(tag, bytes) };
+        if let Err(error) = written {
+            self.stop(Outcome::failed(
+                Cause::Crashed,
+                "The transcript cannot be written; is the disk full?",
+                error.to_string(),
+            ));
+        } else if self.bytes > limits::OUTPUT {
+            self.kept.stdout = None;
+            self.stop(Outcome::failed(Cause::Limit, "More than the limit of 1 GiB of output in one turn", ""));
+        }
+    }
+
+    async fn stir(&mut self) {
+        self.last_output = Instant::now();
+        if std::mem::take(&mut self.silent) {
+            self.worker.engine.observe(Observation::Silent(self.task, false)).await;
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Stop { asked: true } => self.stop(Outcome::Stopped),
+            Order::Stop { asked: false } => {
+                self.stop(Outcome::failed(Cause::Interrupted, "The turn was interrupted", "The daemon stopped it."))
+            }
+            Order::Reply(request, reply) => {
+                self.requests.remove(&request);
+                (self.last_output, self.unheard) = (Instant::now(), true);
+                self.session.reply(&request, &reply);
+            }
+            Order::Steer(mail, text) => drop(self.stopped.is_none() && self.session.steer(mail, &text)),
+        }
+    }
+
+    fn stop(&mut self, outcome: Outcome) {
+        if self.stopped.is_some() || self.outcome.is_some() {
+            return;
+        }
+        self.stopped = Some(outcome);
+        if self.session.interrupt() {
+            self.patience = Some(Instant::now() + POLITE);
+        } else {
+            self.kept.send(&Control::Stop(0));
+        }
+    }
+
+    async fn dispatch(&mut self) {
+        let (task, mut usage, mut doing) = (self.task, None, None);
+        for fact in self.session.facts() {
+            if matches!(fact, Fact::Text(_) | Fact::Tool(_) | Fact::Read(_) | Fact::Requested { .. })
+                && std::mem::take(&mut self.unheard)
+            {
+                self.worker.engine.observe(Observation::Heard(task)).await;
+            }
+            let observation = match fact {
+                Fact::Conversation(id) => Observation::Conversation(task, id),
+                Fact::Read(reading) => Observation::Read(task, reading),
+                Fact::Steered(mail) => Observation::Steered(task, mail),
+                Fact::Requested { id, request } => {
+                    self.requests.insert(id.clone());
+                    Observation::Requested { task, id, request }
+                }
+                Fact::Withdrawn(id) => {
+                    self.requests.remove(&id);
+                    Observation::RequestWithdrawn(task, id)
+                }
+                own => {
+                    self.absorb(own, &mut usage, &mut doing);
+                    continue;
+                }
+            };
+            self.worker.engine.observe(observation).await;
+        }
+        self.show(doing);
+        self.meter(usage).await;
+    }
+
+    /// The facts that the engine does not need one by one.
+    fn absorb(&mut self, fact: Fact, usage: &mut Option<Usage>, doing: &mut Option<String>) {
+        match fact {
+            Fact::Version(version) => self.version = Some(version),
+            Fact::Text(_) => *doing = Some("writing".into()),
+            Fact::Tool(line) => *doing = Some(line),
+            Fact::Usage(total) => *usage = Some(total),
+            Fact::Send(text) => {
+                self.record(Tag::In, text.as_bytes());
+                self.kept.send(&Control::Input(text));
+            }
+            Fact::Ended(outcome) if self.outcome.is_none() => {
+                // Claude and codex save the conversation as they exit. Gemini has saved it, and may never exit.
+                let saves = matches!(outcome, Outcome::Completed | Outcome::Stopped) && self.harness != Harness::Acp;
+                self.kept.send(&Control::Stop(if saves { 1200 } else { 200 }));
+                (self.outcome, self.patience) = (Some(outcome), None);
+            }
+            _ => {}
+        }
+    }
+
+    fn show(&self, doing: Option<String>) {
+        self.worker.engine.output.send_modify(|(count, activities)| {
+            *count += 1;
+            let current = activities.get(&self.task).map(|activity| &activity.doing);
+            if let Some(doing) =
+                doing.or_else(|| current.is_none().then(|| "starting".into())).filter(|doing| current != Some(doing))
+            {
+                activities.insert(self.task, Activity { doing, since: Timestamp::now() });
+            }
+        });
+    }
+
+    /// A CLI's counts go to the engine as they come. Estimates change with every byte, and go only now and then.
+    async fn meter(&mut self, counted: Option<Usage>) {
+        let (known, when) = self.metered;
+        let estimate = self.session.estimate();
+        let is_due = |estimate: &Usage| {
+            self.headroom.is_some_and(|room| estimate.output - known.output >= room) || when.elapsed() >= METERING
+        };
+        let Some(total) = counted.or(estimate.filter(is_due)).filter(|total| *total != known) else { return };
+        let task = self.task;
+        let report = move |engine: &mut super::engine::Engine| {
+            engine.observe(Observation::Used(task, total));
+            engine.headroom(task)
+        };
+        self.headroom = self.worker.engine.with(report).await.filter(|_| estimate.is_some());
+        self.metered = (total, Instant::now());
+        if self.headroom == Some(0) {
+            // What is never read is never paid for, and the closed pipe stops the writer at once.
+            self.stop(Outcome::Stopped);
+            self.kept.stdout = None;
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What an agent is told when it calls: its mail, its context, and the tasks around it.
+
+use super::engine::Engine;
+use crate::domain::{ANY_AGENT, Actor, Command, Event, Harness, Holder, Observation, Task, TaskId};
+use crate::prompt::{Flaw, Setting};
+use crate::view::Waits;
+use crate::wire::Visit;
+
+impl Engine {
+    /// `about` is the task that the call named. `diffs` has one for each review that the caller holds.
+    pub fn visit(
+        &mut self,
+        actor: &Actor,
+        holder: Option<Holder>,
+        about: Option<TaskId>,
+        diffs: &[(TaskId, String)],
+    ) -> Result<Visit, String> {
+        let (agent, own) = match actor {
+            Actor::Agent(task) => (self.state.find_task(*task)?.agent.clone(), Some(*task)),
+            Actor::Outside(agent) => (agent.clone(), None),
+            Actor::Human | Actor::Supervisor => return Err("only an agent has mail to collect".into()),
+        };
+        let messages = self.collect(actor, &agent, holder, diffs).map_err(|flaw| flaw.to_string())?;
+        self.view(|viewer| {
+            let (state, waits) = (viewer.state, Waits::new(viewer.state, viewer.now));
+            let held = state
+                .unfinished()
+                .filter(|task| task.holder.is_some() && task.agent == agent)
+                .max_by_key(|task| (Some(task.id) == about, task.turn.is_some()));
+            let context = viewer.context(&agent, own.map(|task| state.task(task)).or(held).map(|task| &**task), true);
+            let is_for_caller = |task: &Task| {
+                state.agent(&agent).harness == Harness::Outside && [&agent, ANY_AGENT].contains(&&*task.agent)
+            };
+            let mut claimable: Vec<_> = state
+                .unfinished()
+                .filter(|task| is_for_caller(task) && task.holder.is_none() && state.is_ready(task, viewer.now))
+                .collect();
+            claimable.sort_by_cached_key(|task| {
+                (task.spec.priority, task.agent != agent, std::cmp::Reverse(waits.behind(task.id)), task.id)
+            });
+            let unblocks = state
+                .unfinished()
+                .filter(|task| state.unmet(task).chain(state.awaited(task)).map(|other| Some(other.id)).eq([about]));
+            Ok(Visit {
+                refusal: None,
+                header: self.prompts.header(&context).map_err(|flaw| flaw.to_string())?,
+                context,
+                messages,
+                tasks: viewer.task_views(state.unfinished().map(|task| task.id), &waits),
+                claimable: claimable.iter().map(|task| task.id).collect(),
+                unblocks: unblocks.map(|task| task.id).collect(),
+            })
+        })
+    }
+
+    /// Marks the mail as delivered, and renders each piece from the state just before that.
+    fn collect(
+        &mut self,
+        actor: &Actor,
+        agent: &str,
+        holder: Option<Holder>,
+        diffs: &[(TaskId, String)],
+    ) -> Result<Vec<(Option<TaskId>, String)>, Flaw> {
+        let (mut state, mut messages) = (self.state.clone(), Vec::new());
+        for record in self.execute(actor.clone(), Command::Collect(holder)).unwrap_or_default() {
+            match &record.event {
+                Event::Passed { task, mail: ids, .. } => {
+                    let waiting = task.map_or(state.mailbox(agent), |task| &state.task(task).mail);
+                    for mail in waiting.iter().filter(|mail| ids.contains(&mail.id)) {
+                        messages.push((*task, self.prompts.message(&mail.message)?));
+                    }
+                }
+                Event::TurnStarted { task: id, woken } => {
+                    let (task, diff) =
+                        (state.task(*id), diffs.iter().find(|(task, _)| task == id).map_or("", |(_, diff)| diff));
+                    let context = self.view(|viewer| viewer.context(agent, Some(task), true));
+                    let prompt =
+                        self.prompts.turn(&state, task, &Setting { context: &context, diff, woken: *woken })?;
+                    self.observe(Observation::Briefed(*id, prompt.clone()));
+                    messages.push((Some(*id), prompt));
+                }
+                _ => {}
+            }
+            state.apply(&record);
+        }
+        Ok(messages)
+    }
+}

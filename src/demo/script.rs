@@ -1,0 +1,100 @@
+//! What the demo's agents say and do.
+
+pub const FILES: [(&str, &str); 5] = [
+    ("README.md", "# Shop\n\nA small shop, for the demo.\n"),
+    ("test.sh", "grep -q login src/auth.js && echo '3 tests passed'\n"),
+    (
+        "src/auth.js",
+        "export const login = (user) => jwt.sign(user);\nexport const oauth = (code) => provider.exchange(code);\n",
+    ),
+    (
+        "src/cart.js",
+        "// TODO: round the total\nexport const total = (items) => items.reduce((sum, item) => sum + item.price, 0);\n",
+    ),
+    ("src/pay.js", "export const pay = (total) => gateway.v1.charge(total);\n"),
+];
+
+/// Each agent with its task.
+pub const TASKS: [(&str, &str); 3] = [
+    ("scripted-a", "Audit the login code"),
+    ("scripted-b", "Move payments to v2"),
+    ("scripted-c", "Catalogue the TODOs"),
+];
+
+pub enum Act {
+    Say(&'static str),
+    Read(&'static str),
+    Write(&'static str, &'static str),
+    /// Asks for permission. The command is never run.
+    Run(&'static str),
+}
+
+use Act::{Read, Run, Say, Write};
+
+/// The part of a task that was delegated.
+pub const HELPER: &str = "helper";
+
+pub fn turn(part: &str, number: u32) -> &'static [Act] {
+    match (part, number) {
+        ("scripted-a", 1) => &[
+            Say("I am a **scripted** agent. I will start with the login code.\n"),
+            Read("src/auth.js"),
+            Say(
+                "There are two strategies in use, so before going on I need a decision.\n\n[CLARIFICATION_NEEDED]\nreason: The task does not say which login it means\nquestions:\n  - text: Which strategy should the audit cover?\n    context: Both OAuth2 and JWT are in src/auth.js.\n    options: [OAuth2, JWT, Both]\n  - text: Should I fix what I find?\n    options: [Only report it, Fix it too]\ncurrent_state: The scan for secrets is done, and found none.\n[/CLARIFICATION_NEEDED]\n",
+            ),
+        ],
+        ("scripted-a", _) => &[
+            Say("Thank you. I will check the dependencies too.\n"),
+            Run("npm audit --omit=dev"),
+            Write(
+                "docs/audit.md",
+                "# Audit of the login code\n\n- Tokens never expire: `jwt.sign` has no `expiresIn`.\n- The OAuth2 exchange does not check `state`.\n",
+            ),
+            Say(
+                "The audit has **two findings**:\n\n- Tokens never expire.\n- The OAuth2 exchange does not check `state`.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables:\n  - docs/audit.md\nsummary: Audited the login code; two findings\nrecommendations: Give tokens an expiry first\n[/COMPLETION_REPORT]\n",
+            ),
+        ],
+        ("scripted-b", 1) => &[
+            Say(
+                "I am a **scripted** agent. First I will look at how payments are made today, and at who calls that.\n",
+            ),
+            Read("src/pay.js"),
+            Read("src/cart.js"),
+            Write("src/pay.js", "export const pay = (total) => gateway.v2.payments.create({ amount: total });\n"),
+            Say(
+                "The code is moved, but I cannot try it.\n\n[STOP_WORK]\nstop_reason: blocker\nblocker_type: external_dependency\ndetails: The gateway's sandbox refuses connections on port 8443\ncompleted_work: src/pay.js now calls the v2 API\nresume_requirements: Start the sandbox (in this demo, just press y)\n[/STOP_WORK]\n",
+            ),
+        ],
+        ("scripted-b", 2) => &[Say(
+            "The sandbox answers, and payments go through. The docs still describe v1.\n\n[DELEGATE_WORK]\ndelegation_reason: Writing the guide is separate work\nnew_task_description: Write a guide to v2 payments\nindependence: blocks_current_work\npriority: P1\ncontext_required: The new call is in src/pay.js\n[/DELEGATE_WORK]\n",
+        )],
+        ("scripted-b", _) => &[Say(
+            "That settles the guide.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables: src/pay.js\nsummary: Payments now use the v2 API\n[/COMPLETION_REPORT]\n",
+        )],
+        (HELPER, _) => &[
+            Read("src/pay.js"),
+            Write("docs/payments.md", "# Payments\n\nCall `pay(total)`. It creates a v2 payment.\n"),
+            Say(
+                "[COMPLETION_REPORT]\nstatus: success\ndeliverables: docs/payments.md\nsummary: Wrote the guide\n[/COMPLETION_REPORT]\n",
+            ),
+        ],
+        (_, 1) => &[
+            Say(
+                "I am a **scripted** agent, and whatever my task, I list TODOs. I am also careless: I will claim a file that I never wrote, so that you can see the evidence catch me. Send my work back with `n`.\n",
+            ),
+            Read("src/auth.js"),
+            Read("src/cart.js"),
+            Read("src/pay.js"),
+            Write("TODO.md", "# TODO\n\n- src/cart.js: round the total\n"),
+            Say(
+                "[COMPLETION_REPORT]\nstatus: success\ndeliverables: TODO.md, todo.csv\nsummary: Listed every TODO, as Markdown and as CSV\n[/COMPLETION_REPORT]\n",
+            ),
+        ],
+        _ => &[
+            Write("todo.csv", "file,todo\nsrc/cart.js,round the total\n"),
+            Say(
+                "You are right: it was missing.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables: TODO.md, todo.csv\nsummary: Listed every TODO, now as CSV too\n[/COMPLETION_REPORT]\n",
+            ),
+        ],
+    }
+}

@@ -1,0 +1,121 @@
+//! Everything that differs between operating systems. Only Linux is tested: macOS has no subreaper and no `/proc`.
+
+use std::path::PathBuf;
+
+pub use imp::*;
+use rustix::process::{Pid, Signal};
+
+/// Sends a signal to processes that may already be gone.
+pub fn signal(pids: impl IntoIterator<Item = Pid>, signal: Signal) {
+    for pid in pids {
+        let _ = rustix::process::kill_process(pid, signal);
+    }
+}
+
+pub fn pid(raw: u32) -> Option<Pid> {
+    Pid::from_raw(raw.try_into().ok()?)
+}
+
+/// The children of a process, theirs, and so on.
+pub fn descendants(of: Pid) -> Vec<Pid> {
+    let mut found = children(of);
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(children(*parent));
+        next += 1;
+    }
+    found
+}
+
+/// The path of this program, for others to start it by.
+pub fn program() -> PathBuf {
+    std::env::current_exe().unwrap_or_else(|_| "bgsup".into())
+}
+
+#[cfg(target_os = "linux")]
+mod imp {
+    use std::fs;
+    use std::os::fd::AsFd;
+    use std::path::PathBuf;
+
+    use rustix::process::Pid;
+
+    /// This very program, even after an upgrade has replaced its file.
+    pub fn itself() -> PathBuf {
+        "/proc/self/exe".into()
+    }
+
+    /// From now on, descendants whose parent dies become children of this process.
+    pub fn adopt_orphans() {
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    }
+
+    /// Lets a flooding agent write further ahead, so that each read takes more.
+    pub fn widen(pipe: impl AsFd, bytes: usize) {
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
+    }
+
+    pub fn parent(of: Pid) -> Option<Pid> {
+        let stat = fs::read(format!("/proc/{of}/stat")).ok()?;
+        super::pid(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?)
+    }
+
+    pub fn children(of: Pid) -> Vec<Pid> {
+        if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
+            return all().filter(|pid| parent(*pid) == Some(of)).collect();
+        }
+        let threads = fs::read_dir(format!("/proc/{of}/task")).into_iter().flatten().flatten();
+        let lists: String =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        lists.split_whitespace().filter_map(|pid| super::pid(pid.parse().ok()?)).collect()
+    }
+
+    /// The processes that were started with a variable whose `NAME=value` begins so.
+    pub fn marked(start: &str) -> Vec<Pid> {
+        let has_it = |environment: Vec<u8>| {
+            environment.split(|byte| *byte == 0).any(|entry| entry.starts_with(start.as_bytes()))
+        };
+        all().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_it)).collect()
+    }
+
+    fn all() -> impl Iterator<Item = Pid> {
+        fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| super::pid(entry.file_name().to_str()?.parse().ok()?))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod imp {
+    use std::os::fd::AsFd;
+    use std::path::PathBuf;
+
+    use rustix::process::Pid;
+
+    pub fn itself() -> PathBuf {
+        super::program()
+    }
+
+    pub fn adopt_orphans() {}
+
+    pub fn widen(_: impl AsFd, _: usize) {}
+
+    pub fn parent(_: Pid) -> Option<Pid> {
+        None
+    }
+
+    pub fn children(of: Pid) -> Vec<Pid> {
+        let listed =
+            std::process::Command::new("pgrep").args(["-P", &of.to_string()]).output().map(|output| output.stdout);
+        String::from_utf8_lossy(&listed.unwrap_or_default())
+            .lines()
+            .filter_map(|pid| super::pid(pid.parse().ok()?))
+            .collect()
+    }
+
+    pub fn marked(_: &str) -> Vec<Pid> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,66 @@
+//! A CLI's bare output, or any text, as people saved it.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::domain::Outcome;
+use crate::harness::Format;
+use crate::store::transcript::{Closing, Frame, Opening, Tag};
+use crate::text::Transcoder;
+
+const PIECE: u64 = 256 << 10;
+
+/// A stream as pieces of UTF-8, whichever Unicode encoding it has.
+pub struct Pieces<R> {
+    reader: R,
+    transcoder: Transcoder,
+    peeked: Option<Vec<u8>>,
+    ended: bool,
+}
+
+impl<R: Read> Pieces<R> {
+    pub fn new(reader: R) -> Pieces<R> {
+        Pieces { reader, transcoder: Transcoder::default(), peeked: None, ended: false }
+    }
+
+    pub fn peek(&mut self) -> io::Result<&[u8]> {
+        let piece = self.next().transpose()?.unwrap_or_default();
+        Ok(self.peeked.insert(piece))
+    }
+}
+
+impl<R: Read> Iterator for Pieces<R> {
+    type Item = io::Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.peeked.is_some() || self.ended {
+            return self.peeked.take().map(Ok);
+        }
+        let mut bytes = Vec::with_capacity(PIECE as usize);
+        let read = self.reader.by_ref().take(PIECE).read_to_end(&mut bytes);
+        self.ended = bytes.is_empty() || read.is_err();
+        Some(read.map(|_| match self.transcoder.convert(&bytes) {
+            std::borrow::Cow::Borrowed(same) if same.len() == bytes.len() => bytes,
+            converted => converted.into_owned(),
+        }))
+    }
+}
+
+/// The log as the frames of one turn. It has no timing, and only plain text is known to have ended well.
+pub fn frames<R: Read>(
+    mut pieces: Pieces<R>,
+    path: &Path,
+) -> io::Result<impl Iterator<Item = io::Result<Frame>> + use<R>> {
+    let format = Format::detect(pieces.peek()?);
+    let frame = |tag, bytes| Frame { tag, millis: 0, bytes };
+    let opening = Opening {
+        turn: 1,
+        agent: format.to_string(),
+        title: path.file_name().unwrap_or_default().to_string_lossy().into(),
+        format,
+    };
+    let closing = serde_json::to_vec(&Closing { exit: Some(0), outcome: Outcome::Completed, version: None })?;
+    let (first, last) =
+        (frame(Tag::Turn, serde_json::to_vec(&opening)?), (format == Format::Text).then(|| frame(Tag::End, closing)));
+    Ok([Ok(first)].into_iter().chain(pieces.map(move |piece| Ok(frame(Tag::Out, piece?)))).chain(last.map(Ok)))
+}

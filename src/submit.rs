@@ -1,0 +1,177 @@
+//! Turns what the human typed into a task or a plan, refusing at once what could only fail later.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::config::{self, Options, PlanFile};
+use crate::domain::{ANY_AGENT, Agent, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
+use crate::git::Git;
+use crate::harness::{KNOWN, install_hint};
+use crate::project::{self, Project};
+use crate::workspace;
+
+/// The settings and the place that new tasks start from.
+pub struct Desk {
+    pub settings: Settings,
+    dir: PathBuf,
+    /// The top of the checkout that `dir` is in, if that has a commit.
+    checkout: Option<PathBuf>,
+}
+
+impl Desk {
+    pub fn open(project: &Project) -> Result<Desk> {
+        Desk::with(config::load(project)?)
+    }
+
+    pub fn with(settings: Settings) -> Result<Desk> {
+        let dir = project::current_dir()?;
+        let git = Git::at(&dir);
+        let checkout =
+            git.commit("HEAD").and_then(|_| git.run(["rev-parse", "--show-toplevel"]).ok()).map(PathBuf::from);
+        Ok(Desk { settings, dir, checkout })
+    }
+
+    pub fn default_agent(&self) -> Option<String> {
+        let mut built_in =
+            KNOWN.iter().map(|cli| cli.name).filter(|name| self.is_installed(&self.settings.agents[*name]));
+        self.settings.default_agent.clone().or_else(|| built_in.next().map(String::from))
+    }
+
+    /// Whether the agent's command, or its launcher, can be found from here.
+    pub fn is_installed(&self, agent: &Agent) -> bool {
+        let command = if agent.is_remote() { &agent.launcher } else { &agent.command };
+        agent.harness == Harness::Outside || command.first().is_some_and(|program| self.find(program).is_some())
+    }
+
+    fn find(&self, program: &str) -> Option<PathBuf> {
+        let runs = |path: &PathBuf| {
+            path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+        };
+        let places: Vec<PathBuf> = if program.contains('/') {
+            self.checkout.iter().chain([&self.dir]).cloned().collect()
+        } else {
+            std::env::split_paths(&std::env::var_os("PATH")?).collect()
+        };
+        places.iter().map(|place| place.join(program)).find(runs)
+    }
+
+    /// An agent that can be started, by its proper name.
+    pub fn agent(&self, name: &str) -> Result<(String, Agent)> {
+        if name.eq_ignore_ascii_case(ANY_AGENT) {
+            return Ok((ANY_AGENT.into(), Agent::default()));
+        }
+        let (name, agent) = self.settings.agent(name).map_err(|cause| anyhow!(cause))?;
+        ensure!(
+            self.is_installed(agent),
+            install_hint(if agent.is_remote() { &agent.launcher } else { &agent.command })
+        );
+        Ok((name.into(), agent.clone()))
+    }
+
+    pub fn task(&self, prompt: String, options: Options) -> Result<Spec> {
+        let place = self.place(&options)?;
+        if place.base.is_some() {
+            workspace::start(&place)?;
+        }
+        self.spec(prompt, options, place)
+    }
+
+    fn place(&self, options: &Options) -> Result<Place> {
+        let Some(top) = self.checkout.as_ref().filter(|_| !options.here) else {
+            ensure!(
+                options.base.is_none(),
+                "`base` needs a worktree, and so a git repository with a commit and no `here`"
+            );
+            return Ok(Place { dir: self.dir.clone(), ..Place::default() });
+        };
+        let subfolder = self.dir.strip_prefix(top).ok().filter(|rest| *rest != Path::new("")).map(PathBuf::from);
+        Ok(Place { dir: top.clone(), worktree: true, base: options.base.clone(), subfolder })
+    }
+
+    fn spec(&self, prompt: String, options: Options, place: Place) -> Result<Spec> {
+        let none = || format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package);
+        let (agent, profile) =
+            self.agent(&options.agent.clone().or_else(|| self.default_agent()).with_context(none)?)?;
+        options.reviewers.iter().try_for_each(|reviewer| self.agent(reviewer).map(drop))?;
+        Ok(Spec {
+            caps: options.caps(),
+            title: options.title.map(|title| crate::text::one_line(&title, 80)).unwrap_or_default(),
+            prompt,
+            agent,
+            model: options.model,
+            permissions: options.permissions.unwrap_or(profile.permissions),
+            place,
+            origin: Origin::Human,
+            priority: options.priority.unwrap_or_default(),
+            after: options.after,
+            goals: options.goals,
+            deliverables: options.deliverables,
+            checks: options.checks,
+            retries: options.retries.unwrap_or(0),
+            reviewers: options.reviewers,
+            threshold: options.threshold,
+            auto_accept: options.auto_accept,
+            inherited_owns: Vec::new(),
+            playbook: options.playbook,
+            handoff: options.handoff,
+        })
+    }
+
+    pub fn plan(&self, file: &PlanFile) -> Result<NewPlan> {
+        // A plan has one branch, so what any step says of where to start holds for all.
+        let base = file.steps.iter().find_map(|step| step.options.base.clone());
+        let whole = Options { here: file.steps.iter().any(|step| step.options.here), base, ..Options::default() };
+        let place = self.place(&whole)?;
+        let mut steps = Vec::new();
+        for step in &file.steps {
+            if step.options.base.as_ref().is_some_and(|base| Some(base) != whole.base.as_ref()) {
+                bail!(file.error(step, "base", "a plan has one branch, so its steps cannot have different bases"));
+            }
+            for name in step.options.agent.iter().chain(&step.options.reviewers) {
+                self.agent(name).map_err(|cause| file.error(step, name, cause))?;
+            }
+            let spec = self
+                .spec(step.prompt.clone(), step.options.clone(), place.clone())
+                .map_err(|cause| file.error(step, "", cause))?;
+            let spec = self.settings.vet(spec).map_err(|cause| file.error(step, "", cause))?;
+            let after = step.after.iter().map(|place| TaskId::new(*place as u32)).collect();
+            steps.push(Spec {
+                after,
+                origin: Origin::Step { plan: TaskId::new(0), name: step.id.clone(), optional: step.optional },
+                ..spec
+            });
+        }
+        Ok(NewPlan {
+            name: file.name.clone(),
+            start: place.worktree.then(|| workspace::start(&place)).transpose()?,
+            steps,
+        })
+    }
+
+    /// What to say about where a task will run.
+    pub fn caveat(&self, place: &Place) -> Option<&'static str> {
+        let dirty = || Git::at(&place.dir).run(["status", "--porcelain"]).is_ok_and(|status| !status.is_empty());
+        (place.worktree && place.base.is_none() && dirty()).then_some(
+            "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.",
+        )
+    }
+}
+
+/// What a task lacks that would make it go better. Only ever a hint.
+pub fn hint(prompt: &str, has_criterion: bool) -> Option<String> {
+    let words: Vec<_> = prompt.split_whitespace().map(str::to_lowercase).collect();
+    let names_something = words.iter().any(|word| word.trim_end_matches('.').contains(['/', '.', '`', '_', '#']));
+    let says_when = words
+        .iter()
+        .any(|word| ["until", "when", "should", "must", "pass", "so"].contains(&word.trim_end_matches("es")));
+    let lacks = [
+        (words.len() < 4, "a goal (what should change)"),
+        (!names_something && words.len() < 25, "context (files, errors, links)"),
+        (!has_criterion && !says_when, "a success criterion (how it knows that it is done)"),
+    ];
+    let lacks: Vec<_> = lacks.iter().filter(|(lacks, _)| *lacks).map(|(_, what)| what).collect();
+    (!words.is_empty() && !lacks.is_empty())
+        .then(|| format!("Hint: it may go better with {}.", crate::text::list(lacks)))
+}

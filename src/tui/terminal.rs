@@ -1,0 +1,137 @@
+//! The terminal: taking it over, and giving it back however the TUI ends.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender, SyncSender};
+use std::thread;
+
+use anyhow::{Result, ensure};
+use crossterm::{cursor, event, execute, terminal};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+
+use super::model::{Message, Model};
+use super::{panes, theme};
+use crate::text;
+
+/// Clicks and the wheel, without the stream of events that reporting every movement brings.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+const PUSH_TITLE: &str = "\x1b[22;2t";
+const POP_TITLE: &str = "\x1b[23;2t";
+
+pub fn require() -> Result<()> {
+    ensure!(
+        io::stdin().is_terminal() && io::stdout().is_terminal(),
+        "the TUI needs a terminal; from a script use `bgsup --help` and `--json`"
+    );
+    Ok(())
+}
+
+pub struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    title: String,
+    colour: bool,
+    /// The input thread reads one event for each of these, so it is idle whenever another program is given the terminal.
+    permits: Sender<()>,
+    lent: Arc<AtomicBool>,
+}
+
+impl Screen {
+    pub fn open(messages: &SyncSender<Message>) -> Result<Screen> {
+        let lent = Arc::new(AtomicBool::new(false));
+        let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT])?;
+        let (on_signal, is_lent) = (messages.clone(), lent.clone());
+        thread::spawn(move || {
+            // Ctrl-C in a program that has the terminal is for that program.
+            let ends = |signal: &i32| matches!(*signal, SIGTERM | SIGHUP) || !is_lent.load(Ordering::Relaxed);
+            signals.forever().find(ends).and_then(|_| on_signal.send(Message::Quit).ok())
+        });
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            leave();
+            report(panic);
+            std::process::exit(101);
+        }));
+        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
+        let (permits, permitted) = mpsc::channel();
+        let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let screen = Screen { terminal, title: String::new(), colour, permits, lent };
+        enter()?;
+        let on_input = messages.clone();
+        thread::spawn(move || {
+            while on_input.send(event::read().map_or(Message::Quit, Message::Input)).is_ok() && permitted.recv().is_ok()
+            {
+            }
+        });
+        Ok(screen)
+    }
+
+    pub fn read_on(&self) {
+        let _ = self.permits.send(());
+    }
+
+    pub fn draw(&mut self, model: &mut Model) -> Result<()> {
+        let count = model.inbox().count();
+        let title = format!(
+            "{}bgsup {}",
+            if count > 0 { format!("({count}) ") } else { String::new() },
+            text::one_line(&model.board.project, 40)
+        );
+        if title != self.title {
+            execute!(io::stdout(), terminal::SetTitle(&title))?;
+            self.title = title;
+        }
+        self.terminal.draw(|frame| {
+            panes::draw(frame, model);
+            if !self.colour {
+                theme::bleach(frame.buffer_mut());
+            }
+        })?;
+        Ok(())
+    }
+
+    /// The bell, and a desktop notification in the two dialects that terminals understand.
+    pub fn announce(&mut self, news: &str) -> Result<()> {
+        let news = text::one_line(news, 120).replace(';', ",");
+        write!(io::stdout(), "\x07\x1b]9;bgsup: {news}\x1b\\\x1b]777;notify;bgsup;{news}\x1b\\")?;
+        Ok(io::stdout().flush()?)
+    }
+
+    /// Gives the terminal back for as long as `other` runs.
+    pub fn lend<T>(&mut self, other: impl FnOnce() -> T) -> Result<T> {
+        self.lent.store(true, Ordering::Relaxed);
+        leave();
+        let result = other();
+        enter()?;
+        self.terminal.resize(self.terminal.size()?.into())?;
+        self.title.clear();
+        self.lent.store(false, Ordering::Relaxed);
+        Ok(result)
+    }
+
+    pub fn suspend(&mut self) -> Result<()> {
+        Ok(self.lend(|| signal_hook::low_level::raise(SIGTSTP))??)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        leave();
+    }
+}
+
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    write!(io::stdout(), "{PUSH_TITLE}{MOUSE_ON}")?;
+    execute!(io::stdout(), terminal::EnterAlternateScreen, event::EnableBracketedPaste)
+}
+
+/// The terminal may be gone, so nothing here can be required to work.
+fn leave() {
+    let _ = write!(io::stdout(), "{MOUSE_OFF}{POP_TITLE}");
+    let _ = execute!(io::stdout(), event::DisableBracketedPaste, terminal::LeaveAlternateScreen, cursor::Show);
+    let _ = terminal::disable_raw_mode();
+}

@@ -90,12 +90,8 @@ impl Model {
 
     /// The ask leaves the screen at once, and comes back if the daemon refuses.
     pub(super) fn decide(&mut self, ask: AskId, decision: Decision, said: &str, purpose: Option<Purpose>) {
-        let after = self.inbox().skip_while(|other| other.id != ask).nth(1).map(|next| (next.id, next.task));
         self.decided.insert(ask);
         self.focus = Pane::Inbox;
-        if let Some((next, task)) = after {
-            (self.ask, self.task) = (Some(next), Some(task));
-        }
         self.call(Call::Do {
             command: Command::Decide(ask, decision),
             said: format!("{ask}: {said}"),

@@ -118,6 +118,8 @@ pub struct Model {
     pub guard: Timestamp,
     /// Asks that were decided here, and that the board may still list.
     pub decided: HashSet<AskId>,
+    /// Asks that the human has moved away from, which come up again only after the others.
+    pub skipped: HashSet<AskId>,
     /// The answers given so far to asks with several questions.
     pub answers: HashMap<AskId, Vec<String>>,
     pub popup_dismissed: bool,
@@ -150,6 +152,7 @@ impl Model {
             seen: None,
             guard: now,
             decided: HashSet::new(),
+            skipped: HashSet::new(),
             answers: HashMap::new(),
             popup_dismissed: false,
             card: Page::from_top(Vec::new()),
@@ -191,6 +194,11 @@ impl Model {
             && self.shown_ask().is_some_and(|ask| ask.kind == "delegation")
     }
 
+    /// Whether decision keys are being ignored, because what they would act on has only just appeared.
+    pub fn is_guarding(&self) -> bool {
+        self.now < self.guard
+    }
+
     pub fn call(&mut self, call: Call) {
         self.effects.push_back(Effect::Call(call.into()));
     }
@@ -199,6 +207,7 @@ impl Model {
     pub fn patience(&self) -> Option<Duration> {
         match &self.player {
             Some(player) => player.patience(self.now),
+            None if self.is_guarding() => Duration::try_from(self.now.duration_until(self.guard)).ok(),
             None => self.board.tasks.iter().any(|task| !task.state.is_finished()).then_some(Duration::from_secs(1)),
         }
     }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Sender, SyncSender};
 use std::thread;
 
 use anyhow::{Result, ensure};
-use crossterm::{cursor, event, execute, terminal};
+use crossterm::{cursor, event, execute, queue, terminal};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
@@ -84,13 +84,14 @@ impl Screen {
             execute!(io::stdout(), terminal::SetTitle(&title))?;
             self.title = title;
         }
+        queue!(self.terminal.backend_mut(), terminal::BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
             panes::draw(frame, model);
             if !self.colour {
                 theme::bleach(frame.buffer_mut());
             }
         })?;
-        Ok(())
+        Ok(execute!(self.terminal.backend_mut(), terminal::EndSynchronizedUpdate)?)
     }
 
     /// The bell, and a desktop notification in the two dialects that terminals understand.

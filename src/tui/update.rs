@@ -129,7 +129,7 @@ impl Model {
     /// Keeps a selection that still exists where it is, and guards one that the human did not make.
     fn reconcile(&mut self) {
         if self.shown_ask().is_none() && self.forms().next().is_none() {
-            let next = self.inbox().next().map(|ask| (ask.id, ask.task));
+            let next = self.inbox().min_by_key(|ask| self.skipped.contains(&ask.id)).map(|ask| (ask.id, ask.task));
             self.ask = next.map(|(ask, _)| ask);
             self.task =
                 next.filter(|_| matches!(self.focus, Pane::Inbox | Pane::Ask)).map(|(_, task)| task).or(self.task);
@@ -168,6 +168,7 @@ impl Model {
         self.task = Some(task);
         let ask = ask.or_else(|| self.inbox().find(|ask| ask.task == task).map(|ask| ask.id));
         if ask.is_some() && ask != self.ask {
+            self.skipped.extend(self.ask);
             self.show(ask);
             self.guard = self.now;
         }
@@ -176,11 +177,11 @@ impl Model {
     fn key(&mut self, key: KeyEvent) {
         self.flash = None;
         let action = keymap::action(key, self.player.is_some());
-        match (self.overlays.last_mut(), action) {
+        match (self.overlays.last(), action) {
             (_, Some(Action::Suspend)) => self.effects.push_back(Effect::Suspend),
             (Some(Overlay::Form(_)), _) => self.form_key(key),
             (Some(Overlay::Reader(_)), Some(action)) => self.reader_key(action, key),
-            (None, Some(action)) if action.is_guarded() && self.now < self.guard => {}
+            (None, Some(action)) if action.is_guarded() && self.is_guarding() => {}
             (None, Some(action)) => self.act(action, key),
             (_, None) => {}
         }

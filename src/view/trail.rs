@@ -76,6 +76,9 @@ fn awaits(state: &State, id: TaskId) -> String {
 }
 
 fn spent(usage: &Usage) -> String {
+    if *usage == (Usage { millis: usage.millis, ..Usage::default() }) {
+        return format!("{:.1}s", usage.millis as f64 / 1e3);
+    }
     let mark = if usage.estimated > 0 { " (estimated)" } else { "" };
     let cost = usage.show_cost().unwrap_or_else(|| "cost unknown".into());
     format!(

@@ -88,9 +88,10 @@ pub fn footer(frame: &mut Frame, area: Rect, model: &Model) {
     while width(&keys) > area.width.into() && keys.len() > 1 {
         keys.remove(if keys.len() > 4 { keys.len() - 3 } else { keys.len() - 1 });
     }
-    let spans = keys
-        .into_iter()
-        .flat_map(|(key, what)| [Span::styled(format!(" {key}"), KEY), Span::raw(format!(" {} ", text::clean(&what)))]);
+    let style = if model.is_guarding() && !matches!(model.overlays.last(), Some(Overlay::Form(_))) { DIM } else { KEY };
+    let spans = keys.into_iter().flat_map(|(key, what)| {
+        [Span::styled(format!(" {key}"), style), Span::raw(format!(" {} ", text::clean(&what)))]
+    });
     frame.render_widget(spans.collect::<Line>(), area);
 }
 

@@ -1,0 +1,405 @@
+//! Random commands, turn endings and restarts, with the invariants checked after each.
+
+use std::collections::{BTreeMap, HashSet};
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+
+use super::{REPORT, World, spec};
+use crate::domain::*;
+use crate::signal::{self, Priority};
+
+pub struct Chaos {
+    pub world: World,
+    rng: Rng,
+}
+
+const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "guest"];
+const APPROVAL: &str = "[COMPLETION_REPORT]\nstatus: success\nvote: approve\n[/COMPLETION_REPORT]";
+const REJECTION: &str = "[COMPLETION_REPORT]\nstatus: success\nvote: reject\nreason: No tests\n[/COMPLETION_REPORT]";
+const REPLIES: [&str; 13] = [
+    REPORT,
+    REPORT,
+    REPORT,
+    REPORT,
+    "[COMPLETION_REPORT]\nstatus: failed\n[/COMPLETION_REPORT]",
+    "[COMPLETION_REPORT]\nstatus: nearly\n[/COMPLETION_REPORT]",
+    "[CLARIFICATION_NEEDED]\nquestion: Which?\noptions: a | b\ncurrent_assumption: a\n[/CLARIFICATION_NEEDED]",
+    "[STOP_WORK]\ndetails: It is down\n[/STOP_WORK]",
+    "[STOP_WORK]\nstop_reason: completion\ndetails: All done\n[/STOP_WORK]",
+    "[DELEGATE_WORK]\nnew_task_description: Beside\npriority: P0\n[/DELEGATE_WORK]",
+    "[DELEGATE_WORK]\nnew_task_description: First\nindependence: blocks_current_work\n[/DELEGATE_WORK]",
+    "[DELEGATE_WORK]\nnew_task_description: Maybe\nindependence: optional\n[/DELEGATE_WORK]",
+    "Just prose.",
+];
+
+impl Chaos {
+    pub fn new(seed: u64) -> Chaos {
+        let world = World::new(|settings| {
+            settings.max_running = 3;
+            settings.delegation.auto_approve = seed.is_multiple_of(3);
+            settings.delegation.max_per_root = 3;
+            settings.delegation.cost = Usage::tokens(10, 0, 0);
+            settings.rewards.completion = [(Measure::InputTokens, 500)].into();
+            settings.agents.insert("guest".into(), Agent::default());
+            settings.agents["codex"].daily = [(Measure::InputTokens, 20_000)].into();
+            settings.agents["claude"].max_children = Some(1);
+        });
+        Chaos { world, rng: Rng::with_seed(seed) }
+    }
+
+    fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
+        self.rng.choice(items.into_iter().collect::<Vec<_>>())
+    }
+
+    fn spec(&mut self) -> Spec {
+        let mut spec = spec(AGENTS[self.rng.usize(..4)], "Work");
+        spec.priority = [Priority::P0, Priority::P1, Priority::P2][self.rng.usize(..3)];
+        (spec.auto_accept, spec.retries) = (self.rng.bool(), self.rng.u32(..2));
+        spec.permissions = [Permissions::ReadOnly, Permissions::Edits][self.rng.usize(..2)];
+        match self.rng.u8(..6) {
+            0 | 1 => spec.reviewers = vec!["gemini".into(), "codex".into()],
+            2 => spec.caps = [(Measure::Tokens, 3000), (Measure::Time, 600_000)].into(),
+            _ => {}
+        }
+        spec
+    }
+
+    /// One random thing. Much of it is refused, which must change nothing.
+    pub fn step(&mut self) {
+        let state = self.world.state.clone();
+        let recent =
+            self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
+        let command = match self.rng.u8(..100) {
+            0..25 => return self.work(false),
+            25..60 => {
+                return self
+                    .pick(state.active().filter(|task| task.turn.is_some()))
+                    .into_iter()
+                    .for_each(|task| self.act(task));
+            }
+            60..76 => {
+                let Some(ask) = self.pick(state.open_asks().chain(state.asks().next_back())) else { return };
+                let always = self.rng.bool() && ask.subject.is_live();
+                let approval = Decision::Approve(Approval { always, ..Approval::default() });
+                let decisions = [
+                    approval.clone(),
+                    approval,
+                    Decision::Answer(vec!["So".into()]),
+                    Decision::Pick(vec![self.rng.usize(1..3)]),
+                    Decision::Reject("No".into()),
+                ];
+                let command = Command::Decide(ask.id, decisions[self.rng.usize(..5)].clone());
+                assert!(
+                    self.world.attempt(Actor::Agent(ask.task), command.clone()).is_err(),
+                    "an agent decided an ask"
+                );
+                command
+            }
+            76..81 if state.unfinished().count() < 6 => Command::Queue(
+                Spec { after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(), ..self.spec() }
+                    .into(),
+            ),
+            81 if state.unfinished().count() < 6 => {
+                let step = |place: u32| Spec {
+                    origin: Origin::Step { plan: TaskId::new(0), name: place.to_string(), optional: place == 1 },
+                    after: (0..place.min(1)).map(TaskId::new).collect(),
+                    ..self.spec()
+                };
+                Command::QueuePlan(NewPlan { name: "plan".into(), start: None, steps: (0..3).map(step).collect() })
+            }
+            82 => Command::Send(recent, "Also this".into()),
+            83 => Command::Stop(recent),
+            84 | 85 => {
+                Command::Resume { task: recent, agent: self.pick([None, None, Some("gemini".into())]).flatten() }
+            }
+            86 if self.rng.u8(..3) == 0 => Command::Cancel(recent),
+            87 if self.rng.u8(..3) == 0 => Command::StopAll,
+            88 | 89 => Command::ResumeAll,
+            90 => Command::Note {
+                to: self.pick([Recipient::Task(recent), Recipient::Agent("guest".into())]).unwrap(),
+                text: "Psst".into(),
+                wake: self.rng.bool(),
+            },
+            91 => self
+                .pick([
+                    Command::Merge { task: recent, fallback: None },
+                    Command::Revoke(1),
+                    Command::Cleaned(vec![recent]),
+                ])
+                .unwrap(),
+            92 if self.rng.u8(..3) == 0 => return self.world.observe(Observation::Restarted("Killed".into())),
+            93 | 94 => return self.world.pass(SignedDuration::from_mins(self.rng.i64(1..4).pow(5))),
+            _ => return self.visit(recent),
+        };
+        let _ = self.world.attempt(Actor::Human, command);
+    }
+
+    fn visit(&mut self, task: TaskId) {
+        let holder = Holder::Session(1);
+        for command in [
+            Command::Claim(task, holder),
+            Command::Collect(Some(holder)),
+            Command::Progress { task, percent: 50, note: "Half".into() },
+        ] {
+            let _ = self.world.attempt(Actor::Outside("guest".into()), command);
+        }
+    }
+
+    /// Does one of the scheduled jobs. `smoothly`, nothing goes wrong.
+    fn work(&mut self, smoothly: bool) {
+        let Some((task, job)) = self.pick(schedule(&self.world.state, &self.world.now).jobs) else { return };
+        let finished = match (job, if smoothly { 9 } else { self.rng.u8(..12) }) {
+            (Job::Tidy, _) => Finished::Tidied,
+            (_, 0) if self.rng.bool() => {
+                Finished::Failed { cause: Cause::Setup, summary: "Broken".into(), evidence: String::new() }
+            }
+            (Job::Turn | Job::Inspect, 0) => Finished::Lost,
+            (Job::Prepare, _) => return self.world.prepare(task),
+            (Job::Turn, _) => return self.world.start(task),
+            (Job::Inspect, luck) => {
+                return self.world.inspect(task, vec![Finding::new(Test::Check, "test", Some(luck > 2), "")]);
+            }
+            (Job::Land, 1) => Finished::Stale,
+            (Job::Land, 2) => Finished::Conflicted(vec!["a".into()]),
+            (Job::Land, luck) => {
+                let merges = self.world.state.task(task).acceptance().unwrap().merge;
+                let conflicted = (luck == 3).then(|| "a".into()).into_iter().collect();
+                Finished::Landed(Landing {
+                    commit: merges.then(|| "abc".into()),
+                    conflicted,
+                    removed: merges,
+                    remark: "Merged".into(),
+                })
+            }
+        };
+        self.world.observe(Observation::Finished(task, finished));
+    }
+
+    /// Something happens in a running turn.
+    fn act(&mut self, task: &Task) {
+        let (id, turn) = (task.id, task.turn.as_ref().unwrap());
+        let reply = if task.is_reviewer() {
+            self.pick([APPROVAL, REJECTION, REJECTION, REJECTION, REPORT])
+        } else {
+            self.pick(REPLIES)
+        }
+        .unwrap();
+        if task.holder.is_some() {
+            let _ = self.world.attempt(
+                Actor::Outside("guest".into()),
+                Command::HandIn { task: id, readings: signal::scan(reply), message: String::new() },
+            );
+            return;
+        }
+        let tool = ToolUse {
+            tool: SHELL.into(),
+            target: format!("make t{}", self.rng.u8(..3)),
+            detail: String::new(),
+            reason: None,
+        };
+        let observation = match self.rng.u8(..20) {
+            0 | 1 => return self.world.say(id, reply),
+            2 => Observation::Requested {
+                task: id,
+                id: self.world.records.len().to_string(),
+                request: Request::Tool(tool),
+            },
+            3 | 4 => Observation::Used(
+                id,
+                Usage { millis: 0, ..turn.usage } + Usage::tokens(self.rng.i64(100..2000), 50, 100),
+            ),
+            5 => Observation::Silent(id, self.rng.bool()),
+            6 => Observation::Conversation(id, "talk".into()),
+            7 => {
+                let failed = |cause| Outcome::failed(cause, "Failed", "");
+                Observation::TurnEnded(
+                    id,
+                    self.pick([
+                        failed(Cause::Crashed),
+                        failed(Cause::Auth),
+                        failed(Cause::RateLimit),
+                        Outcome::Forgotten,
+                    ])
+                    .unwrap()
+                    .into(),
+                )
+            }
+            _ if turn.halting => Observation::TurnEnded(id, Outcome::Stopped.into()),
+            _ => {
+                self.world.say(id, reply);
+                Observation::TurnEnded(id, Outcome::Completed.into())
+            }
+        };
+        self.world.observe(observation);
+    }
+
+    fn check(&self) {
+        let World { state, now, .. } = &self.world;
+        let jobs = schedule(state, now).jobs;
+        let turns = state.active().filter(|task| task.turn.is_some() && task.holder.is_none()).count();
+        assert!(turns + jobs.iter().filter(|(_, job)| *job == Job::Turn).count() <= state.settings.max_running);
+        for (task, job) in
+            jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task))
+        {
+            assert!(
+                *job == Job::Tidy || task.acceptance().is_some_and(|acceptance| acceptance.by_human),
+                "{job:?} while stopped: {task:#?}"
+            );
+        }
+        for ask in state.open_asks() {
+            let task = state.task(ask.task);
+            assert!(task.end.is_none() && (!ask.subject.is_live() || task.turn.is_some()), "{ask:?} is left over");
+            if ask.subject == Subject::Review {
+                assert!(
+                    task.evidence().is_some() && state.awaited(task).next().is_none(),
+                    "a review comes too early: {task:#?}"
+                );
+                assert!(
+                    !task.mail.iter().any(|mail| mail.message.resumes()),
+                    "a review overtakes a decision: {task:#?}"
+                );
+            }
+        }
+        for task in state.active() {
+            let must_stop = state.is_stopped(task) || task.end.is_some() || state.exhausted(task, now).is_some();
+            assert!(!must_stop || task.turn.as_ref().is_none_or(|turn| turn.halting), "it runs on: {task:#?}");
+            assert!(task.acceptance().is_none() || task.evidence().is_some());
+            let parent = task.spec.parent().map(|parent| state.task(parent));
+            assert!(
+                parent.is_none_or(|parent| task.spec.permissions <= parent.spec.permissions
+                    && task.spec.priority >= parent.spec.priority)
+            );
+            let has_way_on = task.end.is_some()
+                || task.turn.is_some()
+                || !task.asks.is_empty()
+                || state.is_stopped(task)
+                || state.due(task).is_some()
+                || state.next_job(task, now).is_some()
+                || task.acceptance().is_some()
+                || state
+                    .unmet(task)
+                    .chain(state.children(task))
+                    .any(|other| other.end.is_none() || other.turn.is_some());
+            assert!(has_way_on, "it is idle, and nobody is told: {task:#?}");
+            let gate = state.due(task).and_then(|_| state.gate(task, now));
+            assert!(
+                gate.is_none_or(|gate| state.open_asks().filter(|ask| ask.subject.gate() == Some(&gate)).count() == 1)
+            );
+        }
+    }
+
+    /// With willing agents and a human who says yes, everything ends.
+    fn drain(&mut self) {
+        self.world.human(Command::ResumeAll);
+        for _ in 0..3000 {
+            let state = self.world.state.clone();
+            let Some(task) = self.pick(state.active()) else { return };
+            let _ = self.world.attempt(
+                Actor::Human,
+                Command::Resume { task: task.id, agent: state.is_outside(task).then(|| "gemini".into()) },
+            );
+            self.work(true);
+            if self.world.state.task(task.id).turn.is_some() {
+                self.world.say(task.id, APPROVAL);
+                self.world.observe(Observation::TurnEnded(task.id, Outcome::Completed.into()));
+            }
+            for ask in state.open_asks() {
+                let decision = if ask.subject == Subject::Dispute {
+                    Decision::Pick(vec![1])
+                } else {
+                    Decision::Approve(Approval::default())
+                };
+                let _ = self.world.attempt(Actor::Human, Command::Decide(ask.id, decision));
+            }
+            self.check();
+        }
+        let state = &self.world.state;
+        let brief = |task: &std::sync::Arc<Task>| {
+            format!(
+                "{} {} {} {:?} {:?} {:?}",
+                task.id,
+                task.agent,
+                state.state_of(task),
+                task.spec.origin,
+                task.spec.after,
+                state.asks_of(task).next()
+            )
+        };
+        panic!("these never end: {:#?}", state.active().map(brief).collect::<Vec<_>>());
+    }
+
+    /// What the journal alone must show.
+    fn audit(&self) {
+        let World { state, records, now } = &self.world;
+        let (mut replayed, mut closed, mut accepted) = (State::default(), HashSet::new(), HashSet::new());
+        let (mut tasks, mut days, mut granted) =
+            (BTreeMap::<_, Usage>::new(), BTreeMap::<_, Usage>::new(), BTreeMap::<_, i64>::new());
+        for record in records {
+            let stored = Record {
+                event: serde_json::from_str(&serde_json::to_string(&record.event).unwrap()).unwrap(),
+                ..record.clone()
+            };
+            match &record.event {
+                Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } => {
+                    assert!(closed.insert(*ask), "{ask} was closed twice")
+                }
+                Event::Accepted { task, .. } | Event::Voted { reviewer: task, .. } => accepted.extend([*task]),
+                Event::Ended { task, end: End::Done, .. } => {
+                    assert!(accepted.contains(task), "{task} is done unaccepted")
+                }
+                Event::Charged { task, day, usage, .. } => {
+                    *tasks.entry(*task).or_default() += *usage;
+                    *days.entry((*day, replayed.task(*task).agent.clone())).or_default() += *usage;
+                }
+                Event::Credited { day, scope: Scope::Agent(agent), amounts, .. } => {
+                    *granted.entry((*day, agent.clone())).or_default() += amounts[&Measure::InputTokens]
+                }
+                _ => {}
+            }
+            replayed.apply(&stored);
+        }
+        assert!(replayed == *state, "the journal does not give the state back");
+        assert!(state.tasks().all(|task| task.usage == tasks.get(&task.id).copied().unwrap_or_default()));
+        assert_eq!(
+            state
+                .days
+                .iter()
+                .flat_map(|(day, agents)| agents.iter().map(|(agent, usage)| ((*day, agent.clone()), *usage)))
+                .collect::<BTreeMap<_, _>>(),
+            days
+        );
+        let (balance, today) =
+            (&state.balances(&Scope::Agent("codex".into()), now)[0], (now.date(), "codex".to_owned()));
+        assert_eq!(
+            (balance.cap, balance.spent),
+            (
+                20_000 + granted.get(&today).unwrap_or(&0),
+                days.get(&today).map_or(0, |usage| usage.input - usage.cached)
+            )
+        );
+        let counted = || state.tasks().filter(|task| !matches!(task.end, Some(End::Cancelled | End::Skipped)));
+        assert_eq!(
+            state.total_progress(),
+            (counted().filter(|task| task.end == Some(End::Done)).count(), counted().count())
+        );
+    }
+}
+
+#[test]
+fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
+    let seeds = std::env::var("BGSUP_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let mut chaos = Chaos::new(seed);
+        for step in 1..=1000 {
+            chaos.step();
+            chaos.check();
+            if step % 250 == 0 {
+                chaos.audit();
+            }
+        }
+        chaos.drain();
+        chaos.audit();
+    }
+}

@@ -1,0 +1,140 @@
+//! The core on virtual time, with no process behind it: for scenarios in tests, and for a seeded simulation.
+
+mod chaos;
+mod scenarios;
+
+pub use chaos::Chaos;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, ZonedDateTime};
+
+use super::*;
+use crate::signal;
+
+pub struct World {
+    pub state: State,
+    pub now: ZonedDateTime,
+    pub records: Vec<Record>,
+}
+
+pub const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: Done\n[/COMPLETION_REPORT]\n";
+
+pub fn spec(agent: &str, prompt: &str) -> Spec {
+    Spec {
+        agent: agent.into(),
+        prompt: prompt.into(),
+        place: Place { dir: "/shop".into(), worktree: true, ..Place::default() },
+        ..Spec::default()
+    }
+}
+
+impl World {
+    /// It is noon in New York on the day before the clocks go forward.
+    pub fn new(configure: impl FnOnce(&mut Settings)) -> World {
+        let zone = TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap();
+        let now = "2026-03-07T17:00:00Z".parse::<jiff::Timestamp>().unwrap().to_zoned_datetime(zone);
+        let (mut world, mut settings) =
+            (World { state: State::default(), now, records: Vec::new() }, Settings::default());
+        configure(&mut settings);
+        world.observe(Observation::Configured(settings.into()));
+        world
+    }
+
+    pub fn attempt(&mut self, actor: Actor, command: Command) -> Result<(), Rejection> {
+        self.now = &self.now + SignedDuration::from_nanos(1);
+        let records = decide(&self.state, actor, command, &self.now)?;
+        records.iter().for_each(|record| self.state.apply(record));
+        self.records.extend(records);
+        Ok(())
+    }
+
+    #[track_caller]
+    pub fn human(&mut self, command: Command) {
+        self.attempt(Actor::Human, command).unwrap();
+    }
+
+    #[track_caller]
+    pub fn observe(&mut self, observation: Observation) {
+        self.attempt(Actor::Supervisor, Command::Observe(observation)).unwrap();
+    }
+
+    /// Lets time pass, waking the core at each deadline as the daemon does.
+    pub fn pass(&mut self, time: SignedDuration) {
+        let end = &self.now + time;
+        while let Some(deadline) =
+            schedule(&self.state, &self.now).deadline.filter(|deadline| *deadline <= end.timestamp())
+        {
+            self.now = deadline.max(self.now.timestamp()).to_zoned_datetime(end.time_zone().clone());
+            self.observe(Observation::Tick);
+        }
+        self.now = end.max(self.now.clone());
+    }
+
+    #[track_caller]
+    pub fn queue(&mut self, spec: Spec) -> TaskId {
+        let id = self.state.next_task();
+        self.human(Command::Queue(spec.into()));
+        id
+    }
+
+    pub fn prepare(&mut self, task: TaskId) {
+        let branch = Branch { name: format!("bgsup/{task}-work"), target: Some("main".into()) };
+        let workspace = Workspace {
+            dir: format!("/work/{task}").into(),
+            base: Some("base".into()),
+            branch: Some(branch),
+            ..Workspace::default()
+        };
+        self.observe(Observation::Finished(
+            task,
+            Finished::Prepared { workspace, remarks: Vec::new(), mail: Vec::new() },
+        ));
+    }
+
+    #[track_caller]
+    pub fn start(&mut self, task: TaskId) {
+        if self.state.task(task).preparation.is_some() {
+            self.prepare(task);
+        }
+        self.observe(Observation::TurnStarts { task, prompt: "The prompt".into() });
+    }
+
+    pub fn say(&mut self, task: TaskId, reply: &str) {
+        self.observe(Observation::Heard(task));
+        signal::scan(reply).into_iter().for_each(|reading| self.observe(Observation::Read(task, reading)));
+    }
+
+    /// A whole turn that ends well.
+    #[track_caller]
+    pub fn turn(&mut self, task: TaskId, reply: &str) {
+        self.start(task);
+        self.say(task, reply);
+        self.observe(Observation::TurnEnded(task, TurnEnd { message: reply.into(), ..Outcome::Completed.into() }));
+    }
+
+    pub fn inspect(&mut self, task: TaskId, findings: Vec<Finding>) {
+        let changes = vec![Change { path: "src/cart.rs".into(), added: 12, removed: 3 }];
+        let evidence = Evidence {
+            base: Some("base".into()),
+            pinned: Some("0123456789abcdef".into()),
+            changes,
+            findings,
+            ..Evidence::default()
+        };
+        self.observe(Observation::Finished(task, Finished::Inspected(evidence)));
+    }
+
+    /// The task's first open ask.
+    #[track_caller]
+    pub fn ask(&self, task: TaskId) -> &Ask {
+        self.state.ask(self.state.task(task).asks[0])
+    }
+
+    #[track_caller]
+    pub fn approve(&mut self, task: TaskId) {
+        self.human(Command::Decide(self.ask(task).id, Decision::Approve(Approval::default())));
+    }
+
+    pub fn state_of(&self, task: TaskId) -> TaskState {
+        self.state.state_of(self.state.task(task))
+    }
+}

@@ -1,0 +1,259 @@
+//! A scripted model behind the Anthropic, OpenAI and Gemini APIs, on loopback, with its own count of tokens.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, Server};
+
+/// Used by the first call whose newest user message or tool result holds `cue`.
+#[derive(Clone, Default)]
+pub struct Step {
+    cue: String,
+    say: String,
+    tool: Option<Tool>,
+    /// An HTTP error, which is never used up.
+    status: Option<u16>,
+}
+
+#[derive(Clone)]
+enum Tool {
+    Shell(String),
+    Bgsup(&'static str, Value),
+    /// One that only this CLI has.
+    Own(&'static str, Value),
+}
+
+pub fn on(cue: &str) -> Step {
+    Step { cue: cue.into(), ..Step::default() }
+}
+
+impl Step {
+    pub fn say(self, text: &str) -> Step {
+        Step { say: text.into(), ..self }
+    }
+
+    pub fn run(self, command: &str) -> Step {
+        Step { tool: Some(Tool::Shell(command.into())), ..self }
+    }
+
+    pub fn mcp(self, tool: &'static str, arguments: Value) -> Step {
+        Step { tool: Some(Tool::Bgsup(tool, arguments)), ..self }
+    }
+
+    pub fn tool(self, name: &'static str, arguments: Value) -> Step {
+        Step { tool: Some(Tool::Own(name, arguments)), ..self }
+    }
+
+    pub fn fail(self, status: u16) -> Step {
+        Step { status: Some(status), ..self }
+    }
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub newest: String,
+    pub whole: String,
+    /// Input including cached, cached, and output. They differ from call to call, so no wrong sum comes out right.
+    pub tokens: [i64; 3],
+}
+
+#[derive(Default)]
+struct Script {
+    steps: Vec<Step>,
+    calls: Vec<Call>,
+}
+
+pub struct Model {
+    server: Arc<Server>,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Model {
+    pub fn start() -> Model {
+        let model = Model { server: Server::http("127.0.0.1:0").unwrap().into(), script: Arc::default() };
+        let (server, script) = (model.server.clone(), model.script.clone());
+        std::thread::spawn(move || server.incoming_requests().for_each(|request| serve(request, &script)));
+        model
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+
+    /// Replaces the steps that are left.
+    pub fn script(&self, steps: impl IntoIterator<Item = Step>) {
+        self.script.lock().unwrap().steps = steps.into_iter().collect();
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.script.lock().unwrap().calls.clone()
+    }
+
+    #[track_caller]
+    pub fn call_with(&self, cue: &str) -> Call {
+        super::until(&format!("the model is told {cue:?}"), || {
+            self.calls().into_iter().find(|call| call.newest.contains(cue))
+        })
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(fields) => fields.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+type Stream = fn(&Step, [i64; 3], usize) -> Vec<Value>;
+
+fn serve(mut request: Request, script: &Mutex<Script>) {
+    let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+    let path = request.url().split('?').next().unwrap().to_owned();
+    let (status, kind, text) = match path.rsplit(['/', ':']).next().unwrap() {
+        "messages" if body["stream"] == true => {
+            converse(script, &body, "messages", body["tools"][0].is_object(), anthropic)
+        }
+        "responses" => converse(script, &body, "input", true, openai),
+        "streamGenerateContent" => converse(script, &body, "contents", body["tools"][0].is_object(), gemini),
+        // Gemini's model router and loop detector, which its usage leaves out.
+        "generateContent" => {
+            let verdict = json!({"complexity_score": 1, "complexity_reasoning": "-", "model_choice": "flash", "reasoning": "-", "next_speaker": "user"});
+            (200, "application/json", json!({"candidates": [{"content": {"role": "model", "parts": [{"text": verdict.to_string()}]}, "finishReason": "STOP"}]}).to_string())
+        }
+        "countTokens" | "count_tokens" => {
+            (200, "application/json", json!({"totalTokens": 1, "input_tokens": 1}).to_string())
+        }
+        _ => (404, "application/json", "{}".into()),
+    };
+    let _ = request.respond(
+        Response::from_string(text)
+            .with_status_code(status)
+            .with_header(Header::from_bytes("Content-Type", kind).unwrap()),
+    );
+}
+
+fn converse(
+    script: &Mutex<Script>,
+    body: &Value,
+    list: &str,
+    is_turn: bool,
+    stream: Stream,
+) -> (u16, &'static str, String) {
+    let is_input = |item: &&Value| item["role"] == "user" || item["type"] == "function_call_output";
+    let items = body[list].as_array().unwrap().iter().rev().skip_while(|item| !is_input(item));
+    let newest: String = items.take_while(|item| is_input(item)).map(strings).collect();
+    let mut script = script.lock().unwrap();
+    let number = script.calls.len() as i64;
+    let (mut step, mut tokens) = (on("").say("Nothing is scripted for this."), [0; 3]);
+    if let Some(at) = script.steps.iter().position(|step| is_turn && newest.contains(&step.cue)) {
+        step = if script.steps[at].status.is_some() { script.steps[at].clone() } else { script.steps.remove(at) };
+    }
+    if is_turn {
+        tokens = if step.status.is_some() { tokens } else { [1000 + 37 * number, 200 + number, 100 + 7 * number] };
+        script.calls.push(Call { newest, whole: strings(body), tokens });
+    }
+    let event = |event: &Value| {
+        format!(
+            "{}data: {event}\n\n",
+            event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
+        )
+    };
+    match step.status {
+        Some(status) => (
+            status,
+            "application/json",
+            json!({"type": "error", "error": {"code": status, "message": "Refused by the script"}}).to_string(),
+        ),
+        None => (200, "text/event-stream", stream(&step, tokens, number as usize).iter().map(event).collect()),
+    }
+}
+
+/// Short enough to cut every marker.
+fn pieces(text: &str) -> Vec<String> {
+    text.chars().collect::<Vec<_>>().chunks(9).map(String::from_iter).collect()
+}
+
+fn anthropic(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<Value> {
+    let usage = json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
+    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": [], "usage": usage});
+    let text = (!step.say.is_empty()).then(|| {
+        (
+            json!({"type": "text", "text": ""}),
+            pieces(&step.say).iter().map(|piece| json!({"type": "text_delta", "text": piece})).collect(),
+        )
+    });
+    let tool = step.tool.clone().map(|tool| {
+        let (name, input) = match tool {
+            Tool::Shell(command) => ("Bash".into(), json!({"command": command})),
+            Tool::Bgsup(name, arguments) => (format!("mcp__bgsup__{name}"), arguments),
+            Tool::Own(name, arguments) => (name.into(), arguments),
+        };
+        (
+            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
+            vec![json!({"type": "input_json_delta", "partial_json": input.to_string()})],
+        )
+    });
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, (block, deltas)) in text.into_iter().chain(tool).enumerate() {
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.extend(
+            deltas.iter().map(|delta: &Value| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let reason = if step.tool.is_some() { "tool_use" } else { "end_turn" };
+    events.extend([
+        json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": output}}),
+        json!({"type": "message_stop"}),
+    ]);
+    events
+}
+
+fn openai(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<Value> {
+    let mut events = vec![json!({"type": "response.created", "response": {"id": format!("resp_{number}")}})];
+    if !step.say.is_empty() {
+        let message = |content: Value| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": content});
+        events.push(json!({"type": "response.output_item.added", "item": message(json!([]))}));
+        events.extend(pieces(&step.say).iter().map(
+            |piece| json!({"type": "response.output_text.delta", "item_id": format!("msg_{number}"), "delta": piece}),
+        ));
+        events.push(json!({"type": "response.output_item.done", "item": message(json!([{"type": "output_text", "text": step.say}]))}));
+    }
+    events.extend(step.tool.clone().map(|tool| {
+        let (namespace, name, arguments) = match tool {
+            Tool::Shell(command) => (None, "exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+            Tool::Bgsup(name, arguments) => (Some("mcp__bgsup"), name, arguments),
+            Tool::Own(name, arguments) => (None, name, arguments),
+        };
+        let call = json!({"type": "function_call", "call_id": format!("call_{number}"), "namespace": namespace, "name": name, "arguments": arguments.to_string()});
+        json!({"type": "response.output_item.done", "item": call})
+    }));
+    let usage = json!({"input_tokens": input, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output, "total_tokens": input + output});
+    events.push(json!({"type": "response.completed", "response": {"id": format!("resp_{number}"), "usage": usage}}));
+    events
+}
+
+fn gemini(step: &Step, [input, cached, output]: [i64; 3], _: usize) -> Vec<Value> {
+    let call = step.tool.clone().map(|tool| match tool {
+        Tool::Shell(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
+        Tool::Bgsup(name, arguments) => {
+            json!({"functionCall": {"name": format!("mcp_bgsup_{name}"), "args": arguments}})
+        }
+        Tool::Own(name, arguments) => json!({"functionCall": {"name": name, "args": arguments}}),
+    });
+    let parts = pieces(&step.say).into_iter().map(|piece| json!({"text": piece})).chain(call);
+    let mut events: Vec<_> =
+        parts.map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]})).collect();
+    let last = events.last_mut().unwrap();
+    last["candidates"][0]["finishReason"] = json!("STOP");
+    last["usageMetadata"] = json!({"promptTokenCount": input, "cachedContentTokenCount": cached, "candidatesTokenCount": output, "totalTokenCount": input + output});
+    events
+}

@@ -1,0 +1,207 @@
+//! The TUI of the built binary, by keys in a pseudo-terminal.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::terminal::Terminal;
+use crate::support::{BINARY, Rig, has, kill, lacks, until};
+
+#[test]
+fn the_whole_story_by_keys() {
+    let rig = Rig::new();
+    rig.script("t1", &["ask 'Which colour?'", "block 'No paint'", "delegate 'Paint the door' blocking", "report"]);
+    rig.script("t2", &["permit 'paint --door'; echo green > door.txt; report 'deliverables: door.txt'"]);
+    let mut tui = Terminal::tui(&rig);
+    tui.see("Nothing is running yet");
+    tui.press("N").see("[bot]");
+    tui.press("Paint it! y or q\t\x1b[C\x1b[C\x1b[C").see("[acp]");
+    tui.press("\r").ready("Which colour?").press("2");
+    tui.ready("blocker from t1").press("\rIn the shed\r");
+    tui.ready("blocks_current_work: t1 waits").press("y");
+    tui.ready("│ paint --door").press("y");
+    tui.ready("y accept and merge into main").press("d").see("+green");
+    tui.press("q").ready("review from t1").press("y").see("Merged into main");
+    assert_eq!(
+        json!([rig.read("door.txt"), rig.task("t1")["title"], rig.task("t2")["agent"]]),
+        json!(["green\n", "Paint it! y or q", "acp"])
+    );
+    has(rig.prompt("t1", 2) + &rig.prompt("t1", 3), &["Answer: Green", "In the shed"]);
+    has(tui.bytes(), &["\x07", "\x1b]9;bgsup: question from t1", "(1) bgsup"]);
+    tui.press("N").see("[acp]");
+    tui.press("\x03q").see("0 agents still working");
+    assert_eq!(tui.exit_code(), 0);
+}
+
+#[test]
+fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
+    let rig = Rig::new();
+    rig.config("max_running: 10");
+    for number in 0..10 {
+        match number % 4 {
+            0 => rig.run("", &["ask 'Colour?'", "report"]),
+            1 => rig.run("", &["block Down", "report"]),
+            2 => rig.run("-a acp", &["permit make; report"]),
+            _ => rig.run("", &["echo 'Done, I think'"]),
+        };
+    }
+    until("ten asks", || (rig.list("inbox").len() == 10).then_some(()));
+    let mut tui = Terminal::tui(&rig);
+    for _ in 0..20 {
+        let next = until("an ask", || rig.list("inbox").first().cloned());
+        tui.ready(&format!(" {} · ", next["id"].as_str().unwrap())).press(if next["kind"] == "question" {
+            "1"
+        } else {
+            "y"
+        });
+        until("it is decided", || rig.task(next["id"].as_str().unwrap())["closed"].as_str().map(drop));
+    }
+    tui.see("100% (10/10)");
+}
+
+#[test]
+fn a_key_never_lands_on_an_ask_that_was_not_read() {
+    let rig = Rig::new();
+    ["First", "Second"]
+        .iter()
+        .for_each(|name| drop(rig.ask(&rig.run("", &[&format!("block {name}"), "hang"]), "blocker")));
+    let mut tui = Terminal::tui(&rig);
+    tui.ready("a1 · blocker").press("yy");
+    tui.ready("a2 · blocker").press("\x1b[200~y!q\r\x1b[201~").see("Pasted text is ignored");
+    tui.press("  \rHalf a tho");
+    rig.run("--priority P0", &["delegate Urgent optional"]);
+    tui.see("2 need you");
+    tui.press("ught \x1b[200~y\r!\x1b[201~").see("Half a thought y");
+    lacks(tui.text(), &["Independence"]);
+    tui.press("\x1b").ready("a2 · blocker");
+    assert_eq!(rig.list("inbox").iter().map(|ask| &ask["id"]).collect::<Vec<_>>(), ["a3", "a2"]);
+    tui.press("X").see("Cancel t2?");
+    tui.press("n\r\r").ready("Independence");
+    assert_eq!(rig.task("a2")["closed"], "answered: Half a thought y\n!");
+    assert_eq!(rig.trail("stop"), [] as [serde_json::Value; 0]);
+}
+
+#[test]
+fn a_delegation_is_edited_and_a_rule_is_saved() {
+    let rig = Rig::new();
+    rig.script("t2", &["permit 'cargo test --lib'; permit 'cargo build'; hang"]);
+    rig.run("", &["delegate Docs blocking"]);
+    let mut tui = Terminal::tui(&rig);
+    tui.ready("Independence").press("e in French\t\x1b[C\x1b[C\x1b[C\t30k\r");
+    tui.ready("│ cargo test --lib").press("A").see("always allow commands");
+    tui.press("\x7f\x7f\x7f\x7f\x7f\r");
+    rig.trace("t2.hangs");
+    let child = rig.task("t2");
+    assert_eq!(
+        json!([child["title"], child["agent"], child["caps"][0]["cap"], rig.json("rules")[0]["prefix"]]),
+        json!(["Docs in French", "acp", 30_000, "cargo"])
+    );
+    tui.press("!").see("STOPPED");
+    rig.reaches("t2", "paused");
+    assert_eq!(rig.processes(), []);
+    tui.press("R");
+    rig.reaches("t2", "running");
+}
+
+#[test]
+fn it_reconnects_by_itself_and_keeps_the_draft() {
+    let rig = Rig::new();
+    rig.run("", &["ask 'Colour?'", "report"]);
+    rig.reaches("t1", "waiting");
+    let mut tui = Terminal::tui(&rig);
+    tui.ready("Colour?").press("\rSea gr").see("Sea gr");
+    rig.kill_daemon();
+    tui.see("reconnecting");
+    tui.until("it is back", |screen| !screen.contents().contains("reconnecting"));
+    tui.press("een\r");
+    has(rig.prompt("t1", 2), &["Answer: Sea green"]);
+}
+
+#[test]
+fn however_it_ends_the_terminal_is_given_back_and_the_agents_go_on() {
+    let rig = Rig::new();
+    rig.run("", &["hang"]);
+    rig.trace("t1.hangs");
+    for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
+        let mut tui = Terminal::tui(&rig);
+        kill(tui.pid(), signal);
+        if signal != Signal::KILL {
+            tui.is_given_back();
+        }
+        tui.exit_code();
+    }
+    let mut shell = Terminal::start(&rig, "sh", &["-i"]);
+    shell.press("bgsup\r").see("Inbox");
+    shell.press("\x1a").is_given_back();
+    shell.see("Stopped");
+    shell.press("fg\r").see("Inbox");
+    shell.press("q").see("1 agent still working");
+    assert_eq!(rig.task("t1")["state"], "running");
+}
+
+#[test]
+fn output_has_all_its_history_and_answers_search_mouse_and_resize() {
+    let rig = Rig::new();
+    rig.run("", &["printf 'Evil \\033]0;owned\\007\\n'; seq -f 'line %g' 70000; echo '**東京** done'; hang"]);
+    rig.run("", &["echo 'The other one'; hang"]);
+    let mut tui = Terminal::tui(&rig);
+    tui.see("東京 done");
+    tui.press("/LINE 345\r").see("line 34599");
+    tui.press("\t\tg").see("Evil");
+    tui.press("\x1b[<65;80;10M").until("it scrolls", |screen| !screen.contents().contains("Evil"));
+    for (rows, columns) in [(3, 9), (1, 1), (70, 250)] {
+        tui.resize(rows, columns);
+    }
+    tui.press("G").until("the end, at the new size", |screen| {
+        screen.contents().contains("line 69945") && screen.contents().contains("東京 done")
+    });
+    tui.press("\x1b[<0;10;8M").see("The other one");
+    lacks(tui.bytes(), &["owned"]);
+}
+
+#[test]
+fn other_programs_get_the_terminal_and_give_it_back() {
+    let mut rig = Rig::new();
+    let init = r#"{"type":"system","subtype":"init","session_id":"talk"}"#;
+    rig.program("claude", &format!("[ $1 = -p ] || {{ echo \"Opened $*\"; read -r _; exit; }}\necho '{init}'; touch \"$SCRIPTS/turn$BGSUP_TURN\"; sleep 600"));
+    rig.program("editor", "echo ' from the editor' >> \"$1\"");
+    rig.env.extend([("EDITOR".into(), "editor".into()), ("SHELL".into(), "/bin/sh".into())]);
+    rig.ok("run -a claude Work");
+    until("it has a conversation", || rig.task("t1")["conversation"].as_str().map(drop));
+    let mut tui = Terminal::tui(&rig);
+    tui.press("o").see("Opened --resume talk");
+    assert_eq!(rig.task("t1")["state"], "paused");
+    tui.press("\r").see("Inbox");
+    rig.trace("turn2");
+    tui.press("s").is_given_back();
+    tui.press("basename \"$PWD\" > \"$SCRIPTS/shell\"; exit\r").see("Inbox");
+    tui.press("mHello\x07").see("Hello from the editor");
+    assert_eq!(rig.trace("shell"), "t1\n");
+}
+
+#[test]
+fn a_projects_config_can_be_trusted_with_a_yes() {
+    let rig = Rig::new();
+    rig.write(".bgsup.yaml", "checks: [make lint]");
+    let mut tui = Terminal::start(&rig, BINARY, &[]);
+    tui.ready("checks: [make lint]").press("y").see("are trusted");
+    rig.ok("run Work");
+}
+
+#[test]
+fn the_demo_goes_through_all_four_signals_and_a_permission() {
+    let mut rig = Rig::bare();
+    rig.env.insert("TMPDIR".into(), rig.dir.display().to_string());
+    let mut tui = Terminal::start(&rig, BINARY, &["demo"]);
+    tui.see("scripts, not models");
+    tui.see("3 need you");
+    let mut kinds = std::collections::BTreeSet::new();
+    for number in 1..=7 {
+        let screen = tui.ready(&format!(" a{number} · ")).text();
+        let kind = screen.split(&format!(" a{number} · ")).nth(1).unwrap().split(' ').next().unwrap().to_owned();
+        tui.press(if kind == "question" { "11" } else { "y" });
+        kinds.insert(kind);
+    }
+    assert_eq!(kinds.into_iter().collect::<Vec<_>>(), ["blocker", "delegation", "permission", "question", "review"]);
+    tui.see("100% (4/4)");
+    assert_eq!((tui.press("q").exit_code(), std::fs::read_dir(&rig.dir).unwrap().count()), (0, 0));
+}

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{BINARY, Rig, has, kill, until};
 
@@ -64,7 +64,8 @@ fn fifty_daemon_kills_at_random_moments_lose_nothing() {
     rig.script("all", &["(setsid sleep 600 &); if grep -q Answer: \"$saved\"; then echo $BGSUP_TASK > $BGSUP_TASK.txt; report; else ask 'Colour?'; fi"]);
     let (mut seen, mut acknowledged) = (BTreeSet::new(), Vec::new());
     let mut decide = |most: usize| {
-        let inbox = rig.list("inbox");
+        // A look that the kill cuts short shows nothing.
+        let inbox: Vec<Value> = serde_json::from_slice(&rig.output("inbox --json").stdout).unwrap_or_default();
         seen.extend(inbox.iter().map(|ask| ask["id"].to_string()));
         for ask in inbox.iter().take(most) {
             let line = if ask["kind"] == "question" {
@@ -99,7 +100,10 @@ fn fifty_daemon_kills_at_random_moments_lose_nothing() {
         assert_eq!(json!([stored["closed"], stored["delivered"]]), json!([format!("answered: Shade-{id}"), true]));
         has(&prompts, &[&format!("Shade-{id}")]);
     }
-    (1..=13).for_each(|task| assert_eq!(rig.read(&format!("t{task}.txt")), format!("t{task}\n")));
+    for task in (1..=13).map(|number| format!("t{number}")) {
+        assert_eq!(rig.task(&task)["merged"], rig.git(&format!("log --format=%H {task}.txt")));
+        has(&rig.task(&task)["status"], &["Merged into main"]);
+    }
     assert_eq!(
         (rig.git("rev-list --count main").as_str(), rig.git("status --porcelain").as_str(), rig.processes()),
         ("14", "", vec![])

@@ -171,8 +171,9 @@ fn note(agent: &str) {
     rig.reaches("t1", "waiting");
     model.script([
         on("TELL").mcp("send_internal_note", json!({"to": "t1", "text": "The SCHEMA moved", "wake": true})),
-        on("agentContext").mcp("update_progress", json!({"percent": 60, "note": "Told it"})),
-        on("agentContext").say(REPORT),
+        // Each reply carries the context, and with it the agent's role.
+        on("Coding agent").mcp("update_progress", json!({"percent": 60, "note": "Told it"})),
+        on("Coding agent").say(REPORT),
     ]);
     rig.ok(&format!("run -a {agent} --permissions read-only 'TELL the other agent'"));
     rig.ask("t2", "review");

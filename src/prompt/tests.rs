@@ -40,10 +40,11 @@ fn no_prompt_holds_a_signal() {
         for step in 0..1500 {
             chaos.step();
             for task in chaos.world.state.unfinished() {
-                let messages = task.mail.iter().map(|mail| &mail.message).chain(&task.history);
+                let mail = || task.mail.iter().chain(task.turn.iter().flat_map(|turn| &turn.mail));
+                let messages = mail().map(|mail| &mail.message).chain(&task.history);
                 if messages.filter(|message| kinds.insert((&***message).into())).count() > 0 || step % 300 == 0 {
                     texts.push(prompt(&chaos.world, task));
-                    texts.extend(task.mail.iter().map(|mail| prompts.message(&mail.message).unwrap()));
+                    texts.extend(mail().map(|mail| prompts.message(&mail.message).unwrap()));
                 }
             }
         }

@@ -29,14 +29,25 @@ impl Site {
             worktree::commit_all(dir, target, &format!("Work before the merge of {}", task.id))?;
         }
         let tip = git.tip(target).context("the branch is gone")?;
-        let (tree, conflicted) = worktree::merge_tree(&git, base, &tip, pinned)?;
+        // A daemon that was killed may have merged it already, and not lived to record that.
+        let trailer = format!("Bgsup-Reviewed: {pinned}");
+        let earlier = git.run(["rev-list", "--max-count=1", "--grep", &trailer, &format!("{base}..{tip}")])?;
+        let onto = if earlier.is_empty() { tip.clone() } else { format!("{earlier}^") };
+        let (tree, conflicted) = worktree::merge_tree(&git, base, &onto, pinned)?;
         if !conflicted.is_empty() && !to_parent {
             return Ok(Finished::Conflicted(conflicted));
         }
-        let (commit, mut remark) = if tree == git.tree_of(&tip)? {
+        let merged = |commit: String| {
+            let short = text::head(&commit, 10);
+            let remark = format!("Merged into {target} as {short}; `git revert {short}` undoes it.");
+            (commit, remark)
+        };
+        let (commit, mut remark) = if !earlier.is_empty() {
+            merged(earlier)
+        } else if tree == git.tree_of(&tip)? {
             (tip, format!("There was nothing to merge into {target}."))
         } else {
-            let commit = git.commit_tree(&tree, &[&tip], &self.commit_message())?;
+            let commit = git.commit_tree(&tree, &[&tip], &format!("{}{trailer}\n", self.commit_message()))?;
             let moved = match &checkout {
                 Some(dir) => Git::at(dir).run([
                     "merge",
@@ -55,9 +66,7 @@ impl Site {
                     format!("Uncommitted changes or an unfinished git command are in the way of merging into {target}");
                 return Ok(Finished::Failed { cause: Cause::Conflict, summary, evidence: error.to_string() });
             }
-            let short = text::head(&commit, 10);
-            let remark = format!("Merged into {target} as {short}; `git revert {short}` undoes it.");
-            (commit, remark)
+            merged(commit)
         };
         drop(alone);
         // `diff` still needs the reviewed commit when its branch has gone.

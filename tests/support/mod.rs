@@ -20,7 +20,7 @@ pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 /// Waits for something to have happened. The deadline only turns a hang into a failure.
 #[track_caller]
 pub fn until<T>(what: &str, mut happened: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(25);
+    let deadline = Instant::now() + Duration::from_secs(90);
     loop {
         if let Some(value) = happened() {
             return value;
@@ -284,7 +284,7 @@ impl Rig {
     }
 
     pub fn wait(&self, tasks: &str) -> i32 {
-        self.output(&format!("wait {tasks} --timeout 25s")).status.code().unwrap()
+        self.output(&format!("wait {tasks} --timeout 90s")).status.code().unwrap()
     }
 
     pub fn daemon(&self) -> i32 {

@@ -147,7 +147,9 @@ fn converse(
     is_turn: bool,
     stream: Stream,
 ) -> (u16, &'static str, String) {
-    let is_input = |item: &&Value| item["role"] == "user" || item["type"] == "function_call_output";
+    // Claude passes on a message that arrives during a turn as the system's.
+    let is_input =
+        |item: &&Value| item["role"] == "user" || item["role"] == "system" || item["type"] == "function_call_output";
     let items = body[list].as_array().unwrap().iter().rev().skip_while(|item| !is_input(item));
     let newest: String = items.take_while(|item| is_input(item)).map(strings).collect();
     let mut script = script.lock().unwrap();

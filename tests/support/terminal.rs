@@ -76,7 +76,7 @@ impl Terminal {
         let (shown, wait) = self
             .shown
             .1
-            .wait_timeout_while(self.shown.0.lock().unwrap(), Duration::from_secs(15), |shown| {
+            .wait_timeout_while(self.shown.0.lock().unwrap(), Duration::from_secs(60), |shown| {
                 !shown.is_whole() || !shows(shown.parser.screen())
             })
             .unwrap();

@@ -81,7 +81,7 @@ impl World {
         let workspace = Workspace {
             dir: format!("/work/{task}").into(),
             base: Some("base".into()),
-            branch: Some(branch),
+            branch: (!self.state.task(task).blocks_parent()).then_some(branch),
             ..Workspace::default()
         };
         self.observe(Observation::Finished(

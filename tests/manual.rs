@@ -1,1 +1,103 @@
+//! The manual and the source tree, held against the code and its rules.
 
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use regex::Regex;
+
+use crate::support::{Rig, SOURCE, has};
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(SOURCE).join(path)).unwrap()
+}
+
+fn all(pattern: &str, text: &str) -> Vec<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
+}
+
+fn pages() -> Vec<String> {
+    let files = fs::read_dir(Path::new(SOURCE).join("docs")).unwrap().map(|file| file.unwrap().file_name());
+    files.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md")).collect()
+}
+
+/// The first block of this language in a page.
+fn example(page: &str, language: &str) -> String {
+    all(&format!("(?s)```{language}\n(.*?)```"), &read(page)).remove(0)
+}
+
+#[test]
+fn every_command_has_an_example_and_every_command_and_flag_is_in_the_manual() {
+    let (rig, page) = (Rig::bare(), read("docs/commands.md"));
+    let commands = all(r"(?m)^  ([a-z]+)  ", &rig.ok("--help"));
+    let mut flags = BTreeSet::new();
+    for command in commands.iter().map(String::as_str).filter(|command| *command != "help") {
+        let help = rig.ok(&format!("{command} --help"));
+        has(&help, &["Example:", &format!("bgsup {command}")]);
+        assert!(Regex::new(&format!("(?m)^\\| .*`{command}[ `]")).unwrap().is_match(&page), "{command}");
+        flags.extend(all(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &help));
+    }
+    assert_eq!(flags, all(r"(--[a-z][a-z-]+)", &page).into_iter().collect());
+}
+
+#[test]
+fn the_manual_has_the_key_table() {
+    let source = read("src/tui/keymap.rs");
+    let binding = Regex::new(r#"bind\(&\[(.*)\], .*, "(.*)"\)"#).unwrap();
+    let rows =
+        binding.captures_iter(&source).map(|found| format!("| {} | {} |", found[1].replace('"', "`"), &found[2]));
+    let page = read("docs/keys.md");
+    let tables = page.split("## In a text field").next().unwrap();
+    assert_eq!(rows.collect::<Vec<_>>(), all(r"(?m)^(\| `.*)$", tables));
+}
+
+#[test]
+fn the_manuals_examples_are_read_as_they_stand() {
+    let rig = Rig::new();
+    let config = example("docs/configuration.md", "yaml");
+    let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/config/settings.rs"));
+    has(&config, &keys.iter().map(String::as_str).collect::<Vec<_>>());
+    ["claude", "codex", "gemini"].iter().for_each(|name| rig.program(name, "exit 1"));
+    rig.write("agents/auditor.md", "Audit");
+    rig.write(".bgsup.yaml", config);
+    rig.ok("trust");
+    rig.write(".bgsup.yaml", "");
+    rig.write("plan.yaml", example("docs/plans.md", "yaml"));
+    assert_eq!(rig.list("plan plan.yaml --dry-run").len(), 3);
+    rig.write("task.md", example("docs/plans.md", "markdown"));
+    rig.ok("run --file task.md");
+    let read = rig.json(&format!("parse '{SOURCE}/docs/protocol.md'"));
+    let kinds: Vec<_> = read["signals"].as_array().unwrap().iter().map(|signal| &signal["kind"]).collect();
+    assert_eq!(kinds, ["clarification_needed", "stop_work", "delegate_work", "completion_report"]);
+    assert_eq!(read["malformed"], serde_json::json!([]));
+}
+
+#[test]
+fn the_readme_lists_every_page_and_every_link_leads_somewhere() {
+    let readme = read("README.md");
+    for page in pages().iter().inspect(|page| has(&readme, &[page])).map(String::as_str).chain(["README.md"]) {
+        for link in all(r"\]\(([^):#]+)[)#]", &read(page)) {
+            assert!(Path::new(SOURCE).join(page).with_file_name(&link).exists(), "{page}: {link}");
+        }
+    }
+}
+
+#[test]
+fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
+    let layers = all(r"(?m)^mod (\w+);", &read("src/lib.rs"));
+    let first_impure = layers.iter().position(|layer| layer == "os").unwrap();
+    let impure =
+        Regex::new(r"tokio|rusqlite|rustix|crossterm|std::(fs|env|io|net|process|thread|time)|::now\(|::system\(");
+    let src = Path::new(SOURCE).join("src");
+    for file in walkdir::WalkDir::new(&src).into_iter().flatten().filter(|file| file.file_type().is_file()) {
+        let name = file.path().strip_prefix(&src).unwrap().display().to_string();
+        let own = layers.iter().position(|layer| Some(layer.as_str()) == name.split(['/', '.']).next());
+        let Some(own) = own.filter(|_| !name.ends_with("tests.rs") && !name.contains("/sim/")) else { continue };
+        let source = read(file.path());
+        let source = source.split("#[test]").next().unwrap();
+        for used in all(r"crate::(\w+|\{[^}]*)", source).iter().flat_map(|names| all(r"(\w+)", names)) {
+            assert!(layers[..=own].contains(&used), "{name} uses {used}");
+        }
+        assert!(own >= first_impure || !impure.as_ref().unwrap().is_match(source), "{name} is not pure");
+    }
+}

@@ -112,6 +112,8 @@ fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Resul
         return out.value(&json!({"task": task.as_ref().map(json::task), "queued": queued}));
     }
     queued.iter().for_each(|child| remark(format_args!("{child} is queued.")));
-    task.into_iter().for_each(|task| remark(format!("{} is {}. {}", task.id, task.state, task.status).trim_end()));
+    if let Some(task) = task {
+        remark(task.standing());
+    }
     Ok(())
 }

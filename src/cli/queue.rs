@@ -59,7 +59,9 @@ pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_
     }
     let caveat = desk.caveat(&plan.steps[0].place);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
-    caveat.into_iter().for_each(remark);
+    if let Some(caveat) = caveat {
+        remark(caveat);
+    }
     if out.json { out.value(&json!(ids)) } else { ids.iter().try_for_each(|id| out.line(id)) }
 }
 

@@ -33,7 +33,9 @@ pub fn wait(out: &mut Printer, named: Vec<TaskId>, timeout: Option<i64>) -> Resu
         if live {
             let _ = write!(std::io::stderr(), "{CLEAR_LINE}{}", if over { String::new() } else { progress(&tasks) });
         }
-        timeout.take_if(|_| !over).map(|millis| std::thread::spawn(move || give_up(millis, live)));
+        if !over && let Some(millis) = timeout.take() {
+            std::thread::spawn(move || give_up(millis, live));
+        }
         over
     };
     let mut tasks = loop {
@@ -49,11 +51,7 @@ pub fn wait(out: &mut Printer, named: Vec<TaskId>, timeout: Option<i64>) -> Resu
     let failed = |task: &&TaskView| {
         matches!(task.state, TaskState::Failed | TaskState::Cancelled) && (!named.is_empty() || task.parent.is_none())
     };
-    tasks
-        .iter()
-        .filter(|task| task.stuck || failed(task))
-        .take(10)
-        .for_each(|task| remark(format!("{} is {}. {}", task.id, task.state, task.status).trim_end()));
+    tasks.iter().filter(|task| task.stuck || failed(task)).take(10).for_each(|task| remark(task.standing()));
     if out.json {
         out.value(&tasks.iter().map(json::task).collect())?;
     }

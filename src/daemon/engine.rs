@@ -249,7 +249,9 @@ impl Engine {
     fn react(&mut self, event: &Event) {
         let decision = match event {
             Event::Replied { task, request, reply, .. } => {
-                self.running.get(task).map(|running| running.orders.send(Order::Reply(request.clone(), reply.clone())));
+                if let Some(running) = self.running.get(task) {
+                    let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
+                }
                 None
             }
             Event::Decided { ask, task, decision } => Some((*task, format!("{ask} {decision}"))),
@@ -308,7 +310,9 @@ impl Engine {
     /// A job is over, with this to report.
     pub fn retire(&mut self, task: TaskId, result: Option<Observation>) {
         self.running.remove(&task);
-        result.into_iter().for_each(|result| self.observe(result));
+        if let Some(result) = result {
+            self.observe(result);
+        }
         self.publish();
     }
 }

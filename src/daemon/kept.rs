@@ -115,7 +115,7 @@ impl Kept {
                 },
                 status = self.child.wait(), if !self.exited => {
                     self.exited = true;
-                    self.pid.map(|pid| self.keepers.all().remove(&pid));
+                    self.keepers.all().retain(|pid, _| Some(*pid) != self.pid);
                     if !status.is_ok_and(|status| status.success()) {
                         let keepers = self.keepers.clone();
                         tokio::spawn(async move { keepers.sweep().await });

@@ -50,9 +50,9 @@ pub fn consider(engine: &mut Engine, event: &Event) {
             },
             Err(error) => Some(error.to_string()),
         };
-        failure
-            .into_iter()
-            .for_each(|output| log(format_args!("notify failed: {}", crate::text::last_lines(&output, 3))));
+        if let Some(output) = failure {
+            log(format_args!("notify failed: {}", crate::text::last_lines(&output, 3)));
+        }
         handle.with(|engine| engine.guests -= 1).await;
     });
 }

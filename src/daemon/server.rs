@@ -89,7 +89,9 @@ impl Connection {
             engine.guests -= 1;
             if let Actor::Outside(agent) = actor {
                 let connected = &mut engine.conditions.connected;
-                connected.iter().position(|other| *other == agent).map(|at| connected.remove(at));
+                if let Some(at) = connected.iter().position(|other| *other == agent) {
+                    connected.remove(at);
+                }
                 engine.observe(Observation::Disconnected(holder));
                 engine.publish();
             }
@@ -204,10 +206,11 @@ impl Connection {
                     Ok(Actor::Outside(name))
                 }
                 (actor, _) => {
-                    environment
-                        .iter()
-                        .filter(|_| actor == Actor::Human)
-                        .for_each(|environment| engine.supply(environment, None));
+                    if let Some(environment) = &environment
+                        && actor == Actor::Human
+                    {
+                        engine.supply(environment, None);
+                    }
                     Ok(actor)
                 }
             }
@@ -233,10 +236,11 @@ impl Connection {
                 };
                 let records = engine.execute(actor.clone(), command)?;
                 let own = || records.iter().filter(|record| record.actor == actor).map(|record| &record.event);
-                environment
-                    .iter()
-                    .filter(|_| retries)
-                    .for_each(|environment| engine.supply(environment, own().filter_map(Event::task)));
+                if let Some(environment) = &environment
+                    && retries
+                {
+                    engine.supply(environment, own().filter_map(Event::task));
+                }
                 Ok(Done {
                     queued: own()
                         .filter(|event| matches!(event, Event::Queued { .. }))
@@ -276,7 +280,11 @@ impl Connection {
             let (mut lines, mut tidied) = (Vec::new(), Vec::new());
             for task in state.tasks().filter(|task| task.end.is_some()) {
                 match Site::new(&project, &state, task.id).clean() {
-                    Ok(said) => said.into_iter().for_each(|said| (lines.push(said), tidied.push(task.id)).0),
+                    Ok(None) => {}
+                    Ok(Some(said)) => {
+                        lines.push(said);
+                        tidied.push(task.id);
+                    }
                     Err(error) => lines.push(format!("{}: its worktree was left: {error:#}", task.id)),
                 }
                 let is_old = task.since.duration_until(jiff::Timestamp::now()) > TRANSCRIPT_AGE;

@@ -156,9 +156,9 @@ impl<'a> Turn<'a> {
                         self.record(Tag::Out, &buffer[..count]);
                         self.session.push(&buffer[..count]);
                         self.stir().await;
-                        if count == buffer.len() && count < BUFFER {
+                        if count == buffer.len() && count < BUFFER && let Some(pipe) = &self.kept.stdout {
                             buffer = vec![0; BUFFER];
-                            self.kept.stdout.iter().for_each(|pipe| os::widen(pipe, 2 * BUFFER));
+                            os::widen(pipe, 2 * BUFFER);
                         }
                     }
                     Heard::Err(bytes) => {

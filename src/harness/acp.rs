@@ -111,7 +111,7 @@ impl Acp {
             "agent_thought_chunk" if self.gemini && text.starts_with("[Retry ") => {
                 out.notice(text);
                 let attempt = text["[Retry ".len()..].split('/').next().and_then(|number| number.parse().ok());
-                failure::of_retry(attempt.unwrap_or(1), 0, text).into_iter().for_each(|outcome| out.end(outcome));
+                out.retrying(attempt.unwrap_or(1), 0, text);
             }
             "tool_call" => {
                 out.tool(if update["kind"] == "execute" { "Run" } else { "" }, str_of(&update["title"]));

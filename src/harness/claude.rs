@@ -70,11 +70,8 @@ impl Claude {
                     out.boundary();
                 }
             }
-            _ => {
-                return if line["abandoned_blocks"].is_object() {
-                    out.abandon_preview()
-                };
-            }
+            _ if line["abandoned_blocks"].is_object() => return out.abandon_preview(),
+            _ => return,
         }
         out.fact(Fact::Usage(self.reported + self.streamed + self.call));
     }
@@ -111,9 +108,7 @@ impl Claude {
             "api_retry" => {
                 let (status, error) = (int_of(&line["error_status"]), str_of(&line["error"]));
                 out.notice(&format!("Retrying after an error: {error}"));
-                failure::of_retry(int_of(&line["attempt"]), status, &format!("HTTP {status}: {error}"))
-                    .into_iter()
-                    .for_each(|outcome| out.end(outcome));
+                out.retrying(int_of(&line["attempt"]), status, &format!("HTTP {status}: {error}"));
             }
             "permission_denied" => {
                 out.notice(&format!("{} was refused: {}", str_of(&line["tool_name"]), str_of(&line["message"])))
@@ -198,7 +193,11 @@ impl Codec for Claude {
         match (&*head.kind, &head.event) {
             _ if head.parent_tool_use_id.is_some() && head.kind != "control_request" => {}
             (_, Some(StreamEvent { kind, delta })) if kind.starts_with("content_block") => {
-                delta.iter().filter(|delta| !delta.text.is_empty()).for_each(|delta| out.preview(&delta.text));
+                if let Some(delta) = delta
+                    && !delta.text.is_empty()
+                {
+                    out.preview(&delta.text);
+                }
             }
             ("stream_event", _) => self.stream(&object(line)?, out),
             ("assistant", _) => self.assistant(&object(line)?, out),

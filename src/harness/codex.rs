@@ -148,7 +148,7 @@ impl Codex {
             }
             ("error", _) if params["willRetry"] == true => {
                 out.notice(str_of(&params["error"]["message"]));
-                failure::of_retry(1, 0, &describe(&params["error"])).into_iter().for_each(|outcome| out.end(outcome));
+                out.retrying(1, 0, &describe(&params["error"]));
             }
             ("turn/completed", _) => out.end(match str_of(&params["turn"]["status"]) {
                 "completed" => Outcome::Completed,

@@ -113,7 +113,9 @@ impl Invocation {
 impl Launch {
     pub fn invocation(&self) -> Invocation {
         let mut line = Invocation::of(&self.command);
-        self.model.iter().for_each(|model| line.set("BGSUP_MODEL", model));
+        if let Some(model) = &self.model {
+            line.set("BGSUP_MODEL", model);
+        }
         match self.harness {
             Harness::Claude => self.claude(&mut line),
             Harness::Codex => self.codex(&mut line),

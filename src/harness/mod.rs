@@ -237,7 +237,9 @@ impl Session {
     }
 
     pub fn reply(&mut self, request: &str, reply: &Reply) {
-        self.codec.iter_mut().for_each(|codec| codec.reply(request, reply, &mut self.out));
+        if let Some(codec) = &mut self.codec {
+            codec.reply(request, reply, &mut self.out);
+        }
     }
 
     pub fn steer(&mut self, mail: MailId, text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Fact, list_of, str_of};
+use super::{Fact, failure, list_of, str_of};
 use crate::domain::{Cause, Outcome};
 use crate::signal::{Malformed, Question, Reading, Scanner};
 use crate::{limits, text};
@@ -148,6 +148,13 @@ impl Output {
             } else {
                 self.fact(Fact::Read(reading));
             }
+        }
+    }
+
+    /// The CLI is trying a model call again. The turn ends here if that is not worth waiting for.
+    pub fn retrying(&mut self, attempt: i64, status: i64, message: &str) {
+        if let Some(outcome) = failure::of_retry(attempt, status, message) {
+            self.end(outcome);
         }
     }
 

@@ -72,7 +72,8 @@ pub fn main() -> Result<()> {
     let mut files = None;
     let status = match command(&brief, &mut files).and_then(|mut command| Ok(command.spawn()?)) {
         Ok(mut child) => {
-            child.stdin.take().map(|stdin| thread::spawn(move || feed(stdin, &inputs)));
+            let stdin = child.stdin.take().expect("piped");
+            thread::spawn(move || feed(stdin, &inputs));
             Tree::watch(child, wake, woken).run(relays).filter(|_| !relays)
         }
         Err(error) => {
@@ -80,7 +81,9 @@ pub fn main() -> Result<()> {
             Some(NOT_STARTED)
         }
     };
-    status.map(|status| writeln!(io::stderr(), "{EXIT}{status}"));
+    if let Some(status) = status {
+        let _ = writeln!(io::stderr(), "{EXIT}{status}");
+    }
     Ok(())
 }
 

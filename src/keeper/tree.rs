@@ -70,8 +70,9 @@ impl Tree {
         if !self.empty {
             os::signal(os::descendants(process::getpid()), signal);
             // The group is signalled at one stroke, which no fork can outrun.
-            let _ = (signal == Signal::KILL && self.status.is_none())
-                .then(|| process::kill_process_group(self.leader, signal));
+            if signal == Signal::KILL && self.status.is_none() {
+                let _ = process::kill_process_group(self.leader, signal);
+            }
         }
     }
 

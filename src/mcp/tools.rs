@@ -135,7 +135,9 @@ impl Tool {
         // The arguments are a block's fields, and are read by a block's rules.
         let hand_in = |kind| {
             let mut fields = arguments.clone();
-            fields.as_object_mut().map(|fields| fields.shift_remove("task"));
+            if let Some(fields) = fields.as_object_mut() {
+                fields.shift_remove("task");
+            }
             let signal = signal::from_json(kind, &fields).map_err(|block| block.reason)?;
             Ok::<_, String>(Command::HandIn { task: task()?, readings: vec![Ok(signal)], message: String::new() })
         };

@@ -5,6 +5,7 @@
 mod compose;
 mod decide;
 mod form;
+mod input;
 mod keymap;
 mod link;
 mod model;
@@ -41,9 +42,9 @@ pub fn run(project: &Project, greeting: Option<&str>) -> Result<String> {
     let mut model = Model::new(Timestamp::now());
     model.flash = greeting.map(|greeting| model::Flash::Info(greeting.into()));
     model.update(first, Timestamp::now());
-    crate::config::untrusted(project)
-        .into_iter()
-        .for_each(|source| model.update(Message::Untrusted(source), Timestamp::now()));
+    if let Some(source) = crate::config::untrusted(project) {
+        model.update(Message::Untrusted(source), Timestamp::now());
+    }
     drive(&mut model, Some(&link), &sender, &messages)?;
     let working = model.board.tasks.iter().filter(|task| task.state == TaskState::Running).count();
     let (agents, asks) = (text::count(working, "agent"), text::count(model.board.inbox.len(), "ask"));

@@ -103,8 +103,11 @@ pub fn wrap(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
     let (mut rows, mut rest, mut indent) = (Vec::new(), &cells[..], 0);
     loop {
         let mut used = indent;
-        let fits =
-            rest.iter().take_while(|(cell, _)| (used += cell.width(), used <= width).1).count().max(1).min(rest.len());
+        let has_room = |(cell, _): &&(&str, Style)| {
+            used += cell.width();
+            used <= width
+        };
+        let fits = rest.iter().take_while(has_room).count().max(1).min(rest.len());
         let space = rest[..rest.len().min(fits + 1)]
             .iter()
             .rposition(|(cell, _)| *cell == " ")

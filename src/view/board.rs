@@ -299,6 +299,11 @@ impl TaskView {
         }
     }
 
+    /// Its state and the reason, as a sentence.
+    pub fn standing(&self) -> String {
+        format!("{} is {}. {}", self.id, self.state, self.status).trim_end().into()
+    }
+
     /// The cost if any of it is known, else the tokens.
     pub fn spent(&self) -> String {
         let tokens = (self.usage.input + self.usage.output > 0).then(|| self.usage.show_tokens());

@@ -214,11 +214,9 @@ impl Site {
         let dir = self.project.worktree(self.task.id);
         self.check_out(&dir, &plan.branch, &start.commit)?;
         Git::at(&dir).run(["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch])?;
-        workspace
-            .branch
-            .as_ref()
-            .filter(|own| own.name != plan.branch)
-            .map(|own| self.repository().run(["branch", "--delete", "--force", &own.name]));
+        if let Some(own) = workspace.branch.as_ref().filter(|own| own.name != plan.branch) {
+            let _ = self.repository().run(["branch", "--delete", "--force", &own.name]);
+        }
         let branch = Some(Branch { name: plan.branch.clone(), target: start.branch.clone() });
         let workspace = Workspace { dir, base: Some(start.commit.clone()), branch, ..Workspace::default() };
         Ok(Prepared { workspace, needs_setup: true, ..Prepared::default() })

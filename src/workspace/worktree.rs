@@ -36,7 +36,9 @@ pub fn remove(repository: &Git, dir: &Path, branch: Option<&str>) -> Result<()> 
         return Err(error);
     }
     // The branch stays if the user has it checked out.
-    branch.map(|branch| repository.run(["branch", "--delete", "--force", branch]));
+    if let Some(branch) = branch {
+        let _ = repository.run(["branch", "--delete", "--force", branch]);
+    }
     Ok(())
 }
 

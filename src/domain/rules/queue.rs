@@ -75,7 +75,9 @@ impl Draft<'_> {
         }
         if end == End::Done && !task.was_accepted && !task.is_reviewer() {
             self.reward(id, Credit::Completion);
-            task.spec.parent().into_iter().for_each(|parent| self.reward(parent, Credit::Supervision));
+            if let Some(parent) = task.spec.parent() {
+                self.reward(parent, Credit::Supervision);
+            }
         }
         if let Some(parent) = task.awaited_by().filter(|parent| self.task(*parent).end.is_none()) {
             let report =

@@ -23,7 +23,9 @@ impl Draft<'_> {
         if due == Due::Resume {
             self.recall(id, false);
         }
-        prompt.into_iter().for_each(|prompt| self.emit(Event::Prompted { task: id, prompt }));
+        if let Some(prompt) = prompt {
+            self.emit(Event::Prompted { task: id, prompt });
+        }
         self.emit(Event::TurnStarted { task: id, woken: due == Due::Wake });
         Ok(())
     }

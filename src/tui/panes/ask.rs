@@ -59,11 +59,11 @@ fn card(ask: &AskView, asked: usize, width: usize) -> Vec<Line<'static>> {
         .parts
         .iter()
         .filter_map(|part| if let Part::Field { label, .. } = part { Some(label.width()) } else { None });
-    let column = labels.chain(ask.verdict.map(|_| "Evidence".len())).max().unwrap_or(0).min(13).min(width / 3) + 1;
-    let label = |label: &str| Span::styled(text::pad(&text::one_line(label, column - 1), column), DIM);
+    let column = labels.chain(ask.verdict.map(|_| "Evidence".len())).max().unwrap_or(0).min(13).min(width / 3) + 2;
+    let label = |label: &str| Span::styled(text::pad(&text::one_line(label, column - 2), column), DIM);
     for part in &ask.parts {
         match part {
-            Part::Field { label: name, text } if name.width() >= column => {
+            Part::Field { label: name, text } if name.width() + 2 > column => {
                 lines.push(Line::styled(name.clone(), DIM));
                 lines.extend(hanging(label(""), text, Style::new(), width));
             }

@@ -6,8 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::domain::{Measure, TaskState};
+use crate::domain::{Measure, Scope, TaskState};
 use crate::text;
+use crate::tui::form::Purpose;
 use crate::tui::keymap::Action;
 use crate::tui::model::{Flash, Model, Overlay, Pane};
 use crate::tui::rich;
@@ -42,11 +43,13 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
             }
         }
     }
-    let tightest = board.balances.iter().max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
+    let low = board.agents.iter().flat_map(|agent| &agent.balances).filter(|balance| balance.is_low());
+    let tightest = low.chain(&board.balances).max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
     let spending = match tightest {
         Some(cap) => format!(
-            "{}{} of {}",
+            "{}{}{} of {}",
             if cap.is_low() { "! " } else { "" },
+            if let Scope::Agent(agent) = &cap.scope { format!("{agent} ") } else { String::new() },
             cap.measure.figure(cap.spent),
             cap.measure.show(cap.cap)
         ),
@@ -99,6 +102,9 @@ fn keys(model: &Model) -> Vec<(&'static str, String)> {
     let fixed =
         |keys: &[(&'static str, &str)]| keys.iter().map(|(key, what)| (*key, (*what).to_owned())).collect::<Vec<_>>();
     let actions: Vec<(Action, Option<&str>)> = match (model.overlays.last(), &model.player) {
+        (Some(Overlay::Form(form)), _) if form.purpose == Purpose::Search => {
+            return fixed(&[("Enter", "find the next match"), ("Esc", "close")]);
+        }
         (Some(Overlay::Form(form)), _) if form.focused_text().is_none() => {
             return fixed(&[("Enter", "send"), ("←→", "choose"), ("Tab", "next field"), ("Esc", "keep the draft")]);
         }

@@ -129,7 +129,7 @@ pub fn tasks(frame: &mut Frame, area: Rect, model: &mut Model) {
             let line = row(
                 lead,
                 &format!("{} · {doing}", task.agent),
-                if task.alert.is_some() { WARN } else { DIM },
+                if alert(task).is_some() { WARN } else { DIM },
                 &age(model, since),
                 width,
             );
@@ -166,10 +166,15 @@ pub fn doing(model: &Model, task: &TaskView) -> (String, jiff::Timestamp) {
         task.progress.map(|percent| format!("{percent}%")),
         Some(main),
         (task.undelivered > 0).then(|| "decision not yet delivered".into()),
-        task.alert.clone(),
+        alert(task).cloned(),
     ];
     (
         parts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
         activity.map_or(task.since, |activity| activity.since),
     )
+}
+
+/// A cap that is nearly reached binds all of an agent's tasks, but matters to those that are spending.
+fn alert(task: &TaskView) -> Option<&String> {
+    task.alert.as_ref().filter(|_| matches!(task.state, TaskState::Running | TaskState::Queued))
 }

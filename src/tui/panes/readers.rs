@@ -99,7 +99,7 @@ pub fn trail(task: Option<TaskId>, entries: &[TrailEntry], zone: &TimeZone) -> R
             .clone()
             .count()
             .checked_sub(shown + 1)
-            .map(|more| format!("({} more lines in `bgsup trail`)", more + 1));
+            .map(|more| format!("({} in `bgsup trail`)", text::count(more + 1, "more line")));
         lines.extend(
             body.take(shown).map(String::from).chain(folded).map(|line| Line::styled(format!("    {line}"), DIM)),
         );

@@ -1,207 +1,11 @@
-//! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
+//! What the state adds to an ask: the child that would start, the evidence of a review, and a problem's remedy.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
-use super::Viewer;
-use crate::domain::{
-    About, Ask, AskId, Caps, Cause, Closure, Delivery, Finding, Gate, Problem, Request, Rule, SHELL, Subject, Task,
-    TaskId, ToolUse, Verdict, Vote,
-};
+use super::{AskView, Offer, Part};
+use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Problem, Subject, Task, Vote};
 use crate::harness::KnownCli;
 use crate::signal::{Independence, Kind, Question, Signal, Status};
 use crate::text;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AskView {
-    pub id: AskId,
-    pub task: TaskId,
-    pub agent: String,
-    pub kind: String,
-    pub cause: Option<Cause>,
-    pub summary: String,
-    pub raised: Timestamp,
-    pub signal: Option<Signal>,
-    pub verdict: Option<Verdict>,
-    pub findings: Vec<Finding>,
-    pub commit: Option<String>,
-    /// Answered one after another. A dispute is one question whose options are the sides.
-    pub questions: Vec<Question>,
-    pub parts: Vec<Part>,
-    pub offer: Offer,
-    /// How it was closed, if it was.
-    pub closure: Option<String>,
-    pub reached: Option<bool>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Part {
-    Field {
-        label: String,
-        text: String,
-    },
-    /// An agent's message, in Markdown.
-    Prose {
-        label: String,
-        text: String,
-    },
-    /// Shown line for line.
-    Verbatim {
-        label: String,
-        text: String,
-    },
-    Diff(String),
-    /// The place of the findings.
-    Evidence,
-    Warning(String),
-}
-
-/// What each decision would do, in a few words. `None` when it does not apply.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    pub approve: Option<String>,
-    pub answer: Option<String>,
-    pub reject: Option<String>,
-    pub keep: bool,
-    pub always: Option<Rule>,
-    /// For a delegation: the caps that the child would get.
-    pub caps: Option<Caps>,
-}
-
-impl Offer {
-    fn new(approve: &str, answer: &str, reject: &str) -> Offer {
-        let some = |text: &str| (!text.is_empty()).then(|| text.into());
-        Offer { approve: some(approve), answer: some(answer), reject: some(reject), ..Offer::default() }
-    }
-}
-
-impl AskView {
-    fn new(id: AskId, task: TaskId, agent: &str, subject: &Subject, raised: Timestamp) -> AskView {
-        AskView {
-            id,
-            task,
-            agent: agent.into(),
-            kind: subject.kind().into(),
-            cause: subject.problem().map(|problem| problem.cause),
-            summary: String::new(),
-            raised,
-            signal: None,
-            verdict: None,
-            findings: Vec::new(),
-            commit: None,
-            questions: subject.questions().to_vec(),
-            parts: Vec::new(),
-            offer: Offer::default(),
-            closure: None,
-            reached: None,
-        }
-    }
-
-    /// As much as the subject alone can tell, which is all that a replay has.
-    pub fn of(id: AskId, task: TaskId, agent: &str, subject: &Subject, raised: Timestamp) -> AskView {
-        let mut view = AskView::new(id, task, agent, subject, raised);
-        match subject {
-            Subject::Signal(signal) => view.show_signal(signal),
-            Subject::Live { request: Request::Tool(tool), .. } => view.show_tool(tool),
-            Subject::Live { request: Request::Questions(_), .. } => view.offer_answers(),
-            Subject::Problem(problem) => view.show_problem(problem),
-            Subject::Review | Subject::Dispute => {}
-        }
-        view.summary = text::one_line(&view.summary, 300);
-        view
-    }
-
-    /// Its kind, or for a problem its cause.
-    pub fn label(&self) -> String {
-        self.cause.map_or_else(|| self.kind.clone(), |cause| cause.to_string())
-    }
-
-    fn field(&mut self, label: &str, text: impl Into<String>) {
-        self.parts.push(Part::Field { label: label.into(), text: text.into() });
-    }
-
-    fn verbatim(&mut self, label: &str, text: &str) {
-        self.parts.extend((!text.is_empty()).then(|| Part::Verbatim { label: label.into(), text: text.into() }));
-    }
-
-    fn prose(&mut self, label: &str, text: &str) {
-        self.parts.extend((!text.is_empty()).then(|| Part::Prose { label: label.into(), text: text.into() }));
-    }
-
-    /// The fields that matter most come first; the unknown ones are shown too.
-    fn fields(&mut self, signal: &Signal) {
-        const LABELS: &[(&str, &str)] = &[
-            ("details", "Blocker"),
-            ("resume_requirements", "Needs"),
-            ("new_task_description", "Task"),
-            ("delegation_reason", "Reason"),
-            ("context_required", "Context"),
-            ("summary", "Summary"),
-            ("reason", "Why"),
-            ("current_state", "So far"),
-            ("completed_work", "So far"),
-            ("state_snapshot", "Checkpoint"),
-            ("metrics_achieved", "Metrics"),
-            ("issues_encountered", "Issues"),
-            ("recommendations", "Next"),
-            ("estimated_duration", "Estimate"),
-            ("total_duration", "Took"),
-            ("can_resume_with", "Needs"),
-        ];
-        let elsewhere = ["agent_id", "timestamp", "status", "independence", "priority", "stop_reason"];
-        let mut fields: Vec<_> = signal
-            .fields
-            .iter()
-            .filter(|(name, text)| !text.is_empty() && !elsewhere.contains(&name.as_str()))
-            .collect();
-        let rank = |name: &str| LABELS.iter().position(|(known, _)| *known == name);
-        fields.sort_by_key(|(name, _)| rank(name).unwrap_or(LABELS.len()));
-        for (name, text) in fields {
-            let mut spelled = name.replace('_', " ");
-            spelled.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-            self.field(rank(name).map_or(&spelled, |at| LABELS[at].1), text);
-        }
-    }
-
-    fn show_signal(&mut self, signal: &Signal) {
-        (self.summary, self.signal) = (signal.gist().into(), Some(signal.clone()));
-        self.fields(signal);
-        match signal.kind {
-            Kind::ClarificationNeeded => self.offer_answers(),
-            Kind::StopWork => self.offer = Offer::new("it is resolved", "say how", "it will not be"),
-            Kind::DelegateWork => self.offer = Offer::new("start it", "", "decline"),
-            Kind::CompletionReport => self.field("Status", signal.field("status").unwrap_or_default()),
-        }
-    }
-
-    fn offer_answers(&mut self) {
-        let assumed = self.questions.iter().all(|question| question.current_assumption.is_some());
-        self.summary = self.questions.first().map(|question| question.text.clone()).unwrap_or_default();
-        self.offer = Offer::new(if assumed { "accept the assumption" } else { "" }, "answer", "decline");
-    }
-
-    fn show_tool(&mut self, tool: &ToolUse) {
-        self.summary = text::reveal(text::head(&tool.to_string(), 2000));
-        self.verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target));
-        self.parts.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
-        tool.reason.iter().for_each(|reason| self.field("It says", reason));
-        self.offer = Offer {
-            always: Some(tool.suggested_rule()).filter(|rule| rule.covers(tool)),
-            ..Offer::new("allow", "", "deny")
-        };
-    }
-
-    fn show_problem(&mut self, problem: &Problem) {
-        self.summary = problem.summary.clone();
-        let headline =
-            if problem.cause == Cause::NoReport { "The turn ended without a report." } else { &problem.summary };
-        self.parts.push(Part::Warning(headline.into()));
-        self.verbatim("Evidence", &problem.evidence);
-        if let About::Reply(message) = &problem.about {
-            self.prose("Its last message", message);
-        }
-    }
-}
+use crate::view::Viewer;
 
 impl Viewer<'_> {
     pub fn ask(&self, ask: &Ask) -> AskView {
@@ -272,8 +76,12 @@ impl Viewer<'_> {
         );
         view.field("Claim", status);
         view.parts.push(Part::Evidence);
-        report.into_iter().for_each(|report| view.fields(report));
-        task.vote.iter().for_each(|vote| view.field("Vote", ballots(vote)));
+        if let Some(report) = report {
+            view.fields(report);
+        }
+        if let Some(vote) = &task.vote {
+            view.field("Reviewers", ballots(vote));
+        }
         let changes = evidence
             .changes
             .iter()
@@ -292,9 +100,9 @@ impl Viewer<'_> {
             },
         );
         view.commit = evidence.pinned.filter(|_| task.branch().is_some());
-        view.commit.clone().iter().zip(task.branch()).for_each(|(commit, branch)| {
-            view.field("Commit", format!("{} on {}", text::head(commit, 10), branch.name))
-        });
+        if let (Some(commit), Some(branch)) = (&view.commit, task.branch()) {
+            view.field("Commit", format!("{} on {}", text::head(commit, 10), branch.name));
+        }
         let overtaken =
             delivery.overtaken.iter().map(|gist| format!("It reported without waiting for an answer to: {gist}"));
         let stays = evidence.keeps_worktree.map(|why| format!("The worktree stays after a merge: {why}."));
@@ -369,11 +177,10 @@ impl Viewer<'_> {
         };
         let (approve, remedy): (String, String) = (approve, remedy);
         view.parts.insert(1, Part::Field { label: "Remedy".into(), text: remedy });
-        let answer =
-            if matches!(problem.about, About::Gate(Gate::Budget(..))) { "grant an amount" } else { "tell the agent" };
+        let answer = if matches!(problem.about, About::Gate(Gate::Budget(..))) { "other amount" } else { "reply" };
         view.offer = Offer {
             keep: problem.cause == Cause::Conflict && !task.is_covered(),
-            ..Offer::new(&approve, answer, "end the task as failed")
+            ..Offer::new(&approve, answer, "end it as failed")
         };
     }
 }
@@ -400,7 +207,9 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         ..Question::default()
     }];
     view.field("Task", &task.spec.title);
-    task.vote.iter().for_each(|vote| view.field("Vote", tally(vote)));
+    if let Some(vote) = &task.vote {
+        view.field("Reviewers", tally(vote));
+    }
 }
 
 pub fn tally(vote: &Vote) -> String {

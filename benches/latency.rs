@@ -1,0 +1,131 @@
+//! How long the screen takes to show an ask, a key and its first frame, and what waiting costs.
+
+use std::fs::File;
+use std::io::Write;
+use std::time::Duration;
+
+use crate::meter::{self, Samples, millis};
+use crate::support::terminal::Terminal;
+use crate::support::{BINARY, Rig, until};
+use crate::tmux::Tmux;
+use crate::{flood, row};
+
+const AGENTS: usize = 100;
+
+/// The writing end of a new named pipe.
+pub fn fifo(rig: &Rig, name: &str) -> File {
+    assert!(rig.command("mkfifo", "").arg(rig.scratch(name)).status().unwrap().success());
+    File::options().read(true).write(true).open(rig.scratch(name)).unwrap()
+}
+
+fn rig() -> Rig {
+    let rig = Rig::bare();
+    rig.config("max_running: 200");
+    std::fs::write(rig.scratch("text"), flood::text()).unwrap();
+    rig
+}
+
+/// Measures while sixteen more agents print as fast as they can.
+fn in_flood(rig: &Rig, measure: impl FnOnce() -> Samples) -> Samples {
+    let script = "gate flood; while cat \"$SCRIPTS/../text\"; do :; done";
+    let tasks: Vec<_> = (0..flood::CHILDREN).map(|_| rig.run("", &[script])).collect();
+    tasks.iter().for_each(|task| drop(rig.prompt(task, 1)));
+    rig.open_gate("flood");
+    let samples = measure();
+    assert!(tasks.iter().all(|task| rig.task(task)["state"] == "running"), "the flood ended too soon");
+    samples
+}
+
+pub fn asks() {
+    let rig = rig();
+    let agent = |number| {
+        let input = fifo(&rig, &format!("in{number}"));
+        rig.prompt(&rig.run("", &[&format!("exec cat \"$SCRIPTS/../in{number}\"")]), 1);
+        input
+    };
+    let agents: Vec<_> = (0..AGENTS).map(agent).collect();
+    quiet(&rig);
+    let (tui, mut asked) = (Terminal::tui(&rig), 0);
+    let mut ask = |sample: usize| {
+        asked += 1;
+        let block = format!("[CLARIFICATION_NEEDED]\nquestion: Is it {asked}?\n[/CLARIFICATION_NEEDED]\n");
+        let time = millis(|| {
+            (&agents[sample % AGENTS]).write_all(block.as_bytes()).unwrap();
+            tui.see(&format!(" a{asked} · question"));
+        });
+        rig.ok(&format!("answer a{asked} Yes"));
+        tui.see("Nothing needs you");
+        time
+    };
+    let calm = Samples::of(300, &mut ask);
+    row(
+        "Block to ask on screen, 100 agents",
+        calm.to_string(),
+        "5 ms, 20 ms",
+        calm.median() <= 5.0 && calm.p99() <= 20.0,
+    );
+    let flooded = in_flood(&rig, || Samples::of(100, &mut ask));
+    row("The same, during a flood", flooded.to_string(), "p99 50 ms", flooded.p99() <= 50.0);
+}
+
+fn quiet(rig: &Rig) {
+    let (daemon, window) = (rig.daemon(), Duration::from_secs(10));
+    // Idle threads end within ten seconds, and take their exact count with them.
+    std::thread::sleep(window + Duration::from_secs(1));
+    let threads = || std::fs::read_dir(format!("/proc/{daemon}/task")).unwrap().flatten();
+    let cpu = || threads().map(|thread| meter::thread_cpu(thread.path())).sum::<f64>();
+    let before = cpu();
+    std::thread::sleep(window);
+    let percent = (cpu() - before) / window.as_secs_f64() * 100.0;
+    row("100 quiet agents: the daemon's CPU", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);
+    let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep"));
+    let each = keepers.map(|(pid, _)| meter::proportional_megabytes(pid)).sum::<f64>() / AGENTS as f64;
+    row("Proportional memory of a keeper", format!("{each:.2} MB"), "1 MB", each < 1.0);
+}
+
+pub fn keys() {
+    // With the output pane focused, `k` leaves the end and `G` goes back to it.
+    let scroll = |tui: &mut Terminal| {
+        Samples::of(600, |sample| {
+            let (key, scrolled) = if sample % 2 == 0 { ("k", true) } else { ("G", false) };
+            std::thread::sleep(Duration::from_millis(3));
+            millis(|| tui.press(key).until(key, |screen| screen.contents().contains("scrolled") == scrolled))
+        })
+    };
+    let long = rig();
+    long.run("", &["seq -f 'This is **line** %.0f of the history' 1000000; sleep 600"]);
+    let mut tui = Terminal::tui(&long);
+    tui.press("\t\t").see("line 1000000 of");
+    let samples = scroll(&mut tui);
+    row("Key to redraw, with a million lines", samples.to_string(), "p99 16 ms", samples.p99() <= 16.0);
+    let flooded = rig();
+    let samples = in_flood(&flooded, || {
+        let mut tui = Terminal::tui(&flooded);
+        tui.press("\t\t").see("rounded when");
+        scroll(&mut tui)
+    });
+    row("Key to redraw, watching a flood", samples.to_string(), "p99 16 ms", samples.p99() <= 16.0);
+}
+
+pub fn first_frame() {
+    let rig = Rig::new();
+    rig.ask(&rig.run("", &["ask 'Colour?'"]), "question");
+    let tmux = Tmux::start(&rig);
+    let open = |program: &str, args: &[&str], text: &str| {
+        let mut terminal = None;
+        millis(|| terminal.insert(Terminal::start(&rig, program, args)).see(text))
+    };
+    let attach = Samples::of(31, |_| open("tmux", &["-S", &tmux.socket, "attach"], "Attached")).median();
+    for (name, is_cold, most) in [("up", false, 2.0), ("cold", true, 5.0)] {
+        let sample = |_| {
+            if is_cold {
+                rig.ok("daemon stop");
+                until("it is down", || (rig.json("daemon status")["running"] == false).then_some(()));
+            }
+            open(BINARY, &[], "Colour?")
+        };
+        let time = Samples::of(31, sample).median();
+        let measured = format!("{:.1} times tmux's attach ({time:.1} ms; tmux {attach:.1} ms)", time / attach);
+        row(&format!("First frame, daemon {name}"), measured, &format!("{most} times"), time <= most * attach);
+    }
+}

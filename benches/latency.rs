@@ -101,7 +101,7 @@ pub fn keys() {
     let flooded = rig();
     let samples = in_flood(&flooded, || {
         let mut tui = Terminal::tui(&flooded);
-        tui.press("\t\t").see("rounded when");
+        tui.press("\t\t").see("cart.rs");
         scroll(&mut tui)
     });
     row("Key to redraw, watching a flood", samples.to_string(), "p99 16 ms", samples.p99() <= 16.0);

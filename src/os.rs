@@ -45,6 +45,11 @@ mod imp {
         "/proc/self/exe".into()
     }
 
+    /// Started as [`itself`], a process would be listed as `exe`.
+    pub fn take_name() {
+        let _ = rustix::thread::set_name(c"bgsup");
+    }
+
     /// From now on, descendants whose parent dies become children of this process.
     pub fn adopt_orphans() {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
@@ -97,6 +102,8 @@ mod imp {
     pub fn itself() -> PathBuf {
         super::program()
     }
+
+    pub fn take_name() {}
 
     pub fn adopt_orphans() {}
 

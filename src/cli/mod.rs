@@ -20,9 +20,10 @@ use print::Printer;
 
 use crate::project::Project;
 use crate::wire::{Client, Role};
-use crate::{daemon, demo, domain, folder, keeper, text, tui};
+use crate::{daemon, demo, domain, folder, keeper, os, text, tui};
 
 pub fn main() -> ExitCode {
+    os::take_name();
     // There is a keeper for each running turn, so it touches as little memory as it can.
     let result = if std::env::args_os().nth(1).is_some_and(|word| word == keeper::SUBCOMMAND) {
         keeper::main().map(|()| ExitCode::SUCCESS)

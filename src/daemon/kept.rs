@@ -1,10 +1,12 @@
 //! The daemon's side of a keeper.
 
 use std::collections::HashMap;
-use std::io;
+use std::pin::pin;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Context;
 use std::time::Duration;
+use std::{future, io};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -68,8 +70,7 @@ pub struct Kept {
 }
 
 pub enum Heard {
-    /// This many bytes of standard output are in the buffer.
-    Out(usize),
+    Out(Vec<u8>),
     Err(Vec<u8>),
     /// The tree is gone and its output is read.
     Over,
@@ -103,15 +104,14 @@ impl Kept {
         let _ = serde_json::to_string(control).map(|line| self.controls.send(line + "\n"));
     }
 
-    /// The next thing that happens. Safe to cancel.
-    pub async fn next(&mut self, buffer: &mut [u8]) -> Heard {
-        let mut errors = [0; 2048];
+    /// The next thing that happens, with at `most` this many bytes of output. Safe to cancel.
+    pub async fn next(&mut self, most: usize) -> Heard {
         while !self.exited || self.stdout.is_some() || self.stderr.is_some() {
             tokio::select! {
-                count = read(&mut self.stdout, buffer) => if count > 0 { return Heard::Out(count) },
-                count = read(&mut self.stderr, &mut errors) => if count > 0 {
-                    keep_tail(&mut self.errors, &errors[..count]);
-                    return Heard::Err(errors[..count].into());
+                bytes = read(&mut self.stdout, most) => if !bytes.is_empty() { return Heard::Out(bytes) },
+                bytes = read(&mut self.stderr, TAIL) => if !bytes.is_empty() {
+                    keep_tail(&mut self.errors, &bytes);
+                    return Heard::Err(bytes);
                 },
                 status = self.child.wait(), if !self.exited => {
                     self.exited = true;
@@ -149,12 +149,12 @@ impl Kept {
     ) -> Result<(Option<i32>, String), (T, String)> {
         self.send(&Control::Input(input));
         self.send(&Control::EndInput);
-        let (mut stop, mut stopped) = (std::pin::pin!(stop), None);
-        let (mut buffer, mut output) = (vec![0; 16 << 10], Vec::new());
+        let (mut stop, mut stopped) = (pin!(stop), None);
+        let mut output = Vec::new();
         loop {
             tokio::select! {
-                heard = self.next(&mut buffer) => match heard {
-                    Heard::Out(count) => output.extend_from_slice(&buffer[..count]),
+                heard = self.next(TAIL) => match heard {
+                    Heard::Out(bytes) => output.extend(bytes),
                     Heard::Err(_) => {}
                     Heard::Over => break,
                 },
@@ -175,11 +175,16 @@ impl Kept {
 }
 
 /// Reads from a pipe, and forgets it at its end. One that is forgotten never has anything.
-async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, buffer: &mut [u8]) -> usize {
-    let Some(open) = pipe else { return std::future::pending().await };
-    let count = open.read(buffer).await.unwrap_or(0);
-    pipe.take_if(|_| count == 0);
-    count
+async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, most: usize) -> Vec<u8> {
+    let Some(open) = pipe else { return future::pending().await };
+    // The buffer lives for one try, so a waiting turn holds none and all the others take turns with the same memory.
+    let attempt = |context: &mut Context| {
+        let mut bytes = Vec::with_capacity(most);
+        pin!(open.read_buf(&mut bytes)).poll(context).map(|_| bytes)
+    };
+    let bytes = future::poll_fn(attempt).await;
+    pipe.take_if(|_| bytes.is_empty());
+    bytes
 }
 
 fn keep_tail(tail: &mut Vec<u8>, bytes: &[u8]) {

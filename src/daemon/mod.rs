@@ -40,7 +40,8 @@ pub fn serve(project: Project) -> Result<()> {
     rustix::stdio::dup2_stdout(File::create("/dev/null")?)?;
     let result = runtime.block_on(async {
         tokio::spawn(server::accept(listener, engine.handle()));
-        engine.run().await
+        // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
+        tokio::spawn(engine.run()).await?
     });
     let _ = fs::remove_file(project.socket()?);
     let result = result.map_err(log);

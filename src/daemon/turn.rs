@@ -23,6 +23,8 @@ const POLITE: Duration = Duration::from_millis(600);
 /// How often a plain-text turn's estimate goes into the ledger while no cap is near.
 const METERING: Duration = Duration::from_secs(2);
 const BUFFER: usize = 128 << 10;
+/// A read of this size shows that the agent writes faster than its pipe is emptied.
+const FLOOD: usize = 32 << 10;
 /// How much of a diff a reviewer's prompt holds.
 const DIFF: usize = 100 << 10;
 
@@ -129,15 +131,14 @@ impl<'a> Turn<'a> {
 
     async fn run(mut self) -> (Outcome, String) {
         let stall = Duration::from_millis(self.worker.site.state.settings.stall_after_millis as u64);
-        let mut buffer = vec![0; 8 << 10];
+        let mut is_widened = false;
         let mut timer = std::pin::pin!(tokio::time::sleep(stall));
         self.dispatch().await;
         if self.harness == Harness::Text {
             self.kept.send(&Control::EndInput);
         }
         loop {
-            let room =
-                self.headroom.map_or(buffer.len(), |tokens| (tokens as usize).saturating_mul(4).clamp(1, buffer.len()));
+            let room = self.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
             let stalls =
                 (!self.silent && self.requests.is_empty() && self.outcome.is_none()).then(|| self.last_output + stall);
             let meters = self
@@ -151,15 +152,14 @@ impl<'a> Turn<'a> {
                 timer.as_mut().reset(due);
             }
             tokio::select! {
-                heard = self.kept.next(&mut buffer[..room]) => match heard {
-                    Heard::Out(count) => {
-                        self.record(Tag::Out, &buffer[..count]);
-                        self.session.push(&buffer[..count]);
-                        self.stir().await;
-                        if count == buffer.len() && count < BUFFER && let Some(pipe) = &self.kept.stdout {
-                            buffer = vec![0; BUFFER];
+                heard = self.kept.next(room) => match heard {
+                    Heard::Out(bytes) => {
+                        if bytes.len() >= FLOOD && !is_widened && let Some(pipe) = &self.kept.stdout {
                             os::widen(pipe, 2 * BUFFER);
+                            is_widened = true;
                         }
+                        self.take(bytes);
+                        self.stir().await;
                     }
                     Heard::Err(bytes) => {
                         self.record(Tag::Err, &bytes);
@@ -204,6 +204,11 @@ impl<'a> Turn<'a> {
             .transcript
             .write_json(Tag::End, &Closing { exit, outcome: outcome.clone(), version: self.version.take() });
         (outcome, self.session.last_message())
+    }
+
+    fn take(&mut self, output: Vec<u8>) {
+        self.record(Tag::Out, &output);
+        self.session.push(&output);
     }
 
     fn record(&mut self, tag: Tag, bytes: &[u8]) {

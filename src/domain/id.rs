@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(into = "String")]
 pub struct Id<const LETTER: char>(pub u32);
 
 pub type TaskId = Id<'t'>;
@@ -40,10 +40,21 @@ impl<const LETTER: char> From<Id<LETTER>> for String {
     }
 }
 
-impl<const LETTER: char> TryFrom<String> for Id<LETTER> {
-    type Error = String;
+/// By hand, since nearly every event has an id and this allocates nothing.
+impl<'de, const LETTER: char> Deserialize<'de> for Id<LETTER> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Id(0))
+    }
+}
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+impl<const LETTER: char> de::Visitor<'_> for Id<LETTER> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "an id such as {LETTER}1")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
+        text.parse().map_err(E::custom)
     }
 }

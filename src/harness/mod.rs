@@ -216,7 +216,7 @@ impl Session {
 
     fn line(&mut self, line: &[u8]) {
         let Some(codec) = &mut self.codec else { return };
-        let line = std::str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+        let line = crate::text::lossy(line);
         if !line.trim().is_empty() && codec.line(&line, &mut self.out).is_none() {
             self.out.notice(&line);
         }

@@ -1,5 +1,7 @@
 //! Where a codec puts what it decodes. Reply text goes through the scanner here, and nowhere else.
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
 use super::{Fact, failure, list_of, str_of};
@@ -19,7 +21,8 @@ pub struct Output {
     /// Pieces of the current message have been shown.
     previewed: bool,
     in_message: bool,
-    message: String,
+    /// The end of the current message.
+    message: VecDeque<u8>,
     message_cut: bool,
 }
 
@@ -71,13 +74,14 @@ impl Output {
 
     fn scan(&mut self, piece: &str) {
         if !std::mem::replace(&mut self.in_message, true) {
-            (self.message, self.message_cut) = (String::new(), false);
+            self.message.clear();
+            self.message_cut = false;
         }
-        self.message.push_str(piece);
-        if self.message.len() > 2 * limits::MESSAGE {
-            self.message.drain(..self.message.ceil_char_boundary(self.message.len() - limits::MESSAGE));
-            self.message_cut = true;
-        }
+        let end = text::tail(piece, limits::MESSAGE);
+        let excess = (self.message.len() + piece.len()).saturating_sub(limits::MESSAGE);
+        self.message.drain(..excess.min(self.message.len()));
+        self.message.extend(end.as_bytes());
+        self.message_cut |= excess > 0;
         let found = self.scanner.push(piece.as_bytes());
         if self.provisional { self.held.extend(found) } else { self.accept(found) }
     }
@@ -95,7 +99,7 @@ impl Output {
     }
 
     fn end_message(&mut self, found: Vec<Reading>) {
-        if std::mem::take(&mut self.in_message) && !self.message.ends_with('\n') {
+        if std::mem::take(&mut self.in_message) && self.message.back() != Some(&b'\n') {
             self.show("\n");
         }
         let held = std::mem::take(&mut self.held);
@@ -171,10 +175,15 @@ impl Output {
     }
 
     pub fn last_message(&self) -> String {
-        let message = text::clean(text::tail(&self.message, limits::MESSAGE));
-        let cut = self.message_cut || self.message.len() > limits::MESSAGE;
-        format!("{}{}", if cut { "(Only the end is shown; the logs have all of it.)\n" } else { "" }, message.trim())
+        let bytes: Vec<u8> = self.message.iter().copied().skip_while(|byte| is_continuation(*byte)).collect();
+        let lead = if self.message_cut { "(Only the end is shown; the logs have all of it.)\n" } else { "" };
+        format!("{lead}{}", text::clean(&String::from_utf8_lossy(&bytes)).trim())
     }
+}
+
+/// Whether a byte of UTF-8 lies inside a character.
+fn is_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
 }
 
 /// The questions of a CLI's own question tool. The CLIs agree on most of the shape.

@@ -91,7 +91,7 @@ impl Scanner {
     fn end_line(&mut self) {
         let mut bytes = std::mem::take(&mut self.partial);
         if self.block.is_some() || self.in_hunk || NOTABLE.is_match(&bytes) {
-            let line = String::from_utf8_lossy(&bytes);
+            let line = text::lossy(&bytes);
             let line = text::clean(&line);
             if let Some(unused) = self.inside(line.trim_end()) {
                 self.outside(unused);

@@ -1,8 +1,11 @@
 //! The journal: events in SQLite, on disk before a command is acknowledged.
 
 use std::fs::OpenOptions;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
@@ -12,6 +15,9 @@ use crate::domain::{Event, Record, State};
 
 /// The version of the schema, and of every row's body.
 const FORMAT: i64 = 1;
+
+/// How many events a thread decodes at a time.
+const BATCH: usize = 512;
 
 const SCHEMA: &str = "
     CREATE TABLE events (
@@ -77,48 +83,73 @@ impl Journal {
     }
 }
 
+/// A format that only a later bgsup knows.
+#[derive(Debug, thiserror::Error)]
+#[error("its format is {0}, and this bgsup reads up to {FORMAT}")]
+struct Newer(i64);
+
 /// Says whether the database has its table yet. Prompts change no state and are most of the bytes, so a start skips them.
-fn read(path: &Path, prompts: bool, mut each: impl FnMut(Record) -> Result<()>) -> Result<bool> {
-    let mut newer = false;
-    let mut rows = || {
-        let connection =
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        newer = format > FORMAT;
-        ensure!(!newer, "its format is {format}, and this bgsup reads up to {FORMAT}");
-        if format == 0 {
-            let tables: i64 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
-            ensure!(tables == 0, "it is not one of bgsup's");
-            return Ok(false);
-        }
-        let mut select = connection.prepare(
-            "SELECT seq, at, actor, version, iif(? OR kind != 'prompted', body, NULL) FROM events ORDER BY seq",
-        )?;
-        let (mut rows, mut expected) = (select.query([prompts])?, 1);
-        while let Some(row) = rows.next()? {
-            let seq: i64 = row.get(0)?;
-            ensure!(seq == expected, "event {expected} is missing");
-            expected += 1;
-            newer = row.get::<_, i64>(3)? > FORMAT;
-            ensure!(!newer, "event {seq} has a later format");
-            let Some(body) = row.get_ref(4)?.as_str_or_null()? else { continue };
-            let event: Event = serde_json::from_str(body).with_context(|| format!("event {seq}"))?;
-            let actor = row.get_ref(2)?.as_str()?.parse().map_err(|cause| anyhow!("event {seq}: {cause}"))?;
-            each(Record { at: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())?, actor, event })?;
-        }
-        anyhow::Ok(true)
-    };
-    match rows() {
-        Ok(has_schema) => Ok(has_schema),
-        Err(cause) if newer => bail!(
-            "the journal {} was written by a newer bgsup ({cause}); it is untouched: upgrade bgsup",
-            path.display()
-        ),
-        Err(cause) => bail!(
-            "the journal {} is corrupt ({cause:#}); it is untouched: restore it, or move it away to start afresh",
-            path.display()
-        ),
+fn read(path: &Path, prompts: bool, each: impl FnMut(Record) -> Result<()>) -> Result<bool> {
+    let result = length(path).and_then(|last| last.map(|last| replay(path, last, prompts, each)).transpose());
+    result.map(|replayed| replayed.is_some()).map_err(|cause| {
+        let (fault, remedy) = if cause.is::<Newer>() {
+            ("was written by a newer bgsup", "upgrade bgsup")
+        } else {
+            ("is corrupt", "restore it, or move it away to start afresh")
+        };
+        anyhow!("the journal {} {fault} ({cause:#}); it is untouched: {remedy}", path.display())
+    })
+}
+
+fn reader(path: &Path) -> Result<Connection> {
+    Ok(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?)
+}
+
+/// The number of the last event, if the database has its table.
+fn length(path: &Path) -> Result<Option<i64>> {
+    let connection = reader(path)?;
+    let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
+    match number("PRAGMA user_version")? {
+        0 if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(None),
+        FORMAT => Ok(Some(number("SELECT ifnull(max(seq), 0) FROM events")?)),
+        format if format > FORMAT => Err(Newer(format).into()),
+        _ => bail!("it is not one of bgsup's"),
     }
+}
+
+/// Decoding is most of a cold start, so threads take the batches in turn.
+fn replay(path: &Path, last: i64, prompts: bool, mut each: impl FnMut(Record) -> Result<()>) -> Result<()> {
+    let batches = (1..=last).step_by(BATCH).map(move |first| first..=last.min(first + BATCH as i64 - 1));
+    let count = batches.clone().take(thread::available_parallelism().map_or(1, usize::from).min(4)).count();
+    thread::scope(|scope| {
+        let lane = |lane| {
+            let ((sender, decoded), mut batches) = (mpsc::sync_channel(2), batches.clone().skip(lane).step_by(count));
+            let connection = reader(path)?;
+            scope.spawn(move || batches.try_for_each(|batch| sender.send(decode(&connection, batch, prompts))));
+            Ok(decoded)
+        };
+        let lanes: Vec<_> = (0..count).map(lane).collect::<Result<_>>()?;
+        let mut in_order = lanes.iter().cycle().map_while(|lane| lane.recv().ok());
+        in_order.try_for_each(|records| records?.into_iter().try_for_each(&mut each))
+    })
+}
+
+fn decode(connection: &Connection, batch: RangeInclusive<i64>, prompts: bool) -> Result<Vec<Record>> {
+    let mut select = connection.prepare_cached(
+        "SELECT seq, at, actor, version, iif(? OR kind != 'prompted', body, NULL) FROM events WHERE seq >= ? ORDER BY seq",
+    )?;
+    let (mut rows, mut records) = (select.query(params![prompts, batch.start()])?, Vec::with_capacity(BATCH));
+    for seq in batch {
+        let row =
+            rows.next()?.filter(|row| row.get(0) == Ok(seq)).with_context(|| format!("event {seq} is missing"))?;
+        let version = row.get(3)?;
+        ensure!(version <= FORMAT, Newer(version));
+        let Some(body) = row.get_ref(4)?.as_str_or_null()? else { continue };
+        let event: Event = serde_json::from_str(body).with_context(|| format!("event {seq}"))?;
+        let actor = row.get_ref(2)?.as_str()?.parse().map_err(|cause| anyhow!("event {seq}: {cause}"))?;
+        records.push(Record { at: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())?, actor, event });
+    }
+    Ok(records)
 }
 
 #[cfg(test)]

@@ -51,6 +51,11 @@ fn sniff(start: &[u8]) -> (Encoding, usize) {
     }
 }
 
+/// As `String::from_utf8_lossy`, and several times quicker on valid text.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
 /// A whole file as text with `\n` line ends, or the number of the first line that is not Unicode.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     let mut transcoder = Transcoder::default();

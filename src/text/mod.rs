@@ -6,13 +6,14 @@ pub mod yaml;
 
 use std::borrow::Cow;
 
-pub use encoding::{Transcoder, decode};
+pub use encoding::{Transcoder, decode, lossy};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 /// Removes escape sequences, control characters and direction overrides. Line breaks and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_control) {
+    // Nearly all text is printable ASCII, which is quicker to tell by its bytes.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) || !text.contains(is_control) {
         return Cow::Borrowed(text);
     }
     let mut printed = Printed(String::with_capacity(text.len()));

@@ -84,3 +84,15 @@ fn freeze() {
     assert!(!path.exists());
     Journal::open(&path).unwrap().0.append(&records).unwrap();
 }
+
+#[test]
+fn a_journal_of_many_batches_reads_back_in_order() {
+    let (dir, mut chaos) = (tempfile::tempdir().unwrap(), Chaos::new(1));
+    while chaos.world.records.len() < 5 * BATCH + 1 {
+        chaos.step();
+    }
+    let path = dir.path().join("journal.db");
+    Journal::open(&path).unwrap().0.append(&chaos.world.records).unwrap();
+    assert!(Journal::open(&path).unwrap().1 == chaos.world.state);
+    assert_eq!(Journal::records(&path).unwrap().len(), chaos.world.records.len());
+}

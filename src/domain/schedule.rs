@@ -43,16 +43,22 @@ pub fn schedule(state: &State, now: &ZonedDateTime) -> Schedule {
 }
 
 fn deadline(state: &State, now: &ZonedDateTime) -> Option<Timestamp> {
-    let ticking: Vec<_> = state
-        .active()
-        .filter(|task| task.turn.as_ref().is_some_and(|turn| turn.metered.is_some() && !turn.halting))
-        .collect();
-    let time_caps =
-        ticking.iter().flat_map(|task| state.balances_of(task, now)).filter(|balance| balance.measure == Measure::Time);
+    let ticking: Vec<_> =
+        state.active().filter(|task| task.turn.as_ref().is_some_and(|turn| turn.metered.is_some())).collect();
+    let time_caps = state.unfinished().flat_map(|task| {
+        let runs = task.turn.as_ref().is_some_and(|turn| !turn.halting);
+        let balances = state.balances_of(task, now).into_iter();
+        balances.filter(move |balance| balance.measure == Measure::Time && (runs || balance.left() > 0))
+    });
     let time_caps = time_caps.filter_map(|balance| {
-        // Turns that share a cap use it up together.
-        let sharing = if matches!(balance.scope, Scope::Task(_)) { 1 } else { ticking.len() as i64 };
-        now.timestamp().checked_add(SignedDuration::from_millis(balance.left() / sharing + 1)).ok()
+        // Turns that share a cap use it up together, and a child's time is its parent's too.
+        let shares = |task: &Task| match &balance.scope {
+            Scope::Task(owner) => state.lineage(task).any(|task| task.id == *owner),
+            Scope::Agent(agent) => task.agent == *agent,
+            Scope::Project => true,
+        };
+        let left = balance.left().checked_div(ticking.iter().filter(|task| shares(task)).count() as i64)?;
+        now.timestamp().checked_add(SignedDuration::from_millis(left + 1)).ok()
     });
     let retries = state.parked.values().filter_map(|parking| parking.until);
     let midnight = state.unfinished().next().and_then(|_| now.tomorrow().and_then(|day| day.start_of_day()).ok());

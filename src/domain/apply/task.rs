@@ -143,6 +143,9 @@ impl Task {
         if mail.iter().any(|mail| matches!(*mail.message, Message::Human { .. })) {
             turn.report = None;
         }
+        // A woken turn that is given a decision or a message owes a signal like any other.
+        turn.woken &=
+            !mail.iter().any(|mail| mail.message.resumes() && !matches!(*mail.message, Message::Permission { .. }));
         turn.heard = false;
         turn.mail.extend(mail);
     }

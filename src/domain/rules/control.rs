@@ -57,7 +57,7 @@ impl Draft<'_> {
             None if task.paused => {}
             None if troubled => {
                 self.set_aside_trouble(id, "the task was resumed");
-                self.tell(id, None, Message::Continue { reason: "The human asked you to go on.".into() });
+                self.go_on(id, None, "The human asked you to go on.");
             }
             None => refuse!("{id} is not paused: it is {}", self.state.state_of(&task)),
         }
@@ -69,20 +69,22 @@ impl Draft<'_> {
 
     fn hand_over(&mut self, task: &Task, agent: &str) -> Ruling {
         let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
-        if task.turn.is_some() || (task.acceptance().is_some() && task.asks.is_empty()) {
+        if task.turn.is_some() {
             refuse!("{id} is at work; `bgsup stop {id}` first");
+        }
+        if task.acceptance().is_some() && task.asks.is_empty() {
+            refuse!("the work of {id} is accepted, so there is nothing to hand over");
         }
         let (from, to) = (self.state.agent(&task.agent), self.state.agent(&agent));
         if task.workspace.is_some() && (&from.launcher, &from.dir) != (&to.launcher, &to.dir) {
             refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
         }
-        self.recall(id, false);
         self.set_aside_trouble(id, "the task was handed over");
         self.emit(Event::Assigned { task: id, agent, holder: None });
         if task.turns > 0 {
             let reason =
                 format!("You are taking this task over from {}. Its work so far is in your directory.", task.agent);
-            self.tell(id, None, Message::Continue { reason });
+            self.go_on(id, None, reason);
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Draft<'_> {
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
             Decision::Pick(_) => unreachable!("a problem has no options"),
         };
-        let mut go_on = |reason: String| self.tell(id, Some(ask.id), Message::Continue { reason });
+        let mut go_on = |reason: String| self.go_on(id, Some(ask.id), reason);
         match &problem.about {
             About::Job | About::Conflict if keep && task.acceptance().is_some() => {
                 return self.emit(Event::Accepted { task: id, merge: false, into: None });
@@ -71,13 +71,8 @@ impl Draft<'_> {
             About::Reply(_) | About::Job => {}
             About::Silence => self.halt(id),
             About::Conflict => {
-                self.recall(id, false);
+                go_on("Your work was accepted, but no longer merged cleanly.".into());
                 self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::CatchUp });
-                self.tell(
-                    id,
-                    Some(ask.id),
-                    Message::Continue { reason: "Your work was accepted, but no longer merged cleanly.".into() },
-                );
             }
             About::Dependency(other) => self.emit(Event::Waived { task: id, dependency: *other }),
             About::Gate(gate) => self.open_gate(id, gate, &mut text),

@@ -12,6 +12,13 @@ impl Draft<'_> {
     pub(super) fn judge(&mut self, id: TaskId) {
         let task = self.task(id);
         let (Some(delivery), Some(evidence)) = (&task.delivery, task.evidence()) else { return };
+        // A turn that a note woke can leave the agent with a decision to hear, and that comes before any review.
+        if task.end.is_none()
+            && delivery.acceptance.is_none()
+            && task.mail.iter().any(|mail| mail.message.resumes() && !mail.message.is_about_children())
+        {
+            return self.recall(id, false);
+        }
         if task.end.is_some()
             || delivery.acceptance.is_some()
             || self.state.is_stopped(&task)

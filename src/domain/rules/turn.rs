@@ -3,7 +3,7 @@
 use super::{Draft, Ruling};
 use crate::domain::schedule::Due;
 use crate::domain::{
-    About, Actor, Cause, Charge, Delivery, Event, Holder, MailId, Message, Outcome, Subject, Task, TaskId, Turn,
+    About, Actor, AskId, Cause, Charge, Delivery, Event, Holder, MailId, Message, Outcome, Subject, Task, TaskId, Turn,
     TurnEnd, Usage, units,
 };
 use crate::signal::{Kind, Reading, Signal};
@@ -137,12 +137,10 @@ impl Draft<'_> {
         if task.end.is_some() {
             return;
         }
-        let go_on = |reason: &str| Message::Continue { reason: reason.into() };
+
         match outcome {
             Outcome::Completed => self.complete(&task, turn, message),
-            Outcome::Stopped => {
-                self.tell(id, None, go_on("Your last turn was stopped part way, and you may now go on."))
-            }
+            Outcome::Stopped => self.go_on(id, None, "Your last turn was stopped part way, and you may now go on."),
             Outcome::Forgotten if task.conversation.is_some() => {
                 self.emit(Event::Conversation { task: id, id: None });
                 let remark = format!(
@@ -150,7 +148,7 @@ impl Draft<'_> {
                     task.agent
                 );
                 self.emit(Event::Remarked { task: id, remark });
-                self.tell(id, None, go_on("Your earlier conversation was lost, so this is a new one."));
+                self.go_on(id, None, "Your earlier conversation was lost, so this is a new one.");
             }
             Outcome::Forgotten => {
                 self.trouble(id, Cause::Crashed, About::Turn, "The CLI could not start a conversation".into(), message)
@@ -158,7 +156,7 @@ impl Draft<'_> {
             Outcome::Failed { cause: Cause::RateLimit, summary, evidence } => {
                 self.park(&task.agent, evidence);
                 if !self.skip_if_optional(id, &summary) {
-                    self.tell(id, None, go_on("Your last turn met a rate limit, which has passed."));
+                    self.go_on(id, None, "Your last turn met a rate limit, which has passed.");
                 }
             }
             Outcome::Failed { cause, summary, evidence } => self.trouble(id, cause, About::Turn, summary, evidence),
@@ -223,6 +221,12 @@ impl Draft<'_> {
             }
         }
         gists
+    }
+
+    /// Has the agent take up work that it did not finish. What it delivered before that no longer stands.
+    pub(super) fn go_on(&mut self, id: TaskId, ask: Option<AskId>, reason: impl Into<String>) {
+        self.recall(id, false);
+        self.tell(id, ask, Message::Continue { reason: reason.into() });
     }
 
     /// A turn ended badly.

@@ -200,7 +200,7 @@ impl Chaos {
         };
         let observation = match self.rng.u8(..20) {
             0 | 1 => return self.world.say(id, reply),
-            2 => Observation::Requested {
+            2 | 8 => Observation::Requested {
                 task: id,
                 id: self.world.records.len().to_string(),
                 request: Request::Tool(tool),
@@ -210,6 +210,9 @@ impl Chaos {
                 Usage { millis: 0, ..turn.usage } + Usage::tokens(self.rng.i64(100..2000), 50, 100),
             ),
             5 => Observation::Silent(id, self.rng.bool()),
+            9 if let Some(mail) = task.mail.iter().find(|mail| matches!(*mail.message, Message::Human { .. })) => {
+                Observation::Steered(id, mail.id)
+            }
             6 => Observation::Conversation(id, "talk".into()),
             7 => {
                 let failed = |cause| Outcome::failed(cause, "Failed", "");
@@ -244,7 +247,7 @@ impl Chaos {
         {
             assert!(
                 *job == Job::Tidy || task.acceptance().is_some_and(|acceptance| acceptance.by_human),
-                "{job:?} while stopped: {task:#?}"
+                "{job:?} while stopped: {task:?}"
             );
         }
         for ask in state.open_asks() {
@@ -253,17 +256,17 @@ impl Chaos {
             if ask.subject == Subject::Review {
                 assert!(
                     task.evidence().is_some() && state.awaited(task).next().is_none(),
-                    "a review comes too early: {task:#?}"
+                    "a review comes too early: {task:?}"
                 );
                 assert!(
                     !task.mail.iter().any(|mail| mail.message.resumes()),
-                    "a review overtakes a decision: {task:#?}"
+                    "a review overtakes a decision: {task:?}"
                 );
             }
         }
         for task in state.active() {
             let must_stop = state.is_stopped(task) || task.end.is_some() || state.exhausted(task, now).is_some();
-            assert!(!must_stop || task.turn.as_ref().is_none_or(|turn| turn.halting), "it runs on: {task:#?}");
+            assert!(!must_stop || task.turn.as_ref().is_none_or(|turn| turn.halting), "it runs on: {task:?}");
             assert!(task.acceptance().is_none() || task.evidence().is_some());
             let parent = task.spec.parent().map(|parent| state.task(parent));
             assert!(
@@ -281,7 +284,7 @@ impl Chaos {
                     .unmet(task)
                     .chain(state.children(task))
                     .any(|other| other.end.is_none() || other.turn.is_some());
-            assert!(has_way_on, "it is idle, and nobody is told: {task:#?}");
+            assert!(has_way_on, "it is idle, and nobody is told: {task:?}");
             let gate = state.due(task).and_then(|_| state.gate(task, now));
             assert!(
                 gate.is_none_or(|gate| state.open_asks().filter(|ask| ask.subject.gate() == Some(&gate)).count() == 1)
@@ -295,10 +298,8 @@ impl Chaos {
         for _ in 0..3000 {
             let state = self.world.state.clone();
             let Some(task) = self.pick(state.active()) else { return };
-            let _ = self.world.attempt(
-                Actor::Human,
-                Command::Resume { task: task.id, agent: state.is_outside(task).then(|| "gemini".into()) },
-            );
+            let agent = (state.is_outside(task) && task.acceptance().is_none()).then(|| "gemini".into());
+            let _ = self.world.attempt(Actor::Human, Command::Resume { task: task.id, agent });
             self.work(true);
             if self.world.state.task(task.id).turn.is_some() {
                 self.world.say(task.id, APPROVAL);
@@ -388,8 +389,9 @@ impl Chaos {
 
 #[test]
 fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
-    let seeds = std::env::var("BGSUP_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    let seeds = std::env::var("BGSUP_SEEDS").unwrap_or("0..24".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");
         let mut chaos = Chaos::new(seed);
         for step in 1..=1000 {

@@ -161,3 +161,31 @@ fn an_answer_given_during_the_turn_is_delivered_before_the_review() {
     world.observe(Observation::TurnEnded(task, Outcome::Completed.into()));
     assert_eq!(schedule(&world.state, &world.now).jobs, [(task, Job::Turn)]);
 }
+
+#[test]
+fn a_woken_turn_that_is_cut_short_takes_the_review_back_and_goes_on() {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Work"));
+    world.turn(task, REPORT);
+    world.inspect(task, Vec::new());
+    world.human(Command::Note { to: Recipient::Task(task), text: "Look".into(), wake: true });
+    world.start(task);
+    world.say(task, "Looking");
+    world.human(Command::StopAll);
+    world.observe(Observation::TurnEnded(task, Outcome::Stopped.into()));
+    world.human(Command::ResumeAll);
+    assert_eq!((world.state.open_asks().count(), jobs(&world)), (0, vec![task]));
+}
+
+#[test]
+fn a_woken_turn_that_the_human_steers_may_not_end_silently() {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Work"));
+    world.turn(task, REPORT);
+    world.human(Command::Note { to: Recipient::Task(task), text: "Look".into(), wake: true });
+    world.start(task);
+    world.human(Command::Send(task, "Rename it".into()));
+    world.observe(Observation::Steered(task, world.state.task(task).mail[0].id));
+    world.observe(Observation::TurnEnded(task, Outcome::Completed.into()));
+    assert_eq!(cause(&world, task), Cause::NoReport);
+}

@@ -89,6 +89,10 @@ struct Turn<'a> {
     requests: HashSet<String>,
     /// The agent has been told something, and has not yet shown that it heard.
     unheard: bool,
+    /// The last read was a large one.
+    is_flooding: bool,
+    /// The turn's total as the CLI last counted it.
+    counted: Usage,
     /// The usage that the engine has, when it got it, and how many more tokens may pass before it needs more.
     metered: (Usage, Instant),
     headroom: Option<i64>,
@@ -125,13 +129,15 @@ impl<'a> Turn<'a> {
             silent: false,
             requests: HashSet::new(),
             unheard: true,
+            is_flooding: false,
+            counted: Usage::default(),
             metered: (Usage::default(), Instant::now()),
         })
     }
 
     async fn run(mut self) -> (Outcome, String) {
         let stall = Duration::from_millis(self.worker.site.state.settings.stall_after_millis as u64);
-        let mut is_widened = false;
+
         let mut timer = std::pin::pin!(tokio::time::sleep(stall));
         self.dispatch().await;
         if self.harness == Harness::Text {
@@ -141,12 +147,7 @@ impl<'a> Turn<'a> {
             let room = self.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
             let stalls =
                 (!self.silent && self.requests.is_empty() && self.outcome.is_none()).then(|| self.last_output + stall);
-            let meters = self
-                .session
-                .estimate()
-                .filter(|estimate| *estimate != self.metered.0)
-                .map(|_| self.metered.1 + METERING);
-            let due = [self.patience, stalls, meters].into_iter().flatten().min();
+            let due = [self.patience, stalls, self.metering_due()].into_iter().flatten().min();
             // The timer may fire early, which costs less than moving it for each read.
             if let Some(due) = due.filter(|due| *due < timer.deadline() || timer.is_elapsed()) {
                 timer.as_mut().reset(due);
@@ -154,10 +155,7 @@ impl<'a> Turn<'a> {
             tokio::select! {
                 heard = self.kept.next(room) => match heard {
                     Heard::Out(bytes) => {
-                        if bytes.len() >= FLOOD && !is_widened && let Some(pipe) = &self.kept.stdout {
-                            os::widen(pipe, 2 * BUFFER);
-                            is_widened = true;
-                        }
+
                         self.take(bytes);
                         self.stir().await;
                     }
@@ -190,7 +188,7 @@ impl<'a> Turn<'a> {
         // A stopped program may exit 0, and its last block may be half of one.
         let closed = self.session.close(exit.filter(|_| self.stopped.is_none()), &errors);
         let said = self.outcome.clone();
-        self.headroom = Some(0);
+        (self.headroom, self.is_flooding) = (Some(0), false);
         self.dispatch().await;
         let outcome = match (said, self.stopped.take()) {
             _ if exit == Some(keeper::NOT_STARTED) => {
@@ -207,6 +205,12 @@ impl<'a> Turn<'a> {
     }
 
     fn take(&mut self, output: Vec<u8>) {
+        self.is_flooding = output.len() >= FLOOD;
+        if self.is_flooding
+            && let Some(pipe) = &self.kept.stdout
+        {
+            os::widen(pipe, 2 * BUFFER);
+        }
         self.record(Tag::Out, &output);
         self.session.push(&output);
     }
@@ -262,7 +266,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn dispatch(&mut self) {
-        let (task, mut usage, mut doing) = (self.task, None, None);
+        let (task, mut doing) = (self.task, None);
         for fact in self.session.facts() {
             if matches!(fact, Fact::Text(_) | Fact::Tool(_) | Fact::Read(_) | Fact::Requested { .. })
                 && std::mem::take(&mut self.unheard)
@@ -282,23 +286,23 @@ impl<'a> Turn<'a> {
                     Observation::RequestWithdrawn(task, id)
                 }
                 own => {
-                    self.absorb(own, &mut usage, &mut doing);
+                    self.absorb(own, &mut doing);
                     continue;
                 }
             };
             self.worker.engine.observe(observation).await;
         }
         self.show(doing);
-        self.meter(usage).await;
+        self.meter().await;
     }
 
     /// The facts that the engine does not need one by one.
-    fn absorb(&mut self, fact: Fact, usage: &mut Option<Usage>, doing: &mut Option<String>) {
+    fn absorb(&mut self, fact: Fact, doing: &mut Option<String>) {
         match fact {
             Fact::Version(version) => self.version = Some(version),
             Fact::Text(_) => *doing = Some("writing".into()),
             Fact::Tool(line) => *doing = Some(line),
-            Fact::Usage(total) => *usage = Some(total),
+            Fact::Usage(total) => self.counted = total,
             Fact::Send(text) => {
                 self.record(Tag::In, text.as_bytes());
                 self.kept.send(&Control::Input(text));
@@ -325,20 +329,32 @@ impl<'a> Turn<'a> {
         });
     }
 
-    /// A CLI's counts go to the engine as they come. Estimates change with every byte, and go only now and then.
-    async fn meter(&mut self, counted: Option<Usage>) {
-        let (known, when) = self.metered;
-        let estimate = self.session.estimate();
-        let is_due = |estimate: &Usage| {
-            self.headroom.is_some_and(|room| estimate.output - known.output >= room) || when.elapsed() >= METERING
+    fn usage(&self) -> Usage {
+        self.session.estimate().unwrap_or(self.counted)
+    }
+
+    /// A CLI's counts go to the engine as they come, short of a flood. Estimates change with every byte, and go only
+    /// now and then, or when a cap may be near.
+    fn metering_due(&self) -> Option<Instant> {
+        let (total, (known, when)) = (self.usage(), self.metered);
+        let pause = match self.harness {
+            Harness::Text if self.headroom.is_none_or(|room| total.output - known.output < room) => METERING,
+            Harness::Claude | Harness::Codex | Harness::Acp if self.is_flooding => METERING / 8,
+            _ => Duration::ZERO,
         };
-        let Some(total) = counted.or(estimate.filter(is_due)).filter(|total| *total != known) else { return };
-        let task = self.task;
+        (total != known).then(|| when + pause)
+    }
+
+    async fn meter(&mut self) {
+        if self.metering_due().is_none_or(|due| due > Instant::now()) {
+            return;
+        }
+        let (task, total) = (self.task, self.usage());
         let report = move |engine: &mut super::engine::Engine| {
             engine.observe(Observation::Used(task, total));
             engine.headroom(task)
         };
-        self.headroom = self.worker.engine.with(report).await.filter(|_| estimate.is_some());
+        self.headroom = self.worker.engine.with(report).await.filter(|_| self.harness == Harness::Text);
         self.metered = (total, Instant::now());
         if self.headroom == Some(0) {
             // What is never read is never paid for, and the closed pipe stops the writer at once.

@@ -80,6 +80,9 @@ impl Output {
         let end = text::tail(piece, limits::MESSAGE);
         let excess = (self.message.len() + piece.len()).saturating_sub(limits::MESSAGE);
         self.message.drain(..excess.min(self.message.len()));
+        // It grows by doubling, but never past the limit.
+        let needed = self.message.len() + end.len();
+        self.message.reserve_exact(needed.next_power_of_two() - self.message.len());
         self.message.extend(end.as_bytes());
         self.message_cut |= excess > 0;
         let found = self.scanner.push(piece.as_bytes());

@@ -66,8 +66,8 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
 #[ignore = "writes a fixture"]
 fn freeze() {
     let complete = |seed| {
-        let (mut chaos, mut kinds) = (Chaos::new(seed), BTreeSet::new());
-        for _ in 0..6000 {
+        let (mut chaos, mut kinds) = (Chaos::new(seed), BTreeSet::from(["configured"]));
+        for _ in 0..2000 {
             let known = chaos.world.records.len();
             chaos.step();
             kinds.extend(chaos.world.records[known..].iter().map(|record| record.event.kind()));

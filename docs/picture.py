@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COLUMNS, ROWS = 112, 30
-CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 16.4, 12
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.43, 16.3, 12
 BACKGROUND, FOREGROUND = "#1c1e26", "#d8dae3"
 COLOURS = {1: "#f0717a", 2: "#8fd18a", 3: "#e8c468", 6: "#62c9d8"}
 BOLD, DIM, ITALIC, REVERSED = 1, 2, 3, 7

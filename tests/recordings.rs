@@ -81,6 +81,19 @@ fn stray_lines_and_a_cut_off_end_do_not_stop_a_replay() {
 }
 
 #[test]
+fn claudes_json_output_replays_like_its_stream() {
+    let rig = Rig::bare();
+    let path = format!("{SOURCE}/fixtures/transcripts/claude-clarification.jsonl");
+    let (log, expected) = (fs::read_to_string(&path).unwrap(), rig.json(&format!("replay '{path}'")));
+    let events: Vec<Value> = log.lines().map(|line| line.parse().unwrap()).collect();
+    for saved in [format!("{:#}", json!(events)), events.last().unwrap().to_string()] {
+        rig.write("saved", saved);
+        let read = rig.json("replay saved");
+        assert_eq!([&read["signals"], &read["usage"]], [&expected["signals"], &expected["usage"]]);
+    }
+}
+
+#[test]
 fn text_reads_the_same_however_it_was_saved() {
     let rig = Rig::bare();
     let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
@@ -90,7 +103,7 @@ fn text_reads_the_same_however_it_was_saved() {
         utf16(&format!("\u{feff}{BLOCK}"), u16::to_be_bytes),
         utf16(BLOCK, u16::to_le_bytes),
         BLOCK.replace('\n', "\x1b[0m\n\x1b[1;31m").into_bytes(),
-        BLOCK.replace('\n', "\r").into_bytes(),
+        format!("Well.\n{BLOCK}Bye.").replace('\n', "\r").into_bytes(),
         [b"bad \xff\xfe\xc3\n", BLOCK.as_bytes()].concat(),
     ] {
         rig.write("saved", &bytes);

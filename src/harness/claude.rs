@@ -142,6 +142,10 @@ impl Claude {
     }
 
     fn result(&mut self, line: &Value, out: &mut Output) {
+        // A log of `--output-format json` has nothing but this line.
+        if !self.after_text && line["is_error"] != true {
+            out.whole(str_of(&line["result"]));
+        }
         // The other totals are cumulative across resumes, or leave out subagents and aborted calls.
         let models = line["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values());
         let exact = models.map(|model| {

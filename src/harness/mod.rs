@@ -280,7 +280,7 @@ fn str_of(value: &Value) -> &str {
 }
 
 fn int_of(value: &Value) -> i64 {
-    value.as_i64().unwrap_or_default().clamp(0, 1 << 40)
+    (value.as_f64().unwrap_or_default() as i64).clamp(0, 1 << 40)
 }
 
 fn list_of(value: &Value) -> &[Value] {

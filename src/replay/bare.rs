@@ -1,31 +1,49 @@
 //! A CLI's bare output, or any text, as people saved it.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::domain::Outcome;
 use crate::harness::Format;
+use crate::limits;
 use crate::store::transcript::{Closing, Frame, Opening, Tag};
 use crate::text::Transcoder;
 
 const PIECE: u64 = 256 << 10;
 
-/// A stream as pieces of UTF-8, whichever Unicode encoding it has.
+/// A stream as pieces of UTF-8, whichever Unicode encoding and line ends it has.
 pub struct Pieces<R> {
     reader: R,
     transcoder: Transcoder,
     peeked: Option<Vec<u8>>,
+    /// Whether its lines end in a lone CR, as the first piece with a line break shows.
+    ends_in_cr: Option<bool>,
     ended: bool,
 }
 
 impl<R: Read> Pieces<R> {
     pub fn new(reader: R) -> Pieces<R> {
-        Pieces { reader, transcoder: Transcoder::default(), peeked: None, ended: false }
+        Pieces { reader, transcoder: Transcoder::default(), peeked: None, ends_in_cr: None, ended: false }
     }
 
     pub fn peek(&mut self) -> io::Result<&[u8]> {
         let piece = self.next().transpose()?.unwrap_or_default();
         Ok(self.peeked.insert(piece))
+    }
+
+    /// Gives each event a line of its own if they are in one JSON array, as `claude --output-format json` has them.
+    fn unwrap_array(&mut self) -> io::Result<()> {
+        if self.peek()?.iter().filter(|byte| !byte.is_ascii_whitespace()).take(3).eq(b"[{\"") {
+            let start = self.by_ref().take(limits::LINE / PIECE as usize).collect::<io::Result<Vec<_>>>()?.concat();
+            let lines =
+                |events: Vec<Value>| events.iter().flat_map(|event| format!("{event}\n").into_bytes()).collect();
+            let events = serde_json::from_slice(&start).map(lines).ok();
+            self.peeked = Some(events.filter(|lines: &Vec<u8>| Format::detect(lines) != Format::Text).unwrap_or(start));
+        }
+        Ok(())
     }
 }
 
@@ -39,10 +57,17 @@ impl<R: Read> Iterator for Pieces<R> {
         let mut bytes = Vec::with_capacity(PIECE as usize);
         let read = self.reader.by_ref().take(PIECE).read_to_end(&mut bytes);
         self.ended = bytes.is_empty() || read.is_err();
-        Some(read.map(|_| match self.transcoder.convert(&bytes) {
-            std::borrow::Cow::Borrowed(same) if same.len() == bytes.len() => bytes,
+        let mut piece = match self.transcoder.convert(&bytes) {
+            Cow::Borrowed(same) if same.len() == bytes.len() => bytes,
             converted => converted.into_owned(),
-        }))
+        };
+        if self.ends_in_cr.is_none() && memchr::memchr2(b'\r', b'\n', &piece).is_some() {
+            self.ends_in_cr = Some(!piece.contains(&b'\n'));
+        }
+        if self.ends_in_cr == Some(true) {
+            piece.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        Some(read.map(|_| piece))
     }
 }
 
@@ -51,6 +76,7 @@ pub fn frames<R: Read>(
     mut pieces: Pieces<R>,
     path: &Path,
 ) -> io::Result<impl Iterator<Item = io::Result<Frame>> + use<R>> {
+    pieces.unwrap_array()?;
     let format = Format::detect(pieces.peek()?);
     let frame = |tag, bytes| Frame { tag, millis: 0, bytes };
     let opening = Opening {

@@ -34,7 +34,7 @@ fn marker(input: &str) -> IResult<&str, Marker> {
 
 /// A list bullet or number, with the space after it.
 pub fn bullet(input: &str) -> IResult<&str, &str> {
-    recognize((alt((recognize(one_of("-*+•●⏺")), recognize((digit1, one_of(".)"))))), space1)).parse(input)
+    recognize((alt((recognize(one_of("-*+•●⏺–—")), recognize((digit1, one_of(".)"))))), space1)).parse(input)
 }
 
 /// The marker that starts a line, and what follows it there.

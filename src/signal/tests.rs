@@ -111,6 +111,10 @@ fn other_wordings_of_the_same_kinds_are_read() {
             json!({"questions": [{"options": ["a", "b"]}, {"text": "Two wrapped?", "context": "why"}]}),
         ),
         (
+            ask("questions:\n  – text: One?\n    options:\n      – a\n      – b"),
+            json!({"questions": [{"text": "One?", "options": ["a", "b"]}]}),
+        ),
+        (
             ask("questions: Is it: yes or no?"),
             json!({"questions": [{"question_id": "Q1", "text": "Is it: yes or no?"}]}),
         ),

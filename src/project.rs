@@ -34,8 +34,14 @@ impl Project {
         let (identity, root) = match places.as_ref().ok().and_then(|places| places.split_once('\n')) {
             Some((common, top)) => {
                 let common = fs::canonicalize(common)?;
-                let main =
-                    common.parent().filter(|_| common.ends_with(".git")).map_or_else(|| top.into(), PathBuf::from);
+                // A bare repository has no main checkout, and none of its worktrees may pass for one.
+                let is_bare =
+                    || Git::at(&common).run(["config", "--bool", "core.bare"]).is_ok_and(|bare| bare == "true");
+                let main = match common.parent().filter(|_| common.ends_with(".git")) {
+                    Some(parent) => parent.into(),
+                    None if is_bare() => common.clone(),
+                    None => top.into(),
+                };
                 (common, main)
             }
             None => (dir.join(".git"), dir.into()),

@@ -1,5 +1,6 @@
 //! Turns what the human typed into a task or a plan, refusing at once what could only fail later.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -18,19 +19,21 @@ pub struct Desk {
     dir: PathBuf,
     /// The top of the checkout that `dir` is in, if that has a commit.
     checkout: Option<PathBuf>,
+    /// The project's settings file.
+    config_file: PathBuf,
 }
 
 impl Desk {
     pub fn open(project: &Project) -> Result<Desk> {
-        Desk::with(config::load(project)?)
+        Desk::with(project, config::load(project)?)
     }
 
-    pub fn with(settings: Settings) -> Result<Desk> {
+    pub fn with(project: &Project, settings: Settings) -> Result<Desk> {
         let dir = project::current_dir()?;
         let git = Git::at(&dir);
         let checkout =
             git.commit("HEAD").and_then(|_| git.run(["rev-parse", "--show-toplevel"]).ok()).map(PathBuf::from);
-        Ok(Desk { settings, dir, checkout })
+        Ok(Desk { settings, dir, checkout, config_file: project.config_file() })
     }
 
     pub fn default_agent(&self) -> Option<String> {
@@ -91,7 +94,16 @@ impl Desk {
     }
 
     fn spec(&self, prompt: String, options: Options, place: Place) -> Result<Spec> {
-        let none = || format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package);
+        let none = || match self.settings.agents.len() > KNOWN.len() {
+            true => "name an agent with `-a`, or set `default_agent`: no built-in one is installed".into(),
+            false => format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package),
+        };
+        let leaves = |path: &&String| place.worktree && (path.starts_with(['/', '~']) || path.starts_with("../"));
+        if let Some(path) = options.deliverables.iter().find(leaves) {
+            bail!(
+                "the deliverable {path} is outside the task's worktree: give its path from the top of the repository"
+            );
+        }
         let (agent, profile) =
             self.agent(&options.agent.clone().or_else(|| self.default_agent()).with_context(none)?)?;
         options.reviewers.iter().try_for_each(|reviewer| self.agent(reviewer).map(drop))?;
@@ -151,11 +163,21 @@ impl Desk {
     }
 
     /// What to say about where a task will run.
-    pub fn caveat(&self, place: &Place) -> Option<&'static str> {
-        let dirty = || Git::at(&place.dir).run(["status", "--porcelain"]).is_ok_and(|status| !status.is_empty());
-        (place.worktree && place.base.is_none() && dirty()).then_some(
-            "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.",
-        )
+    pub fn caveats(&self, place: &Place) -> Vec<String> {
+        let is_dirty = || Git::at(&place.dir).run(["status", "--porcelain"]).is_ok_and(|status| !status.is_empty());
+        let dirty = (place.worktree && place.base.is_none() && is_dirty()).then(|| {
+            "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.".into()
+        });
+        let differs = |own: &PathBuf| fs::read(own).is_ok_and(|text| fs::read(&self.config_file).ok() != Some(text));
+        let own = self.checkout.as_ref().map(|top| top.join(".bgsup.yaml")).filter(differs);
+        let ignored = own.map(|own| {
+            format!(
+                "Warning: {} is not used. The project's settings are in {}.",
+                own.display(),
+                self.config_file.display()
+            )
+        });
+        dirty.into_iter().chain(ignored).collect()
     }
 }
 

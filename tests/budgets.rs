@@ -20,6 +20,7 @@ fn a_runaway_text_agent_is_stopped_within_a_fifth_of_its_cap_and_can_be_granted_
             (rig.processes(), &rig.task(&task)["usage"]["estimated"], &rig.task(&task)["usage"]["cost_usd"]),
             (vec![], &json!(true), &json!(null))
         );
+        has(rig.refused(&format!("answer {} '$5'", rig.ask(&task, "budget")["id"])), &["not a number of tokens"]);
         rig.decide(&task, "budget", "answer 5k");
         rig.ask(&task, "review");
         assert_eq!(rig.task(&task)["caps"][0]["cap"], cap + 5000);

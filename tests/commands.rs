@@ -162,3 +162,14 @@ fn a_newer_client_replaces_an_idle_daemon_and_explains_a_busy_one() {
     assert_eq!(rig.json("ls"), json!([]));
     assert_eq!(old.join().unwrap(), ["", "\"stop\"\n"]);
 }
+
+#[test]
+fn a_text_may_start_with_a_dash_and_a_mistyped_flag_is_still_refused() {
+    let rig = Rig::bare();
+    rig.script("t1", &["ask 'How cold?'", "report"]);
+    assert_eq!(rig.ok("run '- Measure it' --here"), "t1");
+    rig.ask("t1", "question");
+    assert_eq!(rig.output("run --hlep").status.code(), Some(2));
+    has(rig.ok("answer a1 '-5 degrees' --json"), &["\"id\":\"t1\""]);
+    has(rig.prompt("t1", 2), &["- Measure it", "Answer: -5 degrees"]);
+}

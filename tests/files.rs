@@ -89,6 +89,8 @@ fn a_projects_config_counts_only_once_trusted_in_its_present_form() {
         .collect::<String>();
     rig.write(".bgsup.yaml", uncommented);
     rig.ok("trust");
+    rig.write(".bgsup.yaml", "max_runing: 2");
+    has(String::from_utf8_lossy(&rig.output("doctor").stdout), &["did you mean `max_running`", "ok       bot"]);
     rig.write(".bgsup.yaml", "checks: [echo project]\nagents: {bot: {role: Local}}");
     has(rig.refused("run Work"), &["not trusted", "bgsup trust"]);
     rig.ok("trust");
@@ -122,6 +124,9 @@ fn a_task_file_has_front_matter_or_leading_lines() {
             ],
         );
     }
+    rig.write("task.md", "Fix: the parser\n\nSee src/parse.rs");
+    assert_eq!(rig.task(&rig.ok("run --file task.md"))["prompt"], "Fix: the parser\n\nSee src/parse.rs");
+    has(rig.refused(&format!("run --file '{SOURCE}/examples/change/plan.yaml'")), &["`bgsup plan`"]);
     for (file, error) in [
         ("Agnet: ann\n\nWork", "task.md:1: unknown key `Agnet`"),
         ("Agent: ann\nPriority: soon\n\nWork", "task.md:2: `soon` is not one of P0"),

@@ -142,7 +142,7 @@ fn every_claim_is_held_against_the_workspace() {
         "checks: ['echo fine']\ncheck_timeout: 2s\nagents:\n  bot: {SCRIPTED, owns: [docs/**, link, README.md]}\n",
     );
     let script = "mkdir docs; touch docs/a.md docs/b.txt stray; ln -s /etc link; rm README.md
-        report 'deliverables: [docs, docs/*.md, README.md, gone.md, ../t1/../../journal.db, link/passwd, Updated the whole guide, https://example.com/x]\\nmetrics_achieved: 3 pages'";
+        report 'deliverables: [docs, docs/*.md, README.md, gone.md, ../t1/../../journal.db, link/passwd, Updated the whole guide, Wrote the guide in a.md, Q3 board meeting notes.md, https://example.com/x]\\nmetrics_achieved: 3 pages'";
     rig.run(
         "--deliverable required.md --goal 'Three pages' --check 'echo bad >&2; exit 4' --check 'sleep 600'",
         &[script],
@@ -159,6 +159,8 @@ fn every_claim_is_held_against_the_workspace() {
             "NO ../t1/../../journal.db: outside the workspace, so not followed",
             "NO link/passwd: outside the workspace, so not followed",
             "ok Updated the whole guide: not a path, so not judged",
+            "ok Wrote the guide in a.md: not a path, so not judged",
+            "NO Q3 board meeting notes.md: missing",
             "ok https://example.com/x: not a path, so not judged",
             "NO owns docs/**, link, README.md: changed outside it: stray",
             "ok link, stray: changed, and not mentioned in the report",

@@ -6,6 +6,7 @@ mod crashes;
 mod files;
 mod isolation;
 mod manual;
+mod merges;
 mod outside;
 mod plans;
 mod problems;

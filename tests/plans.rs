@@ -148,6 +148,9 @@ fn a_bad_plan_names_its_line_and_queues_nothing() {
         ("retrys: 2", "6: step `b`: unknown key `retrys`; did you mean `retries`?"),
         ("max_time: 90", "6: step `b`: `90` is not a duration"),
         ("threshold: 2", "4: step `b`: a threshold of 2 is unreachable"),
+        ("goals: Close #42", "6: YAML reads ` #` as the start of a comment"),
+        ("goals: Fix: it", "6: mapping values are not allowed in this context (quote"),
+        ("deliverables: /etc/passwd", "outside the task's worktree"),
         ("prompt: Again", "`prompt` is given twice"),
     ] {
         rig.write("plan.yaml", format!("steps:\n  - id: a\n    prompt: A\n  - id: b\n    prompt: B\n    {second}\n"));
@@ -159,4 +162,33 @@ fn a_bad_plan_names_its_line_and_queues_nothing() {
     );
     has(rig.refused("plan plan.yaml"), &["limit is 1000"]);
     assert_eq!(rig.json("ls"), json!([]));
+}
+
+#[test]
+fn a_plans_review_holds_it_to_every_step_and_a_broken_off_plan_is_never_accepted_by_itself() {
+    let rig = Rig::new();
+    rig.config("agents:\n  ann: {SCRIPTED, owns: [docs/**]}\n");
+    rig.write(
+        "plan.yaml",
+        "steps:\n- {id: a, prompt: A, checks: test -e docs/a, deliverables: docs/a, auto_accept: yes}\n\
+         - {id: b, prompt: B, after: a, agent: ann, checks: 'true', auto_accept: yes}\n- {id: c, prompt: C, after: b}",
+    );
+    rig.script("t1", &["mkdir docs; touch docs/a code; report"]);
+    rig.script("t2", &["rm docs/a; report", "mkdir -p docs; touch docs/a stray; report"]);
+    rig.script("t3", &["hang"]);
+    rig.ok("plan plan.yaml");
+    rig.trace("t3.hangs");
+    rig.ok("cancel t3");
+    let failures = || {
+        let review = rig.ask("t2", "review");
+        lacks(&review["detail"], &["Merged into"]);
+        let failed = review["evidence"].as_array().unwrap().iter().filter(|finding| finding["ok"] == false);
+        failed
+            .map(|finding| format!("{}: {}", finding["claim"], finding["detail"]).replace('"', ""))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(failures(), ["docs/a: missing, and required", "c: cancelled", "test -e docs/a: exit status 1"]);
+    rig.decide("t2", "review", "reject -m Mend");
+    assert_eq!(failures(), ["c: cancelled", "owns docs/**: changed outside it: stray"]);
+    assert_eq!(rig.git("rev-list --count main"), "1");
 }

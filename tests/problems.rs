@@ -73,7 +73,7 @@ fn a_rate_limit_parks_its_agent_and_the_task_can_be_handed_over() {
             crate::support::SOURCE
         ),
     );
-    rig.config("agents:\n  claude: {command: [limited]}\n");
+    rig.config("agents:\n  claude: {command: [limited], permissions: full}\n");
     rig.run("-a claude", &["cat draft.txt; report"]);
     has(&rig.ask("t1", "rate_limit")["summary"], &["retries at"]);
     rig.run("-a claude", &[]);
@@ -84,6 +84,7 @@ fn a_rate_limit_parks_its_agent_and_the_task_can_be_handed_over() {
     rig.ok("resume t1 --agent ann");
     has(&rig.ask("t1", "review")["detail"], &["draft"]);
     has(rig.prompt("t1", 2), &["Task number 1", "taking this task over from claude"]);
+    assert_eq!(rig.task("t1")["permissions"], "edits");
 }
 
 #[test]
@@ -148,8 +149,8 @@ fn an_agent_cannot_decide_an_ask_or_start_a_task_even_without_its_token() {
     let rig = Rig::new();
     rig.run("", &["ask 'Colour?'"]);
     rig.ask("t1", "question");
-    rig.run("", &["exec 2>&1; bgsup answer a1 Red; env -u BGSUP_TOKEN setsid -w bgsup answer a1 Red; bgsup run More; echo $BGSUP_TOKEN > $SCRIPTS/token"]);
-    assert_eq!(rig.ask("t2", "no_report")["detail"].as_str().unwrap().matches("an agent cannot").count(), 3);
+    rig.run("", &["exec 2>&1; bgsup answer a1 Red; env -u BGSUP_TOKEN setsid -w bgsup answer a1 Red; bgsup run More; bgsup trust; echo $BGSUP_TOKEN > $SCRIPTS/token"]);
+    assert_eq!(rig.ask("t2", "no_report")["detail"].as_str().unwrap().matches("an agent cannot").count(), 4);
     let with_token = rig
         .command(crate::support::BINARY, "answer a1 Red")
         .env("BGSUP_TOKEN", rig.trace("token").trim())

@@ -206,3 +206,23 @@ fn a_wake_waits_for_a_running_turn_and_leaves_paused_and_finished_tasks_alone() 
     rig.ok("note t1 'And again' --wake");
     assert_eq!(json!([rig.task("t1")["state"], rig.task("t1")["turns"]]), json!(["done", 2]));
 }
+
+#[test]
+fn a_woken_turns_new_question_is_asked_even_beside_an_old_one() {
+    let rig = Rig::new();
+    let two = |second: &str| {
+        format!("printf '[CLARIFICATION_NEEDED]\\nQ1: Which?\\nQ2: {second}?\\n[/CLARIFICATION_NEEDED]'")
+    };
+    rig.run("", &[&two("Port"), &two("May I drop it")]);
+    rig.reaches("t1", "waiting");
+    rig.ok("note t1 Look --wake");
+    until("it is asked", || rig.ok("inbox --json").contains("May I drop it").then_some(()));
+}
+
+#[test]
+fn a_note_to_an_agent_goes_to_whichever_of_its_tasks_is_prompted_next() {
+    let rig = Rig::new();
+    rig.ask(&rig.run("", &["report"]), "review");
+    rig.ok("note bot 'Mind the cache'");
+    has(rig.prompt(&rig.run("", &["report"]), 1), &["Mind the cache"]);
+}

@@ -172,10 +172,11 @@ fn other_programs_get_the_terminal_and_give_it_back() {
     assert_eq!(rig.task("t1")["state"], "paused");
     tui.press("\r").see("Inbox");
     rig.trace("turn2");
-    tui.press("s").is_given_back();
+    // The keys that come with it would stop everything, if they were kept for the return.
+    tui.press("s!").is_given_back();
     tui.press("basename \"$PWD\" > \"$SCRIPTS/shell\"; exit\r").see("Inbox");
     tui.press("mHello\x07").see("Hello from the editor");
-    assert_eq!(rig.trace("shell"), "t1\n");
+    assert_eq!((rig.trace("shell").as_str(), &rig.task("t1")["state"]), ("t1\n", &json!("running")));
 }
 
 #[test]

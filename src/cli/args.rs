@@ -1,8 +1,10 @@
 //! The commands and their flags. These are published: add, and never rename.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::Options;
 use crate::domain::{AskId, Permissions, TaskId, Usd, units};
@@ -21,6 +23,29 @@ pub struct Cli {
     pub json: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
+}
+
+impl Cli {
+    /// This process's command line. A text such as `- a bullet` is taken as one, since no flag has a space in it.
+    pub fn read() -> Cli {
+        Cli::try_parse().unwrap_or_else(|error| {
+            let (mut words, json): (Vec<_>, Vec<_>) = std::env::args_os().partition(|word| word != "--json");
+            let is_text = |word: &OsString| {
+                word.to_str().is_some_and(|word| {
+                    word.starts_with('-') && word.split('=').next().is_some_and(|name| name.contains(' '))
+                })
+            };
+            if error.kind() != ErrorKind::UnknownArgument || !words.iter().any(is_text) {
+                error.exit()
+            }
+            words.splice(1..1, json);
+            let lenient = |arg: clap::Arg| {
+                if matches!(arg.get_id().as_str(), "prompt" | "text") { arg.allow_hyphen_values(true) } else { arg }
+            };
+            let matches = Cli::command().mut_subcommands(|command| command.mut_args(lenient)).get_matches_from(words);
+            Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        })
+    }
 }
 
 #[derive(Subcommand)]

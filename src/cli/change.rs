@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::args::Approve;
@@ -12,8 +12,8 @@ use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::git::Git;
 use crate::project::{self, Project};
 use crate::submit::Desk;
-use crate::view::{TaskView, json};
-use crate::wire::{Client, Listing, Role};
+use crate::view::{TaskDetail, TaskView, json};
+use crate::wire::{Client, Listing, Request, Role};
 use crate::{limits, text};
 
 /// The text itself, or for `-` standard input.
@@ -37,7 +37,16 @@ pub fn answer(out: &mut Printer, ask: AskId, texts: Vec<String>, picks: Vec<usiz
     } else {
         Decision::Pick(picks)
     };
-    apply(out, Command::Decide(ask, decision))
+    // A shell splits an answer that was not quoted, which is best seen at once.
+    let echo = match &decision {
+        Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
+        _ => Vec::new(),
+    };
+    apply(out, Command::Decide(ask, decision))?;
+    echo.iter()
+        .zip(1..)
+        .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
+    Ok(())
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
@@ -79,14 +88,24 @@ fn check_installed(agent: Option<&str>) -> Result<()> {
 
 pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
     let fallback = Git::at(&project::current_dir()?).branch("HEAD");
-    let (task, _) =
-        settle(&mut Client::connect(&Project::current()?, &Role::Operator)?, Command::Merge { task, fallback })?;
+    let mut client = Client::connect(&Project::current()?, &Role::Operator)?;
+    settle(&mut client, Command::Merge { task, fallback })?;
+    let TaskDetail { view, merged, .. } = client.call(&Request::Task(task))?;
+    ensure!(merged.is_some(), "nothing was merged. {}", view.standing());
+    report(out, Some(view), &[])
+}
+
+pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()> {
+    let command = Command::Note { to: to.into(), text: text(words)?, wake };
+    let (task, _) = settle(&mut Client::connect(&Project::current()?, &Role::Operator)?, command)?;
     match task {
-        Some(task) if task.state != TaskState::Done => {
-            bail!("{} was not merged; `bgsup inbox` has the reason", task.id)
+        _ if out.json => return report(out, task, &[]),
+        Some(task) if task.state.is_finished() => {
+            remark(format!("{} has ended, so only a follow-up would read the note.", task.id))
         }
-        task => report(out, task, &[]),
+        _ => remark(format!("{to} gets the note with its next prompt or MCP reply.")),
     }
+    Ok(())
 }
 
 pub fn apply(out: &mut Printer, command: Command) -> Result<()> {

@@ -30,7 +30,8 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let settings = config::load(&project);
     let prompts = config::prompt_overrides(&project).and_then(|overrides| config::prompts(&project, overrides));
-    let desk = Desk::with(settings.as_ref().cloned().unwrap_or_default())?;
+    let desk =
+        Desk::with(&project, settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_default())?;
     let mut checks: Vec<Check> =
         desk.settings.agents.iter().map(|(name, agent)| runtime.block_on(check_agent(&desk, name, agent))).collect();
     if !desk.settings.agents.values().any(|agent| desk.is_installed(agent)) {

@@ -11,7 +11,7 @@ use super::print::Printer;
 use crate::config::{self, Source};
 use crate::domain::Harness;
 use crate::project::{self, Project};
-use crate::wire::{Client, Role};
+use crate::wire::{Client, Request, Role};
 use crate::{mcp, workspace};
 
 pub fn init(out: &mut Printer) -> Result<()> {
@@ -23,6 +23,9 @@ pub fn init(out: &mut Printer) -> Result<()> {
 
 pub fn trust(out: &mut Printer) -> Result<()> {
     let project = Project::current()?;
+    if Client::existing(&project)?.is_some() {
+        Client::connect(&project, &Role::Reader)?.call::<()>(&Request::Vouch)?;
+    }
     config::trust(&project, Source::read(&project.config_file())?)?;
     out.line(format!("{} is trusted as it is now.", project.config_file().display()))
 }

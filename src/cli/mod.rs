@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use args::{Cli, Command, Daemon};
-use clap::Parser;
+
 use print::Printer;
 
 use crate::project::Project;
@@ -28,7 +28,7 @@ pub fn main() -> ExitCode {
     let result = if std::env::args_os().nth(1).is_some_and(|word| word == keeper::SUBCOMMAND) {
         keeper::main().map(|()| ExitCode::SUCCESS)
     } else {
-        run(Cli::parse())
+        run(Cli::read())
     };
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -71,9 +71,7 @@ fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
             change::apply(out, domain::Command::Decide(ask, domain::Decision::Reject(change::text(message)?)))?
         }
         Command::Send { task, text } => change::apply(out, domain::Command::Send(task, change::text(text)?))?,
-        Command::Note { to, text, wake } => {
-            change::apply(out, domain::Command::Note { to: to.as_str().into(), text: change::text(text)?, wake })?
-        }
+        Command::Note { to, text, wake } => change::note(out, &to, text, wake)?,
         Command::Stop(which) => change::apply(out, which.task.map_or(domain::Command::StopAll, domain::Command::Stop))?,
         Command::Resume { which, agent } => change::resume(out, which.task, agent)?,
         Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,

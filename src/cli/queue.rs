@@ -23,13 +23,16 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
         Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
         None => (change::text(prompt.unwrap_or_default())?, options),
     };
+    if prompt.ends_with(".md") && Path::new(&prompt).is_file() {
+        remark("The prompt is only this file's name. `--file` reads a task from it.");
+    }
     let spec = desk.task(prompt, options)?;
     let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
     let hint = submit::hint(&spec.prompt, has_criterion).filter(|_| std::io::stderr().is_terminal());
     let (place, mut client) = (spec.place.clone(), Client::connect(&project, &Role::Operator)?);
     let id = client.execute(Command::Queue(spec.into()))?.queued[0];
     if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
-    desk.caveat(&place).into_iter().map(String::from).chain(hint).for_each(remark);
+    desk.caveats(&place).into_iter().chain(hint).for_each(remark);
     if let Ok(Listing::<TaskView> { items, notices, .. }) =
         client.call(&Request::Tasks(place.worktree.then(|| vec![id])))
     {
@@ -57,11 +60,9 @@ pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_
     if dry_run {
         return draw(out, &file, &plan);
     }
-    let caveat = desk.caveat(&plan.steps[0].place);
+    let caveats = desk.caveats(&plan.steps[0].place);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
-    if let Some(caveat) = caveat {
-        remark(caveat);
-    }
+    caveats.iter().for_each(remark);
     if out.json { out.value(&json!(ids)) } else { ids.iter().try_for_each(|id| out.line(id)) }
 }
 
@@ -93,7 +94,9 @@ fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
                 step.optional.then(|| "optional".into()),
                 (!spec.reviewers.is_empty()).then(|| format!("reviewed by {}", spec.reviewers.join(", "))),
             ];
-            out.line(format!("{lead} {} ({})", step.id, facts.into_iter().flatten().collect::<Vec<_>>().join("; ")))?;
+            let (facts, prompt) =
+                (facts.into_iter().flatten().collect::<Vec<_>>().join("; "), text::one_line(&spec.prompt, 200));
+            out.line(text::fit(&format!("{lead} {} ({facts}): {prompt}", step.id), out.width.unwrap_or(usize::MAX)))?;
         }
     }
     Ok(())

@@ -28,13 +28,19 @@ pub const EXAMPLE: &str = include_str!("example.yaml");
 /// The user's settings, overridden by the project's if those are trusted.
 pub fn load(project: &Project) -> Result<Settings> {
     let local = Source::optional(&project.config_file())?;
+    let settings = with(project, local.clone())?;
     if let Some(local) = local.as_ref().filter(|local| !is_trusted(project, local)) {
         bail!(
             "{} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`",
             local.path.display()
         );
     }
-    with(project, local)
+    Ok(settings)
+}
+
+/// The user's settings alone.
+pub fn load_own(project: &Project) -> Result<Settings> {
+    with(project, None)
 }
 
 fn with(project: &Project, local: Option<Source>) -> Result<Settings> {

@@ -37,7 +37,7 @@ pub struct Options {
     /// A success criterion
     #[arg(long = "goal", value_name = "TEXT")]
     pub goals: Vec<String>,
-    /// A file, folder or glob that must exist at the end
+    /// A file, folder or glob that must exist at the end, from the top of the task's directory
     #[arg(long = "deliverable", value_name = "PATH")]
     pub deliverables: Vec<String>,
     /// A command that must pass on each report

@@ -82,6 +82,7 @@ impl PlanFile {
     fn step(&self, entry: Pairs<Items>, line: usize, variables: &Variables) -> Result<(Step, Vec<String>)> {
         let (mut step, mut after) = (Step { line, ..Step::default() }, Vec::new());
         for (key, value) in entry.0 {
+            value.clone().into_vec().iter().try_for_each(|text| self.source.check_whole(text))?;
             let value =
                 variables.fill_items(value).map_err(|name| self.error(&step, &name, variables.unknown(&name)))?;
             let text = || value.clone().into_vec().concat();

@@ -39,6 +39,24 @@ impl Source {
         text::yaml::load(&self.text).map_err(|flaw| self.error(flaw.line, flaw.cause))
     }
 
+    /// Refuses a value such as `Fix issue #42`, which YAML has cut short at what it took for a comment.
+    pub fn check_whole(&self, value: &str) -> Result<()> {
+        if !self.text.contains(&format!("{value} #")) {
+            return Ok(());
+        }
+        let is_cut = |line: &str| {
+            let (kept, rest) = line.split_once(" #").unwrap_or_default();
+            kept.strip_suffix(value).is_some_and(|key| key.ends_with(": ") || key.ends_with("- "))
+                && rest.starts_with(|c: char| c.is_ascii_digit())
+        };
+        match self.text.lines().position(is_cut) {
+            Some(line) => {
+                Err(self.error(line + 1, "YAML reads ` #` as the start of a comment: put the value in quotes"))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn error(&self, line: usize, cause: impl std::fmt::Display) -> Error {
         anyhow!("{}:{line}: {cause}", self.path.display())
     }

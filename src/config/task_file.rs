@@ -14,6 +14,11 @@ use super::variables::Variables;
 /// The prompt and the options. A key that is no option is a variable.
 pub fn read(path: &Path) -> Result<(String, Options)> {
     let source = Source::read(path)?;
+    if source.text.lines().any(|line| line.trim_end() == "steps:")
+        && path.extension().is_some_and(|end| end == "yaml" || end == "yml")
+    {
+        return Err(source.error(source.line_of(1, "steps:"), "this is a plan; queue it with `bgsup plan`"));
+    }
     let (pairs, body) = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
     let (known, others): (Vec<_>, Vec<_>) =
         pairs.into_iter().partition(|(key, _)| KEYS.contains(&canonical(key).as_str()));
@@ -35,6 +40,10 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
     // A file with no header is no template, and may well be about one.
     let body = if seen.is_empty() && others.is_empty() { body } else { variables.fill(&body).map_err(unknown)? };
     let mut prompt = body.trim().to_owned();
+    // `Fix: the parser drops tabs` only looks like a header.
+    let is_prose = seen.is_empty()
+        && !others.iter().any(|(name, _)| variables.was_used(name))
+        && !source.text.trim_start().starts_with("---");
     for (name, value) in others.iter().filter(|(name, _)| !variables.was_used(name)) {
         if let Some(near) =
             KEYS.iter().find(|key| key.len() > 4 && strsim::damerau_levenshtein(key, &canonical(name)) == 1)
@@ -47,7 +56,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
     if prompt.is_empty() {
         return Err(source.error(source.text.lines().count().max(1), "the file has no task in it"));
     }
-    Ok((prompt.trim().into(), options))
+    Ok((if is_prose { &source.text } else { &prompt }.trim().into(), options))
 }
 
 type Header = (Vec<(String, Items)>, String);
@@ -62,7 +71,9 @@ fn front_matter(source: &Source) -> Result<Option<Header>> {
     let length = lines[start + 1..].iter().position(|line| matches!(line.trim_end(), "---" | "..."));
     let end = start + 1 + length.ok_or_else(|| source.error(start + 1, "the front matter has no closing `---`"))?;
     let header = Source { path: source.path.clone(), text: lines[..end].join("\n") };
-    Ok(Some((header.yaml::<Pairs<Items>>()?.0, lines[end + 1..].join("\n"))))
+    let pairs = header.yaml::<Pairs<Items>>()?.0;
+    pairs.iter().flat_map(|(_, value)| value.clone().into_vec()).try_for_each(|text| header.check_whole(&text))?;
+    Ok(Some((pairs, lines[end + 1..].join("\n"))))
 }
 
 /// The header is the first paragraph, or the one after a title, as far as its lines look like keys.

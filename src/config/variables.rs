@@ -59,9 +59,10 @@ impl Variables {
 
     pub fn unknown(&self, name: &str) -> String {
         let near = text::nearest(name, self.values.keys().map(String::as_str))
+            .filter(|near| strsim::damerau_levenshtein(near, name) <= 2)
             .map(|near| format!(" (did you mean `{near}`?)"));
         format!(
-            "the variable `{name}` has no value{}: define it, or write \\{{{{ {name} }}}} to keep the text",
+            "the variable `{name}` has no value{}: define it (for a plan, `--set {name}=VALUE` does), or write \\{{{{ {name} }}}} to keep the text",
             near.unwrap_or_default()
         )
     }

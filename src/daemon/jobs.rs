@@ -14,7 +14,7 @@ use crate::harness::{Arg, Invocation};
 use crate::keeper::Brief;
 use crate::text;
 use crate::wire::Environment;
-use crate::workspace::{self, Presence, Site};
+use crate::workspace::{self, Prepared, Presence, Site};
 
 /// From the engine to a job.
 pub enum Order {
@@ -133,7 +133,14 @@ impl Worker {
                 evidence: output,
             });
         }
-        Ok(Finished::Prepared { workspace: prepared.workspace, remarks: prepared.remarks, mail: prepared.mail })
+        let Prepared { mut workspace, remarks, mail, needs_setup } = prepared;
+        self.blocking(move |site| {
+            if needs_setup {
+                site.note_setup(&mut workspace);
+            }
+            Ok(Finished::Prepared { workspace, remarks, mail })
+        })
+        .await
     }
 
     async fn inspect(&mut self) -> Result<Finished> {

@@ -122,7 +122,10 @@ impl Connection {
 
     async fn answer(&mut self, request: Request) -> Reply {
         match request {
-            Request::Stop | Request::Clean if self.actor != Actor::Human => Err("an agent cannot do that".into()),
+            Request::Stop | Request::Clean | Request::Vouch if self.actor != Actor::Human => {
+                Err("an agent cannot do that".into())
+            }
+            Request::Vouch => reply(Ok(())),
             Request::Stop => {
                 self.engine.with(Engine::close).await;
                 reply(Ok(()))

@@ -15,7 +15,7 @@ use crate::harness::{Fact, Format, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
 use crate::wire::Activity;
-use crate::workspace::Site;
+
 use crate::{limits, os, text};
 
 /// How long a CLI has to answer a polite stop.
@@ -32,7 +32,7 @@ pub async fn run(worker: &mut Worker) -> Option<Observation> {
     let task = worker.site.task.clone();
     let diff = match task.spec.parent().filter(|_| task.is_reviewer()) {
         Some(author) => worker
-            .blocking(move |site| Site::new(&site.project, &site.state, author).diff())
+            .blocking(move |site| site.of(site.state.task(author)).diff())
             .await
             .unwrap_or_else(|error| error.to_string()),
         None => String::new(),
@@ -103,6 +103,7 @@ impl<'a> Turn<'a> {
         let task = worker.site.task.clone();
         let mut transcript = Writer::open(&worker.site.project.transcript(task.id))?;
         let opening = Opening {
+            task: Some(task.id),
             turn: task.turns + 1,
             agent: task.agent.clone(),
             title: task.spec.title.clone(),

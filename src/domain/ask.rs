@@ -140,6 +140,11 @@ impl Subject {
         }
     }
 
+    /// Its kind, or for a problem its cause.
+    pub fn label(&self) -> String {
+        self.problem().map_or_else(|| self.kind().into(), |problem| problem.cause.to_string())
+    }
+
     pub fn questions(&self) -> &[Question] {
         match self {
             Subject::Signal(Signal { questions, .. })

@@ -43,6 +43,7 @@ pub enum Test {
     Scope,
     Unmentioned,
     Goal,
+    Step,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]

@@ -5,10 +5,11 @@
 use std::sync::{Arc, LazyLock};
 
 use imbl::{OrdMap, OrdSet, Vector};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Agent, Ask, AskId, Caps, Harness, Mail, Rule, Settings, Start, Task, TaskId, Usage};
+use super::{Agent, Ask, AskId, Caps, End, Harness, Mail, Rule, Settings, Spec, Start, Task, TaskId, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -128,10 +129,22 @@ impl State {
         chosen.or(self.agent(&task.agent).model.as_deref())
     }
 
+    /// The plan's other steps, if this task carries its review.
+    pub fn covered_steps<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        let steps = task.plan().filter(|_| task.closes_plan).into_iter().flat_map(|plan| &self.plans[&plan].steps);
+        steps.filter(|step| **step != task.id).map(|step| &**self.task(*step))
+    }
+
+    /// The specs that a task's report is held to: its own, and those of the finished steps that its review covers.
+    pub fn requirements<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Spec> {
+        let done = self.covered_steps(task).filter(|step| step.end == Some(End::Done));
+        done.chain([task]).map(|task| &*task.spec)
+    }
+
     /// The project's checks, then the task's.
     pub fn checks<'a>(&'a self, task: &'a Task) -> Vec<&'a str> {
-        let own = task.spec.checks.iter().filter(|check| !self.settings.checks.contains(check));
-        self.settings.checks.iter().chain(own).map(String::as_str).collect()
+        let all = self.settings.checks.iter().chain(self.requirements(task).flat_map(|spec| &spec.checks));
+        all.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// Every list of paths that a change must lie inside.

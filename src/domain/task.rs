@@ -132,6 +132,10 @@ pub struct Workspace {
     pub launcher: Vec<String>,
     /// The commit or tree that changes are measured against.
     pub base: Option<String>,
+    /// In a plan's review, where the steps' work ends. Only what comes after is held to this task's bounds.
+    pub own_base: Option<String>,
+    /// The directory before and after `setup` or the checks last changed it.
+    pub by_products: Option<(String, String)>,
     /// Set when `dir` is a worktree that belongs to this task.
     pub branch: Option<Branch>,
     /// Files in which bgsup left conflict markers for the agent.
@@ -174,9 +178,11 @@ pub struct Delivery {
     pub merged: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Acceptance {
     pub merge: bool,
+    /// Where to merge if the task has no branch to go back to.
+    pub fallback: Option<String>,
     pub by_human: bool,
 }
 
@@ -265,12 +271,17 @@ impl Task {
         self.awaited_by().is_some() || (self.plan().is_some() && !self.closes_plan)
     }
 
+    /// What its report says that it did.
+    pub fn summary(&self) -> Option<&str> {
+        self.delivery.as_ref()?.report.as_ref()?.field("summary")
+    }
+
     pub fn evidence(&self) -> Option<&Evidence> {
         self.delivery.as_ref()?.evidence.as_ref()
     }
 
-    pub fn acceptance(&self) -> Option<Acceptance> {
-        self.delivery.as_ref()?.acceptance
+    pub fn acceptance(&self) -> Option<&Acceptance> {
+        self.delivery.as_ref()?.acceptance.as_ref()
     }
 
     pub fn branch(&self) -> Option<&Branch> {

@@ -46,6 +46,9 @@ pub fn install_hint(command: &[String]) -> String {
     let program = command.first().map_or("", String::as_str);
     match KnownCli::of(command) {
         Some(cli) => format!("{program} is not installed: run `npm install -g {}`", cli.package),
+        None if program.contains('/') && !program.starts_with('/') => {
+            format!("`{program}` is not in the task's directory, or not executable: commit it, or give its full path")
+        }
         None => format!("`{program}` is not installed or not executable: install it, or correct the agent's `command`"),
     }
 }

@@ -80,6 +80,7 @@ pub fn frames<R: Read>(
     let format = Format::detect(pieces.peek()?);
     let frame = |tag, bytes| Frame { tag, millis: 0, bytes };
     let opening = Opening {
+        task: None,
         turn: 1,
         agent: format.to_string(),
         title: path.file_name().unwrap_or_default().to_string_lossy().into(),

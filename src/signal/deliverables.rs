@@ -80,6 +80,13 @@ fn without_note(entry: &str) -> String {
     }
     // `notes (draft).md` is a name; `notes.md (draft)` has a note.
     let marks = NOTES.iter().filter(|mark| **mark != " (" || entry.trim_end_matches('.').ends_with(')'));
-    let end = marks.filter_map(|mark| entry.find(mark)).min().unwrap_or(entry.len());
+    // `My - Notes.md` is a name too, since only the whole of it looks like one.
+    let is_name = |at: &usize| {
+        !entry[..*at].contains(['.', '/'])
+            && entry[*at..].split_whitespace().count() == 2
+            && entry[*at..].starts_with(" - ")
+            && entry.trim_end_matches('.').contains('.')
+    };
+    let end = marks.filter_map(|mark| entry.find(mark)).min().filter(|at| !is_name(at)).unwrap_or(entry.len());
     entry[..end].trim_end_matches([':', ' ']).into()
 }

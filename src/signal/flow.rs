@@ -4,9 +4,9 @@
 
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag};
-use nom::character::complete::{anychar, char, multispace0};
-use nom::combinator::{all_consuming, cut, fail, opt, recognize};
-use nom::multi::{many0_count, separated_list0};
+use nom::character::complete::{anychar, char, digit1, multispace0, one_of};
+use nom::combinator::{all_consuming, cut, fail, opt, recognize, verify};
+use nom::multi::{many0_count, many1_count, separated_list0};
 use nom::sequence::{delimited, preceded, separated_pair};
 use nom::{IResult, Parser};
 
@@ -24,7 +24,8 @@ pub fn expand(source: &str) -> Option<Vec<Line>> {
     if !source.starts_with(['[', '{']) {
         return None;
     }
-    let (_, tree) = all_consuming(|input| node(input, 0)).parse(source).ok()?;
+    let (_, tree) =
+        all_consuming(|input| node(input, 0, source.contains(", ") && !source.contains('"'))).parse(source).ok()?;
     let mut lines = Vec::new();
     write(&tree, 0, &mut lines);
     Some(lines)
@@ -42,17 +43,21 @@ fn quoted(input: &str) -> IResult<&str, &str> {
     alt((recognize(double), recognize(single))).parse(input)
 }
 
-fn node(input: &str, depth: usize) -> IResult<&str, Node> {
+/// `spaced` if the collection has a space after the commas between its items.
+fn node(input: &str, depth: usize, spaced: bool) -> IResult<&str, Node> {
     if depth > limits::NESTING {
         return cut(fail()).parse(input);
     }
-    let inner = |input| node(input, depth + 1);
+    let inner = |input| node(input, depth + 1, spaced);
     let end = |bracket| cut((opt(char(',')), multispace0, char(bracket)));
     let name = delimited(multispace0, alt((quoted, is_not(":,[]{}"))), multispace0).map(scalar);
     let list = delimited(char('['), separated_list0(char(','), inner), end(']'));
     let map = delimited(char('{'), separated_list0(char(','), separated_pair(name, char(':'), inner)), end('}'));
-    let plain =
-        is_not(",[]{}").map(|word: &str| if word.trim() == "null" { String::new() } else { word.trim().into() });
+    // In `[1,000, 10,000]` the commas with no space after them group digits.
+    let group = (char(','), verify(digit1, |digits: &str| digits.len() == 3 && spaced));
+    let grouped = recognize((opt(one_of("$€£")), digit1, many1_count(group), opt(is_not(",[]{}"))));
+    let plain = alt((grouped, is_not(",[]{}")))
+        .map(|word: &str| if word.trim() == "null" { String::new() } else { word.trim().into() });
     let leaf = alt((quoted.map(scalar), plain)).map(Node::Text);
     preceded(multispace0, (alt((list.map(Node::List), map.map(Node::Map), leaf)), multispace0))
         .map(|(node, _)| node)

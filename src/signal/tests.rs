@@ -115,6 +115,15 @@ fn other_wordings_of_the_same_kinds_are_read() {
             json!({"questions": [{"text": "One?", "options": ["a", "b"]}]}),
         ),
         (
+            ask("question: How many?\noptions: [1,000, $10,000 or so, 5]"),
+            json!({"questions": [{"options": ["1,000", "$10,000 or so", "5"]}]}),
+        ),
+        (ask("question: Which port?\noptions: [80,443]"), json!({"questions": [{"options": ["80", "443"]}]})),
+        (
+            report("status: success\ndeliverables:\n- My - Notes.md\n- Makefile - new"),
+            json!({"deliverables": ["My - Notes.md", "Makefile"]}),
+        ),
+        (
             ask("questions: Is it: yes or no?"),
             json!({"questions": [{"question_id": "Q1", "text": "Is it: yes or no?"}]}),
         ),

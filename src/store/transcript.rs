@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::Outcome;
+use crate::domain::{Outcome, TaskId};
 use crate::harness::Format;
 
 pub const MAGIC: &str = "bgsup-transcript 1\n";
@@ -32,6 +32,7 @@ pub enum Tag {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opening {
+    pub task: Option<TaskId>,
     pub turn: u32,
     pub agent: String,
     pub title: String,

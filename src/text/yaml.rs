@@ -74,6 +74,9 @@ fn explain(error: &serde_yaml::Error) -> Flaw {
         None if message.contains("cannot start any token") => {
             format!("{message} (indent with spaces, not tabs, and quote values that start with a symbol)")
         }
+        None if message.contains("mapping values are not allowed") => {
+            format!("{message} (quote a value that holds `: `, and check the indentation)")
+        }
         None => message.into_owned(),
     };
     Flaw { line: error.location().map_or(1, |place| place.line()), cause: super::one_line(&cause, 300) }

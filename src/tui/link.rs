@@ -87,10 +87,10 @@ fn answer(project: &Project, call: Call) -> Message {
         Call::Queue { prompt, options, remember } => {
             let desk = Desk::open(project)?;
             let spec = desk.task(prompt, *options)?;
-            let caveat = desk.caveat(&spec.place).map_or("", |_| " Your uncommitted changes are left behind.");
+            let caveats = desk.caveats(&spec.place).join(" ");
             let id = client()?.execute(Command::Queue(spec.into()))?.queued[0];
             let _ = std::fs::write(&remembered, serde_json::to_vec(&remember)?);
-            Ok(Message::Queued(id, format!("{id} is queued.{caveat}")))
+            Ok(Message::Queued(id, format!("{id} is queued. {caveats}")))
         }
         Call::Choices => {
             if let Some(source) = config::untrusted(project) {

@@ -12,13 +12,14 @@ use super::model::Model;
 use crate::domain::{About, AskId, Cause, Outcome, Problem, Subject, TaskId, TaskState, Usage};
 use crate::harness::Fact;
 use crate::replay::{self, Beat, Meter};
+use crate::store::transcript::Opening;
 use crate::view::{AskView, Board, Entry, Lines, TaskView};
 
 /// Milliseconds between two moments: at least for a log with no timing, and at most for a long wait.
 const PAUSES: (i64, i64) = (40, 2000);
 
 enum Moment {
-    Turn { agent: String, title: String },
+    Turn(Opening),
     Line(Entry),
     Ask(Box<Subject>),
     Used(Usage),
@@ -46,7 +47,7 @@ impl Player {
             let problem =
                 |cause, summary, evidence| Subject::Problem(Problem { cause, about: About::Turn, summary, evidence });
             let moment = match beat {
-                Beat::Turn(opening) => Some(Moment::Turn { agent: opening.agent, title: opening.title }),
+                Beat::Turn(opening) => Some(Moment::Turn(opening)),
                 Beat::Fact(Fact::Read(Ok(signal))) => Some(Moment::Ask(Subject::Signal(signal).into())),
                 Beat::Fact(Fact::Read(Err(block))) => {
                     Some(Moment::Ask(problem(Cause::Malformed, block.reason, block.raw).into()))
@@ -112,13 +113,13 @@ impl Model {
 
     /// Plays one moment, and says whether it was an ask. `None` at the end.
     fn advance(&mut self) -> Option<bool> {
-        let (player, id) = (self.player.as_mut()?, TaskId::new(1));
+        let player = self.player.as_mut()?;
         let (_, moment) = player.moments.pop_front()?;
         let is_ask = matches!(moment, Moment::Ask(_));
         let board: &mut Board = &mut self.board;
         match (moment, board.tasks.first_mut()) {
-            (Moment::Turn { agent, title }, earlier) => {
-                let usage = earlier.map(|task| task.usage).unwrap_or_default();
+            (Moment::Turn(Opening { task, agent, title, .. }), earlier) => {
+                let (id, usage) = (task.unwrap_or(TaskId::new(1)), earlier.map(|task| task.usage).unwrap_or_default());
                 (board.project, board.inbox) = ("replay".into(), Vec::new());
                 board.tasks = vec![TaskView { usage, ..TaskView::recorded(id, title, agent, self.now) }];
             }
@@ -130,7 +131,7 @@ impl Model {
             }
             (Moment::Ask(subject), Some(task)) => {
                 player.asks += 1;
-                board.inbox.push(AskView::of(AskId::new(player.asks), id, &task.agent, &subject, self.now));
+                board.inbox.push(AskView::of(AskId::new(player.asks), task.id, &task.agent, &subject, self.now));
                 self.ask = Some(AskId::new(player.asks));
             }
             (Moment::Used(usage), Some(task)) => (task.usage, board.today) = (usage, usage),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender, SyncSender};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use crossterm::{cursor, event, execute, queue, terminal};
@@ -107,6 +108,10 @@ impl Screen {
         leave();
         let result = other();
         enter()?;
+        // What was typed before the screen came back was not meant for it.
+        while event::poll(Duration::from_millis(1))? {
+            event::read()?;
+        }
         self.terminal.resize(self.terminal.size()?.into())?;
         self.title.clear();
         self.lent.store(false, Ordering::Relaxed);

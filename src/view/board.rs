@@ -236,8 +236,13 @@ impl Viewer<'_> {
                 .filter(|_| task.end != Some(End::Done) || task.branch().is_some())
                 .cloned()
                 .unwrap_or_default(),
-            (TaskState::Running, _) => task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default(),
-            (TaskState::Waiting | TaskState::InReview, _) => format!("needs you: {}", text::list(&task.asks)),
+            (TaskState::Running, _) if task.asks.is_empty() => {
+                task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()
+            }
+            (TaskState::Running | TaskState::Waiting | TaskState::InReview, _) => {
+                let asks = state.asks_of(task).map(|ask| format!("{} {}", ask.subject.label(), ask.id));
+                format!("needs you: {}", text::list(asks))
+            }
             (TaskState::Blocked, _) => format!("waits for {}", text::list(others)),
             (_, Some(Job::Inspect)) => "being checked".into(),
             (_, Some(Job::Land)) => "being merged".into(),
@@ -299,9 +304,10 @@ impl TaskView {
         }
     }
 
-    /// Its state and the reason, as a sentence.
+    /// Its state and the reason, on one line.
     pub fn standing(&self) -> String {
-        format!("{} is {}. {}", self.id, self.state, self.status).trim_end().into()
+        let (id, state) = (self.id, self.state.to_string().replace('_', " "));
+        if self.status.is_empty() { format!("{id}: {state}") } else { format!("{id}: {state} · {}", self.status) }
     }
 
     /// The cost if any of it is known, else the tokens.

@@ -37,6 +37,8 @@ pub enum Request {
     Stop,
     /// Says who is calling. Replies with the `Holder` for its claims.
     Introduce { token: Option<String>, environment: Option<Environment>, outside: Option<String> },
+    /// Nothing, or a refusal if the caller is an agent.
+    Vouch,
     /// [`Done`]
     Do(Command),
     /// [`Listing`] of `TaskView`: these tasks, or all.

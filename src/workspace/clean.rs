@@ -1,6 +1,6 @@
 //! Removes what a finished task has left, after saving whatever was not merged.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{Site, worktree};
 use crate::domain::End;
@@ -13,11 +13,16 @@ impl Site {
         if task.end.is_none() || task.turn.is_some() || !dir.join(".git").exists() {
             return Ok(None);
         }
+        if let Some(inner) = super::pin::nested(&dir)?.first() {
+            bail!(
+                "{} is a repository of its own with changes; save or delete it first",
+                dir.join(&inner.path).display()
+            );
+        }
         let here = Git::at(&dir);
         let merged = task.delivery.as_ref().is_some_and(|delivery| delivery.merged.is_some());
         // A deliverable that git ignores is in no commit, and may be the whole point of the task.
-        let files: Vec<_> = self.claims().iter().flat_map(|claim| super::probe(&dir, claim).files()).collect();
-        let ignored = here.ignored(&files);
+        let ignored = self.ignored_deliverables(&dir)?;
         if !ignored.is_empty() {
             here.feed(
                 ["--literal-pathspecs", "add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"],

@@ -89,14 +89,15 @@ pub fn covering(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     }
 }
 
-/// Whether an entry that was not found is a sentence or an address, and so never was a path.
-pub fn is_prose(claim: &str) -> bool {
+/// Whether an entry that was not found is a sentence or an address, and so never was a path. A sentence may
+/// end in the name of a file that changed.
+pub fn is_prose(claim: &str, has_changed: &dyn Fn(&str) -> bool) -> bool {
     let words = claim.split_whitespace().count();
     let extension = claim
         .rsplit_once('.')
         .is_some_and(|(_, end)| (1..=8).contains(&end.len()) && end.chars().all(|c| c.is_ascii_alphanumeric()));
-    let starts_as_path = claim.split_whitespace().next().is_some_and(|word| word.contains('/'));
-    claim.contains("://") || claim.starts_with('#') || (words > 1 && !(extension && (words <= 3 || starts_as_path)))
+    let names_change = || claim.split_whitespace().next_back().is_some_and(|name| has_changed(&format!("**/{name}")));
+    claim.contains("://") || claim.starts_with('#') || (words > 1 && (!extension || names_change()))
 }
 
 pub fn is_markdown(path: &str) -> bool {

@@ -2,9 +2,11 @@
 
 mod clean;
 mod deliverable;
+mod findings;
 mod handoff;
 mod inspect;
 mod land;
+mod pin;
 mod prepare;
 mod snapshot;
 mod worktree;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 pub use deliverable::{Presence, probe};
-pub use prepare::start;
+pub use prepare::{Prepared, start};
 
 use crate::domain::{State, Task, TaskId, Workspace};
 use crate::project::Project;
@@ -29,6 +31,11 @@ pub struct Site {
 impl Site {
     pub fn new(project: &Project, state: &State, task: TaskId) -> Site {
         Site { project: project.clone(), state: state.clone(), task: state.task(task).clone() }
+    }
+
+    /// Another task, at the same moment.
+    pub fn of(&self, task: &Task) -> Site {
+        Site::new(&self.project, &self.state, task.id)
     }
 
     pub fn workspace(&self) -> Result<&Workspace> {

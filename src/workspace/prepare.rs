@@ -47,6 +47,12 @@ impl Site {
         Ok(prepared)
     }
 
+    /// Records what a new worktree has gained by being set up, which is no part of the work.
+    pub fn note_setup(&self, workspace: &mut Workspace) {
+        let before = Git::at(&workspace.dir).tree_of("HEAD").ok();
+        workspace.by_products = before.zip(self.snapshot(&workspace.dir)).filter(|(before, after)| before != after);
+    }
+
     pub(super) fn repository(&self) -> Git {
         Git::at(&self.project.root)
     }
@@ -77,10 +83,8 @@ impl Site {
                 if task.awaited_by().is_some() && !task.blocks_parent() =>
             {
                 let git = Git::at(&theirs.dir);
-                let (tree, head) = self
-                    .snapshot(&theirs.dir)
-                    .zip(git.commit("HEAD"))
-                    .context("the parent's worktree cannot be read")?;
+                let (tree, head) =
+                    self.work(theirs).zip(git.commit("HEAD")).context("the parent's worktree cannot be read")?;
                 let commit = git.commit_tree(&tree, &[&head], &format!("Snapshot for {}", task.id))?;
                 self.new_worktree(Start { commit, branch: Some(branch.name.clone()) })
             }
@@ -197,10 +201,10 @@ impl Site {
         let (branch, base) = workspace.branch.clone().zip(workspace.base.clone()).context("the task has no branch")?;
         let target = branch.target.context("the task has no branch to merge into")?;
         let tip = git.tip(&target).with_context(|| format!("the branch {target} is gone"))?;
-        let own = worktree::commit_all(&workspace.dir, &branch.name, &self.task.spec.title)?;
+        let own = self.commit(&self.task.spec.title)?;
         let (tree, files) = worktree::merge_tree(&git, &base, &tip, &own)?;
-        git.run(["reset", "--quiet", "--hard", &git.commit_tree(&tree, &[&own, &tip], &format!("Merge {target}"))?])?;
-        (workspace.base, workspace.conflicted) = (Some(tip), files.clone());
+        worktree::reset(&workspace.dir, &git.commit_tree(&tree, &[&own, &tip], &format!("Merge {target}"))?)?;
+        (workspace.base, workspace.own_base, workspace.conflicted) = (Some(tip), None, files.clone());
         prepared.mail.extend((!files.is_empty()).then_some(Message::Conflict { files, with: target }));
         Ok(prepared)
     }
@@ -209,7 +213,11 @@ impl Site {
     fn whole_plan(&self, workspace: &Workspace, plan: &Plan) -> Result<Prepared> {
         let Some(start) = &plan.start else {
             let base = plan.base.clone().filter(|_| workspace.launcher.is_empty());
-            return Ok(Prepared { workspace: Workspace { base, ..workspace.clone() }, ..Prepared::default() });
+            let own_base = base.as_ref().and_then(|_| self.work(workspace));
+            return Ok(Prepared {
+                workspace: Workspace { base, own_base, ..workspace.clone() },
+                ..Prepared::default()
+            });
         };
         let dir = self.project.worktree(self.task.id);
         self.check_out(&dir, &plan.branch, &start.commit)?;
@@ -218,7 +226,8 @@ impl Site {
             let _ = self.repository().run(["branch", "--delete", "--force", &own.name]);
         }
         let branch = Some(Branch { name: plan.branch.clone(), target: start.branch.clone() });
-        let workspace = Workspace { dir, base: Some(start.commit.clone()), branch, ..Workspace::default() };
+        let (base, own_base) = (Some(start.commit.clone()), self.repository().tip(&plan.branch));
+        let workspace = Workspace { dir, base, own_base, branch, ..Workspace::default() };
         Ok(Prepared { workspace, needs_setup: true, ..Prepared::default() })
     }
 }

@@ -14,12 +14,14 @@ const MOST_FILES: usize = 20_000;
 const MOST_BYTES: u64 = 500 << 20;
 
 const DIFF: [&str; 6] =
-    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--ignore-submodules=none"];
+    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--ignore-submodules=none"];
 
 impl Site {
-    /// Git for a directory, and whether that is in a repository. If not, its objects go among the project's state.
-    fn recorder(&self, dir: &Path) -> Result<(Git, Option<String>)> {
-        if let Ok(index) = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-path", "index"]) {
+    /// Git for a directory, and its index if a repository watches it. If none does, objects go among the project's state.
+    pub(super) fn recorder(&self, dir: &Path) -> Result<(Git, Option<String>)> {
+        if let Ok(index) = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-path", "index"])
+            && (dir.join(".git").exists() || Git::at(dir).run(["check-ignore", "--quiet", "."]).is_err())
+        {
             return Ok((Git::at(dir), Some(index)));
         }
         let store = self.project.state.join("snapshots.git");
@@ -30,7 +32,7 @@ impl Site {
         Ok((Git::at(dir).with("GIT_DIR", store).with("GIT_WORK_TREE", dir), None))
     }
 
-    /// The tree of everything in `dir` that git does not ignore. `None` where that cannot be measured.
+    /// The tree of everything in the checkout around `dir` that git does not ignore. `None` where that cannot be measured.
     pub(super) fn snapshot(&self, dir: &Path) -> Option<String> {
         let (git, index) = self.recorder(dir).ok()?;
         let scratch = tempfile::tempdir_in(&self.project.state).ok()?;
@@ -44,15 +46,25 @@ impl Site {
             None => return None,
         }
         let git = git.with("GIT_INDEX_FILE", copy);
-        git.output(["add", "--all", "--ignore-errors", "."], "").ok()?;
+        git.output(["add", "--all", "--ignore-errors", "--sparse"], "").ok()?;
         git.run(["write-tree"]).ok()
     }
 
+    /// With paths from `dir`, which may be a subfolder of the checkout.
     pub(super) fn changes(&self, dir: &Path, from: &str, to: &str) -> Result<Vec<Change>> {
-        let stats = self.recorder(dir)?.0.run(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]))?;
+        let (git, _) = self.recorder(dir)?;
+        let folder = if dir.join(".git").exists() { String::new() } else { git.run(["rev-parse", "--show-prefix"])? };
+        let from_dir = |path: &str| {
+            path.strip_prefix(&folder).map_or_else(|| "../".repeat(folder.matches('/').count()) + path, String::from)
+        };
+        let stats = git.run(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]))?;
         let change = |entry: &String| {
             let [added, removed, path] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
-            Some(Change { path: path.into(), added: added.parse().unwrap_or(0), removed: removed.parse().unwrap_or(0) })
+            Some(Change {
+                path: from_dir(path),
+                added: added.parse().unwrap_or(0),
+                removed: removed.parse().unwrap_or(0),
+            })
         };
         Ok(git::split(&stats).iter().filter_map(change).collect())
     }
@@ -79,7 +91,7 @@ impl Site {
             )
         };
         let pinned = self.task.evidence().and_then(|evidence| evidence.base.clone().zip(evidence.pinned.clone()));
-        let current = || self.snapshot(&workspace.dir).or_else(|| self.task.snapshot.clone());
+        let current = || self.work(workspace).or_else(|| self.task.snapshot.clone());
         let (from, to) = pinned.or_else(|| workspace.base.clone().zip(current())).with_context(unmeasured)?;
         let dir =
             if workspace.branch.is_some() || !workspace.dir.is_dir() { &self.project.root } else { &workspace.dir };

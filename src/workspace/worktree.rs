@@ -42,16 +42,9 @@ pub fn remove(repository: &Git, dir: &Path, branch: Option<&str>) -> Result<()> 
     Ok(())
 }
 
-/// Commits everything in a worktree to its branch, even if the agent has switched to another.
-pub fn commit_all(dir: &Path, branch: &str, message: &str) -> Result<String> {
-    let git = Git::at(dir);
-    git.run(["add", "--all"])?;
-    let (tree, reference) = (git.run(["write-tree"])?, format!("refs/heads/{branch}"));
-    let Some(head) = git.commit("HEAD").or_else(|| git.tip(branch)) else { bail!("the branch {branch} is gone") };
-    let commit = if git.tree_of(&head)? == tree { head } else { git.commit_tree(&tree, &[&head], message)? };
-    git.run(["update-ref", &reference, &commit])?;
-    git.run(["symbolic-ref", "HEAD", &reference])?;
-    Ok(commit)
+/// Moves a worktree of bgsup's own to a commit, over whatever is uncommitted there.
+pub fn reset(dir: &Path, commit: &str) -> Result<()> {
+    Git::at(dir).run(["reset", "--quiet", "--hard", "--no-recurse-submodules", commit]).map(drop)
 }
 
 /// The tree of `tip` with the changes from `base` to `commit`, and the files that conflict in it.

@@ -77,6 +77,10 @@ impl State {
                     parent.refusals = 0;
                 }
             }
+            Event::Assigned { task, agent, .. } if *agent != self.task(*task).agent => {
+                let (ceiling, spec) = (self.agent(agent).permissions, Arc::make_mut(&mut self.task_mut(*task).spec));
+                spec.permissions = spec.permissions.min(ceiling);
+            }
             Event::PlanClosing { task } => self.edit_plan(*task, |plan| plan.closing = true),
             Event::Prepared { task, workspace } => {
                 self.edit_plan(*task, |plan| plan.base = plan.base.take().or(workspace.base.clone()))

@@ -39,6 +39,7 @@ impl Task {
             Event::PlanClosing { .. } => {
                 (self.end, self.closes_plan, self.preparation) = (None, true, Some(Preparation::WholePlan));
                 self.forget_inspection();
+                self.remarks.clear();
             }
             Event::PreparationNeeded { preparation, .. } => self.preparation = Some(*preparation),
             Event::Prepared { workspace, .. } => {
@@ -60,7 +61,10 @@ impl Task {
             Event::DelegationRefused { .. } => self.refusals += 1,
             Event::Delivered { delivery, .. } => self.delivery = Some(delivery.clone()),
             Event::Inspected { evidence, .. } => {
-                self.edit_delivery(|delivery| delivery.evidence = Some(evidence.clone()))
+                self.edit_delivery(|delivery| delivery.evidence = Some(evidence.clone()));
+                if let Some(workspace) = &mut self.workspace {
+                    workspace.by_products = evidence.pinned.clone().zip(evidence.settled.clone());
+                }
             }
             Event::Outdated { .. } => self.forget_inspection(),
             Event::Recalled { retry, .. } => {
@@ -68,12 +72,9 @@ impl Task {
                 self.retries_used += u32::from(*retry);
             }
             Event::Accepted { merge, into, .. } => {
-                let acceptance = Acceptance { merge: *merge, by_human: *actor == Actor::Human };
+                let acceptance = Acceptance { merge: *merge, fallback: into.clone(), by_human: *actor == Actor::Human };
                 self.edit_delivery(|delivery| delivery.acceptance = Some(acceptance));
                 self.end = None;
-                if let Some(branch) = self.workspace.as_mut().and_then(|workspace| workspace.branch.as_mut()) {
-                    branch.target = branch.target.take().or(into.clone());
-                }
             }
             Event::Landed { landing, .. } => {
                 let pinned =
@@ -125,6 +126,9 @@ impl Task {
             Arc::make_mut(&mut self.spec).origin = Origin::Human;
             self.workspace = None;
         }
+        // Work in place is measured afresh, since others have had the directory meanwhile.
+        self.workspace.take_if(|workspace| workspace.branch.is_none());
+        self.remarks.clear();
         (self.end, self.delivery, self.vote, self.progress) = (None, None, None, None);
         (self.votes_lost, self.retries_used) = (0, 0);
         if self.workspace.as_ref().is_none_or(|workspace| workspace.removed) {

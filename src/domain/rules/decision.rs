@@ -38,20 +38,17 @@ impl Draft<'_> {
             Subject::Signal(signal) => self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?),
             Subject::Review => self.review(&ask, decision)?,
             Subject::Dispute => self.rule(&ask, decision)?,
-            Subject::Problem(problem) => self.resolve(&ask, problem, decision),
+            Subject::Problem(problem) => self.resolve(&ask, problem, decision)?,
         }
         Ok(())
     }
 
-    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) {
+    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) -> Ruling {
         let (id, task) = (ask.task, self.task(ask.task));
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
-                return self.finish(
-                    id,
-                    End::Failed,
-                    Some(format!("{}. The human ended it: {reason}", problem.summary)),
-                );
+                self.finish(id, End::Failed, Some(format!("{}. The human ended it: {reason}", problem.summary)));
+                return Ok(());
             }
             Decision::Approve(approval) => (approval.message, approval.keep),
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
@@ -60,7 +57,8 @@ impl Draft<'_> {
         let mut go_on = |reason: String| self.go_on(id, Some(ask.id), reason);
         match &problem.about {
             About::Job | About::Conflict if keep && task.acceptance().is_some() => {
-                return self.emit(Event::Accepted { task: id, merge: false, into: None });
+                self.emit(Event::Accepted { task: id, merge: false, into: None });
+                return Ok(());
             }
             About::Turn => go_on(format!("Your last turn did not finish ({}).", problem.summary)),
             About::Reply(_) if task.is_reviewer() => go_on(format!("Your vote has not arrived ({}).", problem.summary)),
@@ -75,12 +73,13 @@ impl Draft<'_> {
                 self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::CatchUp });
             }
             About::Dependency(other) => self.emit(Event::Waived { task: id, dependency: *other }),
-            About::Gate(gate) => self.open_gate(id, gate, &mut text),
+            About::Gate(gate) => self.open_gate(id, gate, &mut text)?,
         }
         if let Some(text) = text {
             self.recall(id, false);
             self.tell(id, Some(ask.id), Message::Human { text });
         }
+        Ok(())
     }
 }
 

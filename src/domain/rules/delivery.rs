@@ -28,7 +28,7 @@ impl Draft<'_> {
         }
         let verdict = evidence.verdict();
         let sound = verdict != Verdict::Contradicted;
-        if !sound && task.retries_used < task.spec.retries {
+        if !sound && !task.closes_plan && task.retries_used < task.spec.retries {
             self.recall(id, true);
             self.tell(id, None, Message::SentBack { reason: None, findings: failures(&task) });
             return;
@@ -39,11 +39,8 @@ impl Draft<'_> {
             Some(vote) if vote.tally.is_none() => return self.count_vote(&task, vote),
             Some(vote) => vote.tally == Some(Tally::Passed),
         };
-        if sound
-            && unopposed
-            && delivery.status() == Some(Status::Success)
-            && (task.is_covered() || task.spec.auto_accept)
-        {
+        let is_trusted = task.is_covered() || self.state.requirements(&task).all(|spec| spec.auto_accept);
+        if sound && unopposed && delivery.status() == Some(Status::Success) && is_trusted {
             let merge = task.is_covered() || (verdict == Verdict::Verified && self.state.settings.merge);
             self.emit(Event::Accepted { task: id, merge, into: None });
         } else {
@@ -90,6 +87,17 @@ impl Draft<'_> {
         }
     }
 
+    /// The work is no longer what was inspected, so it is inspected and reviewed again.
+    pub(super) fn outdate(&mut self, id: TaskId) {
+        self.drop_review(id);
+        self.emit(Event::Outdated { task: id });
+        if self.task(id).workspace.as_ref().is_some_and(|workspace| workspace.removed) {
+            self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::Create });
+        }
+        let remark = "The work changed after its review, so nothing was merged and it is reviewed again.".into();
+        self.emit(Event::Remarked { task: id, remark });
+    }
+
     fn drop_review(&mut self, id: TaskId) {
         let about_it = |subject: &Subject| {
             matches!(subject, Subject::Review | Subject::Dispute)
@@ -101,16 +109,13 @@ impl Draft<'_> {
 
     pub(super) fn merge(&mut self, id: TaskId, fallback: Option<String>) -> Ruling {
         let task = self.state.find_task(id)?.clone();
-        let Some(branch) = task.branch().filter(|_| !task.is_reviewer()) else {
-            refuse!("{id} has no branch of its own to merge")
-        };
+        if task.branch().is_none() || task.is_reviewer() {
+            refuse!("{id} has no branch of its own to merge");
+        }
         match (task.end, task.delivery.as_ref().and_then(|delivery| delivery.merged.as_ref())) {
             (Some(End::Done), Some(commit)) => refuse!("{id} is already merged, as {}", text::head(commit, 10)),
             (Some(End::Done), None) if task.is_covered() => {
                 refuse!("the work of {id} is part of its parent's or its plan's")
-            }
-            (Some(End::Done), None) if branch.target.is_none() && fallback.is_none() => {
-                refuse!("no branch is checked out to merge {id} into; switch to one first")
             }
             (Some(End::Done), None) => self.emit(Event::Accepted { task: id, merge: true, into: fallback }),
             _ => refuse!("only accepted work is merged, and {id} is {}", self.state.state_of(&task)),
@@ -143,14 +148,7 @@ impl Draft<'_> {
                 self.emit(Event::Inspected { task: id, evidence })
             }
             Finished::Inspected(_) => {}
-            Finished::Stale => {
-                self.drop_review(id);
-                self.emit(Event::Outdated { task: id });
-                self.emit(Event::Remarked {
-                    task: id,
-                    remark: "The work changed after its review, so nothing was merged and it is reviewed again.".into(),
-                });
-            }
+            Finished::Stale => self.outdate(id),
             Finished::Conflicted(files) => {
                 let target = task.branch().and_then(|branch| branch.target.as_deref()).unwrap_or("its target");
                 self.problem(

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::Draft;
+use super::{Draft, Ruling};
 use crate::domain::{About, Balance, Caps, Cause, Credit, Event, Gate, Measure, Scope, TaskId};
 
 impl Draft<'_> {
@@ -61,11 +61,15 @@ impl Draft<'_> {
     }
 
     /// A `text` that is an amount is taken as the size of the grant.
-    pub(super) fn open_gate(&mut self, task: TaskId, gate: &Gate, text: &mut Option<String>) {
+    pub(super) fn open_gate(&mut self, task: TaskId, gate: &Gate, text: &mut Option<String>) -> Ruling {
         match gate {
             Gate::RateLimit(agent) => self.emit(Event::Unparked { agent: agent.clone() }),
             Gate::Budget(scope, measure) => {
-                let typed = text.as_deref().and_then(|text| measure.parse(text).ok());
+                let is_amount = |text: &&str| {
+                    text.starts_with(|c: char| c.is_ascii_digit() || c == '$') && text.split_whitespace().count() <= 2
+                };
+                let typed =
+                    text.as_deref().map(str::trim).filter(is_amount).map(|text| measure.parse(text)).transpose()?;
                 text.take_if(|_| typed.is_some());
                 let amount = typed.or_else(|| self.balance(scope, *measure).map(|balance| balance.refill()));
                 self.credit(
@@ -76,6 +80,7 @@ impl Draft<'_> {
                 );
             }
         }
+        Ok(())
     }
 
     /// Waits a minute, and twice as long after each further refusal, up to about half an hour.

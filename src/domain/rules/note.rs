@@ -26,7 +26,10 @@ impl Draft<'_> {
             Recipient::Task(task) => Recipient::Task(self.state.find_task(task)?.id),
             Recipient::Agent(name) => {
                 let name = self.state.settings.agent(&name)?.0;
-                let task = self.state.unfinished().find(|task| task.agent == name && !self.speaks_for(task));
+                // The agent's box serves whichever of its tasks goes next, but cannot wake one, and the sender may share it.
+                let needs_task = wake || own.iter().any(|task| task.agent == name);
+                let task =
+                    self.state.unfinished().find(|task| needs_task && task.agent == name && !self.speaks_for(task));
                 task.map_or_else(|| Recipient::Agent(name.into()), |task| Recipient::Task(task.id))
             }
         };

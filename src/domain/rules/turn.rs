@@ -6,7 +6,7 @@ use crate::domain::{
     About, Actor, AskId, Cause, Charge, Delivery, Event, Holder, MailId, Message, Outcome, Subject, Task, TaskId, Turn,
     TurnEnd, Usage, units,
 };
-use crate::signal::{Kind, Reading, Signal};
+use crate::signal::{Kind, Question, Reading, Signal};
 use crate::text;
 
 /// Delegations refused in a row before the human hears of it.
@@ -60,7 +60,8 @@ impl Draft<'_> {
         };
         self.emit_as(author, Event::Signalled { task: id, signal: signal.clone() });
         let same = |open: &Signal| {
-            open.kind == signal.kind && open.gist() == signal.gist() && open.questions.len() == signal.questions.len()
+            let is_open = |new: &Question| open.questions.iter().any(|old| old.text == new.text);
+            open.kind == signal.kind && open.gist() == signal.gist() && signal.questions.iter().all(is_open)
         };
         let repeated = self
             .state
@@ -130,6 +131,8 @@ impl Draft<'_> {
         }
         self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
         let closing = text::tail(message.trim(), 2000).into();
+        let inspected = task.evidence().and_then(|evidence| evidence.settled.as_ref());
+        let has_changed = inspected.zip(snapshot.as_ref()).is_some_and(|(inspected, now)| inspected != now);
         self.emit(Event::TurnEnded { task: id, outcome: outcome.clone(), closing, files, snapshot });
         if outcome == Outcome::Completed {
             self.record_rulings(id, turn);
@@ -137,7 +140,9 @@ impl Draft<'_> {
         if task.end.is_some() {
             return;
         }
-
+        if has_changed {
+            self.outdate(id);
+        }
         match outcome {
             Outcome::Completed => self.complete(&task, turn, message),
             Outcome::Stopped => self.go_on(id, None, "Your last turn was stopped part way, and you may now go on."),

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::{age, border, framed};
-use crate::domain::{Finding, Verdict};
+use crate::domain::{Finding, Test, Verdict};
 use crate::signal::Question;
 use crate::text;
 use crate::tui::model::{Model, Pane};
@@ -102,7 +102,7 @@ fn finding(finding: &Finding, width: usize) -> Vec<Line<'static>> {
     let (first, output) = finding.detail.split_once('\n').unwrap_or((&finding.detail, ""));
     let mark = Span::styled(format!("  {} ", finding.mark()), finding.ok.map_or(DIM, |ok| if ok { GOOD } else { BAD }));
     let claim = match finding.test {
-        crate::domain::Test::Goal | crate::domain::Test::Section => format!("{} {}", finding.test, finding.claim),
+        Test::Goal | Test::Section | Test::Step => format!("{} {}", finding.test, finding.claim),
         _ => finding.claim.clone(),
     };
     [hanging(mark, &format!("{claim}: {first}"), Style::new(), width), hanging(Span::raw("    "), output, DIM, width)]

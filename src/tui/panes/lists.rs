@@ -157,7 +157,6 @@ pub fn doing(model: &Model, task: &TaskView) -> (String, jiff::Timestamp) {
     let activity = model.activities.get(&task.id).filter(|_| task.state == TaskState::Running);
     let main = match activity {
         _ if task.is_stopping => "stopping".into(),
-        _ if task.state == TaskState::Running && model.inbox().any(|ask| ask.task == task.id) => "needs you".into(),
         Some(activity) if task.status.is_empty() => activity.doing.clone(),
         _ if task.status.is_empty() => task.state.to_string(),
         _ => task.status.clone(),

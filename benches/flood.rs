@@ -65,7 +65,11 @@ pub fn cost() {
             cpu <= most * tmux_cpu,
         );
         if harness == "text" {
-            let measured = format!("{:.2} of tmux ({peak:.1} MB; tmux {tmux_peak:.1} MB)", peak / tmux_peak);
+            let measured = format!(
+                "{:.2} of tmux ({peak:.1} MB, of which {:.1} is mapped code; tmux {tmux_peak:.1} MB)",
+                peak / tmux_peak,
+                runs[0].2
+            );
             row("The daemon's peak memory in it", measured, "0.5 of tmux", peak <= 0.5 * tmux_peak);
             let tenfold = under_bgsup(harness, &output, 10).1;
             row(
@@ -78,8 +82,8 @@ pub fn cost() {
     }
 }
 
-/// The CPU of the daemon and the keepers since they started, and the daemon's peak memory.
-fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64) {
+/// The CPU of the daemon and the keepers since they started, and the daemon's peak and mapped memory.
+fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64, f64) {
     let rig = Rig::bare();
     let (body, end) =
         output.split_at(output.rfind("[CLARIFICATION_NEEDED]").and_then(|at| output[..at].rfind('\n')).unwrap());
@@ -108,7 +112,8 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64) {
     };
     until("all is kept", || kept().all(|bytes| bytes as usize > body.len() * times + end.len()).then_some(()));
     let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep")).map(|(pid, _)| pid);
-    (keepers.chain([rig.daemon()]).map(meter::cpu).sum(), meter::peak_megabytes(rig.daemon()))
+    let daemon = rig.daemon();
+    (keepers.chain([daemon]).map(meter::cpu).sum(), meter::peak_megabytes(daemon), meter::mapped_megabytes(daemon))
 }
 
 fn under_tmux(output: &str) -> (f64, f64) {

@@ -52,6 +52,11 @@ pub fn peak_megabytes(pid: i32) -> f64 {
     megabytes(pid, "status", "VmHWM:")
 }
 
+/// The resident pages of the program and its libraries, which all its processes share.
+pub fn mapped_megabytes(pid: i32) -> f64 {
+    megabytes(pid, "status", "RssFile:")
+}
+
 pub fn proportional_megabytes(pid: i32) -> f64 {
     megabytes(pid, "smaps_rollup", "Pss:")
 }

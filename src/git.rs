@@ -99,6 +99,18 @@ impl Git {
         })
     }
 
+    /// The paths that differ between two trees, in the ways that `filter` names as `--diff-filter` does, or in any.
+    pub fn differing(&self, from: &str, to: &str, filter: &str) -> Result<Vec<String>> {
+        Ok(split(&self.run(["diff-tree", "-r", "-z", "--name-only", &format!("--diff-filter={filter}"), from, to])?))
+    }
+
+    /// Runs a command on any number of literal paths. With none it does nothing, where git would act on all.
+    pub fn on_paths<'a>(&self, args: impl IntoIterator<Item = &'a str>, paths: &[String]) -> Result<()> {
+        let args =
+            ["--literal-pathspecs"].into_iter().chain(args).chain(["--pathspec-from-file=-", "--pathspec-file-nul"]);
+        if paths.is_empty() { Ok(()) } else { self.feed(args, &paths.join("\0")).map(drop) }
+    }
+
     /// Those of the paths that git ignores.
     pub fn ignored(&self, paths: &[String]) -> Vec<String> {
         let ignored = (!paths.is_empty()).then(|| self.feed(["check-ignore", "-z", "--stdin"], &paths.join("\0")).ok());

@@ -88,16 +88,59 @@ fn what_setup_the_checks_and_included_files_add_is_not_the_agents_work() {
         .iter()
         .for_each(|(path, text)| rig.write(path, text));
     rig.config("setup: echo setup >> README.md");
-    let options = "--auto-accept --retries 1 --check 'echo log | tee test.log lock > edited; test -e mended'";
-    rig.run(options, &["test -e .env && report", "touch mended; echo mine > edited; report 'deliverables: lock'"]);
-    assert_eq!(rig.wait("t1"), 0);
-    assert_eq!(rig.git("show --name-only --format= main"), "edited\nlock\nmended");
-    has(&rig.task("t1")["status"], &["The worktree stays", ".env, README.md, edited, test.log"]);
-    for place in ["", "--here"] {
-        let task = rig.run(&format!("{place} --permissions read-only --check 'touch made-by-check'"), &["report"]);
-        rig.decide(&task, "review", "reject -m Again");
-        assert_eq!(rig.ask(&task, "review")["verdict"], "verified");
+    let options = "--auto-accept --retries 1 --check 'echo log | tee test.log > generated; test -e mended'";
+    rig.run(
+        options,
+        &["test -e .env && report", "test ! -e test.log && touch mended && echo log > generated && report"],
+    );
+    assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "generated\nmended"));
+    has(&rig.task("t1")["status"], &["The worktree stays", ".env, README.md, test.log"]);
+    rig.run("--permissions read-only --check 'touch made-by-check'", &["report"]);
+    rig.decide("t2", "review", "reject -m Again");
+    assert_eq!(rig.ask("t2", "review")["verdict"], "verified");
+}
+
+#[test]
+fn what_an_interrupted_check_left_is_saved_and_never_merged() {
+    for kills in [false, true] {
+        let rig = Rig::new();
+        let check =
+            "test -e $SCRIPTS/checking || { echo MUTANT | tee junk > README.md; touch $SCRIPTS/checking; sleep 600; }";
+        rig.run(&format!("--auto-accept --check '{check}'"), &["touch work; report"]);
+        rig.trace("checking");
+        if kills {
+            rig.kill_daemon();
+        } else {
+            rig.ok("stop t1");
+            rig.ok("resume t1");
+        }
+        assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "work"));
+        assert_eq!(
+            rig.git(&format!("show {}:junk", rig.git("for-each-ref --format=%(refname) refs/bgsup/saved"))),
+            "MUTANT"
+        );
     }
+}
+
+#[test]
+fn children_leave_their_deliverables_and_not_their_checks_and_setup_stays_in_force() {
+    let rig = Rig::new();
+    rig.config("delegation: {auto_approve: true}\nsetup: echo local | tee lock >> README.md\nchecks: grep local README.md > $BGSUP_TASK.log");
+    rig.script("t2", &["touch blocking; report"]);
+    rig.script("t3", &["touch parallel; report 'deliverables: lock'"]);
+    rig.run("--auto-accept", &["delegate First blocking", "delegate Second parallel", "report"]);
+    assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "blocking\nlock\nparallel"));
+}
+
+#[test]
+fn resolving_a_conflict_keeps_a_committed_file_that_setup_also_makes() {
+    let rig = Rig::new();
+    rig.config("setup: echo v1 > deps.lock");
+    rig.ask(&rig.run("", &["echo theirs > README.md; report"]), "review");
+    [("README.md", "mine\n"), ("deps.lock", "v1\n")].iter().for_each(|(path, text)| rig.write(path, text));
+    rig.commit();
+    ["review", "conflict", "review"].iter().for_each(|kind| drop(rig.decide("t1", kind, "approve")));
+    assert_eq!([rig.read("README.md"), rig.read("deps.lock")], ["theirs\n", "v1\n"]);
 }
 
 #[test]

@@ -96,6 +96,12 @@ fn of_two_claims_one_wins_and_a_holder_that_disconnects_raises_an_ask() {
             .map(|claim| claim.join().unwrap())
     });
     assert_eq!(replies.iter().filter(|reply| reply["error"].is_string()).count(), 1);
+    let loser = replies.iter().position(|reply| reply["error"].is_string()).unwrap();
+    let report = json!({"task": "t1", "status": "success", "summary": "Mine"});
+    has(&clients[loser].call("complete_task", report)["error"], &["does not hold t1"]);
+    rig.ok("note editor 'For the session'");
+    rig.ok(&format!("sync '{}'", rig.scratch("shared").display()));
+    has(&clients[1 - loser].call("get_dashboard", json!({}))["messages"], &["For the session"]);
     has(&clients[0].call("approve", json!({}))["error"], &["no tool"]);
     drop(clients);
     has(&rig.decide("t1", "interrupted", "approve")["summary"], &["editor disconnected"]);
@@ -139,7 +145,7 @@ fn agents_that_share_only_a_folder_claim_ask_report_and_vote() {
     assert!(file("inbox/editor/t1-001.md").contains("Task number 1") && file("queue/t1.md") == "(absent)");
     drop(sync("editor/t1-q.md", "[CLARIFICATION_NEEDED]\r\nquestion: Colour?\r\n[/CLARIFICATION_NEEDED]"));
     rig.decide("t1", "question", "answer Green");
-    let file = sync("rival/t1-hint.md", "A PRIVATE hint");
+    let file = sync("rival/t1-claims-table.md", "A PRIVATE hint");
     has(file("inbox/editor/t1-002.md"), &["Answer: Green", "A PRIVATE hint"]);
     has(
         sync("editor/t1-done.md", "[COMPLETION_REPORT]\nstatus: success\n[/COMPLETION_REPORT]")("queue/t2.md"),
@@ -165,6 +171,7 @@ fn a_launcher_is_given_only_fixed_words_and_the_work_stays_where_it_is_done() {
         "echo \"$*\" >> \"$SCRIPTS/words\"; exec env -i PATH=\"$PATH\" SCRIPTS=\"$SCRIPTS\" sh -c \"$*\"",
     );
     rig.config(&format!("agents:\n  far: {{SCRIPTED, launcher: link, dir: '{}'}}\n", remote.display()));
+    has(rig.refused("run -a far --reviewer ann Work"), &["ann cannot see the work of far"]);
     rig.run("-a far --check 'test -e made'", &["test -z \"$BGSUP_HOME\" && touch made && report 'deliverables: made'"]);
     assert_eq!(rig.decide("t1", "review", "approve")["verdict"], "verified");
     assert_eq!(
@@ -181,4 +188,19 @@ fn notify_gets_each_new_ask_and_finished_task_with_no_tui_open() {
     rig.decide(&rig.run("", &["report"]), "review", "approve");
     let told = until("both are told", || Some(rig.trace("told")).filter(|told| told.lines().count() == 2));
     has(told, &["\"id\":\"a1\",\"task\":\"t1\",\"kind\":\"review\"", "\"state\":\"done\""]);
+}
+
+#[test]
+fn a_vote_in_the_folder_does_not_count_for_work_that_came_after_it() {
+    let rig = Rig::new();
+    rig.config(GUESTS);
+    let sync = format!("sync '{}'", rig.scratch("shared").display());
+    rig.run("--reviewer rival", &["touch $BGSUP_TURN; report"]);
+    until("the vote opens", || (rig.list("ls").len() == 2).then_some(()));
+    rig.ok(&sync);
+    fs::write(rig.scratch("shared/outbox/rival/t1-vote.md"), "vote: approve").unwrap();
+    rig.ok("send t1 More");
+    until("it opens again", || (rig.list("ls").len() == 3).then_some(()));
+    has(rig.ok(&sync), &["t1 has changed since you saw it"]);
+    assert_eq!(rig.task("t1")["state"], "delivered");
 }

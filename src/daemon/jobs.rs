@@ -40,8 +40,11 @@ struct Stopped;
 
 pub async fn run(job: Job, mut worker: Worker) {
     let task = worker.site.task.id;
+    // While an inspection stands, as it does in a woken turn, the worktree stays as that left it.
+    let is_afresh = matches!(job, Job::Prepare | Job::Turn | Job::Inspect) && worker.site.task.evidence().is_none();
     let (doing, finished) = match job {
         Job::Turn | Job::Inspect if worker.site.is_lost() => ("", Ok(Finished::Lost)),
+        _ if is_afresh && let Err(error) = worker.blocking(Site::undo_checks).await => ("prepared", Err(error)),
         Job::Turn => {
             let ended = turn::run(&mut worker).await;
             return worker.engine.with(move |engine| engine.retire(task, ended)).await;
@@ -144,15 +147,24 @@ impl Worker {
     }
 
     async fn inspect(&mut self) -> Result<Finished> {
-        let (site, workspace) = (self.site.clone(), self.site.workspace()?.clone());
+        let workspace = self.site.workspace()?.clone();
         let found = self.probe(&workspace).await?;
         let mut evidence = self.blocking(|site| site.inspect(found)).await?;
-        for check in site.state.checks(&site.task) {
-            let (output, failure) = self.shell(check, &workspace).await?;
-            let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
-            evidence.findings.push(Finding::new(Test::Check, check, Some(failure.is_none()), detail.trim_end()));
-        }
+        self.blocking(Site::before_checks).await?;
+        let checked = self.check(&workspace).await;
+        self.blocking(Site::after_checks).await?;
+        evidence.findings.extend(checked?);
         self.blocking(move |site| site.settle(&mut evidence).map(|()| Finished::Inspected(evidence))).await
+    }
+
+    async fn check(&mut self, workspace: &Workspace) -> Result<Vec<Finding>> {
+        let (site, mut findings) = (self.site.clone(), Vec::new());
+        for check in site.state.checks(&site.task) {
+            let (output, failure) = self.shell(check, workspace).await?;
+            let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
+            findings.push(Finding::new(Test::Check, check, Some(failure.is_none()), detail.trim_end()));
+        }
+        Ok(findings)
     }
 
     /// Looks for the deliverables on the machine where the work was done.

@@ -58,6 +58,7 @@ pub enum Command {
     /// An outside agent's blocks and closing words, which end its turn.
     HandIn {
         task: TaskId,
+        holder: Holder,
         readings: Vec<Reading>,
         message: String,
     },

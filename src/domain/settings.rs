@@ -157,7 +157,14 @@ impl Settings {
         spec.agent = self.agent_for(&spec.agent, &spec.caps)?;
         let mut weight = 0;
         for name in std::mem::take(&mut spec.reviewers) {
-            weight += self.agent(&name)?.1.vote_weight;
+            let (reviewer, author) = (self.agent(&name)?.1, self.agents.get(&spec.agent));
+            if author.is_some_and(|author| (&author.launcher, &author.dir) != (&reviewer.launcher, &reviewer.dir)) {
+                return Err(format!(
+                    "{name} cannot see the work of {}: they need the same `launcher` and `dir`",
+                    spec.agent
+                ));
+            }
+            weight += reviewer.vote_weight;
             let name = self.agent_for(&name, &Caps::new())?;
             if spec.reviewers.contains(&name) {
                 return Err(format!("{name} is named as a reviewer twice; give it a `vote_weight` instead"));

@@ -134,8 +134,8 @@ pub struct Workspace {
     pub base: Option<String>,
     /// In a plan's review, where the steps' work ends. Only what comes after is held to this task's bounds.
     pub own_base: Option<String>,
-    /// The directory before and after `setup` or the checks last changed it.
-    pub by_products: Option<(String, String)>,
+    /// The worktree before and after it was set up, if that changed it.
+    pub setup: Option<(String, String)>,
     /// Set when `dir` is a worktree that belongs to this task.
     pub branch: Option<Branch>,
     /// Files in which bgsup left conflict markers for the agent.

@@ -50,7 +50,9 @@ impl<'a> Desk<'a> {
                 (None, _) => Some("its name does not start with a task's id, as t7-report.md does".into()),
                 (_, Err(why)) => Some(why),
             };
-            refusal.iter().try_for_each(|why| self.deliver(task, &format!("{path} was not taken: {why}")))?;
+            refusal.iter().try_for_each(|why| {
+                self.deliver(task, &format!("{path} was not taken: {why}. To try again, write a new file."))
+            })?;
             writeln!(fs::File::options().create(true).append(true).open(&ledger)?, "{mark}")?;
             taken.push(format!("{path}: {}", refusal.as_deref().unwrap_or("taken")));
         }
@@ -64,7 +66,7 @@ impl<'a> Desk<'a> {
             readings = signal::scan(&format!("[COMPLETION_REPORT]\nstatus: success\n{text}\n[/COMPLETION_REPORT]"));
         }
         let word = text.trim().trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        let claims = word == "claim" || word == format!("claim {named}") || name.to_lowercase().contains("-claim");
+        let claims = word == "claim" || word == format!("claim {named}") || name.to_lowercase().ends_with("-claim.md");
         if readings.is_empty() && !claims {
             return Ok(self.visit(Some(Command::Note { to: Recipient::Task(named), text, wake: false }))?.refusal);
         }
@@ -78,13 +80,17 @@ impl<'a> Desk<'a> {
             .filter(is_own)
             .find(|task| under_vote && task.parent == Some(named))
             .map_or(named, |review| review.id);
+        if task != named && before.claimable.contains(&task) && !self.folder.0.join(format!("queue/{task}.md")).exists()
+        {
+            return Ok(Some(format!("{named} has changed since you saw it, and its review is now {task}")));
+        }
         if readings.is_empty() || before.claimable.contains(&task) {
             let refusal = self.visit(Some(Command::Claim(task, Holder::Folder)))?.refusal;
             if refusal.is_some() || readings.is_empty() {
                 return Ok(refusal);
             }
         }
-        Ok(self.visit(Some(Command::HandIn { task, readings, message: text }))?.refusal)
+        Ok(self.visit(Some(Command::HandIn { task, holder: Holder::Folder, readings, message: text }))?.refusal)
     }
 
     pub fn collect(&mut self) -> Result<()> {

@@ -132,6 +132,7 @@ impl Tool {
             Value::Null => current.filter(|_| self != Tool::ClaimTask).ok_or_else(|| "`task` is needed".to_owned()),
             _ => text("task")?.parse(),
         };
+        let holder = session.ok_or("there is no session");
         // The arguments are a block's fields, and are read by a block's rules.
         let hand_in = |kind| {
             let mut fields = arguments.clone();
@@ -139,11 +140,16 @@ impl Tool {
                 fields.shift_remove("task");
             }
             let signal = signal::from_json(kind, &fields).map_err(|block| block.reason)?;
-            Ok::<_, String>(Command::HandIn { task: task()?, readings: vec![Ok(signal)], message: String::new() })
+            Ok::<_, String>(Command::HandIn {
+                task: task()?,
+                holder: holder?,
+                readings: vec![Ok(signal)],
+                message: String::new(),
+            })
         };
         Ok(Some(match self {
             Tool::DiscoverEnvironment | Tool::GetDashboard => return Ok(None),
-            Tool::ClaimTask => Command::Claim(task()?, session.ok_or("there is no session")?),
+            Tool::ClaimTask => Command::Claim(task()?, holder?),
             Tool::UpdateProgress => {
                 let percent = arguments["percent"]
                     .as_f64()

@@ -22,26 +22,13 @@ impl Site {
         let here = Git::at(&dir);
         let merged = task.delivery.as_ref().is_some_and(|delivery| delivery.merged.is_some());
         // A deliverable that git ignores is in no commit, and may be the whole point of the task.
-        let ignored = self.ignored_deliverables(&dir)?;
-        if !ignored.is_empty() {
-            here.feed(
-                ["--literal-pathspecs", "add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"],
-                &ignored.join("\0"),
-            )?;
-        }
-        let (tree, head) = self.snapshot(&dir).zip(here.commit("HEAD")).context("its worktree cannot be read")?;
+        here.on_paths(["add", "--force", "--sparse"], &self.ignored_deliverables(&dir)?)?;
+        let tree = self.snapshot(&dir).context("its worktree cannot be read")?;
         let mut said = format!("{}: removed {}", task.id, dir.display());
         if !merged
             || task.evidence().and_then(|evidence| here.tree_of(evidence.pinned.as_ref()?).ok()).as_ref() != Some(&tree)
         {
-            let commit = if here.tree_of(&head)? == tree {
-                head
-            } else {
-                here.commit_tree(&tree, &[&head], &format!("What {} left", task.id))?
-            };
-            let saved = format!("refs/bgsup/saved/{}-{}", task.id, crate::text::head(&commit, 7));
-            here.run(["update-ref", &saved, &commit])?;
-            said += &format!("; its work is saved as {saved}");
+            said += &format!("; its work is saved as {}", self.save(&dir, &tree)?);
         }
         let kept = task.end == Some(End::Done) && !merged;
         let branch = task.branch().map(|branch| branch.name.clone()).or_else(|| here.branch("HEAD")).filter(|_| !kept);

@@ -59,7 +59,7 @@ impl Site {
     fn pin(&self) -> Result<Evidence> {
         let workspace = self.workspace()?;
         let (Some(branch), Some(base)) = (&workspace.branch, &workspace.base) else {
-            let pinned = workspace.base.as_ref().and_then(|_| self.work(workspace));
+            let pinned = workspace.base.as_ref().and_then(|_| self.snapshot(&workspace.dir));
             return Ok(Evidence {
                 base: workspace.base.clone().filter(|_| pinned.is_some()),
                 pinned,

@@ -76,7 +76,6 @@ impl Site {
             }
             commit = git.commit_tree(&tree, &[&tip], &format!("{}{trailer}\n", self.commit_message()))?;
             let moved = match &checkout {
-                // All of the parent's work has just been committed, so only by-products can be in the way.
                 Some(dir) if parent.is_some_and(|parent| !parent.is_lost()) => worktree::reset(dir, &commit),
                 Some(dir) => fast_forward(dir, target, &commit),
                 // Unlike `update-ref`, this refuses a branch that is in the middle of a rebase.

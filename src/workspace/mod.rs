@@ -6,6 +6,7 @@ mod findings;
 mod handoff;
 mod inspect;
 mod land;
+mod leftovers;
 mod pin;
 mod prepare;
 mod snapshot;

@@ -1,5 +1,4 @@
-//! What counts as a task's work: its directory, without what `setup` and the checks left, and apart from what git
-//! cannot commit.
+//! Commits a task's work, and finds what a commit leaves out: ignored deliverables, and repositories inside it.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{Site, deliverable};
-use crate::domain::Workspace;
+
 use crate::git::{self, Git};
 
 /// A repository inside a worktree that holds changes, which no commit of the outer one has.
@@ -21,48 +20,37 @@ impl Site {
     pub(super) fn commit(&self, message: &str) -> Result<String> {
         let workspace = self.workspace()?;
         let (git, branch) = (Git::at(&workspace.dir), &self.task.branch().context("the task has no branch")?.name);
-        git.run(["add", "--all", "--sparse"])?;
-        let (whole, reference) = (git.run(["write-tree"])?, format!("refs/heads/{branch}"));
-        let tree = self.without_by_products(workspace, &whole)?;
         let head = git.commit("HEAD").or_else(|| git.tip(branch)).with_context(|| format!("{branch} is gone"))?;
+        git.run(["add", "--all", "--sparse"])?;
+        git.on_paths(["reset", "--quiet", &head], &self.left_by_setup(&git)?)?;
+        let (tree, reference) = (git.run(["write-tree"])?, format!("refs/heads/{branch}"));
         let commit = if git.tree_of(&head)? == tree { head } else { git.commit_tree(&tree, &[&head], message)? };
         git.run(["update-ref", &reference, &commit])?;
         git.run(["symbolic-ref", "HEAD", &reference])?;
-        if tree != whole {
-            git.run(["reset", "--quiet"])?;
-        }
         Ok(commit)
     }
 
-    /// The work as a tree. `None` where that cannot be measured.
-    pub(super) fn work(&self, workspace: &Workspace) -> Option<String> {
-        self.without_by_products(workspace, &self.snapshot(&workspace.dir)?).ok()
+    /// The staged files that are still as setting the worktree up left them, and that neither it nor a child delivers.
+    fn left_by_setup(&self, git: &Git) -> Result<Vec<String>> {
+        let Some((before, after)) = &self.workspace()?.setup else { return Ok(Vec::new()) };
+        let touched: HashSet<_> = git.differing(after, &git.run(["write-tree"])?, "")?.into_iter().collect();
+        let claims = self.state.children(&self.task).chain([&self.task]).flat_map(|task| self.of(task).claims());
+        let claimed: Vec<_> = claims.map(|claim| deliverable::covering(&claim)).collect();
+        let is_left = |path: &String| !touched.contains(path) && !claimed.iter().any(|covers| covers(path));
+        Ok(git.differing(before, after, "")?.into_iter().filter(is_left).collect())
     }
 
-    /// Takes back each file that is still as `setup` or the checks left it, unless it is a deliverable.
-    fn without_by_products(&self, workspace: &Workspace, tree: &str) -> Result<String> {
-        let Some((before, after)) = &workspace.by_products else { return Ok(tree.into()) };
-        let (git, _) = self.recorder(&workspace.dir)?;
-        let differing =
-            |from, to| git.run(["diff-tree", "-r", "-z", "--name-only", from, to]).map(|paths| git::split(&paths));
-        let mut left = differing(before, after)?;
-        if !left.is_empty() {
-            let touched: HashSet<_> = differing(after, tree)?.into_iter().collect();
-            let claimed: Vec<_> = self.claims().iter().map(|claim| deliverable::covering(claim)).collect();
-            left.retain(|path| !touched.contains(path) && !claimed.iter().any(|covers| covers(path)));
-        }
-        if left.is_empty() {
-            return Ok(tree.into());
-        }
-        let scratch = tempfile::tempdir_in(&self.project.state)?;
-        let git = git.with("GIT_INDEX_FILE", scratch.path().join("index"));
-        let paths: String = left.iter().map(|path| format!(":(top,literal){path}\0")).collect();
-        git.run(["read-tree", tree])?;
-        git.feed(
-            ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", before],
-            &paths,
-        )?;
-        git.run(["write-tree"])
+    /// Keeps a worktree's content under a ref, and returns its name.
+    pub(super) fn save(&self, dir: &Path, tree: &str) -> Result<String> {
+        let (git, id) = (Git::at(dir), self.task.id);
+        let head = git.commit("HEAD").context("the worktree cannot be read")?;
+        let commit = if git.tree_of(&head)? == tree {
+            head
+        } else {
+            git.commit_tree(tree, &[&head], &format!("What {id} left"))?
+        };
+        let name = format!("refs/bgsup/saved/{id}-{}", crate::text::head(&commit, 7));
+        git.run(["update-ref", &name, &commit]).map(|_| name)
     }
 
     /// The deliverables in a worktree that git ignores.

@@ -50,7 +50,7 @@ impl Site {
     /// Records what a new worktree has gained by being set up, which is no part of the work.
     pub fn note_setup(&self, workspace: &mut Workspace) {
         let before = Git::at(&workspace.dir).tree_of("HEAD").ok();
-        workspace.by_products = before.zip(self.snapshot(&workspace.dir)).filter(|(before, after)| before != after);
+        workspace.setup = before.zip(self.snapshot(&workspace.dir)).filter(|(before, after)| before != after);
     }
 
     pub(super) fn repository(&self) -> Git {
@@ -83,8 +83,10 @@ impl Site {
                 if task.awaited_by().is_some() && !task.blocks_parent() =>
             {
                 let git = Git::at(&theirs.dir);
-                let (tree, head) =
-                    self.work(theirs).zip(git.commit("HEAD")).context("the parent's worktree cannot be read")?;
+                let (tree, head) = self
+                    .snapshot(&theirs.dir)
+                    .zip(git.commit("HEAD"))
+                    .context("the parent's worktree cannot be read")?;
                 let commit = git.commit_tree(&tree, &[&head], &format!("Snapshot for {}", task.id))?;
                 self.new_worktree(Start { commit, branch: Some(branch.name.clone()) })
             }
@@ -213,7 +215,7 @@ impl Site {
     fn whole_plan(&self, workspace: &Workspace, plan: &Plan) -> Result<Prepared> {
         let Some(start) = &plan.start else {
             let base = plan.base.clone().filter(|_| workspace.launcher.is_empty());
-            let own_base = base.as_ref().and_then(|_| self.work(workspace));
+            let own_base = base.as_ref().and_then(|_| self.snapshot(&workspace.dir));
             return Ok(Prepared {
                 workspace: Workspace { base, own_base, ..workspace.clone() },
                 ..Prepared::default()

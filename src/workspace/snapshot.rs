@@ -18,7 +18,7 @@ const DIFF: [&str; 6] =
 
 impl Site {
     /// Git for a directory, and its index if a repository watches it. If none does, objects go among the project's state.
-    pub(super) fn recorder(&self, dir: &Path) -> Result<(Git, Option<String>)> {
+    fn recorder(&self, dir: &Path) -> Result<(Git, Option<String>)> {
         if let Ok(index) = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-path", "index"])
             && (dir.join(".git").exists() || Git::at(dir).run(["check-ignore", "--quiet", "."]).is_err())
         {
@@ -91,7 +91,7 @@ impl Site {
             )
         };
         let pinned = self.task.evidence().and_then(|evidence| evidence.base.clone().zip(evidence.pinned.clone()));
-        let current = || self.work(workspace).or_else(|| self.task.snapshot.clone());
+        let current = || self.snapshot(&workspace.dir).or_else(|| self.task.snapshot.clone());
         let (from, to) = pinned.or_else(|| workspace.base.clone().zip(current())).with_context(unmeasured)?;
         let dir =
             if workspace.branch.is_some() || !workspace.dir.is_dir() { &self.project.root } else { &workspace.dir };

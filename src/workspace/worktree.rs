@@ -42,9 +42,10 @@ pub fn remove(repository: &Git, dir: &Path, branch: Option<&str>) -> Result<()> 
     Ok(())
 }
 
-/// Moves a worktree of bgsup's own to a commit, over whatever is uncommitted there.
+/// Moves a worktree whose work is all committed. What `setup` left there stays, unless it is in the way.
 pub fn reset(dir: &Path, commit: &str) -> Result<()> {
-    Git::at(dir).run(["reset", "--quiet", "--hard", "--no-recurse-submodules", commit]).map(drop)
+    let reset = |mode| Git::at(dir).run(["reset", "--quiet", mode, "--no-recurse-submodules", commit]);
+    reset("--keep").or_else(|_| reset("--hard")).map(drop)
 }
 
 /// The tree of `tip` with the changes from `base` to `commit`, and the files that conflict in it.

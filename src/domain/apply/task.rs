@@ -61,10 +61,7 @@ impl Task {
             Event::DelegationRefused { .. } => self.refusals += 1,
             Event::Delivered { delivery, .. } => self.delivery = Some(delivery.clone()),
             Event::Inspected { evidence, .. } => {
-                self.edit_delivery(|delivery| delivery.evidence = Some(evidence.clone()));
-                if let Some(workspace) = &mut self.workspace {
-                    workspace.by_products = evidence.pinned.clone().zip(evidence.settled.clone());
-                }
+                self.edit_delivery(|delivery| delivery.evidence = Some(evidence.clone()))
             }
             Event::Outdated { .. } => self.forget_inspection(),
             Event::Recalled { retry, .. } => {

@@ -60,8 +60,8 @@ impl Draft<'_> {
             (_, Command::Progress { task, percent, note }) => self.progress(task, percent, note),
             (_, Command::Collect(holder)) => self.collect(holder),
             (Actor::Outside(agent), Command::Claim(task, holder)) => self.claim(task, agent, holder),
-            (Actor::Outside(agent), Command::HandIn { task, readings, message }) => {
-                self.hand_in(task, &agent, readings, message)
+            (Actor::Outside(agent), Command::HandIn { task, holder, readings, message }) => {
+                self.hand_in(task, &agent, holder, readings, message)
             }
             (_, Command::Claim(..) | Command::HandIn { .. }) => {
                 refuse!("only an outside agent claims and hands in tasks; a spawned one writes blocks")

@@ -1,7 +1,9 @@
 //! Agents that bgsup does not spawn. Their turn starts when they collect their mail, and ends when they hand in.
 
 use super::{Draft, Ruling};
-use crate::domain::{ANY_AGENT, About, Actor, Cause, Event, Harness, Holder, Message, Outcome, Scope, TaskId, TurnEnd};
+use crate::domain::{
+    ANY_AGENT, About, Actor, Cause, Event, Harness, Holder, Message, Outcome, Scope, Task, TaskId, TurnEnd,
+};
 use crate::signal::Reading;
 
 impl Draft<'_> {
@@ -32,10 +34,17 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn hand_in(&mut self, id: TaskId, agent: &str, readings: Vec<Reading>, message: String) -> Ruling {
+    pub(super) fn hand_in(
+        &mut self,
+        id: TaskId,
+        agent: &str,
+        holder: Holder,
+        readings: Vec<Reading>,
+        message: String,
+    ) -> Ruling {
         let task = self.unfinished(id)?;
-        if !self.speaks_for(&task) {
-            refuse!("{agent} does not hold {id}; claim it first");
+        if !self.speaks_for(&task) || task.holder != Some(holder) {
+            refuse!("this session of {agent} does not hold {id}; claim it first");
         }
         if task.turn.is_none() {
             refuse!(
@@ -56,7 +65,9 @@ impl Draft<'_> {
             Actor::Human | Actor::Supervisor => return Ok(()),
         };
         let notes: Vec<_> = self.state.mailbox(&agent).iter().map(|mail| mail.id).collect();
-        if !notes.is_empty() {
+        let is_in_session = |task: &Task| task.agent == agent && matches!(task.holder, Some(Holder::Session(_)));
+        let works_elsewhere = holder == Some(Holder::Folder) && self.state.unfinished().any(|task| is_in_session(task));
+        if !notes.is_empty() && !works_elsewhere {
             self.emit(Event::Passed { task: None, agent, mail: notes });
         }
         for task in self.active().iter().filter(|task| task.holder == holder && task.end.is_none()) {

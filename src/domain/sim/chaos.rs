@@ -185,10 +185,10 @@ impl Chaos {
             self.pick(REPLIES)
         }
         .unwrap();
-        if task.holder.is_some() {
+        if let Some(holder) = task.holder {
             let _ = self.world.attempt(
                 Actor::Outside("guest".into()),
-                Command::HandIn { task: id, readings: signal::scan(reply), message: String::new() },
+                Command::HandIn { task: id, holder, readings: signal::scan(reply), message: String::new() },
             );
             return;
         }

@@ -139,6 +139,7 @@ fn every_prompt_opens_with_a_header_that_is_true_at_that_moment() {
 fn the_papertrail_tells_each_turn_and_sums_to_the_ledger() {
     let rig = Rig::new();
     rig.run("--check true", &["touch one; echo 'Closing words'; ask 'Colour?'", "touch two; report"]);
+    rig.reaches("t1", "waiting");
     rig.decide("t1", "question", "answer Red");
     rig.decide("t1", "review", "approve");
     rig.ask(&rig.run("", &["report"]), "review");

@@ -13,6 +13,7 @@ gate() { until [ -e "$SCRIPTS/$1.open" ]; do sleep 0.02; done; }
 
 # Never ends, and has a grandchild in a session of its own that ignores SIGTERM.
 hang() {
+    # shellcheck disable=SC2016 # The inner shell expands these.
     (setsid sh -c 'trap "" TERM HUP; touch "$SCRIPTS/$BGSUP_TASK.hangs"; exec sleep 600' &)
     sleep 600
 }

@@ -79,7 +79,7 @@ impl World {
     pub fn prepare(&mut self, task: TaskId) {
         let branch = Branch { name: format!("bgsup/{task}-work"), target: Some("main".into()) };
         let workspace = Workspace {
-            dir: format!("/work/{task}").into(),
+            dir: format!("/trees/{task}").into(),
             base: Some("base".into()),
             branch: (!self.state.task(task).blocks_parent()).then_some(branch),
             ..Workspace::default()

@@ -1,5 +1,6 @@
 //! Runs `git`, unaffected by the caller's hooks, pagers and repository variables.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -97,6 +98,22 @@ impl Git {
                 .with("GIT_COMMITTER_EMAIL", "bgsup@localhost")
                 .feed(&args, message)
         })
+    }
+
+    /// A commit of `tree` on top of `head`, or `head` itself if it has that tree already.
+    pub fn commit_onto(&self, head: String, tree: &str, message: &str) -> Result<String> {
+        if self.tree_of(&head)? == tree { Ok(head) } else { self.commit_tree(tree, &[&head], message) }
+    }
+
+    /// Whether the checkout has uncommitted changes.
+    pub fn is_dirty(&self) -> Result<bool> {
+        Ok(!self.run(["status", "--porcelain"])?.is_empty())
+    }
+
+    /// The paths that changed from the tree `before` to `after`, and that are still so in `now`.
+    pub fn still_changed(&self, before: &str, after: &str, now: &str) -> Result<Vec<String>> {
+        let touched: HashSet<_> = self.differing(after, now, "")?.into_iter().collect();
+        Ok(self.differing(before, after, "")?.into_iter().filter(|path| !touched.contains(path)).collect())
     }
 
     /// The paths that differ between two trees, in the ways that `filter` names as `--diff-filter` does, or in any.

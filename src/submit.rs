@@ -44,8 +44,8 @@ impl Desk {
 
     /// Whether the agent's command, or its launcher, can be found from here.
     pub fn is_installed(&self, agent: &Agent) -> bool {
-        let command = if agent.is_remote() { &agent.launcher } else { &agent.command };
-        agent.harness == Harness::Outside || command.first().is_some_and(|program| self.find(program).is_some())
+        agent.harness == Harness::Outside
+            || agent.local_command().first().is_some_and(|program| self.find(program).is_some())
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {
@@ -66,10 +66,7 @@ impl Desk {
             return Ok((ANY_AGENT.into(), Agent::default()));
         }
         let (name, agent) = self.settings.agent(name).map_err(|cause| anyhow!(cause))?;
-        ensure!(
-            self.is_installed(agent),
-            install_hint(if agent.is_remote() { &agent.launcher } else { &agent.command })
-        );
+        ensure!(self.is_installed(agent), install_hint(agent.local_command()));
         Ok((name.into(), agent.clone()))
     }
 
@@ -164,7 +161,7 @@ impl Desk {
 
     /// What to say about where a task will run.
     pub fn caveats(&self, place: &Place) -> Vec<String> {
-        let is_dirty = || Git::at(&place.dir).run(["status", "--porcelain"]).is_ok_and(|status| !status.is_empty());
+        let is_dirty = || Git::at(&place.dir).is_dirty().unwrap_or(false);
         let dirty = (place.worktree && place.base.is_none() && is_dirty()).then(|| {
             "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.".into()
         });

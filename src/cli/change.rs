@@ -72,7 +72,7 @@ pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>) ->
     check_installed(agent.as_deref())?;
     let Some(task) = task else { return apply(out, Command::ResumeAll) };
     if agent.is_some() {
-        let mut client = Client::connect(&Project::current()?, &Role::Operator)?;
+        let mut client = operator()?;
         if client.until(Some(vec![task]), |_| true)?[0].state == TaskState::Running {
             settle(&mut client, Command::Stop(task))?;
         }
@@ -88,7 +88,7 @@ fn check_installed(agent: Option<&str>) -> Result<()> {
 
 pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
     let fallback = Git::at(&project::current_dir()?).branch("HEAD");
-    let mut client = Client::connect(&Project::current()?, &Role::Operator)?;
+    let mut client = operator()?;
     settle(&mut client, Command::Merge { task, fallback })?;
     let TaskDetail { view, merged, .. } = client.call(&Request::Task(task))?;
     ensure!(merged.is_some(), "nothing was merged. {}", view.standing());
@@ -97,7 +97,7 @@ pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
 
 pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()> {
     let command = Command::Note { to: to.into(), text: text(words)?, wake };
-    let (task, _) = settle(&mut Client::connect(&Project::current()?, &Role::Operator)?, command)?;
+    let (task, _) = settle(&mut operator()?, command)?;
     match task {
         _ if out.json => return report(out, task, &[]),
         Some(task) if task.state.is_finished() => {
@@ -109,8 +109,12 @@ pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()
 }
 
 pub fn apply(out: &mut Printer, command: Command) -> Result<()> {
-    let (task, queued) = settle(&mut Client::connect(&Project::current()?, &Role::Operator)?, command)?;
+    let (task, queued) = settle(&mut operator()?, command)?;
     report(out, task, &queued)
+}
+
+fn operator() -> Result<Client> {
+    Client::connect(&Project::current()?, &Role::Operator)
 }
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.

@@ -75,9 +75,7 @@ async fn check_agent(desk: &Desk, name: &str, agent: &Agent) -> Check {
     let (health, detail) = match cli {
         // Nobody needs all three of the built-in agents.
         Some(cli) if !desk.is_installed(agent) && cli.name == name => (Health::Warning, install_hint(&agent.command)),
-        _ if !desk.is_installed(agent) => {
-            (Health::Fault, install_hint(if agent.is_remote() { &agent.launcher } else { &agent.command }))
-        }
+        _ if !desk.is_installed(agent) => (Health::Fault, install_hint(agent.local_command())),
         None => (Health::Ok, format!("{} harness", agent.harness)),
         Some(cli) => {
             let version = version_of(&agent.command[0]).await.unwrap_or_else(|| "an unknown version".into());

@@ -49,7 +49,7 @@ pub fn inbox(out: &mut Printer, client: &mut Client) -> Result<()> {
         return Ok(());
     }
     let row = |ask: &AskView| {
-        let age = units::show_duration(ask.raised.duration_until(Timestamp::now()).as_millis() as i64);
+        let age = units::show_interval(ask.raised, Timestamp::now());
         [ask.id.into(), ask.task.into(), kind(ask), age, ask.summary.clone()]
     };
     out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], listing.items.iter().map(row))

@@ -14,7 +14,7 @@ use crate::harness::{Arg, Invocation};
 use crate::keeper::Brief;
 use crate::text;
 use crate::wire::Environment;
-use crate::workspace::{self, Prepared, Presence, Site};
+use crate::workspace::{Prepared, Presence, Site};
 
 /// From the engine to a job.
 pub enum Order {
@@ -152,9 +152,9 @@ impl Worker {
         let mut evidence = self.blocking(|site| site.inspect(found)).await?;
         self.blocking(Site::before_checks).await?;
         let checked = self.check(&workspace).await;
-        self.blocking(Site::after_checks).await?;
+        let tree = self.blocking(Site::after_checks).await?;
         evidence.findings.extend(checked?);
-        self.blocking(move |site| site.settle(&mut evidence).map(|()| Finished::Inspected(evidence))).await
+        self.blocking(move |site| site.settle(&mut evidence, tree).map(|()| Finished::Inspected(evidence))).await
     }
 
     async fn check(&mut self, workspace: &Workspace) -> Result<Vec<Finding>> {
@@ -171,9 +171,7 @@ impl Worker {
     async fn probe(&mut self, workspace: &Workspace) -> Result<Vec<Presence>> {
         let (claims, dir) = (self.site.claims(), workspace.dir.clone());
         if workspace.launcher.is_empty() || claims.is_empty() {
-            return self
-                .blocking(move |_| Ok(claims.iter().map(|claim| workspace::probe(&dir, claim)).collect()))
-                .await;
+            return self.blocking(move |site| Ok(site.probe(&dir))).await;
         }
         let invocation = Invocation { args: vec![Arg::Itself, Arg::Word("probe".into())], env: Vec::new() };
         let (output, _) = self.command(invocation, serde_json::to_string(&claims)?, workspace).await?;

@@ -15,7 +15,6 @@ use crate::harness::{Fact, Format, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
 use crate::wire::Activity;
-
 use crate::{limits, os, text};
 
 /// How long a CLI has to answer a polite stop.
@@ -138,7 +137,6 @@ impl<'a> Turn<'a> {
 
     async fn run(mut self) -> (Outcome, String) {
         let stall = Duration::from_millis(self.worker.site.state.settings.stall_after_millis as u64);
-
         let mut timer = std::pin::pin!(tokio::time::sleep(stall));
         self.dispatch().await;
         if self.harness == Harness::Text {
@@ -156,7 +154,6 @@ impl<'a> Turn<'a> {
             tokio::select! {
                 heard = self.kept.next(room) => match heard {
                     Heard::Out(bytes) => {
-
                         self.take(bytes);
                         self.stir().await;
                     }
@@ -206,8 +203,9 @@ impl<'a> Turn<'a> {
     }
 
     fn take(&mut self, output: Vec<u8>) {
-        self.is_flooding = output.len() >= FLOOD;
+        let was_flooding = std::mem::replace(&mut self.is_flooding, output.len() >= FLOOD);
         if self.is_flooding
+            && !was_flooding
             && let Some(pipe) = &self.kept.stdout
         {
             os::widen(pipe, 2 * BUFFER);

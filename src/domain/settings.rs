@@ -158,7 +158,7 @@ impl Settings {
         let mut weight = 0;
         for name in std::mem::take(&mut spec.reviewers) {
             let (reviewer, author) = (self.agent(&name)?.1, self.agents.get(&spec.agent));
-            if author.is_some_and(|author| (&author.launcher, &author.dir) != (&reviewer.launcher, &reviewer.dir)) {
+            if author.is_some_and(|author| !author.works_beside(reviewer)) {
                 return Err(format!(
                     "{name} cannot see the work of {}: they need the same `launcher` and `dir`",
                     spec.agent
@@ -219,6 +219,16 @@ impl Agent {
 
     pub fn is_remote(&self) -> bool {
         !self.launcher.is_empty()
+    }
+
+    /// What has to be installed on this machine: its launcher, or else its command.
+    pub fn local_command(&self) -> &[String] {
+        if self.is_remote() { &self.launcher } else { &self.command }
+    }
+
+    /// Whether the two can see each other's work.
+    pub fn works_beside(&self, other: &Agent) -> bool {
+        self.launcher == other.launcher && self.dir == other.dir
     }
 
     pub fn role(&self) -> &str {

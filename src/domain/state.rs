@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Agent, Ask, AskId, Caps, End, Harness, Mail, Rule, Settings, Spec, Start, Task, TaskId, Usage};
+use super::{Agent, Ask, AskId, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -129,21 +129,25 @@ impl State {
         chosen.or(self.agent(&task.agent).model.as_deref())
     }
 
+    /// The plan whose one review this task carries.
+    pub fn closed_plan(&self, task: &Task) -> Option<&Plan> {
+        Some(&self.plans[&task.plan().filter(|_| task.closes_plan)?])
+    }
+
     /// The plan's other steps, if this task carries its review.
     pub fn covered_steps<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        let steps = task.plan().filter(|_| task.closes_plan).into_iter().flat_map(|plan| &self.plans[&plan].steps);
+        let steps = self.closed_plan(task).into_iter().flat_map(|plan| &plan.steps);
         steps.filter(|step| **step != task.id).map(|step| &**self.task(*step))
     }
 
-    /// The specs that a task's report is held to: its own, and those of the finished steps that its review covers.
-    pub fn requirements<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Spec> {
-        let done = self.covered_steps(task).filter(|step| step.end == Some(End::Done));
-        done.chain([task]).map(|task| &*task.spec)
+    /// The tasks whose work a report is held to: the finished steps that its review covers, then the task itself.
+    pub fn under_review<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        self.covered_steps(task).filter(|step| step.end == Some(End::Done)).chain([task])
     }
 
     /// The project's checks, then the task's.
     pub fn checks<'a>(&'a self, task: &'a Task) -> Vec<&'a str> {
-        let all = self.settings.checks.iter().chain(self.requirements(task).flat_map(|spec| &spec.checks));
+        let all = self.settings.checks.iter().chain(self.under_review(task).flat_map(|task| &task.spec.checks));
         all.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
     }
 

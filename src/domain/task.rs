@@ -271,9 +271,13 @@ impl Task {
         self.awaited_by().is_some() || (self.plan().is_some() && !self.closes_plan)
     }
 
+    pub fn report(&self) -> Option<&Signal> {
+        self.delivery.as_ref()?.report.as_ref()
+    }
+
     /// What its report says that it did.
     pub fn summary(&self) -> Option<&str> {
-        self.delivery.as_ref()?.report.as_ref()?.field("summary")
+        self.report()?.field("summary")
     }
 
     pub fn evidence(&self) -> Option<&Evidence> {

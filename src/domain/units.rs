@@ -79,6 +79,11 @@ pub fn show_duration(millis: i64) -> String {
     }
 }
 
+/// How long it is from one moment to a later one.
+pub fn show_interval(from: jiff::Timestamp, to: jiff::Timestamp) -> String {
+    show_duration(from.duration_until(to).as_millis() as i64)
+}
+
 #[test]
 fn amounts_read_as_typed_and_doubtful_ones_are_refused() {
     for text in ["200k", "200K", "200,000", "200_000", "200 000", "0.2M", "200000.0", "200k tokens"] {

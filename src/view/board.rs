@@ -269,7 +269,7 @@ impl Viewer<'_> {
             profile: state.agent(&task.agent).clone(),
             remarks: task.remarks.clone(),
             balances: state.balances_of(task, self.now),
-            report: delivery.and_then(|delivery| delivery.report.clone()),
+            report: task.report().cloned(),
             vote: task.vote.as_ref().map(super::card::ballots),
             merged: delivery.and_then(|delivery| delivery.merged.clone()),
             asks: state.asks().filter(|ask| ask.task == task.id).map(|ask| self.ask(ask)).collect(),

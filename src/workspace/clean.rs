@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Site, worktree};
+use super::{Site, pin, worktree};
 use crate::domain::End;
 use crate::git::Git;
 
@@ -13,7 +13,7 @@ impl Site {
         if task.end.is_none() || task.turn.is_some() || !dir.join(".git").exists() {
             return Ok(None);
         }
-        if let Some(inner) = super::pin::nested(&dir)?.first() {
+        if let Some(inner) = pin::nested(&dir)?.first() {
             bail!(
                 "{} is a repository of its own with changes; save or delete it first",
                 dir.join(&inner.path).display()
@@ -22,7 +22,7 @@ impl Site {
         let here = Git::at(&dir);
         let merged = task.delivery.as_ref().is_some_and(|delivery| delivery.merged.is_some());
         // A deliverable that git ignores is in no commit, and may be the whole point of the task.
-        here.on_paths(["add", "--force", "--sparse"], &self.ignored_deliverables(&dir)?)?;
+        here.on_paths(["add", "--force", "--sparse"], &pin::ignored(&dir, &self.probe(&dir))?)?;
         let tree = self.snapshot(&dir).context("its worktree cannot be read")?;
         let mut said = format!("{}: removed {}", task.id, dir.display());
         if !merged

@@ -89,6 +89,13 @@ pub fn covering(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     }
 }
 
+/// A test of whether a file is one of the deliverables that were found, or lies in one.
+pub fn among(found: &[Presence]) -> impl Fn(&str) -> bool + use<> {
+    let test = |presence: &Presence| if let Presence::Found(path, _) = presence { Some(covering(path)) } else { None };
+    let tests: Vec<_> = found.iter().filter_map(test).collect();
+    move |file| tests.iter().any(|covers| covers(file))
+}
+
 /// Whether an entry that was not found is a sentence or an address, and so never was a path. A sentence may
 /// end in the name of a file that changed.
 pub fn is_prose(claim: &str, has_changed: &dyn Fn(&str) -> bool) -> bool {

@@ -124,25 +124,16 @@ impl Site {
             .covered_steps(&self.task)
             .chain(children)
             .chain([&*self.task])
-            .filter_map(|task| task.delivery.as_ref()?.report.as_ref())
+            .filter_map(Task::report)
             .map(|report| report.raw.as_str())
             .collect();
-        let covered: Vec<_> =
-            found
-                .iter()
-                .filter_map(|presence| {
-                    if let Presence::Found(path, _) = presence { Some(deliverable::covering(path)) } else { None }
-                })
-                .collect();
+        let is_delivered = deliverable::among(found);
         let named: std::collections::HashSet<_> = reports
             .split(|c: char| c.is_whitespace() || ",;:`'\"()[]".contains(c))
             .map(|word| word.trim_start_matches("./").trim_end_matches('.'))
             .collect();
-        let mentioned = |file: &&str| {
-            named.contains(file)
-                || (file.contains(' ') && reports.contains(file))
-                || covered.iter().any(|covers| covers(file))
-        };
+        let mentioned =
+            |file: &&str| named.contains(file) || (file.contains(' ') && reports.contains(file)) || is_delivered(file);
         let files: Vec<_> =
             evidence.changes.iter().map(|change| change.path.as_str()).filter(|file| !mentioned(file)).collect();
         (!files.is_empty())

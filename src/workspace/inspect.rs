@@ -1,12 +1,14 @@
 //! Holds a report against the workspace. The checks, which are processes, are run by the daemon in between.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::Site;
-use super::deliverable::Presence;
+use super::deliverable::{self, Presence};
 use super::findings::{listed, unmerged};
 use super::pin;
-use crate::domain::{End, Evidence, Finding, Task, Test};
+use crate::domain::{Evidence, Finding, Task, Test};
 use crate::git::Git;
 use crate::text;
 
@@ -18,8 +20,13 @@ impl Site {
         all.into_iter().take(1000).collect()
     }
 
+    /// Looks for each of the claims in a directory on this machine.
+    pub fn probe(&self, dir: &Path) -> Vec<Presence> {
+        self.claims().iter().map(|claim| deliverable::probe(dir, claim)).collect()
+    }
+
     pub(super) fn required(&self) -> impl Iterator<Item = &String> {
-        self.state.requirements(&self.task).flat_map(|spec| &spec.deliverables)
+        self.state.under_review(&self.task).flat_map(|task| &task.spec.deliverables)
     }
 
     /// Pins the work, and judges all that can be judged by looking. `found` has an entry for each of the claims.
@@ -39,12 +46,11 @@ impl Site {
         findings.extend(self.steps());
         findings.extend(self.scope(&evidence)?);
         findings.extend(self.unmentioned(&found, &evidence));
-        let metrics =
-            self.task.delivery.as_ref().and_then(|delivery| delivery.report.as_ref()?.field("metrics_achieved"));
+        let metrics = self.task.report().and_then(|report| report.field("metrics_achieved"));
         let metrics = metrics.map_or("the report gives no metrics".into(), |metrics| format!("it reports: {metrics}"));
         findings.extend(self.task.spec.goals.iter().map(|goal| Finding::new(Test::Goal, goal, None, &metrics)));
         if workspace.branch.is_some() {
-            let (nested, ignored) = (pin::nested(&workspace.dir)?, self.ignored_deliverables(&workspace.dir)?);
+            let (nested, ignored) = (pin::nested(&workspace.dir)?, pin::ignored(&workspace.dir, &found)?);
             findings.extend(nested.iter().map(|inner| unmerged(inner, &found)));
             let nested = nested
                 .first()
@@ -79,12 +85,8 @@ impl Site {
     }
 
     pub(super) fn commit_message(&self) -> String {
-        let plan = self
-            .task
-            .plan()
-            .filter(|_| self.task.closes_plan)
-            .map(|plan| format!("Plan {}", self.state.plans[&plan].name));
-        let done = self.state.covered_steps(&self.task).filter(|step| step.end == Some(End::Done)).chain([&*self.task]);
+        let plan = self.state.closed_plan(&self.task).map(|plan| format!("Plan {}", plan.name));
+        let done = self.state.under_review(&self.task);
         let summary: String = done.filter_map(Task::summary).map(|summary| format!("{summary}\n\n")).collect();
         text::clean(&format!(
             "{}\n\n{summary}Bgsup-Task: {} ({})\n",
@@ -95,10 +97,10 @@ impl Site {
         .into()
     }
 
-    /// Records the workspace as the checks have left it.
-    pub fn settle(&self, evidence: &mut Evidence) -> Result<()> {
+    /// Records the workspace as the checks have left it. `tree` is that, if it has just been measured.
+    pub fn settle(&self, evidence: &mut Evidence, tree: Option<String>) -> Result<()> {
         let workspace = self.workspace()?;
-        evidence.settled = evidence.pinned.as_ref().and_then(|_| self.snapshot(&workspace.dir));
+        evidence.settled = evidence.pinned.as_ref().and_then(|_| tree.or_else(|| self.snapshot(&workspace.dir)));
         if let (Some(_), Some(pinned), Some(settled)) = (&workspace.branch, &evidence.pinned, &evidence.settled) {
             let left = self.changes(&workspace.dir, pinned, settled)?;
             let left: Vec<_> = left.iter().map(|change| change.path.as_str()).collect();

@@ -52,7 +52,8 @@ impl Site {
     fn merge(&self, target: &str, base: &str, pinned: &str) -> Result<Finished> {
         let (task, git) = (&self.task, self.repository());
         let parent = task.awaited_by().map(|parent| self.of(self.host(self.state.task(parent))));
-        let checkout = match parent.as_ref().filter(|parent| !parent.is_lost()) {
+        let host = parent.as_ref().filter(|parent| !parent.is_lost());
+        let checkout = match host {
             Some(parent) => {
                 parent.commit(&format!("Work before the merge of {}", task.id))?;
                 Some(parent.workspace()?.dir.clone())
@@ -76,7 +77,7 @@ impl Site {
             }
             commit = git.commit_tree(&tree, &[&tip], &format!("{}{trailer}\n", self.commit_message()))?;
             let moved = match &checkout {
-                Some(dir) if parent.is_some_and(|parent| !parent.is_lost()) => worktree::reset(dir, &commit),
+                Some(dir) if host.is_some() => worktree::reset(dir, &commit),
                 Some(dir) => fast_forward(dir, target, &commit),
                 // Unlike `update-ref`, this refuses a branch that is in the middle of a rebase.
                 None => git.run(["branch", "--force", "--no-track", target, &commit]).map(drop),

@@ -21,16 +21,18 @@ impl Site {
     }
 
     pub fn before_checks(&self) -> Result<()> {
-        self.mark(BEFORE)
+        self.mark(BEFORE).map(drop)
     }
 
-    pub fn after_checks(&self) -> Result<()> {
+    /// Returns the tree that it recorded, if there was need to.
+    pub fn after_checks(&self) -> Result<Option<String>> {
         self.mark(AFTER)
     }
 
-    fn mark(&self, name: &str) -> Result<()> {
-        let Some(dir) = self.worktree().filter(|_| !self.state.checks(&self.task).is_empty()) else { return Ok(()) };
-        Git::at(dir).run(["update-ref", name, &self.snapshot(dir).context("the worktree cannot be read")?]).map(drop)
+    fn mark(&self, name: &str) -> Result<Option<String>> {
+        let Some(dir) = self.worktree().filter(|_| !self.state.checks(&self.task).is_empty()) else { return Ok(None) };
+        let tree = self.snapshot(dir).context("the worktree cannot be read")?;
+        Git::at(dir).run(["update-ref", name, &tree]).map(|_| Some(tree))
     }
 
     /// Puts back each file that is still as the checks left it. A human may have had a hand in it, so all is saved first.
@@ -40,15 +42,12 @@ impl Site {
         let Ok(before) = git.tree_of(BEFORE) else { return Ok(()) };
         let now = self.snapshot(dir).context("the worktree cannot be read")?;
         let after = git.tree_of(AFTER).unwrap_or_else(|_| now.clone());
-        let touched: HashSet<_> = git.differing(&after, &now, "")?.into_iter().collect();
-        let left = |filter| {
-            git.differing(&before, &after, filter)
-                .map(|paths| paths.into_iter().filter(|path| !touched.contains(path)).collect::<Vec<_>>())
-        };
-        let (added, changed) = (left("A")?, left("a")?);
-        if !added.is_empty() || !changed.is_empty() {
+        let left = git.still_changed(&before, &after, &now)?;
+        if !left.is_empty() {
             self.save(dir, &now)?;
         }
+        let new: HashSet<_> = git.differing(&before, &after, "A")?.into_iter().collect();
+        let (added, changed): (Vec<_>, Vec<_>) = left.into_iter().partition(|path| new.contains(path));
         for path in added {
             let _ = std::fs::remove_file(dir.join(path));
         }

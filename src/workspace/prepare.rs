@@ -126,7 +126,7 @@ impl Site {
     fn worktree_from_checkout(&self) -> Result<Prepared> {
         let place = &self.task.spec.place;
         let mut prepared = self.new_worktree(start(place)?)?;
-        if place.base.is_none() && !Git::at(&place.dir).run(["status", "--porcelain"])?.is_empty() {
+        if place.base.is_none() && Git::at(&place.dir).is_dirty()? {
             prepared.remarks.push("It started from the last commit, without your uncommitted changes.".into());
         }
         Ok(prepared)

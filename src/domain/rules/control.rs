@@ -76,7 +76,7 @@ impl Draft<'_> {
             refuse!("the work of {id} is accepted, so there is nothing to hand over");
         }
         let (from, to) = (self.state.agent(&task.agent), self.state.agent(&agent));
-        if task.workspace.is_some() && (&from.launcher, &from.dir) != (&to.launcher, &to.dir) {
+        if task.workspace.is_some() && !from.works_beside(to) {
             refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
         }
         self.set_aside_trouble(id, "the task was handed over");

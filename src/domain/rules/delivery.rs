@@ -12,18 +12,14 @@ impl Draft<'_> {
     pub(super) fn judge(&mut self, id: TaskId) {
         let task = self.task(id);
         let (Some(delivery), Some(evidence)) = (&task.delivery, task.evidence()) else { return };
+        if task.end.is_some() || delivery.acceptance.is_some() {
+            return;
+        }
         // A turn that a note woke can leave the agent with a decision to hear, and that comes before any review.
-        if task.end.is_none()
-            && delivery.acceptance.is_none()
-            && task.mail.iter().any(|mail| mail.message.resumes() && !mail.message.is_about_children())
-        {
+        if task.mail.iter().any(|mail| mail.message.resumes() && !mail.message.is_about_children()) {
             return self.recall(id, false);
         }
-        if task.end.is_some()
-            || delivery.acceptance.is_some()
-            || self.state.is_stopped(&task)
-            || !self.state.is_settled(&task)
-        {
+        if self.state.is_stopped(&task) || !self.state.is_settled(&task) {
             return;
         }
         let verdict = evidence.verdict();
@@ -39,7 +35,7 @@ impl Draft<'_> {
             Some(vote) if vote.tally.is_none() => return self.count_vote(&task, vote),
             Some(vote) => vote.tally == Some(Tally::Passed),
         };
-        let is_trusted = task.is_covered() || self.state.requirements(&task).all(|spec| spec.auto_accept);
+        let is_trusted = task.is_covered() || self.state.under_review(&task).all(|task| task.spec.auto_accept);
         if sound && unopposed && delivery.status() == Some(Status::Success) && is_trusted {
             let merge = task.is_covered() || (verdict == Verdict::Verified && self.state.settings.merge);
             self.emit(Event::Accepted { task: id, merge, into: None });

@@ -173,9 +173,7 @@ impl Draft<'_> {
         if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
             return;
         }
-        let known = |report: &Signal| {
-            task.delivery.as_ref().and_then(|delivery| delivery.report.as_ref()).is_some_and(|old| old.repeats(report))
-        };
+        let known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
         if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
             let overtaken = self.overtake(id, turn);
             self.recall(id, false);

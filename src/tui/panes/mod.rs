@@ -137,9 +137,5 @@ fn output(frame: &mut Frame, area: Rect, model: &mut Model) {
 
 /// How long ago, in one unit.
 fn age(model: &Model, since: jiff::Timestamp) -> String {
-    units::show_duration(since.duration_until(model.now).as_millis() as i64)
-        .split(' ')
-        .next()
-        .unwrap_or_default()
-        .into()
+    units::show_interval(since, model.now).split(' ').next().unwrap_or_default().into()
 }

@@ -24,7 +24,7 @@ pub fn help(model: &Model) -> Reader {
     for agent in &model.board.agents {
         let state = match agent.parked_until {
             Some(until) => {
-                format!("rate limited for {}", units::show_duration(model.now.duration_until(until).as_millis() as i64))
+                format!("rate limited for {}", units::show_interval(model.now, until))
             }
             None if agent.running > 0 => format!("{} running", agent.running),
             None => if agent.online { "connected" } else { "idle" }.into(),

@@ -63,9 +63,8 @@ impl Viewer<'_> {
             (Some(_), None) => "it stopped, saying that it had finished".into(),
             (None, _) => "no report".into(),
         };
-        let plan = task.plan().filter(|_| task.closes_plan).map(|plan| &self.state.plans[&plan]);
-        view.summary =
-            text::one_line(report.and_then(|report| report.field("summary")).unwrap_or(&task.spec.title), 300);
+        let plan = self.state.closed_plan(task);
+        view.summary = text::one_line(task.summary().unwrap_or(&task.spec.title), 300);
         (view.signal, view.verdict) = (report.cloned(), Some(evidence.verdict()));
         view.field(
             "Task",

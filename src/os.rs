@@ -1,9 +1,18 @@
 //! Everything that differs between operating systems. Only Linux is tested: macOS has no subreaper and no `/proc`.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 pub use imp::*;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Resource, Signal};
+
+pub type Environment = Vec<(OsString, OsString)>;
+
+pub struct Process {
+    pub pid: Pid,
+    pub dir: PathBuf,
+    pub args: Vec<String>,
+}
 
 /// Sends a signal to processes that may already be gone.
 pub fn signal(pids: impl IntoIterator<Item = Pid>, signal: Signal) {
@@ -27,6 +36,26 @@ pub fn descendants(of: Pid) -> Vec<Pid> {
     found
 }
 
+/// Whether the disk that holds a path, or would, has next to no space or no inode left.
+pub fn is_disk_full(path: &Path) -> bool {
+    const NEXT_TO_NONE: u64 = 256 << 10;
+    path.ancestors().find_map(|place| rustix::fs::statvfs(place).ok()).is_some_and(|disk| {
+        disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NONE || (disk.f_files > 0 && disk.f_favail == 0)
+    })
+}
+
+/// Each turn takes several files, and macOS starts with a soft limit of 256.
+pub fn raise_file_limit() -> std::io::Result<()> {
+    /// The most that macOS allows, whatever its hard limit says.
+    const WANTED: u64 = 10_240;
+    let mut limit = rustix::process::getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        limit.current = Some(limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+        rustix::process::setrlimit(Resource::Nofile, limit)?;
+    }
+    Ok(())
+}
+
 /// The path of this program, for others to start it by.
 pub fn program() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "bgsup".into())
@@ -35,10 +64,12 @@ pub fn program() -> PathBuf {
 #[cfg(target_os = "linux")]
 mod imp {
     use std::fs;
-    use std::os::fd::AsFd;
+    use std::os::fd::{AsFd, AsRawFd};
     use std::path::PathBuf;
 
     use rustix::process::Pid;
+
+    use super::Process;
 
     /// This very program, even after an upgrade has replaced its file.
     pub fn itself() -> PathBuf {
@@ -83,6 +114,27 @@ mod imp {
         all().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_it)).collect()
     }
 
+    /// The processes of a program, as far as this user may see them.
+    pub fn processes(program: &str) -> Option<Vec<Process>> {
+        let read = |pid: Pid| {
+            fs::read_to_string(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_end() == program)?;
+            let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+            let args = line.split(|byte| *byte == 0).map(|arg| String::from_utf8_lossy(arg).into()).collect();
+            Some(Process { pid, dir: fs::read_link(format!("/proc/{pid}/cwd")).ok()?, args })
+        };
+        Some(all().filter_map(read).collect())
+    }
+
+    /// One that has exited is not, even before its parent has noticed.
+    pub fn is_running(pid: Pid) -> bool {
+        fs::read_link(format!("/proc/{pid}/exe")).is_ok()
+    }
+
+    /// Where an open folder is now.
+    pub fn path_of(folder: &fs::File) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/self/fd/{}", folder.as_raw_fd())).ok()
+    }
+
     fn all() -> impl Iterator<Item = Pid> {
         fs::read_dir("/proc")
             .into_iter()
@@ -124,5 +176,17 @@ mod imp {
 
     pub fn marked(_: &str) -> Vec<Pid> {
         Vec::new()
+    }
+
+    pub fn processes(_: &str) -> Option<Vec<super::Process>> {
+        None
+    }
+
+    pub fn is_running(pid: Pid) -> bool {
+        rustix::process::test_kill_process(pid).is_ok()
+    }
+
+    pub fn path_of(_: &std::fs::File) -> Option<PathBuf> {
+        None
     }
 }

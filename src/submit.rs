@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::config::{self, Options, PlanFile};
-use crate::domain::{ANY_AGENT, Agent, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
-use crate::git::Git;
+use crate::domain::{ANY_AGENT, Agent, BranchName, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
+use crate::git::{Git, Refusal};
 use crate::harness::{KNOWN, install_hint};
 use crate::project::{self, Project};
 use crate::workspace;
@@ -19,6 +19,9 @@ pub struct Desk {
     dir: PathBuf,
     /// The top of the checkout that `dir` is in, if that has a commit.
     checkout: Option<PathBuf>,
+    /// Why no worktree can be made from here, although this is a repository.
+    refusal: Option<String>,
+    settings_branch: Option<BranchName>,
     /// The project's settings file.
     config_file: PathBuf,
 }
@@ -30,10 +33,12 @@ impl Desk {
 
     pub fn with(project: &Project, settings: Settings) -> Result<Desk> {
         let dir = project::current_dir()?;
-        let git = Git::at(&dir);
-        let checkout =
-            git.commit("HEAD").and_then(|_| git.run(["rev-parse", "--show-toplevel"]).ok()).map(PathBuf::from);
-        Ok(Desk { settings, dir, checkout, config_file: project.config_file() })
+        let (checkout, refusal) = match checkout_around(&dir, project) {
+            Ok(checkout) => (checkout, None),
+            Err(error) => (None, Some(format!("{error:#}"))),
+        };
+        let settings_branch = project.main_branch();
+        Ok(Desk { settings, dir, checkout, refusal, settings_branch, config_file: project.config_file() })
     }
 
     pub fn default_agent(&self) -> Option<String> {
@@ -72,22 +77,25 @@ impl Desk {
 
     pub fn task(&self, prompt: String, options: Options) -> Result<Spec> {
         let place = self.place(&options)?;
-        if place.base.is_some() {
-            workspace::start(&place)?;
-        }
         self.spec(prompt, options, place)
     }
 
     fn place(&self, options: &Options) -> Result<Place> {
-        let Some(top) = self.checkout.as_ref().filter(|_| !options.here) else {
+        if let (Some(refusal), false) = (&self.refusal, options.here) {
+            bail!("{refusal}");
+        }
+        let in_place =
+            Place { dir: self.dir.clone(), settings_branch: self.settings_branch.clone(), ..Place::default() };
+        let (Some(top), false) = (&self.checkout, options.here) else {
             ensure!(
                 options.base.is_none(),
                 "`base` needs a worktree, and so a git repository with a commit and no `here`"
             );
-            return Ok(Place { dir: self.dir.clone(), ..Place::default() });
+            return Ok(in_place);
         };
         let subfolder = self.dir.strip_prefix(top).ok().filter(|rest| *rest != Path::new("")).map(PathBuf::from);
-        Ok(Place { dir: top.clone(), worktree: true, base: options.base.clone(), subfolder })
+        let place = Place { dir: top.clone(), worktree: true, base: options.base.clone(), subfolder, ..in_place };
+        Ok(Place { start: Some(workspace::start(&Git::at(top), &place)?), ..place })
     }
 
     fn spec(&self, prompt: String, options: Options, place: Place) -> Result<Spec> {
@@ -152,11 +160,8 @@ impl Desk {
                 ..spec
             });
         }
-        Ok(NewPlan {
-            name: file.name.clone(),
-            start: place.worktree.then(|| workspace::start(&place)).transpose()?,
-            steps,
-        })
+        let branch_prefix = if place.worktree { workspace::branch_prefix(&Git::at(&place.dir))? } else { "" }.into();
+        Ok(NewPlan { name: file.name.clone(), start: place.start, branch_prefix, steps })
     }
 
     /// What to say about where a task will run.
@@ -176,6 +181,28 @@ impl Desk {
         });
         dirty.into_iter().chain(ignored).collect()
     }
+}
+
+/// The top of the checkout. `None` outside a repository, and before its first commit.
+fn checkout_around(dir: &Path, project: &Project) -> Result<Option<PathBuf>> {
+    let git = Git::at(dir);
+    let error = match git.run(["rev-parse", "--show-toplevel"]) {
+        Ok(top) => return Ok(git.commit("HEAD")?.map(|_| top.into())),
+        Err(error) => error,
+    };
+    let is_plain_folder = project.git_dir.is_none() && !dir.ancestors().any(|folder| folder.join(".git").is_file());
+    if git.run(["rev-parse", "--is-inside-work-tree"]).is_ok() {
+        bail!(
+            "{} is a repository without a checkout: start the task in one of its worktrees (`git worktree add` makes one), or work in this very folder with `--here`",
+            dir.display()
+        );
+    }
+    if project.git_dir.is_none()
+        && (project::is_outside_checkout(&error) || (is_plain_folder && !error.is::<Refusal>()))
+    {
+        return Ok(None);
+    }
+    Err(error.context("git refuses this repository, so the task can have no worktree"))
 }
 
 /// What a task lacks that would make it go better. Only ever a hint.

@@ -306,7 +306,7 @@ fn a_worktree_with_something_unmerged_stays_and_clean_saves_it() {
 }
 
 #[test]
-fn a_follow_up_gets_its_worktree_back_and_one_deleted_by_hand_is_an_ask() {
+fn a_follow_up_gets_its_worktree_back_and_so_does_one_deleted_by_hand() {
     let rig = Rig::new();
     rig.run("", &[EDIT, "echo more > more.txt; report", "test -e more.txt && report"]);
     rig.decide("t1", "review", "approve");
@@ -317,7 +317,8 @@ fn a_follow_up_gets_its_worktree_back_and_one_deleted_by_hand_is_an_ask() {
     lacks(rig.ok("diff t1"), &["README"]);
     fs::remove_dir_all(&dir).unwrap();
     rig.decide("t1", "review", "reject -m Again");
-    has(&rig.decide("t1", "setup", "approve")["summary"], &["deleted"]);
-    rig.decide("t1", "review", "approve");
+    has(rig.prompt("t1", 3), &["directory was deleted"]);
+    lacks(rig.prompt("t1", 2), &["directory was deleted"]);
+    has(&rig.decide("t1", "review", "approve")["detail"], &["brought back"]);
     assert_eq!((rig.read("more.txt").as_str(), rig.git("rev-list --count main").as_str()), ("more\n", "3"));
 }

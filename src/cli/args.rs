@@ -165,6 +165,9 @@ pub enum Command {
     /// Merge the kept branch of an accepted task
     #[command(after_help = "Example:\n  bgsup merge t7")]
     Merge { task: TaskId },
+    /// Catch work in review up with its target, and run its checks again
+    #[command(after_help = "Example:\n  bgsup recheck t7")]
+    Recheck { task: TaskId },
     /// Remove finished tasks' worktrees, and transcripts older than 30 days
     #[command(after_help = "Example:\n  bgsup clean")]
     Clean,
@@ -269,6 +272,9 @@ pub struct Approve {
     /// For a review: accept, and keep the branch
     #[arg(long)]
     pub no_merge: bool,
+    /// For a review: return at once, not when the work has landed or come back
+    #[arg(long)]
+    pub no_wait: bool,
     /// For a permission: allow the like of it from now on
     #[arg(long)]
     pub always: bool,

@@ -1,6 +1,6 @@
 //! The commands that decide asks and steer tasks. Each returns when its effect can be seen.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
@@ -12,8 +12,8 @@ use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::git::Git;
 use crate::project::{self, Project};
 use crate::submit::Desk;
-use crate::view::{TaskDetail, TaskView, json};
-use crate::wire::{Client, Listing, Request, Role};
+use crate::view::{TaskView, json};
+use crate::wire::{Client, Listing, Role};
 use crate::{limits, text};
 
 /// The text itself, or for `-` standard input.
@@ -50,8 +50,20 @@ pub fn answer(out: &mut Printer, ask: AskId, texts: Vec<String>, picks: Vec<usiz
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
-    let Approve { ask, message, no_merge, always, prefix, agent, model, permissions, max_tokens, max_usd, max_time } =
-        approve;
+    let Approve {
+        ask,
+        message,
+        no_merge,
+        no_wait,
+        always,
+        prefix,
+        agent,
+        model,
+        permissions,
+        max_tokens,
+        max_usd,
+        max_time,
+    } = approve;
     check_installed(agent.as_deref())?;
     let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
     let approval = Approval {
@@ -65,7 +77,14 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         prompt: None,
         caps,
     };
-    apply(out, Command::Decide(ask, Decision::Approve(approval)))
+    let command = Command::Decide(ask, Decision::Approve(approval));
+    if !no_wait {
+        return apply(out, command);
+    }
+    let mut client = operator()?;
+    let done = client.execute(command)?;
+    let tasks = client.until(Some(done.task.into_iter().collect()), |_| true).unwrap_or_default();
+    report(out, tasks.into_iter().next(), &done.queued)
 }
 
 pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>) -> Result<()> {
@@ -87,12 +106,45 @@ fn check_installed(agent: Option<&str>) -> Result<()> {
 }
 
 pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
-    let fallback = Git::at(&project::current_dir()?).branch("HEAD");
-    let mut client = operator()?;
-    settle(&mut client, Command::Merge { task, fallback })?;
-    let TaskDetail { view, merged, .. } = client.call(&Request::Task(task))?;
-    ensure!(merged.is_some(), "nothing was merged. {}", view.standing());
+    let (git, mut client) = (Git::at(&project::current_dir()?), operator()?);
+    let target = client.until(Some(vec![task]), |_| true)?.remove(0).target;
+    let into = match target {
+        Some(target) if git.tip(&target)?.is_some() => None,
+        _ => git.head_branch().unwrap_or_default(),
+    };
+    settle(&mut client, Command::Merge { task, into })?;
+    let view = client.until(Some(vec![task]), |_| true)?.remove(0);
+    ensure!(view.commit.is_some(), "nothing was merged. {}", view.standing());
     report(out, Some(view), &[])
+}
+
+/// Returns when there is a new review, or whatever else the checks have led to.
+pub fn recheck(out: &mut Printer, task: TaskId) -> Result<()> {
+    let (mut client, mut progress) = (operator()?, Progress::default());
+    client.execute(Command::Recheck(task))?;
+    let is_over = |listing: &Listing<TaskView>| {
+        let is_checking = listing.items[0].state == TaskState::Delivered && !listing.items[0].stuck;
+        if is_checking {
+            progress.show(&listing.items[0]);
+        }
+        !is_checking || listing.is_frozen
+    };
+    report(out, client.until(Some(vec![task]), is_over)?.pop(), &[])
+}
+
+/// Tells the human what a command is waiting for, each time that changes.
+#[derive(Default)]
+struct Progress(String);
+
+impl Progress {
+    /// A script is not told of the steps that mostly take a moment.
+    fn show(&mut self, task: &TaskView) {
+        let takes_time = !matches!(task.job, Some(Job::Land | Job::Tidy));
+        if (takes_time || io::stderr().is_terminal()) && task.status != self.0 {
+            remark(format_args!("{}: {}", task.id, task.status));
+            self.0 = task.status.clone();
+        }
+    }
 }
 
 pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()> {
@@ -121,12 +173,23 @@ fn operator() -> Result<Client> {
 fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
+    let waits_for_merge = matches!(command, Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
     let done = client.execute(command)?;
     let subject = done.task.or(named);
-    let busy = |task: &TaskView| task.is_stopping || (Some(task.id) == subject && task.job == Some(Job::Land));
-    let is_over = |listing: &Listing<TaskView>| !listing.items.iter().any(busy) || listing.is_frozen;
-    // The change is on disk, so a daemon that dies now does not make it fail.
-    let tasks = client.until((!everything).then(|| subject.into_iter().collect()), is_over).unwrap_or_default();
+    let mut progress = Progress::default();
+    let is_over = |listing: &Listing<TaskView>| {
+        let landing = listing.items.iter().find(|task| Some(task.id) == subject && task.is_landing && waits_for_merge);
+        landing.inspect(|task| progress.show(task));
+        listing.is_frozen || (landing.is_none() && !listing.items.iter().any(|task| task.is_stopping))
+    };
+    let tasks = match client.until((!everything).then(|| subject.into_iter().collect()), is_over) {
+        Ok(tasks) => tasks,
+        // The change is on disk, so a daemon that dies now does not make it fail.
+        Err(_) => {
+            remark("The daemon went away after it had recorded this. `bgsup wait` goes on from there.");
+            Vec::new()
+        }
+    };
     Ok((tasks.into_iter().find(|task| Some(task.id) == subject), done.queued))
 }
 

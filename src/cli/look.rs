@@ -10,7 +10,7 @@ use super::print::{Printer, remark};
 use crate::domain::{Rule, TaskId, units};
 use crate::text;
 use crate::view::{AskView, Context, Ledger, Part, TaskDetail, TaskView, TrailEntry, json};
-use crate::wire::{Client, Listing, Request};
+use crate::wire::{Client, Listing, Patch, Request};
 
 pub fn tasks(out: &mut Printer, client: &mut Client) -> Result<()> {
     let listing: Listing<TaskView> = client.call(&Request::Tasks(None))?;
@@ -106,6 +106,7 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         ("Parent", text::list(task.parent)),
         ("Directory", task.dir.display().to_string()),
         ("Branch", text::list(&task.branch)),
+        ("Target", text::list(&task.target)),
         (
             "Used",
             format!(
@@ -177,13 +178,14 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
 }
 
 pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
-    let diff: String = client.call(&Request::Diff(task))?;
-    match out.width {
-        _ if out.json => out.value(&json!({"task": task, "diff": diff})),
-        _ if diff.is_empty() => Ok(()),
-        Some(_) => out.line(text::reveal(&diff.replace("\r\n", "\n"))),
+    if !out.json && out.width.is_none() {
         // Piped, it stays a patch that git can apply.
-        None => Ok(writeln!(out.raw, "{diff}")?),
+        return Ok(out.raw.write_all(&client.call::<Patch>(&Request::Patch(task))?.bytes()?)?);
+    }
+    match client.call::<String>(&Request::Diff(task))? {
+        diff if out.json => out.value(&json!({"task": task, "diff": diff})),
+        diff if diff.is_empty() => Ok(()),
+        diff => out.line(text::reveal(&diff.replace("\r\n", "\n"))),
     }
 }
 

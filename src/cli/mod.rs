@@ -20,15 +20,16 @@ use print::Printer;
 
 use crate::project::Project;
 use crate::wire::{Client, Role};
-use crate::{daemon, demo, domain, folder, keeper, os, text, tui};
+use crate::{daemon, demo, domain, folder, git, keeper, os, text, tui};
 
 pub fn main() -> ExitCode {
     os::take_name();
-    // There is a keeper for each running turn, so it touches as little memory as it can.
-    let result = if std::env::args_os().nth(1).is_some_and(|word| word == keeper::SUBCOMMAND) {
-        keeper::main().map(|()| ExitCode::SUCCESS)
-    } else {
-        run(Cli::read())
+    // There is a keeper for each running turn and a guard for each step of git's, so these skip the parser.
+    let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+    let result = match &words[..] {
+        [first, ..] if first == keeper::SUBCOMMAND => keeper::main().map(|()| ExitCode::SUCCESS),
+        [first, second] if first == "daemon" && second == "guard" => git::guard().map(|()| ExitCode::SUCCESS),
+        _ => run(Cli::read()),
     };
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -76,6 +77,7 @@ fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
         Command::Resume { which, agent } => change::resume(out, which.task, agent)?,
         Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,
         Command::Merge { task } => change::merge(out, task)?,
+        Command::Recheck { task } => change::recheck(out, task)?,
         Command::Wait { tasks, timeout } => return wait::wait(out, tasks, timeout),
         Command::Clean => {
             out.lines(&reader()?.call::<Vec<String>>(&crate::wire::Request::Clean)?, "There is nothing to remove.")?

@@ -38,7 +38,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     {
         let sharing: Vec<_> = items
             .iter()
-            .filter(|other| other.id != id && other.dir == place.dir && !place.worktree && !other.state.is_finished())
+            .filter(|other| other.id != id && other.is_in_place && other.dir == place.dir && !other.state.is_finished())
             .map(|other| other.id)
             .take(5)
             .collect();

@@ -56,6 +56,8 @@ fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
         Entry::Notice(line) => ("notice", line.as_str()),
         Entry::Turn(line) => ("turn", line.as_str()),
         Entry::Decision(line) => ("decision", line.as_str()),
+        Entry::Check(line) => ("check", line.as_str()),
+        Entry::CheckOutput(line) => ("check_output", line.as_str()),
     };
     out.value(&json!({"kind": kind, "text": text}))
 }

@@ -2,6 +2,7 @@
 
 # default_agent: claude
 # max_running: 8             # turns at once
+# max_checks: 1              # tasks whose checks run at once
 # merge: true                # false: accepting keeps the branch, for a pull request
 # setup: npm ci              # run in each new worktree
 # checks: [npm test]         # run on every report

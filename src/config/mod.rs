@@ -10,6 +10,7 @@ mod variables;
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 pub use options::Options;
@@ -18,7 +19,8 @@ use sha2::{Digest, Sha256};
 pub use source::Source;
 pub use task_file::read as read_task;
 
-use crate::domain::Settings;
+use crate::domain::{Configuration, Settings, Showing};
+use crate::git::Checkout;
 use crate::project::Project;
 use crate::prompt::{EMBEDDED, Prompts};
 
@@ -27,7 +29,34 @@ pub const EXAMPLE: &str = include_str!("example.yaml");
 
 /// The user's settings, overridden by the project's if those are trusted.
 pub fn load(project: &Project) -> Result<Settings> {
+    trusted(project, Source::optional(&project.config_file())?)
+}
+
+/// The settings as the files have them now, and under each version of the project's file that a task has `kept`.
+pub fn configuration(project: &Project, kept: impl IntoIterator<Item = Arc<str>>) -> Result<Configuration> {
+    let branch = project.main_branch();
     let local = Source::optional(&project.config_file())?;
+    let project_file: Arc<str> = local.as_ref().map_or("", |local| &local.text).into();
+    let others: Vec<_> = kept.into_iter().filter(|text| *text != project_file).collect();
+
+    // A switch writes the files before it moves HEAD. It matters only if some task goes by another version.
+    let is_switching =
+        || Checkout::at(&project.root).is_some_and(|main| main.index_lock().exists() || main.has_writer());
+    let showing = match branch {
+        _ if others.is_empty() || is_switching() || project.main_branch() != branch => Showing::Unknown,
+        Some(branch) => Showing::Branch(branch),
+        None => Showing::NoBranch,
+    };
+    // A version that names a file of another branch cannot be read from here, and stays as it was last read.
+    let reread = |text: Arc<str>| {
+        let source = Source { path: project.config_file(), text: text.to_string() };
+        Some((text, with(project, Some(source)).ok()?.into()))
+    };
+    let kept = others.into_iter().filter_map(reread).collect();
+    Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, kept })
+}
+
+fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {
     let settings = with(project, local.clone())?;
     if let Some(local) = local.as_ref().filter(|local| !is_trusted(project, local)) {
         bail!(

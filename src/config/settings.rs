@@ -13,6 +13,7 @@ use crate::domain::{ANY_AGENT, Agent, Caps, Harness, Measure, Permissions, Price
 struct File {
     default_agent: Option<String>,
     max_running: Option<Scalar<u32>>,
+    max_checks: Option<Scalar<u32>>,
     merge: Option<Scalar<bool>>,
     stall_after: Option<Scalar<Millis>>,
     check_timeout: Option<Scalar<Millis>>,
@@ -116,6 +117,7 @@ impl File {
     fn apply(self, settings: &mut Settings, source: &Source) -> Result<()> {
         settings.default_agent = self.default_agent.or(settings.default_agent.take());
         set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
+        set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
         set(&mut settings.merge, self.merge.map(|merge| merge.0));
         set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
         set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));
@@ -141,6 +143,7 @@ impl File {
         }
         let positive = [
             ("max_running", settings.max_running as i64),
+            ("max_checks", settings.max_checks as i64),
             ("stall_after", settings.stall_after_millis),
             ("check_timeout", settings.check_timeout_millis),
         ];

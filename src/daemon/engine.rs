@@ -1,6 +1,7 @@
 //! The one owner of the state: decide, commit, apply, reply, and then make the jobs match.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,16 +13,17 @@ use tokio::time::Instant;
 
 use super::jobs::{self, Order};
 use super::kept::Keepers;
+use super::outlook::Outlooks;
 use super::{log, notify};
-use crate::config;
-use crate::domain::{self, Actor, Command, Event, Job, MailId, Message, Observation, Record, State, TaskId};
+use crate::domain::{self, Actor, CheckSlot, Command, Event, Job, MailId, Message, Observation, Record, State, TaskId};
+use crate::os::{self, Environment};
 use crate::project::Project;
 use crate::prompt::Prompts;
 use crate::store::Journal;
 use crate::store::transcript::{Tag, Writer};
 use crate::view::{Conditions, Viewer};
-use crate::wire::{Activity, Environment};
-use crate::workspace::Site;
+use crate::wire::Activity;
+use crate::workspace::TaskContext;
 
 /// How long the daemon outlives its last client once no task is unfinished.
 const LINGER: Duration = Duration::from_secs(3);
@@ -32,8 +34,8 @@ type Call = Box<dyn FnOnce(&mut Engine) + Send>;
 #[derive(Clone)]
 pub struct Handle {
     calls: mpsc::Sender<Call>,
-    pub project: Arc<Project>,
     pub keepers: Keepers,
+    pub outlooks: Outlooks,
     /// Rises with each change of state.
     pub version: watch::Sender<u64>,
     /// Rises with each piece of output, beside what each turn is doing.
@@ -54,6 +56,7 @@ impl Handle {
 }
 
 pub struct Engine {
+    pub project: Project,
     pub state: State,
     pub conditions: Conditions,
     pub prompts: Prompts,
@@ -63,7 +66,10 @@ pub struct Engine {
     journal: Journal,
     handle: Handle,
     calls: mpsc::Receiver<Call>,
-    overrides: Vec<(String, String)>,
+    pub(super) overrides: Vec<(String, String)>,
+    /// Held open, to tell where it has gone when it is renamed.
+    pub(super) root_folder: Option<File>,
+    pub(super) ports: HashMap<TaskId, u16>,
     /// Each task's launching shell's, and the last that any human gave. Never written to disk.
     environments: HashMap<TaskId, Arc<Environment>>,
     environment: Option<Arc<Environment>>,
@@ -77,21 +83,22 @@ struct Running {
     job: Job,
     orders: mpsc::UnboundedSender<Order>,
     stopping: bool,
+    /// The state has had no use for it, if only for a moment, so its result is about something that is over.
+    is_outdated: bool,
     offered: HashSet<MailId>,
 }
 
 impl Engine {
     pub fn new(project: Project, journal: Journal, state: State) -> Engine {
         let (sender, calls) = mpsc::channel(64);
-        let conditions = Conditions {
-            name: project.name(),
-            path: project.root.display().to_string(),
-            lacks_environment: true,
-            ..Conditions::default()
-        };
+        let conditions = Conditions { lacks_environment: true, ..Conditions::default() };
         let (version, output) = (watch::Sender::new(1), watch::Sender::default());
-        let handle = Handle { calls: sender, project: project.into(), keepers: Keepers::default(), version, output };
+        let handle =
+            Handle { calls: sender, keepers: Keepers::default(), outlooks: Outlooks::default(), version, output };
         let mut engine = Engine {
+            ports: project.claimed_ports().into_iter().collect(),
+            project,
+            root_folder: None,
             state,
             conditions,
             prompts: Prompts::default(),
@@ -108,6 +115,8 @@ impl Engine {
             deadline: None,
         };
         engine.observe(Observation::Restarted("The daemon was killed, or the machine stopped.".into()));
+        engine.take_up_location();
+        engine.release_ports();
         engine
     }
 
@@ -159,7 +168,9 @@ impl Engine {
         self.publish();
         if let Err(error) = self.journal.append(&records) {
             log(format_args!("cannot write the journal: {error:#}"));
-            self.conditions.journal_fault = Some(format!("{error}. Free some space on its disk, then try again."));
+            let cause =
+                if os::is_disk_full(&self.project.state) { "its disk is full".into() } else { error.to_string() };
+            self.conditions.journal_fault = Some(format!("{cause}. Free some space on its disk, then try again."));
             return Err(self.fault());
         }
         records.iter().for_each(|record| self.state.apply(record));
@@ -172,7 +183,7 @@ impl Engine {
         let _ = self.execute(Actor::Supervisor, Command::Observe(observation));
     }
 
-    fn fault(&self) -> String {
+    pub(super) fn fault(&self) -> String {
         format!(
             "the journal cannot be written, so nothing was changed and all turns are stopped: {}",
             self.conditions.journal_fault.as_deref().unwrap_or_default()
@@ -193,24 +204,11 @@ impl Engine {
             self.conditions.journal_fault = None;
             self.publish();
         }
+        self.follow_rename();
         let fault = self.reload().err().map(|error| format!("{error:#}"));
         if fault != self.conditions.config_fault {
             self.conditions.config_fault = fault;
             self.publish();
-        }
-        Ok(())
-    }
-
-    /// With a broken file the last good settings stay in force.
-    fn reload(&mut self) -> Result<()> {
-        let project = self.handle.project.clone();
-        let settings = config::load(&project)?;
-        if settings != *self.state.settings {
-            self.observe(Observation::Configured(settings.into()));
-        }
-        let overrides = config::prompt_overrides(&project)?;
-        if overrides != self.overrides {
-            (self.prompts, self.overrides) = (config::prompts(&project, overrides.clone())?, overrides);
         }
         Ok(())
     }
@@ -241,8 +239,35 @@ impl Engine {
         look(&Viewer { state: &state, conditions: &self.conditions, now: &now })
     }
 
-    pub fn site(&self, task: TaskId) -> Site {
-        Site::new(&self.handle.project, &self.state, task)
+    /// With the daemon's own environment if no human has given one.
+    pub fn context(&mut self, task: TaskId) -> TaskContext {
+        let environment = self.environment(task).unwrap_or_else(|| Arc::new(std::env::vars_os().collect()));
+        self.context_with(task, environment)
+    }
+
+    pub fn context_with(&mut self, task: TaskId, environment: Arc<Environment>) -> TaskContext {
+        self.follow_rename();
+        TaskContext::new(&self.project, &self.state, task, environment)
+    }
+
+    /// Says whether the task's checks may run now. If not, it stands in line.
+    pub fn take_check_slot(&mut self, task: TaskId) -> bool {
+        self.set_check_slot(task, Some(CheckSlot::Wanted));
+        let is_next = self.state.next_to_check(&self.conditions.checks) == Some(task);
+        if is_next {
+            self.set_check_slot(task, Some(CheckSlot::Held(None)));
+        }
+        is_next
+    }
+
+    pub fn set_check_slot(&mut self, task: TaskId, slot: Option<CheckSlot>) {
+        let before = match slot.clone() {
+            Some(slot) => self.conditions.checks.insert(task, slot),
+            None => self.conditions.checks.remove(&task),
+        };
+        if before != slot {
+            self.publish();
+        }
     }
 
     /// The effects that belong to a moment, and that a crash may lose without harm.
@@ -263,8 +288,17 @@ impl Engine {
             _ => None,
         };
         if let Some((task, text)) = decision {
-            let _ = Writer::open(&self.handle.project.transcript(task))
+            let _ = Writer::open(&self.project.transcript(task))
                 .and_then(|mut transcript| transcript.write(Tag::Decision, text.as_bytes()));
+        }
+        match event {
+            Event::Asked { ask, .. } | Event::Decided { ask, .. } | Event::Withdrawn { ask, .. }
+                if self.state.ask(*ask).subject == domain::Subject::Review =>
+            {
+                self.handle.outlooks.mark_stale()
+            }
+            Event::Ended { .. } => self.release_ports(),
+            _ => {}
         }
         notify::consider(self, event);
     }
@@ -279,9 +313,9 @@ impl Engine {
             let task = self.state.task(*id);
             let unwanted = match running.job {
                 Job::Turn => task.turn.as_ref().is_some_and(|turn| turn.halting),
-                Job::Prepare | Job::Inspect => self.state.next_job(task, &now) != Some(running.job),
-                Job::Land | Job::Tidy => false,
+                job => self.state.next_job(task, &now) != Some(job),
             };
+            running.is_outdated |= unwanted && running.job != Job::Turn;
             if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
                 let _ = running.orders.send(Order::Stop { asked: unwanted });
             }
@@ -292,25 +326,24 @@ impl Engine {
                     self.prompts.message(&mail.message).map(|text| running.orders.send(Order::Steer(mail.id, text)));
             }
         }
-        self.environments.retain(|task, _| self.state.task(*task).end.is_none());
+        self.environments.retain(|task, _| self.state.task(*task).end().is_none());
         let schedule = domain::schedule(&self.state, &now);
         self.deadline = schedule.deadline.filter(|_| !frozen);
         for (task, job) in schedule.jobs {
-            if let Some(environment) = self.environment(task).filter(|_| !frozen && !self.running.contains_key(&task)) {
+            let has_environment = !job.runs_users_commands() || self.environment(task).is_some();
+            if has_environment && !frozen && !self.running.contains_key(&task) {
                 let (orders, inbox) = mpsc::unbounded_channel();
-                self.running.insert(task, Running { job, orders, stopping: false, offered: HashSet::new() });
-                tokio::spawn(jobs::run(
-                    job,
-                    jobs::Worker { engine: self.handle(), site: self.site(task), environment, orders: inbox },
-                ));
+                let running = Running { job, orders, stopping: false, is_outdated: false, offered: HashSet::new() };
+                self.running.insert(task, running);
+                tokio::spawn(jobs::run(job, jobs::Worker::new(self.handle(), self.context(task), inbox)));
             }
         }
     }
 
     /// A job is over, with this to report.
     pub fn retire(&mut self, task: TaskId, result: Option<Observation>) {
-        self.running.remove(&task);
-        if let Some(result) = result {
+        let is_outdated = self.running.remove(&task).is_some_and(|running| running.is_outdated);
+        if let (Some(result), false) = (result, is_outdated) {
             self.observe(result);
         }
         self.publish();

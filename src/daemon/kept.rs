@@ -15,8 +15,7 @@ use tokio::sync::mpsc;
 
 use crate::domain::TaskId;
 use crate::keeper::{self, Brief, Control};
-use crate::os;
-use crate::wire::Environment;
+use crate::os::{self, Environment};
 
 /// How much of a command's last output is kept as evidence.
 const TAIL: usize = 16 << 10;
@@ -145,6 +144,7 @@ impl Kept {
         mut self,
         input: String,
         most: usize,
+        mut watch: impl FnMut(&[u8]),
         stop: impl Future<Output = T>,
     ) -> Result<(Option<i32>, String), (T, String)> {
         self.send(&Control::Input(input));
@@ -154,7 +154,10 @@ impl Kept {
         loop {
             tokio::select! {
                 heard = self.next(TAIL) => match heard {
-                    Heard::Out(bytes) => output.extend(bytes),
+                    Heard::Out(bytes) => {
+                        watch(&bytes);
+                        output.extend(bytes);
+                    }
                     Heard::Err(_) => {}
                     Heard::Over => break,
                 },

@@ -27,8 +27,8 @@ impl Engine {
             &task,
             &Setting { context: &context, diff, woken: self.state.due(&task) == Some(Due::Wake) },
         )?;
-        let (agent, project) = (self.state.agent(&task.agent), self.handle().project);
-        let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(&*project)?].map(String::from).into();
+        let (agent, project) = (self.state.agent_of(&task), &self.project);
+        let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(project)?].map(String::from).into();
         let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
         let launch = Launch {
             harness: agent.harness,
@@ -54,7 +54,7 @@ impl Engine {
     /// How many more tokens a plain-text turn may write before the engine wants to hear of it.
     pub fn headroom(&self, id: TaskId) -> Option<i64> {
         let task = self.state.task(id);
-        let price = self.state.agent(&task.agent).price.map_or(0, |price| price.output.0);
+        let price = self.state.agent_of(task).price.map_or(0, |price| price.output.0);
         let step = |balance: &domain::Balance| {
             // Several turns may share the cap, so none is given much of it at once.
             let step = balance.left().min(balance.cap / 50 + 1);

@@ -1,15 +1,17 @@
 //! The daemon: one for each project, and the owner of its state, its journal and its agents' processes.
 //!
 //! The `engine` commits each command and then makes the `jobs` match the state. The `server` and the jobs reach it
-//! through one bounded queue. Output never passes through it: a `turn` writes its own transcript and sends only facts.
+//! through one bounded queue. Output never passes through it: a turn writes its own transcript and sends only facts.
 
+mod clean;
 mod engine;
 mod jobs;
 mod kept;
 mod launch;
 mod notify;
+mod outlook;
 mod server;
-mod turn;
+mod surroundings;
 mod visit;
 
 use std::fs::{self, File, Permissions};
@@ -22,9 +24,9 @@ use rustix::process::Signal;
 use tokio::net::UnixListener;
 
 use crate::domain::State;
-use crate::os;
 use crate::project::Project;
 use crate::store::{Journal, transcript};
+use crate::{os, workspace};
 
 /// Runs the daemon. The client that started it reads standard output: `ready`, why not, or nothing if another won.
 pub fn serve(project: Project) -> Result<()> {
@@ -40,6 +42,7 @@ pub fn serve(project: Project) -> Result<()> {
     rustix::stdio::dup2_stdout(File::create("/dev/null")?)?;
     let result = runtime.block_on(async {
         tokio::spawn(server::accept(listener, engine.handle()));
+        tokio::spawn(outlook::keep_current(engine.handle()));
         // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
         tokio::spawn(engine.run()).await?
     });
@@ -67,8 +70,10 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     }));
     // Past a file size limit, a write should fail and not kill the daemon.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
+    os::raise_file_limit().unwrap_or_else(|error| log(format_args!("cannot raise the limit on open files: {error}")));
     let (journal, state) = Journal::open(&project.journal())?;
-    clear_up(project, &state);
+    end_leftover_processes(project, &state);
+    clear_up(project, &state).unwrap_or_else(|error| log(format_args!("cannot clear up: {error:#}")));
     let socket = project.socket()?;
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
@@ -76,10 +81,14 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     Ok(Some((lock, engine::Engine::new(project.clone(), journal, state), listener)))
 }
 
-/// After a crash: waits for the keepers to end their trees, and ends what keepers that died too have left.
-fn clear_up(project: &Project, state: &State) {
+/// After a crash: waits for the keepers and guards to end their processes, and ends what those that died too have left.
+fn end_leftover_processes(project: &Project, state: &State) {
     let deadline = Instant::now() + Duration::from_secs(3);
-    let locks: Vec<_> = state.active().filter_map(|task| File::open(project.lock(task.id)).ok()).collect();
+    let mut locks: Vec<_> = state.active().map(|task| project.lock(task.id)).collect();
+    if !locks.is_empty() {
+        locks.push(project.lock("git"));
+    }
+    let locks: Vec<_> = locks.into_iter().filter_map(|lock| File::open(lock).ok()).collect();
     for lock in &locks {
         while lock.try_lock().is_err() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));
@@ -92,9 +101,27 @@ fn clear_up(project: &Project, state: &State) {
     {
         os::signal(strays, Signal::KILL);
     }
-    for task in state.active().filter(|task| task.turn.is_some()) {
+}
+
+/// Removes what a daemon that was killed has left half done, short of what its jobs are to finish.
+fn clear_up(project: &Project, state: &State) -> Result<()> {
+    for task in state.active() {
+        // A task that has not run has none.
         let _ = transcript::repair(&project.transcript(task.id));
     }
+    // There may be a whole worktree among them, which nobody should have to wait for.
+    let leftovers: Vec<_> = fs::read_dir(project.scratch())?.flatten().map(|entry| entry.path()).collect();
+    std::thread::spawn(move || {
+        for leftover in leftovers.iter().filter(|leftover| leftover.is_dir()) {
+            workspace::delete(leftover).unwrap_or_else(|error| log(format_args!("{}: {error}", leftover.display())));
+        }
+    });
+
+    let Some(repository) = project.repository() else { return Ok(()) };
+    let is_moving = |task| state.find_task(task).is_ok_and(|task| task.is_past_recall());
+    workspace::release_index_locks(&repository, |task| !is_moving(task))?;
+    project.notes().mark_all_dead()?;
+    Ok(project.notes().clear_dead(&repository)?)
 }
 
 /// Writes to the daemon's log, which is its standard error.

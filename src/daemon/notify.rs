@@ -25,7 +25,7 @@ pub fn consider(engine: &mut Engine, event: &Event) {
             *task,
             json::joined(engine.view(|viewer| json::ask(&viewer.ask(state.ask(*ask)))), json!({"event": "ask"})),
         ),
-        Event::Ended { task, .. } if state.task(*task).end.is_some() => (
+        Event::Ended { task, .. } if state.task(*task).has_ended() => (
             *task,
             json::joined(
                 engine.view(|viewer| json::task(&viewer.detail(state.task(*task)).view)),
@@ -36,7 +36,7 @@ pub fn consider(engine: &mut Engine, event: &Event) {
     };
     let brief = Brief {
         invocation: Invocation::of(&state.settings.notify),
-        dir: handle.project.root.clone(),
+        dir: engine.project.root.clone(),
         ..Brief::default()
     };
     let environment = engine.environment(task).unwrap_or_else(|| std::env::vars_os().collect::<Vec<_>>().into());
@@ -44,7 +44,7 @@ pub fn consider(engine: &mut Engine, event: &Event) {
     tokio::spawn(async move {
         let _turn = AT_ONCE.acquire().await;
         let failure = match Kept::spawn(&handle.keepers, None, &brief, &environment) {
-            Ok(kept) => match kept.finish(format!("{news}\n"), 4096, tokio::time::sleep(TIME_LIMIT)).await {
+            Ok(kept) => match kept.finish(format!("{news}\n"), 4096, |_| {}, tokio::time::sleep(TIME_LIMIT)).await {
                 Ok((Some(0), _)) => None,
                 Ok((_, output)) | Err(((), output)) => Some(output),
             },

@@ -9,18 +9,16 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::engine::{Engine, Handle};
+use super::{clean, outlook};
 use crate::domain::{Actor, Command, Event, Harness, Holder, Job, Observation, TaskId};
-use crate::os;
+use crate::os::{self, Environment};
 use crate::store::Journal;
 use crate::view::{self, Viewer, Waits};
-use crate::wire::{self, Cursor, Done, Environment, Hello, Listing, Request, Update, Visit};
-use crate::workspace::Site;
+use crate::wire::{self, Cursor, Done, Hello, Listing, Patch, Request, Update, Visit};
 
 /// Output is news at most this often, however fast it comes.
 const OUTPUT_PACE: Duration = Duration::from_millis(40);
 const LONGEST_REQUEST: u64 = 1 << 30;
-/// How long `clean` keeps a finished task's transcript.
-const TRANSCRIPT_AGE: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
 
 pub async fn accept(listener: UnixListener, engine: Handle) {
     for number in 1.. {
@@ -121,6 +119,9 @@ impl Connection {
     }
 
     async fn answer(&mut self, request: Request) -> Reply {
+        if matches!(request, Request::Inbox | Request::Ask(_) | Request::Task(_)) {
+            outlook::freshen(&self.engine).await;
+        }
         match request {
             Request::Stop | Request::Clean | Request::Vouch if self.actor != Actor::Human => {
                 Err("an agent cannot do that".into())
@@ -130,7 +131,8 @@ impl Connection {
                 self.engine.with(Engine::close).await;
                 reply(Ok(()))
             }
-            Request::Introduce { token, environment, outside } => {
+            Request::Introduce { token, environment, outside, location } => {
+                self.engine.with(|engine| engine.notice_location(location)).await;
                 reply(self.introduce(token, environment, outside).await)
             }
             Request::Do(command) => reply(self.execute(command).await),
@@ -157,11 +159,17 @@ impl Connection {
             }
             Request::Trail(task) => {
                 self.look(move |viewer| task.map(|task| viewer.state.find_task(task).map(drop)).transpose()).await?;
-                let journal = self.engine.project.journal();
+                let journal = self.engine.with(|engine| engine.project.journal()).await;
                 reply(blocking(move || Ok(view::trail(&Journal::records(&journal)?, task))).await)
             }
             Request::Diff(task) => reply(self.diff(task).await),
-            Request::Clean => reply(self.clean().await),
+            Request::Patch(task) => reply(self.patch(task, true).await.map(|bytes| Patch::new(&bytes))),
+            Request::Variables(task) => {
+                let variables =
+                    move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.variables(task));
+                reply(self.engine.with(variables).await)
+            }
+            Request::Clean => reply(clean::clean(&self.engine).await),
             Request::Wait { past, output } => reply(Ok(self.wait(past, output).await)),
             Request::Watch(past) => {
                 let cursor = self.wait(past, true).await;
@@ -181,12 +189,13 @@ impl Connection {
         environment: Option<Environment>,
         outside: Option<String>,
     ) -> Result<Holder, String> {
-        let (project, known) = (self.engine.project.clone(), self.actor.clone());
+        let known = self.actor.clone();
         let environment = environment.map(Arc::new);
         self.environment = environment.clone();
         let identify = move |engine: &mut Engine| {
-            let holder =
-                token.and_then(|token| project.task_of(&token)).filter(|task| engine.state.find_task(*task).is_ok());
+            let holder = token
+                .and_then(|token| engine.project.task_of(&token))
+                .filter(|task| engine.state.find_task(*task).is_ok());
             let actor = holder.map_or(known, Actor::Agent);
             if engine.conditions.journal_fault.is_none() || environment.is_some() {
                 let _ = engine.refresh();
@@ -238,6 +247,11 @@ impl Connection {
                     command => matches!(command, Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. }),
                 };
                 let records = engine.execute(actor.clone(), command)?;
+                if records.iter().any(|record| matches!(record.event, Event::Reopened { .. } | Event::Accepted { .. }))
+                {
+                    // A task that had ended has not kept up with the settings.
+                    engine.refresh()?;
+                }
                 let own = || records.iter().filter(|record| record.actor == actor).map(|record| &record.event);
                 if let Some(environment) = &environment
                     && retries
@@ -273,32 +287,13 @@ impl Connection {
     }
 
     async fn diff(&self, task: TaskId) -> Result<String, String> {
-        let site = self.engine.with(move |engine| engine.state.find_task(task).map(|_| engine.site(task))).await?;
-        blocking(move || site.diff()).await
+        Ok(String::from_utf8_lossy(&self.patch(task, false).await?).trim_end_matches('\n').into())
     }
 
-    async fn clean(&self) -> Result<Vec<String>, String> {
-        let (state, project) = (self.engine.with(|engine| engine.state.clone()).await, self.engine.project.clone());
-        let sweep = move || {
-            let (mut lines, mut tidied) = (Vec::new(), Vec::new());
-            for task in state.tasks().filter(|task| task.end.is_some()) {
-                match Site::new(&project, &state, task.id).clean() {
-                    Ok(None) => {}
-                    Ok(Some(said)) => {
-                        lines.push(said);
-                        tidied.push(task.id);
-                    }
-                    Err(error) => lines.push(format!("{}: its worktree was left: {error:#}", task.id)),
-                }
-                let is_old = task.since.duration_until(jiff::Timestamp::now()) > TRANSCRIPT_AGE;
-                if is_old && std::fs::remove_file(project.transcript(task.id)).is_ok() {
-                    lines.push(format!("{}: removed its transcript", task.id));
-                }
-            }
-            Ok((lines, tidied))
-        };
-        let (lines, tidied) = blocking(sweep).await?;
-        self.execute(Command::Cleaned(tidied)).await.map(|_| lines)
+    async fn patch(&self, task: TaskId, binary: bool) -> Result<Vec<u8>, String> {
+        let context = move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.context(task));
+        let context = self.engine.with(context).await?;
+        blocking(move || context.diff(binary)).await
     }
 
     async fn visit(&self, command: Option<Command>, holder: Option<Holder>) -> Result<Visit, String> {
@@ -318,7 +313,7 @@ impl Connection {
                 let preparing = held().any(|task| {
                     Some(task.id) == about
                         && engine.environment(task.id).is_some()
-                        && state.next_job(task, &now) == Some(Job::Prepare)
+                        && matches!(state.next_job(task, &now), Some(Job::Prepare | Job::Checkpoint))
                 });
                 (!preparing).then(|| {
                     held()
@@ -342,6 +337,8 @@ impl Connection {
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, String> {
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?.map_err(|error| format!("{error:#}"))
 }

@@ -27,7 +27,7 @@ pub fn run() -> Result<()> {
     let git = Git::at(&dir);
     git.run(["init", "--quiet", "--initial-branch=main"]).context("the demo needs git")?;
     git.run(["add", "--all"])?;
-    git.run(["update-ref", "HEAD", &git.commit_tree(&git.run(["write-tree"])?, &[], "A small shop")?])?;
+    git.run(["update-ref", "HEAD", &git.commit_tree(&git.run(["write-tree"])?.into(), &[], "A small shop")?])?;
     let profile = |(name, _): (&str, &str)| {
         let command = json!([os::program(), "demo-agent", name]);
         (

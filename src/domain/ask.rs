@@ -19,8 +19,7 @@ pub struct Ask {
     pub reached: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
     /// A question, blocker or delegation block.
     Signal(Signal),
@@ -34,7 +33,7 @@ pub enum Subject {
     Problem(Problem),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     pub cause: Cause,
     pub about: About,
@@ -62,8 +61,7 @@ pub enum Cause {
 }
 
 /// What a problem holds up, which says what trying again means.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum About {
     /// A turn went wrong: start another.
     Turn,
@@ -81,8 +79,7 @@ pub enum About {
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
     Budget(Scope, Measure),
     RateLimit(String),

@@ -104,7 +104,7 @@ impl State {
     fn committed(&self, task: &Task, measure: Measure, now: &ZonedDateTime) -> i64 {
         let own = task.usage + Usage { millis: task.unmetered(now.timestamp()), ..Usage::default() };
         let children = self.children(task).filter(|child| !child.is_reviewer()).map(|child| {
-            let cap = child.spec.caps.get(&measure).filter(|_| child.end.is_none());
+            let cap = child.spec.caps.get(&measure).filter(|_| child.end().is_none());
             self.committed(child, measure, now).max(*cap.unwrap_or(&0))
         });
         measure.of(&own) + children.sum::<i64>()

@@ -1,12 +1,14 @@
 //! What can be asked of the core, and by whom.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AskId, Cause, Decision, Evidence, Holder, MailId, Message, Request, Settings, Spec, Start, TaskId, Usage, Workspace,
+    AskId, BranchName, Cause, Configuration, Decision, Finished, Holder, MailId, Milestone, Request, Saved, Spec,
+    Start, TaskId, TreeId, Usage,
 };
 use crate::signal::Reading;
 
@@ -35,13 +37,14 @@ pub enum Command {
     Cancel(TaskId),
     StopAll,
     ResumeAll,
-    /// Merge a kept branch, into `fallback` if it started from none.
+    /// Merge a kept branch, with `into` in place of a target that it lacks or has lost.
     Merge {
         task: TaskId,
-        fallback: Option<String>,
+        into: Option<BranchName>,
     },
-    /// The worktrees of these finished tasks are gone.
-    Cleaned(Vec<TaskId>),
+    Recheck(TaskId),
+    /// Put away the worktrees of all finished tasks.
+    Clean,
     /// Revoke the rule at this place in the list, counted from 1.
     Revoke(usize),
     Note {
@@ -73,6 +76,8 @@ pub enum Command {
 pub struct NewPlan {
     pub name: String,
     pub start: Option<Start>,
+    /// What the name of its branch begins with.
+    pub branch_prefix: String,
     pub steps: Vec<Spec>,
 }
 
@@ -86,7 +91,12 @@ pub enum Recipient {
 /// What the daemon saw happen. No client can say these.
 #[derive(Clone, Debug)]
 pub enum Observation {
-    Configured(Box<Settings>),
+    Configured(Configuration),
+    /// The repository's folder was renamed.
+    Relocated {
+        from: PathBuf,
+        to: PathBuf,
+    },
     /// No process of any turn is left, for this reason.
     Restarted(String),
     Tick,
@@ -111,6 +121,7 @@ pub enum Observation {
     Used(TaskId, Usage),
     Silent(TaskId, bool),
     TurnEnded(TaskId, TurnEnd),
+    Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
 }
 
@@ -119,7 +130,9 @@ pub struct TurnEnd {
     pub outcome: Outcome,
     pub message: String,
     pub files: Vec<String>,
-    pub snapshot: Option<String>,
+    pub snapshot: Option<TreeId>,
+    /// `None` if that is still to be done.
+    pub saved: Option<Saved>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,40 +150,6 @@ pub enum Outcome {
     },
 }
 
-/// The result of a job other than a turn.
-#[derive(Clone, Debug)]
-pub enum Finished {
-    Prepared {
-        workspace: Workspace,
-        remarks: Vec<String>,
-        mail: Vec<Message>,
-    },
-    Inspected(Evidence),
-    Landed(Landing),
-    /// The work changed after it was inspected.
-    Stale,
-    Conflicted(Vec<String>),
-    /// The workspace's directory is gone.
-    Lost,
-    Tidied,
-    Failed {
-        cause: Cause,
-        summary: String,
-        evidence: String,
-    },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Landing {
-    /// The commit that the merge made.
-    pub commit: Option<String>,
-    /// Files left with conflict markers in the parent's worktree.
-    pub conflicted: Vec<String>,
-    pub removed: bool,
-    pub remark: String,
-}
-
 /// Why a command was refused, and what to do instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
@@ -184,7 +163,7 @@ impl From<String> for Rejection {
 
 impl From<Outcome> for TurnEnd {
     fn from(outcome: Outcome) -> TurnEnd {
-        TurnEnd { outcome, message: String::new(), files: Vec::new(), snapshot: None }
+        TurnEnd { outcome, message: String::new(), files: Vec::new(), snapshot: None, saved: None }
     }
 }
 

@@ -1,16 +1,16 @@
-//! The facts that the journal keeps.
-//!
-//! These types, and those inside them, are the format on disk: add fields with defaults, and rename nothing.
+//! The facts that the journal keeps. Their form on disk is declared in `store::record`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
-    Actor, AskId, Ballot, Caps, Decision, Delivery, End, Evidence, Holder, Landing, Mail, MailId, Outcome, Preparation,
-    Recipient, Reply, Rule, Scope, Settings, Spec, Start, Subject, Tally, TaskId, Usage, Vote, Workspace,
+    Actor, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Condition, Decision, Delivery, End, Evidence, Holder,
+    Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope, Settings, Spec, Start, Step, Subject,
+    Tally, TaskId, TreeId, Usage, Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -21,12 +21,23 @@ pub struct Record {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Event {
+    /// New tasks get these settings, and so do `tasks` from now on.
     Configured {
         settings: Arc<Settings>,
+        project_file: Arc<str>,
+        tasks: Vec<TaskId>,
+    },
+    /// The user's own file has changed under a version of the project's that some task keeps.
+    Reconfigured {
+        settings: Arc<Settings>,
+        project_file: Arc<str>,
+    },
+    Relocated {
+        from: PathBuf,
+        to: PathBuf,
     },
     Held,
     Released,
@@ -48,7 +59,7 @@ pub enum Event {
     Planned {
         plan: TaskId,
         name: String,
-        branch: String,
+        branch: BranchName,
         start: Option<Start>,
     },
     PlanClosing {
@@ -94,6 +105,23 @@ pub enum Event {
     PreparationNeeded {
         task: TaskId,
         preparation: Preparation,
+    },
+    Building {
+        task: TaskId,
+        workspace: Workspace,
+    },
+    WorktreeChanged {
+        task: TaskId,
+        condition: Condition,
+        note: Option<String>,
+    },
+    CatchingUp {
+        task: TaskId,
+        catch_up: CatchUp,
+    },
+    Checkpointed {
+        task: TaskId,
+        checkpoint: Option<Checkpoint>,
     },
     Prepared {
         task: TaskId,
@@ -151,7 +179,7 @@ pub enum Event {
         outcome: Outcome,
         closing: String,
         files: Vec<String>,
-        snapshot: Option<String>,
+        snapshot: Option<TreeId>,
     },
 
     Asked {
@@ -180,7 +208,10 @@ pub enum Event {
     },
     Inspected {
         task: TaskId,
-        evidence: Evidence,
+        evidence: Arc<Evidence>,
+    },
+    Rechecking {
+        task: TaskId,
     },
     /// The work changed after its inspection, so the evidence and the vote no longer stand.
     Outdated {
@@ -194,11 +225,22 @@ pub enum Event {
     Accepted {
         task: TaskId,
         merge: bool,
-        into: Option<String>,
+        /// A new target.
+        into: Option<BranchName>,
+    },
+    Stepped {
+        task: TaskId,
+        step: Step,
+    },
+    /// Accepted work fails on its target as that is now, and is judged again.
+    Returned {
+        task: TaskId,
     },
     Landed {
         task: TaskId,
-        landing: Landing,
+        merge: Merge,
+        /// What becomes of the worktree, unless it stays as it is.
+        worktree: Option<Condition>,
     },
 
     VoteOpened {
@@ -238,7 +280,7 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Charge {
@@ -246,7 +288,7 @@ pub enum Charge {
     Delegation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Credit {
@@ -267,6 +309,8 @@ impl Event {
         use Event::*;
         match self {
             Configured { .. }
+            | Reconfigured { .. }
+            | Relocated { .. }
             | Held
             | Released
             | RuleAdded { .. }
@@ -288,6 +332,10 @@ impl Event {
             | Ended { task, .. }
             | Reopened { task }
             | PreparationNeeded { task, .. }
+            | Building { task, .. }
+            | WorktreeChanged { task, .. }
+            | CatchingUp { task, .. }
+            | Checkpointed { task, .. }
             | Prepared { task, .. }
             | Tidied { task }
             | Prompted { task, .. }
@@ -308,6 +356,9 @@ impl Event {
             | Outdated { task }
             | Recalled { task, .. }
             | Accepted { task, .. }
+            | Rechecking { task }
+            | Stepped { task, .. }
+            | Returned { task }
             | Landed { task, .. }
             | VoteOpened { task, .. }
             | Voted { task, .. }

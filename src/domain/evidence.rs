@@ -3,25 +3,44 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+use super::{CommitId, TreeId};
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
-    /// The changes are those from `base` to `pinned`: a commit in a worktree, a tree elsewhere.
-    pub base: Option<String>,
-    pub pinned: Option<String>,
+    /// `None` where changes cannot be measured.
+    pub span: Option<Span>,
     /// The workspace's tree after the checks. If it differs later, the work has changed.
-    pub settled: Option<String>,
+    pub settled: Option<TreeId>,
     pub changes: Vec<Change>,
     pub findings: Vec<Finding>,
+    pub warnings: Vec<Warning>,
+    /// The files that kept the work from catching up with its target.
+    pub conflicts: Vec<String>,
     /// Why the worktree will stay after a merge.
     pub keeps_worktree: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The two ends of the work's changes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Span {
+    /// In a worktree. `work` is the commit that the checks ran on.
+    Commits {
+        base: CommitId,
+        work: CommitId,
+    },
+    Trees {
+        base: TreeId,
+        work: TreeId,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub path: String,
     pub added: u32,
     pub removed: u32,
+    /// The size of a file that is binary or large, of which lines say little.
+    pub bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +63,25 @@ pub enum Test {
     Unmentioned,
     Goal,
     Step,
+    /// Source files that git ignores.
+    Ignored,
+    /// What landed on the target between two runs of the checks.
+    Target,
+}
+
+/// A surprise. It contradicts nothing, but a human has to see it before the work reaches their branch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    pub about: Concern,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Concern {
+    /// A question or blocker that a report overtook. It stands until the human has sent a review back.
+    Overtaken,
+    /// It stands for as long as one of these files is changed.
+    Files(Vec<String>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -55,17 +93,36 @@ pub enum Verdict {
     Contradicted,
 }
 
+impl Span {
+    /// As git takes either kind.
+    pub fn ends(&self) -> (&str, &str) {
+        match self {
+            Span::Commits { base, work } => (base, work),
+            Span::Trees { base, work } => (base, work),
+        }
+    }
+}
+
 impl Finding {
+    pub fn new(test: Test, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
+        Finding { test, claim: claim.into(), ok, detail: detail.into() }
+    }
+
+    pub fn fails(&self) -> bool {
+        self.ok == Some(false)
+    }
+
+    /// Whether it may say why a check fails.
+    pub fn explains_failure(&self) -> bool {
+        matches!(self.test, Test::Ignored | Test::Target)
+    }
+
     pub fn mark(&self) -> char {
         match self.ok {
             Some(true) => '✓',
             Some(false) => '✗',
             None => '·',
         }
-    }
-
-    pub fn new(test: Test, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
-        Finding { test, claim: claim.into(), ok, detail: detail.into() }
     }
 }
 
@@ -79,7 +136,7 @@ impl Evidence {
     pub fn verdict(&self) -> Verdict {
         if self.failures().next().is_some() {
             Verdict::Contradicted
-        } else if self.findings.iter().any(|finding| finding.test == Test::Check && finding.ok == Some(true)) {
+        } else if self.checks().any(|finding| finding.ok == Some(true)) {
             Verdict::Verified
         } else {
             Verdict::Unverified
@@ -87,6 +144,26 @@ impl Evidence {
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.ok == Some(false))
+        self.findings.iter().filter(|finding| finding.fails())
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.test == Test::Check)
+    }
+
+    /// The base and the commit of work in a worktree.
+    pub fn commits(&self) -> Option<(&CommitId, &CommitId)> {
+        match self.span.as_ref()? {
+            Span::Commits { base, work } => Some((base, work)),
+            Span::Trees { .. } => None,
+        }
+    }
+
+    pub fn commit(&self) -> Option<&CommitId> {
+        self.commits().map(|(_, work)| work)
+    }
+
+    pub fn changes_file(&self, path: &str) -> bool {
+        self.changes.iter().any(|change| change.path == path)
     }
 }

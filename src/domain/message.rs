@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{AskId, End, MailId, TaskId};
+use super::{AskId, BranchName, End, MailId, TaskId};
 use crate::signal::Independence;
 
 /// A message on its way to an agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mail {
     pub id: MailId,
     /// The ask whose decision it carries.
@@ -16,7 +16,7 @@ pub struct Mail {
     pub message: Arc<Message>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Message {
@@ -62,6 +62,8 @@ pub enum Message {
         report: String,
         excerpts: Vec<Excerpt>,
         full_bytes: usize,
+        /// The branch that has its work, if the directory of the task that is told does not.
+        unmerged: Option<BranchName>,
     },
     SentBack {
         reason: Option<String>,
@@ -81,6 +83,8 @@ pub enum Message {
         files: Vec<String>,
         with: String,
     },
+    /// Its worktree was deleted, and has been brought back.
+    Restored {},
     Human {
         text: String,
     },
@@ -99,7 +103,7 @@ pub enum Message {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Excerpt {
     pub path: String,
     pub text: String,
@@ -108,8 +112,14 @@ pub struct Excerpt {
 impl Message {
     /// Whether the agent has to act on it, so that it is worth a turn.
     pub fn resumes(&self) -> bool {
-        !matches!(self, Message::Note { .. } | Message::Handoff { .. } | Message::Permission { denial: None, .. })
-            && !self.wakes()
+        let only_informs = matches!(
+            self,
+            Message::Note { .. }
+                | Message::Handoff { .. }
+                | Message::Restored {}
+                | Message::Permission { denial: None, .. }
+        );
+        !only_informs && !self.wakes()
     }
 
     /// Whether it is worth a turn that may end silently.

@@ -4,19 +4,10 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
-use super::{About, End, Measure, Scope, State, Subject, Task, TaskId, TaskState};
+use super::{About, Condition, End, Job, Measure, Scope, Stage, State, Subject, Task, TaskId, TaskState};
 
-/// Work that the daemon does for a task, one at a time. All but a turn can be repeated after a crash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Job {
-    Prepare,
-    Turn,
-    Inspect,
-    /// Merge accepted work, or keep it, and put the worktree away.
-    Land,
-    /// Remove a reviewer's worktree.
-    Tidy,
-}
+/// How many finished tasks' worktrees are put away at once.
+const CLEANING: usize = 4;
 
 #[derive(Debug, PartialEq)]
 pub struct Schedule {
@@ -30,15 +21,22 @@ pub fn schedule(state: &State, now: &ZonedDateTime) -> Schedule {
     let mut wanted: Vec<_> = state.active().filter_map(|task| Some((task, state.next_job(task, now)?))).collect();
     wanted.sort_by_key(|(task, _)| (task.spec.priority, task.turns == 0, task.id));
     let running = state.active().filter(|task| task.turn.is_some() && task.holder.is_none()).count();
-    let mut slots = state.settings.max_running.saturating_sub(running);
-    let mut has_slot = |task: &Task, job: Job| {
-        let needs_one = job == Job::Turn || (job == Job::Prepare && task.delivery.is_none() && task.holder.is_none());
-        let granted = !needs_one || slots > 0;
-        slots -= usize::from(needs_one && granted);
-        granted
-    };
-    let jobs =
-        wanted.into_iter().filter(|(task, job)| has_slot(task, *job)).map(|(task, job)| (task.id, job)).collect();
+    let (mut turn_slots, mut cleaning_slots) = (state.settings.max_running.saturating_sub(running), CLEANING);
+
+    let mut jobs = Vec::new();
+    for (task, job) in wanted {
+        let leads_to_turn = job == Job::Prepare && task.delivery().is_none() && task.holder.is_none();
+        let slots = match job {
+            Job::Turn => &mut turn_slots,
+            Job::Prepare if leads_to_turn => &mut turn_slots,
+            Job::Tidy if task.has_ended() => &mut cleaning_slots,
+            _ => &mut 1,
+        };
+        if *slots > 0 {
+            *slots -= 1;
+            jobs.push((task.id, job));
+        }
+    }
     Schedule { jobs, deadline: deadline(state, now) }
 }
 
@@ -72,35 +70,87 @@ pub enum Due {
     Wake,
 }
 
+impl Task {
+    /// Whether its directory is not fit for a turn as it stands.
+    pub(super) fn needs_preparing(&self) -> bool {
+        self.preparation.is_some() || self.worktree().is_some_and(|worktree| worktree.condition != Condition::Ready)
+    }
+
+    pub fn is_being_put_away(&self) -> bool {
+        self.worktree().is_some_and(|worktree| worktree.is_being_put_away())
+    }
+}
+
 impl State {
     /// The job that a task is ready for, slots aside.
     pub fn next_job(&self, task: &Task, now: &ZonedDateTime) -> Option<Job> {
         if task.turn.is_some() {
             return None;
         }
-        if task.end.is_some() {
-            return task.has_scratch_worktree().then_some(Job::Tidy);
+        let has_children = self.awaited(task).next().is_some();
+        if task.is_being_put_away() {
+            return (!has_children).then_some(Job::Tidy);
+        }
+        if task.has_ended() {
+            return None;
+        }
+        if task.needs_checkpoint {
+            return Some(Job::Checkpoint);
         }
         if self.is_ready(task, now) {
-            return match (task.preparation, self.is_outside(task)) {
-                (Some(_), outside) => (!outside || task.holder.is_some()).then_some(Job::Prepare),
-                (None, outside) => (!outside).then_some(Job::Turn),
-            };
+            return self.job_before_turn(task);
         }
-        let stopped = self.is_stopped(task) && !task.acceptance().is_some_and(|acceptance| acceptance.by_human);
-        let delivery = task.delivery.as_ref().filter(|_| !stopped && self.is_settled(task))?;
-        if delivery.acceptance.is_some() {
-            self.may_land(task).then_some(Job::Land)
-        } else if task.preparation.is_some() {
-            Some(Job::Prepare)
+        if task.landing().is_some() {
+            return self.landing_job(task);
+        }
+
+        let has_failed = self.asks_of(task).any(|ask| ask.subject.about() == Some(&About::Job));
+        if self.is_stopped(task) || has_failed {
+            return None;
+        }
+        let awaits_inspection = matches!(task.stage, Stage::Inspecting(_) | Stage::Rechecking(_))
+            && self.is_settled(task)
+            && self.has_its_directory(task);
+        if task.preparation.is_some() {
+            // Its children need its directory as much as an inspection does.
+            (awaits_inspection || has_children).then_some(Job::Prepare)
         } else {
-            delivery.evidence.is_none().then_some(Job::Inspect)
+            awaits_inspection.then_some(Job::Inspect)
+        }
+    }
+
+    /// An outside agent takes its own turns, and gets a directory once it has claimed the task.
+    fn job_before_turn(&self, task: &Task) -> Option<Job> {
+        let is_outside = self.is_outside(task);
+        if task.needs_preparing() {
+            (!is_outside || task.holder.is_some()).then_some(Job::Prepare)
+        } else {
+            (!is_outside).then_some(Job::Turn)
         }
     }
 
     /// Whether a turn could start now, given a slot and a workspace.
     pub fn is_ready(&self, task: &Task, now: &ZonedDateTime) -> bool {
-        self.due(task).is_some() && self.gate(task, now).is_none() && self.has_room(task) && !self.is_receiving(task)
+        self.due(task).is_some()
+            && self.gate(task, now).is_none()
+            && self.has_room(task)
+            && self.has_its_directory(task)
+            && !self.is_receiving(task)
+    }
+
+    /// A child that works in its parent's directory, or starts from it, waits while that is saved or brought back.
+    fn has_its_directory(&self, task: &Task) -> bool {
+        match task.awaited_by() {
+            Some(parent) if task.blocks_parent() || task.workspace.is_none() => {
+                self.is_whole(self.host(self.task(parent)))
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether others can use the task's directory as it is.
+    pub(super) fn is_whole(&self, task: &Task) -> bool {
+        !task.needs_preparing() && !task.needs_checkpoint
     }
 
     pub fn is_stopped(&self, task: &Task) -> bool {
@@ -109,12 +159,12 @@ impl State {
 
     /// A task resumes once, with all its decisions, when none of its asks is open. A note can wake it sooner.
     pub fn due(&self, task: &Task) -> Option<Due> {
-        let idle = task.end.is_none() && task.turn.is_none() && !self.is_stopped(task) && task.acceptance().is_none();
+        let idle = task.end().is_none() && task.turn.is_none() && !self.is_stopped(task) && task.landing().is_none();
         if !idle || self.unmet(task).next().is_some() || self.awaited(task).any(|child| child.blocks_parent()) {
             return None;
         }
         let subjects = || self.asks_of(task).map(|ask| &ask.subject).filter(|subject| subject.gate().is_none());
-        let can_wait = task.delivery.is_some() && self.awaited(task).next().is_some();
+        let can_wait = task.delivery().is_some() && self.awaited(task).next().is_some();
         let news =
             task.mail.iter().any(|mail| mail.message.resumes() && !(can_wait && mail.message.is_about_children()));
         let troubled = subjects().filter_map(Subject::about).any(|about| !matches!(about, About::Reply(_)));
@@ -128,21 +178,21 @@ impl State {
     /// Whether nothing more is coming to the agent, so that its delivery can be judged.
     pub fn is_settled(&self, task: &Task) -> bool {
         let has_news = task.mail.iter().any(|mail| mail.message.resumes() || mail.message.wakes());
-        let has_news = has_news && task.acceptance().is_none();
+        let has_news = has_news && task.landing().is_none();
         task.turn.is_none() && task.asks.is_empty() && !has_news && self.awaited(task).next().is_none()
     }
 
     /// The unfinished children that the task waits for.
     pub fn awaited<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Task>> {
         self.children(task)
-            .filter(|child| child.awaited_by().is_some() && (child.end.is_none() || child.turn.is_some()))
+            .filter(|child| child.awaited_by().is_some() && (child.end().is_none() || child.turn.is_some()))
     }
 
     /// The tasks in `after` that still stand in the way of a first turn.
     pub fn unmet<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Task>> {
         let after = task.spec.after.iter().filter(|id| task.workspace.is_none() && !task.waived.contains(id));
         let passed = |other: &Task| {
-            matches!(other.end, Some(End::Done | End::Skipped)) || (other.closes_plan && other.plan() == task.plan())
+            matches!(other.end(), Some(End::Done | End::Skipped)) || (other.closes_plan && other.plan() == task.plan())
         };
         after.map(|id| self.task(*id)).filter(move |other| !passed(other))
     }
@@ -153,34 +203,21 @@ impl State {
             return true;
         };
         let parent = self.task(parent);
-        let ahead =
-            || self.children(parent).filter(|other| other.id < task.id && other.end.is_none() && !other.is_reviewer());
+        let ahead = || {
+            self.children(parent).filter(|other| other.id < task.id && other.end().is_none() && !other.is_reviewer())
+        };
         let directory_free = || {
             parent.turn.is_none()
                 && !self.is_receiving(parent)
                 && self.awaited(parent).find(|child| child.blocks_parent()).is_some_and(|first| first.id == task.id)
         };
-        self.agent(&parent.agent).max_children.is_none_or(|most| ahead().count() < most.max(1))
+        self.agent_of(parent).max_children.is_none_or(|most| ahead().count() < most.max(1))
             && (!task.blocks_parent() || directory_free())
-    }
-
-    /// A parallel child merges into its parent's directory only while nobody works there.
-    fn may_land(&self, task: &Task) -> bool {
-        let Some(parent) = task.awaited_by().filter(|_| task.branch().is_some()) else { return true };
-        let parent = self.task(parent);
-        parent.turn.is_none() && !self.awaited(parent).any(|child| child.blocks_parent() && child.workspace.is_some())
-    }
-
-    fn is_receiving(&self, task: &Task) -> bool {
-        let landing = |child: &Arc<Task>| {
-            child.acceptance().is_some() && child.asks.is_empty() && !child.paused && self.may_land(child)
-        };
-        self.awaited(task).any(landing)
     }
 
     pub fn state_of(&self, task: &Task) -> TaskState {
         let in_review = self.asks_of(task).any(|ask| ask.subject == Subject::Review);
-        match task.end {
+        match task.end() {
             Some(End::Done) => TaskState::Done,
             Some(End::Failed) => TaskState::Failed,
             Some(End::Cancelled) => TaskState::Cancelled,
@@ -191,7 +228,7 @@ impl State {
             None if !task.asks.is_empty() => TaskState::Waiting,
             None if self.due(task).is_some() => TaskState::Queued,
             None if self.unmet(task).chain(self.awaited(task)).next().is_some() => TaskState::Blocked,
-            None if task.delivery.is_some() => TaskState::Delivered,
+            None if task.delivery().is_some() => TaskState::Delivered,
             None => TaskState::Queued,
         }
     }

@@ -1,22 +1,45 @@
 //! The configuration in force. It is journalled, so a broken file never strands the tasks that already run.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Caps, Measure, Price, Spec, Usage, Vote};
+use super::{BranchName, Caps, Measure, Price, Spec, Usage, Vote};
 use crate::text;
 
 /// The agent of a task that any outside agent may claim.
 pub const ANY_AGENT: &str = "any";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// The settings files, as the daemon has just read them.
+#[derive(Clone, Debug, Default)]
+pub struct Configuration {
+    pub settings: Arc<Settings>,
+    /// The text of the project's file. Empty if there is none.
+    pub project_file: Arc<str>,
+    pub showing: Showing,
+    /// The user's file, overridden by each other version of the project's that an unfinished task keeps.
+    pub kept: Vec<(Arc<str>, Arc<Settings>)>,
+}
+
+/// Which branch's files the main checkout showed at the time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Showing {
+    Branch(BranchName),
+    /// It is detached, bare or no repository.
+    #[default]
+    NoBranch,
+    /// A git command was at work there, or it does not matter.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub default_agent: Option<String>,
     pub max_running: usize,
+    pub max_checks: usize,
     pub merge: bool,
     pub stall_after_millis: i64,
     pub check_timeout_millis: i64,
@@ -29,8 +52,7 @@ pub struct Settings {
     pub agents: IndexMap<String, Agent>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Delegation {
     pub max_depth: u32,
     pub max_per_root: usize,
@@ -38,8 +60,7 @@ pub struct Delegation {
     pub cost: Usage,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rewards {
     pub completion: Caps,
     pub bug_found: Caps,
@@ -111,6 +132,7 @@ impl Default for Settings {
         Settings {
             default_agent: None,
             max_running: 8,
+            max_checks: 1,
             merge: true,
             stall_after_millis: 600_000,
             check_timeout_millis: 900_000,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caps, Permissions, TaskId};
+use super::{BranchName, Caps, CommitId, Permissions, TaskId};
 use crate::signal::{Independence, Priority};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,12 @@ pub struct Place {
     /// The task's directory if it runs in place; otherwise the checkout that it starts from.
     pub dir: PathBuf,
     pub worktree: bool,
+    /// As the human named it.
     pub base: Option<String>,
+    /// What `base` or HEAD stood for when the task was queued. `None` in place, and in a journal of format 1.
+    pub start: Option<Start>,
+    /// The branch that the project's settings were read from.
+    pub settings_branch: Option<BranchName>,
     /// The folder of the checkout that the human was in, if not its top.
     pub subfolder: Option<PathBuf>,
 }
@@ -49,8 +54,8 @@ pub struct Place {
 /// A commit to start from, and the branch that finished work goes back to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
-    pub commit: String,
-    pub branch: Option<String>,
+    pub commit: CommitId,
+    pub branch: Option<BranchName>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,11 +9,17 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Agent, Ask, AskId, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, Usage};
+use super::{
+    Agent, Ask, AskId, BranchName, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, TreeId, Usage,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
+    /// Those that a new task would get. Project-wide limits are always read here.
     pub settings: Arc<Settings>,
+    /// The text of the project's settings file, and the settings under each text that it has had.
+    pub(super) project_file: Arc<str>,
+    pub(super) settings_by_file: OrdMap<Arc<str>, Arc<Settings>>,
     /// Every agent ever configured, so that removing one strands none of its tasks.
     pub(super) profiles: OrdMap<String, Arc<Agent>>,
     /// `t1` is the first.
@@ -22,6 +28,8 @@ pub struct State {
     /// Tasks that have not ended, or still have something to put away.
     pub(super) active: OrdSet<TaskId>,
     pub(super) open: OrdSet<AskId>,
+    /// The accepted work for each branch, in the order of acceptance.
+    pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
     pub(super) mails: u32,
     /// Notes for agents that had no task to receive them.
     pub(super) boxes: OrdMap<String, Vec<Mail>>,
@@ -40,12 +48,12 @@ pub struct State {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub name: String,
-    pub branch: String,
+    pub branch: BranchName,
     /// `None` when it runs in place.
     pub start: Option<Start>,
     pub steps: Vec<TaskId>,
-    /// What its first step started from.
-    pub base: Option<String>,
+    /// What its first step started from, when it runs in place.
+    pub base: Option<TreeId>,
     pub last_done: Option<TaskId>,
     pub closing: bool,
 }
@@ -91,7 +99,7 @@ impl State {
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Arc<Task>> {
-        self.active().filter(|task| task.end.is_none())
+        self.active().filter(|task| task.end().is_none())
     }
 
     pub fn open_asks(&self) -> impl Iterator<Item = &Arc<Ask>> {
@@ -112,7 +120,29 @@ impl State {
         std::iter::successors(Some(task), |task| Some(self.task(task.spec.parent()?)))
     }
 
-    /// The profile behind a task's agent. `any` is an outside agent with no settings.
+    /// The task whose directory `task` works in: itself, unless it is a blocking child.
+    pub fn host<'a>(&'a self, task: &'a Task) -> &'a Task {
+        self.lineage(task).find(|task| !task.blocks_parent()).unwrap_or(task)
+    }
+
+    /// The settings that hold for a task. One with a branch to go back to keeps them while the user is on another.
+    pub fn settings_of(&self, task: &Task) -> &Settings {
+        match (&task.spec.place.start, self.settings_by_file.get(&task.project_file)) {
+            (Some(_), Some(kept)) => kept,
+            _ => &self.settings,
+        }
+    }
+
+    /// The versions of the project's settings file that unfinished tasks go by.
+    pub fn project_files(&self) -> IndexSet<Arc<str>> {
+        self.unfinished().filter(|task| task.spec.place.start.is_some()).map(|task| task.project_file.clone()).collect()
+    }
+
+    pub fn agent_of(&self, task: &Task) -> &Agent {
+        self.settings_of(task).agents.get(&task.agent).unwrap_or_else(|| self.agent(&task.agent))
+    }
+
+    /// The profile behind an agent's name. `any` is an outside agent with no settings.
     pub fn agent(&self, name: &str) -> &Agent {
         static ANY: LazyLock<Agent> = LazyLock::new(Agent::default);
         let retired = || self.profiles.get(name).map(Arc::as_ref);
@@ -120,13 +150,13 @@ impl State {
     }
 
     pub fn is_outside(&self, task: &Task) -> bool {
-        self.agent(&task.agent).harness == Harness::Outside
+        self.agent_of(task).harness == Harness::Outside
     }
 
     /// The model to ask for. One chosen for a task does not follow it to another agent.
     pub fn model<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
         let chosen = task.spec.model.as_deref().filter(|_| task.agent == task.spec.agent);
-        chosen.or(self.agent(&task.agent).model.as_deref())
+        chosen.or(self.agent_of(task).model.as_deref())
     }
 
     /// The plan whose one review this task carries.
@@ -142,18 +172,19 @@ impl State {
 
     /// The tasks whose work a report is held to: the finished steps that its review covers, then the task itself.
     pub fn under_review<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        self.covered_steps(task).filter(|step| step.end == Some(End::Done)).chain([task])
+        self.covered_steps(task).filter(|step| step.end() == Some(End::Done)).chain([task])
     }
 
     /// The project's checks, then the task's.
     pub fn checks<'a>(&'a self, task: &'a Task) -> Vec<&'a str> {
-        let all = self.settings.checks.iter().chain(self.under_review(task).flat_map(|task| &task.spec.checks));
+        let all =
+            self.settings_of(task).checks.iter().chain(self.under_review(task).flat_map(|task| &task.spec.checks));
         all.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// Every list of paths that a change must lie inside.
     pub fn owns(&self, task: &Task) -> Vec<Vec<String>> {
-        let layers = task.spec.inherited_owns.iter().chain([&self.agent(&task.agent).owns]);
+        let layers = task.spec.inherited_owns.iter().chain([&self.agent_of(task).owns]);
         let mut layers: Vec<_> = layers.filter(|paths| !paths.is_empty()).cloned().collect();
         layers.dedup();
         layers

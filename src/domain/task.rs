@@ -1,25 +1,30 @@
 //! One piece of work and its conversation, as it stands now.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{AskId, Caps, Evidence, Mail, Message, Origin, Spec, TaskId, Usage, Vote};
-use crate::signal::{Independence, Malformed, Signal, Status};
+use super::{
+    AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message, Origin, Preparation,
+    Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
+};
+use crate::signal::{Independence, Malformed, Signal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     pub id: TaskId,
     pub spec: Arc<Spec>,
+    /// The text of the project's settings file that holds for it.
+    pub project_file: Arc<str>,
     /// Who has the task now, which a hand-over or a claim may change.
     pub agent: String,
     pub created: Timestamp,
     /// When a turn last started or ended, or the task did.
     pub since: Timestamp,
-    pub end: Option<End>,
+    pub stage: Stage,
     pub paused: bool,
     pub turn: Option<Box<Turn>>,
     pub turns: u32,
@@ -38,12 +43,15 @@ pub struct Task {
     /// Tasks in `after` that failed, and that the human chose to go on without.
     pub waived: Vec<TaskId>,
     pub workspace: Option<Workspace>,
-    /// What has to be done to the workspace before anything runs there.
     pub preparation: Option<Preparation>,
+    /// Its last turn ended without a checkpoint.
+    pub needs_checkpoint: bool,
     /// The workspace's content when the last turn ended.
-    pub snapshot: Option<String>,
-    pub delivery: Option<Arc<Delivery>>,
-    pub vote: Option<Vote>,
+    pub snapshot: Option<TreeId>,
+    /// The files that its turns have changed.
+    pub touched: BTreeSet<String>,
+    /// Warnings from its earlier reports, and from the children and steps that its review covers.
+    pub carried_warnings: Vec<Warning>,
     pub votes_lost: u32,
     pub retries_used: u32,
     /// Delegations refused in a row for a limit.
@@ -82,16 +90,7 @@ pub struct Turn {
     pub metered: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum End {
-    Done,
-    Failed,
-    Cancelled,
-    Skipped,
-}
-
+/// A task's stage, turn and asks in one word, for display.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -124,92 +123,16 @@ pub enum Holder {
     Folder,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Workspace {
-    pub dir: PathBuf,
-    /// The command that reaches the machine where `dir` is. Empty for this one.
-    pub launcher: Vec<String>,
-    /// The commit or tree that changes are measured against.
-    pub base: Option<String>,
-    /// In a plan's review, where the steps' work ends. Only what comes after is held to this task's bounds.
-    pub own_base: Option<String>,
-    /// The worktree before and after it was set up, if that changed it.
-    pub setup: Option<(String, String)>,
-    /// Set when `dir` is a worktree that belongs to this task.
-    pub branch: Option<Branch>,
-    /// Files in which bgsup left conflict markers for the agent.
-    pub conflicted: Vec<String>,
-    pub removed: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Branch {
-    pub name: String,
-    /// Where accepted work is merged.
-    pub target: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Preparation {
-    /// Make it, or bring it back.
-    Create,
-    /// Merge the target branch in, leaving conflicts for the agent.
-    CatchUp,
-    /// Turn it into the whole plan's.
-    WholePlan,
-}
-
-/// Work that the agent has handed in.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Delivery {
-    /// `None` when the human sent the work to review without one.
-    pub report: Option<Signal>,
-    pub message: String,
-    /// Questions and blockers that the report withdrew.
-    pub overtaken: Vec<String>,
-    #[serde(skip)]
-    pub evidence: Option<Evidence>,
-    #[serde(skip)]
-    pub acceptance: Option<Acceptance>,
-    #[serde(skip)]
-    pub merged: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Acceptance {
-    pub merge: bool,
-    /// Where to merge if the task has no branch to go back to.
-    pub fallback: Option<String>,
-    pub by_human: bool,
-}
-
-impl Delivery {
-    pub fn status(&self) -> Option<Status> {
-        self.report.as_ref()?.status()
-    }
-
-    pub fn deliverables(&self) -> &[String] {
-        self.report.as_ref().and_then(|report| report.deliverables.as_deref()).unwrap_or_default()
-    }
-
-    /// What to tell another agent about it.
-    pub fn digest(&self) -> String {
-        self.report.as_ref().map_or_else(|| crate::text::tail(&self.message, 4000).into(), Signal::digest)
-    }
-}
-
 impl Task {
-    pub fn new(id: TaskId, spec: Arc<Spec>, at: Timestamp) -> Task {
+    pub fn new(id: TaskId, spec: Arc<Spec>, project_file: Arc<str>, at: Timestamp) -> Task {
         Task {
             id,
             agent: spec.agent.clone(),
             spec,
+            project_file,
             created: at,
             since: at,
-            end: None,
+            stage: Stage::Working,
             paused: false,
             turn: None,
             turns: 0,
@@ -223,9 +146,10 @@ impl Task {
             waived: Vec::new(),
             workspace: None,
             preparation: Some(Preparation::Create),
+            needs_checkpoint: false,
             snapshot: None,
-            delivery: None,
-            vote: None,
+            touched: BTreeSet::new(),
+            carried_warnings: Vec::new(),
             votes_lost: 0,
             retries_used: 0,
             refusals: 0,
@@ -248,7 +172,10 @@ impl Task {
 
     /// The parent that waits for this delegation, and whose review covers it.
     pub fn awaited_by(&self) -> Option<TaskId> {
-        self.spec.parent().filter(|_| self.independence().is_some_and(|how| how != Independence::Optional))
+        match self.spec.origin {
+            Origin::Child { parent, independence } if independence != Independence::Optional => Some(parent),
+            _ => None,
+        }
     }
 
     pub fn blocks_parent(&self) -> bool {
@@ -271,8 +198,23 @@ impl Task {
         self.awaited_by().is_some() || (self.plan().is_some() && !self.closes_plan)
     }
 
+    pub fn end(&self) -> Option<End> {
+        match self.stage {
+            Stage::Ended(end, _) => Some(end),
+            _ => None,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end().is_some()
+    }
+
+    pub fn delivery(&self) -> Option<&Delivery> {
+        self.stage.delivery().map(Arc::as_ref)
+    }
+
     pub fn report(&self) -> Option<&Signal> {
-        self.delivery.as_ref()?.report.as_ref()
+        self.delivery()?.report.as_ref()
     }
 
     /// What its report says that it did.
@@ -281,15 +223,76 @@ impl Task {
     }
 
     pub fn evidence(&self) -> Option<&Evidence> {
-        self.delivery.as_ref()?.evidence.as_ref()
+        Some(&self.stage.work()?.evidence)
     }
 
-    pub fn acceptance(&self) -> Option<&Acceptance> {
-        self.delivery.as_ref()?.acceptance.as_ref()
+    pub fn vote(&self) -> Option<&Vote> {
+        self.stage.work()?.vote.as_ref()
     }
 
-    pub fn branch(&self) -> Option<&Branch> {
-        self.workspace.as_ref()?.branch.as_ref()
+    /// `None` before the work is accepted, and once the task has ended.
+    pub fn landing(&self) -> Option<&Landing> {
+        match &self.stage {
+            Stage::Landing(_, landing) => Some(landing),
+            _ => None,
+        }
+    }
+
+    pub fn step(&self) -> Option<&Step> {
+        self.landing().map(|landing| &landing.step)
+    }
+
+    /// Whether its target may already have the work, so that it is too late to take it back.
+    pub fn is_past_recall(&self) -> bool {
+        matches!(self.step(), Some(Step::Moving(_) | Step::Landed(_)))
+    }
+
+    /// The commit that has its work on the target.
+    pub fn merged(&self) -> Option<&CommitId> {
+        match self.stage.reached() {
+            Stage::Landing(_, Landing { step: Step::Landed(commit), .. }) => commit.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        self.workspace.as_ref()?.worktree()
+    }
+
+    pub fn target(&self) -> Option<&BranchName> {
+        self.worktree()?.target.as_ref()
+    }
+
+    /// The branch in whose queue it is.
+    pub fn queued_for(&self) -> Option<&BranchName> {
+        match self.landing()? {
+            Landing { merge: false, .. } | Landing { step: Step::Landed(_), .. } => None,
+            _ => self.target(),
+        }
+    }
+
+    /// The surprises in its inspected work, and in the work that its review covers.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let Some(evidence) = self.evidence() else { return Vec::new() };
+        let still_stands = |warning: &&Warning| match &warning.about {
+            Concern::Overtaken => true,
+            Concern::Files(paths) => paths.iter().any(|path| evidence.changes_file(path)),
+        };
+        let mut warnings: Vec<Warning> = Vec::new();
+        for warning in self.carried_warnings.iter().filter(still_stands).chain(&evidence.warnings) {
+            if !warnings.iter().any(|known| known.text == warning.text) {
+                warnings.push(warning.clone());
+            }
+        }
+        warnings
+    }
+
+    /// The files that its work changes, as of its last report or turn.
+    pub fn changed_files(&self) -> Vec<&str> {
+        match self.evidence() {
+            Some(evidence) => evidence.changes.iter().map(|change| change.path.as_str()).collect(),
+            None => self.touched.iter().map(String::as_str).collect(),
+        }
     }
 
     /// Time that the running turn has used and the ledger does not have yet.

@@ -1,38 +1,32 @@
 //! A weighted vote on one delivery.
 
-use serde::{Deserialize, Serialize};
-
 use super::TaskId;
 use crate::signal::Signal;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Vote {
     pub members: Vec<Member>,
     pub threshold: u32,
-    #[serde(skip)]
     pub tally: Option<Tally>,
     /// The human settled a dispute for the author.
-    #[serde(skip)]
     pub overruled: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub agent: String,
     pub task: TaskId,
     pub weight: u32,
-    #[serde(skip)]
     pub ballot: Option<Ballot>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ballot {
     pub approves: bool,
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tally {
     Passed,

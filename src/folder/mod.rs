@@ -39,7 +39,8 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
     }
     // What was handed in is checked first, so that the folder shows where that left it.
     let settling = |task: &crate::view::TaskView| {
-        outside.contains(&task.agent.as_str()) && matches!(task.job, Some(Job::Inspect | Job::Land | Job::Tidy))
+        outside.contains(&task.agent.as_str())
+            && matches!(task.job, Some(Job::Checkpoint | Job::Inspect | Job::Land | Job::Tidy))
     };
     client.until(None, |listing| taken.is_empty() || listing.is_frozen || !listing.items.iter().any(settling))?;
     desks.iter_mut().try_for_each(outbox::Desk::collect)?;

@@ -20,11 +20,12 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 22] = embedded! {
+pub const EMBEDDED: [(&str, &str); 23] = embedded! {
     "header" "protocol" "task" "review" "turn" "folder"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
-    "messages/ruling" "messages/conflict" "messages/human" "messages/note" "messages/continue" "messages/checkpoint"
+    "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
+    "messages/checkpoint"
 };
 
 #[derive(Clone)]
@@ -118,7 +119,7 @@ impl Prompts {
 
     /// The whole prompt of a task's next turn.
     pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
-        let harness = state.agent(&task.agent).harness;
+        let harness = state.agent_of(task).harness;
         let remembers = task.briefed && (task.conversation.is_some() || harness == Harness::Outside);
         let history = task.history.iter().filter(|_| !remembers).map(|message| self.message(message));
         let mail = state.mail_for(task, setting.woken);
@@ -143,11 +144,11 @@ impl Prompts {
             let spec = &task.spec;
             return self.render("task.md", json!({
                 "id": task.id, "dir": dir, "prompt": spec.prompt, "goals": spec.goals, "deliverables": spec.deliverables,
-                "instructions": state.agent(&task.agent).instructions,
+                "instructions": state.agent_of(task).instructions,
                 "playbook": spec.playbook.as_ref().map(|playbook| &playbook.text),
                 "checks": state.checks(task), "owns": state.owns(task), "parent": task.awaited_by(),
                 "subfolder": spec.place.subfolder.as_ref().map(|path| path.to_string_lossy()),
-                "worktree": task.branch().is_some(), "read_only": spec.permissions == Permissions::ReadOnly,
+                "worktree": task.worktree().is_some(), "read_only": spec.permissions == Permissions::ReadOnly,
             }));
         };
         let author = state.task(author);
@@ -161,10 +162,10 @@ impl Prompts {
         let review = self.render("review.md", json!({
             "id": task.id, "dir": dir, "author": author.id, "agent": author.agent, "prompt": author.spec.prompt,
             "goals": author.spec.goals, "diff": diff, "evidence": findings.join("\n"),
-            "report": author.delivery.as_ref().map(|delivery| delivery.digest()).unwrap_or_default(),
+            "report": author.delivery().map(|delivery| delivery.digest()).unwrap_or_default(),
             "sections": playbook.map(|playbook| &playbook.sections), "playbook": playbook.map(|playbook| &playbook.text),
         }))?;
-        Ok(state.agent(&task.agent).instructions.iter().cloned().chain([review]).collect::<Vec<_>>().join("\n\n"))
+        Ok(state.agent_of(task).instructions.iter().cloned().chain([review]).collect::<Vec<_>>().join("\n\n"))
     }
 }
 

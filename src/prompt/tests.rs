@@ -28,8 +28,10 @@ fn no_prompt_holds_a_signal() {
             report: report.clone(),
             excerpts,
             full_bytes: 0,
+            unmerged: Some("bgsup/t1-work".into()),
         },
         Message::Note { from: "codex".into(), text: report.clone(), wake: false, hops: 1 },
+        Message::Conflict { files: vec![report.clone()], with: "main".into() },
         Message::Unanswered { questions: vec![report], reason: "No".into() },
     ];
     let mut kinds: BTreeSet<&str> = hostile.iter().map(Into::into).collect();
@@ -37,7 +39,7 @@ fn no_prompt_holds_a_signal() {
     texts.extend(EMBEDDED.map(|(_, source)| source.into()).into_iter().chain([prompts.folder("shop").unwrap()]));
     for seed in 0..4 {
         let mut chaos = Chaos::new(seed);
-        for step in 0..1500 {
+        for step in 0..2400 {
             chaos.step();
             for task in chaos.world.state.unfinished() {
                 let mail = || task.mail.iter().chain(task.turn.iter().flat_map(|turn| &turn.mail));

@@ -31,6 +31,8 @@ pub enum Beat {
     Turn(Opening),
     Fact(Fact),
     Decision(String),
+    Check(String),
+    CheckOutput(String),
 }
 
 /// Turns frames into beats.
@@ -52,6 +54,8 @@ impl Decoder {
             }
             (Tag::End, _) => beats = self.close(serde_json::from_slice(&frame.bytes).ok()),
             (Tag::Decision, _) => beats.push(Beat::Decision(words().into())),
+            (Tag::Check, _) => beats.push(Beat::Check(words().into())),
+            (Tag::CheckOut, _) => beats.push(Beat::CheckOutput(words().into())),
             (Tag::In, Some((session, _))) => session.sent(&words()),
             (Tag::Out, Some((session, _))) => {
                 session.push(&frame.bytes);
@@ -94,6 +98,13 @@ impl Beat {
             }
             Beat::Fact(fact) => lines.fact(fact),
             Beat::Decision(decision) => lines.add(Entry::Decision(text::one_line(decision, 2000))),
+            Beat::Check(line) => lines.add(Entry::Check(text::one_line(line, 2000))),
+            Beat::CheckOutput(output) => {
+                // A progress bar draws itself over and over on one line.
+                for line in output.lines().filter_map(|line| line.trim_end().rsplit('\r').next()) {
+                    lines.add(Entry::CheckOutput(text::clean(text::head(line, 8 << 10)).into()));
+                }
+            }
         }
     }
 }

@@ -9,12 +9,11 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
-use crate::domain::{Event, Record, State};
-
-/// The version of the schema, and of every row's body.
-const FORMAT: i64 = 1;
+use super::record::{self, Body, FORMAT, Upgrade};
+use crate::domain::{Actor, Record, State};
+use crate::os;
 
 /// How many events a thread decodes at a time.
 const BATCH: usize = 512;
@@ -46,12 +45,7 @@ impl Journal {
                 .context("an event names a task or ask that no earlier event made")
         };
         let has_schema = !is_new && read(path, false, apply)?;
-        let connection = Connection::open(path)?;
-        connection.pragma_update(None, "journal_mode", "WAL")?;
-        connection.pragma_update(None, "synchronous", "FULL")?;
-        if !has_schema {
-            connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
-        }
+        let connection = writer(path, has_schema).map_err(|cause| explain(path, cause))?;
         Ok((Journal { connection }, state))
     }
 
@@ -68,6 +62,10 @@ impl Journal {
     /// Writes all of the records or none.
     pub fn append(&mut self, records: &[Record]) -> Result<()> {
         let transaction = self.connection.transaction()?;
+        // An older journal stays readable by the release that wrote it until it has a row of this format.
+        if transaction.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? != FORMAT {
+            transaction.pragma_update(None, "user_version", FORMAT)?;
+        }
         for Record { at, actor, event } in records {
             let mut insert = transaction
                 .prepare_cached("INSERT INTO events (at, actor, kind, version, body) VALUES (?, ?, ?, ?, ?)")?;
@@ -76,7 +74,7 @@ impl Journal {
                 actor.to_string(),
                 event.kind(),
                 FORMAT,
-                serde_json::to_string(event)?
+                record::encode(event)?
             ])?;
         }
         Ok(transaction.commit()?)
@@ -91,14 +89,33 @@ struct Newer(i64);
 /// Says whether the database has its table yet. Prompts change no state and are most of the bytes, so a start skips them.
 fn read(path: &Path, prompts: bool, each: impl FnMut(Record) -> Result<()>) -> Result<bool> {
     let result = length(path).and_then(|last| last.map(|last| replay(path, last, prompts, each)).transpose());
-    result.map(|replayed| replayed.is_some()).map_err(|cause| {
-        let (fault, remedy) = if cause.is::<Newer>() {
-            ("was written by a newer bgsup", "upgrade bgsup")
-        } else {
-            ("is corrupt", "restore it, or move it away to start afresh")
-        };
-        anyhow!("the journal {} {fault} ({cause:#}); it is untouched: {remedy}", path.display())
-    })
+    result.map(|replayed| replayed.is_some()).map_err(|cause| explain(path, cause))
+}
+
+/// Only a journal that could be read, and made no sense, is called corrupt.
+fn explain(path: &Path, cause: anyhow::Error) -> anyhow::Error {
+    use ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, OutOfMemory, PermissionDenied, ReadOnly, SystemIoFailure};
+    let (fault, remedy) = match cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+        _ if cause.is::<Newer>() => ("was written by a newer bgsup", "upgrade bgsup"),
+        Some(CannotOpen | DiskFull | SystemIoFailure) if os::is_disk_full(path) => {
+            ("cannot be opened, since its disk is full", "free some space, then try again")
+        }
+        Some(CannotOpen | DatabaseBusy | DiskFull | OutOfMemory | PermissionDenied | ReadOnly | SystemIoFailure) => {
+            ("cannot be opened", "look at its disk and its permissions, then try again")
+        }
+        _ => ("is corrupt", "restore it, or move it away to start afresh"),
+    };
+    anyhow!("the journal {} {fault} ({cause:#}); it is untouched: {remedy}", path.display())
+}
+
+fn writer(path: &Path, has_schema: bool) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    if !has_schema {
+        connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
+    }
+    Ok(connection)
 }
 
 fn reader(path: &Path) -> Result<Connection> {
@@ -111,7 +128,7 @@ fn length(path: &Path) -> Result<Option<i64>> {
     let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
     match number("PRAGMA user_version")? {
         0 if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(None),
-        FORMAT => Ok(Some(number("SELECT ifnull(max(seq), 0) FROM events")?)),
+        1..=FORMAT => Ok(Some(number("SELECT ifnull(max(seq), 0) FROM events")?)),
         format if format > FORMAT => Err(Newer(format).into()),
         _ => bail!("it is not one of bgsup's"),
     }
@@ -130,13 +147,21 @@ fn replay(path: &Path, last: i64, prompts: bool, mut each: impl FnMut(Record) ->
         };
         let lanes: Vec<_> = (0..count).map(lane).collect::<Result<_>>()?;
         let mut in_order = lanes.iter().cycle().map_while(|lane| lane.recv().ok());
-        in_order.try_for_each(|records| records?.into_iter().try_for_each(&mut each))
+        let mut upgrade = Upgrade::default();
+        let mut take = |Row { at, actor, body }| each(Record { at, actor, event: upgrade.event(body) });
+        in_order.try_for_each(|rows| rows?.into_iter().try_for_each(&mut take))
     })
 }
 
-fn decode(connection: &Connection, batch: RangeInclusive<i64>, prompts: bool) -> Result<Vec<Record>> {
+struct Row {
+    at: Timestamp,
+    actor: Actor,
+    body: Body,
+}
+
+fn decode(connection: &Connection, batch: RangeInclusive<i64>, prompts: bool) -> Result<Vec<Row>> {
     let mut select = connection.prepare_cached(
-        "SELECT seq, at, actor, version, iif(? OR kind != 'prompted', body, NULL) FROM events WHERE seq >= ? ORDER BY seq",
+        "SELECT seq, at, actor, version, iif(? OR kind != 'prompted', body, NULL), kind FROM events WHERE seq >= ? ORDER BY seq",
     )?;
     let (mut rows, mut records) = (select.query(params![prompts, batch.start()])?, Vec::with_capacity(BATCH));
     for seq in batch {
@@ -145,9 +170,9 @@ fn decode(connection: &Connection, batch: RangeInclusive<i64>, prompts: bool) ->
         let version = row.get(3)?;
         ensure!(version <= FORMAT, Newer(version));
         let Some(body) = row.get_ref(4)?.as_str_or_null()? else { continue };
-        let event: Event = serde_json::from_str(body).with_context(|| format!("event {seq}"))?;
+        let body = record::decode(version, row.get_ref(5)?.as_str()?, body).with_context(|| format!("event {seq}"))?;
         let actor = row.get_ref(2)?.as_str()?.parse().map_err(|cause| anyhow!("event {seq}: {cause}"))?;
-        records.push(Record { at: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())?, actor, event });
+        records.push(Row { at: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())?, actor, body });
     }
     Ok(records)
 }

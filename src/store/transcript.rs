@@ -27,6 +27,10 @@ pub enum Tag {
     Decision,
     /// A [`Closing`].
     End,
+    /// A check or `setup` begins, or ends: one line of text.
+    Check,
+    /// What it wrote.
+    CheckOut,
     Unknown,
 }
 

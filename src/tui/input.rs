@@ -107,6 +107,12 @@ impl Model {
             | Action::Open
             | Action::Shell
             | Action::Diff => self.act_on_task(action),
+            Action::Recheck => {
+                let reviewed = self.shown_ask().filter(|ask| ask.verdict.is_some() && self.focus != Pane::Tasks);
+                if let Some(task) = reviewed.map(|ask| ask.task).or(self.task) {
+                    self.command(Command::Recheck(task), format!("{task} is being checked again."));
+                }
+            }
             Action::Trail => self.call(Call::Trail(self.task)),
             Action::Usage => self.call(Call::Ledger),
             Action::Help => self.overlays.push(Overlay::Reader(readers::help(self).into())),
@@ -151,7 +157,7 @@ impl Model {
             Action::Stop => self.command(Command::Stop(id), format!("{id} is paused; r resumes it.")),
             Action::Cancel => self.overlays.push(Overlay::Reader(readers::cancel(&task).into())),
             Action::Open => self.effects.push_back(Effect::Open(id)),
-            Action::Shell => self.effects.push_back(Effect::Shell(task.dir)),
+            Action::Shell => self.effects.push_back(Effect::Shell(id)),
             // With a review on screen, the diff is the one that y would merge.
             _ => self.call(Call::Diff(
                 self.shown_ask()

@@ -12,6 +12,7 @@ pub enum Action {
     Always,
     Keep,
     Edit,
+    Recheck,
     NewTask,
     Message,
     Resume,
@@ -67,6 +68,7 @@ pub const KEYS: &[Binding] = &[
     bind(&["A"], Action::Always, "Always allow this tool or command"),
     bind(&["b"], Action::Keep, "Accept, but keep the branch"),
     bind(&["e"], Action::Edit, "Edit a delegation before approving"),
+    bind(&["C"], Action::Recheck, "Catch up with the target, and check again"),
     bind(&["N"], Action::NewTask, "New task"),
     bind(&["m"], Action::Message, "Message the agent"),
     bind(&["r"], Action::Resume, "Resume the task"),
@@ -107,7 +109,7 @@ impl Action {
     /// Whether it acts on the ask or task on screen, which must not have changed a moment ago.
     pub fn is_guarded(self) -> bool {
         use Action::*;
-        matches!(self, Approve | Reject | Pick | Always | Keep | Edit | Resume | Stop | Cancel | Open)
+        matches!(self, Approve | Reject | Pick | Always | Keep | Edit | Recheck | Resume | Stop | Cancel | Open)
     }
 
     /// Whether it changes nothing, and so works in a replay.

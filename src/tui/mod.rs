@@ -102,7 +102,7 @@ fn perform(effect: Effect, model: &mut Model, link: Option<&Link>, screen: &mut 
         (Effect::Suspend, _) => screen.suspend()?,
         (Effect::Announce(news), _) => screen.announce(&news)?,
         (Effect::Edit(text), _) => model.update(Message::Edited(visit::editor(screen, &text)?), Timestamp::now()),
-        (Effect::Shell(dir), _) => visit::shell(screen, &dir)?,
+        (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.project, task)?,
         (Effect::Open(task), Some(link)) => visit::conversation(screen, &link.project, task)?,
         (Effect::Call(call), Some(link)) => link.call(*call),
         (Effect::Follow(task), Some(link)) => link.follow(task),

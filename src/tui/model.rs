@@ -1,7 +1,6 @@
 //! Everything that the TUI knows, what can happen to it, and what it can ask for.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -41,7 +40,7 @@ pub enum Effect {
     Announce(String),
     Edit(String),
     Open(TaskId),
-    Shell(PathBuf),
+    Shell(TaskId),
     Follow(TaskId),
     Call(Box<Call>),
 }

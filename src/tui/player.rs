@@ -55,7 +55,7 @@ impl Player {
                 Beat::Fact(Fact::Requested { id, request }) => Some(Moment::Ask(Subject::Live { id, request }.into())),
                 Beat::Fact(Fact::Usage(_)) => Some(Moment::Used(meter.total())),
                 Beat::Fact(Fact::Ended(outcome)) => Some(Moment::Ended(outcome)),
-                Beat::Fact(_) | Beat::Decision(_) => None,
+                Beat::Fact(_) | Beat::Decision(_) | Beat::Check(_) | Beat::CheckOutput(_) => None,
             };
             for moment in lines.entries.drain(..).map(Moment::Line).chain(moment) {
                 let gap = millis.saturating_sub(last.replace(millis).unwrap_or(millis));

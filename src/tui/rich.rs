@@ -14,8 +14,8 @@ use crate::view::Entry;
 pub fn entry(entry: &Entry) -> Line<'static> {
     let style = match entry {
         Entry::Text { line, code: false } => return markdown(line),
-        Entry::Text { .. } | Entry::Turn(_) => DIM,
-        Entry::Tool(_) => ACCENT,
+        Entry::Text { .. } | Entry::Turn(_) | Entry::CheckOutput(_) => DIM,
+        Entry::Tool(_) | Entry::Check(_) => ACCENT,
         Entry::Notice(_) => WARN,
         Entry::Decision(_) => BOLD,
     };

@@ -65,7 +65,7 @@ fn day() -> World {
     }
     let task = world.queue(spec("gemini", "Translate the shop"));
     world.start(task);
-    world.observe(Observation::TurnEnded(task, Outcome::failed(Cause::Auth, "Not logged in", "HTTP 401").into()));
+    world.end_turn(task, Outcome::failed(Cause::Auth, "Not logged in", "HTTP 401"));
 
     let first = world.state.next_task();
     let step = |(name, place): (&str, u32)| Spec {
@@ -74,7 +74,12 @@ fn day() -> World {
         ..spec("codex", "Coupons")
     };
     let steps = [("build", 0), ("test", 1)].map(step).into();
-    world.human(Command::QueuePlan(NewPlan { name: "coupons".into(), start: None, steps }));
+    world.human(Command::QueuePlan(NewPlan {
+        name: "coupons".into(),
+        start: None,
+        branch_prefix: "bgsup/".into(),
+        steps,
+    }));
     world.start(first);
     world.pass(SignedDuration::from_mins(4));
     world

@@ -1,6 +1,5 @@
 //! Leaving the TUI for another program, and coming back.
 
-use std::path::Path;
 use std::process::Command as Program;
 
 use anyhow::{Context, Result, ensure};
@@ -25,10 +24,16 @@ pub fn editor(screen: &mut Screen, text: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&std::fs::read(&file)?).trim_end().into())
 }
 
-pub fn shell(screen: &mut Screen, dir: &Path) -> Result<()> {
+pub fn shell(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()> {
+    let mut client = Client::connect(project, &Role::Operator)?;
+    let dir = client.until(Some(vec![task]), |_| true)?.remove(0).dir;
+    let variables: Vec<(String, String)> = client.call(&Request::Variables(task))?;
     ensure!(dir.is_dir(), "{} is not on this machine, or no longer there", dir.display());
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "sh".into());
-    screen.lend(|| Program::new(shell).current_dir(dir).status())?.map(drop).context("cannot start $SHELL")
+    screen
+        .lend(|| Program::new(shell).envs(variables).current_dir(dir).status())?
+        .map(drop)
+        .context("cannot start $SHELL")
 }
 
 /// Two processes must never have one conversation, so the task is paused for as long as the human has it.
@@ -43,7 +48,9 @@ pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Res
         client.execute(Command::Stop(task))?;
         client.until(Some(vec![task]), |listing| listing.is_frozen || !listing.items[0].is_stopping)?;
     }
-    let ran = screen.lend(|| Program::new(&command[0]).args(&command[1..]).current_dir(&view.dir).status())?;
+    let variables: Vec<(String, String)> = client.call(&Request::Variables(task))?;
+    let ran = screen
+        .lend(|| Program::new(&command[0]).args(&command[1..]).envs(variables).current_dir(&view.dir).status())?;
     if pauses {
         Client::connect(project, &Role::Operator)?.execute(Command::Resume { task, agent: None })?;
     }

@@ -8,7 +8,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
-use crate::domain::{Balance, End, Harness, Job, Origin, Permissions, Scope, Spec, Task, TaskId, TaskState, Usage};
+use crate::domain::{
+    Balance, BranchName, CheckSlot, CommitId, Harness, Job, Origin, Permissions, Scope, Spec, Step, Task, TaskId,
+    TaskState, Usage,
+};
 use crate::signal::Priority;
 use crate::text;
 
@@ -40,7 +43,12 @@ pub struct TaskView {
     pub plan: Option<PlanView>,
     pub priority: Priority,
     pub dir: PathBuf,
-    pub branch: Option<String>,
+    /// It works in `dir` as that is, or will, with no worktree of its own.
+    pub is_in_place: bool,
+    pub branch: Option<BranchName>,
+    pub target: Option<BranchName>,
+    /// The commit that has its work on the target.
+    pub commit: Option<CommitId>,
     pub turns: u32,
     pub usage: Usage,
     pub since: Timestamp,
@@ -54,6 +62,8 @@ pub struct TaskView {
     pub is_stopping: bool,
     /// What the daemon is doing for it, or is about to.
     pub job: Option<Job>,
+    /// Its work is accepted, and on its way without anybody's help.
+    pub is_landing: bool,
     /// Decisions and messages that have not reached the agent.
     pub undelivered: usize,
 }
@@ -92,7 +102,6 @@ pub struct TaskDetail {
     pub balances: Vec<Balance>,
     pub report: Option<crate::signal::Signal>,
     pub vote: Option<String>,
-    pub merged: Option<String>,
     /// Open and closed, oldest first.
     pub asks: Vec<AskView>,
 }
@@ -136,7 +145,10 @@ impl Viewer<'_> {
     pub fn notices(&self) -> Vec<String> {
         let conditions = self.conditions;
         let waiting = conditions.lacks_environment
-            && self.state.active().any(|task| self.state.next_job(task, self.now).is_some());
+            && self
+                .state
+                .active()
+                .any(|task| self.state.next_job(task, self.now).is_some_and(Job::runs_users_commands));
         let notices = [
             conditions.journal_fault.as_ref().map(|fault| format!("The journal cannot be written, so all turns were stopped: {fault}")),
             self.state.held.then(|| "Everything is stopped: release it with R, or `bgsup resume --all`.".into()),
@@ -171,7 +183,7 @@ impl Viewer<'_> {
             let plan = if let Origin::Step { plan: id, name: step, .. } = &task.spec.origin {
                 let plan = &self.state.plans[id];
                 let count =
-                    || plan.steps.iter().map(|step| self.state.task(*step)).filter(|step| step.end.is_some()).count();
+                    || plan.steps.iter().map(|step| self.state.task(*step)).filter(|step| step.has_ended()).count();
                 Some(PlanView {
                     id: *id,
                     name: plan.name.clone(),
@@ -191,7 +203,7 @@ impl Viewer<'_> {
         let state = self.state;
         let job = state.next_job(task, self.now);
         let low =
-            task.end.is_none().then(|| state.balances_of(task, self.now).into_iter().find(Balance::is_low)).flatten();
+            task.end().is_none().then(|| state.balances_of(task, self.now).into_iter().find(Balance::is_low)).flatten();
         let in_flight = task.turn.iter().filter(|turn| !turn.heard).flat_map(|turn| &turn.mail);
         let is_decision = |mail: &&crate::domain::Mail| {
             mail.ask.is_some_and(|ask| state.ask(ask).reached == Some(false))
@@ -207,21 +219,26 @@ impl Viewer<'_> {
             plan,
             priority: task.spec.priority,
             dir: task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir).clone(),
-            branch: task.branch().map(|branch| branch.name.clone()),
+            is_in_place: !task.spec.place.worktree,
+            branch: task.worktree().map(|worktree| worktree.branch.clone()),
+            target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
+            commit: task.merged().cloned(),
             turns: task.turns,
             usage: task.usage,
             since: task.since,
-            progress: task.progress.as_ref().filter(|_| task.end.is_none()).map(|(percent, _)| *percent),
+            progress: task.progress.as_ref().filter(|_| task.end().is_none()).map(|(percent, _)| *percent),
             status: self.status(task, job),
             alert: low.map(|balance| format!("{}% used: {balance}", balance.percent())),
             stuck: waits.is_stuck(task.id),
             is_stopping: task.turn.as_ref().is_some_and(|turn| turn.halting),
             job,
+            is_landing: state.can_go_on_landing(task)
+                && state.next_job(state.ahead_of(task).unwrap_or(task), self.now).is_some(),
             undelivered: task
                 .mail
                 .iter()
                 .chain(in_flight)
-                .filter(|mail| task.end.is_none() && is_decision(mail))
+                .filter(|mail| task.end().is_none() && is_decision(mail))
                 .count(),
         }
     }
@@ -230,12 +247,11 @@ impl Viewer<'_> {
         let state = self.state;
         let others: Vec<_> = state.unmet(task).chain(state.awaited(task)).map(|other| other.id).take(6).collect();
         match (state.state_of(task), job) {
-            (over, _) if over.is_finished() => task
-                .remarks
-                .last()
-                .filter(|_| task.end != Some(End::Done) || task.branch().is_some())
-                .cloned()
-                .unwrap_or_default(),
+            (TaskState::Done, _) if task.worktree().is_none() => String::new(),
+            (over, _) if over.is_finished() => {
+                let fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
+                task.remarks.last().cloned().into_iter().chain(fate).collect::<Vec<_>>().join(" ")
+            }
             (TaskState::Running, _) if task.asks.is_empty() => {
                 task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()
             }
@@ -244,10 +260,17 @@ impl Viewer<'_> {
                 format!("needs you: {}", text::list(asks))
             }
             (TaskState::Blocked, _) => format!("waits for {}", text::list(others)),
-            (_, Some(Job::Inspect)) => "being checked".into(),
+            (_, Some(Job::Inspect)) => self.check_status(task),
             (_, Some(Job::Land)) => "being merged".into(),
-            (TaskState::Delivered, None) if task.acceptance().is_some() => "waits to be merged".into(),
-            (TaskState::Delivered, None) => task.vote.as_ref().map(super::card::tally).unwrap_or_default(),
+            (_, Some(Job::Tidy)) if matches!(task.step(), Some(Step::Landed(_))) => {
+                "merged; its worktree is being removed".into()
+            }
+            (_, Some(Job::Prepare)) if task.worktree().is_some() => "its worktree is being prepared".into(),
+            (TaskState::Delivered, None) if task.landing().is_some() => match state.ahead_of(task) {
+                Some(head) if task.awaited_by().is_none() => format!("waits to be merged after {}", head.id),
+                _ => "waits to be merged".into(),
+            },
+            (TaskState::Delivered, None) => task.vote().map(super::card::tally).unwrap_or_default(),
             (TaskState::Queued, None) => match state.gate(task, self.now) {
                 Some(crate::domain::Gate::RateLimit(agent)) => format!("{agent} is rate limited"),
                 Some(crate::domain::Gate::Budget(scope, _)) => format!("at the cap for {scope}"),
@@ -258,20 +281,32 @@ impl Viewer<'_> {
         }
     }
 
+    fn check_status(&self, task: &Task) -> String {
+        let again = if task.evidence().is_some() { " again" } else { "" };
+        match self.conditions.checks.get(&task.id) {
+            Some(CheckSlot::Held(Some(command))) => format!("being checked{again}: {}", text::one_line(command, 100)),
+            Some(CheckSlot::Wanted) => format!("waits to be checked{again}"),
+            Some(CheckSlot::Held(None)) | None => format!("being checked{again}"),
+        }
+    }
+
     pub fn detail(&self, task: &Task) -> TaskDetail {
         let state = self.state;
-        let delivery = task.delivery.as_ref();
         TaskDetail {
             view: self.task_views([task.id].into_iter(), &Waits::new(state, self.now)).remove(0),
             spec: (*task.spec).clone(),
             model: state.model(task).map(String::from),
             conversation: task.conversation.clone(),
-            profile: state.agent(&task.agent).clone(),
-            remarks: task.remarks.clone(),
+            profile: state.agent_of(task).clone(),
+            remarks: task
+                .remarks
+                .iter()
+                .cloned()
+                .chain(task.workspace.as_ref().and_then(|space| space.fate()))
+                .collect(),
             balances: state.balances_of(task, self.now),
             report: task.report().cloned(),
-            vote: task.vote.as_ref().map(super::card::ballots),
-            merged: delivery.and_then(|delivery| delivery.merged.clone()),
+            vote: task.vote().map(super::card::ballots),
             asks: state.asks().filter(|ask| ask.task == task.id).map(|ask| self.ask(ask)).collect(),
         }
     }
@@ -291,7 +326,10 @@ impl TaskView {
             plan: None,
             priority: Priority::default(),
             dir: PathBuf::new(),
+            is_in_place: false,
             branch: None,
+            target: None,
+            commit: None,
             turns: 0,
             usage: Usage::default(),
             progress: None,
@@ -300,6 +338,7 @@ impl TaskView {
             stuck: false,
             is_stopping: false,
             job: None,
+            is_landing: false,
             undelivered: 0,
         }
     }

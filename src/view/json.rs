@@ -24,13 +24,14 @@ pub fn task(task: &TaskView) -> Value {
         "dir": task.dir, "turns": task.turns, "usage": usage(&task.usage), "branch": task.branch, "priority": task.priority,
         "plan": task.plan.as_ref().map(|plan| &plan.name), "step": task.plan.as_ref().map(|plan| &plan.step),
         "progress": task.progress, "status": task.status, "alert": task.alert, "undelivered": task.undelivered, "since": task.since,
+        "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
     })
 }
 
 pub fn detail(detail: &TaskDetail) -> Value {
     let more = json!({
         "prompt": detail.spec.prompt, "model": detail.model, "permissions": detail.spec.permissions, "goals": detail.spec.goals,
-        "after": detail.spec.after, "conversation": detail.conversation, "remarks": detail.remarks, "merged": detail.merged,
+        "after": detail.spec.after, "conversation": detail.conversation, "remarks": detail.remarks, "merged": detail.view.commit,
         "report": detail.report.as_ref().map(Signal::to_json), "vote": detail.vote, "caps": balances(&detail.balances),
         "asks": detail.asks.iter().map(ask).collect::<Value>(),
     });
@@ -45,11 +46,14 @@ pub fn ask(ask: &AskView) -> Value {
         Part::Diff(text) | Part::Warning(text) => Some(text.clone()),
         Part::Evidence => None,
     });
+    let prospects = ask.prospects.clone().unwrap_or_default();
     json!({
         "id": ask.id, "task": ask.task, "kind": ask.kind, "cause": ask.cause, "summary": ask.summary,
         "signal": ask.signal.as_ref().map(Signal::to_json), "verdict": ask.verdict, "evidence": evidence(&ask.findings),
         "agent": ask.agent, "raised": ask.raised, "questions": ask.questions, "commit": ask.commit,
         "detail": text.collect::<Vec<_>>().join("\n"), "closed": ask.closure, "delivered": ask.reached,
+        "target": prospects.target, "behind": prospects.behind, "conflicts": prospects.conflicts,
+        "overlaps": prospects.overlaps, "warnings": prospects.warnings,
     })
 }
 

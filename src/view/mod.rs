@@ -11,20 +11,21 @@ mod output;
 mod trail;
 mod waits;
 
+use std::collections::BTreeMap;
+
 pub use board::{AgentView, Board, TaskDetail, TaskView};
 pub use card::{AskView, Part};
 pub use context::Context;
 use jiff::ZonedDateTime;
 pub use ledger::Ledger;
 pub use output::{Entry, Lines};
-use serde::{Deserialize, Serialize};
 pub use trail::{TrailEntry, trail};
 pub use waits::Waits;
 
-use crate::domain::State;
+use crate::domain::{CheckSlot, CommitId, State, TaskId};
 
 /// What is true of the project but is not in its journal.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Conditions {
     pub name: String,
     pub path: String,
@@ -34,6 +35,18 @@ pub struct Conditions {
     pub lacks_environment: bool,
     /// The outside agents that are connected.
     pub connected: Vec<String>,
+    pub checks: BTreeMap<TaskId, CheckSlot>,
+    /// For the tasks in review.
+    pub outlooks: BTreeMap<TaskId, Outlook>,
+}
+
+/// How inspected work stands to its target's tip, which is `None` if the branch has gone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outlook {
+    pub work: CommitId,
+    pub tip: Option<CommitId>,
+    pub behind: usize,
+    pub conflicts: Vec<String>,
 }
 
 /// Everything that a view is made from.

@@ -15,6 +15,9 @@ pub enum Entry {
     /// The start of a turn.
     Turn(String),
     Decision(String),
+    /// The start or end of a check, or of `setup`.
+    Check(String),
+    CheckOutput(String),
 }
 
 /// Gathers pieces of text into lines.
@@ -104,6 +107,8 @@ impl std::fmt::Display for Entry {
             Entry::Notice(line) => write!(f, "! {line}"),
             Entry::Turn(line) => write!(f, "── {line}"),
             Entry::Decision(line) => write!(f, "» {line}"),
+            Entry::Check(line) => write!(f, "$ {line}"),
+            Entry::CheckOutput(line) => write!(f, "  {line}"),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::json;
-use crate::domain::{Charge, Event, Message, Record, Reply, State, Subject, TaskId, Test, Usage, units};
+use crate::domain::{Charge, Condition, Event, Message, Record, Reply, State, Subject, TaskId, Test, Usage, units};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,10 +67,10 @@ fn awaits(state: &State, id: TaskId) -> String {
     let asks = state.asks_of(task).map(|ask| format!("{} {}", ask.subject.kind(), ask.id));
     let all: Vec<_> = asks.chain(state.awaited(task).map(|child| format!("task {}", child.id))).collect();
     match () {
-        () if task.end.is_some() => "nothing".into(),
+        () if task.has_ended() => "nothing".into(),
         () if !all.is_empty() => all.join(", "),
         () if state.is_stopped(task) => "being resumed".into(),
-        () if task.delivery.is_some() && state.is_settled(task) => "its evidence and review".into(),
+        () if task.delivery().is_some() && state.is_settled(task) => "its evidence and review".into(),
         () => "its next turn".into(),
     }
 }
@@ -95,6 +95,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
     let plain = |kind, text: String| (kind, text, Value::Null);
     Some(match event {
         Event::Configured { .. } => plain("config", "The configuration changed".into()),
+        Event::Relocated { to, .. } => plain("workspace", format!("The repository has moved to {}", to.display())),
         Event::Held => plain("stop", "Stopped everything".into()),
         Event::Released => plain("resume", "Released the stop".into()),
         Event::RuleAdded { rule } => plain("rule", format!("Always allow {rule}")),
@@ -118,6 +119,16 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Reopened { .. } => plain("task", "Taken up again".into()),
         Event::Prepared { workspace, .. } => plain("workspace", format!("Works in {}", workspace.dir.display())),
         Event::Tidied { .. } => plain("workspace", "Its worktree was removed".into()),
+        Event::WorktreeChanged { condition: Condition::Ready, note: Some(why), .. } => {
+            plain("workspace", format!("Its worktree stays: {why}"))
+        }
+        Event::WorktreeChanged { note: Some(saved), .. } => plain("workspace", format!("Its worktree goes; {saved}")),
+        Event::CatchingUp { task, catch_up } => {
+            let target = state.task(*task).target().map_or("its target", |target| target);
+            plain("workspace", format!("Catches up with {target} at {}", catch_up.base.short()))
+        }
+        Event::Rechecking { .. } => plain("task", "To be checked again".into()),
+        Event::Returned { .. } => plain("task", "Not merged: it fails on its target as that is now".into()),
         Event::Mailed { to, mail } => match &*mail.message {
             Message::Note { from, text, wake, hops } => (
                 "note",
@@ -196,7 +207,9 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::DelegationRefused { reason, .. } => plain("decision", format!("A delegation was refused: {reason}")),
         Event::Inspected { evidence, .. } => {
             let checks = evidence.findings.iter().filter(|finding| finding.test == Test::Check).count();
-            let findings: String = evidence.findings.iter().map(|finding| format!("\n{finding}")).collect();
+            let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
+            let findings: String =
+                evidence.findings.iter().map(|finding| format!("\n{finding}")).chain(warnings).collect();
             (
                 "check",
                 format!("The report is {} after {}{findings}", evidence.verdict(), text::count(checks, "check")),
@@ -207,8 +220,8 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Accepted { merge, .. } => {
             plain("decision", format!("Accepted{}", if *merge { "" } else { ", not to be merged" }))
         }
-        Event::Landed { landing, .. } if !landing.remark.is_empty() => {
-            ("merge", landing.remark.clone(), json!({"commit": landing.commit}))
+        Event::Landed { merge, .. } if !merge.remark.is_empty() => {
+            ("merge", merge.remark.clone(), json!({"commit": merge.commit}))
         }
         Event::VoteOpened { vote, .. } => plain(
             "vote",
@@ -251,7 +264,12 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             let shown = text::list(amounts.iter().map(|(measure, amount)| measure.show(*amount)));
             ("credit", format!("{credit}: {shown} more for {scope}"), json!({"day": day, "for": credit}))
         }
-        Event::PreparationNeeded { .. }
+        Event::Reconfigured { .. }
+        | Event::PreparationNeeded { .. }
+        | Event::Building { .. }
+        | Event::WorktreeChanged { .. }
+        | Event::Checkpointed { .. }
+        | Event::Stepped { .. }
         | Event::Passed { .. }
         | Event::TurnStarted { .. }
         | Event::Conversation { .. }

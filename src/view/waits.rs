@@ -17,7 +17,7 @@ impl Waits {
         let mut waits = Waits { waiters: HashMap::new(), stuck: HashSet::new() };
         let gates: Vec<_> = state.open_asks().filter_map(|ask| Some((ask.subject.gate()?, ask.task))).collect();
         for task in state.unfinished() {
-            let reviewers = state.children(task).filter(|child| child.is_reviewer() && child.end.is_none());
+            let reviewers = state.children(task).filter(|child| child.is_reviewer() && child.end().is_none());
             let gate = (!gates.is_empty()).then(|| state.due(task).and_then(|_| state.gate(task, now))).flatten();
             let asker = gates
                 .iter()

@@ -51,13 +51,13 @@ impl Client {
                 continue;
             };
             let Hello { bgsup, wire, busy, .. } = client.hello.clone();
-            if is_older(&bgsup) && !busy {
+            if (is_older(&bgsup) || wire < VERSION) && !busy {
                 client.stop()?;
             } else if wire != VERSION {
                 bail!(
                     "the running daemon is bgsup {bgsup}, which this version cannot talk to; let its tasks finish, or run `bgsup daemon stop` to interrupt them"
                 );
-            } else if let Some(session) = client.exchange(&role.introduction())? {
+            } else if let Some(session) = client.exchange(&role.introduction(project))? {
                 client.session = Some(session.map_err(|refusal| anyhow!(refusal))?);
                 return Ok(client);
             }
@@ -116,11 +116,12 @@ impl Client {
 struct Gone;
 
 impl Role {
-    fn introduction(&self) -> Request {
+    fn introduction(&self, project: &Project) -> Request {
         let inherited = std::env::var("BGSUP_TOKEN").ok();
         Request::Introduce {
             token: if let Role::Turn(token) = self { Some(token.clone()) } else { inherited },
             environment: matches!(self, Role::Operator).then(|| std::env::vars_os().collect()),
+            location: project.location(),
             outside: if let Role::Outside(agent) = self { Some(agent.clone()) } else { None },
         }
     }

@@ -6,17 +6,19 @@
 mod client;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use client::{Client, Role};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{AskId, Command, TaskId};
+use crate::os::Environment;
+use crate::project::Location;
 use crate::view::{Board, Context, TaskView};
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,8 +29,6 @@ pub struct Hello {
     pub busy: bool,
 }
 
-pub type Environment = Vec<(OsString, OsString)>;
-
 /// Each with the type of its reply.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,7 +36,7 @@ pub enum Request {
     /// `"stop"`, which never changes either. The daemon interrupts its turns, and the connection closes when it exits.
     Stop,
     /// Says who is calling. Replies with the `Holder` for its claims.
-    Introduce { token: Option<String>, environment: Option<Environment>, outside: Option<String> },
+    Introduce { token: Option<String>, environment: Option<Environment>, outside: Option<String>, location: Location },
     /// Nothing, or a refusal if the caller is an agent.
     Vouch,
     /// [`Done`]
@@ -57,8 +57,12 @@ pub enum Request {
     Trail(Option<TaskId>),
     /// A list of `Rule`
     Rules,
-    /// A unified diff.
+    /// A unified diff, as text.
     Diff(TaskId),
+    /// [`Patch`]
+    Patch(TaskId),
+    /// The names and values that a shell in the task's directory gets.
+    Variables(TaskId),
     /// A line for each thing that was removed.
     Clean,
     /// Waits for a change in the state, or with `output` in any task's output. Replies with the new [`Cursor`].
@@ -67,6 +71,20 @@ pub enum Request {
     Watch(Cursor),
     /// An agent's call: does the command, then collects its mail with this holder. [`Visit`]
     Visit(Option<Command>, Option<crate::domain::Holder>),
+}
+
+/// A diff that git can apply, byte for byte.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Patch(String);
+
+impl Patch {
+    pub fn new(bytes: &[u8]) -> Patch {
+        Patch(BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&self.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

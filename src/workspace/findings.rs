@@ -1,18 +1,27 @@
 //! The findings of an inspection: deliverables, a playbook's sections, a plan's steps, bounds, and what went unsaid.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::Site;
+use super::TaskContext;
 use super::deliverable::{self, Presence};
-use super::pin::Nested;
-use crate::domain::{End, Evidence, Finding, Origin, Permissions, Task, Test};
+use super::nested::Nested;
+use crate::domain::{End, Evidence, Finding, Isolation, Origin, Permissions, Task, Test};
 use crate::text;
 
-impl Site {
+/// The files that a report, or that of a task which its review covers, speaks of.
+pub struct Mentions {
+    reports: String,
+    words: HashSet<String>,
+    is_delivered: Box<dyn Fn(&str) -> bool>,
+}
+
+impl TaskContext {
     /// How each other step of a plan ended. One that failed or was cancelled contradicts the plan.
     pub(super) fn steps(&self) -> Vec<Finding> {
         let judge = |step: &Task| {
-            let (Origin::Step { name, .. }, Some(end)) = (&step.spec.origin, step.end) else { return None };
+            let (Origin::Step { name, .. }, Some(end)) = (&step.spec.origin, step.end()) else { return None };
             let (ok, said) = match end {
                 End::Done => (Some(true), step.summary()),
                 End::Skipped => (None, step.remarks.last().map(String::as_str)),
@@ -30,7 +39,7 @@ impl Site {
         };
         let required = self.required().any(|required| required == claim);
         let (ok, detail) = match presence {
-            Presence::Found(..) if evidence.base.is_none() => (Some(true), "present"),
+            Presence::Found(..) if evidence.span.is_none() => (Some(true), "present"),
             Presence::Found(path, _) if changed(path) => (Some(true), "present, changed"),
             Presence::Found(..) => (Some(true), "present, unchanged"),
             _ if required && *presence != Presence::Outside => (Some(false), "missing, and required"),
@@ -55,7 +64,7 @@ impl Site {
                 .iter()
                 .find_map(|document| text::markdown::section(document, &section.title))
             {
-                _ if !workspace.launcher.is_empty() => (None, "not scored on another machine".into()),
+                _ if !workspace.is_local() => (None, "not scored on another machine".into()),
                 None => (Some(false), "missing from the deliverable".into()),
                 Some(body) => {
                     let body = body.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
@@ -80,15 +89,21 @@ impl Site {
     pub(super) fn scope(&self, evidence: &Evidence) -> Result<Vec<Finding>> {
         let workspace = self.workspace()?;
         // A plan's review is of all its steps, each of which was held to its own bounds.
-        let own = match workspace.own_base.as_ref().zip(evidence.pinned.as_ref()) {
-            _ if !self.task.closes_plan => evidence.changes.clone(),
-            Some((base, pinned)) => self.changes(&workspace.dir, base, pinned)?,
-            None => Vec::new(),
+        let own_base = match &workspace.isolation {
+            Isolation::Worktree(worktree) => worktree.own_base.as_deref(),
+            Isolation::Shared { own_base, .. } => own_base.as_deref(),
+            Isolation::Remote(_) => None,
         };
-        let changed = || own.iter().map(|change| change.path.as_str());
+        let own = match (own_base, &evidence.span) {
+            _ if !self.task.closes_plan => evidence.changes.clone(),
+            (Some(base), Some(span)) => self.changes(base, span.ends().1)?,
+            _ => Vec::new(),
+        };
+        let all: HashSet<_> = evidence.changes.iter().map(|change| change.path.as_str()).collect();
+        let changed = || own.iter().map(|change| change.path.as_str()).filter(|path| all.contains(path));
         let breach = |claim: String, what: &str, files: Vec<&str>| {
             (!files.is_empty())
-                .then(|| Finding::new(Test::Scope, claim, Some(false), format!("{what} {}", listed(&files))))
+                .then(|| Finding::new(Test::Scope, claim, Some(false), format!("{what} {}", text::some_of(&files))))
         };
         let mut findings = Vec::new();
         for paths in self.state.owns(&self.task) {
@@ -116,28 +131,33 @@ impl Site {
         Ok(findings)
     }
 
-    /// Changed files that neither its report, nor that of a task which its review covers, speaks of.
-    pub(super) fn unmentioned(&self, found: &[Presence], evidence: &Evidence) -> Option<Finding> {
+    pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
         let children = self.state.children(&self.task).map(|child| &**child);
-        let reports: String = self
-            .state
-            .covered_steps(&self.task)
-            .chain(children)
-            .chain([&*self.task])
-            .filter_map(Task::report)
-            .map(|report| report.raw.as_str())
-            .collect();
-        let is_delivered = deliverable::among(found);
-        let named: std::collections::HashSet<_> = reports
-            .split(|c: char| c.is_whitespace() || ",;:`'\"()[]".contains(c))
-            .map(|word| word.trim_start_matches("./").trim_end_matches('.'))
-            .collect();
-        let mentioned =
-            |file: &&str| named.contains(file) || (file.contains(' ') && reports.contains(file)) || is_delivered(file);
-        let files: Vec<_> =
-            evidence.changes.iter().map(|change| change.path.as_str()).filter(|file| !mentioned(file)).collect();
+        let covered = self.state.covered_steps(&self.task).chain(children).chain([&*self.task]);
+        let reports: String = covered.filter_map(Task::report).map(|report| report.raw.as_str()).collect();
+        let words = reports.split(|c: char| c.is_whitespace() || ",;:`'\"()[]".contains(c));
+        let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.').to_owned());
+        let words = words.chain(self.required().cloned()).collect();
+        Mentions { reports, words, is_delivered: Box::new(deliverable::among(found)) }
+    }
+}
+
+impl Mentions {
+    /// Whether the file itself is named.
+    pub fn names(&self, file: &str) -> bool {
+        self.words.contains(file) || (file.contains(' ') && self.reports.contains(file))
+    }
+
+    /// Whether it is named, or lies in a deliverable.
+    pub fn covers(&self, file: &str) -> bool {
+        self.names(file) || (self.is_delivered)(file)
+    }
+
+    pub fn unmentioned(&self, evidence: &Evidence) -> Option<Finding> {
+        let changed = evidence.changes.iter().map(|change| change.path.as_str());
+        let files = text::some_of(changed.filter(|file| !self.covers(file)));
         (!files.is_empty())
-            .then(|| Finding::new(Test::Unmentioned, listed(&files), None, "changed, and not mentioned in the report"))
+            .then(|| Finding::new(Test::Unmentioned, files, None, "changed, and not mentioned in the report"))
     }
 }
 
@@ -147,9 +167,4 @@ pub fn unmerged(Nested { path, is_submodule }: &Nested, found: &[Presence]) -> F
         |presence: &Presence| matches!(presence, Presence::Found(claim, _) if claim.starts_with(&format!("{path}/")));
     let ok = (!is_submodule || found.iter().any(is_inside)).then_some(false);
     Finding::new(Test::Scope, path, ok, "a repository of its own, whose changes a merge does not carry")
-}
-
-pub fn listed(files: &[&str]) -> String {
-    let more = files.len().checked_sub(21).map(|more| format!(" and {} more", more + 1));
-    text::list(files.iter().take(20)) + &more.unwrap_or_default()
 }

@@ -1,21 +1,38 @@
 //! What a task is told of one that came before it: the report, and only the sections that it asks for.
 
-use super::Site;
+use super::TaskContext;
 use super::deliverable::{self, Presence};
-use crate::domain::{End, Excerpt, Message, Task, Workspace};
+use crate::domain::{BranchName, End, Excerpt, Message, Task, Workspace};
 use crate::{limits, text};
 
-impl Site {
-    pub(super) fn handoff(&self, from: &Task, into: &Workspace) -> Message {
-        let end = from.end.unwrap_or(End::Done);
-        let delivered = from.delivery.as_ref().filter(|_| end == End::Done);
+impl TaskContext {
+    /// The branch that has an earlier task's work, if that is not where this task starts from.
+    pub(super) fn unmerged_branch(&self, from: &Task, into: &Workspace) -> Option<BranchName> {
+        let theirs = from.worktree()?;
+        let has_changes = from.evidence().is_some_and(|evidence| !evidence.changes.is_empty());
+        let holder = match from.merged() {
+            _ if !has_changes || (from.plan().is_some() && from.plan() == self.task.plan()) => return None,
+            Some(_) => theirs.target.as_ref()?,
+            None if theirs.is_gone() && from.end() != Some(End::Done) => return None,
+            None => &theirs.branch,
+        };
+        let own = match into.worktree() {
+            Some(worktree) => worktree.target.as_ref(),
+            None => self.task.spec.place.settings_branch.as_ref(),
+        };
+        (own != Some(holder)).then(|| holder.clone())
+    }
+
+    pub(super) fn handoff(&self, from: &Task, into: &Workspace, unmerged: Option<BranchName>) -> Message {
+        let end = from.end().unwrap_or(End::Done);
+        let delivered = if end == End::Done { from.delivery() } else { None };
         let report =
             delivered.map_or_else(|| from.remarks.last().cloned().unwrap_or_default(), |delivery| delivery.digest());
         let claims =
             delivered.iter().flat_map(|delivery| delivery.deliverables().iter().chain(&from.spec.deliverables));
         // Its own directory if that is still there; otherwise its work has been merged into ours.
         let places = from.workspace.iter().filter(|theirs| theirs.dir.is_dir()).chain([into]);
-        let place = places.into_iter().find(|place| place.launcher.is_empty());
+        let place = places.into_iter().find(|place| place.is_local());
         let mut paths: Vec<String> = place
             .iter()
             .flat_map(|place| claims.clone().map(|claim| deliverable::probe(&place.dir, claim)))
@@ -41,6 +58,6 @@ impl Site {
                 room = room.saturating_sub(chosen.len());
             }
         }
-        Message::Handoff { task: from.id, title: from.spec.title.clone(), end, report, excerpts, full_bytes }
+        Message::Handoff { task: from.id, title: from.spec.title.clone(), end, report, excerpts, full_bytes, unmerged }
     }
 }

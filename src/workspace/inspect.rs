@@ -2,20 +2,18 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::Site;
+use super::TaskContext;
 use super::deliverable::{self, Presence};
-use super::findings::{listed, unmerged};
-use super::pin;
-use crate::domain::{Evidence, Finding, Task, Test};
-use crate::git::Git;
+use super::findings::unmerged;
+use crate::domain::{CommitId, Evidence, Finding, Isolation, Span, Test, TreeId};
 use crate::text;
 
-impl Site {
+impl TaskContext {
     /// The required deliverables, then those that the report adds.
     pub fn claims(&self) -> Vec<String> {
-        let claimed = self.task.delivery.iter().flat_map(|delivery| delivery.deliverables());
+        let claimed = self.task.delivery().into_iter().flat_map(|delivery| delivery.deliverables());
         let all: indexmap::IndexSet<_> = self.required().chain(claimed).cloned().collect();
         all.into_iter().take(1000).collect()
     }
@@ -29,86 +27,117 @@ impl Site {
         self.state.under_review(&self.task).flat_map(|task| &task.spec.deliverables)
     }
 
-    /// Pins the work, and judges all that can be judged by looking. `found` has an entry for each of the claims.
-    pub fn inspect(&self, found: Vec<Presence>) -> Result<Evidence> {
-        let (workspace, mut evidence) = (self.workspace()?, self.pin()?);
-        if let Some((base, pinned)) = evidence.base.as_ref().zip(evidence.pinned.as_ref()) {
-            evidence.changes = self.changes(&workspace.dir, base, pinned)?;
+    /// The branch's tip, if that and the worktree still have the work that was inspected, caught up or not.
+    pub fn unchanged_work(&self) -> Result<Option<CommitId>> {
+        let (git, worktree) = (self.git(), self.worktree()?);
+        let inspected = self.task.evidence().and_then(Evidence::commit);
+        let Some(expected) = worktree.caught_up.as_ref().or(inspected) else { return Ok(None) };
+        let is_unchanged = git.tip(&worktree.branch)?.as_ref() == Some(expected)
+            && self.work_in(&self.snapshot()?, expected)? == git.tree_of(expected)?;
+        Ok(is_unchanged.then(|| expected.clone()))
+    }
+
+    /// Whether work in a directory that is not the task's own is as it was inspected.
+    pub fn is_unchanged_in_place(&self) -> Result<bool> {
+        let Some(Evidence { span: Some(span), settled, .. }) = self.task.evidence() else { return Ok(true) };
+        let now = self.current_tree()?;
+        Ok(now == *settled || now.as_deref() == Some(span.ends().1))
+    }
+
+    /// Judges all that can be judged by looking.
+    ///
+    /// `work` is the commit in a worktree, and `found` has an entry for each of the claims.
+    pub fn inspect(&self, work: Option<CommitId>, found: &[Presence]) -> Result<Evidence> {
+        let mut evidence = Evidence { span: self.span(work)?, ..Evidence::default() };
+        if let Some((base, work)) = evidence.span.as_ref().map(Span::ends) {
+            evidence.changes = self.changes(base, work)?;
         }
+        let mentions = self.mentions(found);
         let files: Vec<_> = found.iter().cloned().flat_map(Presence::files).collect();
-        let mut findings: Vec<_> = self
-            .claims()
-            .iter()
-            .zip(&found)
-            .map(|(claim, presence)| self.deliverable(claim, presence, &evidence))
-            .collect();
+
+        let claims = self.claims();
+        let judged = claims.iter().zip(found).map(|(claim, presence)| self.deliverable(claim, presence, &evidence));
+        let mut findings: Vec<_> = judged.collect();
         findings.extend(self.sections(&files));
         findings.extend(self.steps());
         findings.extend(self.scope(&evidence)?);
-        findings.extend(self.unmentioned(&found, &evidence));
+        findings.extend(mentions.unmentioned(&evidence));
+        findings.extend(self.goals());
+        evidence.findings = findings;
+
+        if self.task.worktree().is_some() {
+            self.note_unmergeable(&mut evidence, found)?;
+        }
+        evidence.warnings = self.warnings(&evidence, &mentions)?;
+        Ok(evidence)
+    }
+
+    fn span(&self, work: Option<CommitId>) -> Result<Option<Span>> {
+        let workspace = self.workspace()?;
+        match &workspace.isolation {
+            Isolation::Worktree(_) => {
+                let work = work.context("the work has no commit")?;
+                let base = self.base_of(&work)?;
+                self.git().set_ref(&self.task_ref("base"), &base)?;
+                Ok(Some(Span::Commits { base, work }))
+            }
+            Isolation::Shared { base: Some(base), .. } => {
+                Ok(self.held_tree(&workspace.dir, "inspected")?.map(|work| Span::Trees { base: base.clone(), work }))
+            }
+            Isolation::Shared { base: None, .. } | Isolation::Remote(_) => Ok(None),
+        }
+    }
+
+    fn goals(&self) -> impl Iterator<Item = Finding> {
         let metrics = self.task.report().and_then(|report| report.field("metrics_achieved"));
         let metrics = metrics.map_or("the report gives no metrics".into(), |metrics| format!("it reports: {metrics}"));
-        findings.extend(self.task.spec.goals.iter().map(|goal| Finding::new(Test::Goal, goal, None, &metrics)));
-        if workspace.branch.is_some() {
-            let (nested, ignored) = (pin::nested(&workspace.dir)?, pin::ignored(&workspace.dir, &found)?);
-            findings.extend(nested.iter().map(|inner| unmerged(inner, &found)));
-            let nested = nested
-                .first()
-                .map(|inner| format!("{} is a repository of its own, whose changes are not merged", inner.path));
-            let ignored =
-                ignored.first().map(|path| format!("git ignores the deliverable {path}, so it is not merged"));
-            evidence.keeps_worktree = nested.or(ignored);
-        }
-        Ok(Evidence { findings, ..evidence })
+        self.task.spec.goals.iter().map(move |goal| Finding::new(Test::Goal, goal, None, &metrics))
     }
 
-    fn pin(&self) -> Result<Evidence> {
-        let workspace = self.workspace()?;
-        let (Some(branch), Some(base)) = (&workspace.branch, &workspace.base) else {
-            let pinned = workspace.base.as_ref().and_then(|_| self.snapshot(&workspace.dir));
-            return Ok(Evidence {
-                base: workspace.base.clone().filter(|_| pinned.is_some()),
-                pinned,
-                ..Evidence::default()
-            });
+    /// What is in the worktree and in no commit of it.
+    fn note_unmergeable(&self, evidence: &mut Evidence, found: &[Presence]) -> Result<()> {
+        let nested = self.nested_with_changes()?;
+        evidence.findings.extend(nested.iter().map(|inner| unmerged(inner, found)));
+        evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(found)?.first()) {
+            (Some(inner), _) => {
+                Some(format!("{} is a repository of its own, whose changes are not merged", inner.path))
+            }
+            (None, Some(path)) => Some(format!("git ignores the deliverable {}, so it is not merged", path.display())),
+            (None, None) => None,
         };
-        let git = Git::at(&workspace.dir);
-        let pinned = self.commit(&self.commit_message())?;
-        // If the agent has brought in newer commits of its target, those are not its work.
-        let shared = branch
-            .target
-            .as_ref()
-            .and_then(|target| git.run(["merge-base", &format!("refs/heads/{target}"), &pinned]).ok());
-        let newer =
-            shared.filter(|shared| shared != base && git.run(["merge-base", "--is-ancestor", base, shared]).is_ok());
-        Ok(Evidence { base: Some(newer.unwrap_or_else(|| base.clone())), pinned: Some(pinned), ..Evidence::default() })
-    }
 
-    pub(super) fn commit_message(&self) -> String {
-        let plan = self.state.closed_plan(&self.task).map(|plan| format!("Plan {}", plan.name));
-        let done = self.state.under_review(&self.task);
-        let summary: String = done.filter_map(Task::summary).map(|summary| format!("{summary}\n\n")).collect();
-        text::clean(&format!(
-            "{}\n\n{summary}Bgsup-Task: {} ({})\n",
-            plan.as_ref().unwrap_or(&self.task.spec.title),
-            self.task.id,
-            self.task.agent
-        ))
-        .into()
-    }
-
-    /// Records the workspace as the checks have left it. `tree` is that, if it has just been measured.
-    pub fn settle(&self, evidence: &mut Evidence, tree: Option<String>) -> Result<()> {
-        let workspace = self.workspace()?;
-        evidence.settled = evidence.pinned.as_ref().and_then(|_| tree.or_else(|| self.snapshot(&workspace.dir)));
-        if let (Some(_), Some(pinned), Some(settled)) = (&workspace.branch, &evidence.pinned, &evidence.settled) {
-            let left = self.changes(&workspace.dir, pinned, settled)?;
-            let left: Vec<_> = left.iter().map(|change| change.path.as_str()).collect();
-            let why = || {
-                format!("setup or the checks left uncommitted changes there, which are not merged: {}", listed(&left))
-            };
-            evidence.keeps_worktree = evidence.keeps_worktree.take().or((!left.is_empty()).then(why));
+        let sources = self.ignored_sources()?;
+        if !sources.is_empty() {
+            let files = text::some_of(sources.iter().map(|path| path.display()));
+            let detail = "git ignores it, so it is not merged, and the checks run without it";
+            evidence.findings.push(Finding::new(Test::Ignored, files, None, detail));
         }
+        Ok(())
+    }
+
+    /// What has landed on the target since the work was last inspected, as a cause to suspect.
+    pub fn landed_since(&self, now: &Evidence) -> Result<Option<Finding>> {
+        let earlier = self.task.landing().map(|landing| &*landing.accepted).or(self.task.evidence());
+        let (Some((before, _)), Some((after, _)), Some(target)) =
+            (earlier.and_then(Evidence::commits), now.commits(), self.task.target())
+        else {
+            return Ok(None);
+        };
+        let subjects = self.subjects(before, after)?;
+        let count = text::count(subjects.len(), "commit");
+        let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
+        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, &**target, None, detail)))
+    }
+
+    /// Records the workspace's tree as the checks have left it.
+    pub fn settle(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
+        if let (Some(work), Some(settled), None) = (evidence.commit(), &settled, &evidence.keeps_worktree) {
+            let left = self.git().differences(work, settled)?;
+            let files = text::some_of(left.iter().map(|file| file.path.display()));
+            let why = format!("setup or the checks left uncommitted changes there, which are not merged: {files}");
+            evidence.keeps_worktree = (!left.is_empty()).then_some(why);
+        }
+        evidence.settled = settled;
         Ok(())
     }
 }

@@ -1,108 +1,201 @@
-//! Merges accepted work as one commit. The merge is worked out apart from any checkout, which then only fast-forwards.
-
-use std::path::Path;
+//! Adds accepted work to its target as one commit, which is worked out apart from any checkout.
 
 use anyhow::{Context, Result};
 
-use super::{Site, worktree};
-use crate::domain::{Cause, Finished, Landing};
-use crate::git::Git;
-use crate::text;
+use super::TaskContext;
+use super::checkout::Obstacle;
+use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Merge, Move, TreeId};
 
-impl Site {
-    pub fn land(&self) -> Result<Finished> {
-        let (task, workspace, git) = (&self.task, self.workspace()?, self.repository());
-        let Some(branch) = &workspace.branch else { return Ok(Finished::Landed(Landing::default())) };
-        let (evidence, acceptance) =
-            task.evidence().zip(task.acceptance()).context("the work has not been accepted")?;
-        let (base, pinned) = evidence.base.as_ref().zip(evidence.pinned.as_ref()).context("the work has no commit")?;
-        let has_moved = git.tip(&branch.name).is_some_and(|tip| tip != *pinned);
-        if has_moved || (!self.is_lost() && self.snapshot(&workspace.dir) != evidence.settled) {
-            return Ok(Finished::Stale);
-        }
-        let alone = worktree::lock();
-        let mut targets = branch.target.iter().chain(&acceptance.fallback).filter(|name| **name != branch.name);
-        let Some(target) = targets.find(|target| acceptance.merge && git.tip(target).is_some()) else {
-            let (id, name) = (task.id, &branch.name);
-            let remark = match acceptance.merge {
-                true => format!(
-                    "It has no branch to go back to, so it is kept on {name}; `bgsup merge {id}` merges it into the branch that you are on."
-                ),
-                false => format!("The work is kept on {name}; `bgsup merge {id}` merges it."),
-            };
-            return Ok(Finished::Landed(Landing { remark, ..Landing::default() }));
+pub enum Course {
+    /// The target is to be moved, which has to be recorded first.
+    Move(Move),
+    Finished(Finished),
+}
+
+pub enum Attempt {
+    Landed(Merge),
+    /// The user was quicker, and nothing has changed.
+    Overtaken,
+    /// Nothing has changed, and the human has to clear the way.
+    Blocked(Finished),
+}
+
+impl TaskContext {
+    /// Decides what becomes of accepted work now. It changes no branch but a parent's.
+    pub fn plan_landing(&self) -> Result<Course> {
+        let (git, finished) = (self.git(), |result| Ok(Course::Finished(result)));
+        let Some(worktree) = self.task.worktree() else { return finished(Finished::Landed(Merge::default())) };
+        let (evidence, landing) = self.task.evidence().zip(self.task.landing()).context("the work is not accepted")?;
+        let (base, work) = evidence.commits().context("the work has no commit")?;
+        let tip = match &worktree.target {
+            Some(target) if landing.merge && *target != worktree.branch => git.tip(target)?,
+            _ => None,
         };
-        let mut landing = match self.merge(target, base, pinned)? {
-            Finished::Landed(landing) => landing,
-            not_merged => return Ok(not_merged),
-        };
-        drop(alone);
-        // `diff` still needs the reviewed commit when its branch has gone.
-        git.run(["update-ref", &format!("refs/bgsup/merged/{}", task.id), pinned])?;
-        let stays = evidence.keeps_worktree.clone().filter(|_| !self.is_lost());
-        let remove = || worktree::remove(&git, &workspace.dir, Some(&branch.name)).err().map(|error| error.to_string());
-        match stays.or_else(remove) {
-            Some(why) => landing.remark += &format!(" The worktree stays at {}: {why}.", workspace.dir.display()),
-            None => landing.removed = true,
+
+        // Under format 1 a merge was recorded only afterwards, so a killed daemon may have made this one.
+        if let Some(commit) = tip.as_ref().map(|tip| self.find_by_trailer(base, tip)).transpose()?.flatten() {
+            return finished(Finished::Landed(self.merged_as(commit)?));
         }
-        Ok(Finished::Landed(landing))
+        let has_moved = git.tip(&worktree.branch)?.is_some_and(|tip| tip != *work);
+        if has_moved || (!self.is_lost() && self.current_tree()? != evidence.settled) {
+            return finished(Finished::Stale);
+        }
+        let (Some(target), Some(tip)) = (&worktree.target, tip) else {
+            return finished(Finished::Landed(self.kept(landing.merge)?));
+        };
+        match self.receiving_parent() {
+            Some(parent) if parent.is_lost() => finished(Finished::Lost),
+            Some(parent) => self.plan_for_parent(&parent, base, work),
+            None => self.plan_for_target(target, &tip, evidence),
+        }
     }
 
-    /// Adds the changes from `base` to `pinned` to a branch. A parent takes them even with conflicts.
-    fn merge(&self, target: &str, base: &str, pinned: &str) -> Result<Finished> {
-        let (task, git) = (&self.task, self.repository());
-        let parent = task.awaited_by().map(|parent| self.of(self.host(self.state.task(parent))));
-        let host = parent.as_ref().filter(|parent| !parent.is_lost());
-        let checkout = match host {
-            Some(parent) => {
-                parent.commit(&format!("Work before the merge of {}", task.id))?;
-                Some(parent.workspace()?.dir.clone())
-            }
-            None => worktree::checkout_of(&git, target)?,
-        };
-        let tip = git.tip(target).context("the branch is gone")?;
-        // A daemon that was killed may have merged it already, and not lived to record that.
-        let trailer = format!("Bgsup-Reviewed: {pinned}");
-        let mut commit = git.run(["rev-list", "--max-count=1", "--grep", &trailer, &format!("{base}..{tip}")])?;
-        let onto = if commit.is_empty() { tip.clone() } else { format!("{commit}^") };
-        let (tree, conflicted) = worktree::merge_tree(&git, base, &onto, pinned)?;
-        if !conflicted.is_empty() && parent.is_none() {
-            return Ok(Finished::Conflicted(conflicted));
+    fn plan_for_target(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
+        let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
+        let merged = git.merge(base, tip, work)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(Course::Finished(Finished::Conflicted(merged.conflicts)));
         }
-        let landed =
-            |commit, remark| Finished::Landed(Landing { commit: Some(commit), conflicted, removed: false, remark });
-        if commit.is_empty() {
-            if tree == git.tree_of(&tip)? {
-                return Ok(landed(tip, format!("There was nothing to merge into {target}.")));
-            }
-            commit = git.commit_tree(&tree, &[&tip], &format!("{}{trailer}\n", self.commit_message()))?;
-            let moved = match &checkout {
-                Some(dir) if host.is_some() => worktree::reset(dir, &commit),
-                Some(dir) => fast_forward(dir, target, &commit),
-                // Unlike `update-ref`, this refuses a branch that is in the middle of a rebase.
-                None => git.run(["branch", "--force", "--no-track", target, &commit]).map(drop),
-            };
-            if let Err(error) = moved {
-                let summary =
-                    format!("Uncommitted changes or an unfinished git command are in the way of merging into {target}");
-                return Ok(Finished::Failed { cause: Cause::Conflict, summary, evidence: error.to_string() });
-            }
+        if merged.tree == git.tree_of(tip)? {
+            return Ok(Course::Finished(Finished::Landed(nothing_to_merge(target, tip))));
         }
-        let short = text::head(&commit, 10).to_owned();
-        let undo = if task.is_covered() { String::new() } else { format!("; `git revert {short}` undoes it") };
-        Ok(landed(commit, format!("Merged into {target} as {short}{undo}.")))
+
+        let is_tree_that_passed = merged.tree == git.tree_of(work)?;
+        let has_run = |check: &&str| is_tree_that_passed && evidence.checks().any(|run| run.claim == *check);
+        if !self.state.checks(&self.task).iter().all(has_run) {
+            return Ok(Course::Finished(Finished::Unchecked));
+        }
+        // The wait comes before the move is recorded, so that the task can still be cancelled meanwhile.
+        if let Some(obstacle) = self.wait_for_user(target)? {
+            return Ok(Course::Finished(blocked(target, &obstacle)));
+        }
+        self.commit_for(tip, &merged.tree).map(Course::Move)
     }
 
-    /// Removes a reviewer's worktree and branch.
-    pub fn tidy(&self) -> Result<()> {
-        let branch = self.task.branch().map(|branch| branch.name.as_str());
-        worktree::remove(&self.repository(), &self.workspace()?.dir, branch)
+    /// A parent takes a child's work even with conflicts.
+    fn plan_for_parent(&self, parent: &TaskContext, base: &CommitId, work: &CommitId) -> Result<Course> {
+        parent.recover()?;
+        parent.undo_checks()?;
+        let tip = parent.commit(&format!("Work before the merge of {}", self.task.id))?;
+        let tree = self.git().merge(base, &tip, work)?.tree;
+        if tree == self.git().tree_of(&tip)? {
+            return Ok(Course::Finished(Finished::Landed(nothing_to_merge(&parent.worktree()?.branch, &tip))));
+        }
+        self.commit_for(&tip, &tree).map(Course::Move)
+    }
+
+    fn commit_for(&self, tip: &CommitId, tree: &TreeId) -> Result<Move> {
+        let to = self.git().commit_tree(tree, &[tip], &format!("{}{}\n", self.commit_message(), self.trailer()?))?;
+        self.hold("landing", &to, tip)?;
+        Ok(Move { from: tip.clone(), to })
+    }
+
+    /// Takes a move that has just been recorded.
+    pub fn move_target(&self, step: &Move) -> Result<Attempt> {
+        let target = self.target()?;
+        if let Some(parent) = self.receiving_parent() {
+            parent.move_worktree(step)?;
+            return self.merged_into_parent(step).map(Attempt::Landed);
+        }
+        match self.move_branch_and_checkouts(target, step)? {
+            Ok(()) => self.merged_as(step.to.clone()).map(Attempt::Landed),
+            Err(Obstacle::Overtaken) => Ok(Attempt::Overtaken),
+            Err(obstacle) => Ok(Attempt::Blocked(blocked(target, &obstacle))),
+        }
+    }
+
+    /// After a move was cut short: makes every checkout whole again, and says whether the work has landed.
+    pub fn recover_landing(&self, step: &Move) -> Result<Option<Merge>> {
+        let (git, target) = (self.git(), self.target()?);
+        if let Some(parent) = self.receiving_parent() {
+            parent.recover()?;
+            if parent.is_lost() {
+                git.set_ref(&target.reference(), &step.to)?;
+            } else {
+                parent.resume_move(step)?;
+            }
+            return self.merged_into_parent(step).map(Some);
+        }
+
+        self.mend_checkouts(step)?;
+        let landed = match git.tip(target)? {
+            Some(tip) if git.is_ancestor(&step.to, &tip)? => Some(step.to.clone()),
+            // The user may have rebased it since.
+            Some(tip) => self.find_by_trailer(&step.from, &tip)?,
+            None => None,
+        };
+        landed.map(|commit| self.merged_as(commit)).transpose()
+    }
+
+    /// The owner of the worktree that a parallel child merges into.
+    fn receiving_parent(&self) -> Option<TaskContext> {
+        self.task.awaited_by().map(|parent| self.of(parent).host())
+    }
+
+    fn target(&self) -> Result<&BranchName> {
+        self.task.target().context("the task has no target")
+    }
+
+    /// Names the commit that was accepted, however often the work has caught up since.
+    fn trailer(&self) -> Result<String> {
+        let accepted = self.task.landing().and_then(|landing| landing.accepted.commit());
+        Ok(format!("Bgsup-Reviewed: {}", accepted.context("the work is not accepted")?))
+    }
+
+    fn find_by_trailer(&self, base: &CommitId, tip: &CommitId) -> Result<Option<CommitId>> {
+        if base == tip {
+            return Ok(None);
+        }
+        let (trailer, task) =
+            (format!("--grep=^{}$", self.trailer()?), format!("--grep=^Bgsup-Task: {} ", self.task.id));
+        let search =
+            ["rev-list", "--max-count=1", "--basic-regexp", "--all-match", &trailer, &task, &format!("{base}..{tip}")];
+        Ok(self.git().run(search)?.lines().next().map(Into::into))
+    }
+
+    fn kept(&self, was_to_merge: bool) -> Result<Merge> {
+        let (id, branch) = (self.task.id, &self.worktree()?.branch);
+        let remark = if was_to_merge {
+            format!(
+                "It has no branch to go back to, so it is kept on {branch}; `bgsup merge {id}` merges it into the branch that you are on."
+            )
+        } else {
+            format!("The work is kept on {branch}; `bgsup merge {id}` merges it.")
+        };
+        Ok(Merge { remark, ..Merge::default() })
+    }
+
+    fn merged_as(&self, commit: CommitId) -> Result<Merge> {
+        let (target, short) = (self.target()?, commit.short());
+        let undo = if self.task.is_covered() { String::new() } else { format!("; `git revert {short}` undoes it") };
+        Ok(Merge {
+            remark: format!("Merged into {target} as {short}{undo}."),
+            commit: Some(commit),
+            conflicted: Vec::new(),
+        })
+    }
+
+    fn merged_into_parent(&self, step: &Move) -> Result<Merge> {
+        let (base, work) = self.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
+        let conflicted = self.git().merge(base, &step.from, work)?.conflicts;
+        Ok(Merge { conflicted, ..self.merged_as(step.to.clone())? })
     }
 }
 
-/// Moves the user's checkout on, or leaves it as it was, whatever their config says of merges.
-fn fast_forward(dir: &Path, branch: &str, commit: &str) -> Result<()> {
-    let options = "merge --quiet --ff-only --no-autostash --no-overwrite-ignore --no-verify-signatures".split(' ');
-    let plain = format!("branch.{branch}.mergeOptions=");
-    Git::at(dir).run(["-c", &plain].into_iter().chain(options).chain([commit])).map(drop)
+fn nothing_to_merge(target: &BranchName, tip: &CommitId) -> Merge {
+    Merge {
+        commit: Some(tip.clone()),
+        conflicted: Vec::new(),
+        remark: format!("There was nothing to merge into {target}."),
+    }
+}
+
+fn blocked(target: &BranchName, obstacle: &Obstacle) -> Finished {
+    let what = if matches!(obstacle, Obstacle::Files(..)) {
+        "Uncommitted changes are"
+    } else {
+        "An unfinished git command is"
+    };
+    let summary = format!("{what} in the way of merging into {target}");
+    Finished::Failed { cause: Cause::Conflict, summary, evidence: obstacle.to_string() }
 }

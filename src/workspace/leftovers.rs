@@ -1,57 +1,89 @@
 //! Undoes what the checks left in a worktree before anything else happens there, so that it never passes for work.
 //!
-//! The trees from before and after the checks are refs of the worktree itself, and so outlive a killed daemon.
+//! The trees from before and after the checks are refs, and so outlive a killed daemon.
 
-use std::collections::HashSet;
-use std::path::Path;
+use anyhow::Result;
 
-use anyhow::{Context, Result};
+use super::TaskContext;
+use crate::domain::TreeId;
+use crate::git::locks;
 
-use super::Site;
-use crate::git::Git;
+const BEFORE: &str = "before-checks";
+const AFTER: &str = "after-checks";
 
-const BEFORE: &str = "refs/worktree/bgsup/before-checks";
-const AFTER: &str = "refs/worktree/bgsup/after-checks";
-
-impl Site {
-    /// The worktree that the task works in, its own or its parent's. The user's own directory is never touched.
-    fn worktree(&self) -> Option<&Path> {
-        let is_ours = self.host(&self.task).branch().is_some() && !self.is_lost();
-        Some(self.task.workspace.as_ref().filter(|_| is_ours)?.dir.as_path())
+impl TaskContext {
+    /// The owner of the worktree that the task works in. The user's own directory is never touched.
+    fn worktree_owner(&self) -> Option<TaskContext> {
+        let host = self.host();
+        (host.task.worktree().is_some() && !host.is_lost()).then_some(host)
     }
 
     pub fn before_checks(&self) -> Result<()> {
-        self.mark(BEFORE).map(drop)
+        let Some(owner) = self.worktree_owner() else { return Ok(()) };
+        owner.held_tree(owner.dir()?, BEFORE)?;
+        if self.task.worktree().is_some() {
+            self.set_ignored_aside()?;
+        }
+        Ok(())
     }
 
-    /// Returns the tree that it recorded, if there was need to.
-    pub fn after_checks(&self) -> Result<Option<String>> {
-        self.mark(AFTER)
+    /// Returns the workspace's tree as the checks have left it, where that can be measured.
+    pub fn after_checks(&self) -> Result<Option<TreeId>> {
+        match self.worktree_owner() {
+            Some(owner) => {
+                owner.put_ignored_back()?;
+                owner.held_tree(owner.dir()?, AFTER)
+            }
+            None => self.current_tree(),
+        }
     }
 
-    fn mark(&self, name: &str) -> Result<Option<String>> {
-        let Some(dir) = self.worktree().filter(|_| !self.state.checks(&self.task).is_empty()) else { return Ok(None) };
-        let tree = self.snapshot(dir).context("the worktree cannot be read")?;
-        Git::at(dir).run(["update-ref", name, &tree]).map(|_| Some(tree))
+    pub fn current_tree(&self) -> Result<Option<TreeId>> {
+        let workspace = self.workspace()?;
+        let snapshot = if workspace.base().is_some() { self.measure(&workspace.dir)? } else { None };
+        Ok(snapshot.map(|snapshot| snapshot.tree))
     }
 
     /// Puts back each file that is still as the checks left it. A human may have had a hand in it, so all is saved first.
     pub fn undo_checks(&self) -> Result<()> {
-        let Some(dir) = self.worktree() else { return Ok(()) };
-        let git = Git::at(dir);
-        let Ok(before) = git.tree_of(BEFORE) else { return Ok(()) };
-        let now = self.snapshot(dir).context("the worktree cannot be read")?;
-        let after = git.tree_of(AFTER).unwrap_or_else(|_| now.clone());
+        let Some(owner) = self.worktree_owner() else { return Ok(()) };
+        let Some(before) = owner.mark(BEFORE)? else { return Ok(()) };
+        let (git, now) = (owner.git_in_workspace()?, owner.snapshot()?.tree);
+        let after = owner.mark(AFTER)?.unwrap_or_else(|| now.clone());
         let left = git.still_changed(&before, &after, &now)?;
         if !left.is_empty() {
-            self.save(dir, &now)?;
+            self.save(&now)?;
         }
-        let new: HashSet<_> = git.differing(&before, &after, "A")?.into_iter().collect();
-        let (added, changed): (Vec<_>, Vec<_>) = left.into_iter().partition(|path| new.contains(path));
-        for path in added {
-            let _ = std::fs::remove_file(dir.join(path));
+
+        let mut changed = Vec::new();
+        for file in left.into_iter().filter(|file| !file.is_submodule) {
+            match file.old {
+                Some(_) => changed.push(file.path),
+                None => locks::remove(&owner.dir()?.join(file.path))?,
+            }
         }
         git.on_paths(["restore", "--ignore-skip-worktree-bits", "--source", &before], &changed)?;
-        git.feed(["update-ref", "--stdin"], &format!("delete {BEFORE}\ndelete {AFTER}\n")).map(drop)
+        git.delete_refs(&[BEFORE, AFTER].map(|name| [owner.task_ref(name), former_ref(name)]).concat())
     }
+
+    /// For a worktree that is built afresh.
+    pub(super) fn forget_checks(&self) -> Result<()> {
+        let marks = self.git().refs(&self.task_ref("*-checks"))?;
+        self.git().delete_refs(&marks)
+    }
+
+    fn mark(&self, name: &str) -> Result<Option<TreeId>> {
+        let git = self.git_in_workspace()?;
+        for reference in [self.task_ref(name), former_ref(name)] {
+            if let Some(tree) = git.resolve(&format!("{reference}^{{tree}}"))? {
+                return Ok(Some(tree.into()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Where a worktree of format 1 has the mark.
+fn former_ref(name: &str) -> String {
+    format!("refs/worktree/bgsup/{name}")
 }

@@ -1,58 +1,147 @@
 //! Where tasks work, and what is done with their work. Everything here blocks, and can be repeated after a crash.
+//!
+//! Nothing here writes the journal. Where a step must be recorded before it is taken, one function plans it and
+//! another takes it, and the daemon's job records the plan in between.
 
-mod clean;
+mod catch_up;
+mod checkout;
+mod commit;
 mod deliverable;
 mod findings;
 mod handoff;
+mod ignored;
 mod inspect;
 mod land;
 mod leftovers;
-mod pin;
+mod nested;
+mod outlook;
 mod prepare;
 mod snapshot;
+mod stash;
+mod tidy;
+mod warnings;
 mod worktree;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+pub use catch_up::Position;
+pub use checkout::release_index_locks;
+pub use commit::TurnRecord;
 pub use deliverable::{Presence, probe};
-pub use prepare::{Prepared, start};
+pub use land::{Attempt, Course};
+pub use prepare::{branch_prefix, start};
+pub use tidy::Disposal;
+pub use worktree::{delete, relink};
 
-use crate::domain::{State, Task, TaskId, Workspace};
+use crate::domain::{CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
+use crate::git::{Checkout, Git, Repository, Supervisor};
+use crate::os::Environment;
 use crate::project::Project;
 
-/// One task, as it stood when its job began.
+const TASK_REFS: &str = "refs/bgsup/tasks/";
+
+/// One task as the journal had it when a step began, with the means to run git for it.
 #[derive(Clone)]
-pub struct Site {
+pub struct TaskContext {
     pub project: Project,
     pub state: State,
     pub task: Arc<Task>,
+    pub environment: Arc<Environment>,
+    pub supervisor: Arc<Supervisor>,
 }
 
-impl Site {
-    pub fn new(project: &Project, state: &State, task: TaskId) -> Site {
-        Site { project: project.clone(), state: state.clone(), task: state.task(task).clone() }
+impl TaskContext {
+    pub fn new(project: &Project, state: &State, task: TaskId, environment: Arc<Environment>) -> TaskContext {
+        TaskContext {
+            project: project.clone(),
+            state: state.clone(),
+            task: state.task(task).clone(),
+            supervisor: project.supervisor(environment.clone()),
+            environment,
+        }
     }
 
-    /// Another task, at the same moment.
-    pub fn of(&self, task: &Task) -> Site {
-        Site::new(&self.project, &self.state, task.id)
+    /// For another step, whose git can be ended apart from this one's.
+    pub fn for_step(&self) -> TaskContext {
+        TaskContext::new(&self.project, &self.state, self.task.id, self.environment.clone())
+    }
+
+    /// Another task, in the same step.
+    pub fn of(&self, task: TaskId) -> TaskContext {
+        TaskContext { task: self.state.task(task).clone(), ..self.clone() }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.state.settings_of(&self.task)
     }
 
     pub fn workspace(&self) -> Result<&Workspace> {
         self.task.workspace.as_ref().with_context(|| format!("{} has not started yet", self.task.id))
     }
 
-    /// Whether its directory on this machine has been deleted.
+    /// Whether its directory on this machine has been deleted, or is no longer a worktree.
     pub fn is_lost(&self) -> bool {
-        let gone = |workspace: &Workspace| {
-            !workspace.dir.is_dir() || (workspace.branch.is_some() && !workspace.dir.join(".git").exists())
+        let Some(workspace) = self.task.workspace.as_ref().filter(|workspace| workspace.is_local()) else {
+            return false;
         };
-        self.task.workspace.as_ref().is_some_and(|workspace| workspace.launcher.is_empty() && gone(workspace))
+        match self.state.host(&self.task).worktree() {
+            Some(worktree) if worktree.is_gone() || worktree.condition == Condition::Building => true,
+            Some(_) => Checkout::at(&workspace.dir).is_none(),
+            None => !workspace.dir.is_dir(),
+        }
     }
 
-    /// The task whose directory `task` works in: itself, unless it is a blocking child.
-    fn host<'a>(&'a self, task: &'a Task) -> &'a Task {
-        self.state.lineage(task).find(|task| !task.blocks_parent()).unwrap_or(task)
+    /// Mends what a killed job may have left in a worktree, short of running git.
+    pub fn recover(&self) -> Result<()> {
+        let host = self.host();
+        let (Some(repository), Some(_)) = (self.project.repository(), host.task.worktree()) else { return Ok(()) };
+        anyhow::ensure!(repository.git_dir.is_dir(), "the repository {} is gone", repository.root.display());
+        self.project.notes().clear_dead(&repository)?;
+        relink(&repository, host.dir()?)?;
+        if !host.is_lost() {
+            host.unlock_worktree()?;
+            host.put_ignored_back()?;
+        }
+        Ok(())
+    }
+
+    fn dir(&self) -> Result<&Path> {
+        Ok(&self.workspace()?.dir)
+    }
+
+    fn worktree(&self) -> Result<&Worktree> {
+        self.task.worktree().with_context(|| format!("{} has no worktree", self.task.id))
+    }
+
+    fn host(&self) -> TaskContext {
+        self.of(self.state.host(&self.task).id)
+    }
+
+    fn repository(&self) -> Result<Repository> {
+        self.project.repository().with_context(|| format!("{} is not a repository", self.project.root.display()))
+    }
+
+    fn git_in(&self, dir: &Path) -> Git {
+        Git::supervised(dir, &self.supervisor)
+    }
+
+    /// For what all worktrees share.
+    fn git(&self) -> Git {
+        self.git_in(&self.project.root)
+    }
+
+    fn git_in_workspace(&self) -> Result<Git> {
+        Ok(self.git_in(self.dir()?))
+    }
+
+    /// One of the refs that hold what the journal says of this task, so that `git gc` takes none of it.
+    fn task_ref(&self, name: &str) -> String {
+        format!("{TASK_REFS}{}/{name}", self.task.id)
+    }
+
+    fn hold(&self, name: &str, object: &str, known: &CommitId) -> Result<()> {
+        self.git().hold(&self.task_ref(name), object, Some(known))
     }
 }

@@ -1,235 +1,279 @@
-//! Gives a task the directory that it works in.
+//! Decides which directory a task works in, and what it starts from.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Site, worktree};
-use crate::domain::{Branch, Message, Origin, Place, Plan, Preparation, Start, Task, Workspace};
-use crate::git::Git;
+use super::TaskContext;
+use crate::domain::{
+    BranchName, CommitId, Condition, Isolation, Message, Origin, Place, Plan, Preparation, Prepared, Start, Task,
+    Workspace, Worktree,
+};
+use crate::git::{Checkout, Git};
 use crate::text;
 
-#[derive(Default)]
-pub struct Prepared {
-    pub workspace: Workspace,
-    pub remarks: Vec<String>,
-    pub mail: Vec<Message>,
-    /// It is a new worktree, which `setup` has not been run in.
-    pub needs_setup: bool,
-}
-
 /// The commit that `--base` or HEAD stands for now, and the branch to merge back into.
-pub fn start(place: &Place) -> Result<Start> {
-    let (git, name) = (Git::at(&place.dir), place.base.as_deref().unwrap_or("HEAD"));
-    let commit =
-        git.commit(name).with_context(|| format!("`{name}` is not a branch or commit in {}", place.dir.display()))?;
-    Ok(Start { commit, branch: git.branch(name) })
+pub fn start(git: &Git, place: &Place) -> Result<Start> {
+    let name = place.base.as_deref().unwrap_or("HEAD");
+    // The branch first: should the user switch in between, the commit is still that branch's.
+    let branch = git.branch(name)?;
+    let commit = git.commit(&branch.as_ref().map_or(name.into(), BranchName::reference))?;
+    let commit = commit.with_context(|| format!("`{name}` is not a branch or commit in {}", place.dir.display()))?;
+    Ok(Start { commit, branch })
 }
 
-impl Site {
-    pub fn prepare(&self) -> Result<Prepared> {
+/// What our branches' names begin with. Git cannot have both a branch `bgsup` and a folder of that name.
+pub fn branch_prefix(git: &Git) -> Result<&'static str> {
+    let clashes = git.refs("refs/heads/")?.iter().any(|name| name.eq_ignore_ascii_case("refs/heads/bgsup"));
+    Ok(if clashes { "bgsup-" } else { "bgsup/" })
+}
+
+impl TaskContext {
+    /// Whether it is a child that needs its parent's worktree to start, and that has been deleted.
+    pub fn lacks_parents_worktree(&self) -> bool {
+        let needs_it = self.task.blocks_parent() || self.task.workspace.is_none();
+        self.task.awaited_by().is_some_and(|parent| needs_it && self.of(parent).is_lost())
+    }
+
+    /// The workspace that the task is to have. A worktree's condition says what is still to be done to it.
+    pub fn lay_out(&self) -> Result<Workspace> {
         let plan = self.task.plan().map(|plan| &*self.state.plans[&plan]);
-        let mut prepared = match (self.task.preparation, &self.task.workspace, plan) {
-            (Some(Preparation::CatchUp), Some(workspace), _) => self.catch_up(workspace)?,
-            (Some(Preparation::WholePlan), Some(workspace), Some(plan)) => self.whole_plan(workspace, plan)?,
-            (_, Some(workspace), _) if !self.task.is_reviewer() => self.restore(workspace)?,
-            _ => self.create(plan)?,
-        };
-        if self.task.workspace.is_none() && self.task.turns == 0 {
-            prepared.mail = self
-                .task
-                .spec
-                .after
-                .iter()
-                .map(|other| self.handoff(self.state.task(*other), &prepared.workspace))
-                .collect();
+        match (self.task.preparation, &self.task.workspace, plan) {
+            (Some(Preparation::WholePlan), Some(workspace), Some(plan)) => self.whole_plan(workspace, plan),
+            (_, Some(workspace), _) if !(self.task.is_reviewer() && self.is_lost()) => self.restore(workspace),
+            _ => self.create(plan),
         }
-        Ok(prepared)
     }
 
-    /// Records what a new worktree has gained by being set up, which is no part of the work.
-    pub fn note_setup(&self, workspace: &mut Workspace) {
-        let before = Git::at(&workspace.dir).tree_of("HEAD").ok();
-        workspace.setup = before.zip(self.snapshot(&workspace.dir)).filter(|(before, after)| before != after);
+    /// Records what a worktree has gained by being set up, which is no part of the work.
+    pub fn note_setup(&self) -> Result<Workspace> {
+        let (git, mut workspace) = (self.git_in_workspace()?, self.workspace()?.clone());
+        let (before, after) = (git.tree_of(&self.head()?)?, self.snapshot()?.tree);
+        if before != after {
+            self.hold_tree(&git, "before-setup", &before)?;
+            self.hold_tree(&git, "after-setup", &after)?;
+        }
+        self.note_brought()?;
+        let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
+        worktree.setup = (before != after).then_some((before, after));
+        worktree.condition = Condition::Ready;
+        Ok(workspace)
     }
 
-    pub(super) fn repository(&self) -> Git {
-        Git::at(&self.project.root)
+    /// The workspace, with what the agent and the human should know of it.
+    pub fn introduce(&self, mut workspace: Workspace) -> Result<Prepared> {
+        let (mut remarks, mut mail) = (Vec::new(), Vec::new());
+        let is_handed_over = self.task.mail.iter().any(|mail| matches!(*mail.message, Message::Handoff { .. }));
+        if self.task.turns == 0 && !is_handed_over {
+            for other in self.task.spec.after.iter().map(|other| self.state.task(*other)) {
+                let unmerged = self.unmerged_branch(other, &workspace);
+                let lack = |branch| format!("It starts without the work of {}, which is on {branch}.", other.id);
+                remarks.extend(unmerged.as_ref().map(lack));
+                mail.push(self.handoff(other, &workspace, unmerged));
+            }
+        }
+        if self.task.preparation == Some(Preparation::Create) {
+            remarks.extend(self.caveat(&workspace)?);
+        }
+
+        let files = workspace.conflicted.clone();
+        if let (Some(Preparation::CatchUp), Some(worktree)) = (self.task.preparation, workspace.worktree_mut()) {
+            worktree.own_base = None;
+            if let (Some(target), false) = (&worktree.target, files.is_empty()) {
+                mail.push(Message::Conflict { files, with: target.to_string() });
+            }
+        }
+        Ok(Prepared { workspace, remarks, mail })
     }
 
-    fn create(&self, plan: Option<&Plan>) -> Result<Prepared> {
-        let (task, agent) = (&self.task, self.state.agent(&self.task.agent));
+    fn caveat(&self, workspace: &Workspace) -> Result<Option<String>> {
+        let (task, place) = (&self.task, &self.task.spec.place);
+        match &workspace.isolation {
+            Isolation::Worktree(_) => {
+                let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && place.base.is_none();
+                let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
+                Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
+            }
+            Isolation::Shared { .. } => {
+                let root = |task: &Task| self.state.lineage(task).last().map(|root| root.plan().unwrap_or(root.id));
+                let shares = |other: &Task| {
+                    !other.spec.place.worktree && other.spec.place.dir == workspace.dir && root(other) != root(task)
+                };
+                let others =
+                    text::list(self.state.unfinished().filter(|other| shares(other)).map(|other| other.id).take(5));
+                Ok((!others.is_empty())
+                    .then(|| format!("It shares its directory with {others}, whose changes may show as its own.")))
+            }
+            Isolation::Remote(_) => Ok(None),
+        }
+    }
+
+    fn create(&self, plan: Option<&Plan>) -> Result<Workspace> {
+        let (task, agent) = (&self.task, self.state.agent_of(&self.task));
         if let Some(dir) = agent.dir.clone() {
-            return Ok(Prepared {
-                workspace: Workspace { dir, launcher: agent.launcher.clone(), ..Workspace::default() },
-                ..Prepared::default()
-            });
+            return Ok(Workspace::new(dir, Isolation::Remote(agent.launcher.clone())));
         }
-        let parent = task.spec.parent().map(|parent| &**self.state.task(parent));
-        let local =
-            parent.and_then(|parent| parent.workspace.as_ref()).filter(|workspace| workspace.launcher.is_empty());
-        let host = parent.map(|parent| self.host(parent));
-        match (&task.spec.origin, local, host.and_then(Task::branch)) {
-            (Origin::Reviewer { .. }, Some(_), Some(branch)) => {
-                let pinned = parent
-                    .and_then(Task::evidence)
-                    .and_then(|evidence| evidence.pinned.clone())
-                    .or_else(|| self.repository().tip(&branch.name));
-                let start =
-                    pinned.map_or_else(|| start(&task.spec.place), |commit| Ok(Start { commit, branch: None }))?;
-                Ok(Prepared { needs_setup: false, ..self.new_worktree(start)? })
-            }
-            (Origin::Child { .. }, Some(theirs), Some(branch))
-                if task.awaited_by().is_some() && !task.blocks_parent() =>
-            {
-                let git = Git::at(&theirs.dir);
-                let (tree, head) = self
-                    .snapshot(&theirs.dir)
-                    .zip(git.commit("HEAD"))
-                    .context("the parent's worktree cannot be read")?;
-                let commit = git.commit_tree(&tree, &[&head], &format!("Snapshot for {}", task.id))?;
-                self.new_worktree(Start { commit, branch: Some(branch.name.clone()) })
-            }
-            (_, Some(theirs), _) if task.awaited_by().is_some() || task.is_reviewer() => self.in_place(&theirs.dir),
+        let parent = task.spec.parent().map(|parent| self.of(parent));
+        let parent = parent.filter(|parent| parent.task.workspace.as_ref().is_some_and(Workspace::is_local));
+        let in_worktree = parent.as_ref().is_some_and(|parent| parent.host().task.worktree().is_some());
+        let is_parallel = task.awaited_by().is_some() && !task.blocks_parent();
+
+        match (&parent, plan) {
+            (Some(author), _) if task.is_reviewer() && in_worktree => self.new_worktree(author.start_for_reviewer()?),
+            (Some(parent), _) if is_parallel && in_worktree => self.new_worktree(parent.host().start_for_child(task)?),
+            (Some(parent), _) if task.awaited_by().is_some() || task.is_reviewer() => self.in_place(parent.dir()?),
             _ if !task.spec.place.worktree => self.in_place(&task.spec.place.dir),
-            (Origin::Child { .. }, ..) => self.new_worktree(self.root_start()?),
-            _ => match plan {
-                Some(plan) => {
-                    self.new_worktree(Start { commit: self.plan_tip(plan)?, branch: Some(plan.branch.clone()) })
-                }
-                None => self.worktree_from_checkout(),
-            },
+            _ if matches!(task.spec.origin, Origin::Child { .. }) => self.new_worktree(self.root_start()?),
+            (_, Some(plan)) => {
+                self.new_worktree(Start { commit: self.plan_tip(plan)?, branch: Some(plan.branch.clone()) })
+            }
+            (_, None) => self.new_worktree(self.own_start()?),
         }
+    }
+
+    /// The target as it is now, which has the work of the tasks that this one waited for.
+    fn own_start(&self) -> Result<Start> {
+        let place = &self.task.spec.place;
+        let Some(queued) = place.start.clone() else { return start(&self.git_in(&place.dir), place) };
+        let tip = queued.branch.as_ref().map(|target| self.git().tip(target)).transpose()?.flatten();
+        Ok(Start { commit: tip.unwrap_or(queued.commit), branch: queued.branch })
+    }
+
+    fn start_for_reviewer(&self) -> Result<Start> {
+        let commit = match self.task.evidence().and_then(|evidence| evidence.commit()) {
+            Some(reviewed) => Some(reviewed.clone()),
+            None => self.host().latest_work()?,
+        };
+        commit.map_or_else(|| self.own_start(), |commit| Ok(Start { commit, branch: None }))
+    }
+
+    /// This task's files as they are.
+    fn start_for_child(&self, child: &Task) -> Result<Start> {
+        let message = format!("Snapshot for {}", child.id);
+        let commit = self.git().commit_tree(&self.snapshot()?.tree, &[&self.head()?], &message)?;
+        Ok(Start { commit, branch: Some(self.worktree()?.branch.clone()) })
     }
 
     /// Where the nearest task with a review of its own started.
     fn root_start(&self) -> Result<Start> {
-        let root = self
-            .state
-            .lineage(&self.task)
-            .skip(1)
-            .find(|task| task.awaited_by().is_none())
-            .context("it has no parent")?;
-        let own =
-            || Some(Start { commit: root.workspace.as_ref()?.base.clone()?, branch: root.branch()?.target.clone() });
-        let known = root.plan().map_or_else(own, |plan| self.state.plans[&plan].start.clone());
-        known.map_or_else(|| start(&self.task.spec.place), Ok)
+        let mut ancestors = self.state.lineage(&self.task).skip(1);
+        let root = ancestors.find(|task| task.awaited_by().is_none()).context("it has no parent")?;
+        let known = match root.plan() {
+            Some(plan) => self.state.plans[&plan].start.clone(),
+            None => root.worktree().map(|own| Start { commit: own.base.clone(), branch: own.target.clone() }),
+        };
+        known.map_or_else(|| self.own_start(), Ok)
     }
 
-    fn plan_tip(&self, plan: &Plan) -> Result<String> {
-        let (git, _alone) = (self.repository(), worktree::lock());
+    fn plan_tip(&self, plan: &Plan) -> Result<CommitId> {
         let first = &plan.start.as_ref().context("the plan has no branch")?.commit;
-        git.tip(&plan.branch)
-            .map_or_else(|| git.run(["branch", "--no-track", &plan.branch, first]).map(|_| first.clone()), Ok)
-    }
-
-    fn worktree_from_checkout(&self) -> Result<Prepared> {
-        let place = &self.task.spec.place;
-        let mut prepared = self.new_worktree(start(place)?)?;
-        if place.base.is_none() && Git::at(&place.dir).is_dirty()? {
-            prepared.remarks.push("It started from the last commit, without your uncommitted changes.".into());
-        }
-        Ok(prepared)
-    }
-
-    fn new_worktree(&self, start: Start) -> Result<Prepared> {
-        let (git, dir) = (self.repository(), self.project.worktree(self.task.id));
-        let wanted = format!("bgsup/{}-{}", self.task.id, text::slug(&self.task.spec.title));
-        // An earlier try may have got this far; a branch of that name from an earlier journal is left alone.
-        let begun = Some(Git::at(&dir))
-            .filter(|_| dir.join(".git").exists())
-            .and_then(|here| here.branch("HEAD").zip(here.commit("HEAD")));
-        let mut names = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
-        let (name, base) =
-            begun.unwrap_or_else(|| (names.find(|name| git.tip(name).is_none()).unwrap_or_default(), start.commit));
-        self.check_out(&dir, &name, &base)?;
-        let workspace = Workspace {
-            dir,
-            base: Some(base),
-            branch: Some(Branch { name, target: start.branch }),
-            ..Workspace::default()
-        };
-        Ok(Prepared { workspace, needs_setup: true, ..Prepared::default() })
-    }
-
-    fn check_out(&self, dir: &Path, branch: &str, commit: &str) -> Result<()> {
-        worktree::add(&self.repository(), dir, branch, commit)?;
-        worktree::copy_included(&self.task.spec.place.dir, dir).context("cannot copy what .worktreeinclude names")
-    }
-
-    fn in_place(&self, dir: &Path) -> Result<Prepared> {
-        ensure!(dir.is_dir(), "{} does not exist", dir.display());
-        let root = |task: &Task| self.state.lineage(task).last().map(|root| root.plan().unwrap_or(root.id));
-        let shares = |other: &&std::sync::Arc<Task>| {
-            !other.spec.place.worktree && other.spec.place.dir == dir && root(other) != root(&self.task)
-        };
-        let others: Vec<_> = self.state.unfinished().filter(shares).map(|other| other.id).take(5).collect();
-        let shared = (!others.is_empty()).then(|| {
-            format!("It shares its directory with {}, whose changes may show as its own.", text::list(others))
-        });
-        let workspace = Workspace { dir: dir.into(), base: self.snapshot(dir), ..Workspace::default() };
-        Ok(Prepared { workspace, remarks: shared.into_iter().collect(), ..Prepared::default() })
-    }
-
-    /// Brings a directory back at the same path, which some CLIs need to find the conversation.
-    fn restore(&self, workspace: &Workspace) -> Result<Prepared> {
-        let (git, mut workspace) = (self.repository(), Workspace { removed: false, ..workspace.clone() });
-        let Some(branch) = self.host(&self.task).branch() else {
-            ensure!(
-                workspace.dir.is_dir() || !workspace.launcher.is_empty(),
-                "{} does not exist",
-                workspace.dir.display()
-            );
-            return Ok(Prepared { workspace, ..Prepared::default() });
-        };
-        let commit = match git.tip(&branch.name) {
-            Some(tip) => tip,
+        match self.git().tip(&plan.branch)? {
+            Some(tip) => Ok(tip),
+            // Of two steps that start together, one fails here, tries again, and finds the branch.
             None => {
-                let tip = branch.target.as_ref().and_then(|target| git.tip(target));
-                workspace
-                    .base
-                    .insert(tip.map_or_else(|| start(&self.task.spec.place).map(|start| start.commit), Ok)?)
-                    .clone()
+                self.git().move_branch(&plan.branch, &CommitId::default(), first, "bgsup: plan").map(|()| first.clone())
             }
-        };
-        self.check_out(&workspace.dir, &branch.name, &commit)?;
-        Ok(Prepared { workspace, needs_setup: true, ..Prepared::default() })
-    }
-
-    /// Merges the target into the task's branch, conflict markers and all, so that the agent needs no git command.
-    fn catch_up(&self, workspace: &Workspace) -> Result<Prepared> {
-        let mut prepared = Prepared { needs_setup: self.is_lost(), ..self.restore(workspace)? };
-        let (git, workspace) = (Git::at(&workspace.dir), &mut prepared.workspace);
-        let (branch, base) = workspace.branch.clone().zip(workspace.base.clone()).context("the task has no branch")?;
-        let target = branch.target.context("the task has no branch to merge into")?;
-        let tip = git.tip(&target).with_context(|| format!("the branch {target} is gone"))?;
-        let own = self.commit(&self.task.spec.title)?;
-        let (tree, files) = worktree::merge_tree(&git, &base, &tip, &own)?;
-        worktree::reset(&workspace.dir, &git.commit_tree(&tree, &[&own, &tip], &format!("Merge {target}"))?)?;
-        (workspace.base, workspace.own_base, workspace.conflicted) = (Some(tip), None, files.clone());
-        prepared.mail.extend((!files.is_empty()).then_some(Message::Conflict { files, with: target }));
-        Ok(prepared)
-    }
-
-    /// The last step's worktree takes the plan's branch, so that its review is of all that the plan did.
-    fn whole_plan(&self, workspace: &Workspace, plan: &Plan) -> Result<Prepared> {
-        let Some(start) = &plan.start else {
-            let base = plan.base.clone().filter(|_| workspace.launcher.is_empty());
-            let own_base = base.as_ref().and_then(|_| self.snapshot(&workspace.dir));
-            return Ok(Prepared {
-                workspace: Workspace { base, own_base, ..workspace.clone() },
-                ..Prepared::default()
-            });
-        };
-        let dir = self.project.worktree(self.task.id);
-        self.check_out(&dir, &plan.branch, &start.commit)?;
-        Git::at(&dir).run(["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch])?;
-        if let Some(own) = workspace.branch.as_ref().filter(|own| own.name != plan.branch) {
-            let _ = self.repository().run(["branch", "--delete", "--force", &own.name]);
         }
-        let branch = Some(Branch { name: plan.branch.clone(), target: start.branch.clone() });
-        let (base, own_base) = (Some(start.commit.clone()), self.repository().tip(&plan.branch));
-        let workspace = Workspace { dir, base, own_base, branch, ..Workspace::default() };
-        Ok(Prepared { workspace, needs_setup: true, ..Prepared::default() })
+    }
+
+    fn new_worktree(&self, start: Start) -> Result<Workspace> {
+        let (git, dir) = (self.git(), self.project.worktree(self.task.id));
+        let known = git.commit(&format!("{}^", start.commit))?.unwrap_or_else(|| start.commit.clone());
+        self.hold("start", &start.commit, &known)?;
+        let branch = self.free_branch_name(&dir, &start.commit)?;
+        self.move_out_of_the_way(&dir)?;
+        Ok(Workspace::new(dir, Isolation::Worktree(Worktree::new(branch, start.branch, start.commit).into())))
+    }
+
+    /// A branch of the usual name may be the user's, or an earlier journal's, and is then left alone.
+    fn free_branch_name(&self, dir: &Path, start: &CommitId) -> Result<BranchName> {
+        let git = self.git();
+        let wanted = format!("{}{}-{}", branch_prefix(&git)?, self.task.id, text::slug(&self.task.spec.title));
+        // Under format 1 a worktree was recorded only once `setup` had succeeded in it.
+        if let Some(earlier) = Checkout::at(dir)
+            && let Some(branch) = earlier.branch(&self.git_in(dir))?.filter(|branch| **branch == *wanted)
+            && git.tip(&branch)?.as_ref() == Some(start)
+        {
+            return Ok(branch);
+        }
+        let mut name = BranchName::from(wanted.as_str());
+        for number in 2.. {
+            if git.refs(&name.reference())?.is_empty() {
+                break;
+            }
+            name = format!("{wanted}-{number}").into();
+        }
+        Ok(name)
+    }
+
+    fn in_place(&self, dir: &Path) -> Result<Workspace> {
+        ensure!(dir.is_dir(), "{} does not exist", dir.display());
+        Ok(Workspace::new(dir.into(), Isolation::Shared { base: self.held_tree(dir, "start")?, own_base: None }))
+    }
+
+    /// Brings a worktree back at the same path, which some CLIs need to find the conversation.
+    fn restore(&self, workspace: &Workspace) -> Result<Workspace> {
+        let mut workspace = workspace.clone();
+        if !self.is_lost() {
+            return Ok(workspace);
+        }
+        let dir = workspace.dir.clone();
+        let worktree = workspace.worktree_mut().with_context(|| format!("{} does not exist", dir.display()))?;
+        if worktree.condition == Condition::Building {
+            return Ok(workspace);
+        }
+
+        self.move_out_of_the_way(&dir)?;
+        if let Condition::Moving(step) = &worktree.condition {
+            self.git().set_ref(&worktree.branch.reference(), &step.to)?;
+        }
+        if self.latest_work()?.is_none() {
+            let tip = worktree.target.as_ref().map(|target| self.git().tip(target)).transpose()?.flatten();
+            let start = tip.map_or_else(|| self.own_start().map(|start| start.commit), Ok)?;
+            self.hold("start", &start, &start)?;
+            *worktree = Worktree::new(worktree.branch.clone(), worktree.target.clone(), start);
+        }
+        worktree.condition = Condition::Building;
+        worktree.setup = None;
+        worktree.note = None;
+        Ok(workspace)
+    }
+
+    /// The last step's directory takes the plan's branch, so that its review is of all that the plan did.
+    fn whole_plan(&self, workspace: &Workspace, plan: &Plan) -> Result<Workspace> {
+        let Some(start) = &plan.start else {
+            let isolation = match (&workspace.isolation, &plan.base) {
+                (Isolation::Shared { .. }, Some(base)) => Isolation::Shared {
+                    base: Some(base.clone()),
+                    own_base: self.held_tree(&workspace.dir, "own-base")?,
+                },
+                (isolation, _) => isolation.clone(),
+            };
+            return Ok(Workspace { isolation, ..workspace.clone() });
+        };
+        if workspace.worktree().is_some_and(|worktree| worktree.branch == plan.branch) {
+            return self.restore(workspace);
+        }
+
+        let (dir, tip) = (self.project.worktree(self.task.id), self.plan_tip(plan)?);
+        let mut whole = Worktree::new(plan.branch.clone(), start.branch.clone(), start.commit.clone());
+        whole.own_base = Some(tip);
+        if workspace.worktree().is_some() && !self.is_lost() {
+            // It stayed for what it holds, such as a deliverable that git ignores.
+            self.undo_checks()?;
+            self.git_in(&dir).run([
+                "checkout",
+                "--quiet",
+                "--force",
+                "--ignore-other-worktrees",
+                &plan.branch,
+                "--",
+            ])?;
+            self.git().delete_refs(&[self.worktree()?.branch.reference()])?;
+            whole.condition = Condition::NeedsSetup;
+        } else {
+            self.move_out_of_the_way(&dir)?;
+        }
+        Ok(Workspace::new(dir, Isolation::Worktree(whole.into())))
     }
 }

@@ -1,101 +1,184 @@
 //! Measures changes by recording a directory as a git tree, without touching its index or any branch.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 
-use super::Site;
-use crate::domain::Change;
+use super::TaskContext;
+use crate::domain::{Change, TreeId};
 use crate::git::{self, Git};
 
 /// Outside a repository nothing says what to ignore, so a directory larger than this is not measured.
 const MOST_FILES: usize = 20_000;
 const MOST_BYTES: u64 = 500 << 20;
 
-const DIFF: [&str; 6] =
-    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--ignore-submodules=none"];
+/// A file over this size is a surprise, unless the report names it.
+pub const LARGE: u64 = 5_000_000;
 
-impl Site {
-    /// Git for a directory, and its index if a repository watches it. If none does, objects go among the project's state.
-    fn recorder(&self, dir: &Path) -> Result<(Git, Option<String>)> {
-        if let Ok(index) = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-path", "index"])
-            && (dir.join(".git").exists() || Git::at(dir).run(["check-ignore", "--quiet", "."]).is_err())
-        {
-            return Ok((Git::at(dir), Some(index)));
-        }
-        let store = self.project.state.join("snapshots.git");
-        let _alone = super::worktree::lock();
-        if !store.exists() {
-            Git::at(&self.project.state).run(["init", "--quiet", "--bare", "snapshots.git"])?;
-        }
-        Ok((Git::at(dir).with("GIT_DIR", store).with("GIT_WORK_TREE", dir), None))
-    }
+/// Whatever the user's config says of diffs.
+pub const DIFF: [&str; 7] = [
+    "diff",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--no-relative",
+    "--ignore-submodules=none",
+    "--submodule=short",
+];
 
-    /// The tree of everything in the checkout around `dir` that git does not ignore. `None` where that cannot be measured.
-    pub(super) fn snapshot(&self, dir: &Path) -> Option<String> {
-        let (git, index) = self.recorder(dir).ok()?;
-        let scratch = tempfile::tempdir_in(&self.project.state).ok()?;
-        let copy = scratch.path().join("index");
+/// Everything in a checkout that git does not ignore.
+pub struct Snapshot {
+    pub tree: TreeId,
+    /// Why some files could not be read, and are left as the index had them.
+    pub gap: Option<anyhow::Error>,
+    /// Works on the index that the tree was written from.
+    pub git: Git,
+    _scratch: TempDir,
+}
+
+/// Where a directory's trees are kept.
+enum Store {
+    /// In the repository that watches it, which has this index for it.
+    Repository(PathBuf),
+    /// Among the project's state.
+    Private,
+}
+
+impl TaskContext {
+    fn store(&self, dir: &Path) -> Result<Store> {
+        let git = self.git_in(dir);
+        if self.project.git_dir.is_none() || !dir.is_dir() {
+            return Ok(Store::Private);
+        }
+        if dir.starts_with(self.project.state.join("worktrees")) {
+            let checkout = git::Checkout::at(dir).with_context(|| format!("{} is no worktree", dir.display()))?;
+            return Ok(Store::Repository(checkout.index()));
+        }
+        // The user may have chosen to work in place where git will not: in a bare repository, or one that it refuses.
+        let answer =
+            git.output(["rev-parse", "--path-format=absolute", "--git-path", "index", "--show-toplevel"], b"")?;
+        let index = answer.stdout.split(|byte| *byte == b'\n').next().map(git::path);
         match index {
-            // Git trusts an entry's timestamp only if it is older than the index, so the copy keeps the index's.
-            Some(index) => drop(fs::copy(&index, &copy).and_then(|_| {
-                fs::File::options().write(true).open(&copy)?.set_modified(fs::metadata(&index)?.modified()?)
-            })),
-            None if is_small(dir) => {}
-            None => return None,
+            Some(index) if answer.status.success() => {
+                let is_ignored = !dir.join(".git").exists() && git.query(["check-ignore", "--quiet", "."])?.is_some();
+                Ok(if is_ignored { Store::Private } else { Store::Repository(index) })
+            }
+            _ => Ok(Store::Private),
         }
-        let git = git.with("GIT_INDEX_FILE", copy);
-        git.output(["add", "--all", "--ignore-errors", "--sparse"], "").ok()?;
-        git.run(["write-tree"]).ok()
     }
 
-    /// With paths from `dir`, which may be a subfolder of the checkout.
-    pub(super) fn changes(&self, dir: &Path, from: &str, to: &str) -> Result<Vec<Change>> {
-        let (git, _) = self.recorder(dir)?;
-        let folder = if dir.join(".git").exists() { String::new() } else { git.run(["rev-parse", "--show-prefix"])? };
-        let from_dir = |path: &str| {
-            path.strip_prefix(&folder).map_or_else(|| "../".repeat(folder.matches('/').count()) + path, String::from)
+    /// Git for the trees of a directory.
+    pub(super) fn git_for_trees(&self, dir: &Path) -> Result<Git> {
+        self.git_for(&self.store(dir)?, dir)
+    }
+
+    fn git_for(&self, store: &Store, dir: &Path) -> Result<Git> {
+        if let Store::Repository(_) = store {
+            return Ok(self.git_in(dir));
+        }
+        let private = self.project.state.join("snapshots.git");
+        if !private.exists() {
+            // It appears whole or not at all, and of two tasks that make it at once, either's will do.
+            let draft = tempfile::tempdir_in(self.project.scratch())?;
+            self.git_in(draft.path()).run(["init", "--quiet", "--bare"])?;
+            fs::rename(draft.path(), &private).or_else(|error| if private.exists() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(self.git_in(dir).with("GIT_DIR", private).with("GIT_WORK_TREE", dir))
+    }
+
+    /// Of the whole checkout around `dir`. `None` outside a repository, if the directory is too large.
+    pub(super) fn measure(&self, dir: &Path) -> Result<Option<Snapshot>> {
+        let (store, scratch) = (self.store(dir)?, tempfile::tempdir_in(self.project.scratch())?);
+        let index = scratch.path().join("index");
+        match &store {
+            Store::Repository(own) => git::copy_index(own, &index)?,
+            Store::Private if is_small(dir) => {}
+            Store::Private => return Ok(None),
+        }
+
+        let git = self.git_for(&store, dir)?.with("GIT_INDEX_FILE", index);
+        let added = git.output(["add", "--all", "--ignore-errors", "--sparse"], b"")?;
+        let gap = match added.status.code() {
+            Some(0) => None,
+            Some(1) => Some(git.refusal(&added)),
+            _ => return Err(git.refusal(&added)),
         };
-        let stats = git.run(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]))?;
-        let change = |entry: &String| {
-            let [added, removed, path] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
+        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, git, _scratch: scratch }))
+    }
+
+    /// Of the worktree that the task works in.
+    pub(super) fn snapshot(&self) -> Result<Snapshot> {
+        self.measure(self.dir()?)?.context("the worktree cannot be read")
+    }
+
+    /// The tree of a directory, under the task's ref of this name.
+    pub(super) fn held_tree(&self, dir: &Path, name: &str) -> Result<Option<TreeId>> {
+        let Some(Snapshot { tree, git, .. }) = self.measure(dir)? else { return Ok(None) };
+        self.hold_tree(&git, name, &tree)?;
+        Ok(Some(tree))
+    }
+
+    pub(super) fn hold_tree(&self, git: &Git, name: &str, tree: &TreeId) -> Result<()> {
+        git.hold(&self.task_ref(name), tree, git.commit("HEAD")?.as_ref())
+    }
+
+    /// With paths from the task's directory, which may be a subfolder of the checkout.
+    pub(super) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let dir = self.dir()?;
+        let git = self.git_for_trees(dir)?;
+        let folder = if dir.join(".git").exists() { String::new() } else { git.run(["rev-parse", "--show-prefix"])? };
+        let from_dir = |path: &Path| match path.strip_prefix(&folder) {
+            Ok(inside) => inside.to_owned(),
+            Err(_) => Path::new(&"../".repeat(folder.matches('/').count())).join(path),
+        };
+
+        let change = |entry: &[u8]| {
+            let [added, removed, path] = entry.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let (path, is_binary) = (from_dir(&git::path(path)), added == b"-");
+            let size =
+                fs::symlink_metadata(dir.join(&path)).ok().filter(|found| found.is_file()).map(|file| file.len());
+            let count = |digits| String::from_utf8_lossy(digits).parse().unwrap_or(0);
             Some(Change {
-                path: from_dir(path),
-                added: added.parse().unwrap_or(0),
-                removed: removed.parse().unwrap_or(0),
+                path: path.to_string_lossy().into(),
+                added: count(added),
+                removed: count(removed),
+                bytes: size.filter(|size| is_binary || *size > LARGE),
             })
         };
-        Ok(git::split(&stats).iter().filter_map(change).collect())
-    }
-
-    /// The workspace now, and the files that differ from when the last turn ended.
-    pub fn touched(&self) -> (Option<String>, Vec<String>) {
-        let measure = || {
-            let workspace = self.workspace().ok()?;
-            let before = self.task.snapshot.as_ref().or(workspace.base.as_ref())?;
-            let now = self.snapshot(&workspace.dir)?;
-            let changes = if now == *before { Vec::new() } else { self.changes(&workspace.dir, before, &now).ok()? };
-            Some((Some(now), changes.into_iter().take(500).map(|change| change.path).collect()))
-        };
-        measure().unwrap_or_default()
+        let stats = git.bytes(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]), b"")?;
+        Ok(git::entries(&stats).filter_map(change).collect())
     }
 
     /// The task's changes: those under review if it has reported, else what is in its directory now.
-    pub fn diff(&self) -> Result<String> {
-        let workspace = self.workspace()?;
-        let unmeasured = || {
-            format!(
-                "the changes of {} are not measured: its directory is gone, on another machine, or too large",
-                self.task.id
-            )
+    ///
+    /// With `binary` the patch has the content of binary files too, so that git can apply all of it.
+    pub fn diff(&self, binary: bool) -> Result<Vec<u8>> {
+        let (id, workspace) = (self.task.id, self.workspace()?);
+        let unmeasured =
+            || format!("the changes of {id} are not measured: its directory is gone, on another machine, or too large");
+        let current;
+        let (from, to) = match self.task.evidence().and_then(|evidence| evidence.span.as_ref()) {
+            Some(span) => span.ends(),
+            None => {
+                let base = workspace.base().with_context(unmeasured)?;
+                let now = if self.is_lost() { None } else { self.measure(&workspace.dir)? };
+                current = now.map(|now| now.tree).or(self.task.snapshot.clone()).with_context(unmeasured)?;
+                (base, &*current)
+            }
         };
-        let pinned = self.task.evidence().and_then(|evidence| evidence.base.clone().zip(evidence.pinned.clone()));
-        let current = || self.snapshot(&workspace.dir).or_else(|| self.task.snapshot.clone());
-        let (from, to) = pinned.or_else(|| workspace.base.clone().zip(current())).with_context(unmeasured)?;
-        let dir =
-            if workspace.branch.is_some() || !workspace.dir.is_dir() { &self.project.root } else { &workspace.dir };
-        self.recorder(dir)?.0.run(DIFF.into_iter().chain(["--src-prefix=a/", "--dst-prefix=b/", &from, &to]))
+
+        let git = match self.state.host(&self.task).worktree() {
+            Some(_) => self.git(),
+            None if workspace.dir.is_dir() => self.git_for_trees(&workspace.dir)?,
+            None => self.git_for_trees(&self.project.root)?,
+        };
+        let form =
+            ["--unified=3", "--src-prefix=a/", "--dst-prefix=b/"].into_iter().chain(binary.then_some("--binary"));
+        git.bytes(DIFF.into_iter().chain(form).chain([from, to]), b"")
     }
 }
 

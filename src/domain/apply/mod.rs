@@ -1,18 +1,25 @@
 //! Folds events into the state. It decides nothing: whatever an event says has happened.
 
+mod stage;
 mod task;
+mod worktree;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Ask, AskId, Caps, Closure, End, Event, Outcome, Plan, Recipient, Record, Scope, State, Task, TaskId};
+use super::{
+    Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Isolation, Outcome, Plan, Recipient, Record,
+    Scope, State, Subject, Task, TaskId,
+};
 
 impl State {
     /// Whether the task and ask that an event names exist, which in a sound journal they always do.
     pub fn can_apply(&self, event: &Event) -> bool {
         match event {
             Event::Queued { task, .. } => *task == self.next_task(),
+            Event::Configured { tasks, .. } => tasks.iter().all(|task| self.find_task(*task).is_ok()),
             Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } if self.find_ask(*ask).is_err() => false,
             _ => event.task().is_none_or(|task| self.find_task(task).is_ok()),
         }
@@ -20,13 +27,18 @@ impl State {
 
     pub fn apply(&mut self, record: &Record) {
         let touched = record.event.task();
-        let before = touched.and_then(|id| self.find_task(id).ok()).map(|task| (task.agent.clone(), task.end));
+        let before = touched.and_then(|id| self.find_task(id).ok()).map(|task| (task.agent.clone(), task.end()));
         self.apply_to_project(record);
         let Some(id) = touched else { return };
         let task = Arc::make_mut(&mut self.tasks[id.0 as usize - 1]);
+        let old_queue = task.queued_for().cloned();
         task.apply(record);
-        let after = (task.agent.clone(), task.end);
-        let active = task.end.is_none() || task.turn.is_some() || task.has_scratch_worktree();
+        let new_queue = task.queued_for().cloned();
+        let after = (task.agent.clone(), task.end());
+        let active = task.end().is_none() || task.turn.is_some() || task.is_being_put_away();
+        if old_queue != new_queue {
+            self.requeue(id, old_queue, new_queue);
+        }
         if active != self.active.contains(&id) {
             if active {
                 self.active.insert(id)
@@ -45,11 +57,20 @@ impl State {
     /// Whatever an event changes beyond the task that it names.
     fn apply_to_project(&mut self, Record { at, event, .. }: &Record) {
         match event {
-            Event::Configured { settings } => {
+            Event::Configured { settings, project_file, tasks } => {
                 let retiring = self.settings.agents.iter().map(|(name, agent)| (name.clone(), Arc::new(agent.clone())));
                 self.profiles.extend(retiring);
                 self.settings = settings.clone();
+                self.project_file = project_file.clone();
+                self.settings_by_file.insert(project_file.clone(), settings.clone());
+                for task in tasks {
+                    self.task_mut(*task).project_file = project_file.clone();
+                }
             }
+            Event::Reconfigured { settings, project_file } => {
+                self.settings_by_file.insert(project_file.clone(), settings.clone());
+            }
+            Event::Relocated { from, to } => self.relocate(from, to),
             Event::Held => self.held = true,
             Event::Released => self.held = false,
             Event::RuleAdded { rule } => self.rules.push_back(rule.clone()),
@@ -69,7 +90,10 @@ impl State {
                 );
             }
             Event::Queued { task, spec } => {
-                self.tasks.push_back(Arc::new(Task::new(*task, spec.clone(), *at)));
+                let project_file = spec.parent().map_or(&self.project_file, |parent| &self.task(parent).project_file);
+                self.tasks.push_back(Arc::new(Task::new(*task, spec.clone(), project_file.clone(), *at)));
+                // The defaults hold until a file says otherwise, and a task keeps those as it would any others.
+                self.settings_by_file.entry(self.project_file.clone()).or_insert_with(|| self.settings.clone());
                 self.edit_plan(*task, |plan| plan.steps.push(*task));
                 if let Some(parent) = spec.parent() {
                     let parent = self.task_mut(parent);
@@ -81,15 +105,39 @@ impl State {
                 let (ceiling, spec) = (self.agent(agent).permissions, Arc::make_mut(&mut self.task_mut(*task).spec));
                 spec.permissions = spec.permissions.min(ceiling);
             }
-            Event::PlanClosing { task } => self.edit_plan(*task, |plan| plan.closing = true),
-            Event::Prepared { task, workspace } => {
-                self.edit_plan(*task, |plan| plan.base = plan.base.take().or(workspace.base.clone()))
+            Event::PlanClosing { task } => {
+                let steps = self
+                    .task(*task)
+                    .plan()
+                    .iter()
+                    .flat_map(|plan| &self.plans[plan].steps)
+                    .copied()
+                    .collect::<Vec<_>>();
+                let done = steps.into_iter().map(|step| self.task(step)).filter(|step| step.end() == Some(End::Done));
+                let warnings = done.flat_map(|step| step.warnings()).collect();
+                self.task_mut(*task).carried_warnings = warnings;
+                self.edit_plan(*task, |plan| plan.closing = true);
             }
-            Event::Ended { task, end: End::Done, .. } => self.edit_plan(*task, |plan| plan.last_done = Some(*task)),
-            Event::Landed { task, landing } => {
-                let parent = self.task(*task).awaited_by().filter(|_| !landing.conflicted.is_empty());
+            Event::Prepared { task, workspace } if let Isolation::Shared { base, .. } = &workspace.isolation => {
+                self.edit_plan(*task, |plan| plan.base = plan.base.take().or(base.clone()))
+            }
+            Event::Checkpointed { task, checkpoint: Some(checkpoint) } => {
+                let host = self.host(self.task(*task)).id;
+                if let Some(worktree) = self.task_mut(host).worktree_mut() {
+                    worktree.checkpoint = Some(checkpoint.clone());
+                }
+            }
+            Event::Ended { task, end: End::Done, .. } => {
+                if let Some(parent) = self.task(*task).awaited_by() {
+                    let warnings = self.task(*task).warnings();
+                    self.task_mut(parent).carried_warnings.extend(warnings);
+                }
+                self.edit_plan(*task, |plan| plan.last_done = Some(*task));
+            }
+            Event::Landed { task, merge, .. } if !merge.conflicted.is_empty() => {
+                let parent = self.task(*task).awaited_by();
                 if let Some(workspace) = parent.and_then(|parent| self.task_mut(parent).workspace.as_mut()) {
-                    workspace.conflicted.extend(landing.conflicted.clone());
+                    workspace.conflicted.extend(merge.conflicted.clone());
                 }
             }
             Event::Mailed { to, mail } => {
@@ -141,6 +189,32 @@ impl State {
         }
     }
 
+    fn requeue(&mut self, task: TaskId, old: Option<BranchName>, new: Option<BranchName>) {
+        if let Some(old) = old {
+            self.queues[&old].retain(|other| *other != task);
+            if self.queues[&old].is_empty() {
+                self.queues.remove(&old);
+            }
+        }
+        if let Some(new) = new {
+            self.queues.entry(new).or_default().push(task);
+        }
+    }
+
+    fn relocate(&mut self, from: &Path, to: &Path) {
+        let follow = |path: &mut PathBuf| {
+            if let Ok(rest) = path.strip_prefix(from) {
+                *path = to.components().chain(rest.components()).collect();
+            }
+        };
+        for task in self.tasks.iter_mut().map(Arc::make_mut) {
+            follow(&mut Arc::make_mut(&mut task.spec).place.dir);
+            if let Some(workspace) = task.workspace.as_mut().filter(|workspace| workspace.is_local()) {
+                follow(&mut workspace.dir);
+            }
+        }
+    }
+
     fn task_mut(&mut self, id: TaskId) -> &mut Task {
         Arc::make_mut(&mut self.tasks[id.0 as usize - 1])
     }
@@ -169,6 +243,9 @@ impl State {
         let ask = self.ask_mut(id);
         ask.closure = Some(closure);
         let (task, refusals) = (ask.task, ask.subject.problem().is_some());
+        if ask.subject == Subject::Review && matches!(ask.closure, Some(Closure::Decided(Decision::Reject(_)))) {
+            self.task_mut(task).carried_warnings.retain(|warning| warning.about != Concern::Overtaken);
+        }
         self.task_mut(task).asks.retain(|open| *open != id);
         let waits = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());
         let task = self.task_mut(task);

@@ -4,19 +4,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::domain::task::Acceptance;
 use crate::domain::{
-    Actor, AskId, Charge, Delivery, End, Event, Mail, MailId, Message, Origin, Outcome, Preparation, Record, Subject,
-    Tally, Task, Turn, Usage,
+    AskId, Charge, Concern, End, Event, Mail, MailId, Message, Origin, Outcome, Preparation, Record, Subject, Tally,
+    Task, Turn, Usage, Vote, Warning,
 };
 
 impl Task {
-    /// A reviewer's worktree holds nothing worth keeping, and goes when the reviewer ends.
-    pub(in crate::domain) fn has_scratch_worktree(&self) -> bool {
-        self.is_reviewer() && self.workspace.as_ref().is_some_and(|space| space.branch.is_some() && !space.removed)
-    }
-
     pub(super) fn apply(&mut self, Record { at, actor, event }: &Record) {
+        self.stage = std::mem::take(&mut self.stage).after(actor, event);
         match event {
             Event::Paused { .. } => self.paused = true,
             Event::Resumed { .. } => self.paused = false,
@@ -31,21 +26,42 @@ impl Task {
             Event::Progressed { percent, note, .. } => self.progress = Some((*percent, note.clone())),
             Event::Remarked { remark, .. } => self.remarks.push(remark.clone()),
             Event::Ended { end, reason, .. } => {
-                (self.end, self.since, self.paused, self.holder) = (Some(*end), *at, false, None);
+                self.since = *at;
+                self.paused = false;
+                self.holder = None;
+                self.needs_checkpoint = false;
+                self.touched.clear();
                 self.was_accepted |= *end == End::Done;
                 self.remarks.extend(reason.clone());
             }
             Event::Reopened { .. } => self.reopen(),
             Event::PlanClosing { .. } => {
-                (self.end, self.closes_plan, self.preparation) = (None, true, Some(Preparation::WholePlan));
-                self.forget_inspection();
+                self.closes_plan = true;
+                self.preparation = Some(Preparation::WholePlan);
                 self.remarks.clear();
             }
-            Event::PreparationNeeded { preparation, .. } => self.preparation = Some(*preparation),
-            Event::Prepared { workspace, .. } => {
-                (self.workspace, self.preparation, self.snapshot) = (Some(workspace.clone()), None, None);
+            Event::PreparationNeeded { preparation, .. } => {
+                self.preparation = Some(*preparation);
+                if let (Preparation::CatchUp, Some(workspace)) = (preparation, &mut self.workspace) {
+                    workspace.conflicted.clear();
+                }
             }
-            Event::Tidied { .. } if let Some(workspace) = &mut self.workspace => workspace.removed = true,
+            Event::Building { workspace, .. } => {
+                self.workspace = Some(workspace.clone());
+                self.preparation.get_or_insert(Preparation::Create);
+            }
+            Event::Prepared { workspace, .. } => {
+                self.workspace = Some(workspace.clone());
+                self.preparation = None;
+                self.snapshot = None;
+            }
+            Event::CatchingUp { catch_up, .. } => {
+                self.snapshot = Some(catch_up.tree.clone());
+                if let Some(workspace) = &mut self.workspace {
+                    workspace.conflicted.extend(catch_up.conflicted.clone());
+                }
+            }
+            Event::Checkpointed { .. } => self.needs_checkpoint = false,
             Event::Mailed { mail, .. } => self.mail.push(mail.clone()),
             Event::Passed { mail, .. } => self.pass(mail),
             Event::TurnStarted { woken, .. } => self.start_turn(*woken, *at),
@@ -53,68 +69,51 @@ impl Task {
                 self.briefed &= self.conversation == *id;
                 self.conversation = id.clone();
             }
-            Event::TurnEnded { outcome, snapshot, .. } => {
+            Event::TurnEnded { outcome, snapshot, files, .. } => {
                 self.snapshot = snapshot.clone().or(self.snapshot.take());
+                if !self.has_ended() {
+                    self.touched.extend(files.iter().cloned());
+                    self.needs_checkpoint = self.workspace.as_ref().is_some_and(|space| space.is_local());
+                }
                 self.end_turn(*outcome == Outcome::Completed, *at);
             }
             Event::Asked { ask, .. } => self.asks.push(*ask),
             Event::DelegationRefused { .. } => self.refusals += 1,
-            Event::Delivered { delivery, .. } => self.delivery = Some(delivery.clone()),
-            Event::Inspected { evidence, .. } => {
-                self.edit_delivery(|delivery| delivery.evidence = Some(evidence.clone()))
+            Event::Delivered { delivery, .. } => {
+                let id = self.id;
+                self.carried_warnings.extend(delivery.overtaken.iter().map(|gist| Warning {
+                    about: Concern::Overtaken,
+                    text: format!("{id} reported without waiting for an answer to: {gist}"),
+                }));
             }
-            Event::Outdated { .. } => self.forget_inspection(),
-            Event::Recalled { retry, .. } => {
-                (self.delivery, self.vote) = (None, None);
-                self.retries_used += u32::from(*retry);
-            }
-            Event::Accepted { merge, into, .. } => {
-                let acceptance = Acceptance { merge: *merge, fallback: into.clone(), by_human: *actor == Actor::Human };
-                self.edit_delivery(|delivery| delivery.acceptance = Some(acceptance));
-                self.end = None;
-            }
-            Event::Landed { landing, .. } => {
-                let pinned =
-                    self.evidence().and_then(|evidence| evidence.pinned.clone()).filter(|_| landing.commit.is_some());
-                self.edit_delivery(|delivery| delivery.merged = landing.commit.clone());
-                self.remarks.extend(Some(landing.remark.clone()).filter(|remark| !remark.is_empty()));
-                if let Some(workspace) = &mut self.workspace {
-                    workspace.removed |= landing.removed;
-                    workspace.base = pinned.or(workspace.base.take());
+            Event::Inspected { .. } => self.needs_checkpoint = false,
+            Event::Recalled { retry, .. } => self.retries_used += u32::from(*retry),
+            Event::Landed { merge, .. } if !merge.remark.is_empty() => self.remarks.push(merge.remark.clone()),
+            Event::VoteOpened { vote, .. } if let Some(work) = self.stage.work_mut() => work.vote = Some(vote.clone()),
+            Event::Voted { reviewer, ballot, .. } if let Some(vote) = self.vote_mut() => {
+                for member in vote.members.iter_mut().filter(|member| member.task == *reviewer) {
+                    member.ballot = Some(ballot.clone());
                 }
-            }
-            Event::VoteOpened { vote, .. } => self.vote = Some(vote.clone()),
-            Event::Voted { reviewer, ballot, .. } => {
-                let members = self.vote.iter_mut().flat_map(|vote| &mut vote.members);
-                members
-                    .filter(|member| member.task == *reviewer)
-                    .for_each(|member| member.ballot = Some(ballot.clone()));
             }
             Event::VoteSettled { tally, .. } => {
                 self.votes_lost += u32::from(*tally == Tally::Failed);
-                if let Some(vote) = &mut self.vote {
+                if let Some(vote) = self.vote_mut() {
                     vote.tally = Some(*tally);
                 }
             }
-            Event::Ruled { for_author, .. } if let Some(vote) = &mut self.vote => vote.overruled = *for_author,
+            Event::Ruled { for_author, .. } if let Some(vote) = self.vote_mut() => vote.overruled = *for_author,
             Event::RulingReceived { by, .. } => self.remarks.push(format!("The ruling on the vote reached {by}.")),
             Event::Charged { usage, .. } => self.usage += *usage,
             _ => {}
         }
+        self.apply_to_worktree(event);
         if let Some(turn) = &mut self.turn {
             turn.apply(event, *at, &self.asks, &mut self.history);
         }
     }
 
-    fn edit_delivery(&mut self, edit: impl FnOnce(&mut Delivery)) {
-        if let Some(delivery) = &mut self.delivery {
-            edit(Arc::make_mut(delivery));
-        }
-    }
-
-    fn forget_inspection(&mut self) {
-        self.edit_delivery(|delivery| (delivery.evidence, delivery.acceptance, delivery.merged) = (None, None, None));
-        self.vote = None;
+    fn vote_mut(&mut self) -> Option<&mut Vote> {
+        self.stage.work_mut()?.vote.as_mut()
     }
 
     /// A child or step that is taken up again stands alone, since what it belonged to is over.
@@ -124,11 +123,13 @@ impl Task {
             self.workspace = None;
         }
         // Work in place is measured afresh, since others have had the directory meanwhile.
-        self.workspace.take_if(|workspace| workspace.branch.is_none());
+        self.workspace.take_if(|workspace| workspace.worktree().is_none());
         self.remarks.clear();
-        (self.end, self.delivery, self.vote, self.progress) = (None, None, None, None);
-        (self.votes_lost, self.retries_used) = (0, 0);
-        if self.workspace.as_ref().is_none_or(|workspace| workspace.removed) {
+        self.carried_warnings.clear();
+        self.progress = None;
+        self.votes_lost = 0;
+        self.retries_used = 0;
+        if self.workspace.is_none() {
             self.preparation = Some(Preparation::Create);
         }
     }
@@ -158,7 +159,9 @@ impl Task {
             _ => None,
         });
         let hops = hops.max().unwrap_or(0);
-        (self.turns, self.since) = (self.turns + 1, at);
+        self.turns += 1;
+        self.since = at;
+        self.needs_checkpoint = false;
         self.turn = Some(Box::new(Turn {
             mail,
             heard: false,

@@ -1,16 +1,16 @@
 //! The human's hand on a task: message, stop, resume, hand over, cancel.
 
 use super::{Draft, Ruling, check_text};
-use crate::domain::{About, End, Event, Message, Outcome, Subject, Task, TaskId};
+use crate::domain::{About, Condition, End, Event, Message, Outcome, Subject, Task, TaskId};
 
 impl Draft<'_> {
     pub(super) fn send(&mut self, id: TaskId, text: String) -> Ruling {
         check_text("message", &text)?;
         let task = self.state.find_task(id)?.clone();
-        match task.end {
+        match task.end() {
             Some(End::Done) => self.follow_up(&task)?,
             Some(end) => refuse!("{id} has ended as {end}; start a new task with `bgsup run`"),
-            None if task.acceptance().is_some() && task.asks.is_empty() => {
+            None if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) => {
                 refuse!("{id} is being merged; send the message when it is done")
             }
             None => {}
@@ -27,7 +27,8 @@ impl Draft<'_> {
             refuse!("{id} was a reviewer and has voted; message the author instead");
         }
         let steps = task.plan().iter().flat_map(|plan| &self.state.plans[plan].steps).copied().collect::<Vec<_>>();
-        if let Some(whole) = task.awaited_by().into_iter().chain(steps).find(|other| self.task(*other).end.is_none()) {
+        if let Some(whole) = task.awaited_by().into_iter().chain(steps).find(|other| self.task(*other).end().is_none())
+        {
             refuse!("the work of {id} now belongs to {whole}, which is unfinished; message {whole} instead");
         }
         self.emit(Event::Reopened { task: id });
@@ -72,10 +73,10 @@ impl Draft<'_> {
         if task.turn.is_some() {
             refuse!("{id} is at work; `bgsup stop {id}` first");
         }
-        if task.acceptance().is_some() && task.asks.is_empty() {
+        if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) {
             refuse!("the work of {id} is accepted, so there is nothing to hand over");
         }
-        let (from, to) = (self.state.agent(&task.agent), self.state.agent(&agent));
+        let (from, to) = (self.state.agent_of(task), self.state.agent(&agent));
         if task.workspace.is_some() && !from.works_beside(to) {
             refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
         }
@@ -90,7 +91,11 @@ impl Draft<'_> {
     }
 
     pub(super) fn cancel(&mut self, id: TaskId) -> Ruling {
-        self.unfinished(id)?;
+        let task = self.unfinished(id)?;
+        if task.is_past_recall() {
+            let target = task.target().map_or("its target", |target| target);
+            refuse!("it is too late to cancel {id}: its work is being merged into {target}, or has been");
+        }
         self.finish(id, End::Cancelled, None);
         Ok(())
     }
@@ -118,10 +123,10 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn cleaned(&mut self, tasks: Vec<TaskId>) -> Ruling {
-        for task in tasks {
-            if self.state.find_task(task)?.end.is_some() {
-                self.emit(Event::Tidied { task });
+    pub(super) fn clean(&mut self) -> Ruling {
+        for task in self.state.tasks().filter(|task| task.has_ended()).cloned().collect::<Vec<_>>() {
+            if task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
+                self.emit(Event::WorktreeChanged { task: task.id, condition: Condition::Unwanted, note: None });
             }
         }
         Ok(())

@@ -47,22 +47,33 @@ impl Draft<'_> {
         let (id, task) = (ask.task, self.task(ask.task));
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
-                self.finish(id, End::Failed, Some(format!("{}. The human ended it: {reason}", problem.summary)));
+                let doubt = if task.is_past_recall() {
+                    " Its merge was cut short: `git log` and `git status` show how far it got."
+                } else {
+                    ""
+                };
+                self.finish(id, End::Failed, Some(format!("{}.{doubt} The human ended it: {reason}", problem.summary)));
                 return Ok(());
             }
             Decision::Approve(approval) => (approval.message, approval.keep),
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
             Decision::Pick(_) => unreachable!("a problem has no options"),
         };
+        if task.is_past_recall() && (keep || text.is_some()) {
+            refuse!(
+                "the merge of {id} was cut short, and has to be finished or undone first: approve {} as it is",
+                ask.id
+            );
+        }
         let mut go_on = |reason: String| self.go_on(id, Some(ask.id), reason);
         match &problem.about {
-            About::Job | About::Conflict if keep && task.acceptance().is_some() => {
+            About::Job | About::Conflict if keep && task.landing().is_some() => {
                 self.emit(Event::Accepted { task: id, merge: false, into: None });
                 return Ok(());
             }
             About::Turn => go_on(format!("Your last turn did not finish ({}).", problem.summary)),
             About::Reply(_) if task.is_reviewer() => go_on(format!("Your vote has not arrived ({}).", problem.summary)),
-            About::Reply(message) if text.is_none() && task.delivery.is_none() => {
+            About::Reply(message) if text.is_none() && task.delivery().is_none() => {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Delivered { task: id, delivery: delivery.into() });
             }

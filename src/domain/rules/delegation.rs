@@ -15,7 +15,7 @@ impl Draft<'_> {
             return;
         }
         // What cannot be started as it stands goes to the human, who can change it.
-        if !self.state.settings.delegation.auto_approve
+        if !self.state.settings_of(&self.task(id)).delegation.auto_approve
             || self.start_child(id, None, &signal, Approval::default()).is_err()
         {
             self.raise(id, Subject::Signal(signal));
@@ -24,10 +24,10 @@ impl Draft<'_> {
 
     /// The limit that one more delegation by this task would pass.
     fn bound(&self, task: &Task) -> Option<String> {
-        let limits = &self.state.settings.delegation;
+        let limits = &self.state.settings_of(task).delegation;
         let depth = self.state.lineage(task).count() as u32 - 1;
         let root = self.state.lineage(task).last()?;
-        if task.is_reviewer() || self.state.agent(&task.agent).max_children == Some(0) {
+        if task.is_reviewer() || self.state.agent_of(task).max_children == Some(0) {
             Some("this agent may not delegate (max_children is 0)".into())
         } else if depth >= limits.max_depth {
             Some(format!("the limit of {} on the depth of delegation is reached", limits.max_depth))
@@ -94,7 +94,7 @@ impl Draft<'_> {
             inherited_owns: self.state.owns(&parent),
             ..Spec::default()
         })?;
-        let usage = self.state.settings.delegation.cost;
+        let usage = self.state.settings_of(&parent).delegation.cost;
         if usage != Usage::default() {
             self.emit(Event::Charged { task: id, day: self.now.date(), charge: Charge::Delegation, usage });
         }

@@ -30,7 +30,7 @@ impl Draft<'_> {
         for (task, gate) in held_up {
             let (cause, summary, evidence) = self.describe(&gate);
             let skipped = task.turns > 0 && cause != Cause::RateLimit && self.skip_if_optional(task.id, &summary);
-            if !skipped && !asked.contains(&gate) && self.task(task.id).end.is_none() {
+            if !skipped && !asked.contains(&gate) && self.task(task.id).end().is_none() {
                 asked.push(gate.clone());
                 self.problem(task.id, cause, About::Gate(gate), summary, evidence);
             }

@@ -10,11 +10,14 @@ macro_rules! refuse {
     };
 }
 
+mod configure;
 mod control;
 mod decision;
 mod delegation;
 mod delivery;
 mod gate;
+mod job;
+mod landing;
 mod live;
 mod note;
 mod outside;
@@ -78,16 +81,17 @@ impl Draft<'_> {
             (_, Command::Cancel(task)) => self.cancel(task),
             (_, Command::StopAll) => self.hold(true),
             (_, Command::ResumeAll) => self.hold(false),
-            (_, Command::Merge { task, fallback }) => self.merge(task, fallback),
-            (_, Command::Cleaned(tasks)) => self.cleaned(tasks),
+            (_, Command::Merge { task, into }) => self.merge(task, into),
+            (_, Command::Recheck(task)) => self.recheck(task),
+            (_, Command::Clean) => self.clean(),
             (_, Command::Revoke(number)) => self.revoke(number),
         }
     }
 
     fn observe(&mut self, observation: Observation) -> Ruling {
         match observation {
-            Observation::Configured(settings) if *settings == *self.state.settings => {}
-            Observation::Configured(settings) => self.emit(Event::Configured { settings: settings.into() }),
+            Observation::Configured(configuration) => self.configure(configuration),
+            Observation::Relocated { from, to } => self.emit(Event::Relocated { from, to }),
             Observation::Restarted(reason) => self.restart(&reason),
             Observation::Tick => self.active().iter().for_each(|task| self.meter(task.id, None)),
             Observation::Disconnected(holder) => self.disconnect(|held| held == holder),
@@ -106,7 +110,8 @@ impl Draft<'_> {
             Observation::Used(task, total) => self.meter(self.running(task)?.id, Some(total)),
             Observation::Silent(task, silent) => self.silence(self.running(task)?.id, silent),
             Observation::TurnEnded(task, end) => self.end_turn(self.running(task)?.id, end),
-            Observation::Finished(task, finished) => self.job_finished(task, finished),
+            Observation::Reached(task, milestone) => self.milestone(task, milestone)?,
+            Observation::Finished(task, finished) => self.job_finished(task, finished)?,
         }
         Ok(())
     }
@@ -118,6 +123,7 @@ impl Draft<'_> {
             for id in self.state.active.clone() {
                 self.watch_dependencies(id);
                 self.judge(id);
+                self.end_if_landed(id);
             }
             self.watch_gates();
         }
@@ -144,7 +150,7 @@ impl Draft<'_> {
 
     fn unfinished(&self, id: TaskId) -> Result<Arc<Task>, Rejection> {
         let task = self.state.find_task(id)?;
-        task.end.map_or_else(|| Ok(task.clone()), |end| refuse!("{id} has already ended: it is {end}"))
+        task.end().map_or_else(|| Ok(task.clone()), |end| refuse!("{id} has already ended: it is {end}"))
     }
 
     fn running(&self, id: TaskId) -> Result<Arc<Task>, Rejection> {

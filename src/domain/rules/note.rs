@@ -33,7 +33,7 @@ impl Draft<'_> {
                 task.map_or_else(|| Recipient::Agent(name.into()), |task| Recipient::Task(task.id))
             }
         };
-        let wakeable = |task: &Task| task.end.is_none() && !self.state.is_stopped(task);
+        let wakeable = |task: &Task| task.end().is_none() && !self.state.is_stopped(task);
         let wake = wake && matches!(to, Recipient::Task(task) if wakeable(self.state.task(task)));
         self.post(to, None, Message::Note { from, text, wake, hops });
         Ok(())

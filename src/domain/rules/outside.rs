@@ -70,7 +70,7 @@ impl Draft<'_> {
         if !notes.is_empty() && !works_elsewhere {
             self.emit(Event::Passed { task: None, agent, mail: notes });
         }
-        for task in self.active().iter().filter(|task| task.holder == holder && task.end.is_none()) {
+        for task in self.active().iter().filter(|task| task.holder == holder && task.end().is_none()) {
             if !self.speaks_for(task) {
                 continue;
             }
@@ -93,7 +93,7 @@ impl Draft<'_> {
             let (id, summary) = (task.id, format!("{} disconnected while it held the task", task.agent));
             if self.task(id).turn.is_some() {
                 self.end_turn(id, Outcome::failed(Cause::Interrupted, summary, "").into());
-            } else if task.delivery.is_none() && self.task(id).end.is_none() {
+            } else if task.delivery().is_none() && self.task(id).end().is_none() {
                 self.trouble(id, Cause::Interrupted, About::Turn, summary, String::new());
             }
             self.emit(Event::Assigned { task: id, agent: task.agent.clone(), holder: None });

@@ -13,7 +13,7 @@ impl Draft<'_> {
         self.admit(Spec { origin: Origin::Human, ..spec })
     }
 
-    pub(super) fn queue_plan(&mut self, NewPlan { name, start, steps }: NewPlan) -> Ruling {
+    pub(super) fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> Ruling {
         let plan = self.state.next_task();
         if steps.is_empty()
             || steps.len() > limits::STEPS
@@ -22,8 +22,8 @@ impl Draft<'_> {
             refuse!("a plan has from 1 to {} steps, which wait only for each other", limits::STEPS);
         }
         // The time keeps the name apart from a branch left by an earlier journal.
-        let branch =
-            format!("bgsup/plan-{plan}-{}-{:04x}", text::slug(&name), self.now.timestamp().as_second() & 0xffff);
+        let time = self.now.timestamp().as_second() & 0xffff;
+        let branch = format!("{branch_prefix}plan-{plan}-{}-{time:04x}", text::slug(&name)).into();
         self.emit(Event::Planned { plan, name, branch, start });
         for mut step in steps {
             let Origin::Step { name, optional, .. } = step.origin else { refuse!("every task of a plan is a step") };
@@ -36,7 +36,9 @@ impl Draft<'_> {
 
     pub(super) fn admit(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
         check_text("task", &spec.prompt)?;
-        Ok(self.enter(self.state.settings.vet(spec)?))
+        let settings =
+            spec.parent().map_or(&*self.state.settings, |parent| self.state.settings_of(self.state.task(parent)));
+        Ok(self.enter(settings.vet(spec)?))
     }
 
     pub(super) fn enter(&mut self, mut spec: Spec) -> TaskId {
@@ -51,8 +53,8 @@ impl Draft<'_> {
 
     pub(super) fn watch_dependencies(&mut self, id: TaskId) {
         let task = self.task(id);
-        let broken = self.state.unmet(&task).find_map(|other| Some((other.id, other.end?, other.spec.title.clone())));
-        if let Some((other, end, title)) = broken.filter(|_| task.end.is_none() && task.asks.is_empty()) {
+        let broken = self.state.unmet(&task).find_map(|other| Some((other.id, other.end()?, other.spec.title.clone())));
+        if let Some((other, end, title)) = broken.filter(|_| task.end().is_none() && task.asks.is_empty()) {
             let summary = format!("{id} waits for {other}, which ended as {end}");
             self.problem(id, Cause::Dependency, About::Dependency(other), summary, format!("{other}: {title}"));
         }
@@ -61,7 +63,7 @@ impl Draft<'_> {
     /// Ends a task, with all that hangs on it.
     pub(super) fn finish(&mut self, id: TaskId, end: End, reason: Option<String>) {
         let task = self.task(id);
-        if task.end.is_some() {
+        if task.has_ended() {
             return;
         }
         self.withdraw(id, &format!("the task ended as {end}"), |_| true);
@@ -79,13 +81,13 @@ impl Draft<'_> {
                 self.reward(parent, Credit::Supervision);
             }
         }
-        if let Some(parent) = task.awaited_by().filter(|parent| self.task(*parent).end.is_none()) {
+        if let Some(parent) = task.awaited_by().filter(|parent| self.task(*parent).end().is_none()) {
             let report =
-                task.delivery.iter().map(|delivery| delivery.digest()).chain(reason).collect::<Vec<_>>().join("\n");
+                task.delivery().iter().map(|delivery| delivery.digest()).chain(reason).collect::<Vec<_>>().join("\n");
             self.tell(parent, None, Message::ChildEnded { child: id, title: task.spec.title.clone(), end, report });
         }
         let plan = task.plan().and_then(|plan| self.state.plans.get(&plan)).filter(|plan| !plan.closing);
-        let plan = plan.filter(|plan| plan.steps.iter().all(|step| self.state.task(*step).end.is_some()));
+        let plan = plan.filter(|plan| plan.steps.iter().all(|step| self.state.task(*step).has_ended()));
         if let Some(last) = plan.and_then(|plan| plan.last_done) {
             self.emit(Event::PlanClosing { task: last });
         }

@@ -15,18 +15,17 @@ const REFUSALS: u32 = 3;
 impl Draft<'_> {
     pub(super) fn start_turn(&mut self, id: TaskId, prompt: Option<String>) -> Ruling {
         let task = self.unfinished(id)?;
-        let Some(due) =
-            self.state.due(&task).filter(|_| self.state.is_ready(&task, self.now) && task.preparation.is_none())
-        else {
+        if !self.state.is_ready(&task, self.now) || task.needs_preparing() {
             refuse!("{id} is not ready for a turn: it is {}", self.state.state_of(&task));
-        };
-        if due == Due::Resume {
+        }
+        let woken = self.state.due(&task) == Some(Due::Wake);
+        if !woken {
             self.recall(id, false);
         }
         if let Some(prompt) = prompt {
             self.emit(Event::Prompted { task: id, prompt });
         }
-        self.emit(Event::TurnStarted { task: id, woken: due == Due::Wake });
+        self.emit(Event::TurnStarted { task: id, woken });
         Ok(())
     }
 
@@ -67,7 +66,7 @@ impl Draft<'_> {
             .state
             .asks_of(&task)
             .any(|ask| ask.turn < task.turns && matches!(&ask.subject, Subject::Signal(open) if same(open)));
-        if task.end.is_some() || signal.is_report() || repeated {
+        if task.has_ended() || signal.is_report() || repeated {
             return;
         }
         self.recall(id, false);
@@ -81,7 +80,7 @@ impl Draft<'_> {
     pub(super) fn meter(&mut self, id: TaskId, total: Option<Usage>) {
         let task = self.task(id);
         let Some(turn) = &task.turn else { return };
-        let priced = total.map(|total| self.state.agent(&task.agent).price.map_or(total, |price| price.apply(total)));
+        let priced = total.map(|total| self.state.agent_of(&task).price.map_or(total, |price| price.apply(total)));
         let tokens = priced.map_or_else(Usage::default, |total| total - turn.usage);
         let usage = Usage { millis: task.unmetered(self.now.timestamp()), ..tokens };
         if usage != Usage::default() {
@@ -94,8 +93,9 @@ impl Draft<'_> {
 
     pub(super) fn silence(&mut self, id: TaskId, silent: bool) {
         self.withdraw(id, "its output came back", |subject| subject.about() == Some(&About::Silence));
-        if silent && self.task(id).end.is_none() {
-            let summary = format!("No output for {}", units::show_duration(self.state.settings.stall_after_millis));
+        if silent && self.task(id).end().is_none() {
+            let stall_after = self.state.settings_of(&self.task(id)).stall_after_millis;
+            let summary = format!("No output for {}", units::show_duration(stall_after));
             self.problem(
                 id,
                 Cause::Stalled,
@@ -122,7 +122,7 @@ impl Draft<'_> {
         self.close_turn(id, end);
     }
 
-    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, message, files, snapshot }: TurnEnd) {
+    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, message, files, snapshot, saved }: TurnEnd) {
         let task = self.task(id);
         let Some(turn) = &task.turn else { return };
         let said_something = turn.signalled || turn.report.is_some();
@@ -134,10 +134,13 @@ impl Draft<'_> {
         let inspected = task.evidence().and_then(|evidence| evidence.settled.as_ref());
         let has_changed = inspected.zip(snapshot.as_ref()).is_some_and(|(inspected, now)| inspected != now);
         self.emit(Event::TurnEnded { task: id, outcome: outcome.clone(), closing, files, snapshot });
+        if let Some(saved) = saved {
+            self.checkpointed(id, saved);
+        }
         if outcome == Outcome::Completed {
             self.record_rulings(id, turn);
         }
-        if task.end.is_some() {
+        if task.has_ended() {
             return;
         }
         if has_changed {
@@ -177,8 +180,7 @@ impl Draft<'_> {
         if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
             let overtaken = self.overtake(id, turn);
             self.recall(id, false);
-            let delivery =
-                Delivery { report: Some(report), message: message.clone(), overtaken, ..Delivery::default() };
+            let delivery = Delivery { report: Some(report), message: message.clone(), overtaken };
             self.emit(Event::Delivered { task: id, delivery: delivery.into() });
         }
         if let Some(first) = turn.malformed.first() {

@@ -59,7 +59,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn count_vote(&mut self, author: &Task, vote: &Vote) {
-        let all_ended = vote.members.iter().all(|member| self.state.task(member.task).end.is_some());
+        let all_ended = vote.members.iter().all(|member| self.state.task(member.task).has_ended());
         let Some(tally) = vote.outcome().or(all_ended.then_some(Tally::Undecided)) else { return };
         self.emit(Event::VoteSettled { task: author.id, tally });
         self.dismiss_reviewers(author.id, "The vote was settled without it.");
@@ -79,7 +79,7 @@ impl Draft<'_> {
 
     pub(super) fn dismiss_reviewers(&mut self, author: TaskId, reason: &str) {
         for member in
-            self.task(author).vote.iter().flat_map(|vote| &vote.members).filter(|member| member.ballot.is_none())
+            self.task(author).vote().into_iter().flat_map(|vote| &vote.members).filter(|member| member.ballot.is_none())
         {
             self.finish(member.task, End::Cancelled, Some(reason.into()));
         }
@@ -88,7 +88,7 @@ impl Draft<'_> {
     /// Option 1 is the author's position; the rest are those of the reviewers who rejected.
     pub(super) fn rule(&mut self, ask: &Ask, decision: Decision) -> Ruling {
         let (author, task) = (ask.task, self.task(ask.task));
-        let against: Vec<_> = task.vote.iter().flat_map(|vote| vote.side(false)).collect();
+        let against: Vec<_> = task.vote().into_iter().flat_map(|vote| vote.side(false)).collect();
         let pick = match decision {
             Decision::Pick(picks) if picks.len() == 1 => Some(picks[0]),
             Decision::Answer(texts) => texts.concat().trim().parse().ok(),
@@ -112,7 +112,7 @@ impl Draft<'_> {
             );
             return Ok(());
         }
-        let position = task.delivery.as_ref().map(|delivery| delivery.digest()).unwrap_or_default();
+        let position = task.delivery().map(|delivery| delivery.digest()).unwrap_or_default();
         for (member, _) in against {
             self.emit(Event::Reopened { task: member.task });
             self.tell(

@@ -1,16 +1,18 @@
-//! Random commands, turn endings and restarts, with the invariants checked after each.
+//! Random commands, turn endings, steps of jobs and restarts, with the invariants checked after each.
 
 use std::collections::{BTreeMap, HashSet};
 
 use fastrand::Rng;
 use jiff::SignedDuration;
 
+use super::jobs::Jobs;
 use super::{REPORT, World, spec};
 use crate::domain::*;
 use crate::signal::{self, Priority};
 
 pub struct Chaos {
     pub world: World,
+    jobs: Jobs,
     rng: Rng,
 }
 
@@ -45,7 +47,7 @@ impl Chaos {
             settings.agents["codex"].daily = [(Measure::InputTokens, 20_000)].into();
             settings.agents["claude"].max_children = Some(1);
         });
-        Chaos { world, rng: Rng::with_seed(seed) }
+        Chaos { world, jobs: Jobs::default(), rng: Rng::with_seed(seed) }
     }
 
     fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -56,6 +58,7 @@ impl Chaos {
         let mut spec = spec(AGENTS[self.rng.usize(..4)], "Work");
         spec.priority = [Priority::P0, Priority::P1, Priority::P2][self.rng.usize(..3)];
         (spec.auto_accept, spec.retries) = (self.rng.bool(), self.rng.u32(..2));
+        spec.place.start = Some(Start { commit: "base".into(), branch: Some("main".into()) });
         spec.permissions = [Permissions::ReadOnly, Permissions::Edits][self.rng.usize(..2)];
         match self.rng.u8(..6) {
             0 | 1 => spec.reviewers = vec!["gemini".into(), "codex".into()],
@@ -67,11 +70,14 @@ impl Chaos {
 
     /// One random thing. Much of it is refused, which must change nothing.
     pub fn step(&mut self) {
+        self.jobs.notice(&self.world);
         let state = self.world.state.clone();
         let recent =
             self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
-        let command = match self.rng.u8(..100) {
-            0..25 => return self.work(false),
+        let command = match self.rng.u8(..160) {
+            0..25 | 102.. => return self.work(false),
+            100 => Command::Recheck(recent),
+            101 if self.rng.bool() => return self.disturb(),
             25..60 => {
                 return self
                     .pick(state.active().filter(|task| task.turn.is_some()))
@@ -106,7 +112,12 @@ impl Chaos {
                     after: (0..place.min(1)).map(TaskId::new).collect(),
                     ..self.spec()
                 };
-                Command::QueuePlan(NewPlan { name: "plan".into(), start: None, steps: (0..3).map(step).collect() })
+                Command::QueuePlan(NewPlan {
+                    name: "plan".into(),
+                    start: None,
+                    branch_prefix: "bgsup/".into(),
+                    steps: (0..3).map(step).collect(),
+                })
             }
             82 => Command::Send(recent, "Also this".into()),
             83 => Command::Stop(recent),
@@ -121,14 +132,11 @@ impl Chaos {
                 text: "Psst".into(),
                 wake: self.rng.bool(),
             },
-            91 => self
-                .pick([
-                    Command::Merge { task: recent, fallback: None },
-                    Command::Revoke(1),
-                    Command::Cleaned(vec![recent]),
-                ])
-                .unwrap(),
-            92 if self.rng.u8(..3) == 0 => return self.world.observe(Observation::Restarted("Killed".into())),
+            91 => self.pick([Command::Merge { task: recent, into: None }, Command::Revoke(1), Command::Clean]).unwrap(),
+            92 if self.rng.u8(..3) == 0 => {
+                self.jobs.forget();
+                return self.world.observe(Observation::Restarted("Killed".into()));
+            }
             93 | 94 => return self.world.pass(SignedDuration::from_mins(self.rng.i64(1..4).pow(5))),
             _ => return self.visit(recent),
         };
@@ -146,34 +154,21 @@ impl Chaos {
         }
     }
 
-    /// Does one of the scheduled jobs. `smoothly`, nothing goes wrong.
     fn work(&mut self, smoothly: bool) {
-        let Some((task, job)) = self.pick(schedule(&self.world.state, &self.world.now).jobs) else { return };
-        let finished = match (job, if smoothly { 9 } else { self.rng.u8(..12) }) {
-            (Job::Tidy, _) => Finished::Tidied,
-            (_, 0) if self.rng.bool() => {
-                Finished::Failed { cause: Cause::Setup, summary: "Broken".into(), evidence: String::new() }
-            }
-            (Job::Turn | Job::Inspect, 0) => Finished::Lost,
-            (Job::Prepare, _) => return self.world.prepare(task),
-            (Job::Turn, _) => return self.world.start(task),
-            (Job::Inspect, luck) => {
-                return self.world.inspect(task, vec![Finding::new(Test::Check, "test", Some(luck > 2), "")]);
-            }
-            (Job::Land, 1) => Finished::Stale,
-            (Job::Land, 2) => Finished::Conflicted(vec!["a".into()]),
-            (Job::Land, luck) => {
-                let merges = self.world.state.task(task).acceptance().unwrap().merge;
-                let conflicted = (luck == 3).then(|| "a".into()).into_iter().collect();
-                Finished::Landed(Landing {
-                    commit: merges.then(|| "abc".into()),
-                    conflicted,
-                    removed: merges,
-                    remark: "Merged".into(),
-                })
-            }
-        };
-        self.world.observe(Observation::Finished(task, finished));
+        self.jobs.work(&mut self.world, &mut self.rng, smoothly);
+    }
+
+    /// The user renames the folder, edits their settings, or switches to a branch with others.
+    fn disturb(&mut self) {
+        let settings = Settings { max_checks: self.rng.usize(1..3), ..(*self.world.state.settings).clone() };
+        let (settings, branch) = (std::sync::Arc::new(settings), self.pick(["main", "old"]).unwrap());
+        let others = self.world.state.project_files().into_iter().filter(|file| **file != *branch);
+        let kept = others.map(|file| (file, settings.clone())).collect();
+        let configuration =
+            Configuration { settings, project_file: branch.into(), showing: Showing::Branch(branch.into()), kept };
+        let relocated = Observation::Relocated { from: "/shop".into(), to: "/store".into() };
+        let observation = self.pick([Observation::Configured(configuration), relocated]).unwrap();
+        self.world.observe(observation);
     }
 
     /// Something happens in a running turn.
@@ -231,7 +226,7 @@ impl Chaos {
             _ if turn.halting => Observation::TurnEnded(id, Outcome::Stopped.into()),
             _ => {
                 self.world.say(id, reply);
-                Observation::TurnEnded(id, Outcome::Completed.into())
+                return self.world.end_turn(id, Outcome::Completed);
             }
         };
         self.world.observe(observation);
@@ -245,14 +240,18 @@ impl Chaos {
         for (task, job) in
             jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task))
         {
-            assert!(
-                *job == Job::Tidy || task.acceptance().is_some_and(|acceptance| acceptance.by_human),
-                "{job:?} while stopped: {task:?}"
-            );
+            let was_wanted = task.is_past_recall() || task.landing().is_some_and(|landing| landing.by_human);
+            assert!(!job.runs_users_commands() && (*job != Job::Land || was_wanted), "{job:?} while stopped: {task:?}");
+        }
+        for queue in state.queues.values() {
+            let moving = queue.iter().filter(|task| state.task(**task).is_past_recall());
+            let busy =
+                jobs.iter().filter(|(task, job)| queue.contains(task) && *job != Job::Tidy && *job != Job::Checkpoint);
+            assert!(moving.count() <= 1 && busy.count() <= 1, "two land on one target at once: {queue:?}");
         }
         for ask in state.open_asks() {
             let task = state.task(ask.task);
-            assert!(task.end.is_none() && (!ask.subject.is_live() || task.turn.is_some()), "{ask:?} is left over");
+            assert!(task.end().is_none() && (!ask.subject.is_live() || task.turn.is_some()), "{ask:?} is left over");
             if ask.subject == Subject::Review {
                 assert!(
                     task.evidence().is_some() && state.awaited(task).next().is_none(),
@@ -265,25 +264,28 @@ impl Chaos {
             }
         }
         for task in state.active() {
-            let must_stop = state.is_stopped(task) || task.end.is_some() || state.exhausted(task, now).is_some();
+            let must_stop = state.is_stopped(task) || task.has_ended() || state.exhausted(task, now).is_some();
             assert!(!must_stop || task.turn.as_ref().is_none_or(|turn| turn.halting), "it runs on: {task:?}");
-            assert!(task.acceptance().is_none() || task.evidence().is_some());
+            let is_whole = task.worktree().is_none_or(|worktree| worktree.condition == Condition::Ready);
+            let has_begun = task.turn.is_some() && !task.has_ended();
+            assert!(is_whole || !has_begun, "an agent has a worktree that is not whole: {task:?}");
             let parent = task.spec.parent().map(|parent| state.task(parent));
             assert!(
                 parent.is_none_or(|parent| task.spec.permissions <= parent.spec.permissions
                     && task.spec.priority >= parent.spec.priority)
             );
-            let has_way_on = task.end.is_some()
+            let has_way_on = task.has_ended()
                 || task.turn.is_some()
                 || !task.asks.is_empty()
                 || state.is_stopped(task)
                 || state.due(task).is_some()
                 || state.next_job(task, now).is_some()
-                || task.acceptance().is_some()
+                || task.landing().is_some()
+                || task.awaited_by().is_some_and(|parent| !state.is_whole(state.host(state.task(parent))))
                 || state
                     .unmet(task)
                     .chain(state.children(task))
-                    .any(|other| other.end.is_none() || other.turn.is_some());
+                    .any(|other| other.end().is_none() || other.turn.is_some());
             assert!(has_way_on, "it is idle, and nobody is told: {task:?}");
             let gate = state.due(task).and_then(|_| state.gate(task, now));
             assert!(
@@ -295,15 +297,16 @@ impl Chaos {
     /// With willing agents and a human who says yes, everything ends.
     fn drain(&mut self) {
         self.world.human(Command::ResumeAll);
-        for _ in 0..3000 {
+        for _ in 0..6000 {
             let state = self.world.state.clone();
             let Some(task) = self.pick(state.active()) else { return };
-            let agent = (state.is_outside(task) && task.acceptance().is_none()).then(|| "gemini".into());
+            let agent = (state.is_outside(task) && task.landing().is_none()).then(|| "gemini".into());
             let _ = self.world.attempt(Actor::Human, Command::Resume { task: task.id, agent });
+            self.work(true);
             self.work(true);
             if self.world.state.task(task.id).turn.is_some() {
                 self.world.say(task.id, APPROVAL);
-                self.world.observe(Observation::TurnEnded(task.id, Outcome::Completed.into()));
+                self.world.end_turn(task.id, Outcome::Completed);
             }
             for ask in state.open_asks() {
                 let decision = if ask.subject == Subject::Dispute {
@@ -336,16 +339,37 @@ impl Chaos {
         let (mut replayed, mut closed, mut accepted) = (State::default(), HashSet::new(), HashSet::new());
         let (mut tasks, mut days, mut granted) =
             (BTreeMap::<_, Usage>::new(), BTreeMap::<_, Usage>::new(), BTreeMap::<_, i64>::new());
+        let mut moves = BTreeMap::new();
         for record in records {
-            let stored = Record {
-                event: serde_json::from_str(&serde_json::to_string(&record.event).unwrap()).unwrap(),
-                ..record.clone()
-            };
             match &record.event {
                 Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } => {
                     assert!(closed.insert(*ask), "{ask} was closed twice")
                 }
-                Event::Accepted { task, .. } | Event::Voted { reviewer: task, .. } => accepted.extend([*task]),
+                Event::Accepted { task, .. } | Event::Voted { reviewer: task, .. } => {
+                    let task = replayed.task(*task);
+                    let is_unseen = record.actor == Actor::Supervisor && !task.is_covered();
+                    assert!(!is_unseen || task.warnings().is_empty(), "{} was accepted with a warning", task.id);
+                    accepted.insert(task.id);
+                }
+                Event::Stepped { task, step: Step::Moving(step) } => {
+                    let task = replayed.task(*task);
+                    let findings = &task.evidence().unwrap().findings;
+                    assert_eq!(
+                        task.landing().unwrap().new_failures(findings).next(),
+                        None,
+                        "{} lands failing",
+                        task.id
+                    );
+                    moves.insert(step.to.clone(), task.id);
+                }
+                Event::Stepped { task, .. }
+                | Event::Recalled { task, .. }
+                | Event::Ended { task, end: End::Cancelled, .. }
+                    if let Some(Step::Moving(step)) = replayed.task(*task).step()
+                        && replayed.task(*task).awaited_by().is_none() =>
+                {
+                    assert!(!self.jobs.landed.contains_key(&step.to), "{task} has landed, and the journal says not");
+                }
                 Event::Ended { task, end: End::Done, .. } => {
                     assert!(accepted.contains(task), "{task} is done unaccepted")
                 }
@@ -358,8 +382,9 @@ impl Chaos {
                 }
                 _ => {}
             }
-            replayed.apply(&stored);
+            replayed.apply(record);
         }
+        assert!(self.jobs.landed.iter().all(|(commit, task)| moves.get(commit) == Some(task)), "a move is unrecorded");
         assert!(replayed == *state, "the journal does not give the state back");
         assert!(state.tasks().all(|task| task.usage == tasks.get(&task.id).copied().unwrap_or_default()));
         assert_eq!(
@@ -379,10 +404,10 @@ impl Chaos {
                 days.get(&today).map_or(0, |usage| usage.input - usage.cached)
             )
         );
-        let counted = || state.tasks().filter(|task| !matches!(task.end, Some(End::Cancelled | End::Skipped)));
+        let counted = || state.tasks().filter(|task| !matches!(task.end(), Some(End::Cancelled | End::Skipped)));
         assert_eq!(
             state.total_progress(),
-            (counted().filter(|task| task.end == Some(End::Done)).count(), counted().count())
+            (counted().filter(|task| task.end() == Some(End::Done)).count(), counted().count())
         );
     }
 }
@@ -394,10 +419,10 @@ fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");
         let mut chaos = Chaos::new(seed);
-        for step in 1..=1000 {
+        for step in 1..=1600 {
             chaos.step();
             chaos.check();
-            if step % 250 == 0 {
+            if step % 400 == 0 {
                 chaos.audit();
             }
         }

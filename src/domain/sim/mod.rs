@@ -1,6 +1,8 @@
 //! The core on virtual time, with no process behind it: for scenarios in tests, and for a seeded simulation.
 
 mod chaos;
+mod jobs;
+mod landings;
 mod scenarios;
 
 pub use chaos::Chaos;
@@ -35,7 +37,7 @@ impl World {
         let (mut world, mut settings) =
             (World { state: State::default(), now, records: Vec::new() }, Settings::default());
         configure(&mut settings);
-        world.observe(Observation::Configured(settings.into()));
+        world.observe(Observation::Configured(Configuration { settings: settings.into(), ..Configuration::default() }));
         world
     }
 
@@ -76,18 +78,33 @@ impl World {
         id
     }
 
-    pub fn prepare(&mut self, task: TaskId) {
-        let branch = Branch { name: format!("bgsup/{task}-work"), target: Some("main".into()) };
-        let workspace = Workspace {
-            dir: format!("/trees/{task}").into(),
-            base: Some("base".into()),
-            branch: (!self.state.task(task).blocks_parent()).then_some(branch),
-            ..Workspace::default()
+    /// A child merges into its parent's branch, and any other task into `main`.
+    pub fn workspace_for(&self, task: &Task) -> Workspace {
+        let branch = |task: TaskId| BranchName::from(format!("bgsup/{task}-work"));
+        let target = task.awaited_by().map_or("main".into(), branch);
+        let worktree =
+            Worktree { condition: Condition::Ready, ..Worktree::new(branch(task.id), Some(target), "base".into()) };
+        let isolation = match task.blocks_parent() {
+            true => Isolation::Shared { base: Some("base".into()), own_base: None },
+            false => Isolation::Worktree(worktree.into()),
         };
-        self.observe(Observation::Finished(
-            task,
-            Finished::Prepared { workspace, remarks: Vec::new(), mail: Vec::new() },
-        ));
+        Workspace::new(format!("/trees/{}", task.id).into(), isolation)
+    }
+
+    #[track_caller]
+    pub fn finish(&mut self, task: TaskId, finished: Finished) {
+        self.observe(Observation::Finished(task, finished));
+    }
+
+    #[track_caller]
+    pub fn prepare(&mut self, task: TaskId) {
+        self.finish(task, Finished::Prepared(self.workspace_for(self.state.task(task)).into()));
+    }
+
+    /// With its checkpoint.
+    #[track_caller]
+    pub fn end_turn(&mut self, task: TaskId, end: impl Into<TurnEnd>) {
+        self.observe(Observation::TurnEnded(task, TurnEnd { saved: Some(Saved::default()), ..end.into() }));
     }
 
     #[track_caller]
@@ -108,19 +125,21 @@ impl World {
     pub fn turn(&mut self, task: TaskId, reply: &str) {
         self.start(task);
         self.say(task, reply);
-        self.observe(Observation::TurnEnded(task, TurnEnd { message: reply.into(), ..Outcome::Completed.into() }));
+        self.end_turn(task, TurnEnd { message: reply.into(), ..Outcome::Completed.into() });
     }
 
-    pub fn inspect(&mut self, task: TaskId, findings: Vec<Finding>) {
-        let changes = vec![Change { path: "src/cart.rs".into(), added: 12, removed: 3 }];
-        let evidence = Evidence {
-            base: Some("base".into()),
-            pinned: Some("0123456789abcdef".into()),
-            changes,
+    pub fn evidence(findings: Vec<Finding>) -> Evidence {
+        Evidence {
+            span: Some(Span::Commits { base: "base".into(), work: "0123456789abcdef".into() }),
+            changes: vec![Change { path: "src/cart.rs".into(), added: 12, removed: 3, bytes: None }],
             findings,
             ..Evidence::default()
-        };
-        self.observe(Observation::Finished(task, Finished::Inspected(evidence)));
+        }
+    }
+
+    #[track_caller]
+    pub fn inspect(&mut self, task: TaskId, findings: Vec<Finding>) {
+        self.finish(task, Finished::Inspected(World::evidence(findings)));
     }
 
     /// The task's first open ask.

@@ -25,7 +25,7 @@ fn a_daily_cap_lifts_at_local_midnight_on_days_of_23_and_25_hours() {
         let task = world.queue(spec("claude", "Work"));
         world.start(task);
         world.observe(Observation::Used(task, Usage::tokens(100, 0, 0)));
-        world.observe(Observation::TurnEnded(task, Outcome::Stopped.into()));
+        world.end_turn(task, Outcome::Stopped);
         assert_eq!(schedule(&world.state, &world.now).deadline, Some(midnight));
         world.pass(start.duration_until(midnight) - SignedDuration::from_secs(1));
         assert_eq!((cause(&world, task), jobs(&world)), (Cause::Budget, vec![]));
@@ -40,7 +40,7 @@ fn a_turn_across_midnight_is_charged_to_both_days() {
     let task = world.queue(spec("claude", "Work"));
     world.start(task);
     world.pass(SignedDuration::from_hours(13));
-    world.observe(Observation::TurnEnded(task, Outcome::Completed.into()));
+    world.end_turn(task, Outcome::Completed);
     let hours: Vec<_> = world.state.days.values().map(|agents| (agents["claude"].millis + 500) / 3_600_000).collect();
     assert_eq!(hours, [12, 1]);
 }
@@ -59,7 +59,7 @@ fn the_clock_stops_while_a_turn_waits_on_the_human() {
     world.pass(SignedDuration::from_secs(19));
     assert!(!world.state.task(task).turn.as_ref().unwrap().halting);
     world.pass(SignedDuration::from_secs(2));
-    world.observe(Observation::TurnEnded(task, Outcome::Stopped.into()));
+    world.end_turn(task, Outcome::Stopped);
     assert_eq!((cause(&world, task), world.state.task(task).usage.millis / 1000), (Cause::Timeout, 61));
 }
 
@@ -72,7 +72,7 @@ fn a_rate_limit_parks_one_agent_behind_one_ask_and_backs_off() {
             world.start(task);
         }
         for task in [first, second] {
-            world.observe(Observation::TurnEnded(task, Outcome::failed(Cause::RateLimit, "429", "").into()));
+            world.end_turn(task, Outcome::failed(Cause::RateLimit, "429", ""));
         }
         world.pass(SignedDuration::from_secs(minutes * 60 - 1));
         assert_eq!(
@@ -89,7 +89,7 @@ fn stopping_a_parked_task_cancels_its_retry() {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Work"));
     world.start(task);
-    world.observe(Observation::TurnEnded(task, Outcome::failed(Cause::RateLimit, "429", "").into()));
+    world.end_turn(task, Outcome::failed(Cause::RateLimit, "429", ""));
     world.human(Command::Stop(task));
     world.pass(SignedDuration::from_hours(1));
     assert_eq!((world.state_of(task), jobs(&world)), (TaskState::Paused, vec![]));
@@ -158,7 +158,7 @@ fn an_answer_given_during_the_turn_is_delivered_before_the_review() {
     world.say(task, "[CLARIFICATION_NEEDED]\nquestion: Which?");
     world.human(Command::Decide(world.ask(task).id, Decision::Answer(vec!["That".into()])));
     world.say(task, REPORT);
-    world.observe(Observation::TurnEnded(task, Outcome::Completed.into()));
+    world.end_turn(task, Outcome::Completed);
     assert_eq!(schedule(&world.state, &world.now).jobs, [(task, Job::Turn)]);
 }
 
@@ -172,7 +172,7 @@ fn a_woken_turn_that_is_cut_short_takes_the_review_back_and_goes_on() {
     world.start(task);
     world.say(task, "Looking");
     world.human(Command::StopAll);
-    world.observe(Observation::TurnEnded(task, Outcome::Stopped.into()));
+    world.end_turn(task, Outcome::Stopped);
     world.human(Command::ResumeAll);
     assert_eq!((world.state.open_asks().count(), jobs(&world)), (0, vec![task]));
 }
@@ -186,6 +186,6 @@ fn a_woken_turn_that_the_human_steers_may_not_end_silently() {
     world.start(task);
     world.human(Command::Send(task, "Rename it".into()));
     world.observe(Observation::Steered(task, world.state.task(task).mail[0].id));
-    world.observe(Observation::TurnEnded(task, Outcome::Completed.into()));
+    world.end_turn(task, Outcome::Completed);
     assert_eq!(cause(&world, task), Cause::NoReport);
 }

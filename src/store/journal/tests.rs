@@ -5,6 +5,7 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::*;
+use crate::domain::Event;
 use crate::domain::sim::Chaos;
 
 fn frozen() -> Vec<PathBuf> {
@@ -25,6 +26,16 @@ fn keeps(new: &Value, old: &Value) -> bool {
     }
 }
 
+/// The texts and numbers in an event, for one whose shape has changed.
+fn leaves(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Object(fields) => fields.values().flat_map(leaves).collect(),
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::String(_) | Value::Number(_) => vec![value],
+        Value::Null | Value::Bool(_) => Vec::new(),
+    }
+}
+
 #[test]
 fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
     let mut kinds = BTreeSet::new();
@@ -38,7 +49,15 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
         let bodies: Vec<String> = select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
         assert_eq!(records.len(), bodies.len());
         for (record, body) in records.iter().zip(bodies) {
-            assert!(keeps(&serde_json::json!(record.event), &serde_json::from_str(&body).unwrap()), "{body}");
+            let [new, old] =
+                [&record::encode(&record.event).unwrap(), &body].map(|text| text.parse::<Value>().unwrap());
+            let is_reshaped =
+                fixture.ends_with("v1.db") && ["prepared", "inspected", "landed"].contains(&record.event.kind());
+            if is_reshaped {
+                assert!(leaves(&old).iter().all(|leaf| leaves(&new).contains(leaf)), "{body}");
+            } else {
+                assert!(keeps(&new, &old), "{body}");
+            }
             kinds.insert(record.event.kind());
         }
         let tasks = state.tasks().map(|task| {
@@ -67,7 +86,7 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
 fn freeze() {
     let complete = |seed| {
         let (mut chaos, mut kinds) = (Chaos::new(seed), BTreeSet::from(["configured"]));
-        for _ in 0..2000 {
+        for _ in 0..4000 {
             let known = chaos.world.records.len();
             chaos.step();
             kinds.extend(chaos.world.records[known..].iter().map(|record| record.event.kind()));
@@ -86,13 +105,15 @@ fn freeze() {
 }
 
 #[test]
-fn a_journal_of_many_batches_reads_back_in_order() {
-    let (dir, mut chaos) = (tempfile::tempdir().unwrap(), Chaos::new(1));
-    while chaos.world.records.len() < 5 * BATCH + 1 {
-        chaos.step();
+fn a_journal_of_many_batches_reads_back_as_it_was_written() {
+    for seed in 0..8 {
+        let (dir, mut chaos) = (tempfile::tempdir().unwrap(), Chaos::new(seed));
+        while chaos.world.records.len() < 5 * BATCH + 1 {
+            chaos.step();
+        }
+        let path = dir.path().join("journal.db");
+        Journal::open(&path).unwrap().0.append(&chaos.world.records).unwrap();
+        assert!(Journal::open(&path).unwrap().1 == chaos.world.state);
+        assert!(Journal::records(&path).unwrap() == chaos.world.records);
     }
-    let path = dir.path().join("journal.db");
-    Journal::open(&path).unwrap().0.append(&chaos.world.records).unwrap();
-    assert!(Journal::open(&path).unwrap().1 == chaos.world.state);
-    assert_eq!(Journal::records(&path).unwrap().len(), chaos.world.records.len());
 }

@@ -167,6 +167,7 @@ fn in_panes(model: &Model) -> Vec<(Action, Option<&str>)> {
             (Action::Edit, ask.offer.caps.as_ref().map(|_| "edit")),
             (Action::Diff, ask.verdict.map(|_| "diff")),
             (Action::Keep, ask.offer.keep.then_some("keep branch")),
+            (Action::Recheck, ask.prospects.as_ref().filter(|review| review.behind > 0).map(|_| "check again")),
             (Action::Skip, model.inbox().nth(1).map(|_| "skip")),
         ]);
     }

@@ -1,13 +1,15 @@
 //! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
 
+mod review;
 mod stakes;
 
 use jiff::Timestamp;
+pub use review::Prospects;
 use serde::{Deserialize, Serialize};
 pub use stakes::{ballots, tally};
 
 use crate::domain::{
-    About, AskId, Caps, Cause, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse, Verdict,
+    About, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse, Verdict,
 };
 use crate::signal::{Kind, Question, Signal};
 use crate::text;
@@ -24,7 +26,9 @@ pub struct AskView {
     pub signal: Option<Signal>,
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
+    /// For a review.
+    pub prospects: Option<Prospects>,
     /// Answered one after another. A dispute is one question whose options are the sides.
     pub questions: Vec<Question>,
     pub parts: Vec<Part>,
@@ -89,6 +93,7 @@ impl AskView {
             verdict: None,
             findings: Vec::new(),
             commit: None,
+            prospects: None,
             questions: subject.questions().to_vec(),
             parts: Vec::new(),
             offer: Offer::default(),

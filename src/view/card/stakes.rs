@@ -1,9 +1,9 @@
-//! What the state adds to an ask: the child that would start, the evidence of a review, and a problem's remedy.
+//! What the state adds to an ask: the child that would start, the sides of a dispute, and a problem's remedy.
 
 use super::{AskView, Offer, Part};
 use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Problem, Subject, Task, Vote};
 use crate::harness::KnownCli;
-use crate::signal::{Independence, Kind, Question, Signal, Status};
+use crate::signal::{Independence, Kind, Question, Signal};
 use crate::text;
 use crate::view::Viewer;
 
@@ -13,12 +13,13 @@ impl Viewer<'_> {
         let mut view = AskView::of(ask.id, task.id, &task.agent, &ask.subject, ask.raised);
         // A task holds only its newest delivery, which an earlier review was not about.
         let is_current = ask.closure.is_none() || ask.turn == task.turns;
-        match (&ask.subject, task.delivery.as_ref().filter(|_| is_current)) {
+        let work = if is_current { task.stage.work() } else { None };
+        match (&ask.subject, work) {
             (Subject::Signal(signal), _) if signal.kind == Kind::DelegateWork => {
                 self.delegation(&mut view, task, signal)
             }
-            (Subject::Review, Some(delivery)) => self.review(&mut view, task, delivery),
-            (Subject::Dispute, Some(delivery)) => dispute(&mut view, task, delivery),
+            (Subject::Review, Some(work)) => self.review(&mut view, task, work),
+            (Subject::Dispute, Some(work)) => dispute(&mut view, task, &work.delivery),
             (Subject::Review | Subject::Dispute, None) => view.summary = task.spec.title.clone(),
             (Subject::Problem(problem), _) => self.remedy(&mut view, task, problem),
             _ => {}
@@ -53,74 +54,6 @@ impl Viewer<'_> {
             },
         );
         view.offer.caps = Some(caps);
-    }
-
-    fn review(&self, view: &mut AskView, task: &Task, delivery: &Delivery) {
-        let evidence = delivery.evidence.clone().unwrap_or_default();
-        let report = delivery.report.as_ref();
-        let status = match (report, delivery.status()) {
-            (_, Some(status)) => status.to_string(),
-            (Some(_), None) => "it stopped, saying that it had finished".into(),
-            (None, _) => "no report".into(),
-        };
-        let plan = self.state.closed_plan(task);
-        view.summary = text::one_line(task.summary().unwrap_or(&task.spec.title), 300);
-        (view.signal, view.verdict) = (report.cloned(), Some(evidence.verdict()));
-        view.field(
-            "Task",
-            plan.map_or_else(
-                || task.spec.title.clone(),
-                |plan| format!("The whole plan {}, of {}", plan.name, text::count(plan.steps.len(), "step")),
-            ),
-        );
-        view.field("Claim", status);
-        view.parts.push(Part::Evidence);
-        if let Some(report) = report {
-            view.fields(report);
-        }
-        if let Some(vote) = &task.vote {
-            view.field("Reviewers", ballots(vote));
-        }
-        let changes = evidence
-            .changes
-            .iter()
-            .take(200)
-            .map(|change| format!("{}  +{} -{}", change.path, change.added, change.removed));
-        let more = evidence.changes.len().checked_sub(201).map(|more| format!("and {} more", more + 1));
-        let changes = changes.chain(more).collect::<Vec<_>>().join("\n");
-        view.field(
-            "Changes",
-            if evidence.base.is_none() {
-                "not measured"
-            } else if changes.is_empty() {
-                "none"
-            } else {
-                &changes
-            },
-        );
-        view.commit = evidence.pinned.filter(|_| task.branch().is_some());
-        if let (Some(commit), Some(branch)) = (&view.commit, task.branch()) {
-            view.field("Commit", format!("{} on {}", text::head(commit, 10), branch.name));
-        }
-        let overtaken =
-            delivery.overtaken.iter().map(|gist| format!("It reported without waiting for an answer to: {gist}"));
-        let stays = evidence.keeps_worktree.map(|why| format!("The worktree stays after a merge: {why}."));
-        view.parts.extend(overtaken.chain(stays).chain(task.remarks.iter().cloned()).map(Part::Warning));
-        view.prose("Its final message", &delivery.message);
-        view.findings = evidence.findings;
-
-        let target = task.branch().and_then(|branch| branch.target.as_ref());
-        let merges = target.filter(|_| self.state.settings.merge || task.is_covered());
-        let accept = match merges {
-            _ if delivery.status() == Some(Status::Failed) => "accept as failed".into(),
-            Some(target) => format!("accept and merge into {target}"),
-            None if task.branch().is_some() => "accept, keep the branch".into(),
-            None => "accept".into(),
-        };
-        view.offer = Offer {
-            keep: merges.is_some() && !task.is_covered() && delivery.status() != Some(Status::Failed),
-            ..Offer::new(&accept, "", "send back")
-        };
     }
 
     fn remedy(&self, view: &mut AskView, task: &Task, problem: &Problem) {
@@ -166,8 +99,12 @@ impl Viewer<'_> {
                 format!("Run `{login}` or set the key in your shell, then try again from that shell."),
             ),
             (_, Cause::Conflict) => {
-                ("try again".into(), "Nothing was changed. Commit or stash what is in the way, then try again.".into())
+                ("try again".into(), "Nothing was changed. Commit or stash your changes, or finish the command, then try again.".into())
             }
+            (About::Job, _) if task.is_past_recall() => (
+                "try again".into(),
+                "The merge was cut short, and may have left files in your checkout. Mend the cause, then try again: that puts them right.".into(),
+            ),
             (About::Job, _) => ("try again".into(), "Mend the cause, then try again.".into()),
             (About::Turn, _) => (
                 "continue".into(),
@@ -188,8 +125,8 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
     let author =
         format!("{} (the author): {}", task.agent, delivery.report.as_ref().map_or("the work is done", Signal::gist));
     let reviewers = task
-        .vote
-        .iter()
+        .vote()
+        .into_iter()
         .flat_map(|vote| vote.side(false))
         .map(|(member, ballot)| format!("{} (rejects): {}", member.agent, ballot.reason));
     view.summary = format!("Rejected twice: {}", task.spec.title);
@@ -206,7 +143,7 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         ..Question::default()
     }];
     view.field("Task", &task.spec.title);
-    if let Some(vote) = &task.vote {
+    if let Some(vote) = task.vote() {
         view.field("Reviewers", tally(vote));
     }
 }

@@ -1,15 +1,22 @@
 //! Which project a directory belongs to, and where that project's state lives.
 
+mod identity;
+mod ports;
+
 use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+pub use identity::{Location, is_outside_checkout};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::domain::TaskId;
-use crate::git::Git;
+use crate::domain::{BranchName, TaskId};
+use crate::git::locks::Notes;
+use crate::git::{Checkout, Git, Repository, Supervisor};
+use crate::os::Environment;
 
 /// A socket's path holds 107 bytes on Linux and 103 on macOS.
 const SOCKET_PATH: usize = 100;
@@ -19,6 +26,8 @@ const SOCKET_PATH: usize = 100;
 pub struct Project {
     /// The main checkout.
     pub root: PathBuf,
+    /// `None` outside a repository.
+    pub git_dir: Option<PathBuf>,
     pub state: PathBuf,
     pub config_dir: PathBuf,
 }
@@ -30,22 +39,7 @@ impl Project {
 
     /// With a `home`, config and state are under it and not where the platform keeps them.
     pub fn of(dir: &Path, home: Option<PathBuf>) -> Result<Project> {
-        let places = Git::at(dir).run(["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel"]);
-        let (identity, root) = match places.as_ref().ok().and_then(|places| places.split_once('\n')) {
-            Some((common, top)) => {
-                let common = fs::canonicalize(common)?;
-                // A bare repository has no main checkout, and none of its worktrees may pass for one.
-                let is_bare =
-                    || Git::at(&common).run(["config", "--bool", "core.bare"]).is_ok_and(|bare| bare == "true");
-                let main = match common.parent().filter(|_| common.ends_with(".git")) {
-                    Some(parent) => parent.into(),
-                    None if is_bare() => common.clone(),
-                    None => top.into(),
-                };
-                (common, main)
-            }
-            None => (dir.join(".git"), dir.into()),
-        };
+        let location = Location::of(dir)?;
         let (config_dir, states) = match home {
             Some(home) => (std::path::absolute(&home)?, std::path::absolute(&home)?),
             None => {
@@ -54,17 +48,35 @@ impl Project {
                 (dirs.config_dir().into(), dirs.state_dir().unwrap_or(dirs.data_local_dir()).into())
             }
         };
-        let name = identity.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-        let state = states.join("projects").join(format!("{}-{}", crate::text::slug(&name), short_hash(&identity)));
+        let state = location.state_in(&states.join("projects"));
+        let Location { root, git_dir } = location;
         ensure!(
             root.to_str().and(state.to_str()).is_some(),
             "the paths of the project and of its state must be valid UTF-8"
         );
-        Ok(Project { root, state, config_dir })
+        Ok(Project { root, git_dir, state, config_dir })
     }
 
     pub fn name(&self) -> String {
         self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into()
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        Some(Repository { root: self.root.clone(), git_dir: self.git_dir.clone()? })
+    }
+
+    /// The branch that the main checkout is on.
+    pub fn main_branch(&self) -> Option<BranchName> {
+        Checkout::at(&self.root)?.branch(&Git::at(&self.root)).ok()?
+    }
+
+    /// For the git commands of one step.
+    pub fn supervisor(&self, environment: Arc<Environment>) -> Arc<Supervisor> {
+        Supervisor::new(self.repository(), self.notes(), environment, self.token("git"), self.lock("git")).into()
+    }
+
+    pub fn notes(&self) -> Notes {
+        Notes(self.state.join("locks"))
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -81,6 +93,21 @@ impl Project {
 
     pub fn worktree(&self, task: TaskId) -> PathBuf {
         self.state.join(format!("worktrees/{task}"))
+    }
+
+    /// What goes with a task's worktree, and must not lie in it.
+    pub fn beside_worktree(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("aside/{task}"))
+    }
+
+    /// Files that nothing else has, for the user to look at and delete.
+    pub fn kept(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("kept/{task}"))
+    }
+
+    /// Temporary files. A daemon that starts empties it.
+    pub fn scratch(&self) -> PathBuf {
+        self.state.join("scratch")
     }
 
     pub fn lock(&self, name: impl std::fmt::Display) -> PathBuf {
@@ -119,7 +146,7 @@ impl Project {
 
     pub fn make_state_dir(&self) -> Result<()> {
         let make = || {
-            for folder in ["transcripts", "worktrees", "locks"] {
+            for folder in ["transcripts", "worktrees", "locks", "scratch"] {
                 DirBuilder::new().recursive(true).mode(0o700).create(self.state.join(folder))?;
             }
             fs::set_permissions(&self.state, Permissions::from_mode(0o700))?;
@@ -128,6 +155,9 @@ impl Project {
             if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
         };
         make().with_context(|| {
+            if crate::os::is_disk_full(&self.state) {
+                return format!("the disk that holds {} is full", self.state.display());
+            }
             format!(
                 "cannot create the state directory {}; set BGSUP_HOME to a place that you can write",
                 self.state.display()

@@ -8,13 +8,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::jobs::{Order, Worker};
-use super::kept::{Heard, Kept};
-use crate::domain::{Cause, Finished, Harness, Observation, Outcome, TaskId, TurnEnd, Usage};
+use super::Tries;
+use super::worker::{Order, Worker};
+use crate::daemon::engine::Engine;
+use crate::daemon::kept::{Heard, Kept};
+use crate::domain::{Cause, Finished, Harness, Observation, Origin, Outcome, TaskId, TurnEnd, Usage};
 use crate::harness::{Fact, Format, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
 use crate::wire::Activity;
+use crate::workspace::{TaskContext, TurnRecord};
 use crate::{limits, os, text};
 
 /// How long a CLI has to answer a polite stop.
@@ -27,15 +30,22 @@ const FLOOD: usize = 32 << 10;
 /// How much of a diff a reviewer's prompt holds.
 const DIFF: usize = 100 << 10;
 
-pub async fn run(worker: &mut Worker) -> Option<Observation> {
-    let task = worker.site.task.clone();
-    let diff = match task.spec.parent().filter(|_| task.is_reviewer()) {
-        Some(author) => worker
-            .blocking(move |site| site.of(site.state.task(author)).diff())
-            .await
-            .unwrap_or_else(|error| error.to_string()),
-        None => String::new(),
+/// An error comes only from before the agent has started.
+pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
+    let task = worker.context.task.clone();
+    // While an inspection stands, as it does in a woken turn, the worktree stays as that left it.
+    if task.evidence().is_none() {
+        worker.blocking(TaskContext::undo_checks).await?;
+    }
+    worker.blocking(TaskContext::hold_stashes).await?;
+    let diff = match task.spec.origin {
+        Origin::Reviewer { author } => match worker.blocking(move |context| context.of(author).diff(false)).await {
+            Ok(diff) => String::from_utf8_lossy(&diff).into_owned(),
+            Err(error) => error.to_string(),
+        },
+        _ => String::new(),
     };
+    worker.unless_stopped()?;
     let diff = format!(
         "{}{}",
         text::head(&diff, DIFF),
@@ -43,17 +53,18 @@ pub async fn run(worker: &mut Worker) -> Option<Observation> {
     );
     let id = task.id;
     let launch = match worker.engine.with(move |engine| engine.launch(id, &diff)).await {
-        Ok(launch) => launch?,
+        Ok(Some(launch)) => launch,
+        Ok(None) => return Ok(None),
         Err(error) => {
             let failed = Finished::Failed {
                 cause: Cause::Setup,
                 summary: "The prompt could not be made".into(),
                 evidence: format!("{error:#}"),
             };
-            return Some(Observation::Finished(id, failed));
+            return Ok(Some(Observation::Finished(id, failed)));
         }
     };
-    let (outcome, message) = match Turn::start(worker, launch) {
+    let (outcome, message) = match Turn::start(worker, launch).await {
         Ok(turn) => turn.run().await,
         Err(error) => {
             (Outcome::failed(Cause::Crashed, "The turn could not be started", format!("{error:#}")), String::new())
@@ -63,8 +74,26 @@ pub async fn run(worker: &mut Worker) -> Option<Observation> {
         *count += 1;
         activities.remove(&id);
     });
-    let (snapshot, files) = worker.blocking(|site| Ok(site.touched())).await.unwrap_or_default();
-    Some(Observation::TurnEnded(id, TurnEnd { outcome, message, files, snapshot }))
+    let end = match record(worker).await {
+        Some(TurnRecord { snapshot, files, saved }) => {
+            TurnEnd { outcome, message, files, snapshot, saved: Some(saved) }
+        }
+        None => TurnEnd { message, ..outcome.into() },
+    };
+    Ok(Some(Observation::TurnEnded(id, end)))
+}
+
+/// The turn's checkpoint. If it cannot be written now, a job of its own tries later.
+async fn record(worker: &mut Worker) -> Option<TurnRecord> {
+    let mut tries = Tries::default();
+    worker.refresh().await;
+    loop {
+        match worker.blocking(|context| context.recover().and_then(|()| context.record_turn())).await {
+            Ok(record) => return Some(record),
+            Err(error) if !worker.is_stopped() && tries.allow_another(worker, &error).await => {}
+            Err(_) => return None,
+        }
+    }
 }
 
 struct Turn<'a> {
@@ -98,9 +127,9 @@ struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    fn start(worker: &'a mut Worker, launch: Launch) -> Result<Turn<'a>> {
-        let task = worker.site.task.clone();
-        let mut transcript = Writer::open(&worker.site.project.transcript(task.id))?;
+    async fn start(worker: &'a mut Worker, launch: Launch) -> Result<Turn<'a>> {
+        let task = worker.context.task.clone();
+        let mut transcript = Writer::open(&worker.context.project.transcript(task.id))?;
         let opening = Opening {
             task: Some(task.id),
             turn: task.turns + 1,
@@ -112,7 +141,7 @@ impl<'a> Turn<'a> {
         let mut invocation = launch.invocation();
         invocation.set("BGSUP_TURN", opening.turn);
         Ok(Turn {
-            kept: worker.spawn(invocation, worker.site.workspace()?)?,
+            kept: worker.spawn(invocation).await?,
             worker,
             task: task.id,
             harness: launch.harness,
@@ -136,7 +165,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn run(mut self) -> (Outcome, String) {
-        let stall = Duration::from_millis(self.worker.site.state.settings.stall_after_millis as u64);
+        let stall = Duration::from_millis(self.worker.context.settings().stall_after_millis as u64);
         let mut timer = std::pin::pin!(tokio::time::sleep(stall));
         self.dispatch().await;
         if self.harness == Harness::Text {
@@ -163,7 +192,7 @@ impl<'a> Turn<'a> {
                     }
                     Heard::Over => break,
                 },
-                Some(order) = self.worker.orders.recv() => self.obey(order),
+                order = self.worker.next_order() => self.obey(order),
                 () = &mut timer, if due.is_some() => {
                     if self.patience.take_if(|patience| *patience <= Instant::now()).is_some() {
                         self.kept.send(&Control::Stop(0));
@@ -349,7 +378,7 @@ impl<'a> Turn<'a> {
             return;
         }
         let (task, total) = (self.task, self.usage());
-        let report = move |engine: &mut super::engine::Engine| {
+        let report = move |engine: &mut Engine| {
             engine.observe(Observation::Used(task, total));
             engine.headroom(task)
         };

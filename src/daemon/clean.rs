@@ -1,0 +1,81 @@
+//! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, and forgets what is a month old.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::engine::{Engine, Handle};
+use crate::domain::{Actor, Command, Task, TaskId};
+
+/// How long a finished task's transcript and checkpoints are kept.
+const AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// A line for each thing that was removed, or had to be left.
+pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
+    let mut versions = engine.version.subscribe();
+    let begin = |engine: &mut Engine| {
+        engine.refresh()?;
+        engine.execute(Actor::Human, Command::Clean)?;
+        Ok::<Vec<_>, String>(
+            engine
+                .state
+                .active()
+                .filter(|task| task.has_ended() && task.is_being_put_away())
+                .map(|task| task.id)
+                .collect(),
+        )
+    };
+    let tasks = engine.with(begin).await?;
+    let mut lines = loop {
+        let tasks = tasks.clone();
+        if let Some(lines) = engine.with(move |engine| engine.outcome_of_cleaning(&tasks)).await? {
+            break lines;
+        }
+        versions.changed().await.map_err(|error| error.to_string())?;
+    };
+
+    // In the engine, so that no follow-up can start in between.
+    let (old, said) = engine.with(Engine::remove_old_transcripts).await;
+    lines.extend(said);
+    if let Some(first) = old.first().copied() {
+        let context = engine.with(move |engine| engine.context(first)).await;
+        super::server::blocking(move || context.forget(&old)).await?;
+    }
+    Ok(lines)
+}
+
+impl Engine {
+    /// `None` while a job is still at it.
+    fn outcome_of_cleaning(&self, tasks: &[TaskId]) -> Result<Option<Vec<String>>, String> {
+        let tasks = || tasks.iter().map(|task| self.state.task(*task));
+        match tasks().any(|task| task.is_being_put_away()) {
+            true if self.conditions.journal_fault.is_some() => Err(self.fault()),
+            true => Ok(None),
+            false => Ok(Some(tasks().filter_map(|task| describe(task)).collect())),
+        }
+    }
+
+    /// Also returns the tasks that are old and have no worktree.
+    fn remove_old_transcripts(&mut self) -> (Vec<TaskId>, Vec<String>) {
+        let (mut old, mut lines) = (Vec::new(), Vec::new());
+        for task in
+            self.state.tasks().filter(|task| task.has_ended() && task.since.duration_until(Timestamp::now()) > AGE)
+        {
+            if std::fs::remove_file(self.project.transcript(task.id)).is_ok() {
+                lines.push(format!("{}: removed its transcript", task.id));
+            }
+            if task.worktree().is_none_or(|worktree| worktree.is_gone()) {
+                old.push(task.id);
+            }
+        }
+        (old, lines)
+    }
+}
+
+/// Nothing, of a task that was taken up again meanwhile.
+fn describe(task: &Task) -> Option<String> {
+    let (id, dir, worktree) = (task.id, task.workspace.as_ref()?.dir.display(), task.worktree()?);
+    match (worktree.is_gone(), &worktree.note) {
+        (true, Some(note)) => Some(format!("{id}: removed {dir}; {note}")),
+        (true, None) => Some(format!("{id}: removed {dir}")),
+        (false, note) => Some(format!("{id}: its worktree was left: {}", note.as_ref()?)),
+    }
+}

@@ -1,0 +1,140 @@
+//! Inspects a report, or the same work again: commit it, catch up with the target, look, and run the checks.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use anyhow::Result;
+
+use super::command::Exit;
+use super::worker::{Stopped, Worker};
+use crate::domain::{CheckSlot, Evidence, Finding, Finished, Test};
+use crate::workspace::{Position, TaskContext};
+
+pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
+    let result = look_and_check(worker).await;
+    worker.set_check_slot(None).await;
+    result
+}
+
+async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
+    worker.finish_catching_up().await?;
+    let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
+    // Looking comes first, so that a git that hangs holds no slot.
+    let mut looked = look(worker).await?;
+    if has_checks && looked.is_continue() && worker.wait_for_check_slot().await? {
+        looked = look(worker).await?;
+    }
+    let mut evidence = match looked {
+        Continue(evidence) => evidence,
+        Break(finished) => return Ok(finished),
+    };
+
+    let settled = if has_checks {
+        worker.blocking(TaskContext::before_checks).await?;
+        let checked = check_with_second_chance(worker).await;
+        worker.set_check_slot(None).await;
+        let settled = worker.blocking(TaskContext::after_checks).await;
+        evidence.findings.extend(checked?);
+        settled?
+    } else {
+        worker.blocking(TaskContext::current_tree).await?
+    };
+    worker
+        .blocking(move |context| {
+            if evidence.checks().any(Finding::fails) {
+                evidence.findings.extend(context.landed_since(&evidence)?);
+            }
+            context.settle(&mut evidence, settled)?;
+            Ok(Finished::Inspected(evidence))
+        })
+        .await
+}
+
+/// All of the evidence but the checks.
+async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
+    if worker.context.is_lost() {
+        return Ok(Break(Finished::Lost));
+    }
+    let task = worker.context.task.clone();
+    let is_again = task.evidence().is_some();
+    worker.blocking(TaskContext::undo_checks).await?;
+
+    let (mut work, mut conflicts) = (None, Vec::new());
+    if task.worktree().is_some() {
+        let commit = if is_again {
+            worker.blocking(TaskContext::unchanged_work).await?
+        } else {
+            Some(worker.blocking(TaskContext::commit_report).await?)
+        };
+        let Some(commit) = commit else { return Ok(Break(Finished::Stale)) };
+        work = Some(commit.clone());
+        match worker.blocking(move |context| context.position(&commit)).await? {
+            Position::UpToDate => {}
+            Position::Behind(catch_up) if catch_up.conflicted.is_empty() => {
+                work = Some(catch_up.step.to.clone());
+                worker.catch_up(catch_up).await?;
+            }
+            Position::Behind(catch_up) if task.landing().is_some() => {
+                return Ok(Break(Finished::Conflicted(catch_up.conflicted)));
+            }
+            Position::Behind(catch_up) => conflicts = catch_up.conflicted,
+        }
+    } else if is_again && !worker.blocking(TaskContext::is_unchanged_in_place).await? {
+        return Ok(Break(Finished::Stale));
+    }
+
+    let found = worker.probe().await?;
+    let evidence = worker.blocking(move |context| context.inspect(work, &found)).await?;
+    Ok(Continue(Evidence { conflicts, ..evidence }))
+}
+
+/// What came from the target may need other dependencies, so after a catch-up `setup` gets a chance to mend a failure.
+async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
+    let findings = check(worker).await?;
+    let (task, setup) = (worker.context.task.clone(), worker.context.settings().setup.clone());
+    let has_caught_up = task.worktree().is_some_and(|worktree| worktree.caught_up.is_some());
+    let deserves_another = match task.landing() {
+        Some(landing) => landing.new_failures(&findings).next().is_some(),
+        None => has_caught_up && setup.is_some() && findings.iter().any(Finding::fails),
+    };
+    if !deserves_another {
+        return Ok(findings);
+    }
+    if let Some(setup) = setup {
+        worker.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
+        worker.shell("setup", &setup).await?;
+    }
+    check(worker).await
+}
+
+async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
+    let (context, mut findings) = (worker.context.clone(), Vec::new());
+    for check in context.state.checks(&context.task) {
+        worker.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
+        let Exit { output, failure } = worker.shell("check", check).await?;
+        let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
+        findings.push(Finding::new(Test::Check, check, Some(failure.is_none()), detail.trim_end()));
+    }
+    Ok(findings)
+}
+
+impl Worker {
+    /// Says whether it had to wait, in which case the worktree and the target may have changed meanwhile.
+    async fn wait_for_check_slot(&mut self) -> Result<bool> {
+        let (task, mut versions) = (self.task(), self.engine.version.subscribe());
+        let mut has_waited = false;
+        while !self.engine.with(move |engine| engine.take_check_slot(task)).await {
+            has_waited = true;
+            tokio::select! {
+                changed = versions.changed() => changed?,
+                () = self.until_stopped() => return Err(Stopped.into()),
+            }
+        }
+        self.refresh().await;
+        Ok(has_waited)
+    }
+
+    async fn set_check_slot(&self, slot: Option<CheckSlot>) {
+        let task = self.task();
+        self.engine.with(move |engine| engine.set_check_slot(task, slot)).await;
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs a task's job. One that fails is tried again before the human hears of it, since all but a turn can be repeated.
+
+mod command;
+mod inspect;
+mod land;
+mod prepare;
+mod turn;
+mod worker;
+
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+pub use worker::{Order, Worker};
+use worker::{Stopped, TimedOut};
+
+use super::log;
+use crate::domain::{Cause, Finished, Job, Observation, Saved};
+use crate::git::{DiskFull, Killed};
+use crate::workspace::TaskContext;
+
+/// How often a job may fail by itself, and how often for being killed.
+const FAILURES: u32 = 3;
+const KILLS: u32 = 20;
+
+pub async fn run(job: Job, mut worker: Worker) {
+    let (task, mut tries) = (worker.task(), Tries::default());
+    let result = loop {
+        match attempt(job, &mut worker).await {
+            Ok(result) => break result,
+            Err(error) if error.is::<Stopped>() || worker.is_stopped() => break None,
+            Err(error) if tries.allow_another(&mut worker, &error).await => {
+                if !worker.still_has(job) {
+                    break None;
+                }
+            }
+            Err(error) => break Some(Observation::Finished(task, failure(job, &worker, &error))),
+        }
+    };
+    if job == Job::Land {
+        worker.refresh().await;
+        worker.context.release_index_locks().unwrap_or_else(|error| log(format_args!("{task}: {error:#}")));
+    }
+    worker.engine.with(move |engine| engine.retire(task, result)).await;
+}
+
+/// `None` if there is nothing to report, and the state is to say what comes next.
+async fn attempt(job: Job, worker: &mut Worker) -> Result<Option<Observation>> {
+    worker.blocking(TaskContext::recover).await?;
+    let finished = match job {
+        Job::Turn | Job::Inspect if worker.context.is_lost() => Some(Finished::Lost),
+        Job::Turn => return turn::run(worker).await,
+        Job::Prepare => Some(prepare::prepare(worker).await?),
+        Job::Checkpoint => Some(Finished::Checkpointed(worker.blocking(TaskContext::checkpoint).await?)),
+        Job::Inspect => Some(inspect::inspect(worker).await?),
+        Job::Land => land::land(worker).await?,
+        Job::Tidy => Some(land::tidy(worker).await?),
+    };
+    Ok(finished.map(|finished| Observation::Finished(worker.task(), finished)))
+}
+
+#[derive(Default)]
+struct Tries {
+    failures: u32,
+    kills: u32,
+}
+
+impl Tries {
+    /// If the error may pass, waits a moment and brings the worker's view up to date.
+    ///
+    /// The user's `git gc`, a lock that was taken for an instant and a renamed folder all make a step fail once.
+    async fn allow_another(&mut self, worker: &mut Worker, error: &Error) -> bool {
+        log(format_args!("{}: {error:#}", worker.task()));
+        if error.is::<Killed>() || error.is::<command::Interrupted>() {
+            self.kills += 1;
+        } else {
+            self.failures += 1;
+        }
+        if self.failures >= FAILURES || self.kills >= KILLS || error.is::<TimedOut>() || is_disk_full(error) {
+            return false;
+        }
+        tokio::time::sleep(Duration::from_millis(100) * self.failures.pow(2)).await;
+        worker.refresh().await;
+        true
+    }
+}
+
+fn is_disk_full(error: &Error) -> bool {
+    let says_so = |cause: &std::io::Error| {
+        matches!(cause.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+    };
+    error.is::<DiskFull>() || error.chain().filter_map(|cause| cause.downcast_ref()).any(says_so)
+}
+
+fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
+    let evidence = format!("{error:#}");
+    let failed = match job {
+        Job::Checkpoint => {
+            let remark = format!("Its last turn could not be saved in a checkpoint: {evidence}");
+            return Finished::Checkpointed(Saved { checkpoint: None, remarks: vec![remark] });
+        }
+        Job::Tidy if worker.context.task.worktree().is_some_and(|worktree| worktree.is_gone()) => {
+            return Finished::Tidied;
+        }
+        Job::Tidy => return Finished::Left(evidence),
+        Job::Prepare | Job::Turn => "The workspace could not be prepared",
+        Job::Inspect => "The work could not be inspected",
+        Job::Land => "The work could not be merged",
+    };
+    let summary = match () {
+        () if is_disk_full(error) => format!("{failed}: the disk is full"),
+        () if error.is::<TimedOut>() => format!("{failed}: {error}"),
+        () => failed.into(),
+    };
+    Finished::Failed { cause: Cause::Setup, summary, evidence }
+}

@@ -1,0 +1,88 @@
+//! Gives a task its directory. Each thing that is done to a worktree is recorded first.
+
+use anyhow::{Result, ensure};
+
+use super::command::Exit;
+use super::worker::Worker;
+use crate::domain::{CatchUp, Cause, Condition, Finished, Milestone, Preparation, Workspace};
+use crate::workspace::{Position, TaskContext};
+
+pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
+    if worker.context.lacks_parents_worktree() {
+        return Ok(Finished::Lost);
+    }
+    if !worker.context.is_lost() {
+        worker.finish_catching_up().await?;
+        if worker.context.task.evidence().is_none() {
+            worker.blocking(TaskContext::undo_checks).await?;
+        }
+    }
+
+    let (mut workspace, mut remarks) = (worker.blocking(TaskContext::lay_out).await?, Vec::new());
+    if condition(&workspace) == Some(&Condition::Building) {
+        worker.record_workspace(&workspace).await?;
+        remarks = worker.blocking(TaskContext::build).await?;
+        let next = if worker.context.task.is_reviewer() { Condition::Ready } else { Condition::NeedsSetup };
+        workspace.worktree_mut().into_iter().for_each(|worktree| worktree.condition = next.clone());
+    }
+    if condition(&workspace) == Some(&Condition::NeedsSetup) {
+        worker.record_workspace(&workspace).await?;
+        if let Some(failed) = set_up(worker).await? {
+            return Ok(failed);
+        }
+        workspace = worker.blocking(TaskContext::note_setup).await?;
+    }
+    if worker.context.task.preparation == Some(Preparation::CatchUp) {
+        worker.record_workspace(&workspace).await?;
+        if let Position::Behind(catch_up) = worker.blocking(TaskContext::position_for_agent).await? {
+            worker.catch_up(catch_up).await?;
+        }
+        workspace = worker.context.workspace()?.clone();
+    }
+
+    let mut prepared = worker.blocking(|context| context.introduce(workspace)).await?;
+    prepared.remarks.extend(remarks);
+    Ok(Finished::Prepared(prepared))
+}
+
+fn condition(workspace: &Workspace) -> Option<&Condition> {
+    workspace.worktree().map(|worktree| &worktree.condition)
+}
+
+/// Says how `setup` failed, if it did.
+async fn set_up(worker: &mut Worker) -> Result<Option<Finished>> {
+    let Some(setup) = worker.context.settings().setup.clone() else { return Ok(None) };
+    let Exit { output, failure } = worker.shell("setup", &setup).await?;
+    ensure!(!worker.context.is_lost(), "the worktree was deleted while `setup` ran");
+    Ok(failure.map(|failure| Finished::Failed {
+        cause: Cause::Setup,
+        summary: format!("The setup `{setup}` failed: {failure}"),
+        evidence: output,
+    }))
+}
+
+impl Worker {
+    async fn record_workspace(&mut self, workspace: &Workspace) -> Result<()> {
+        self.unless_stopped()?;
+        if self.context.task.workspace.as_ref() == Some(workspace) {
+            return Ok(());
+        }
+        self.record(Milestone::Building(workspace.clone())).await
+    }
+
+    pub(super) async fn catch_up(&mut self, catch_up: CatchUp) -> Result<()> {
+        self.unless_stopped()?;
+        let step = catch_up.step.clone();
+        self.record(Milestone::CatchingUp(catch_up)).await?;
+        self.blocking(move |context| context.move_worktree(&step)).await?;
+        self.record(Milestone::CaughtUp).await
+    }
+
+    /// Finishes a catch-up that was cut short, if there is one.
+    pub(super) async fn finish_catching_up(&mut self) -> Result<()> {
+        let worktree = self.context.task.worktree();
+        let Some(Condition::Moving(step)) = worktree.map(|worktree| worktree.condition.clone()) else { return Ok(()) };
+        self.blocking(move |context| context.resume_move(&step)).await?;
+        self.record(Milestone::CaughtUp).await
+    }
+}

@@ -1,0 +1,132 @@
+//! What every job works with: steps that can be stopped, and milestones in the journal.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::ZonedDateTime;
+use rustix::process::Signal;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use crate::daemon::engine::Handle;
+use crate::domain::{Actor, Command, Job, MailId, Milestone, Observation, Reply, TaskId, units};
+use crate::workspace::TaskContext;
+
+/// How long a step may go on after its job was told to stop, and how long git then has to clean up.
+const GRACE: Duration = Duration::from_secs(2);
+const TERM_GRACE: Duration = Duration::from_millis(500);
+/// A step may take as long as a check, and at least this.
+const LEAST_LIMIT_MILLIS: i64 = 30_000;
+
+/// From the engine to a job.
+pub enum Order {
+    /// `asked` when the state wants it, not because the daemon cannot go on.
+    Stop {
+        asked: bool,
+    },
+    Reply(String, Reply),
+    Steer(MailId, String),
+}
+
+pub struct Worker {
+    pub engine: Handle,
+    pub context: TaskContext,
+    orders: mpsc::UnboundedReceiver<Order>,
+    is_stopped: bool,
+}
+
+/// The job was stopped, and has nothing to report.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped")]
+pub struct Stopped;
+
+#[derive(Debug, thiserror::Error)]
+#[error("git did not finish in {}", units::show_duration(*.0))]
+pub struct TimedOut(i64);
+
+impl Worker {
+    pub fn new(engine: Handle, context: TaskContext, orders: mpsc::UnboundedReceiver<Order>) -> Worker {
+        Worker { engine, context, orders, is_stopped: false }
+    }
+
+    pub fn task(&self) -> TaskId {
+        self.context.task.id
+    }
+
+    /// Safe to cancel.
+    pub async fn next_order(&mut self) -> Order {
+        let Some(order) = self.orders.recv().await else { return std::future::pending().await };
+        self.is_stopped |= matches!(order, Order::Stop { .. });
+        order
+    }
+
+    /// Only a running agent has a use for the other orders, which are dropped.
+    pub async fn until_stopped(&mut self) {
+        while !self.is_stopped {
+            self.next_order().await;
+        }
+    }
+
+    pub fn is_stopped(&mut self) -> bool {
+        while let Ok(order) = self.orders.try_recv() {
+            self.is_stopped |= matches!(order, Order::Stop { .. });
+        }
+        self.is_stopped
+    }
+
+    pub fn unless_stopped(&mut self) -> Result<()> {
+        if self.is_stopped() { Err(Stopped.into()) } else { Ok(()) }
+    }
+
+    /// Takes up the state as it is now.
+    pub async fn refresh(&mut self) {
+        let (task, environment) = (self.task(), self.context.environment.clone());
+        self.context = self.engine.with(move |engine| engine.context_with(task, environment)).await;
+    }
+
+    pub fn still_has(&mut self, job: Job) -> bool {
+        let TaskContext { state, task, .. } = &self.context;
+        state.next_job(task, &ZonedDateTime::now()) == Some(job) && !self.is_stopped()
+    }
+
+    /// Returns once the milestone is on disk. If the task has no use for this job any more, the job ends here.
+    pub async fn record(&mut self, milestone: Milestone) -> Result<()> {
+        let command = Command::Observe(Observation::Reached(self.task(), milestone));
+        self.engine.with(|engine| engine.execute(Actor::Supervisor, command)).await.map_err(|_| Stopped)?;
+        self.refresh().await;
+        Ok(())
+    }
+
+    /// Runs one step on a thread. Its git is ended if it takes too long, or goes on after the job was stopped.
+    pub async fn blocking<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&TaskContext) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let context = self.context.for_step();
+        let supervisor = context.supervisor.clone();
+        let limit = context.settings().check_timeout_millis.max(LEAST_LIMIT_MILLIS);
+        let mut step = tokio::task::spawn_blocking(move || work(&context));
+        let stopped = async {
+            self.until_stopped().await;
+            sleep(GRACE).await;
+        };
+        let cause: anyhow::Error = tokio::select! {
+            result = &mut step => return result?,
+            () = stopped => Stopped.into(),
+            () = sleep(Duration::from_millis(limit as u64)) => TimedOut(limit).into(),
+        };
+
+        supervisor.end(Signal::TERM);
+        let polite = timeout(TERM_GRACE, &mut step).await;
+        supervisor.end(Signal::KILL);
+        // A thread that outlasts even this can start no more git.
+        let ended = match polite {
+            Ok(result) => Ok(result),
+            Err(_) => timeout(5 * GRACE, step).await,
+        };
+        match ended {
+            Ok(Ok(Ok(value))) => Ok(value),
+            _ => Err(cause),
+        }
+    }
+}

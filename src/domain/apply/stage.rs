@@ -1,0 +1,53 @@
+//! How an event takes a task from one stage to the next.
+
+use std::sync::Arc;
+
+use crate::domain::{Actor, Event, Landing, Stage, Step, Work};
+
+impl Stage {
+    /// An event that does not fit the stage leaves it as it is.
+    pub(super) fn after(self, actor: &Actor, event: &Event) -> Stage {
+        match (self, event) {
+            (Stage::Ended(_, reached), Event::Accepted { .. } | Event::PlanClosing { .. }) => {
+                reached.after(actor, event)
+            }
+            (Stage::Ended(..), Event::Reopened { .. }) => Stage::Working,
+            // In a journal of format 1, a cancelled task's merge may have gone through all the same.
+            (Stage::Ended(end, reached), Event::Landed { .. }) => Stage::Ended(end, reached.after(actor, event).into()),
+            (ended @ Stage::Ended(..), _) => ended,
+            (reached, Event::Ended { end, .. }) => Stage::Ended(*end, reached.into()),
+
+            (_, Event::Delivered { delivery, .. }) => Stage::Inspecting(delivery.clone()),
+            (_, Event::Recalled { .. }) => Stage::Working,
+            (stage, Event::Outdated { .. } | Event::PlanClosing { .. }) => {
+                stage.delivery().cloned().map_or(Stage::Working, Stage::Inspecting)
+            }
+
+            (Stage::Inspecting(delivery), Event::Inspected { evidence, .. }) => {
+                Stage::Reviewing(Work { delivery, evidence: evidence.clone(), vote: None })
+            }
+            (Stage::Rechecking(work), Event::Inspected { evidence, .. }) => {
+                Stage::Reviewing(Work { evidence: evidence.clone(), ..work })
+            }
+            (Stage::Landing(work, landing), Event::Inspected { evidence, .. }) => {
+                Stage::Landing(Work { evidence: evidence.clone(), ..work }, Landing { step: Step::Queued, ..landing })
+            }
+            (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Rechecking { .. }) => Stage::Rechecking(work),
+
+            (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { merge, .. }) => {
+                let accepted = Arc::clone(&work.evidence);
+                let landing = Landing { merge: *merge, by_human: *actor == Actor::Human, accepted, step: Step::Queued };
+                Stage::Landing(work, landing)
+            }
+            (Stage::Landing(work, landing), Event::Stepped { step, .. }) => {
+                Stage::Landing(work, Landing { step: step.clone(), ..landing })
+            }
+            (Stage::Landing(work, landing), Event::Landed { merge, .. }) => {
+                Stage::Landing(work, Landing { step: Step::Landed(merge.commit.clone()), ..landing })
+            }
+            (Stage::Landing(work, _), Event::Returned { .. }) => Stage::Reviewing(work),
+
+            (stage, _) => stage,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The work that the daemon does for a task, and what it reports of that.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, Workspace};
+
+/// A task has one job at a time. All but a turn can be repeated after a crash, from wherever they had got to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Job {
+    Prepare,
+    /// Run the agent, and write a checkpoint.
+    Turn,
+    /// Write the checkpoint of a turn that ended without one.
+    Checkpoint,
+    /// Commit the work, catch up with the target, and run the checks.
+    Inspect,
+    /// Merge accepted work, or keep it.
+    Land,
+    /// Put a worktree away.
+    Tidy,
+}
+
+impl Job {
+    /// Whether it needs the environment of the human's shell. The others run only git, and so can mend a crash at once.
+    pub fn runs_users_commands(self) -> bool {
+        matches!(self, Job::Prepare | Job::Turn | Job::Inspect)
+    }
+}
+
+/// What a job records on its way. It does not go on unless the journal has taken it.
+#[derive(Clone, Debug)]
+pub enum Milestone {
+    /// The worktree that it is preparing, with a condition that says how far it has got.
+    Building(Workspace),
+    /// It is about to move the task's worktree.
+    CatchingUp(CatchUp),
+    CaughtUp,
+    /// It is about to delete the worktree, having saved what `note` says.
+    Discarding {
+        keep_branch: bool,
+        note: Option<String>,
+    },
+    /// It is about to move the target.
+    Moving(Move),
+    /// The target has not moved, and its checkout is as it was.
+    NotMoved,
+}
+
+/// The result of a job other than a turn.
+#[derive(Clone, Debug)]
+pub enum Finished {
+    Prepared(Prepared),
+    Checkpointed(Saved),
+    Inspected(Evidence),
+    /// The tree that would land has not passed the checks.
+    Unchecked,
+    Landed(Merge),
+    /// The work changed after it was inspected.
+    Stale,
+    Conflicted(Vec<String>),
+    /// The directory that the job needs is gone.
+    Lost,
+    Tidied,
+    /// The worktree cannot be put away, for this reason.
+    Left(String),
+    Failed {
+        cause: Cause,
+        summary: String,
+        evidence: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    pub workspace: Workspace,
+    pub remarks: Vec<String>,
+    pub mail: Vec<Message>,
+}
+
+/// What was saved at a turn's end.
+#[derive(Clone, Debug, Default)]
+pub struct Saved {
+    /// `None` outside a worktree.
+    pub checkpoint: Option<Checkpoint>,
+    pub remarks: Vec<String>,
+}
+
+/// What became of accepted work.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Merge {
+    /// The commit on the target. `None` if the branch is kept, or there is none.
+    pub commit: Option<CommitId>,
+    /// Files left with conflict markers in the parent's worktree.
+    pub conflicted: Vec<String>,
+    pub remark: String,
+}
+
+impl From<Workspace> for Prepared {
+    fn from(workspace: Workspace) -> Prepared {
+        Prepared { workspace, remarks: Vec::new(), mail: Vec::new() }
+    }
+}

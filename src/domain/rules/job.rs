@@ -1,0 +1,107 @@
+//! What follows from a job's milestones and its result. A job that is no longer wanted is refused, and stops there.
+
+use super::{Draft, Ruling};
+use crate::domain::{
+    About, Cause, Condition, Event, Finished, Job, Message, Milestone, Preparation, Prepared, Saved, Step, Task,
+    TaskId, Workspace,
+};
+
+impl Draft<'_> {
+    pub(super) fn milestone(&mut self, id: TaskId, milestone: Milestone) -> Ruling {
+        let job = self.state.next_job(&self.task(id), self.now);
+        let event = match (job, milestone) {
+            (Some(Job::Prepare), Milestone::Building(workspace)) => {
+                self.tell_if_restored(id, &workspace);
+                Event::Building { task: id, workspace }
+            }
+            (Some(Job::Prepare | Job::Inspect), Milestone::CatchingUp(catch_up)) => {
+                Event::CatchingUp { task: id, catch_up }
+            }
+            (Some(Job::Prepare | Job::Inspect), Milestone::CaughtUp) => {
+                Event::WorktreeChanged { task: id, condition: Condition::Ready, note: None }
+            }
+            (Some(Job::Tidy), Milestone::Discarding { keep_branch, note }) => {
+                Event::WorktreeChanged { task: id, condition: Condition::Discarded { keep_branch }, note }
+            }
+            (Some(Job::Land), Milestone::Moving(step)) => Event::Stepped { task: id, step: Step::Moving(step) },
+            (Some(Job::Land), Milestone::NotMoved) => Event::Stepped { task: id, step: Step::Queued },
+            _ => refuse!("{id} no longer has that job"),
+        };
+        self.emit(event);
+        Ok(())
+    }
+
+    pub(super) fn job_finished(&mut self, id: TaskId, finished: Finished) -> Ruling {
+        let task = self.task(id);
+        let Some(job) = self.state.next_job(&task, self.now) else { refuse!("{id} no longer has a job") };
+        match (job, finished) {
+            (Job::Prepare, Finished::Prepared(prepared)) => self.prepared(id, prepared),
+            (Job::Checkpoint, Finished::Checkpointed(saved)) => self.checkpointed(id, saved),
+            (Job::Inspect, Finished::Inspected(evidence)) => self.inspected(id, evidence),
+            (Job::Land, Finished::Unchecked) => self.emit(Event::Stepped { task: id, step: Step::Checking }),
+            (Job::Land, Finished::Landed(merge)) => self.landed(&task, merge),
+            (Job::Inspect | Job::Land, Finished::Stale) => self.outdate(id),
+            (Job::Inspect | Job::Land, Finished::Conflicted(files)) => self.conflicted(&task, &files),
+            (Job::Tidy, Finished::Tidied) => self.emit(Event::Tidied { task: id }),
+            (Job::Tidy, Finished::Left(why)) => {
+                self.emit(Event::WorktreeChanged { task: id, condition: Condition::Ready, note: Some(why) })
+            }
+            (Job::Tidy | Job::Checkpoint, _) => refuse!("{id} no longer has that job"),
+            (_, Finished::Lost) => self.lost(&task, job),
+            (_, Finished::Failed { cause, summary, evidence }) => {
+                self.problem(id, cause, About::Job, summary, evidence)
+            }
+            _ => refuse!("{id} no longer has that job"),
+        }
+        Ok(())
+    }
+
+    /// Whoever works in a worktree hears that it is being built again, unless bgsup itself had removed it.
+    fn tell_if_restored(&mut self, id: TaskId, new: &Workspace) {
+        let task = self.task(id);
+        let (Some(old), Some(new)) = (task.worktree(), new.worktree()) else { return };
+        let was_in_use = matches!(old.condition, Condition::Ready | Condition::Moving(_)) && old.branch == new.branch;
+        if was_in_use && new.condition == Condition::Building && task.turns > 0 {
+            let guests = self.state.awaited(&task).filter(|child| child.blocks_parent() && child.turns > 0);
+            for worker in guests.map(|child| child.id).chain([id]).collect::<Vec<_>>() {
+                self.tell(worker, None, Message::Restored {});
+            }
+            self.remark(id, vec!["Its worktree had been deleted, and was brought back from its checkpoint.".into()]);
+        }
+    }
+
+    fn prepared(&mut self, id: TaskId, Prepared { workspace, remarks, mail }: Prepared) {
+        self.emit(Event::Prepared { task: id, workspace });
+        self.remark(id, remarks);
+        for message in mail {
+            self.tell(id, None, message);
+        }
+    }
+
+    pub(super) fn checkpointed(&mut self, id: TaskId, Saved { checkpoint, remarks }: Saved) {
+        self.emit(Event::Checkpointed { task: id, checkpoint });
+        self.remark(id, remarks);
+    }
+
+    fn remark(&mut self, id: TaskId, remarks: Vec<String>) {
+        for remark in remarks {
+            self.emit(Event::Remarked { task: id, remark });
+        }
+    }
+
+    /// A worktree is brought back unasked. Nothing can bring back a directory of the user's.
+    fn lost(&mut self, task: &Task, job: Job) {
+        let needs_parents = job == Job::Land || job == Job::Prepare;
+        let user = match task.awaited_by() {
+            Some(parent) if needs_parents => self.state.task(parent),
+            _ => task,
+        };
+        let owner = self.state.host(user);
+        if owner.worktree().is_some() {
+            return self.emit(Event::PreparationNeeded { task: owner.id, preparation: Preparation::Create });
+        }
+        let dir = owner.workspace.as_ref().map_or(&owner.spec.place.dir, |workspace| &workspace.dir);
+        let evidence = format!("{} is gone.", dir.display());
+        self.problem(task.id, Cause::Setup, About::Job, "The task's directory was deleted".into(), evidence);
+    }
+}

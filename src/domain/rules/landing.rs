@@ -1,0 +1,57 @@
+//! Accepted work, from its target's queue to its end.
+
+use super::{Draft, Ruling};
+use crate::domain::{About, BranchName, Cause, Condition, End, Event, Evidence, Merge, Message, Step, Task, TaskId};
+
+impl Draft<'_> {
+    /// Puts a kept branch in its target's queue.
+    pub(super) fn merge(&mut self, id: TaskId, into: Option<BranchName>) -> Ruling {
+        let task = self.state.find_task(id)?.clone();
+        if task.worktree().is_none() || task.is_reviewer() {
+            refuse!("{id} has no branch of its own to merge");
+        }
+        match (task.end(), task.merged()) {
+            (Some(End::Done), Some(commit)) => refuse!("{id} is already merged, as {}", commit.short()),
+            (Some(End::Done), None) if task.is_covered() => {
+                refuse!("the work of {id} is part of its parent's or its plan's")
+            }
+            (Some(End::Done), None) => self.emit(Event::Accepted { task: id, merge: true, into }),
+            _ => refuse!("only accepted work is merged, and {id} is {}", self.state.state_of(&task)),
+        }
+        Ok(())
+    }
+
+    /// Accepted work keeps its place in the queue, unless it fails in a way that it was not accepted in spite of.
+    pub(super) fn inspected(&mut self, id: TaskId, evidence: Evidence) {
+        let task = self.task(id);
+        let fails_anew = task.landing().is_some_and(|landing| landing.new_failures(&evidence.findings).count() > 0);
+        self.emit(Event::Inspected { task: id, evidence: evidence.into() });
+        if fails_anew {
+            self.emit(Event::Returned { task: id });
+        }
+    }
+
+    pub(super) fn conflicted(&mut self, task: &Task, files: &[String]) {
+        let summary = format!("The work conflicts with {}", task.target().map_or("its target", |target| target));
+        self.problem(task.id, Cause::Conflict, About::Conflict, summary, files.join("\n"));
+    }
+
+    pub(super) fn landed(&mut self, task: &Task, merge: Merge) {
+        if let Some(parent) = task.awaited_by()
+            && !merge.conflicted.is_empty()
+        {
+            let with = format!("the work of {}", task.id);
+            self.tell(parent, None, Message::Conflict { files: merge.conflicted.clone(), with });
+        }
+        let worktree = merge.commit.is_some().then_some(Condition::Unwanted);
+        self.emit(Event::Landed { task: task.id, merge, worktree });
+    }
+
+    /// A task is done when its work has landed and its worktree has been seen to.
+    pub(super) fn end_if_landed(&mut self, id: TaskId) {
+        let task = self.task(id);
+        if matches!(task.step(), Some(Step::Landed(_))) && !task.is_being_put_away() {
+            self.finish(id, End::Done, None);
+        }
+    }
+}

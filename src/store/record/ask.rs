@@ -1,0 +1,121 @@
+//! Stored signals, asks, decisions and messages.
+
+use indexmap::IndexMap;
+
+use super::mirror::Shared;
+use super::task::{Caps, End, Independence, Measure, Permissions, Scope};
+use crate::domain::{self, AskId, BranchName, MailId, TaskId};
+use crate::signal;
+
+record! {
+    struct Signal = signal::Signal {
+        kind: Kind,
+        fields: IndexMap<String, String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] questions: Vec<Question>,
+        #[serde(skip_serializing_if = "Option::is_none")] deliverables: Option<Vec<String>>,
+        raw: String,
+    }
+
+    enum Kind = signal::Kind { ClarificationNeeded, StopWork, DelegateWork, CompletionReport }
+
+    struct Question = signal::Question {
+        question_id: String,
+        text: String,
+        #[serde(skip_serializing_if = "Option::is_none")] context: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] options: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")] current_assumption: Option<String>,
+        #[serde(flatten)] extra: IndexMap<String, String>,
+    }
+
+    struct Malformed = signal::Malformed { raw: String, reason: String }
+}
+
+record! {
+    enum Subject = domain::Subject {
+        Signal(signal: Signal),
+        Live { id: String, request: Request },
+        Review,
+        Dispute,
+        Problem(problem: Problem),
+    }
+
+    enum Request = domain::Request { Tool(tool: ToolUse), Questions(questions: Vec<Question>) }
+
+    struct ToolUse = domain::ToolUse { tool: String, target: String, detail: String, reason: Option<String> }
+
+    enum Reply = domain::Reply { Allow, Deny(reason: String), Answers(answers: Vec<String>) }
+
+    struct Rule = domain::Rule { tool: String, prefix: Option<String> }
+
+    struct Problem = domain::Problem { cause: Cause, about: About, summary: String, evidence: String }
+
+    enum Cause = domain::Cause {
+        NoReport, Malformed, Crashed, Interrupted, Stalled, Auth, RateLimit, Budget, Timeout, Limit, Setup, Conflict,
+        Dependency,
+    }
+
+    enum About = domain::About {
+        Turn,
+        Reply(message: String),
+        Silence,
+        Job,
+        Conflict,
+        Dependency(task: TaskId),
+        Gate(gate: Gate),
+    }
+
+    enum Gate = domain::Gate { Budget(scope: Scope, measure: Measure), RateLimit(agent: String) }
+
+    enum Decision = domain::Decision {
+        Answer(texts: Vec<String>),
+        Pick(options: Vec<usize>),
+        Approve(approval: Approval),
+        Reject(reason: String),
+    }
+
+    struct Approval = domain::Approval {
+        message: Option<String>,
+        keep: bool,
+        always: bool,
+        prefix: Option<String>,
+        agent: Option<String>,
+        model: Option<String>,
+        permissions: Option<Permissions>,
+        prompt: Option<String>,
+        caps: Caps,
+    }
+}
+
+record! {
+    struct Mail = domain::Mail { id: MailId, ask: Option<AskId>, message: Shared<Message> }
+
+    enum Message = domain::Message {
+        Answers { answers: Vec<(String, String)>, comment: Option<String> },
+        Unanswered { questions: Vec<String>, reason: String },
+        Blocker { blocker: String, resolved: bool, text: Option<String>, checkpoint: String },
+        Permission { request: String, denial: Option<String> },
+        DelegationStarted { child: TaskId, title: String, independence: Independence, comment: Option<String> },
+        DelegationDeclined { title: String, reason: String },
+        ChildEnded { child: TaskId, title: String, end: End, report: String },
+        Handoff {
+            task: TaskId,
+            title: String,
+            end: End,
+            report: String,
+            excerpts: Vec<Excerpt>,
+            full_bytes: usize,
+            unmerged: Option<BranchName>,
+        },
+        SentBack { reason: Option<String>, findings: Vec<String> },
+        Outvoted { reasons: Vec<(String, String)> },
+        Ruling { author: TaskId, winner: String, position: String, to_author: bool },
+        Conflict { files: Vec<String>, with: String },
+        Restored {},
+        Human { text: String },
+        Note { from: String, text: String, wake: bool, hops: u32 },
+        Continue { reason: String },
+        Checkpoint { fields: String },
+    }
+
+    struct Excerpt = domain::Excerpt { path: String, text: String }
+}

@@ -1,0 +1,104 @@
+//! Stored events.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use super::ask::{Cause, Decision, Mail, Malformed, Reply, Rule, Signal, Subject};
+use super::mirror::Shared;
+use super::task::{Caps, End, Scope, Settings, Spec, Start, Usage};
+use super::work::{
+    Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, Step, Tally, Vote, Workspace,
+};
+use crate::domain::{self, AskId, BranchName, MailId, TaskId, TreeId};
+
+record! {
+    enum Event = domain::Event {
+        Configured {
+            settings: Shared<Settings>,
+            #[serde(default)] project_file: Arc<str>,
+            #[serde(default)] tasks: Vec<TaskId>,
+        },
+        Reconfigured { settings: Shared<Settings>, project_file: Arc<str> },
+        Relocated { from: PathBuf, to: PathBuf },
+        Held,
+        Released,
+        RuleAdded { rule: Rule },
+        RuleRevoked { rule: Rule },
+        Parked { agent: String, until: Timestamp, evidence: String },
+        Unparked { agent: String },
+
+        Planned { plan: TaskId, name: String, branch: BranchName, start: Option<Start> },
+        PlanClosing { task: TaskId },
+        Queued { task: TaskId, spec: Shared<Spec> },
+        Paused { task: TaskId },
+        Resumed { task: TaskId },
+        Assigned { task: TaskId, agent: String, holder: Option<Holder> },
+        Waived { task: TaskId, dependency: TaskId },
+        Progressed { task: TaskId, percent: u8, note: String },
+        Remarked { task: TaskId, remark: String },
+        Ended { task: TaskId, end: End, reason: Option<String> },
+        Reopened { task: TaskId },
+
+        PreparationNeeded { task: TaskId, preparation: Preparation },
+        Building { task: TaskId, workspace: Workspace },
+        WorktreeChanged { task: TaskId, condition: Condition, note: Option<String> },
+        CatchingUp { task: TaskId, catch_up: CatchUp },
+        Checkpointed { task: TaskId, checkpoint: Option<Checkpoint> },
+        Prepared { task: TaskId, workspace: Workspace },
+        Tidied { task: TaskId },
+
+        Mailed { to: Recipient, mail: Mail },
+        Passed { task: Option<TaskId>, agent: String, mail: Vec<MailId> },
+        Prompted { task: TaskId, prompt: String },
+        TurnStarted { task: TaskId, woken: bool },
+        Conversation { task: TaskId, id: Option<String> },
+        Heard { task: TaskId },
+        Signalled { task: TaskId, signal: Signal },
+        Garbled { task: TaskId, block: Malformed },
+        Replied { task: TaskId, request: String, reply: Reply, rule: Option<String> },
+        Halting { task: TaskId },
+        TurnEnded { task: TaskId, outcome: Outcome, closing: String, files: Vec<String>, snapshot: Option<TreeId> },
+
+        Asked { ask: AskId, task: TaskId, subject: Subject },
+        Decided { ask: AskId, task: TaskId, decision: Decision },
+        Withdrawn { ask: AskId, task: TaskId, reason: String },
+        DelegationRefused { task: TaskId, reason: String },
+
+        Delivered { task: TaskId, delivery: Shared<Delivery> },
+        Inspected { task: TaskId, evidence: Shared<Evidence> },
+        Rechecking { task: TaskId },
+        Outdated { task: TaskId },
+        Recalled { task: TaskId, retry: bool },
+        Accepted { task: TaskId, merge: bool, into: Option<BranchName> },
+        Stepped { task: TaskId, step: Step },
+        Returned { task: TaskId },
+        Landed { task: TaskId, merge: Merge, worktree: Option<Condition> },
+
+        VoteOpened { task: TaskId, vote: Vote },
+        Voted { task: TaskId, reviewer: TaskId, ballot: Ballot },
+        VoteSettled { task: TaskId, tally: Tally },
+        Ruled { task: TaskId, for_author: bool },
+        RulingReceived { task: TaskId, by: TaskId },
+
+        Charged { task: TaskId, day: Date, charge: Charge, usage: Usage },
+        Credited { task: TaskId, day: Date, credit: Credit, scope: Scope, amounts: Caps },
+    }
+
+    enum Holder = domain::Holder { Session(number: u64), Folder }
+
+    enum Recipient = domain::Recipient { Task(task: TaskId), Agent(name: String) }
+
+    enum Outcome = domain::Outcome {
+        Completed,
+        Stopped,
+        Forgotten,
+        Failed { cause: Cause, summary: String, evidence: String },
+    }
+
+    enum Charge = domain::Charge { Turn, Delegation }
+
+    enum Credit = domain::Credit { Grant, Completion, BugFound, Vote, Supervision }
+}

@@ -1,0 +1,130 @@
+//! Stored tasks, settings and amounts.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::mirror::Named;
+use crate::domain::{self, BranchName, CommitId, TaskId, Usd};
+use crate::signal;
+
+pub type Caps = BTreeMap<Measure, i64>;
+
+record! {
+    struct Spec = domain::Spec {
+        title: String,
+        prompt: String,
+        agent: String,
+        model: Option<String>,
+        permissions: Permissions,
+        place: Place,
+        origin: Origin,
+        priority: Priority,
+        after: Vec<TaskId>,
+        goals: Vec<String>,
+        deliverables: Vec<String>,
+        checks: Vec<String>,
+        retries: u32,
+        reviewers: Vec<String>,
+        threshold: Option<u32>,
+        auto_accept: bool,
+        caps: Caps,
+        inherited_owns: Vec<Vec<String>>,
+        playbook: Option<Playbook>,
+        handoff: Vec<String>,
+    }
+
+    struct Place = domain::Place {
+        dir: PathBuf,
+        worktree: bool,
+        base: Option<String>,
+        start: Option<Start>,
+        settings_branch: Option<BranchName>,
+        subfolder: Option<PathBuf>,
+    }
+
+    struct Start = domain::Start { commit: CommitId, branch: Option<BranchName> }
+
+    enum Origin = domain::Origin {
+        Human,
+        Child { parent: TaskId, independence: Independence },
+        Step { plan: TaskId, name: String, optional: bool },
+        Reviewer { author: TaskId },
+    }
+
+    enum Independence = signal::Independence { CanProceedParallel, BlocksCurrentWork, Optional }
+
+    enum Priority = signal::Priority {
+        #[serde(rename = "P0")] P0,
+        #[serde(rename = "P1")] P1,
+        #[serde(rename = "P2")] P2,
+    }
+
+    enum Permissions = domain::Permissions { #[serde(rename = "read-only")] ReadOnly, Ask, Edits, Full }
+
+    struct Playbook = domain::Playbook { name: String, text: String, sections: Vec<Section> }
+
+    struct Section = domain::Section { id: String, title: String, required: Vec<String> }
+
+    enum End = domain::End { Done, Failed, Cancelled, Skipped }
+}
+
+record! {
+    struct Settings = domain::Settings {
+        default_agent: Option<String>,
+        max_running: usize,
+        #[serde(default = "one")] max_checks: usize,
+        merge: bool,
+        stall_after_millis: i64,
+        check_timeout_millis: i64,
+        setup: Option<String>,
+        checks: Vec<String>,
+        notify: Vec<String>,
+        daily: Caps,
+        delegation: Delegation,
+        rewards: Rewards,
+        agents: Named<String, Agent>,
+    }
+
+    struct Delegation = domain::Delegation { max_depth: u32, max_per_root: usize, auto_approve: bool, cost: Usage }
+
+    struct Rewards = domain::Rewards { completion: Caps, bug_found: Caps, vote: Caps, supervision: Caps }
+
+    struct Agent = domain::Agent {
+        harness: Harness,
+        command: Vec<String>,
+        model: Option<String>,
+        role: Option<String>,
+        instructions: Option<String>,
+        permissions: Permissions,
+        owns: Vec<String>,
+        max_children: Option<usize>,
+        vote_weight: u32,
+        daily: Caps,
+        price: Option<Price>,
+        launcher: Vec<String>,
+        dir: Option<PathBuf>,
+    }
+
+    enum Harness = domain::Harness { Claude, Codex, Acp, Text, Outside }
+
+    struct Price = domain::Price { input: Usd, cached: Usd, output: Usd }
+
+    struct Usage = domain::Usage {
+        input: i64,
+        cached: i64,
+        output: i64,
+        cost: Usd,
+        unpriced: i64,
+        estimated: i64,
+        millis: i64,
+    }
+
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    enum Measure = domain::Measure { Tokens, InputTokens, OutputTokens, Usd, Time }
+
+    enum Scope = domain::Scope { Task(task: TaskId), Agent(name: String), Project }
+}
+
+fn one() -> usize {
+    1
+}

@@ -1,0 +1,148 @@
+//! Turns what is in a worktree into commits: a checkpoint after each turn, and the branch's tip after a report.
+
+use anyhow::{Context, Result};
+
+use super::snapshot::Snapshot;
+use super::{TaskContext, deliverable};
+use crate::domain::{Checkpoint, CommitId, Saved, Task, TreeId};
+use crate::text;
+
+/// How many of a turn's files the journal names.
+const MOST_FILES: usize = 500;
+
+/// What a turn left.
+#[derive(Default)]
+pub struct TurnRecord {
+    pub snapshot: Option<TreeId>,
+    /// Those that differ from when the last turn ended.
+    pub files: Vec<String>,
+    pub saved: Saved,
+}
+
+impl TaskContext {
+    /// Measures and saves the workspace at a turn's end.
+    pub fn record_turn(&self) -> Result<TurnRecord> {
+        let workspace = self.workspace()?;
+        let (Some(base), false) = (workspace.base(), self.is_lost()) else { return Ok(TurnRecord::default()) };
+        let Some(snapshot) = self.measure(&workspace.dir)? else { return Ok(TurnRecord::default()) };
+
+        // A journal of format 1 names trees that no ref held.
+        let before = match &self.task.snapshot {
+            Some(last) if self.has_tree(&snapshot, last)? => last,
+            _ => base,
+        };
+        let changes = if *snapshot.tree == *before { Vec::new() } else { self.changes(before, &snapshot.tree)? };
+        let files = changes.into_iter().take(MOST_FILES).map(|change| change.path).collect();
+        self.hold_tree(&snapshot.git, "snapshot", &snapshot.tree)?;
+        Ok(TurnRecord { saved: self.save_turn(&snapshot)?, snapshot: Some(snapshot.tree), files })
+    }
+
+    /// Saves a worktree whose last turn ended without that.
+    pub fn checkpoint(&self) -> Result<Saved> {
+        if self.state.host(&self.task).worktree().is_none() || self.is_lost() {
+            return Ok(Saved::default());
+        }
+        let snapshot = self.snapshot()?;
+        if let Some((before, after)) = self.setup_trees(&snapshot)? {
+            self.hold_tree(&snapshot.git, "before-setup", before)?;
+            self.hold_tree(&snapshot.git, "after-setup", after)?;
+        }
+        self.save_turn(&snapshot)
+    }
+
+    fn save_turn(&self, snapshot: &Snapshot) -> Result<Saved> {
+        let host = self.host();
+        let Some(worktree) = host.task.worktree() else { return Ok(Saved::default()) };
+        let (id, turn) = (self.task.id, self.task.turns);
+        let head = host.head()?;
+        let tree = host.work_in(snapshot, &head)?;
+        let commit = self.git().commit_onto(&head, &tree, &format!("Checkpoint of {id} after turn {turn}"))?;
+        self.hold(&format!("turn-{turn}"), &commit, &head)?;
+
+        let remarks = self.put_stashes_back(&worktree.base, &tree)?;
+        Ok(Saved { checkpoint: Some(Checkpoint { commit, tip: self.git().tip(&worktree.branch)? }), remarks })
+    }
+
+    /// Commits the work in a worktree to its branch, even if the agent has switched to another.
+    pub(super) fn commit(&self, message: &str) -> Result<CommitId> {
+        let (head, mut snapshot) = (self.head()?, self.snapshot()?);
+        if let Some(gap) = snapshot.gap.take() {
+            return Err(gap);
+        }
+        let commit = self.git().commit_onto(&head, &self.work_in(&snapshot, &head)?, message)?;
+        self.hold("work", &commit, &head)?;
+        self.set_branch(&commit)?;
+        self.set_index(&commit)?;
+        Ok(commit)
+    }
+
+    pub fn commit_report(&self) -> Result<CommitId> {
+        self.commit(&self.commit_message())
+    }
+
+    pub(super) fn commit_message(&self) -> String {
+        let plan = self.state.closed_plan(&self.task).map(|plan| format!("Plan {}", plan.name));
+        let subject = plan.as_ref().unwrap_or(&self.task.spec.title);
+        let done = self.state.under_review(&self.task);
+        let summary: String = done.filter_map(Task::summary).map(|summary| format!("{summary}\n\n")).collect();
+        text::clean(&format!("{subject}\n\n{summary}Bgsup-Task: {} ({})\n", self.task.id, self.task.agent)).into()
+    }
+
+    /// Puts the task's branch at a commit, and its worktree's HEAD on that branch. No file changes.
+    pub(super) fn set_branch(&self, commit: &CommitId) -> Result<()> {
+        let (git, branch) = (self.git_in_workspace()?, self.worktree()?.branch.reference());
+        git.set_ref(&branch, commit)?;
+        git.run(["symbolic-ref", "HEAD", &branch]).map(drop)
+    }
+
+    pub(super) fn set_index(&self, commit: &CommitId) -> Result<()> {
+        self.git_in_workspace()?.run(["reset", "--quiet", commit, "--", "."]).map(drop)
+    }
+
+    /// Where the agent has left HEAD, or else the branch.
+    pub(super) fn head(&self) -> Result<CommitId> {
+        let worktree = self.worktree()?;
+        match self.git_in_workspace()?.commit("HEAD")? {
+            Some(head) => Ok(head),
+            None => Ok(self.git().tip(&worktree.branch)?.unwrap_or_else(|| worktree.base.clone())),
+        }
+    }
+
+    /// The snapshot, without the files that are still as `setup` left them and that nobody delivers.
+    pub(super) fn work_in(&self, snapshot: &Snapshot, head: &CommitId) -> Result<TreeId> {
+        let Some((before, after)) = self.setup_trees(snapshot)? else { return Ok(snapshot.tree.clone()) };
+        let tasks = self.state.children(&self.task).chain([&self.task]);
+        let claims = tasks.flat_map(|task| self.of(task.id).claims());
+        let claimed: Vec<_> = claims.map(|claim| deliverable::covering(&claim)).collect();
+
+        let changed = snapshot.git.still_changed(before, after, &snapshot.tree)?.into_iter().map(|file| file.path);
+        let left: Vec<_> =
+            changed.filter(|path| !claimed.iter().any(|covers| covers(&path.to_string_lossy()))).collect();
+        snapshot.git.on_paths(["reset", "--quiet", head], &left)?;
+        Ok(snapshot.git.run(["write-tree"])?.into())
+    }
+
+    fn setup_trees(&self, snapshot: &Snapshot) -> Result<Option<&(TreeId, TreeId)>> {
+        match self.task.worktree().and_then(|worktree| worktree.setup.as_ref()) {
+            Some(trees) if self.has_tree(snapshot, &trees.0)? && self.has_tree(snapshot, &trees.1)? => Ok(Some(trees)),
+            _ => Ok(None),
+        }
+    }
+
+    fn has_tree(&self, snapshot: &Snapshot, tree: &TreeId) -> Result<bool> {
+        Ok(snapshot.git.resolve(&format!("{tree}^{{tree}}"))?.is_some())
+    }
+
+    /// Keeps a worktree's content under a ref that nothing removes, and returns its name.
+    pub(super) fn save(&self, tree: &TreeId) -> Result<String> {
+        let (id, head) = (self.task.id, self.host().head().context("the worktree cannot be read")?);
+        let commit = self.git().commit_onto(&head, tree, &format!("What {id} left"))?;
+        self.save_commit(&commit, &head)
+    }
+
+    pub(super) fn save_commit(&self, commit: &CommitId, known: &CommitId) -> Result<String> {
+        let name = format!("refs/bgsup/saved/{}-{}", self.task.id, text::head(commit, 7));
+        self.git().hold(&name, commit, Some(known))?;
+        Ok(name)
+    }
+}

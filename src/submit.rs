@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::config::{self, Options, PlanFile};
-use crate::domain::{ANY_AGENT, Agent, BranchName, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
+use crate::domain::{ANY_AGENT, Agent, AgentName, BranchName, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
 use crate::git::{Git, Refusal};
 use crate::harness::{KNOWN, install_hint};
 use crate::project::{self, Project};
@@ -44,7 +44,7 @@ impl Desk {
     pub fn default_agent(&self) -> Option<String> {
         let mut built_in =
             KNOWN.iter().map(|cli| cli.name).filter(|name| self.is_installed(&self.settings.agents[*name]));
-        self.settings.default_agent.clone().or_else(|| built_in.next().map(String::from))
+        self.settings.default_agent.as_deref().or_else(|| built_in.next()).map(String::from)
     }
 
     /// Whether the agent's command, or its launcher, can be found from here.
@@ -66,13 +66,13 @@ impl Desk {
     }
 
     /// An agent that can be started, by its proper name.
-    pub fn agent(&self, name: &str) -> Result<(String, Agent)> {
+    pub fn agent(&self, name: &str) -> Result<(AgentName, Agent)> {
         if name.eq_ignore_ascii_case(ANY_AGENT) {
             return Ok((ANY_AGENT.into(), Agent::default()));
         }
         let (name, agent) = self.settings.agent(name).map_err(|cause| anyhow!(cause))?;
         ensure!(self.is_installed(agent), install_hint(agent.local_command()));
-        Ok((name.into(), agent.clone()))
+        Ok((name.clone(), agent.clone()))
     }
 
     pub fn task(&self, prompt: String, options: Options) -> Result<Spec> {
@@ -111,7 +111,7 @@ impl Desk {
         }
         let (agent, profile) =
             self.agent(&options.agent.clone().or_else(|| self.default_agent()).with_context(none)?)?;
-        options.reviewers.iter().try_for_each(|reviewer| self.agent(reviewer).map(drop))?;
+        let reviewers = options.reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
         Ok(Spec {
             caps: options.caps(),
             title: options.title.map(|title| crate::text::one_line(&title, 80)).unwrap_or_default(),
@@ -127,7 +127,7 @@ impl Desk {
             deliverables: options.deliverables,
             checks: options.checks,
             retries: options.retries.unwrap_or(0),
-            reviewers: options.reviewers,
+            reviewers,
             threshold: options.threshold,
             auto_accept: options.auto_accept,
             inherited_owns: Vec::new(),

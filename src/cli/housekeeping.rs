@@ -91,7 +91,7 @@ pub fn mcp(agent: Option<String>, turn: &[String]) -> Result<()> {
             .filter(|(_, agent)| agent.harness == Harness::Outside)
             .collect::<Vec<_>>()[..]
         {
-            [(only, _)] => Role::Outside(only.clone()),
+            [(only, _)] => Role::Outside(only.to_string()),
             _ => bail!("say who joins: `bgsup mcp --agent NAME`, where NAME has `harness: outside` in the config"),
         },
     };

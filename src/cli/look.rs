@@ -30,7 +30,7 @@ pub fn tasks(out: &mut Printer, client: &mut Client) -> Result<()> {
         [
             task.id.into(),
             task.state.to_string(),
-            task.agent.clone(),
+            task.agent.to_string(),
             task.spent(),
             format!("{under}{}{notes}", task.title),
         ]

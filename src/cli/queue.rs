@@ -89,10 +89,10 @@ fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
                 _ => "    ├─".into(),
             };
             let facts = [
-                Some(spec.agent.clone()),
+                Some(spec.agent.to_string()),
                 (!step.after.is_empty()).then(|| format!("after {}", after(step).join(", "))),
                 step.optional.then(|| "optional".into()),
-                (!spec.reviewers.is_empty()).then(|| format!("reviewed by {}", spec.reviewers.join(", "))),
+                (!spec.reviewers.is_empty()).then(|| format!("reviewed by {}", text::list(&spec.reviewers))),
             ];
             let (facts, prompt) =
                 (facts.into_iter().flatten().collect::<Vec<_>>().join("; "), text::one_line(&spec.prompt, 200));

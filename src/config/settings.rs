@@ -102,7 +102,7 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
         settings.default_agent.clone().zip(sources.iter().rfind(|source| source.text.contains("default_agent")))
     {
         let name = settings.agent(&name).map_err(|cause| source.error(source.line_of(1, "default_agent"), cause))?.0;
-        settings.default_agent = Some(name.into());
+        settings.default_agent = Some(name.clone());
     }
     Ok(settings)
 }
@@ -115,7 +115,7 @@ fn set<T>(place: &mut T, value: Option<T>) {
 
 impl File {
     fn apply(self, settings: &mut Settings, source: &Source) -> Result<()> {
-        settings.default_agent = self.default_agent.or(settings.default_agent.take());
+        set(&mut settings.default_agent, self.default_agent.map(|name| Some(name.into())));
         set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
         set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
         set(&mut settings.merge, self.merge.map(|merge| merge.0));
@@ -153,7 +153,7 @@ impl File {
         for (name, profile) in self.agents.unwrap_or_default().0 {
             let line = source.line_of(source.line_of(1, "agents"), &format!("{name}:"));
             let known = settings.agent(&name).ok().map(|(name, agent)| (name.to_owned(), agent.clone()));
-            let (name, base) = known.map_or((name, None), |(name, agent)| (name, Some(agent)));
+            let (name, base) = known.map_or((name.into(), None), |(name, agent)| (name, Some(agent)));
             let agent = profile
                 .apply(&name, base, source)
                 .map_err(|(key, cause)| source.error(source.line_of(line, key), format!("agent `{name}`: {cause}")))?;

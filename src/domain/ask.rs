@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{AskId, Caps, Measure, Permissions, Request, Scope, TaskId};
+use super::{AgentName, AskId, Caps, Measure, Permissions, Request, Scope, TaskId};
 use crate::signal::{Kind, Question, Signal};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +82,7 @@ pub enum About {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
     Budget(Scope, Measure),
-    RateLimit(String),
+    RateLimit(AgentName),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,14 +3,14 @@
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 
-use super::{Caps, Gate, Measure, State, Task, TaskId, Usage};
+use super::{AgentName, Caps, Gate, Measure, State, Task, TaskId, Usage};
 
 /// Whom a cap binds. An agent's and the project's start afresh each local day.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     Task(TaskId),
-    Agent(String),
+    Agent(AgentName),
     Project,
 }
 
@@ -66,7 +66,7 @@ impl std::fmt::Display for Balance {
 
 impl State {
     pub fn balances(&self, scope: &Scope, now: &ZonedDateTime) -> Vec<Balance> {
-        let today = |agent: Option<&String>| self.credits.get(&(now.date(), agent.cloned()));
+        let today = |agent: Option<&AgentName>| self.credits.get(&(now.date(), agent.cloned()));
         let (caps, credits) = match scope {
             Scope::Task(task) => (&self.task(*task).spec.caps, Some(&self.task(*task).granted)),
             Scope::Agent(agent) => (&self.agent(agent).daily, today(Some(agent))),

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AskId, BranchName, Cause, Configuration, Decision, Finished, Holder, MailId, Milestone, Request, Saved, Spec,
-    Start, TaskId, TreeId, Usage,
+    AgentName, AskId, BranchName, Cause, Configuration, Decision, Finished, Holder, MailId, Milestone, Request, Saved,
+    Spec, Start, TaskId, TreeId, Usage,
 };
 use crate::signal::Reading;
 
@@ -18,7 +18,7 @@ pub enum Actor {
     /// A process of this task's turn.
     Agent(TaskId),
     /// The outside agent with this name.
-    Outside(String),
+    Outside(AgentName),
     Supervisor,
 }
 
@@ -85,7 +85,7 @@ pub struct NewPlan {
 #[serde(rename_all = "snake_case")]
 pub enum Recipient {
     Task(TaskId),
-    Agent(String),
+    Agent(AgentName),
 }
 
 /// What the daemon saw happen. No client can say these.

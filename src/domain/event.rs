@@ -8,9 +8,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{
-    Actor, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Condition, Decision, Delivery, End, Evidence, Holder,
-    Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope, Settings, Spec, Start, Step, Subject,
-    Tally, TaskId, TreeId, Usage, Vote, Workspace,
+    Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Condition, Decision, Delivery, End,
+    Evidence, Holder, Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope, Settings, Spec, Start,
+    Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -48,12 +48,12 @@ pub enum Event {
         rule: Rule,
     },
     Parked {
-        agent: String,
+        agent: AgentName,
         until: Timestamp,
         evidence: String,
     },
     Unparked {
-        agent: String,
+        agent: AgentName,
     },
 
     Planned {
@@ -77,7 +77,7 @@ pub enum Event {
     },
     Assigned {
         task: TaskId,
-        agent: String,
+        agent: AgentName,
         holder: Option<Holder>,
     },
     Waived {
@@ -138,7 +138,7 @@ pub enum Event {
     /// Mail went into the running turn or an MCP reply. Without a task, it came from the agent's own box.
     Passed {
         task: Option<TaskId>,
-        agent: String,
+        agent: AgentName,
         mail: Vec<MailId>,
     },
     /// The papertrail's copy of a prompt. It changes no state.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AskId, BranchName, End, MailId, TaskId};
+use super::{AgentName, AskId, BranchName, End, MailId, TaskId};
 use crate::signal::Independence;
 
 /// A message on its way to an agent.
@@ -75,7 +75,7 @@ pub enum Message {
     },
     Ruling {
         author: TaskId,
-        winner: String,
+        winner: AgentName,
         position: String,
         to_author: bool,
     },

@@ -41,7 +41,7 @@ pub use id::{AskId, MailId, TaskId};
 pub use job::{Finished, Job, Merge, Milestone, Prepared, Saved};
 pub use landing::CheckSlot;
 pub use message::{Excerpt, Mail, Message};
-pub use name::{BranchName, CommitId, TreeId};
+pub use name::{AgentName, BranchName, CommitId, TreeId};
 pub use permission::{Reply, Request, Rule, SHELL, ToolUse};
 pub use rules::decide;
 pub use schedule::{Due, schedule};

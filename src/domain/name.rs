@@ -32,6 +32,12 @@ macro_rules! names {
             }
         }
 
+        impl PartialEq<&str> for $name {
+            fn eq(&self, text: &&str) -> bool {
+                self.0 == *text
+            }
+        }
+
         impl Borrow<str> for $name {
             fn borrow(&self) -> &str {
                 &self.0
@@ -47,6 +53,8 @@ macro_rules! names {
 }
 
 names! {
+    /// As the settings spell it. What the human types stays a `String` until it has been looked up.
+    AgentName;
     CommitId;
     TreeId;
     /// A local branch, without `refs/heads/`.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{BranchName, Caps, Measure, Price, Spec, Usage, Vote};
+use super::{AgentName, BranchName, Caps, Measure, Price, Spec, Usage, Vote};
 use crate::text;
 
 /// The agent of a task that any outside agent may claim.
@@ -37,7 +37,7 @@ pub enum Showing {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    pub default_agent: Option<String>,
+    pub default_agent: Option<AgentName>,
     pub max_running: usize,
     pub max_checks: usize,
     pub merge: bool,
@@ -49,7 +49,7 @@ pub struct Settings {
     pub daily: Caps,
     pub delegation: Delegation,
     pub rewards: Rewards,
-    pub agents: IndexMap<String, Agent>,
+    pub agents: IndexMap<AgentName, Agent>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -203,9 +203,9 @@ impl Settings {
     }
 
     /// The proper name of an agent that can be held to these caps, and to the daily ones.
-    pub fn agent_for(&self, name: &str, caps: &Caps) -> Result<String, String> {
-        let any = Agent::default();
-        let (name, agent) = if name.eq_ignore_ascii_case(ANY_AGENT) { (ANY_AGENT, &any) } else { self.agent(name)? };
+    pub fn agent_for(&self, name: &str, caps: &Caps) -> Result<AgentName, String> {
+        let any = (&ANY_AGENT.into(), &Agent::default());
+        let (name, agent) = if name.eq_ignore_ascii_case(ANY_AGENT) { any } else { self.agent(name)? };
         let project = Some(&self.daily).filter(|_| agent.harness != Harness::Outside);
         if [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd))
             && !agent.has_known_cost()
@@ -214,11 +214,11 @@ impl Settings {
                 "{name} reports no cost, so a dollar cap cannot hold: give it a `price` in the config, or cap tokens instead"
             ));
         }
-        Ok(name.into())
+        Ok(name.clone())
     }
 
     /// The agent that a typed name means, in any letter case, with its own spelling of the name.
-    pub fn agent(&self, name: &str) -> Result<(&str, &Agent), String> {
+    pub fn agent(&self, name: &str) -> Result<(&AgentName, &Agent), String> {
         let found = self
             .agents
             .get_key_value(name)
@@ -230,7 +230,7 @@ impl Settings {
                 text::list(self.agents.keys())
             )
         };
-        found.map(|(name, agent)| (name.as_str(), agent)).ok_or_else(unknown)
+        found.ok_or_else(unknown)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BranchName, Caps, CommitId, Permissions, TaskId};
+use super::{AgentName, BranchName, Caps, CommitId, Permissions, TaskId};
 use crate::signal::{Independence, Priority};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,7 +12,7 @@ use crate::signal::{Independence, Priority};
 pub struct Spec {
     pub title: String,
     pub prompt: String,
-    pub agent: String,
+    pub agent: AgentName,
     pub model: Option<String>,
     pub permissions: Permissions,
     pub place: Place,
@@ -23,7 +23,7 @@ pub struct Spec {
     pub deliverables: Vec<String>,
     pub checks: Vec<String>,
     pub retries: u32,
-    pub reviewers: Vec<String>,
+    pub reviewers: Vec<AgentName>,
     pub threshold: Option<u32>,
     pub auto_accept: bool,
     pub caps: Caps,

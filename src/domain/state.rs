@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::{
-    Agent, Ask, AskId, BranchName, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, TreeId, Usage,
+    Agent, AgentName, Ask, AskId, BranchName, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, TreeId,
+    Usage,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +22,7 @@ pub struct State {
     pub(super) project_file: Arc<str>,
     pub(super) settings_by_file: OrdMap<Arc<str>, Arc<Settings>>,
     /// Every agent ever configured, so that removing one strands none of its tasks.
-    pub(super) profiles: OrdMap<String, Arc<Agent>>,
+    pub(super) profiles: OrdMap<AgentName, Arc<Agent>>,
     /// `t1` is the first.
     pub(super) tasks: Vector<Arc<Task>>,
     pub(super) asks: Vector<Arc<Ask>>,
@@ -32,14 +33,14 @@ pub struct State {
     pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
     pub(super) mails: u32,
     /// Notes for agents that had no task to receive them.
-    pub(super) boxes: OrdMap<String, Vec<Mail>>,
+    pub(super) boxes: OrdMap<AgentName, Vec<Mail>>,
     pub plans: OrdMap<TaskId, Arc<Plan>>,
     /// Each agent's tasks that are done, and all that count towards progress.
-    pub progress: OrdMap<String, (usize, usize)>,
-    pub days: OrdMap<Date, OrdMap<String, Usage>>,
+    pub progress: OrdMap<AgentName, (usize, usize)>,
+    pub days: OrdMap<Date, OrdMap<AgentName, Usage>>,
     /// What was added to a day's caps: an agent's, or with `None` the project's.
-    pub(super) credits: OrdMap<(Date, Option<String>), Caps>,
-    pub parked: OrdMap<String, Parking>,
+    pub(super) credits: OrdMap<(Date, Option<AgentName>), Caps>,
+    pub parked: OrdMap<AgentName, Parking>,
     pub rules: Vector<Rule>,
     /// The stop of everything is in force.
     pub held: bool,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
-    AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message, Origin, Preparation,
-    Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
+    AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message, Origin,
+    Preparation, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
 };
 use crate::signal::{Independence, Malformed, Signal};
 
@@ -20,7 +20,7 @@ pub struct Task {
     /// The text of the project's settings file that holds for it.
     pub project_file: Arc<str>,
     /// Who has the task now, which a hand-over or a claim may change.
-    pub agent: String,
+    pub agent: AgentName,
     pub created: Timestamp,
     /// When a turn last started or ended, or the task did.
     pub since: Timestamp,

@@ -1,6 +1,6 @@
 //! A weighted vote on one delivery.
 
-use super::TaskId;
+use super::{AgentName, TaskId};
 use crate::signal::Signal;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct Vote {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    pub agent: String,
+    pub agent: AgentName,
     pub task: TaskId,
     pub weight: u32,
     pub ballot: Option<Ballot>,

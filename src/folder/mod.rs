@@ -29,7 +29,7 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
         .agents
         .iter()
         .filter(|(_, agent)| agent.harness == Harness::Outside)
-        .map(|(name, _)| name.as_str())
+        .map(|(name, _)| &**name)
         .collect();
     let mut desks =
         outside.iter().map(|agent| outbox::Desk::open(project, &folder, agent)).collect::<Result<Vec<_>>>()?;
@@ -39,7 +39,7 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
     }
     // What was handed in is checked first, so that the folder shows where that left it.
     let settling = |task: &crate::view::TaskView| {
-        outside.contains(&task.agent.as_str())
+        outside.contains(&&*task.agent)
             && matches!(task.job, Some(Job::Checkpoint | Job::Inspect | Job::Land | Job::Tidy))
     };
     client.until(None, |listing| taken.is_empty() || listing.is_frozen || !listing.items.iter().any(settling))?;

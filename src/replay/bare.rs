@@ -82,7 +82,7 @@ pub fn frames<R: Read>(
     let opening = Opening {
         task: None,
         turn: 1,
-        agent: format.to_string(),
+        agent: format.to_string().into(),
         title: path.file_name().unwrap_or_default().to_string_lossy().into(),
         format,
     };

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Outcome, TaskId};
+use crate::domain::{AgentName, Outcome, TaskId};
 use crate::harness::Format;
 
 pub const MAGIC: &str = "bgsup-transcript 1\n";
@@ -38,7 +38,7 @@ pub enum Tag {
 pub struct Opening {
     pub task: Option<TaskId>,
     pub turn: u32,
-    pub agent: String,
+    pub agent: AgentName,
     pub title: String,
     pub format: Format,
 }

@@ -133,7 +133,7 @@ impl Form {
             )
         };
         let task = Field::text(ask.signal.as_ref().map_or("", |signal| signal.gist()), "");
-        let agent = Field::choice(agents.iter().map(|agent| agent.name.clone()).collect(), &ask.agent);
+        let agent = Field::choice(agents.iter().map(|agent| agent.name.to_string()).collect(), &ask.agent);
         let fields = [("Task", task), ("Agent", agent)].into_iter().chain(Form::CAPS.map(cap)).collect();
         Form {
             purpose: Purpose::Delegation(ask.id),

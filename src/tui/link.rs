@@ -106,7 +106,7 @@ fn answer(project: &Project, call: Call) -> Message {
                 .agents
                 .iter()
                 .filter(|(_, agent)| desk.is_installed(agent))
-                .map(|(name, _)| name.clone())
+                .map(|(name, _)| name.to_string())
                 .collect();
             if !agents.contains(&last.agent) {
                 last = Remembered { agent: desk.default_agent().unwrap_or_default(), ..Remembered::default() };

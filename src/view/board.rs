@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::domain::{
-    Balance, BranchName, CheckSlot, CommitId, Harness, Job, Origin, Permissions, Scope, Spec, Step, Task, TaskId,
-    TaskState, Usage,
+    AgentName, Balance, BranchName, CheckSlot, CommitId, Harness, Job, Origin, Permissions, Scope, Spec, Step, Task,
+    TaskId, TaskState, Usage,
 };
 use crate::signal::Priority;
 use crate::text;
@@ -36,7 +36,7 @@ pub struct Board {
 pub struct TaskView {
     pub id: TaskId,
     pub title: String,
-    pub agent: String,
+    pub agent: AgentName,
     pub state: TaskState,
     pub parent: Option<TaskId>,
     pub depth: usize,
@@ -79,7 +79,7 @@ pub struct PlanView {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentView {
-    pub name: String,
+    pub name: AgentName,
     pub harness: Harness,
     pub model: Option<String>,
     pub role: String,
@@ -159,7 +159,7 @@ impl Viewer<'_> {
     }
 
     pub fn agents(&self) -> Vec<AgentView> {
-        let view = |(name, agent): (&String, &crate::domain::Agent)| {
+        let view = |(name, agent): (&AgentName, &crate::domain::Agent)| {
             let running = self.state.active().filter(|task| task.agent == *name && task.turn.is_some()).count();
             AgentView {
                 name: name.clone(),
@@ -314,7 +314,7 @@ impl Viewer<'_> {
 
 impl TaskView {
     /// A running task of which only a recording is known.
-    pub fn recorded(id: TaskId, title: String, agent: String, since: Timestamp) -> TaskView {
+    pub fn recorded(id: TaskId, title: String, agent: AgentName, since: Timestamp) -> TaskView {
         TaskView {
             id,
             title,

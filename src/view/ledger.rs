@@ -6,12 +6,12 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::Viewer;
-use crate::domain::{Balance, Scope, TaskId, Usage, units};
+use crate::domain::{AgentName, Balance, Scope, TaskId, Usage, units};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     pub total: Usage,
-    pub agents: BTreeMap<String, Usage>,
+    pub agents: BTreeMap<AgentName, Usage>,
     /// With each task's title.
     pub tasks: Vec<(TaskId, String, Usage)>,
     pub days: BTreeMap<Date, Usage>,
@@ -23,7 +23,7 @@ pub struct Ledger {
 impl Viewer<'_> {
     pub fn ledger(&self) -> Ledger {
         let state = self.state;
-        let mut agents = BTreeMap::<String, Usage>::new();
+        let mut agents = BTreeMap::<AgentName, Usage>::new();
         state.days.values().flatten().for_each(|(agent, usage)| *agents.entry(agent.clone()).or_default() += *usage);
         let scopes = state
             .settings

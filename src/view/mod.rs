@@ -22,7 +22,7 @@ pub use output::{Entry, Lines};
 pub use trail::{TrailEntry, trail};
 pub use waits::Waits;
 
-use crate::domain::{CheckSlot, CommitId, State, TaskId};
+use crate::domain::{AgentName, CheckSlot, CommitId, State, TaskId};
 
 /// What is true of the project but is not in its journal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Conditions {
     /// The daemon has restarted, and no human has given it an environment to start turns with.
     pub lacks_environment: bool,
     /// The outside agents that are connected.
-    pub connected: Vec<String>,
+    pub connected: Vec<AgentName>,
     pub checks: BTreeMap<TaskId, CheckSlot>,
     /// For the tasks in review.
     pub outlooks: BTreeMap<TaskId, Outlook>,

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Isolation, Outcome, Plan, Recipient, Record,
-    Scope, State, Subject, Task, TaskId,
+    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Isolation, Outcome, Plan,
+    Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
 impl State {
@@ -257,7 +257,7 @@ impl State {
         }
     }
 
-    fn count(&mut self, (agent, end): (String, Option<End>), step: isize) {
+    fn count(&mut self, (agent, end): (AgentName, Option<End>), step: isize) {
         let (done, total) = self.progress.entry(agent).or_default();
         *done = done.saturating_add_signed(step * isize::from(end == Some(End::Done)));
         *total = total.saturating_add_signed(step * isize::from(!matches!(end, Some(End::Cancelled | End::Skipped))));

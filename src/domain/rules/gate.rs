@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{Draft, Ruling};
-use crate::domain::{About, Balance, Caps, Cause, Credit, Event, Gate, Measure, Scope, TaskId};
+use crate::domain::{About, AgentName, Balance, Caps, Cause, Credit, Event, Gate, Measure, Scope, TaskId};
 
 impl Draft<'_> {
     /// Stops turns at their caps, and keeps one ask open for each gate that holds a task up.
@@ -84,11 +84,11 @@ impl Draft<'_> {
     }
 
     /// Waits a minute, and twice as long after each further refusal, up to about half an hour.
-    pub(super) fn park(&mut self, agent: &str, evidence: String) {
+    pub(super) fn park(&mut self, agent: &AgentName, evidence: String) {
         if self.state.parked_until(agent).is_none() {
             let strikes = self.state.parked.get(agent).map_or(0, |parking| parking.strikes);
             let until = self.now.timestamp() + SignedDuration::from_mins(1 << strikes.min(5));
-            self.emit(Event::Parked { agent: agent.into(), until, evidence });
+            self.emit(Event::Parked { agent: agent.clone(), until, evidence });
         }
     }
 

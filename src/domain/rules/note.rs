@@ -19,7 +19,7 @@ impl Draft<'_> {
         }
         let from = match &self.actor {
             Actor::Agent(task) => format!("{} ({task})", self.state.find_task(*task)?.agent),
-            Actor::Outside(agent) => agent.clone(),
+            Actor::Outside(agent) => agent.to_string(),
             Actor::Human | Actor::Supervisor => "the operator's shell".into(),
         };
         let to = match to {
@@ -27,10 +27,10 @@ impl Draft<'_> {
             Recipient::Agent(name) => {
                 let name = self.state.settings.agent(&name)?.0;
                 // The agent's box serves whichever of its tasks goes next, but cannot wake one, and the sender may share it.
-                let needs_task = wake || own.iter().any(|task| task.agent == name);
+                let needs_task = wake || own.iter().any(|task| task.agent == *name);
                 let task =
-                    self.state.unfinished().find(|task| needs_task && task.agent == name && !self.speaks_for(task));
-                task.map_or_else(|| Recipient::Agent(name.into()), |task| Recipient::Task(task.id))
+                    self.state.unfinished().find(|task| needs_task && task.agent == *name && !self.speaks_for(task));
+                task.map_or_else(|| Recipient::Agent(name.clone()), |task| Recipient::Task(task.id))
             }
         };
         let wakeable = |task: &Task| task.end().is_none() && !self.state.is_stopped(task);

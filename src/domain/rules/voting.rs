@@ -69,7 +69,7 @@ impl Draft<'_> {
         vote.side(false).for_each(|(member, _)| self.reward(member.task, Credit::BugFound));
         if author.votes_lost == 0 {
             let reasons =
-                vote.side(false).map(|(member, ballot)| (member.agent.clone(), ballot.reason.clone())).collect();
+                vote.side(false).map(|(member, ballot)| (member.agent.to_string(), ballot.reason.clone())).collect();
             self.recall(author.id, false);
             self.tell(author.id, None, Message::Outvoted { reasons });
         } else {

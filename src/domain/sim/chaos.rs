@@ -396,7 +396,7 @@ impl Chaos {
             days
         );
         let (balance, today) =
-            (&state.balances(&Scope::Agent("codex".into()), now)[0], (now.date(), "codex".to_owned()));
+            (&state.balances(&Scope::Agent("codex".into()), now)[0], (now.date(), AgentName::from("codex")));
         assert_eq!(
             (balance.cap, balance.spent),
             (

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::mirror::Shared;
 use super::task::{Caps, End, Independence, Measure, Permissions, Scope};
-use crate::domain::{self, AskId, BranchName, MailId, TaskId};
+use crate::domain::{self, AgentName, AskId, BranchName, MailId, TaskId};
 use crate::signal;
 
 record! {
@@ -64,7 +64,7 @@ record! {
         Gate(gate: Gate),
     }
 
-    enum Gate = domain::Gate { Budget(scope: Scope, measure: Measure), RateLimit(agent: String) }
+    enum Gate = domain::Gate { Budget(scope: Scope, measure: Measure), RateLimit(agent: AgentName) }
 
     enum Decision = domain::Decision {
         Answer(texts: Vec<String>),
@@ -108,7 +108,7 @@ record! {
         },
         SentBack { reason: Option<String>, findings: Vec<String> },
         Outvoted { reasons: Vec<(String, String)> },
-        Ruling { author: TaskId, winner: String, position: String, to_author: bool },
+        Ruling { author: TaskId, winner: AgentName, position: String, to_author: bool },
         Conflict { files: Vec<String>, with: String },
         Restored {},
         Human { text: String },

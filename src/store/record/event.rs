@@ -12,7 +12,7 @@ use super::task::{Caps, End, Scope, Settings, Spec, Start, Usage};
 use super::work::{
     Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, Step, Tally, Vote, Workspace,
 };
-use crate::domain::{self, AskId, BranchName, MailId, TaskId, TreeId};
+use crate::domain::{self, AgentName, AskId, BranchName, MailId, TaskId, TreeId};
 
 record! {
     enum Event = domain::Event {
@@ -27,15 +27,15 @@ record! {
         Released,
         RuleAdded { rule: Rule },
         RuleRevoked { rule: Rule },
-        Parked { agent: String, until: Timestamp, evidence: String },
-        Unparked { agent: String },
+        Parked { agent: AgentName, until: Timestamp, evidence: String },
+        Unparked { agent: AgentName },
 
         Planned { plan: TaskId, name: String, branch: BranchName, start: Option<Start> },
         PlanClosing { task: TaskId },
         Queued { task: TaskId, spec: Shared<Spec> },
         Paused { task: TaskId },
         Resumed { task: TaskId },
-        Assigned { task: TaskId, agent: String, holder: Option<Holder> },
+        Assigned { task: TaskId, agent: AgentName, holder: Option<Holder> },
         Waived { task: TaskId, dependency: TaskId },
         Progressed { task: TaskId, percent: u8, note: String },
         Remarked { task: TaskId, remark: String },
@@ -51,7 +51,7 @@ record! {
         Tidied { task: TaskId },
 
         Mailed { to: Recipient, mail: Mail },
-        Passed { task: Option<TaskId>, agent: String, mail: Vec<MailId> },
+        Passed { task: Option<TaskId>, agent: AgentName, mail: Vec<MailId> },
         Prompted { task: TaskId, prompt: String },
         TurnStarted { task: TaskId, woken: bool },
         Conversation { task: TaskId, id: Option<String> },
@@ -89,7 +89,7 @@ record! {
 
     enum Holder = domain::Holder { Session(number: u64), Folder }
 
-    enum Recipient = domain::Recipient { Task(task: TaskId), Agent(name: String) }
+    enum Recipient = domain::Recipient { Task(task: TaskId), Agent(name: AgentName) }
 
     enum Outcome = domain::Outcome {
         Completed,

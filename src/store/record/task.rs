@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::mirror::Named;
-use crate::domain::{self, BranchName, CommitId, TaskId, Usd};
+use crate::domain::{self, AgentName, BranchName, CommitId, TaskId, Usd};
 use crate::signal;
 
 pub type Caps = BTreeMap<Measure, i64>;
@@ -13,7 +13,7 @@ record! {
     struct Spec = domain::Spec {
         title: String,
         prompt: String,
-        agent: String,
+        agent: AgentName,
         model: Option<String>,
         permissions: Permissions,
         place: Place,
@@ -24,7 +24,7 @@ record! {
         deliverables: Vec<String>,
         checks: Vec<String>,
         retries: u32,
-        reviewers: Vec<String>,
+        reviewers: Vec<AgentName>,
         threshold: Option<u32>,
         auto_accept: bool,
         caps: Caps,
@@ -70,7 +70,7 @@ record! {
 
 record! {
     struct Settings = domain::Settings {
-        default_agent: Option<String>,
+        default_agent: Option<AgentName>,
         max_running: usize,
         #[serde(default = "one")] max_checks: usize,
         merge: bool,
@@ -82,7 +82,7 @@ record! {
         daily: Caps,
         delegation: Delegation,
         rewards: Rewards,
-        agents: Named<String, Agent>,
+        agents: Named<AgentName, Agent>,
     }
 
     struct Delegation = domain::Delegation { max_depth: u32, max_per_root: usize, auto_approve: bool, cost: Usage }
@@ -122,7 +122,7 @@ record! {
     #[derive(PartialEq, Eq, PartialOrd, Ord)]
     enum Measure = domain::Measure { Tokens, InputTokens, OutputTokens, Usd, Time }
 
-    enum Scope = domain::Scope { Task(task: TaskId), Agent(name: String), Project }
+    enum Scope = domain::Scope { Task(task: TaskId), Agent(name: AgentName), Project }
 }
 
 fn one() -> usize {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::ask::Signal;
-use crate::domain::{self, BranchName, CommitId, TaskId, TreeId};
+use crate::domain::{self, AgentName, BranchName, CommitId, TaskId, TreeId};
 
 record! {
     struct Workspace = domain::Workspace { dir: PathBuf, isolation: Isolation, conflicted: Vec<String> }
@@ -89,7 +89,7 @@ record! {
         #[serde(default)] overruled: bool,
     }
 
-    struct Member = domain::Member { agent: String, task: TaskId, weight: u32, ballot: Option<Ballot> }
+    struct Member = domain::Member { agent: AgentName, task: TaskId, weight: u32, ballot: Option<Ballot> }
 
     struct Ballot = domain::Ballot { approves: bool, reason: String }
 

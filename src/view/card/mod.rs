@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub use stakes::{ballots, tally};
 
 use crate::domain::{
-    About, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse, Verdict,
+    About, AgentName, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse,
+    Verdict,
 };
 use crate::signal::{Kind, Question, Signal};
 use crate::text;
@@ -18,7 +19,7 @@ use crate::text;
 pub struct AskView {
     pub id: AskId,
     pub task: TaskId,
-    pub agent: String,
+    pub agent: AgentName,
     pub kind: String,
     pub cause: Option<Cause>,
     pub summary: String,

@@ -33,6 +33,21 @@ fn the_whole_story_by_keys() {
 }
 
 #[test]
+fn a_review_follows_its_target_by_itself_and_its_checks_can_be_run_again_and_watched() {
+    let rig = Rig::new();
+    let check = "test ! -e newer || { echo Running-$BGSUP_TASK; until [ -e $SCRIPTS/on.open ]; do sleep 0.02; done; }";
+    rig.run(&format!("--check '{check}'"), &["touch work; report"]);
+    let mut tui = Terminal::tui(&rig);
+    tui.ready("main, up to date");
+    rig.write("newer", "");
+    rig.commit();
+    tui.ready("main, 1 commit newer").press("C").see("being checked again");
+    tui.see("Running-t1");
+    rig.open_gate("on");
+    tui.see("main, up to date");
+}
+
+#[test]
 fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
     let rig = Rig::new();
     rig.config("max_running: 10");

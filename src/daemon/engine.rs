@@ -13,9 +13,11 @@ use tokio::time::Instant;
 
 use super::jobs::{self, Order};
 use super::kept::Keepers;
-use super::outlook::Outlooks;
+use super::watch::News;
 use super::{log, notify};
-use crate::domain::{self, Actor, CheckSlot, Command, Event, Job, MailId, Message, Observation, Record, State, TaskId};
+use crate::domain::{
+    self, Actor, CheckSlot, Command, Event, Job, MailId, Message, Observation, Record, State, Subject, TaskId,
+};
 use crate::os::{self, Environment};
 use crate::project::Project;
 use crate::prompt::Prompts;
@@ -35,7 +37,7 @@ type Call = Box<dyn FnOnce(&mut Engine) + Send>;
 pub struct Handle {
     calls: mpsc::Sender<Call>,
     pub keepers: Keepers,
-    pub outlooks: Outlooks,
+    pub news: Arc<News>,
     /// Rises with each change of state.
     pub version: watch::Sender<u64>,
     /// Rises with each piece of output, beside what each turn is doing.
@@ -93,8 +95,7 @@ impl Engine {
         let (sender, calls) = mpsc::channel(64);
         let conditions = Conditions { lacks_environment: true, ..Conditions::default() };
         let (version, output) = (watch::Sender::new(1), watch::Sender::default());
-        let handle =
-            Handle { calls: sender, keepers: Keepers::default(), outlooks: Outlooks::default(), version, output };
+        let handle = Handle { calls: sender, keepers: Keepers::default(), news: Arc::default(), version, output };
         let mut engine = Engine {
             ports: project.claimed_ports().into_iter().collect(),
             project,
@@ -292,11 +293,7 @@ impl Engine {
                 .and_then(|mut transcript| transcript.write(Tag::Decision, text.as_bytes()));
         }
         match event {
-            Event::Asked { ask, .. } | Event::Decided { ask, .. } | Event::Withdrawn { ask, .. }
-                if self.state.ask(*ask).subject == domain::Subject::Review =>
-            {
-                self.handle.outlooks.mark_stale()
-            }
+            Event::Asked { subject: Subject::Review, .. } => self.handle.news.branches.notify_one(),
             Event::Ended { .. } => self.release_ports(),
             _ => {}
         }

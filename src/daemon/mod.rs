@@ -13,6 +13,7 @@ mod outlook;
 mod server;
 mod surroundings;
 mod visit;
+mod watch;
 
 use std::fs::{self, File, Permissions};
 use std::io::Write;
@@ -42,7 +43,7 @@ pub fn serve(project: Project) -> Result<()> {
     rustix::stdio::dup2_stdout(File::create("/dev/null")?)?;
     let result = runtime.block_on(async {
         tokio::spawn(server::accept(listener, engine.handle()));
-        tokio::spawn(outlook::keep_current(engine.handle()));
+        tokio::spawn(watch::follow_refs(engine.handle()));
         // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
         tokio::spawn(engine.run()).await?
     });
@@ -110,7 +111,11 @@ fn clear_up(project: &Project, state: &State) -> Result<()> {
         let _ = transcript::repair(&project.transcript(task.id));
     }
     // There may be a whole worktree among them, which nobody should have to wait for.
-    let leftovers: Vec<_> = fs::read_dir(project.scratch())?.flatten().map(|entry| entry.path()).collect();
+    let of_format_1 = fs::read_dir(&project.state)?
+        .flatten()
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".tmp"));
+    let leftovers: Vec<_> =
+        fs::read_dir(project.scratch())?.flatten().chain(of_format_1).map(|entry| entry.path()).collect();
     std::thread::spawn(move || {
         for leftover in leftovers.iter().filter(|leftover| leftover.is_dir()) {
             workspace::delete(leftover).unwrap_or_else(|error| log(format_args!("{}: {error}", leftover.display())));

@@ -1,12 +1,9 @@
-//! Keeps each review's word on its target current: when a client asks, and when a branch moves. Nothing is polled.
+//! Keeps each review's word on its target current.
 
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use rustix::process::Signal;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::engine::{Engine, Handle};
@@ -17,37 +14,9 @@ use crate::workspace::TaskContext;
 /// How long a client waits for a fresh outlook before it is given the last one, and how long git has.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// A rebase moves refs many times in a row.
-const SETTLING: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Default)]
-pub struct Outlooks {
-    stale: Arc<Notify>,
-    one_at_a_time: Arc<Mutex<()>>,
-}
-
-impl Outlooks {
-    pub fn mark_stale(&self) {
-        self.stale.notify_one();
-    }
-}
-
-/// Runs for as long as the daemon does. Branches are watched only while a review is open.
-pub async fn keep_current(engine: Handle) {
-    let mut watched = None;
-    loop {
-        let git_dir = engine.with(|engine| engine.reviews().and_then(|(context, _)| context.project.git_dir)).await;
-        if git_dir != watched.as_ref().map(|(dir, _)| dir).cloned() {
-            watched = git_dir.map(|dir| {
-                let watcher = watch(&dir, engine.outlooks.clone());
-                (dir, watcher.map_err(|error| log(format_args!("cannot watch the branches: {error}"))))
-            });
-        }
-        refresh(engine.clone()).await;
-        engine.outlooks.stale.notified().await;
-        tokio::time::sleep(SETTLING).await;
-    }
-}
+/// So that an older look never overwrites a newer one.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 /// Before a client is shown a review.
 pub async fn freshen(engine: &Handle) {
@@ -55,25 +24,8 @@ pub async fn freshen(engine: &Handle) {
     let _ = timeout(CLIENT_PATIENCE, tokio::spawn(refresh(engine.clone()))).await;
 }
 
-fn watch(git_dir: &Path, outlooks: Outlooks) -> notify::Result<RecommendedWatcher> {
-    let branches = ["refs/heads", "reftable", "packed-refs"].map(|place| git_dir.join(place));
-    let places = branches.clone();
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let is_branch = |path: &Path| branches.iter().any(|place| path.starts_with(place));
-        if event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(|path| is_branch(path))) {
-            outlooks.mark_stale();
-        }
-    })?;
-    watcher.watch(git_dir, RecursiveMode::NonRecursive)?;
-    places
-        .iter()
-        .filter(|place| place.is_dir())
-        .try_for_each(|place| watcher.watch(place, RecursiveMode::Recursive))?;
-    Ok(watcher)
-}
-
-async fn refresh(engine: Handle) {
-    let _alone = engine.outlooks.one_at_a_time.lock().await;
+pub async fn refresh(engine: Handle) {
+    let _alone = ONE_AT_A_TIME.lock().await;
     let asked = engine.with(|engine| engine.reviews().map(|reviews| (reviews, engine.conditions.outlooks.clone())));
     let Some(((context, tasks), known)) = asked.await else { return };
     let supervisor = context.supervisor.clone();

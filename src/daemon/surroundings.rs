@@ -66,7 +66,7 @@ impl Engine {
         }
         self.project = Project { root, git_dir, ..self.project.clone() };
         self.take_up_location();
-        self.handle().outlooks.mark_stale();
+        self.handle().news.branches.notify_one();
     }
 
     fn relink_worktrees(&self) -> std::io::Result<()> {

@@ -28,8 +28,10 @@ impl Location {
         let Some((common, top)) = places.as_ref().ok().and_then(|places| places.split_once('\n')) else {
             // Tasks that are under way must stay in reach while git refuses their repository.
             let is_refused = places.is_err_and(|error| !is_outside_checkout(&error));
-            let mut candidates = dir.ancestors().take(if is_refused { usize::MAX } else { 1 });
-            let root = candidates.find(|root| root.join(".git/objects").is_dir());
+            // Git passes over a repository whose HEAD is damaged as if there were none.
+            let is_damaged = |root: &Path| Git::at(root).run(["rev-parse", "--git-dir"]).is_err();
+            let nearest = dir.ancestors().find(|root| root.join(".git/objects").is_dir());
+            let root = nearest.filter(|root| is_refused || *root == dir || is_damaged(root));
             return Ok(Location { root: root.unwrap_or(dir).into(), git_dir: root.map(|root| root.join(".git")) });
         };
         let git_dir = fs::canonicalize(common)?;

@@ -38,9 +38,10 @@ impl TaskContext {
     /// The workspace that the task is to have. A worktree's condition says what is still to be done to it.
     pub fn lay_out(&self) -> Result<Workspace> {
         let plan = self.task.plan().map(|plan| &*self.state.plans[&plan]);
+        let is_reviewer_again = self.task.is_reviewer() && self.task.worktree().is_some_and(Worktree::is_gone);
         match (self.task.preparation, &self.task.workspace, plan) {
             (Some(Preparation::WholePlan), Some(workspace), Some(plan)) => self.whole_plan(workspace, plan),
-            (_, Some(workspace), _) if !(self.task.is_reviewer() && self.is_lost()) => self.restore(workspace),
+            (_, Some(workspace), _) if !is_reviewer_again => self.restore(workspace),
             _ => self.create(plan),
         }
     }

@@ -20,7 +20,7 @@ struct Stash {
 }
 
 impl TaskContext {
-    /// Before a turn in a worktree: holds the user's stashes, as the parents of one commit.
+    /// Before and during a turn in a worktree: holds the user's stashes, as the parents of one commit.
     pub fn hold_stashes(&self) -> Result<()> {
         if self.state.host(&self.task).worktree().is_none() {
             return Ok(());

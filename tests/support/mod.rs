@@ -1,5 +1,6 @@
 //! A scratch project with scripted agents, and the built binary to run in it.
 
+pub mod accidents;
 pub mod mcp;
 pub mod model;
 pub mod terminal;
@@ -315,6 +316,19 @@ impl Rig {
         pids.filter(|pid| read(*pid, "environ").contains(&mark))
             .map(|pid| (pid, read(pid, "cmdline").replace('\0', " ")))
             .collect()
+    }
+
+    /// The children of a process, theirs, and so on, with their command lines.
+    pub fn descendants(&self, of: i32) -> Vec<(i32, String)> {
+        let threads = fs::read_dir(format!("/proc/{of}/task")).into_iter().flatten().flatten();
+        let children: String =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let with_own = |pid: i32| {
+            let line = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
+                .replace('\0', " ");
+            [(pid, line)].into_iter().chain(self.descendants(pid))
+        };
+        children.split_whitespace().flat_map(|pid| with_own(pid.parse().unwrap())).collect()
     }
 
     /// Those of turns and checks, keepers included.

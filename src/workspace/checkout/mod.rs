@@ -132,7 +132,7 @@ impl TaskContext {
         }
         for checkout in &on_branch {
             if let Some(files) = self.files_in_the_way(checkout, step)? {
-                self.finish_writing(checkout)?;
+                self.remove_own_files(checkout)?;
                 return Ok(Err(Obstacle::Files(checkout.dir.clone(), files)));
             }
         }
@@ -177,8 +177,10 @@ impl TaskContext {
             if self.was_writing(&checkout) {
                 self.wait_for_lock(&checkout)?;
                 self.outwait_writers([&checkout].into_iter())?;
+                self.match_head(&checkout, step)?;
+            } else {
+                self.remove_own_files(&checkout)?;
             }
-            self.match_head(&checkout, step)?;
         }
         self.release_index_locks()
     }

@@ -8,7 +8,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::domain::{CommitId, Move};
 use crate::git::{self, Checkout, Difference, Git, locks};
@@ -73,10 +73,13 @@ impl TaskContext {
         {
             self.put_back(checkout, step, &head)?;
         }
-        self.finish_writing(checkout)
+        self.remove_own_files(checkout)?;
+        // After a rename, nothing above has found its files.
+        ensure!(checkout.git_dir.is_dir(), "{} has been moved", checkout.dir.display());
+        Ok(())
     }
 
-    pub(super) fn finish_writing(&self, checkout: &Checkout) -> Result<()> {
+    pub(super) fn remove_own_files(&self, checkout: &Checkout) -> Result<()> {
         for ending in ["index.lock", "index", "writing"] {
             locks::remove(&self.own_file(checkout, ending))?;
         }

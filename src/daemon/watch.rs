@@ -1,0 +1,81 @@
+//! Hears from the file system when the user moves a branch or stashes, so that nothing has to be polled.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use super::engine::{Engine, Handle};
+use super::{log, outlook};
+
+/// A rebase moves refs many times in a row.
+const SETTLING: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct News {
+    /// A branch has moved, a review has opened, or the repository is somewhere else.
+    pub branches: Notify,
+    stash: Notify,
+}
+
+/// Runs for as long as the daemon does.
+pub async fn follow_refs(engine: Handle) {
+    tokio::spawn(follow_stash(engine.clone()));
+    let (mut watched, mut _watcher) = (None, None);
+    loop {
+        let git_dir = engine.with(|engine| engine.project.git_dir.clone()).await;
+        if git_dir != watched {
+            let watcher = git_dir.as_ref().map(|git_dir| watch(git_dir, engine.news.clone())).transpose();
+            _watcher = watcher.map_err(|error| log(format_args!("cannot watch the branches: {error}"))).ok();
+            watched = git_dir;
+        }
+        outlook::refresh(engine.clone()).await;
+        engine.news.branches.notified().await;
+        tokio::time::sleep(SETTLING).await;
+    }
+}
+
+/// A stash that the user makes during a turn is as easily taken by the agent as an older one.
+async fn follow_stash(engine: Handle) {
+    loop {
+        engine.news.stash.notified().await;
+        tokio::time::sleep(SETTLING).await;
+        let at_work = |engine: &mut Engine| {
+            let turns = engine.state.unfinished().filter(|task| task.turn.is_some());
+            let tasks: Vec<_> = turns.map(|task| task.id).collect();
+            tasks.into_iter().map(|task| engine.context(task)).collect::<Vec<_>>()
+        };
+        for context in engine.with(at_work).await {
+            if let Err(error) = super::server::blocking(move || context.hold_stashes()).await {
+                log(format_args!("cannot hold the stash: {error}"));
+            }
+        }
+    }
+}
+
+fn watch(git_dir: &Path, news: Arc<News>) -> notify::Result<RecommendedWatcher> {
+    let [branches, stash, packed, table] =
+        ["refs/heads", "refs/stash", "packed-refs", "reftable"].map(|name| git_dir.join(name));
+    let folders = [
+        (git_dir.into(), RecursiveMode::NonRecursive),
+        (git_dir.join("refs"), RecursiveMode::NonRecursive),
+        (branches.clone(), RecursiveMode::Recursive),
+        (table.clone(), RecursiveMode::NonRecursive),
+    ];
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
+        let touches = |place: &PathBuf| event.paths.iter().any(|path| path.starts_with(place));
+        if touches(&branches) || touches(&packed) || touches(&table) {
+            news.branches.notify_one();
+        }
+        if touches(&stash) || touches(&table) {
+            news.stash.notify_one();
+        }
+    })?;
+    for (folder, mode) in folders.iter().filter(|(folder, _)| folder.is_dir()) {
+        watcher.watch(folder, *mode)?;
+    }
+    Ok(watcher)
+}

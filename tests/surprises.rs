@@ -1,0 +1,172 @@
+//! What a review warns of, and the files that git ignores.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Rig, has, lacks};
+
+const TRUSTING: &str = "--auto-accept --check true";
+
+fn warnings(review: &Value) -> Vec<&str> {
+    review["warnings"].as_array().unwrap().iter().map(|warning| warning.as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_surprise_is_the_first_thing_in_a_review_and_is_never_accepted_by_itself() {
+    let rig = Rig::new().with_identity();
+    rig.sh("git branch release; touch feature; git add .; git commit -qm Feature; echo fixed > README.md; git commit -qam Fix; git tag fix");
+    for (script, words) in [
+        ("ask 'May I?'; report", &["t1 reported without waiting for an answer to: May I?"][..]),
+        ("echo KEY=1 > .env; report", &[".env (6 B) looks like a secret"]),
+        (
+            "mkdir conf; echo '-----BEGIN RSA PRIVATE KEY-----' > conf/x; report 'deliverables: conf'",
+            &["conf/x (32 B)"],
+        ),
+        ("head -c 6000000 /dev/zero > model.bin; report", &["model.bin (6.0 MB) is over 5 MB"]),
+        ("git checkout -q release; touch work; report", &["takes back newer commits of main", "Feature", "feature"]),
+        ("git reset -q --hard fix^; report", &["takes back", "Fix", "README.md"]),
+        ("git checkout release -- .; report", &["takes back", "Fix", "README.md"]),
+    ] {
+        let task = rig.run(TRUSTING, &[script]);
+        rig.reaches(&task, "in_review");
+        let review = rig.ask(&task, "review");
+        assert_eq!((&review["verdict"], warnings(&review).len()), (&json!("verified"), 1), "{script}");
+        has(review["detail"].as_str().unwrap().lines().next().unwrap(), words);
+        rig.sh("git commit -q --allow-empty -m Later");
+        rig.ok(&format!("recheck {task}"));
+        assert_eq!(warnings(&rig.ask(&task, "review")), warnings(&review), "a catch-up hides nothing");
+    }
+}
+
+#[test]
+fn what_the_report_names_or_is_ordinary_is_no_surprise() {
+    let rig = Rig::new().with_identity();
+    rig.sh("touch feature; git add .; git commit -qm Feature; echo mine >> README.md; git stash -q");
+    for script in [
+        "echo KEY=1 > .env; report 'deliverables: .env'",
+        "mkdir art; head -c 6000000 /dev/zero > art/a.bin; echo KEY= > .env.example; report 'deliverables: art'",
+        "rm feature .env; report",
+        "echo other >> README.md; git stash -q; git stash pop -q; git commit -qam Own; git commit -q --amend -m Mine; report",
+    ] {
+        assert_eq!(rig.wait(&rig.run(TRUSTING, &[script])), 0, "{script}");
+    }
+    assert_eq!((rig.landed("main").len(), rig.git("stash list").lines().count()), (4, 1));
+}
+
+#[test]
+fn a_stash_that_the_agent_took_is_put_back_and_the_work_that_holds_it_waits() {
+    for (stash, take) in [
+        ("echo mine >> README.md; git stash -q", "git stash pop -q; echo more >> README.md"),
+        ("echo mine > notes; git stash -qu -m Notes", "git stash pop -q; git gc -q --prune=now"),
+        ("echo mine >> README.md; git stash -q", "git stash apply -q"),
+    ] {
+        let rig = Rig::new().with_identity();
+        rig.sh(stash);
+        let before = rig.git("stash list '--format=%H %gs'");
+        let review = rig.ask(&rig.run(TRUSTING, &[&format!("{take}; report")]), "review");
+        has(warnings(&review)[0], &["holds changes from your stash"]);
+        assert_eq!(rig.git("stash list '--format=%H %gs'"), before);
+    }
+}
+
+#[test]
+fn a_stash_that_the_user_makes_during_the_turn_is_put_back_too() {
+    let rig = Rig::new().with_identity();
+    rig.run(TRUSTING, &["gate on; git stash pop -q; report"]);
+    rig.prompt("t1", 1);
+    rig.sh("echo mine >> README.md; git stash -q -m Late");
+    crate::support::until("it is held", || {
+        (!rig.git("for-each-ref refs/bgsup/tasks/t1/stashes").is_empty()).then_some(())
+    });
+    rig.open_gate("on");
+    has(&rig.ask("t1", "review")["warnings"], &["On main: Late"]);
+    assert_eq!(rig.git("stash list --format=%gs"), "On main: Late");
+}
+
+#[test]
+fn a_stash_is_put_back_after_a_crash_too_and_one_that_the_user_dropped_is_not() {
+    let rig = Rig::new().with_identity();
+    rig.sh("echo dropped >> README.md; git stash -q -m Dropped; echo taken >> README.md; git stash -q -m Taken");
+    rig.run("", &["git stash pop -q; hang"]);
+    rig.trace("t1.hangs");
+    rig.git("stash drop -q");
+    rig.kill_daemon();
+    crate::support::until("it is put back", || rig.ok("show t1").contains("put back").then_some(()));
+    assert_eq!(rig.git("stash list --format=%gs"), "On main: Taken");
+}
+
+#[test]
+fn children_and_steps_are_accepted_with_their_warnings_which_go_up() {
+    let rig = Rig::new();
+    rig.config("delegation: {auto_approve: true}");
+    rig.script("t2", &["ask 'May I?'; echo KEY=1 | tee .env > gone.pem; report"]);
+    rig.run(TRUSTING, &["delegate Part parallel", "rm gone.pem; report"]);
+    let review = rig.ask("t1", "review");
+    assert_eq!((&rig.task("t2")["state"], warnings(&review).len()), (&json!("done"), 2));
+    has(&review["warnings"], &["t2 reported without waiting", ".env (6 B)"]);
+
+    let step = "prompt: Work, auto_accept: true, checks: 'true'";
+    std::fs::write(rig.scratch("plan.yaml"), format!("steps: [{{id: a, {step}}}, {{id: b, after: a, {step}}}]"))
+        .unwrap();
+    rig.script("t3", &["ask 'Shall I?'; touch work; report"]);
+    rig.ok(&format!("plan '{}'", rig.scratch("plan.yaml").display()));
+    assert_eq!(warnings(&rig.ask("t4", "review")), ["t3 reported without waiting for an answer to: Shall I?"]);
+}
+
+fn ignoring() -> Rig {
+    let rig = Rig::new();
+    rig.write(".gitignore", "lib/\n*.local.sh\nnode_modules\n.venv\nbuild\n*.log\n");
+    rig.write(".worktreeinclude", "included.local.sh\n");
+    rig.write("run.sh", "");
+    rig.write("included.local.sh", "");
+    rig.commit();
+    rig
+}
+
+#[test]
+fn an_ignored_source_file_is_named_left_out_of_the_checks_and_kept_outside_git() {
+    let rig = ignoring();
+    let write = "mkdir -p src/lib; echo 'SECRET=1' > src/lib/util.sh; echo '. ./src/lib/util.sh' > app.sh; report";
+    rig.run("--retries 1 --check 'sh app.sh'", &[write, "test -e src/lib/util.sh && report"]);
+    has(rig.prompt("t1", 2), &["src/lib/util.sh: git ignores it"]);
+    let review = rig.decide("t1", "review", "approve");
+    assert_eq!(review["verdict"], "contradicted");
+    has(&review["evidence"], &["src/lib/util.sh", "not merged"]);
+
+    let kept = rig.state_dir().join("kept/t1");
+    has(&rig.task("t1")["status"], &["Merged into main", kept.to_str().unwrap()]);
+    assert_eq!(
+        (fs::read_to_string(kept.join("src/lib/util.sh")).unwrap().as_str(), rig.dir_of("t1").exists()),
+        ("SECRET=1\n", false)
+    );
+    lacks(rig.sh("git cat-file --batch --batch-all-objects | tr -cd '[:print:]'"), &["SECRET"]);
+}
+
+#[test]
+fn what_was_installed_built_brought_or_delivered_stays_for_the_checks() {
+    let rig = ignoring();
+    rig.config("setup: touch setup.local.sh");
+    let files = "node_modules/x/a.sh .venv/bin/a.sh build/a.sh lib/build/a.sh a.log delivered.local.sh";
+    let script = format!(
+        "for f in {files}; do mkdir -p $(dirname $f); touch $f; done; report 'deliverables: delivered.local.sh'"
+    );
+    rig.run(&format!("--check 'ls {files} setup.local.sh included.local.sh; touch check.local.sh'"), &[&script]);
+    for _ in 0..2 {
+        let review = rig.decide("t1", "review", "reject -m Again");
+        has(&review["evidence"], &["exit status 0"]);
+        lacks(&review["evidence"], &["No such file", "\"ignored\""]);
+    }
+}
+
+#[test]
+fn a_file_that_was_set_aside_comes_back_after_a_kill_and_clean_keeps_it() {
+    let rig = ignoring();
+    rig.run("--check 'touch $SCRIPTS/checking; sleep 600'", &["echo hours > work.local.sh; report"]);
+    rig.trace("checking");
+    assert!(!rig.dir_of("t1").join("work.local.sh").exists());
+    rig.kill_daemon();
+    rig.ok("cancel t1");
+    has(rig.ok("clean"), &["kept/t1"]);
+    assert_eq!(fs::read_to_string(rig.state_dir().join("kept/t1/work.local.sh")).unwrap(), "hours\n");
+}

@@ -1,0 +1,71 @@
+//! What a release left on disk opens whole, and can be finished.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Rig, SOURCE, has};
+
+/// Unpacks a state that `fixtures/states/freeze.sh` made, and changes the paths in it to the rig's.
+fn thaw(release: &str) -> Rig {
+    let mut rig = Rig::bare();
+    let top = rig.scratch("").components().as_path().display().to_string();
+    rig.sh(&format!("tar -xzf '{SOURCE}/fixtures/states/{release}.tar.gz' --no-same-owner -C '{top}'"));
+    rig.dir = rig.scratch("shop");
+    let frozen = fs::read_dir(rig.home.join("projects")).unwrap().next().unwrap().unwrap().file_name();
+    let state = rig.state_dir();
+    fs::rename(rig.home.join("projects").join(&frozen), &state).unwrap();
+
+    let moves = [
+        (format!("/tmp/frozen/home/projects/{}", frozen.display()), state.display().to_string()),
+        ("/tmp/frozen".into(), top),
+    ];
+    let journal = rusqlite::Connection::open(state.join("journal.db")).unwrap();
+    for (from, to) in moves {
+        journal.execute("UPDATE events SET body = replace(body, ?, ?)", [&from, &to]).unwrap();
+        rig.sh(&format!("sed -i 's|{from}|{to}|' .git/worktrees/*/gitdir '{}'/worktrees/*/.git", state.display()));
+    }
+    rig.config("setup: echo installed > setup.log\ndelegation: {auto_approve: true}");
+    fs::write(rig.scratch("scripts/checked"), "").unwrap();
+    rig
+}
+
+#[test]
+fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished() {
+    let rig = thaw("930445c");
+    let states: Vec<_> = rig.list("ls").iter().map(|task| task["state"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(
+        states.join(" "),
+        "done done failed cancelled waiting blocked in_review paused waiting blocked waiting done skipped waiting \
+         in_review delivered waiting queued"
+    );
+    assert_eq!(rig.task("t1")["merged"], rig.git("log --format=%H t1.txt"));
+    for task in ["t1", "t2", "t4", "t5", "t7", "t15"] {
+        has(rig.ok(&format!("diff {task}")), &[&format!("+{task}")]);
+        has(rig.ok(&format!("logs {task}")), &["turn 1"]);
+    }
+
+    rig.script("all", &["echo $BGSUP_TASK >> $BGSUP_TASK.txt; report"]);
+    rig.script("t9", &["echo both > README.md; report"]);
+    rig.ok("resume t8");
+    rig.ok("merge t2");
+    while rig.wait("") == 3 {
+        for ask in rig.list("inbox") {
+            assert!(ask["verdict"] != "contradicted" && ask["cause"] != "setup", "{ask:#}");
+            rig.ok(&if ask["kind"] == "question" {
+                format!("answer {} Red", ask["id"])
+            } else {
+                format!("approve {}", ask["id"])
+            });
+        }
+    }
+    let files = [1, 10, 11, 12, 14, 16, 17, 18, 2, 5, 6, 7, 8, 9].map(|number| format!("t{number}.txt\n")).concat();
+    assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\n{}", files.trim_end()));
+    assert_eq!(["t5.txt", "t17.txt", "README.md"].map(|file| rig.read(file)), ["t5\nt5\n", "t17\nt17\n", "both\n"]);
+    assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([12, "?? t15.txt"]));
+
+    rig.ok("clean");
+    let saved = rig.git("for-each-ref --format=%(refname) refs/bgsup/saved/t4-*");
+    assert_eq!(rig.git(&format!("show {saved}:t4.txt")), "t4");
+    rig.assert_no_debris();
+}

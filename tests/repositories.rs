@@ -311,7 +311,11 @@ fn a_disk_that_fills_during_a_landing_is_called_full_and_the_checkout_is_whole_m
         disk.fill_up_to(left);
         rig.ok("approve a1");
         has(&rig.ask("t1", "setup")["summary"], &["the disk is full"]);
-        assert_eq!((rig.git("status --porcelain").as_str(), rig.landed("main").len()), ("", 0), "{left}");
+        assert_eq!(
+            (rig.git("--no-optional-locks status --porcelain").as_str(), rig.landed("main").len()),
+            ("", 0),
+            "{left}"
+        );
         disk.free();
         rig.decide("t1", "setup", "approve");
         assert_eq!((rig.git("status --porcelain").as_str(), rig.landed("main").len()), ("", 1));
@@ -331,22 +335,16 @@ fn a_full_state_disk_is_called_full_and_all_goes_on_when_there_is_room() {
     rig.run("", &["test $(wc -c < big) = 3000000 && touch work; report"]);
     disk.fill_up_to(1_000_000);
     rig.ok("resume --all");
-    let said = || {
-        let output = rig.output("inbox");
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-    };
-    until("it is called full", || said().contains("disk is full").then_some(()));
+    has(&rig.ask("t1", "setup")["summary"], &["the disk is full"]);
     rig.ok("daemon stop");
-    has(said(), &["full"]);
-    lacks(said(), &["corrupt"]);
+    disk.free();
+    disk.fill_up_to(0);
+    let said = rig.refused("inbox");
+    has(&said, &["disk is full"]);
+    lacks(&said, &["corrupt"]);
 
     disk.free();
-    until("the review", || {
-        rig.output("wait t1");
-        let ask = rig.list("inbox").pop()?;
-        rig.ok(&format!("approve {}", ask["id"]));
-        (ask["kind"] == "review").then_some(())
-    });
+    ["setup", "review"].iter().for_each(|kind| drop(rig.decide("t1", kind, "approve")));
     assert_eq!(rig.read("work"), "");
     rig.assert_no_debris();
 }

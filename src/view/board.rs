@@ -260,6 +260,9 @@ impl Viewer<'_> {
                 format!("needs you: {}", text::list(asks))
             }
             (TaskState::Blocked, _) => format!("waits for {}", text::list(others)),
+            (_, Some(job)) if job.runs_users_commands() && self.conditions.lacks_environment => {
+                "waits for `bgsup` or `bgsup wait` to be run".into()
+            }
             (_, Some(Job::Inspect)) => self.check_status(task),
             (_, Some(Job::Land)) => "being merged".into(),
             (_, Some(Job::Tidy)) if matches!(task.step(), Some(Step::Landed(_))) => {

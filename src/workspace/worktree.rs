@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::TaskContext;
 use crate::domain::CommitId;
@@ -27,7 +28,12 @@ impl TaskContext {
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
         self.git().run(add.into_iter().chain([dir.as_os_str(), commit.as_ref()]))?;
         self.set_branch(commit)?;
-        self.git_in(dir).run(["read-tree", "--reset", "-u", commit]).context(NO_WORKTREE)?;
+        if let Err(error) = self.git_in(dir).run(["read-tree", "--reset", "-u", commit]) {
+            // It may have filled the disk, where the journal needs room to say so.
+            self.remove_worktree(dir)?;
+            let is_refused = error.is::<git::Refusal>() && !error.is::<git::DiskFull>();
+            return Err(if is_refused { error.context(NO_WORKTREE) } else { error });
+        }
 
         let checkout = self.source_checkout();
         self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
@@ -54,8 +60,8 @@ impl TaskContext {
 
     /// Deletes a worktree and its registration. The folder is renamed first, so no half of it can pass for the whole.
     pub(super) fn remove_worktree(&self, dir: &Path) -> Result<()> {
-        let trash = tempfile::tempdir_in(self.project.scratch())?.keep();
-        if let Err(error) = fs::rename(dir, trash.join("worktree"))
+        let trash = self.project.scratch().join(format!("{}-{}", self.task.id, Timestamp::now().as_nanosecond()));
+        if let Err(error) = fs::rename(dir, &trash)
             && error.kind() != ErrorKind::NotFound
         {
             return Err(error).with_context(|| format!("cannot remove {}", dir.display()));

@@ -64,6 +64,20 @@ fn a_kept_branch_is_checked_against_the_target_too_even_after_clean() {
 }
 
 #[test]
+fn a_kept_branch_that_the_user_is_on_does_not_move_under_them() {
+    let rig = Rig::new();
+    rig.decide(&rig.run("--check true", &["touch work; report"]), "review", "approve --no-merge");
+    rig.ok("clean");
+    rig.write("newer", "");
+    rig.commit();
+    rig.git("switch -q bgsup/t1-task-number-1");
+    let look = || rig.sh("git rev-parse HEAD; git status --porcelain --branch");
+    let before = look();
+    rig.ok("merge t1");
+    assert_eq!((look(), rig.git("ls-tree --name-only main").as_str()), (before, "README.md\nnewer\nwork"));
+}
+
+#[test]
 fn setup_mends_a_check_that_only_lacks_a_new_dependency() {
     let rig = Rig::new();
     rig.write(".gitignore", "node_modules\n");

@@ -31,7 +31,7 @@ impl State {
     pub fn can_go_on_landing(&self, task: &Task) -> bool {
         let Some(landing) = task.landing() else { return false };
         let runs_commands = landing.step == Step::Checking || task.preparation.is_some();
-        let is_halted = self.is_stopped(task) && (runs_commands || !landing.by_human);
+        let is_halted = self.is_stopped(task) && (runs_commands || !landing.overrides_stop);
         task.asks.is_empty() && (task.is_past_recall() || !is_halted)
     }
 

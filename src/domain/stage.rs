@@ -55,7 +55,8 @@ pub struct Work {
 pub struct Landing {
     /// Otherwise the branch is kept.
     pub merge: bool,
-    pub by_human: bool,
+    /// The human accepted it, and has stopped nothing since. It then lands even under an earlier stop.
+    pub overrides_stop: bool,
     /// The evidence as it was accepted. The work's own is replaced when the checks run again.
     pub accepted: Arc<Evidence>,
     pub step: Step,

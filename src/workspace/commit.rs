@@ -33,7 +33,7 @@ impl TaskContext {
         };
         let changes = if *snapshot.tree == *before { Vec::new() } else { self.changes(before, &snapshot.tree)? };
         let files = changes.into_iter().take(MOST_FILES).map(|change| change.path).collect();
-        self.hold_tree(&snapshot.git, "snapshot", &snapshot.tree)?;
+        self.hold_tree(&snapshot, "snapshot", &snapshot.tree)?;
         Ok(TurnRecord { saved: self.save_turn(&snapshot)?, snapshot: Some(snapshot.tree), files })
     }
 
@@ -44,8 +44,8 @@ impl TaskContext {
         }
         let snapshot = self.snapshot()?;
         if let Some((before, after)) = self.setup_trees(&snapshot)? {
-            self.hold_tree(&snapshot.git, "before-setup", before)?;
-            self.hold_tree(&snapshot.git, "after-setup", after)?;
+            self.hold_tree(&snapshot, "before-setup", before)?;
+            self.hold_tree(&snapshot, "after-setup", after)?;
         }
         self.save_turn(&snapshot)
     }

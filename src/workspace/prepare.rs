@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::TaskContext;
 use crate::domain::{
-    BranchName, CommitId, Condition, Isolation, Message, Origin, Place, Plan, Preparation, Prepared, Start, Task,
-    Workspace, Worktree,
+    BranchName, Checkpoint, CommitId, Condition, Isolation, Message, Origin, Place, Plan, Preparation, Prepared, Start,
+    Task, Workspace, Worktree,
 };
 use crate::git::{Checkout, Git};
 use crate::text;
@@ -48,11 +48,11 @@ impl TaskContext {
 
     /// Records what a worktree has gained by being set up, which is no part of the work.
     pub fn note_setup(&self) -> Result<Workspace> {
-        let (git, mut workspace) = (self.git_in_workspace()?, self.workspace()?.clone());
-        let (before, after) = (git.tree_of(&self.head()?)?, self.snapshot()?.tree);
+        let (snapshot, mut workspace) = (self.snapshot()?, self.workspace()?.clone());
+        let (before, after) = (self.git().tree_of(&self.head()?)?, snapshot.tree.clone());
         if before != after {
-            self.hold_tree(&git, "before-setup", &before)?;
-            self.hold_tree(&git, "after-setup", &after)?;
+            self.hold_tree(&snapshot, "before-setup", &before)?;
+            self.hold_tree(&snapshot, "after-setup", &after)?;
         }
         self.note_brought()?;
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
@@ -228,7 +228,13 @@ impl TaskContext {
         if let Condition::Moving(step) = &worktree.condition {
             self.git().set_ref(&worktree.branch.reference(), &step.to)?;
         }
-        if self.latest_work()?.is_none() {
+        let latest = self.latest_work()?;
+        // The user has taken the branch up since the worktree went, so it must not move under them.
+        if let (Some(commit), true) = (&latest, self.is_checked_out(&worktree.branch)?) {
+            worktree.branch = self.free_branch_name(&dir, commit)?;
+            worktree.checkpoint = Some(Checkpoint { commit: commit.clone(), tip: None });
+        }
+        if latest.is_none() {
             let tip = worktree.target.as_ref().map(|target| self.git().tip(target)).transpose()?.flatten();
             let start = tip.map_or_else(|| self.own_start().map(|start| start.commit), Ok)?;
             self.hold("start", &start, &start)?;
@@ -252,7 +258,7 @@ impl TaskContext {
             };
             return Ok(Workspace { isolation, ..workspace.clone() });
         };
-        if workspace.worktree().is_some_and(|worktree| worktree.branch == plan.branch) {
+        if workspace.worktree().is_some_and(|worktree| worktree.target.as_ref() != Some(&plan.branch)) {
             return self.restore(workspace);
         }
 

@@ -35,6 +35,7 @@ pub struct Snapshot {
     pub gap: Option<anyhow::Error>,
     /// Works on the index that the tree was written from.
     pub git: Git,
+    store: Store,
     _scratch: TempDir,
 }
 
@@ -105,7 +106,7 @@ impl TaskContext {
             Some(1) => Some(git.refusal(&added)),
             _ => return Err(git.refusal(&added)),
         };
-        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, git, _scratch: scratch }))
+        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, git, store, _scratch: scratch }))
     }
 
     /// Of the worktree that the task works in.
@@ -115,13 +116,19 @@ impl TaskContext {
 
     /// The tree of a directory, under the task's ref of this name.
     pub(super) fn held_tree(&self, dir: &Path, name: &str) -> Result<Option<TreeId>> {
-        let Some(Snapshot { tree, git, .. }) = self.measure(dir)? else { return Ok(None) };
-        self.hold_tree(&git, name, &tree)?;
-        Ok(Some(tree))
+        let Some(snapshot) = self.measure(dir)? else { return Ok(None) };
+        self.hold_tree(&snapshot, name, &snapshot.tree)?;
+        Ok(Some(snapshot.tree))
     }
 
-    pub(super) fn hold_tree(&self, git: &Git, name: &str, tree: &TreeId) -> Result<()> {
-        git.hold(&self.task_ref(name), tree, git.commit("HEAD")?.as_ref())
+    /// Holds a tree that lies where the snapshot's does. The private store is never collected, so it needs no refs.
+    pub(super) fn hold_tree(&self, snapshot: &Snapshot, name: &str, tree: &TreeId) -> Result<()> {
+        match snapshot.store {
+            Store::Repository(_) => {
+                snapshot.git.hold(&self.task_ref(name), tree, snapshot.git.commit("HEAD")?.as_ref())
+            }
+            Store::Private => Ok(()),
+        }
     }
 
     /// With paths from the task's directory, which may be a subfolder of the checkout.

@@ -69,10 +69,7 @@ impl TaskContext {
         let (git, branch) = (self.git(), &self.worktree()?.branch);
         self.remove_worktree(self.dir()?)?;
 
-        let mut is_in_use = keep_branch || self.is_target_of_another();
-        for checkout in self.repository()?.checkouts() {
-            is_in_use |= checkout.branch(&self.git_in(&checkout.dir)).is_ok_and(|on| on.as_ref() == Some(branch));
-        }
+        let is_in_use = keep_branch || self.is_target_of_another() || self.is_checked_out(branch)?;
         let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
         if self.task.merged().is_some() || self.task.is_reviewer() || self.task.turns == 0 {
             unneeded.extend(git.refs(&self.task_ref(""))?);

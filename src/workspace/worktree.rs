@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::TaskContext;
-use crate::domain::CommitId;
+use crate::domain::{BranchName, CommitId};
 use crate::git::{self, Checkout, Repository, locks};
 
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
@@ -56,6 +56,14 @@ impl TaskContext {
             (_, None) if self.task.turns > 0 => git.commit(&self.task_ref("work")),
             (_, None) => Ok(None),
         }
+    }
+
+    pub(super) fn is_checked_out(&self, branch: &BranchName) -> Result<bool> {
+        // A worktree that is half made or half removed is on none.
+        let is_on_it = |checkout: &Checkout| {
+            checkout.branch(&self.git_in(&checkout.dir)).is_ok_and(|on| on.as_ref() == Some(branch))
+        };
+        Ok(self.repository()?.checkouts().iter().any(is_on_it))
     }
 
     /// Deletes a worktree and its registration. The folder is renamed first, so no half of it can pass for the whole.

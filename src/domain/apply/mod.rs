@@ -55,7 +55,7 @@ impl State {
     }
 
     /// Whatever an event changes beyond the task that it names.
-    fn apply_to_project(&mut self, Record { at, event, .. }: &Record) {
+    fn apply_to_project(&mut self, Record { at, actor, event }: &Record) {
         match event {
             Event::Configured { settings, project_file, tasks } => {
                 let retiring = self.settings.agents.iter().map(|(name, agent)| (name.clone(), Arc::new(agent.clone())));
@@ -71,7 +71,13 @@ impl State {
                 self.settings_by_file.insert(project_file.clone(), settings.clone());
             }
             Event::Relocated { from, to } => self.relocate(from, to),
-            Event::Held => self.held = true,
+            Event::Held => {
+                self.held = true;
+                for task in self.active.clone() {
+                    let stage = &mut self.task_mut(task).stage;
+                    *stage = std::mem::take(stage).after(actor, event);
+                }
+            }
             Event::Released => self.held = false,
             Event::RuleAdded { rule } => self.rules.push_back(rule.clone()),
             Event::RuleRevoked { rule } => self.rules.retain(|kept| kept != rule),

@@ -36,8 +36,11 @@ impl Stage {
 
             (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { merge, .. }) => {
                 let accepted = Arc::clone(&work.evidence);
-                let landing = Landing { merge: *merge, by_human: *actor == Actor::Human, accepted, step: Step::Queued };
-                Stage::Landing(work, landing)
+                let overrides_stop = *actor == Actor::Human;
+                Stage::Landing(work, Landing { merge: *merge, overrides_stop, accepted, step: Step::Queued })
+            }
+            (Stage::Landing(work, landing), Event::Paused { .. } | Event::Held) => {
+                Stage::Landing(work, Landing { overrides_stop: false, ..landing })
             }
             (Stage::Landing(work, landing), Event::Stepped { step, .. }) => {
                 Stage::Landing(work, Landing { step: step.clone(), ..landing })

@@ -240,7 +240,7 @@ impl Chaos {
         for (task, job) in
             jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task))
         {
-            let was_wanted = task.is_past_recall() || task.landing().is_some_and(|landing| landing.by_human);
+            let was_wanted = task.is_past_recall() || task.landing().is_some_and(|landing| landing.overrides_stop);
             assert!(!job.runs_users_commands() && (*job != Job::Land || was_wanted), "{job:?} while stopped: {task:?}");
         }
         for queue in state.queues.values() {

@@ -81,6 +81,23 @@ fn the_stop_of_everything_starts_no_check_for_accepted_work() {
 }
 
 #[test]
+fn a_stop_holds_accepted_work_only_if_it_came_after_the_acceptance() {
+    for stop in [Command::StopAll, Command::Stop(TaskId::new(1))] {
+        for (comes_after, expected) in [(true, 0), (false, 1)] {
+            let mut world = World::new(|_| {});
+            let task = in_review(&mut world, &[]);
+            let mut commands =
+                [Command::Decide(world.ask(task).id, Decision::Approve(Approval::default())), stop.clone()];
+            if !comes_after {
+                commands.reverse();
+            }
+            commands.into_iter().for_each(|command| world.human(command));
+            assert_eq!(jobs(&world).len(), expected);
+        }
+    }
+}
+
+#[test]
 fn checks_go_to_landing_work_first_then_by_priority_and_within_max_checks() {
     let mut world = World::new(|settings| settings.max_checks = 2);
     let [old, urgent] =

@@ -211,7 +211,7 @@ fn work_that_changes_after_its_review_is_reviewed_again() {
     rig.run("", &[EDIT]);
     let first = rig.ask("t1", "review");
     fs::write(rig.dir_of("t1").join("late.txt"), "unreviewed").unwrap();
-    rig.decide("t1", "review", "approve");
+    has(String::from_utf8_lossy(&rig.output("approve a1").stderr), &["Nothing has reached main", "review a2"]);
     let second = rig.ask("t1", "review");
     assert_eq!(rig.git("rev-list --count main"), "1");
     assert_ne!(first["commit"], second["commit"]);

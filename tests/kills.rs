@@ -247,16 +247,17 @@ fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
             if unfinished.len() < 3 {
                 rig.ok("run --base main --auto-accept --check 'test -e lib/12' Work");
             }
-            if let Some(task) = unfinished.first().filter(|_| rng.u8(..20) == 0)
+            if let Some(task) = unfinished.first()
+                && rng.u8(..40) == 0
                 && rig.output(&format!("cancel {}", task["id"])).status.success()
             {
                 cancelled.insert(task["id"].to_string());
             }
             rig.output("wait --timeout 0s");
 
-            // The moment is a random number of looks at the processes away.
+            // The moment is a random number of commands away, so that tasks get on at any speed.
             let (daemon, kind) = (rig.daemon(), rng.usize(..4));
-            (0..rng.usize(..120)).for_each(|_| drop(rig.descendants(daemon)));
+            (0..rng.usize(..30)).for_each(|_| drop(rig.output("daemon status")));
             let named = |word: &str| {
                 let found = || rig.descendants(daemon).into_iter().find(|(_, line)| line.starts_with(word));
                 (0..200).find_map(|_| found()).map(|(pid, _)| pid).into_iter().collect()

@@ -93,6 +93,74 @@ fn setup_mends_a_check_that_only_lacks_a_new_dependency() {
 }
 
 #[test]
+fn what_a_second_setup_makes_stays_for_later_turns_and_is_no_work() {
+    let rig = Rig::new();
+    rig.config("setup: cp README.md installed\nchecks: cmp README.md installed");
+    rig.ask(&rig.run("", &["echo $BGSUP_TURN > work; report"]), "review");
+    rig.write("README.md", "newer");
+    rig.commit();
+    rig.ok("recheck t1");
+    for decision in ["reject -m Again", "approve"] {
+        assert_eq!(rig.decide("t1", "review", decision)["verdict"], "verified");
+    }
+    assert_eq!(rig.git("show --name-only --format= main"), "work");
+}
+
+#[test]
+fn a_catch_up_keeps_the_work_outside_a_sparse_cone_and_the_rest_out_of_it() {
+    let rig = Rig::new().with_identity();
+    rig.sh(
+        "mkdir src docs; touch src/a docs/old docs/gone; git add .; git commit -qm More; git sparse-checkout set src",
+    );
+    rig.ask(&rig.run("--check 'test -e docs/new'", &["mkdir docs; touch docs/new; report"]), "review");
+    rig.sh("git sparse-checkout disable; echo edit > docs/old; rm docs/gone; touch docs/added; git add .; git commit -qm Docs
+        git sparse-checkout set src");
+    rig.decide("t1", "review", "approve");
+    assert_eq!([rig.git("show --name-status --format= main"), rig.git("status --porcelain")], ["A\tdocs/new", ""]);
+    rig.assert_no_debris();
+}
+
+#[test]
+fn files_folders_links_and_modes_may_turn_into_each_other_and_be_put_back() {
+    for is_overtaken in [false, true] {
+        let rig = Rig::with_traps().with_identity();
+        rig.sh("mkdir folder; touch folder/a file tool; ln -s file link; git add .; git commit -qm More");
+        let script = "rm -r folder file link; ln -s . folder; mkdir file; touch file/b link; chmod +x tool; report";
+        rig.ask(&rig.run("--check true", &[script]), "review");
+        rig.sh("git commit -q --allow-empty -m Later; echo later >> README.md; git commit -qam Later");
+        if is_overtaken {
+            rig.trap(1, "*update-ref*refs/heads/main*", "$REAL_GIT switch -qc feature");
+        }
+        rig.decide("t1", "review", "approve");
+        assert_eq!((rig.landed("main").len(), rig.git("status --porcelain").as_str()), (1, ""));
+        assert_eq!(rig.dir.join("folder").is_symlink(), !is_overtaken);
+    }
+}
+
+#[test]
+fn a_worktree_of_the_users_that_git_has_lost_is_not_left_behind() {
+    let rig = Rig::new();
+    rig.sh("git worktree add -q -b feature ../linked");
+    rig.ask(&rig.run("--base feature", &["touch work; report"]), "review");
+    rig.sh("mv ../linked ../moved");
+    rig.decide("t1", "review", "approve");
+    has(&rig.ask("t1", "conflict")["detail"], &["git worktree repair"]);
+    rig.sh("git worktree repair ../moved");
+    rig.decide("t1", "conflict", "approve");
+    assert_eq!(rig.sh("cd ../moved; git status --porcelain; ls"), "README.md\nwork");
+}
+
+#[test]
+fn work_that_was_stacked_on_a_merged_task_can_follow_it() {
+    let rig = Rig::new();
+    rig.ask(&rig.run("", &["touch one; report"]), "review");
+    rig.ask(&rig.run("--base bgsup/t1-task-number-1", &["touch two; report"]), "review");
+    ["t1", "t2"].iter().for_each(|task| drop(rig.decide(task, "review", "approve")));
+    rig.ok("merge t2");
+    assert_eq!(rig.git("ls-tree --name-only main"), "README.md\none\ntwo");
+}
+
+#[test]
 fn work_accepted_in_spite_of_a_check_is_held_only_for_another() {
     for (file, state) in [("harmless", "done"), ("poison", "in_review")] {
         let rig = Rig::new();

@@ -15,7 +15,8 @@ fn warnings(review: &Value) -> Vec<&str> {
 #[test]
 fn a_surprise_is_the_first_thing_in_a_review_and_is_never_accepted_by_itself() {
     let rig = Rig::new().with_identity();
-    rig.sh("git branch release; touch feature; git add .; git commit -qm Feature; echo fixed > README.md; git commit -qam Fix; git tag fix");
+    rig.sh("git branch release; touch feature; git add .; git commit -qm Feature; echo fixed > README.md; git commit -qam Fix; git tag fix
+        git switch -qc wip; touch unfinished; git add .; git commit -qm Unfinished; git switch -q main");
     for (script, words) in [
         ("ask 'May I?'; report", &["t1 reported without waiting for an answer to: May I?"][..]),
         ("echo KEY=1 > .env; report", &[".env (6 B) looks like a secret"]),
@@ -26,6 +27,7 @@ fn a_surprise_is_the_first_thing_in_a_review_and_is_never_accepted_by_itself() {
         ("head -c 6000000 /dev/zero > model.bin; report", &["model.bin (6.0 MB) is over 5 MB"]),
         ("git checkout -q release; touch work; report", &["takes back newer commits of main", "Feature", "feature"]),
         ("git reset -q --hard fix^; report", &["takes back", "Fix", "README.md"]),
+        ("git checkout -q wip; report", &["holds commits of your branch wip"]),
         ("git checkout release -- .; report", &["takes back", "Fix", "README.md"]),
     ] {
         let task = rig.run(TRUSTING, &[script]);
@@ -47,7 +49,7 @@ fn what_the_report_names_or_is_ordinary_is_no_surprise() {
         "echo KEY=1 > .env; report 'deliverables: .env'",
         "mkdir art; head -c 6000000 /dev/zero > art/a.bin; echo KEY= > .env.example; report 'deliverables: art'",
         "rm feature .env; report",
-        "echo other >> README.md; git stash -q; git stash pop -q; git commit -qam Own; git commit -q --amend -m Mine; report",
+        "git switch -qc own; echo other >> README.md; git stash -q; git stash pop -q; git commit -qam Own; git commit -q --amend -m Mine; report",
     ] {
         assert_eq!(rig.wait(&rig.run(TRUSTING, &[script])), 0, "{script}");
     }
@@ -60,6 +62,8 @@ fn a_stash_that_the_agent_took_is_put_back_and_the_work_that_holds_it_waits() {
         ("echo mine >> README.md; git stash -q", "git stash pop -q; echo more >> README.md"),
         ("echo mine > notes; git stash -qu -m Notes", "git stash pop -q; git gc -q --prune=now"),
         ("echo mine >> README.md; git stash -q", "git stash apply -q"),
+        ("git rm -q README.md; git stash -q", "git stash pop -q"),
+        ("sed -i 2d README.md; git stash -q", "git stash pop -q; echo more >> README.md"),
     ] {
         let rig = Rig::new().with_identity();
         rig.sh(stash);
@@ -94,6 +98,27 @@ fn a_stash_is_put_back_after_a_crash_too_and_one_that_the_user_dropped_is_not() 
     rig.kill_daemon();
     crate::support::until("it is put back", || rig.ok("show t1").contains("put back").then_some(()));
     assert_eq!(rig.git("stash list --format=%gs"), "On main: Taken");
+    has(rig.ok("show t1"), &["(On main: Dropped) vanished", "git stash apply refs/bgsup/saved/t1-"]);
+}
+
+#[test]
+fn a_stash_that_the_user_popped_is_theirs_even_if_it_reaches_the_work() {
+    let rig = Rig::new().with_identity();
+    rig.sh("echo mine >> README.md; git stash -q");
+    rig.run(TRUSTING, &["gate on; git merge -q main; touch work; report"]);
+    rig.prompt("t1", 1);
+    rig.sh("git stash pop -q; git commit -qam Mine");
+    rig.open_gate("on");
+    assert_eq!((rig.wait("t1"), rig.git("stash list").as_str()), (0, ""));
+    lacks(rig.ok("show t1"), &["stash"]);
+}
+
+#[test]
+fn a_turn_that_ends_on_a_branch_of_the_users_is_remarked_on() {
+    let rig = Rig::new().with_identity();
+    rig.git("switch -qc other");
+    rig.run("--base main", &["git checkout -q main; git commit -q --allow-empty -m Direct; report"]);
+    has(&rig.ask("t1", "review")["detail"], &["ended on your branch main"]);
 }
 
 #[test]
@@ -169,4 +194,53 @@ fn a_file_that_was_set_aside_comes_back_after_a_kill_and_clean_keeps_it() {
     rig.ok("cancel t1");
     has(rig.ok("clean"), &["kept/t1"]);
     assert_eq!(fs::read_to_string(rig.state_dir().join("kept/t1/work.local.sh")).unwrap(), "hours\n");
+}
+
+#[test]
+fn an_ignored_source_file_is_kept_wherever_it_lies_and_whoever_had_its_name() {
+    for (before, file, options) in [
+        ("mkdir -p src/cache; touch src/cache/a.sh", "src/cache/k.local.sh", "--deliverable src"),
+        (":", "made.local.sh", "--check 'test -e made.local.sh || touch made.local.sh'"),
+        (":", "taken.local.sh", "--check true"),
+    ] {
+        let rig = ignoring().with_identity();
+        rig.sh(&format!("{before}; git add .; git commit -q --allow-empty -m More"));
+        rig.run(options, &["touch work; report", &format!("echo hours > {file}; report")]);
+        rig.decide("t1", "review", "reject -m Again");
+        has(&rig.ask("t1", "review")["evidence"], &[file, "git ignores it"]);
+        rig.sh("echo users > taken.local.sh; git add -f taken.local.sh; git commit -qm Taken");
+        rig.decide("t1", "review", "approve");
+        has(rig.ok("clean") + &rig.ok("show t1"), &["kept/t1"]);
+        assert_eq!(fs::read_to_string(rig.state_dir().join("kept/t1").join(file)).unwrap(), "hours\n");
+    }
+}
+
+#[test]
+fn a_plans_review_names_the_ignored_files_of_its_steps() {
+    let rig = ignoring();
+    fs::write(rig.scratch("plan.yaml"), "steps: [{id: a, prompt: Work}, {id: b, after: a, prompt: Work}]").unwrap();
+    rig.script("all", &["touch $BGSUP_TASK $BGSUP_TASK.local.sh; report"]);
+    rig.ok(&format!("plan '{}'", rig.scratch("plan.yaml").display()));
+    has(&rig.ask("t2", "review")["evidence"], &["t1.local.sh", "t2.local.sh"]);
+}
+
+#[test]
+fn what_the_target_stops_ignoring_does_not_become_the_agents_work() {
+    let rig = ignoring().with_identity();
+    rig.run("--check true", &["mkdir node_modules; touch node_modules/x work; report", "report"]);
+    rig.ask("t1", "review");
+    rig.sh("rm included.local.sh; echo other > .gitignore; git commit -qam Other");
+    rig.ok("recheck t1");
+    rig.decide("t1", "review", "reject -m Again");
+    rig.decide("t1", "review", "approve");
+    assert_eq!(rig.git("show --name-only --format= main"), "work");
+}
+
+#[test]
+fn a_check_that_rewrites_the_work_is_said_to() {
+    let rig = Rig::new();
+    rig.run("--check 'echo formatted > work'", &["echo raw > work; report"]);
+    has(&rig.ask("t1", "review")["detail"], &["uncommitted"]);
+    has(&rig.decide("t1", "review", "approve")["evidence"], &["rewrote it"]);
+    assert_eq!(rig.read("work"), "raw\n");
 }

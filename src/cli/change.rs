@@ -178,7 +178,12 @@ fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Ve
     let subject = done.task.or(named);
     let mut progress = Progress::default();
     let is_over = |listing: &Listing<TaskView>| {
-        let landing = listing.items.iter().find(|task| Some(task.id) == subject && task.is_landing && waits_for_merge);
+        // Work that has changed since its review is inspected again before it is back.
+        let is_coming_back = |task: &TaskView| {
+            done.accepted && task.state == TaskState::Delivered && matches!(task.job, Some(Job::Prepare | Job::Inspect))
+        };
+        let is_on_its_way = |task: &TaskView| (task.is_landing && waits_for_merge) || is_coming_back(task);
+        let landing = listing.items.iter().find(|task| Some(task.id) == subject && is_on_its_way(task));
         landing.inspect(|task| progress.show(task));
         listing.is_frozen || (landing.is_none() && !listing.items.iter().any(|task| task.is_stopping))
     };
@@ -190,7 +195,13 @@ fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Ve
             Vec::new()
         }
     };
-    Ok((tasks.into_iter().find(|task| Some(task.id) == subject), done.queued))
+    let task = tasks.into_iter().find(|task| Some(task.id) == subject);
+    if let Some(task) =
+        task.as_ref().filter(|task| done.accepted && task.state == TaskState::InReview && task.commit.is_none())
+    {
+        remark(format_args!("Nothing has reached {}: there is a new review.", text::list(&task.target)));
+    }
+    Ok((task, done.queued))
 }
 
 fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {

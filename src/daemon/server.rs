@@ -264,6 +264,7 @@ impl Connection {
                         .filter_map(Event::task)
                         .collect(),
                     task: own().find_map(Event::task),
+                    accepted: own().any(|event| matches!(event, Event::Accepted { .. })),
                 })
             })
             .await

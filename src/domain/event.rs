@@ -115,6 +115,10 @@ pub enum Event {
         condition: Condition,
         note: Option<String>,
     },
+    WorktreeReady {
+        task: TaskId,
+        setup: Option<(TreeId, TreeId)>,
+    },
     CatchingUp {
         task: TaskId,
         catch_up: CatchUp,
@@ -334,6 +338,7 @@ impl Event {
             | PreparationNeeded { task, .. }
             | Building { task, .. }
             | WorktreeChanged { task, .. }
+            | WorktreeReady { task, .. }
             | CatchingUp { task, .. }
             | Checkpointed { task, .. }
             | Prepared { task, .. }

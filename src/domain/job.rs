@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, Workspace};
+use super::{CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, TreeId, Workspace};
 
 /// A task has one job at a time. All but a turn can be repeated after a crash, from wherever they had got to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +34,10 @@ pub enum Milestone {
     Building(Workspace),
     /// It is about to move the task's worktree.
     CatchingUp(CatchUp),
-    CaughtUp,
+    /// The worktree has caught up, or been set up again. With the trees without and with what is no part of the work.
+    Ready(Option<(TreeId, TreeId)>),
     /// It is about to delete the worktree, having saved what `note` says.
-    Discarding {
-        keep_branch: bool,
-        note: Option<String>,
-    },
+    Discarding { keep_branch: bool, note: Option<String> },
     /// It is about to move the target.
     Moving(Move),
     /// The target has not moved, and its checkout is as it was.

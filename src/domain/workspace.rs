@@ -40,7 +40,7 @@ pub struct Worktree {
     pub own_base: Option<CommitId>,
     /// Where a catch-up has put the branch since the work was last inspected.
     pub caught_up: Option<CommitId>,
-    /// The trees before and after it was set up, if that changed it.
+    /// The trees without and with what is no part of the work, such as what `setup` left, if there is any.
     pub setup: Option<(TreeId, TreeId)>,
     /// The last turn's, until the work is committed to the branch.
     pub checkpoint: Option<Checkpoint>,

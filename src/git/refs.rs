@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Checkout, Git};
+use super::{Checkout, Git, Refusal};
 use crate::domain::{BranchName, CommitId};
 
 /// How long to wait for the user's `git gc`.
@@ -69,22 +69,27 @@ impl Git {
     /// Puts a new commit or tree under a ref, where `git gc` cannot take it. `known` is a commit that is safe already.
     ///
     /// A gc that began earlier does not see the ref, and `--prune=now` spares nothing for being new. So that gc is
-    /// waited out, and the objects are counted afterwards.
+    /// waited out and the objects are counted: first, since a broken ref would make the user's own gc fail, and
+    /// then again for one that began in between.
     pub fn hold(&self, name: &str, object: &str, known: Option<&CommitId>) -> Result<()> {
+        self.check_whole(object, known)?;
         self.set_ref(name, object)?;
+        let checked = self.check_whole(object, known);
+        if checked.as_ref().is_err_and(|error| error.is::<Refusal>()) {
+            self.delete_refs(&[name.into()])?;
+        }
+        checked
+    }
+
+    fn check_whole(&self, object: &str, known: Option<&CommitId>) -> Result<()> {
         self.wait_out_gc()?;
         let safe = known.iter().flat_map(|commit| [format!("^{commit}"), format!("^{commit}^{{tree}}")]);
         let count = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", object].map(String::from);
-        let counted = self.output(count.into_iter().chain(safe), b"")?;
-        if !counted.status.success() {
-            self.delete_refs(&[name.into()])?;
-            return Err(self.refusal(&counted));
-        }
-        Ok(())
+        self.run(count.into_iter().chain(safe)).map(drop)
     }
 
     /// Waits for the `git gc` that is running now, if one is.
-    pub fn wait_out_gc(&self) -> Result<()> {
+    fn wait_out_gc(&self) -> Result<()> {
         let Some(supervisor) = &self.supervisor else { return Ok(()) };
         let collector = || supervisor.repository.as_ref()?.collector();
         let (first, deadline) = (collector(), Instant::now() + GC_PATIENCE);

@@ -268,6 +268,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         | Event::PreparationNeeded { .. }
         | Event::Building { .. }
         | Event::WorktreeChanged { .. }
+        | Event::WorktreeReady { .. }
         | Event::Checkpointed { .. }
         | Event::Stepped { .. }
         | Event::Passed { .. }

@@ -98,6 +98,8 @@ pub struct Done {
     pub queued: Vec<TaskId>,
     /// The task that the command was about.
     pub task: Option<TaskId>,
+    /// It accepted that task's work.
+    pub accepted: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

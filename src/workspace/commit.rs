@@ -1,5 +1,7 @@
 //! Turns what is in a worktree into commits: a checkpoint after each turn, and the branch's tip after a report.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::snapshot::Snapshot;
@@ -59,7 +61,14 @@ impl TaskContext {
         let commit = self.git().commit_onto(&head, &tree, &format!("Checkpoint of {id} after turn {turn}"))?;
         self.hold(&format!("turn-{turn}"), &commit, &head)?;
 
-        let remarks = self.put_stashes_back(&worktree.base, &tree)?;
+        let mut remarks = self.put_stashes_back(&worktree.base, &tree)?;
+        if let Some(branch) = host.git_in_workspace()?.head_branch()?
+            && host.users_branches()?.contains(Path::new(&*branch))
+        {
+            remarks.push(format!(
+                "Turn {turn} ended on your branch {branch}. Whatever the agent committed there is on it, unchecked."
+            ));
+        }
         Ok(Saved { checkpoint: Some(Checkpoint { commit, tip: self.git().tip(&worktree.branch)? }), remarks })
     }
 
@@ -120,6 +129,19 @@ impl TaskContext {
             changed.filter(|path| !claimed.iter().any(|covers| covers(&path.to_string_lossy()))).collect();
         snapshot.git.on_paths(["reset", "--quiet", head], &left)?;
         Ok(snapshot.git.run(["write-tree"])?.into())
+    }
+
+    /// For a worktree whose work is all committed: the trees without and with the rest, if there is any.
+    ///
+    /// That is what `setup` has made, and after a catch-up also what the target has stopped ignoring.
+    pub fn uncommitted(&self) -> Result<Option<(TreeId, TreeId)>> {
+        let (before, snapshot) = (self.git().tree_of(&self.head()?)?, self.snapshot()?);
+        if before == snapshot.tree {
+            return Ok(None);
+        }
+        self.hold_tree(&snapshot, "before-setup", &before)?;
+        self.hold_tree(&snapshot, "after-setup", &snapshot.tree)?;
+        Ok(Some((before, snapshot.tree)))
     }
 
     fn setup_trees(&self, snapshot: &Snapshot) -> Result<Option<&(TreeId, TreeId)>> {

@@ -5,21 +5,26 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::deliverable::{self, Presence};
 use super::{TaskContext, worktree};
+use crate::domain::Move;
 use crate::git::{self, locks};
 
 /// Folders of dependencies, builds and caches, beside those whose names begin with a dot.
-const GENERATED: &str = "node_modules bower_components jspm_packages venv env virtualenv site-packages vendor deps \
-    third_party Pods Carthage DerivedData dist dist-newstyle build _build out output target bin obj zig-out gen \
-    generated __generated__ __pycache__ coverage htmlcov _site storybook-static cache tmp temp log logs";
+const GENERATED: &str = "node_modules bower_components jspm_packages venv virtualenv site-packages vendor Pods Carthage \
+    DerivedData dist dist-newstyle build _build out target zig-out __generated__ __pycache__ htmlcov _site \
+    storybook-static";
+/// Names that source folders have too. They count only where git ignores the whole folder.
+const GENERATED_IF_IGNORED: &str = "env deps third_party output bin obj gen generated coverage cache tmp temp log logs";
 
-/// A list of the ignored files that `setup`, `.worktreeinclude` or the checks brought.
+/// A list of the ignored files that `setup` or `.worktreeinclude` brought, and one of the versions that checks wrote.
 const BROUGHT: &str = "brought";
+const FROM_CHECKS: &str = "from-checks";
 /// While the checks run: lists of the ignored files that were there and of those set aside, and the folder for these.
 const PRESENT: &str = "present";
 const SET_ASIDE: &str = "set-aside";
@@ -32,13 +37,23 @@ impl TaskContext {
             // In a worktree of format 1, nothing says whose they are.
             return self.note_brought().map(|()| Vec::new());
         };
-        let mut files: Vec<_> = self.ignored_files()?.difference(&brought).cloned().collect();
+        let (from_checks, mut files) = (self.read_list(FROM_CHECKS)?.unwrap_or_default(), Vec::new());
+        for path in self.ignored_files()?.difference(&brought) {
+            if !from_checks.contains(&self.stamped(path)?) {
+                files.push(path.clone());
+            }
+        }
         if files.is_empty() {
             return Ok(files);
         }
+
         let tracked = self.git_in_workspace()?.paths(["ls-files", "-z"])?;
         let kinds: HashSet<_> = tracked.iter().map(|path| kind(path)).collect();
-        let is_delivered = deliverable::among(&self.probe(self.dir()?));
+        // To deliver `src` is to speak of its tracked files.
+        let has_tracked = |found: &Presence| matches!(found, Presence::Found(place, _) if tracked.iter().any(|file| file.starts_with(place)));
+        let mut delivered = self.probe(self.dir()?);
+        delivered.retain(|found| !has_tracked(found));
+        let is_delivered = deliverable::among(&delivered);
         files.retain(|path| kinds.contains(&kind(path)) && !is_delivered(&path.to_string_lossy()));
         Ok(files)
     }
@@ -65,7 +80,7 @@ impl TaskContext {
         let present = self.ignored_files()?;
         self.write_list(PRESENT, &present)?;
         self.write_list(SET_ASIDE, &files)?;
-        let aside = self.aside(FILES);
+        let aside = self.beside(FILES);
         for path in &files {
             move_file(&self.dir()?.join(path), &aside.join(path))?;
         }
@@ -75,26 +90,44 @@ impl TaskContext {
     /// Ends a run of the checks, whether or not that finished.
     pub fn put_ignored_back(&self) -> Result<()> {
         let Some(files) = self.read_list(SET_ASIDE)? else { return Ok(()) };
-        let aside = self.aside(FILES);
+        let aside = self.beside(FILES);
         for path in files.iter().filter(|path| aside.join(path).symlink_metadata().is_ok()) {
             move_file(&aside.join(path), &self.dir()?.join(path))?;
         }
 
         let before = self.read_list(PRESENT)?.unwrap_or_default();
-        let mut brought = self.read_list(BROUGHT)?.unwrap_or_default();
-        brought.extend(self.ignored_files()?.difference(&before).cloned());
-        self.write_list(BROUGHT, &brought)?;
-        locks::remove(&self.aside(SET_ASIDE))?;
+        let earlier = self.read_list(FROM_CHECKS)?.unwrap_or_default();
+        let earlier: HashSet<_> = earlier.iter().filter_map(|stamped| stamped.parent()).collect();
+        let mut made = self.ignored_files()?;
+        made.retain(|path| !files.contains(path) && (!before.contains(path) || earlier.contains(path.as_path())));
+        self.write_list(FROM_CHECKS, &made.iter().map(|path| self.stamped(path)).collect::<Result<_>>()?)?;
+        locks::remove(&self.beside(SET_ASIDE))?;
         Ok(worktree::delete(&aside)?)
     }
 
     /// Copies the agent's ignored source files out of a worktree that is about to go. Says where to.
     pub(super) fn keep_ignored(&self) -> Result<Option<String>> {
-        let (files, kept) = (self.ignored_sources()?, self.project.kept(self.task.id));
-        for path in &files {
-            worktree::copy(&self.dir()?.join(path), &kept.join(path))?;
+        let kept = self.project.kept(self.task.id);
+        self.keep(&self.ignored_sources()?)?;
+        Ok(kept.exists().then(|| format!("its files that git lacks are kept in {}", kept.display())))
+    }
+
+    /// Before a move of the worktree: copies out those that it would overwrite with tracked files.
+    pub fn keep_ignored_in_the_way(&self, Move { from, to }: &Move) -> Result<()> {
+        let dir = self.dir()?;
+        let added = self.git().differences(from, to)?.into_iter().filter(|change| change.old.is_none());
+        let taken: Vec<_> = added.map(|change| change.path).filter(|path| dir.join(path).exists()).collect();
+        if taken.is_empty() {
+            return Ok(());
         }
-        Ok((!files.is_empty()).then(|| format!("its files that git ignores are kept in {}", kept.display())))
+        let mut files = self.ignored_sources()?;
+        files.retain(|file| taken.iter().any(|path| file.starts_with(path)));
+        self.keep(&files)
+    }
+
+    fn keep(&self, files: &[PathBuf]) -> Result<()> {
+        let (dir, kept) = (self.dir()?, self.project.kept(self.task.id));
+        Ok(files.iter().try_for_each(|path| worktree::copy(&dir.join(path), &kept.join(path)))?)
     }
 
     /// The ignored files outside generated folders.
@@ -109,29 +142,20 @@ impl TaskContext {
                 continue;
             }
             let walk = walkdir::WalkDir::new(dir.join(top.components().as_path())).follow_root_links(false).into_iter();
-            let entries = walk.filter_entry(|entry| !(entry.file_type().is_dir() && is_generated(entry.path())));
+            let entries =
+                walk.filter_entry(|entry| !(entry.file_type().is_dir() && is_generated_if_ignored(entry.path())));
             let found = entries.flatten().filter(|entry| !entry.file_type().is_dir());
             files.extend(found.filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned())));
         }
         Ok(files)
     }
 
-    fn aside(&self, name: &str) -> PathBuf {
-        self.project.beside_worktree(self.task.id).join(name)
-    }
-
-    fn read_list(&self, name: &str) -> Result<Option<BTreeSet<PathBuf>>> {
-        match fs::read(self.aside(name)) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            read => Ok(Some(git::entries(&read?).map(git::path).collect())),
-        }
-    }
-
-    fn write_list(&self, name: &str, files: &BTreeSet<PathBuf>) -> Result<()> {
-        let draft = self.aside("draft");
-        fs::create_dir_all(self.project.beside_worktree(self.task.id))?;
-        fs::write(&draft, git::list(files))?;
-        Ok(fs::rename(draft, self.aside(name))?)
+    /// A file's path with its size and time, so that it stands for this version only.
+    fn stamped(&self, path: &Path) -> Result<PathBuf> {
+        let found = self.dir()?.join(path).symlink_metadata().ok();
+        Ok(path.join(
+            found.map_or("gone".into(), |found| format!("{}-{}.{}", found.len(), found.mtime(), found.mtime_nsec())),
+        ))
     }
 }
 
@@ -144,9 +168,13 @@ fn is_generated(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let has_usual_name = GENERATED.split_whitespace().any(|usual| usual == name)
         || ["build-", "cmake-build-", "bazel-", "."].iter().any(|start| name.starts_with(start))
-        || ["cache", ".egg-info", ".dist-info"].iter().any(|end| name.ends_with(end));
+        || ["_cache", "-cache", ".egg-info", ".dist-info"].iter().any(|end| name.ends_with(end));
     has_usual_name
         || ["pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", ".git"].iter().any(|file| folder.join(file).exists())
+}
+
+fn is_generated_if_ignored(folder: &Path) -> bool {
+    is_generated(folder) || GENERATED_IF_IGNORED.split_whitespace().any(|name| folder.ends_with(name))
 }
 
 fn move_file(from: &Path, to: &Path) -> std::io::Result<()> {

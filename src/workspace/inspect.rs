@@ -112,7 +112,41 @@ impl TaskContext {
             let detail = "git ignores it, so it is not merged, and the checks run without it";
             evidence.findings.push(Finding::new(Test::Ignored, files, None, detail));
         }
+        evidence.findings.extend(self.ignored_of_covered());
         Ok(())
+    }
+
+    /// The ignored files of the children and steps that this review covers, which never came along.
+    fn ignored_of_covered(&self) -> Vec<Finding> {
+        let children =
+            self.state.children(&self.task).filter(|child| child.awaited_by().is_some()).map(|child| &**child);
+        let others = children
+            .chain(self.state.covered_steps(&self.task))
+            .filter_map(|other| Some((other.id, other.evidence()?)));
+        let mut findings = Vec::new();
+        let mut name = |files: String, task| {
+            let detail = format!(
+                "{task} wrote it and git ignores it, so it is not merged; `bgsup show {task}` says where it is"
+            );
+            findings.push(Finding::new(Test::Ignored, files, None, detail));
+        };
+        for (task, evidence) in others {
+            evidence
+                .findings
+                .iter()
+                .filter(|found| found.test == Test::Ignored)
+                .for_each(|found| name(found.claim.clone(), task));
+        }
+
+        // A plan's last step had a worktree of its own before this one.
+        let kept = self.project.kept(self.task.id);
+        if self.task.closes_plan && kept.exists() {
+            let files =
+                deliverable::walk(&kept).filter_map(|file| Some(file.strip_prefix(&kept).ok()?.display().to_string()));
+            let detail = format!("git ignores it, so it is not merged; it is kept in {}", kept.display());
+            findings.push(Finding::new(Test::Ignored, text::some_of(files), None, detail));
+        }
+        findings
     }
 
     /// What has landed on the target since the work was last inspected, as a cause to suspect.
@@ -131,11 +165,20 @@ impl TaskContext {
 
     /// Records the workspace's tree as the checks have left it.
     pub fn settle(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
-        if let (Some(work), Some(settled), None) = (evidence.commit(), &settled, &evidence.keeps_worktree) {
+        if let (Some(work), Some(settled)) = (evidence.commit(), &settled) {
             let left = self.git().differences(work, settled)?;
-            let files = text::some_of(left.iter().map(|file| file.path.display()));
-            let why = format!("setup or the checks left uncommitted changes there, which are not merged: {files}");
-            evidence.keeps_worktree = (!left.is_empty()).then_some(why);
+            let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();
+            let rewritten = text::some_of(left.iter().filter(|path| evidence.changes_file(path)));
+            if !rewritten.is_empty() {
+                let detail =
+                    "a check or `setup` rewrote it, and later checks saw that; the agent's version is what lands";
+                evidence.findings.push(Finding::new(Test::Scope, rewritten, None, detail));
+            }
+            if !left.is_empty() {
+                let files = text::some_of(&left);
+                let why = format!("setup or the checks left uncommitted changes there, which are not merged: {files}");
+                evidence.keeps_worktree.get_or_insert(why);
+            }
         }
         evidence.settled = settled;
         Ok(())

@@ -81,7 +81,9 @@ impl TaskContext {
         if tree == self.git().tree_of(&tip)? {
             return Ok(Course::Finished(Finished::Landed(nothing_to_merge(&parent.worktree()?.branch, &tip))));
         }
-        self.commit_for(&tip, &tree).map(Course::Move)
+        let step = self.commit_for(&tip, &tree)?;
+        parent.keep_ignored_in_the_way(&step)?;
+        Ok(Course::Move(step))
     }
 
     fn commit_for(&self, tip: &CommitId, tree: &TreeId) -> Result<Move> {
@@ -191,10 +193,10 @@ fn nothing_to_merge(target: &BranchName, tip: &CommitId) -> Merge {
 }
 
 fn blocked(target: &BranchName, obstacle: &Obstacle) -> Finished {
-    let what = if matches!(obstacle, Obstacle::Files(..)) {
-        "Uncommitted changes are"
-    } else {
-        "An unfinished git command is"
+    let what = match obstacle {
+        Obstacle::Files(..) => "Uncommitted changes are",
+        Obstacle::Astray(_) => "A worktree that has been moved is",
+        _ => "An unfinished git command is",
     };
     let summary = format!("{what} in the way of merging into {target}");
     Finished::Failed { cause: Cause::Conflict, summary, evidence: obstacle.to_string() }

@@ -19,12 +19,16 @@ impl TaskContext {
     }
 
     pub fn before_checks(&self) -> Result<()> {
-        let Some(owner) = self.worktree_owner() else { return Ok(()) };
-        owner.held_tree(owner.dir()?, BEFORE)?;
+        self.mark_before_checks()?;
         if self.task.worktree().is_some() {
             self.set_ignored_aside()?;
         }
         Ok(())
+    }
+
+    pub fn mark_before_checks(&self) -> Result<()> {
+        let Some(owner) = self.worktree_owner() else { return Ok(()) };
+        owner.held_tree(owner.dir()?, BEFORE).map(drop)
     }
 
     /// Returns the workspace's tree as the checks have left it, where that can be measured.

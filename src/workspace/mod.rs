@@ -13,6 +13,7 @@ mod ignored;
 mod inspect;
 mod land;
 mod leftovers;
+mod lists;
 mod nested;
 mod outlook;
 mod prepare;

@@ -46,18 +46,13 @@ impl TaskContext {
         }
     }
 
-    /// Records what a worktree has gained by being set up, which is no part of the work.
+    /// Records what a new worktree has gained by being set up.
     pub fn note_setup(&self) -> Result<Workspace> {
-        let (snapshot, mut workspace) = (self.snapshot()?, self.workspace()?.clone());
-        let (before, after) = (self.git().tree_of(&self.head()?)?, snapshot.tree.clone());
-        if before != after {
-            self.hold_tree(&snapshot, "before-setup", &before)?;
-            self.hold_tree(&snapshot, "after-setup", &after)?;
-        }
-        self.note_brought()?;
+        let mut workspace = self.workspace()?.clone();
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
-        worktree.setup = (before != after).then_some((before, after));
+        worktree.setup = self.uncommitted()?;
         worktree.condition = Condition::Ready;
+        self.note_brought()?;
         Ok(workspace)
     }
 

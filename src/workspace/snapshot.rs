@@ -47,6 +47,12 @@ enum Store {
     Private,
 }
 
+impl Snapshot {
+    pub fn is_in_repository(&self) -> bool {
+        matches!(self.store, Store::Repository(_))
+    }
+}
+
 impl TaskContext {
     fn store(&self, dir: &Path) -> Result<Store> {
         let git = self.git_in(dir);

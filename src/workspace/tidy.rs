@@ -69,7 +69,7 @@ impl TaskContext {
         let (git, branch) = (self.git(), &self.worktree()?.branch);
         self.remove_worktree(self.dir()?)?;
 
-        let is_in_use = keep_branch || self.is_target_of_another() || self.is_checked_out(branch)?;
+        let is_in_use = keep_branch || self.is_checked_out(branch)?;
         let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
         if self.task.merged().is_some() || self.task.is_reviewer() || self.task.turns == 0 {
             unneeded.extend(git.refs(&self.task_ref(""))?);
@@ -86,10 +86,5 @@ impl TaskContext {
         let owner = |name: &str| name.strip_prefix(TASK_REFS)?.split('/').next()?.parse().ok();
         refs.retain(|name| owner(name).is_some_and(|task| tasks.contains(&task)));
         self.git().delete_refs(&refs)
-    }
-
-    fn is_target_of_another(&self) -> bool {
-        let own = self.task.worktree().map(|worktree| &worktree.branch);
-        self.state.unfinished().any(|other| other.target() == own)
     }
 }

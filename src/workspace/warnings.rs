@@ -1,4 +1,4 @@
-//! Surprises in a change: files that should hardly be in it, and commits of the target that it takes back.
+//! Surprises in a change: files that should hardly be in it, and commits that it takes back or brings along.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
@@ -29,6 +29,7 @@ impl TaskContext {
         if let Some((base, work)) = evidence.commits() {
             warnings.extend(self.stash_warnings(base, work)?);
             warnings.extend(self.taken_back(base, work, mentions)?);
+            warnings.extend(self.foreign_commits(base, work, evidence)?);
         }
         Ok(warnings)
     }
@@ -95,6 +96,28 @@ impl TaskContext {
             text::some_of(&files)
         );
         Ok((!files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
+    }
+
+    /// The agent has checked out or merged one of the user's other branches.
+    fn foreign_commits(&self, base: &CommitId, work: &CommitId, evidence: &Evidence) -> Result<Option<Warning>> {
+        let (git, users) = (self.git(), self.users_branches()?);
+        let own = git.run([
+            "rev-list",
+            "--reverse",
+            "--no-merges",
+            work,
+            &format!("^{base}"),
+            &format!("^{}", self.worktree()?.start),
+        ])?;
+        let Some(oldest) = own.lines().next() else { return Ok(None) };
+        let holders = git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "--contains", oldest, "refs/heads/"])?;
+        let is_foreign =
+            |name: &&str| users.contains(Path::new(name)) && self.task.target().is_none_or(|target| target != name);
+        let branches = text::some_of(holders.lines().filter(is_foreign));
+
+        let files: Vec<_> = evidence.changes.iter().map(|change| change.path.clone()).collect();
+        let text = format!("The work holds commits of your branch {branches}");
+        Ok((!branches.is_empty() && !files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
     }
 
     /// Where the work's own line of commits meets the history of `start`.

@@ -35,6 +35,7 @@ impl TaskContext {
             return Err(if is_refused { error.context(NO_WORKTREE) } else { error });
         }
 
+        self.note_users_branches()?;
         let checkout = self.source_checkout();
         self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
         self.clone_submodules(checkout, dir, commit)

@@ -99,9 +99,12 @@ async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
     if !deserves_another {
         return Ok(findings);
     }
+    worker.blocking(|context| context.undo_checks().and_then(|()| context.mark_before_checks())).await?;
     if let Some(setup) = setup {
         worker.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
         worker.shell("setup", &setup).await?;
+        worker.record_ready().await?;
+        worker.blocking(TaskContext::mark_before_checks).await?;
     }
     check(worker).await
 }

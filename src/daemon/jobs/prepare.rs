@@ -71,11 +71,17 @@ impl Worker {
     }
 
     pub(super) async fn catch_up(&mut self, catch_up: CatchUp) -> Result<()> {
+        let (planned, step) = (catch_up.step.clone(), catch_up.step.clone());
+        self.blocking(move |context| context.keep_ignored_in_the_way(&planned)).await?;
         self.unless_stopped()?;
-        let step = catch_up.step.clone();
         self.record(Milestone::CatchingUp(catch_up)).await?;
         self.blocking(move |context| context.move_worktree(&step)).await?;
-        self.record(Milestone::CaughtUp).await
+        self.record_ready().await
+    }
+
+    pub(super) async fn record_ready(&mut self) -> Result<()> {
+        let uncommitted = self.blocking(TaskContext::uncommitted).await?;
+        self.record(Milestone::Ready(uncommitted)).await
     }
 
     /// Finishes a catch-up that was cut short, if there is one.
@@ -83,6 +89,6 @@ impl Worker {
         let worktree = self.context.task.worktree();
         let Some(Condition::Moving(step)) = worktree.map(|worktree| worktree.condition.clone()) else { return Ok(()) };
         self.blocking(move |context| context.resume_move(&step)).await?;
-        self.record(Milestone::CaughtUp).await
+        self.record_ready().await
     }
 }

@@ -11,6 +11,10 @@ use crate::domain::{
 
 impl Task {
     pub(super) fn apply(&mut self, Record { at, actor, event }: &Record) {
+        // What was said of its end, such as that the branch is kept, no longer holds.
+        if self.has_ended() && matches!(event, Event::Accepted { .. }) {
+            self.remarks.clear();
+        }
         self.stage = std::mem::take(&mut self.stage).after(actor, event);
         match event {
             Event::Paused { .. } => self.paused = true,

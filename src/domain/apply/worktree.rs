@@ -22,6 +22,10 @@ impl Task {
                 worktree.condition = condition.clone();
                 worktree.note = note.clone();
             }
+            Event::WorktreeReady { setup, .. } => {
+                worktree.condition = Condition::Ready;
+                worktree.setup = setup.clone();
+            }
             Event::Tidied { .. } => worktree.condition = Condition::Removed,
             Event::CatchingUp { catch_up, .. } => worktree.catch_up(catch_up),
             Event::Inspected { evidence, .. } => {

@@ -10,7 +10,7 @@ impl Draft<'_> {
         match task.end() {
             Some(End::Done) => self.follow_up(&task)?,
             Some(end) => refuse!("{id} has ended as {end}; start a new task with `bgsup run`"),
-            None if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) => {
+            None if task.is_past_recall() || self.state.can_go_on_landing(&task) => {
                 refuse!("{id} is being merged; send the message when it is done")
             }
             None => {}

@@ -17,9 +17,7 @@ impl Draft<'_> {
             (Some(Job::Prepare | Job::Inspect), Milestone::CatchingUp(catch_up)) => {
                 Event::CatchingUp { task: id, catch_up }
             }
-            (Some(Job::Prepare | Job::Inspect), Milestone::CaughtUp) => {
-                Event::WorktreeChanged { task: id, condition: Condition::Ready, note: None }
-            }
+            (Some(Job::Prepare | Job::Inspect), Milestone::Ready(setup)) => Event::WorktreeReady { task: id, setup },
             (Some(Job::Tidy), Milestone::Discarding { keep_branch, note }) => {
                 Event::WorktreeChanged { task: id, condition: Condition::Discarded { keep_branch }, note }
             }

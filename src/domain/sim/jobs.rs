@@ -97,7 +97,7 @@ impl Jobs {
     fn prepare(&mut self, world: &World, task: &Task) -> Next {
         let mut workspace = world.workspace_for(task);
         match (task.worktree().map(|worktree| &worktree.condition), workspace.worktree_mut()) {
-            (Some(Condition::Moving(_)), _) => Next::Record(Milestone::CaughtUp),
+            (Some(Condition::Moving(_)), _) => Next::Record(Milestone::Ready(None)),
             (Some(Condition::NeedsSetup), _) | (_, None) => Next::Finish(Finished::Prepared(workspace.into())),
             (known, Some(worktree)) => {
                 let is_built = known == Some(&Condition::Building);
@@ -110,7 +110,7 @@ impl Jobs {
     fn inspect(&mut self, task: &Task, luck: u8) -> Next {
         let is_again = task.evidence().is_some();
         match (task.worktree().map(|worktree| &worktree.condition), luck) {
-            (Some(Condition::Moving(_)), _) => Next::Record(Milestone::CaughtUp),
+            (Some(Condition::Moving(_)), _) => Next::Record(Milestone::Ready(None)),
             (Some(Condition::Removed), _) => Next::Finish(Finished::Lost),
             (Some(Condition::Ready), 12) => {
                 let step = Move { from: self.commit(), to: self.commit() };

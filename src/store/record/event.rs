@@ -45,6 +45,7 @@ record! {
         PreparationNeeded { task: TaskId, preparation: Preparation },
         Building { task: TaskId, workspace: Workspace },
         WorktreeChanged { task: TaskId, condition: Condition, note: Option<String> },
+        WorktreeReady { task: TaskId, setup: Option<(TreeId, TreeId)> },
         CatchingUp { task: TaskId, catch_up: CatchUp },
         Checkpointed { task: TaskId, checkpoint: Option<Checkpoint> },
         Prepared { task: TaskId, workspace: Workspace },

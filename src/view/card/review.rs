@@ -83,7 +83,11 @@ impl Viewer<'_> {
 
     fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
         let target = prospects.target.as_ref()?;
-        let is_gone = self.conditions.outlooks.get(&task.id).is_some_and(|outlook| outlook.tip.is_none());
+        let (base, work) = task.evidence()?.commits()?;
+        let tip =
+            self.conditions.outlooks.get(&task.id).filter(|outlook| outlook.work == *work).map(|outlook| &outlook.tip);
+        let is_gone = tip == Some(&None);
+        let has_moved = tip.is_some_and(|tip| tip.as_ref() != Some(base));
         let newer = format!("{target}, {} newer", text::count(prospects.behind, "commit"));
         Some(match () {
             () if is_gone => format!("{target}, which no longer exists"),
@@ -92,6 +96,9 @@ impl Viewer<'_> {
                 format!("{lead}: conflicts in {}", text::some_of(&prospects.conflicts))
             }
             () if task.awaited_by().is_some() => target.to_string(),
+            () if prospects.behind == 0 && has_moved => {
+                format!("{target}, which has lost commits since: merges cleanly")
+            }
             () if prospects.behind == 0 => format!("{target}, up to date"),
             () if self.state.checks(task).is_empty() => format!("{newer}: merges cleanly"),
             () => format!("{newer}: merges cleanly, and is checked again first"),

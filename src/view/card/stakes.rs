@@ -99,7 +99,7 @@ impl Viewer<'_> {
                 format!("Run `{login}` or set the key in your shell, then try again from that shell."),
             ),
             (_, Cause::Conflict) => {
-                ("try again".into(), "Nothing was changed. Commit or stash your changes, or finish the command, then try again.".into())
+                ("try again".into(), "Nothing was changed. Commit or stash your changes, or otherwise clear the way, then try again.".into())
             }
             (About::Job, _) if task.is_past_recall() => (
                 "try again".into(),

@@ -34,6 +34,8 @@ pub enum Obstacle {
     Paused(PathBuf),
     #[error("{} exists. If no git command is running, delete it.", .0.display())]
     Locked(PathBuf),
+    #[error("The branch is checked out in a worktree that git has lost track of, last at {}. Run `git worktree repair` with its path, or `git worktree prune` if it is gone.", .0.display())]
+    Astray(PathBuf),
     #[error("In {}:\n{}", .0.display(), .1)]
     Files(PathBuf, String),
 }
@@ -73,9 +75,28 @@ impl TaskContext {
                 return Ok(Some(Obstacle::Locked(lock)));
             }
         }
+        if let Some(dir) = self.astray_on(branch)? {
+            return Ok(Some(Obstacle::Astray(dir)));
+        }
         let rebasing = self.repository()?.checkouts().into_iter().find(|checkout| checkout.is_rebasing(branch));
         let paused = rebasing.or(on_branch.into_iter().find(Checkout::has_unfinished_command));
         Ok(paused.map(|checkout| Obstacle::Paused(checkout.dir)))
+    }
+
+    /// A worktree of the user's that is on the branch, and that a move has cut off, so that its files cannot follow.
+    fn astray_on(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
+        let (repository, ours) = (self.repository()?, self.project.state.join("worktrees").canonicalize()?);
+        let found = repository.checkouts();
+        for (git_dir, dir) in repository.registrations() {
+            let Some(dir) = dir.filter(|dir| !dir.starts_with(&ours)) else { continue };
+            let git = self.git_in(&git_dir).with("GIT_DIR", &git_dir);
+            let checkout = Checkout { dir, git_dir };
+            let is_found = found.iter().any(|other| other.git_dir == checkout.git_dir);
+            if !is_found && checkout.branch(&git).is_ok_and(|on| on.as_ref() == Some(branch)) {
+                return Ok(Some(checkout.dir));
+            }
+        }
+        Ok(None)
     }
 
     fn concerned(&self, branch: &BranchName) -> Result<Concerned> {

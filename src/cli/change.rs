@@ -140,7 +140,7 @@ impl Progress {
     /// A script is not told of the steps that mostly take a moment.
     fn show(&mut self, task: &TaskView) {
         let takes_time = !matches!(task.job, Some(Job::Land | Job::Tidy));
-        if (takes_time || io::stderr().is_terminal()) && task.status != self.0 {
+        if (takes_time || io::stderr().is_terminal()) && !self.0.starts_with(&task.status) {
             remark(format_args!("{}: {}", task.id, task.status));
             self.0 = task.status.clone();
         }

@@ -89,9 +89,10 @@ fn card(ask: &AskView, asked: usize, width: usize) -> Vec<Line<'static>> {
                     _ => ("unverified: no check was run", WARN),
                 };
                 lines.extend(hanging(label("Evidence"), verdict, style.patch(BOLD), width));
-                let (failed, others): (Vec<_>, Vec<_>) =
-                    ask.findings.iter().partition(|finding| finding.ok == Some(false));
-                lines.extend(failed.into_iter().chain(others).flat_map(|found| finding(found, width)));
+                // What may explain a failure is short, and must not be pushed out of sight by a check's output.
+                let mut findings: Vec<_> = ask.findings.iter().collect();
+                findings.sort_by_key(|found| (!found.explains_failure(), !found.fails()));
+                lines.extend(findings.into_iter().flat_map(|found| finding(found, width)));
             }
         }
     }

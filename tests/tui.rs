@@ -215,9 +215,49 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
         let screen = tui.ready(&format!(" a{number} · ")).text();
         let kind = screen.split(&format!(" a{number} · ")).nth(1).unwrap().split(' ').next().unwrap().to_owned();
         tui.press(if kind == "question" { "11" } else { "y" });
+        if screen.contains("contradicted") {
+            tui.ready("accept anyway").press("y");
+        }
         kinds.insert(kind);
     }
     assert_eq!(kinds.into_iter().collect::<Vec<_>>(), ["blocker", "delegation", "permission", "question", "review"]);
     tui.see("100% (4/4)");
     assert_eq!((tui.press("q").exit_code(), std::fs::read_dir(&rig.dir).unwrap().count()), (0, 0));
+}
+
+#[test]
+fn shift_enter_breaks_the_line_and_notices_and_copies_get_out_of_tmux() {
+    let mut rig = Rig::new();
+    rig.config("mouse: false");
+    rig.env.insert("TMUX".into(), "inside".into());
+    let mut tui = Terminal::tui(&rig);
+    tui.see("Nothing is running yet");
+    rig.run("", &["ask 'Colour?'", "report"]);
+    tui.ready("1 Red").press("Y").see("clipboard");
+    tui.press("\rOne\x1b[13;2uTwo\r");
+    has(rig.prompt("t1", 2), &["One\nTwo"]);
+    // "Colour" in base64.
+    has(tui.bytes(), &["\x1bPtmux;\x1b\x1b]9;bgsup: question from t1", "\x1b]52;c;Q29sb3Vy"]);
+    lacks(tui.bytes(), &["\x1b[?1000h"]);
+}
+
+#[test]
+fn a_shell_has_the_tasks_ports_and_its_failure_is_told() {
+    let mut rig = Rig::new();
+    rig.program("shell", "echo $BGSUP_PORT > $SCRIPTS/shell.port; exit 3");
+    rig.env.insert("SHELL".into(), "shell".into());
+    rig.run("", &["echo $BGSUP_PORT > $SCRIPTS/turn.port; ask 'Colour?'"]);
+    Terminal::tui(&rig).ready("1 Red").press("s").see("shell ended with exit status: 3");
+    assert_eq!(
+        rig.trace("shell.port").trim().parse::<u16>().unwrap(),
+        rig.trace("turn.port").trim().parse::<u16>().unwrap()
+    );
+}
+
+#[test]
+fn a_dumb_terminal_is_refused() {
+    let rig = Rig::new();
+    let mut terminal = Terminal::start(&rig, "env", &["TERM=dumb", BINARY]);
+    terminal.see("cannot draw the TUI");
+    assert_eq!(terminal.exit_code(), 1);
 }

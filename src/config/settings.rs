@@ -15,6 +15,7 @@ struct File {
     max_running: Option<Scalar<u32>>,
     max_checks: Option<Scalar<u32>>,
     merge: Option<Scalar<bool>>,
+    mouse: Option<Scalar<bool>>,
     stall_after: Option<Scalar<Millis>>,
     check_timeout: Option<Scalar<Millis>>,
     setup: Option<Items>,
@@ -119,6 +120,7 @@ impl File {
         set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
         set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
         set(&mut settings.merge, self.merge.map(|merge| merge.0));
+        set(&mut settings.mouse, self.mouse.map(|mouse| mouse.0));
         set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
         set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));
         set(

@@ -30,14 +30,19 @@ impl Model {
 
     /// The text stays as a draft until the daemon has taken it.
     fn put_away(&mut self, form: Form) {
-        self.drafts.insert(form.purpose, form);
+        if form.purpose != Purpose::Search {
+            self.drafts.insert(form.purpose, form);
+        }
         if !self.overlays.is_empty() {
             self.hold_keys();
         }
     }
 
     fn send(&mut self, form: &Form) -> Result<(), String> {
-        let (text, purpose) = (form.value(0), Some(form.purpose));
+        let (mut text, purpose) = (form.value(0), Some(form.purpose));
+        if text.is_empty() && form.purpose == Purpose::Search {
+            text = self.last_search.clone();
+        }
         if text.is_empty() {
             return Err("Type something first, or press Esc.".into());
         }
@@ -105,6 +110,7 @@ impl Model {
                     _ => self.output.search(&text),
                 };
                 self.flash = (!found).then(|| Flash::Info(format!("Nothing matches `{text}`.")));
+                self.last_search = text;
             }
             Purpose::Key(_) => {}
         }

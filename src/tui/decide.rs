@@ -2,16 +2,23 @@
 
 use super::form::{Form, Purpose};
 use super::keymap::Action;
-use super::model::{Call, Flash, Model, Pane};
+use super::model::{Call, Flash, Model, Overlay};
+use super::panes::readers;
 use crate::domain::{Approval, AskId, Command, Decision};
 use crate::view::AskView;
 
 impl Model {
     pub(super) fn decide_by(&mut self, action: Action) {
-        let Some(ask) = self.shown_ask().cloned() else { return };
+        let Some(ask) = self.shown_ask().cloned() else {
+            self.flash =
+                self.task.map(|task| Flash::Info(format!("{task} has nothing to decide. Space goes to the next ask.")));
+            return;
+        };
         let (id, offer, asked) = (ask.id, &ask.offer, self.question_number());
         let approve = |approval| Decision::Approve(approval);
         match (action, &offer.always) {
+            (Action::Approve, _) if ask.verdict.is_some() => self.accept(&ask, false),
+            (Action::Keep, _) if offer.keep => self.accept(&ask, true),
             (Action::Approve, _) if asked == 0 && offer.approve.is_some() && ask.questions.len() <= 1 => {
                 self.decide(id, approve(Approval::default()), offer.approve.as_deref().unwrap_or_default(), None);
             }
@@ -33,12 +40,6 @@ impl Model {
             (Action::Reject, _) if let Some(effect) = &offer.reject => {
                 self.open_form(Form::single(Purpose::Reject(id), format!("{id}: {effect}. Why?"), ""))
             }
-            (Action::Keep, _) if offer.keep => self.decide(
-                id,
-                approve(Approval { keep: true, ..Approval::default() }),
-                "accept, keep the branch",
-                None,
-            ),
             (Action::Always, Some(rule)) => match &rule.prefix {
                 Some(prefix) => self.open_form(Form::single(
                     Purpose::Prefix(id),
@@ -88,14 +89,31 @@ impl Model {
         }
     }
 
-    /// The ask leaves the screen at once, and comes back if the daemon refuses.
     pub(super) fn decide(&mut self, ask: AskId, decision: Decision, said: &str, purpose: Option<Purpose>) {
-        self.decided.insert(ask);
-        self.focus = Pane::Inbox;
+        let merges = matches!(decision, Decision::Approve(_))
+            && self.inbox().any(|open| open.id == ask && open.leads_to_merge());
+        // What becomes of a merge is told when it is known.
+        let said = if merges { String::new() } else { format!("{ask}: {said}") };
         self.call(Call::Do {
             command: Command::Decide(ask, decision),
-            said: format!("{ask}: {said}"),
+            said,
             purpose: purpose.or(Some(Purpose::Key(ask))),
         });
+    }
+
+    /// Work that is contradicted, or has a warning, takes a second yes.
+    fn accept(&mut self, ask: &AskView, keep: bool) {
+        let decision = Decision::Approve(Approval { keep, ..Approval::default() });
+        let call = Call::Do {
+            command: Command::Decide(ask.id, decision),
+            said: String::new(),
+            purpose: Some(Purpose::Key(ask.id)),
+        };
+        if ask.doubts().is_empty() {
+            self.call(call);
+        } else {
+            self.overlays.push(Overlay::Reader(readers::accept_anyway(ask, keep, call).into()));
+            self.hold_keys();
+        }
     }
 }

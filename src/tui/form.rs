@@ -159,7 +159,7 @@ impl Form {
         match (name, &mut self.fields[self.focus].1) {
             ("Tab", _) | ("Down", Field::Choice { .. }) => self.focus = (self.focus + 1) % count,
             ("Shift-Tab", _) | ("Up", Field::Choice { .. }) => self.focus = (self.focus + count - 1) % count,
-            ("Alt-Enter" | "Ctrl-J", Field::Text(area)) => area.insert_newline(),
+            ("Shift-Enter" | "Alt-Enter" | "Ctrl-J", Field::Text(area)) => area.insert_newline(),
             ("Ctrl-U", Field::Text(area)) => drop(area.delete_line_by_head()),
             (_, Field::Text(area)) => drop(area.input(key)),
             ("Right" | "Space" | "l" | "j", Field::Choice { options, chosen }) => {

@@ -6,19 +6,22 @@ use ratatui::layout::Position;
 
 use super::form::{Form, Purpose};
 use super::keymap::{self, Action, Motion};
-use super::model::{Call, Effect, Model, Overlay, Pane};
+use super::model::{Call, Effect, Flash, Model, Overlay, Pane};
 use super::panes::readers;
 use crate::domain::{AskId, Command, TaskId};
 
 /// How long keys are ignored after the ask on screen changed by itself.
 const GUARD: SignedDuration = SignedDuration::from_millis(300);
+pub(super) const REVIEW_GUARD: SignedDuration = SignedDuration::from_secs(1);
+/// Terminals drop a longer text for the clipboard.
+const MOST_COPIED: usize = 70_000;
 
 impl Model {
     /// The human's own choice of a task, and of one of its asks.
     fn select(&mut self, ask: Option<AskId>, task: TaskId) {
         self.task = Some(task);
         let ask = ask.or_else(|| self.inbox().find(|ask| ask.task == task).map(|ask| ask.id));
-        if ask.is_some() && ask != self.ask {
+        if ask != self.ask {
             self.skipped.extend(self.ask);
             self.show(ask);
             self.guard = self.now;
@@ -28,6 +31,10 @@ impl Model {
     pub(super) fn key(&mut self, key: KeyEvent) {
         self.flash = None;
         let action = keymap::action(key, self.player.is_some());
+        // Layouts differ in where they put a letter, and a wrong guess could approve what was to be rejected.
+        let is_typing = matches!(self.overlays.last(), Some(Overlay::Form(_)));
+        self.foreign_key =
+            key.code.as_char().filter(|letter| !is_typing && !letter.is_ascii() && letter.is_alphabetic());
         match (self.overlays.last(), action) {
             (_, Some(Action::Suspend)) => self.effects.push_back(Effect::Suspend),
             (Some(Overlay::Form(_)), _) => self.form_key(key),
@@ -51,7 +58,7 @@ impl Model {
                 }
             }
             (Action::Trail, Some(task)) => self.call(Call::Trail(self.task.filter(|_| task.is_none()))),
-            (Action::Search | Action::StopAll, _) => self.act(action, key),
+            (Action::Search | Action::StopAll | Action::Copy, _) => self.act(action, key),
             (Action::Quit, _) if key.code != KeyCode::Char('q') => self.act(action, key),
             (
                 Action::Close
@@ -106,13 +113,9 @@ impl Model {
             | Action::Cancel
             | Action::Open
             | Action::Shell
+            | Action::Recheck
             | Action::Diff => self.act_on_task(action),
-            Action::Recheck => {
-                let reviewed = self.shown_ask().filter(|ask| ask.verdict.is_some() && self.focus != Pane::Tasks);
-                if let Some(task) = reviewed.map(|ask| ask.task).or(self.task) {
-                    self.command(Command::Recheck(task), format!("{task} is being checked again."));
-                }
-            }
+            Action::Copy => self.copy(),
             Action::Trail => self.call(Call::Trail(self.task)),
             Action::Usage => self.call(Call::Ledger),
             Action::Help => self.overlays.push(Overlay::Reader(readers::help(self).into())),
@@ -135,10 +138,17 @@ impl Model {
                 }
                 (self.focus, self.output.query) = (Pane::Inbox, None);
             }
-            Action::Search => self.open_form(Form::single(Purpose::Search, "Search".into(), "")),
+            Action::Search => self.open_form(Form::single(Purpose::Search, self.search_title(), "")),
             Action::Suspend => self.effects.push_back(Effect::Suspend),
             Action::Quit => self.effects.push_back(Effect::Quit),
             Action::Play | Action::Step | Action::NextSignal | Action::Faster | Action::Slower => self.control(action),
+        }
+    }
+
+    fn search_title(&self) -> String {
+        match self.last_search.as_str() {
+            "" => "Search".into(),
+            last => format!("Search · Enter alone finds `{last}` again"),
         }
     }
 
@@ -158,13 +168,21 @@ impl Model {
             Action::Cancel => self.overlays.push(Overlay::Reader(readers::cancel(&task).into())),
             Action::Open => self.effects.push_back(Effect::Open(id)),
             Action::Shell => self.effects.push_back(Effect::Shell(id)),
-            // With a review on screen, the diff is the one that y would merge.
-            _ => self.call(Call::Diff(
-                self.shown_ask()
-                    .filter(|ask| ask.kind == "review" && self.focus == Pane::Inbox)
-                    .map_or(id, |ask| ask.task),
-            )),
+            Action::Recheck => self.command(Command::Recheck(id), format!("{id} is being checked again.")),
+            _ => self.call(Call::Diff(id)),
         }
+    }
+
+    /// The page that is open, or else the ask, unless the output has the focus.
+    fn copy(&mut self) {
+        let (what, text) = match self.overlays.last() {
+            Some(Overlay::Reader(reader)) => ("this page", reader.page.text(MOST_COPIED)),
+            _ if self.shown_ask().is_some() && self.focus != Pane::Output => ("the ask", self.card.text(MOST_COPIED)),
+            _ => ("the output", self.output.text(MOST_COPIED)),
+        };
+        let lines = crate::text::count(text.lines().count(), "line");
+        self.flash = Some(Flash::Info(format!("Sent {lines} of {what} to the terminal's clipboard.")));
+        self.effects.push_back(Effect::Copy(text));
     }
 
     fn go(&mut self, pane: Pane, motion: Motion) {

@@ -31,6 +31,7 @@ pub enum Action {
     PreviousPane,
     Close,
     Search,
+    Copy,
     Suspend,
     Quit,
     Play,
@@ -91,7 +92,8 @@ pub const KEYS: &[Binding] = &[
     bind(&["Tab", "Right"], Action::NextPane, "Next pane"),
     bind(&["Shift-Tab", "Left"], Action::PreviousPane, "Previous pane"),
     bind(&["Esc"], Action::Close, "Close, or go back a question"),
-    bind(&["/"], Action::Search, "Search; again for the next match"),
+    bind(&["/"], Action::Search, "Search; with nothing typed, for the next match"),
+    bind(&["Y"], Action::Copy, "Copy the ask, the output or the open page"),
     bind(&["Ctrl-Z"], Action::Suspend, "Suspend"),
     bind(&["q", "Ctrl-C"], Action::Quit, "Leave; agents keep working"),
 ];
@@ -115,7 +117,7 @@ impl Action {
     /// Whether it changes nothing, and so works in a replay.
     pub fn only_looks(self) -> bool {
         use Action::*;
-        matches!(self, Help | Move(_) | NextPane | PreviousPane | Close | Search | Suspend | Quit)
+        matches!(self, Help | Move(_) | NextPane | PreviousPane | Close | Search | Copy | Suspend | Quit)
     }
 
     pub fn key(self) -> &'static str {
@@ -142,6 +144,8 @@ pub fn name(key: KeyEvent) -> String {
         KeyCode::Char(' ') => "Space".into(),
         KeyCode::Char('1'..='9') => "1-9".into(),
         KeyCode::Char(letter) => letter.into(),
+        KeyCode::Enter if held(KeyModifiers::SHIFT) => "Shift-Enter".into(),
+        KeyCode::Tab if held(KeyModifiers::SHIFT) => "Shift-Tab".into(),
         KeyCode::BackTab => "Shift-Tab".into(),
         KeyCode::PageUp => "PgUp".into(),
         KeyCode::PageDown => "PgDn".into(),

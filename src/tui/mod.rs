@@ -9,6 +9,7 @@ mod input;
 mod keymap;
 mod link;
 mod model;
+mod outcome;
 mod page;
 mod panes;
 mod player;
@@ -21,7 +22,7 @@ mod update;
 mod visit;
 
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -45,7 +46,8 @@ pub fn run(project: &Project, greeting: Option<&str>) -> Result<String> {
     if let Some(source) = crate::config::untrusted(project) {
         model.update(Message::Untrusted(source), Timestamp::now());
     }
-    drive(&mut model, Some(&link), &sender, &messages)?;
+    let settings = crate::config::load(project).or_else(|_| crate::config::load_own(project)).unwrap_or_default();
+    drive(&mut model, Some(&link), Screen::open(&sender, settings.mouse)?, &messages)?;
     let working = model.board.tasks.iter().filter(|task| task.state == TaskState::Running).count();
     let (agents, asks) = (text::count(working, "agent"), text::count(model.board.inbox.len(), "ask"));
     Ok(format!("{agents} still working, {asks} waiting for you. Run `bgsup` to come back."))
@@ -57,16 +59,11 @@ pub fn replay(path: &Path) -> Result<()> {
     let mut model = Model::new(Timestamp::now());
     model.player = Some(player::Player::load(path, model.now)?);
     model.update(Message::Tick, Timestamp::now());
-    drive(&mut model, None, &sender, &messages)
+    let settings = Project::current().and_then(|project| crate::config::load_own(&project)).unwrap_or_default();
+    drive(&mut model, None, Screen::open(&sender, settings.mouse)?, &messages)
 }
 
-fn drive(
-    model: &mut Model,
-    link: Option<&Link>,
-    sender: &SyncSender<Message>,
-    messages: &Receiver<Message>,
-) -> Result<()> {
-    let mut screen = Screen::open(sender)?;
+fn drive(model: &mut Model, link: Option<&Link>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {
     let mut was_input = false;
     loop {
         while let Some(effect) = model.effects.pop_front() {
@@ -101,6 +98,7 @@ fn perform(effect: Effect, model: &mut Model, link: Option<&Link>, screen: &mut 
     match (effect, link) {
         (Effect::Suspend, _) => screen.suspend()?,
         (Effect::Announce(news), _) => screen.announce(&news)?,
+        (Effect::Copy(text), _) => screen.copy(&text)?,
         (Effect::Edit(text), _) => model.update(Message::Edited(visit::editor(screen, &text)?), Timestamp::now()),
         (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.project, task)?,
         (Effect::Open(task), Some(link)) => visit::conversation(screen, &link.project, task)?,

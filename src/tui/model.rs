@@ -11,7 +11,7 @@ use super::form::{Choices, Form, Purpose, Remembered};
 use super::page::Page;
 use super::player::Player;
 use crate::config::{Options, Source};
-use crate::domain::{AskId, Command, TaskId};
+use crate::domain::{AskId, Command, Decision, TaskId};
 use crate::view::{AskView, Board, Entry, Ledger, TaskView, TrailEntry};
 use crate::wire::{Activity, Update};
 
@@ -38,6 +38,7 @@ pub enum Effect {
     Quit,
     Suspend,
     Announce(String),
+    Copy(String),
     Edit(String),
     Open(TaskId),
     Shell(TaskId),
@@ -110,13 +111,16 @@ pub struct Model {
     pub activities: BTreeMap<TaskId, Activity>,
     pub offline: Option<String>,
     pub focus: Pane,
-    pub ask: Option<AskId>,
+    /// The one selection. An ask that is shown is always this task's.
     pub task: Option<TaskId>,
+    pub ask: Option<AskId>,
     /// The ask that the human has had before them, and from when keys may act on it.
     pub seen: Option<AskId>,
     pub guard: Timestamp,
     /// Asks that were decided here, and that the board may still list.
     pub decided: HashSet<AskId>,
+    /// Tasks whose work was accepted here, by this ask, and has neither landed nor come back.
+    pub accepted: HashMap<TaskId, AskId>,
     /// Asks that the human has moved away from, which come up again only after the others.
     pub skipped: HashSet<AskId>,
     /// The answers given so far to asks with several questions.
@@ -131,6 +135,9 @@ pub struct Model {
     pub overlays: Vec<Overlay>,
     pub drafts: HashMap<Purpose, Form>,
     pub flash: Option<Flash>,
+    pub last_search: String,
+    /// The last key, if it was a letter of another alphabet.
+    pub foreign_key: Option<char>,
     pub player: Option<Player>,
     /// Where each pane and each of its rows was last drawn, for the mouse.
     pub areas: HashMap<Pane, Rect>,
@@ -151,6 +158,7 @@ impl Model {
             seen: None,
             guard: now,
             decided: HashSet::new(),
+            accepted: HashMap::new(),
             skipped: HashSet::new(),
             answers: HashMap::new(),
             popup_dismissed: false,
@@ -162,6 +170,8 @@ impl Model {
             overlays: Vec::new(),
             drafts: HashMap::new(),
             flash: None,
+            last_search: String::new(),
+            foreign_key: None,
             player: None,
             areas: HashMap::new(),
             rows: Vec::new(),
@@ -198,7 +208,15 @@ impl Model {
         self.now < self.guard
     }
 
+    /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
     pub fn call(&mut self, call: Call) {
+        if let Call::Do { command: Command::Decide(id, decision), .. } = &call {
+            let merges =
+                |ask: &&AskView| ask.id == *id && ask.leads_to_merge() && matches!(decision, Decision::Approve(_));
+            self.accepted.extend(self.board.inbox.iter().find(merges).map(|ask| (ask.task, ask.id)));
+            self.decided.insert(*id);
+            self.focus = Pane::Inbox;
+        }
         self.effects.push_back(Effect::Call(call.into()));
     }
 

@@ -138,6 +138,18 @@ impl<T: Item> Page<T> {
         self.found.is_some()
     }
 
+    /// Its last lines, within this many bytes.
+    pub fn text(&self, most: usize) -> String {
+        let mut used = 0;
+        let fits = |line: &Cow<str>| {
+            used += line.len() + 1;
+            used <= most
+        };
+        let mut lines: Vec<_> = self.items.iter().rev().map(Item::plain).take_while(fits).collect();
+        lines.reverse();
+        crate::text::clean(&lines.join("\n")).into()
+    }
+
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
         self.size = (area.width.into(), area.height.into());
         let last = self.last_top();

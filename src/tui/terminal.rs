@@ -8,6 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use crossterm::event::KeyboardEnhancementFlags;
 use crossterm::{cursor, event, execute, queue, terminal};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
@@ -28,6 +30,10 @@ pub fn require() -> Result<()> {
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "the TUI needs a terminal; from a script use `bgsup --help` and `--json`"
     );
+    ensure!(
+        std::env::var_os("TERM").is_none_or(|name| name != "dumb"),
+        "this terminal (TERM=dumb) cannot draw the TUI; use `bgsup inbox` and the other commands in `bgsup --help`"
+    );
     Ok(())
 }
 
@@ -35,13 +41,14 @@ pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     title: String,
     colour: bool,
+    mouse: bool,
     /// The input thread reads one event for each of these, so it is idle whenever another program is given the terminal.
     permits: Sender<()>,
     lent: Arc<AtomicBool>,
 }
 
 impl Screen {
-    pub fn open(messages: &SyncSender<Message>) -> Result<Screen> {
+    pub fn open(messages: &SyncSender<Message>, mouse: bool) -> Result<Screen> {
         let lent = Arc::new(AtomicBool::new(false));
         let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT])?;
         let (on_signal, is_lent) = (messages.clone(), lent.clone());
@@ -59,8 +66,8 @@ impl Screen {
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
         let (permits, permitted) = mpsc::channel();
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let screen = Screen { terminal, title: String::new(), colour, permits, lent };
-        enter()?;
+        let screen = Screen { terminal, title: String::new(), colour, mouse, permits, lent };
+        enter(mouse)?;
         let on_input = messages.clone();
         thread::spawn(move || {
             while on_input.send(event::read().map_or(Message::Quit, Message::Input)).is_ok() && permitted.recv().is_ok()
@@ -98,8 +105,13 @@ impl Screen {
     /// The bell, and a desktop notification in the two dialects that terminals understand.
     pub fn announce(&mut self, news: &str) -> Result<()> {
         let news = text::one_line(news, 120).replace(';', ",");
-        write!(io::stdout(), "\x07\x1b]9;bgsup: {news}\x1b\\\x1b]777;notify;bgsup;{news}\x1b\\")?;
-        Ok(io::stdout().flush()?)
+        write!(io::stdout(), "\x07")?;
+        to_outer_terminal(&format!("\x1b]9;bgsup: {news}\x1b\\\x1b]777;notify;bgsup;{news}\x1b\\"))
+    }
+
+    /// By OSC 52, which works over ssh.
+    pub fn copy(&mut self, text: &str) -> Result<()> {
+        to_outer_terminal(&format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)))
     }
 
     /// Gives the terminal back for as long as `other` runs.
@@ -107,7 +119,7 @@ impl Screen {
         self.lent.store(true, Ordering::Relaxed);
         leave();
         let result = other();
-        enter()?;
+        enter(self.mouse)?;
         // What was typed before the screen came back was not meant for it.
         while event::poll(Duration::from_millis(1))? {
             event::read()?;
@@ -129,15 +141,32 @@ impl Drop for Screen {
     }
 }
 
-fn enter() -> io::Result<()> {
+/// Tmux hands a sequence on only in a wrapper, and with `allow-passthrough`. It gets the plain one too, to act on itself.
+fn to_outer_terminal(sequence: &str) -> Result<()> {
+    write!(io::stdout(), "{sequence}")?;
+    if std::env::var_os("TMUX").is_some() {
+        write!(io::stdout(), "\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b"))?;
+    }
+    Ok(io::stdout().flush()?)
+}
+
+fn enter(mouse: bool) -> io::Result<()> {
     terminal::enable_raw_mode()?;
-    write!(io::stdout(), "{PUSH_TITLE}{MOUSE_ON}")?;
-    execute!(io::stdout(), terminal::EnterAlternateScreen, event::EnableBracketedPaste)
+    write!(io::stdout(), "{PUSH_TITLE}{}", if mouse { MOUSE_ON } else { "" })?;
+    // A terminal that knows this then tells Shift-Enter from Enter. The others ignore it.
+    let keys = event::PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+    execute!(io::stdout(), terminal::EnterAlternateScreen, keys, event::EnableBracketedPaste)
 }
 
 /// The terminal may be gone, so nothing here can be required to work.
 fn leave() {
     let _ = write!(io::stdout(), "{MOUSE_OFF}{POP_TITLE}");
-    let _ = execute!(io::stdout(), event::DisableBracketedPaste, terminal::LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        io::stdout(),
+        event::DisableBracketedPaste,
+        event::PopKeyboardEnhancementFlags,
+        terminal::LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = terminal::disable_raw_mode();
 }

@@ -12,8 +12,8 @@ use super::*;
 use crate::config::Source;
 use crate::domain::sim::{REPORT, World, spec};
 use crate::domain::{
-    AskId, Cause, Command, Finding, Measure, NewPlan, Observation, Origin, Outcome, Request, SHELL, Spec, TaskId, Test,
-    ToolUse, Usage, Usd,
+    AskId, Cause, Command, Finding, Finished, Measure, Merge, NewPlan, Observation, Origin, Outcome, Request, SHELL,
+    Spec, TaskId, Test, ToolUse, Usage, Usd,
 };
 use crate::view::{self, Conditions, Entry, Viewer};
 use crate::wire::{Activity, Cursor, Update};
@@ -184,6 +184,8 @@ fn screens() -> Vec<(&'static str, Desk)> {
     screens.extend([
         ("second question, being answered", at("question").press("2\rOnly the worst")),
         ("reason", at("review").press("nThe guide is missing")),
+        ("accept anyway", at("review").press("y")),
+        ("another layout", at("review").press("н")),
         ("always allow", at("permission").press("A")),
         ("edited delegation", at("delegation").press("e")),
         ("new task", at("question").press("NFix it").then(|_| Message::Choices(choices()))),
@@ -264,6 +266,65 @@ fn keys_are_ignored_for_300_ms_after_the_ask_changed_by_itself_and_never_after_a
     assert_eq!(desk.wait(1).press("y y").decided(), [1, 2, 4].map(AskId::new));
 }
 
+/// Tasks in review, each with one check that passes or not.
+fn reviews(passes: &[bool]) -> World {
+    let mut world = World::new(|_| {});
+    for passes in passes {
+        let task = world.queue(spec("claude", "Work"));
+        world.turn(task, REPORT);
+        world.inspect(task, vec![Finding::new(Test::Check, "make test", Some(*passes), "")]);
+    }
+    world
+}
+
+#[test]
+fn a_review_that_comes_up_by_itself_waits_a_second_and_a_contradicted_one_takes_a_second_yes() {
+    let desk = Desk::new(reviews(&[true, false])).wait(1000).press("y").wait(999).press("y");
+    assert_eq!((desk.decided(), desk.model.overlays.len()), (vec![AskId::new(1)], 0));
+    let desk = desk.wait(1).press("yy");
+    assert_eq!(desk.decided().len(), 1, "a double press is not a second yes");
+    let desk = desk.wait(300).press("n").press("y").wait(300).press("y");
+    assert_eq!(desk.decided(), [1, 2].map(AskId::new));
+}
+
+#[test]
+fn whatever_is_pressed_the_ask_on_screen_is_the_selected_tasks() {
+    let (mut desk, mut rng) = (Desk::new(day()), fastrand::Rng::with_seed(1));
+    for _ in 0..2000 {
+        desk = desk.press(rng.choice(["j", "j", "k", "k", "g", "G", "\t", "\t", " ", "\x1b"]).unwrap());
+        assert!(desk.model.shown_ask().is_none_or(|ask| Some(ask.task) == desk.model.task));
+    }
+}
+
+#[test]
+fn the_status_line_tells_what_became_of_accepted_work() {
+    let task = TaskId::new(1);
+    let merge = Merge { commit: Some("abc".into()), conflicted: Vec::new(), remark: "Merged into main as abc.".into() };
+    for (results, expected) in [
+        (vec![], "t1: being merged"),
+        (vec![Finished::Unchecked], "t1: being checked again"),
+        (vec![Finished::Landed(merge), Finished::Tidied], "t1: Merged into main as abc."),
+        (vec![Finished::Conflicted(Vec::new())], "t1 is not merged: The work conflicts with main."),
+        (
+            vec![Finished::Stale, Finished::Inspected(World::evidence(Vec::new()))],
+            "t1 is not merged: it has a new review.",
+        ),
+    ] {
+        let mut desk = Desk::new(reviews(&[true])).wait(1000).press("y");
+        desk.world.approve(task);
+        results.into_iter().for_each(|result| desk.world.finish(task, result));
+        desk.refresh();
+        let screen = text_of(&desk.draw(80, 24));
+        assert!(screen.contains(expected), "{screen}");
+    }
+}
+
+#[test]
+fn a_new_search_replaces_the_last_and_an_empty_one_repeats_it() {
+    let desk = Desk::new(day()).press("/first\r/second\r/\r");
+    assert_eq!(desk.model.output.query.as_ref().unwrap().as_str(), "second");
+}
+
 #[test]
 fn an_ask_that_is_decided_elsewhere_takes_no_typed_answer_and_the_text_is_kept() {
     let mut desk = Desk::new(day()).press(" \rIt is up");
@@ -278,7 +339,7 @@ fn an_ask_that_is_decided_elsewhere_takes_no_typed_answer_and_the_text_is_kept()
 #[test]
 fn a_panic_gives_the_terminal_back() {
     if std::env::var_os("BGSUP_PANIC").is_some() {
-        let _screen = std::mem::ManuallyDrop::new(Screen::open(&mpsc::sync_channel(1).0));
+        let _screen = std::mem::ManuallyDrop::new(Screen::open(&mpsc::sync_channel(1).0, true));
         panic!("on purpose");
     }
     let pair = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();

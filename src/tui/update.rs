@@ -6,11 +6,12 @@ use crossterm::event::{Event, KeyEventKind};
 use jiff::Timestamp;
 
 use super::form::{Form, Purpose};
+use super::input::REVIEW_GUARD;
 use super::model::{Effect, Flash, Message, Model, Overlay, Pane};
 use super::page::Page;
 use super::panes::readers;
-use crate::domain::{AskId, TaskId, TaskState};
-use crate::view::{Board, Entry};
+use crate::domain::AskId;
+use crate::view::{AskView, Board, Entry};
 
 impl Model {
     pub fn update(&mut self, message: Message, now: Timestamp) {
@@ -45,6 +46,7 @@ impl Model {
             Message::Failed(purpose, why) => {
                 if let Some(ask) = purpose.and_then(Purpose::ask) {
                     self.decided.remove(&ask);
+                    self.accepted.retain(|_, accepted| *accepted != ask);
                 }
                 let kept = if purpose.is_some_and(|purpose| self.drafts.contains_key(&purpose)) {
                     " (Your text is kept.)"
@@ -84,7 +86,9 @@ impl Model {
         if let Some(purpose) = purpose {
             self.drafts.remove(&purpose);
         }
-        self.flash = Some(Flash::Info(said));
+        if !said.is_empty() {
+            self.flash = Some(Flash::Info(said));
+        }
     }
 
     pub(super) fn take_board(&mut self, board: Board) {
@@ -95,13 +99,7 @@ impl Model {
         {
             self.effects.push_back(Effect::Announce(format!("{} from {}: {}", new.label(), new.task, new.summary)));
         }
-        // What became of accepted work is worth a line, since its row may be out of sight.
-        let was_open = |id: TaskId| self.board.tasks.iter().any(|task| task.id == id && !task.state.is_finished());
-        if let Some(task) = board.tasks.iter().find(|task| {
-            task.state == TaskState::Done && task.parent.is_none() && !task.status.is_empty() && was_open(task.id)
-        }) {
-            self.flash = Some(Flash::Info(format!("{}: {}", task.id, task.status)));
-        }
+        self.tell_outcomes(&board);
         if board.inbox.iter().find(|ask| Some(ask.id) == self.ask) != self.shown_ask() {
             self.card_key = None;
         }
@@ -132,15 +130,20 @@ impl Model {
     /// Keeps a selection that still exists where it is, and guards one that the human did not make.
     fn reconcile(&mut self) {
         if self.shown_ask().is_none() && self.forms().next().is_none() {
-            let next = self.inbox().min_by_key(|ask| self.skipped.contains(&ask.id)).map(|ask| (ask.id, ask.task));
+            // The inbox leads the selection only while it has the focus.
+            let may_show =
+                |ask: &&AskView| matches!(self.focus, Pane::Inbox | Pane::Ask) || Some(ask.task) == self.task;
+            let next = self.inbox().filter(may_show).min_by_key(|ask| self.skipped.contains(&ask.id));
+            let next = next.map(|ask| (ask.id, ask.task));
             self.ask = next.map(|(ask, _)| ask);
-            self.task =
-                next.filter(|_| matches!(self.focus, Pane::Inbox | Pane::Ask)).map(|(_, task)| task).or(self.task);
+            self.task = next.map(|(_, task)| task).or(self.task);
         }
         if self.ask != self.seen && self.overlays.is_empty() {
             self.show(self.ask);
-            if self.ask.is_some() {
-                self.hold_keys();
+            match self.shown_ask() {
+                Some(ask) if ask.verdict.is_some() => self.guard = self.now + REVIEW_GUARD,
+                Some(_) => self.hold_keys(),
+                None => {}
             }
         }
         if self.ask.is_none() && self.focus == Pane::Ask {

@@ -30,10 +30,10 @@ pub fn shell(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()>
     let variables: Vec<(String, String)> = client.call(&Request::Variables(task))?;
     ensure!(dir.is_dir(), "{} is not on this machine, or no longer there", dir.display());
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "sh".into());
-    screen
-        .lend(|| Program::new(shell).envs(variables).current_dir(dir).status())?
-        .map(drop)
-        .context("cannot start $SHELL")
+    let status = screen.lend(|| Program::new(&shell).envs(variables).current_dir(dir).status())?;
+    let status = status.with_context(|| format!("cannot start your shell, {}", shell.display()))?;
+    ensure!(status.success(), "{} ended with {status}", shell.display());
+    Ok(())
 }
 
 /// Two processes must never have one conversation, so the task is paused for as long as the human has it.
@@ -54,5 +54,7 @@ pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Res
     if pauses {
         Client::connect(project, &Role::Operator)?.execute(Command::Resume { task, agent: None })?;
     }
-    ran.map(drop).with_context(|| harness::install_hint(&command))
+    let status = ran.with_context(|| harness::install_hint(&command))?;
+    ensure!(status.success(), "`{}` ended with {status}", command.join(" "));
+    Ok(())
 }

@@ -74,6 +74,7 @@ record! {
         max_running: usize,
         #[serde(default = "one")] max_checks: usize,
         merge: bool,
+        #[serde(default = "yes")] mouse: bool,
         stall_after_millis: i64,
         check_timeout_millis: i64,
         setup: Option<String>,
@@ -127,4 +128,8 @@ record! {
 
 fn one() -> usize {
     1
+}
+
+fn yes() -> bool {
+    true
 }

@@ -85,6 +85,10 @@ pub fn notices(model: &Model, width: u16) -> Vec<Line<'static>> {
 }
 
 pub fn footer(frame: &mut Frame, area: Rect, model: &Model) {
+    if let Some(letter) = model.foreign_key {
+        let hint = format!(" `{letter}` is no key: switch to a Latin layout.");
+        return frame.render_widget(Line::styled(hint, WARN), area);
+    }
     let mut keys = keys(model);
     let width = |keys: &[(&str, String)]| keys.iter().map(|(key, what)| key.width() + what.width() + 3).sum::<usize>();
     // The first keys matter most, and the last two lead to all the others.

@@ -12,7 +12,7 @@ use crate::tui::model::{Call, Model, Reader};
 use crate::tui::page::Page;
 use crate::tui::rich;
 use crate::tui::theme::{BOLD, DIM, KEY, WARN};
-use crate::view::{Ledger, TaskView, TrailEntry};
+use crate::view::{AskView, Ledger, TaskView, TrailEntry};
 
 fn reader(title: impl Into<String>, lines: Vec<Line<'static>>) -> Reader {
     Reader { title: title.into(), page: Page::from_top(lines), confirm: None, trail: None }
@@ -121,6 +121,13 @@ pub fn cancel(task: &TaskView) -> Reader {
     ];
     let call = Call::Do { command: Command::Cancel(id), said: format!("{id} is cancelled."), purpose: None };
     Reader { confirm: Some(("cancel the task", call)), ..reader(format!("Cancel {id}?"), lines) }
+}
+
+pub fn accept_anyway(ask: &AskView, keep: bool, call: Call) -> Reader {
+    let effect = if keep { "accept, keep the branch" } else { ask.offer.approve.as_deref().unwrap_or_default() };
+    let doubts = ask.doubts().into_iter().map(|doubt| Line::from(vec![Span::styled("! ", WARN), Span::raw(doubt)]));
+    let lines = [Line::styled(format!("y will {effect}, in spite of:"), BOLD)].into_iter().chain(doubts).collect();
+    Reader { confirm: Some(("accept anyway", call)), ..reader(format!("Accept {} anyway?", ask.task), lines) }
 }
 
 pub fn trust(source: Source) -> Reader {

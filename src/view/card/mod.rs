@@ -117,6 +117,20 @@ impl AskView {
         view
     }
 
+    /// Whether a yes accepts work, or tries its merge again.
+    pub fn leads_to_merge(&self) -> bool {
+        self.verdict.is_some() || self.cause == Some(Cause::Conflict)
+    }
+
+    /// Why a yes to this review should not be given lightly.
+    pub fn doubts(&self) -> Vec<String> {
+        let warnings = self.prospects.iter().flat_map(|prospects| prospects.warnings.clone());
+        let failures = self.findings.iter().filter(|finding| finding.fails());
+        warnings
+            .chain(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()))
+            .collect()
+    }
+
     /// Its kind, or for a problem its cause.
     pub fn label(&self) -> String {
         self.cause.map_or_else(|| self.kind.clone(), |cause| cause.to_string())

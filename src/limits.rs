@@ -20,3 +20,11 @@ pub const SIGNALS: usize = 100;
 pub const OUTPUT: u64 = 1 << 30;
 /// Bytes of an agent's final message that an ask shows. The transcript has the rest.
 pub const MESSAGE: usize = 128 << 10;
+/// Bytes of the prose before a block that its ask shows.
+pub const PREFACE: usize = 32 << 10;
+/// Bytes of a tool's result that are shown: half from its start, and half from its end.
+pub const TOOL_RESULT: usize = 16 << 10;
+/// Bytes of code that a comment quotes.
+pub const QUOTE: usize = 8 << 10;
+/// Bytes in a file whose lines a review shows.
+pub const REVIEWED_FILE: u64 = 5_000_000;

@@ -298,7 +298,9 @@ fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
         "",
         "the user committed ours"
     );
-    assert_eq!(rig.sh("git stash list --name-only --format= -- work; git status --porcelain work lib"), "");
+    assert_eq!(rig.git("status --porcelain work lib"), "");
+    let stashed = rig.sh("git stash list --format=%H | xargs -rn1 git stash show --name-only");
+    assert!(!stashed.lines().any(|path| path.starts_with("work/")), "the user stashed ours: {stashed}");
     has(rig.sh("cat edited; git stash list -p"), &["mine"]);
     assert!(!rig.scratch("scripts/partial").exists() && rig.read("untracked") == "mine\n");
     rig.git("fsck --connectivity-only");

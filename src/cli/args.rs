@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use jiff::{Timestamp, ZonedDateTime};
 
 use crate::config::Options;
-use crate::domain::{AskId, Permissions, TaskId, Usd, units};
+use crate::domain::{AskId, CommentId, Permissions, TaskId, Usd, units};
 
 /// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
 #[derive(Parser)]
@@ -77,8 +78,15 @@ pub enum Command {
         dry_run: bool,
     },
     /// List the tasks
-    #[command(after_help = "Example:\n  bgsup ls --json")]
-    Ls,
+    #[command(after_help = "Example:\n  bgsup ls --since yesterday")]
+    Ls {
+        /// Only those that were queued, ran or ended since a duration ago, a date, `today` or `yesterday`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
+        /// Only those that have not ended
+        #[arg(long)]
+        active: bool,
+    },
     /// List the open asks, most urgent first
     #[command(after_help = "Example:\n  bgsup inbox")]
     Inbox,
@@ -109,6 +117,16 @@ pub enum Command {
         /// Pick option N; repeat it for each question
         #[arg(long, value_name = "N")]
         pick: Vec<usize>,
+        /// Words of your own to go with the pick
+        #[arg(
+            short,
+            long = "message",
+            value_name = "TEXT",
+            requires = "pick",
+            conflicts_with = "text",
+            allow_hyphen_values = true
+        )]
+        message: Option<String>,
     },
     /// Say yes to an ask
     #[command(after_help = "Example:\n  bgsup approve a12 --no-merge")]
@@ -117,10 +135,13 @@ pub enum Command {
     #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
     Reject {
         ask: AskId,
-        /// Why; the agent is told
+        /// Why; the agent is told. A review with comments or failed evidence needs none
         #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
-        message: String,
+        message: Option<String>,
     },
+    /// Comment on a task's change, to go back with the next `reject`; or list the comments
+    #[command(after_help = "Example:\n  bgsup comment t7 src/parse.rs:41-43 'A tab should count as four'")]
+    Comment(Comment),
     /// Message an agent, or start a follow-up to a done task
     #[command(after_help = "Example:\n  bgsup send t7 'Leave the v1 routes alone'")]
     Send { task: TaskId, text: String },
@@ -161,7 +182,18 @@ pub enum Command {
     },
     /// Print a task's changes
     #[command(after_help = "Example:\n  bgsup diff t7 | less")]
-    Diff { task: TaskId },
+    Diff {
+        task: TaskId,
+        /// Only what is new since you last sent it back
+        #[arg(long)]
+        since_review: bool,
+        /// Only this turn's changes
+        #[arg(long, value_name = "N", conflicts_with = "since_review")]
+        turn: Option<u32>,
+        /// A line for each file
+        #[arg(long)]
+        stat: bool,
+    },
     /// Merge the kept branch of an accepted task
     #[command(after_help = "Example:\n  bgsup merge t7")]
     Merge { task: TaskId },
@@ -184,6 +216,9 @@ pub enum Command {
         /// Print Markdown
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
+        /// Only what happened since a duration ago, a date, `today` or `yesterday`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
     },
     /// List the rules that allow tools unasked, or revoke one
     #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
@@ -299,6 +334,32 @@ pub struct Approve {
     /// For a delegation: the child's cap on time
     #[arg(long, value_name = "D", value_parser = units::duration)]
     pub max_time: Option<i64>,
+}
+
+#[derive(Args)]
+pub struct Comment {
+    pub task: TaskId,
+    /// A file, as the diff names it, and lines of the agent's version
+    #[arg(value_name = "PATH[:LINE[-LINE]]", requires = "text")]
+    pub place: Option<String>,
+    pub text: Option<String>,
+    /// Give an unsent comment a new text
+    #[arg(long, num_args = 2, value_names = ["ID", "TEXT"], allow_hyphen_values = true, conflicts_with = "place")]
+    pub edit: Vec<String>,
+    /// Delete an unsent comment
+    #[arg(long, value_name = "ID", conflicts_with_all = ["place", "edit"])]
+    pub delete: Option<CommentId>,
+}
+
+/// Ends the program as for any wrong usage of this command.
+pub fn wrong_usage(command: &str, message: &str) -> ! {
+    let mut cli = Cli::command();
+    cli.build();
+    cli.find_subcommand_mut(command).expect("it is a command").error(ErrorKind::MissingRequiredArgument, message).exit()
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    units::moment(text, &ZonedDateTime::now())
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

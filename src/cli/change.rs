@@ -5,15 +5,15 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
-use super::args::Approve;
+use super::args::{self, Approve};
 use super::print::{Printer, remark};
 use crate::config::Options;
 use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::git::Git;
 use crate::project::{self, Project};
 use crate::submit::Desk;
-use crate::view::{TaskView, json};
-use crate::wire::{Client, Listing, Role};
+use crate::view::{AskView, TaskView, json};
+use crate::wire::{Client, Listing, Request, Role};
 use crate::{limits, text};
 
 /// The text itself, or for `-` standard input.
@@ -31,11 +31,17 @@ pub fn text(argument: String) -> Result<String> {
     Ok(text.trim_end_matches('\n').into())
 }
 
-pub fn answer(out: &mut Printer, ask: AskId, texts: Vec<String>, picks: Vec<usize>) -> Result<()> {
-    let decision = if picks.is_empty() {
-        Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?)
-    } else {
-        Decision::Pick(picks)
+pub fn answer(
+    out: &mut Printer,
+    ask: AskId,
+    texts: Vec<String>,
+    picks: Vec<usize>,
+    words: Option<String>,
+) -> Result<()> {
+    let decision = match words {
+        _ if picks.is_empty() => Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?),
+        Some(words) => Decision::PickSaying(picks, text(words)?),
+        None => Decision::Pick(picks),
     };
     // A shell splits an answer that was not quoted, which is best seen at once.
     let echo = match &decision {
@@ -47,6 +53,22 @@ pub fn answer(out: &mut Printer, ask: AskId, texts: Vec<String>, picks: Vec<usiz
         .zip(1..)
         .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
     Ok(())
+}
+
+pub fn reject(out: &mut Printer, ask: AskId, reason: Option<String>) -> Result<()> {
+    let has_reason = || {
+        let view: AskView = Client::connect(&Project::current()?, &Role::Reader)?.call(&Request::Ask(ask))?;
+        anyhow::Ok(view.closure.is_none() && view.offer.has_reason)
+    };
+    let reason = match reason {
+        Some(reason) => text(reason)?,
+        None if has_reason().unwrap_or(false) => String::new(),
+        None => args::wrong_usage(
+            "reject",
+            "--message <REASON> is required, unless the ask is an open review with comments or failed evidence",
+        ),
+    };
+    apply(out, Command::Decide(ask, Decision::Reject(reason)))
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {

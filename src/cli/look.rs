@@ -7,35 +7,52 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::print::{Printer, remark};
-use crate::domain::{Rule, TaskId, units};
+use crate::domain::{Rule, TaskId, TaskState, units};
 use crate::text;
 use crate::view::{AskView, Context, Ledger, Part, TaskDetail, TaskView, TrailEntry, json};
-use crate::wire::{Client, Listing, Patch, Request};
+use crate::wire::{Client, Listing, Request};
 
-pub fn tasks(out: &mut Printer, client: &mut Client) -> Result<()> {
-    let listing: Listing<TaskView> = client.call(&Request::Tasks(None))?;
-    listing.notices.iter().for_each(remark);
-    if out.json {
-        return out.value(&listing.items.iter().map(json::task).collect());
+pub fn tasks(out: &mut Printer, client: &mut Client, since: Option<Timestamp>, only_active: bool) -> Result<()> {
+    let Listing::<TaskView> { items: mut tasks, notices, .. } = client.call(&Request::Tasks(None))?;
+    notices.iter().for_each(remark);
+    let (now, has_any) = (Timestamp::now(), !tasks.is_empty());
+    if only_active {
+        tasks.retain(|task| !task.state.is_finished());
     }
-    if listing.items.is_empty() {
-        remark("There are no tasks yet. Start one with `bgsup run 'what to do'`.");
+    if let Some(since) = since {
+        tasks.retain(|task| if task.state == TaskState::Running { now >= since } else { task.since >= since });
+    }
+    if out.json {
+        return out.value(&tasks.iter().map(json::task).collect());
+    }
+    if tasks.is_empty() {
+        remark(if has_any {
+            "No task matches."
+        } else {
+            "There are no tasks yet. Start one with `bgsup run 'what to do'`."
+        });
         return Ok(());
     }
+
+    tasks.sort_by_key(|task| task.state.is_finished());
     let row = |task: &TaskView| {
-        let notes =
-            [Some(&task.status).filter(|status| !status.is_empty() && !task.state.is_finished()), task.alert.as_ref()];
-        let notes: String = notes.into_iter().flatten().map(|note| format!(" ({note})")).collect();
+        let standing = match task.state.is_finished() {
+            true => format!("{}, {} ago", task.ending(), units::show_interval(task.since, now)),
+            false => task.status.clone(),
+        };
+        let notes = [standing].into_iter().chain(task.alert.clone()).filter(|note| !note.is_empty());
+        let notes: String = notes.map(|note| format!(" ({note})")).collect();
         let under = task.parent.map(|parent| format!("{parent}/ ")).unwrap_or_default();
         [
             task.id.into(),
-            task.state.to_string(),
+            task.shown_state().to_string(),
             task.agent.to_string(),
-            task.spent(),
+            task.tokens(),
+            task.usage.show_cost().unwrap_or_default(),
             format!("{under}{}{notes}", task.title),
         ]
     };
-    out.table(["ID", "STATE", "AGENT", "SPENT", "TITLE"], listing.items.iter().map(row))
+    out.table(["ID", "STATE", "AGENT", "TOKENS", "COST", "TITLE"], tasks.iter().map(row))
 }
 
 pub fn inbox(out: &mut Printer, client: &mut Client) -> Result<()> {
@@ -145,10 +162,11 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
             .collect();
         field(out, &question.question_id, &lines.join("\n"))?;
     }
-    for part in &ask.parts {
+    for part in ask.parts() {
         match part {
             Part::Field { label, text } | Part::Verbatim { label, text } => field(out, label, text)?,
-            Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}"))?,
+            Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}\n"))?,
+            Part::Verdict(facts) => field(out, "Verdict", &format!("{} · {facts}", text::list(ask.verdict)))?,
             Part::Diff(text) | Part::Warning(text) => out.line(text)?,
             Part::Evidence => field(
                 out,
@@ -164,7 +182,7 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
     let ways = [
         ("approve", "", &ask.offer.approve),
         ("answer", " TEXT", &ask.offer.answer),
-        ("reject", " -m WHY", &ask.offer.reject),
+        ("reject", if ask.offer.has_reason { "" } else { " -m WHY" }, &ask.offer.reject),
     ];
     let ways = ways.into_iter().filter_map(|(verb, more, effect)| {
         Some(format!("\n  {:<28}  {}", format!("bgsup {verb} {}{more}", ask.id), effect.as_ref()?))
@@ -173,20 +191,8 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
         .questions
         .iter()
         .any(|question| !question.options.is_empty())
-        .then(|| format!("\n  bgsup answer {} --pick N", ask.id));
+        .then(|| format!("\n  bgsup answer {} --pick N [-m WORDS]", ask.id));
     if ask.closure.is_none() { out.line(ways.chain(pick).collect::<String>()) } else { Ok(()) }
-}
-
-pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
-    if !out.json && out.width.is_none() {
-        // Piped, it stays a patch that git can apply.
-        return Ok(out.raw.write_all(&client.call::<Patch>(&Request::Patch(task))?.bytes()?)?);
-    }
-    match client.call::<String>(&Request::Diff(task))? {
-        diff if out.json => out.value(&json!({"task": task, "diff": diff})),
-        diff if diff.is_empty() => Ok(()),
-        diff => out.line(text::reveal(&diff.replace("\r\n", "\n"))),
-    }
 }
 
 pub fn context(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
@@ -206,8 +212,15 @@ pub fn usage(out: &mut Printer, client: &mut Client) -> Result<()> {
     }
 }
 
-pub fn trail(out: &mut Printer, client: &mut Client, task: Option<TaskId>, markdown: bool) -> Result<()> {
-    let (entries, zone): (Vec<TrailEntry>, _) = (client.call(&Request::Trail(task))?, jiff::tz::TimeZone::system());
+pub fn trail(
+    out: &mut Printer,
+    client: &mut Client,
+    task: Option<TaskId>,
+    markdown: bool,
+    since: Option<Timestamp>,
+) -> Result<()> {
+    let (mut entries, zone): (Vec<TrailEntry>, _) = (client.call(&Request::Trail(task))?, jiff::tz::TimeZone::system());
+    entries.retain(|entry| since.is_none_or(|since| entry.at >= since) && (out.json || !entry.is_bookkeeping));
     if markdown {
         out.line(format!("# Papertrail{}\n", task.map(|task| format!(" of {task}")).unwrap_or_default()))?;
     }

@@ -8,6 +8,7 @@ mod look;
 mod print;
 mod queue;
 mod read;
+mod review;
 mod wait;
 
 use std::io::{self, ErrorKind, Write};
@@ -19,6 +20,7 @@ use args::{Cli, Command, Daemon};
 use print::Printer;
 
 use crate::project::Project;
+use crate::view::Extent;
 use crate::wire::{Client, Role};
 use crate::{daemon, demo, domain, folder, git, keeper, os, text, tui};
 
@@ -53,24 +55,30 @@ fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
         })?,
         Command::Run { prompt, file, options } => queue::run(out, prompt, file, *options)?,
         Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run)?,
-        Command::Ls => look::tasks(out, &mut reader()?)?,
+        Command::Ls { since, active } => look::tasks(out, &mut reader()?, since, active)?,
         Command::Inbox => look::inbox(out, &mut reader()?)?,
         Command::Show { id } => look::show(out, &mut reader()?, &id)?,
-        Command::Diff { task } => look::diff(out, &mut reader()?, task)?,
+        Command::Diff { task, since_review, turn, stat } => {
+            let extent = turn.map_or(if since_review { Extent::SinceReview } else { Extent::Whole }, Extent::Turn);
+            if stat {
+                review::stat(out, &mut reader()?, task, extent)?
+            } else {
+                review::diff(out, &mut reader()?, task, extent)?
+            }
+        }
+        Command::Comment(comment) => review::comment(out, &mut reader()?, comment)?,
         Command::Context { task } => look::context(out, &mut reader()?, task)?,
         Command::Usage => look::usage(out, &mut reader()?)?,
-        Command::Trail { task, markdown } => look::trail(out, &mut reader()?, task, markdown)?,
+        Command::Trail { task, markdown, since } => look::trail(out, &mut reader()?, task, markdown, since)?,
         Command::Rules { revoke: None } => look::rules(out, &mut reader()?)?,
         Command::Rules { revoke: Some(number) } => change::apply(out, domain::Command::Revoke(number))?,
         Command::Logs { task, transcript: true, .. } => read::transcript(out, task)?,
         Command::Logs { task, follow, raw, .. } => read::logs(out, task, follow, raw)?,
         Command::Parse { file } => read::parse(out, file)?,
         Command::Replay { source } => read::replay(out, &source)?,
-        Command::Answer { ask, text, pick } => change::answer(out, ask, text, pick)?,
+        Command::Answer { ask, text, pick, message } => change::answer(out, ask, text, pick, message)?,
         Command::Approve(approve) => change::approve(out, approve)?,
-        Command::Reject { ask, message } => {
-            change::apply(out, domain::Command::Decide(ask, domain::Decision::Reject(change::text(message)?)))?
-        }
+        Command::Reject { ask, message } => change::reject(out, ask, message)?,
         Command::Send { task, text } => change::apply(out, domain::Command::Send(task, change::text(text)?))?,
         Command::Note { to, text, wake } => change::note(out, &to, text, wake)?,
         Command::Stop(which) => change::apply(out, which.task.map_or(domain::Command::StopAll, domain::Command::Stop))?,

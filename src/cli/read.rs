@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::print::{self, Printer};
 use crate::domain::{TaskId, TaskState};
+use crate::harness::ToolResult;
 use crate::project::Project;
 use crate::replay::{self, Decoder, Pieces};
 use crate::signal::{Malformed, Reading, Scanner};
@@ -21,6 +22,10 @@ pub fn logs(out: &mut Printer, task: TaskId, follow: bool, raw: bool) -> Result<
     let project = Project::current()?;
     let mut client = Client::connect(&project, &Role::Reader)?;
     let (mut reader, mut decoder, mut lines) = (None, Decoder::default(), Lines::default());
+    let prompt = Entry::Prompt(client.call(&Request::Prompt(task))?);
+    if !raw {
+        print_entry(out, &prompt)?;
+    }
     loop {
         // Asked first, so that all the output of a task that is seen to rest is then in the file.
         let Listing::<TaskView> { items, cursor, .. } = client.call(&Request::Tasks(Some(vec![task])))?;
@@ -51,8 +56,12 @@ pub fn logs(out: &mut Printer, task: TaskId, follow: bool, raw: bool) -> Result<
 fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
     let (kind, text) = match entry {
         _ if !out.json => return out.line(entry),
-        Entry::Text { line, .. } => ("text", &**line),
-        Entry::Tool(line) => ("tool", line.as_str()),
+        Entry::Prompt(prompt) => ("prompt", prompt.as_str()),
+        Entry::Text(line) => ("text", line.as_str()),
+        Entry::Tool { id, line } => return out.value(&json!({"kind": "tool", "text": line, "id": id})),
+        Entry::ToolResult(ToolResult { id, has_failed, exit_status, output }) => {
+            return out.value(&json!({"kind": "tool_result", "text": output, "id": id, "failed": has_failed, "exit_status": exit_status}));
+        }
         Entry::Notice(line) => ("notice", line.as_str()),
         Entry::Turn(line) => ("turn", line.as_str()),
         Entry::Decision(line) => ("decision", line.as_str()),

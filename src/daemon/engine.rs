@@ -281,8 +281,9 @@ impl Engine {
                 None
             }
             Event::Decided { ask, task, decision } => Some((*task, format!("{ask} {decision}"))),
-            Event::Mailed { to: domain::Recipient::Task(task), mail } if mail.ask.is_none() => match &*mail.message {
-                Message::Human { text } => Some((*task, format!("message: {text}"))),
+            Event::Mailed { to: domain::Recipient::Task(task), mail } => match &*mail.message {
+                Message::Human { text } if mail.ask.is_none() => Some((*task, format!("message: {text}"))),
+                Message::Comments { comments } => Some((*task, crate::view::list_comments(comments))),
                 _ => None,
             },
             Event::Remarked { task, remark } => Some((*task, remark.clone())),

@@ -13,8 +13,9 @@ use super::{clean, outlook};
 use crate::domain::{Actor, Command, Event, Harness, Holder, Job, Observation, TaskId};
 use crate::os::{self, Environment};
 use crate::store::Journal;
-use crate::view::{self, Viewer, Waits};
+use crate::view::{self, Extent, Viewer, Waits};
 use crate::wire::{self, Cursor, Done, Hello, Listing, Patch, Request, Update, Visit};
+use crate::workspace::TaskContext;
 
 /// Output is news at most this often, however fast it comes.
 const OUTPUT_PACE: Duration = Duration::from_millis(40);
@@ -162,8 +163,17 @@ impl Connection {
                 let journal = self.engine.with(|engine| engine.project.journal()).await;
                 reply(blocking(move || Ok(view::trail(&Journal::records(&journal)?, task))).await)
             }
-            Request::Diff(task) => reply(self.diff(task).await),
-            Request::Patch(task) => reply(self.patch(task, true).await.map(|bytes| Patch::new(&bytes))),
+            Request::Diff(task, extent) => reply(self.diff(task, extent).await),
+            Request::Patch(task, extent) => {
+                reply(self.read(task, move |task| Ok(Patch::new(&task.diff(extent, true)?))).await)
+            }
+            Request::Changes(task, extent) => reply(self.read(task, move |task| task.changes_by_file(extent)).await),
+            Request::Review(task) => reply(self.read(task, TaskContext::review).await),
+            Request::File(task, name) => reply(self.read(task, move |task| task.file_text(&name)).await),
+            Request::Prompt(task) => {
+                self.look(move |viewer| Ok(viewer.state.find_task(task)?.spec.prompt.clone())).await
+            }
+            Request::Find(words) => self.look(move |viewer| Ok(viewer.find(&words))).await,
             Request::Variables(task) => {
                 let variables =
                     move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.variables(task));
@@ -287,14 +297,20 @@ impl Connection {
         self.cursor()
     }
 
-    async fn diff(&self, task: TaskId) -> Result<String, String> {
-        Ok(String::from_utf8_lossy(&self.patch(task, false).await?).trim_end_matches('\n').into())
+    async fn diff(&self, task: TaskId, extent: Extent) -> Result<String, String> {
+        let patch = self.read(task, move |task| task.diff(extent, false)).await?;
+        Ok(String::from_utf8_lossy(&patch).trim_end_matches('\n').into())
     }
 
-    async fn patch(&self, task: TaskId, binary: bool) -> Result<Vec<u8>, String> {
+    /// Asks git something about a task.
+    async fn read<T: Send + 'static>(
+        &self,
+        task: TaskId,
+        read: impl FnOnce(&TaskContext) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
         let context = move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.context(task));
         let context = self.engine.with(context).await?;
-        blocking(move || context.diff(binary)).await
+        blocking(move || read(&context)).await
     }
 
     async fn visit(&self, command: Option<Command>, holder: Option<Holder>) -> Result<Visit, String> {
@@ -330,7 +346,7 @@ impl Connection {
         };
         let mut diffs = Vec::new();
         for (review, author) in reviews {
-            diffs.push((review, self.diff(author).await.unwrap_or_else(|why| why)));
+            diffs.push((review, self.diff(author, Extent::Whole).await.unwrap_or_else(|why| why)));
         }
         let actor = self.actor.clone();
         let visit = self.engine.with(move |engine| engine.visit(&actor, holder, about, &diffs)).await?;

@@ -1,5 +1,7 @@
 //! Anything that needs the human, and what the human can say to it.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -14,6 +16,8 @@ pub struct Ask {
     pub turn: u32,
     pub raised: Timestamp,
     pub subject: Subject,
+    /// What the agent wrote before it, for as long as it is open.
+    pub preface: Arc<str>,
     pub closure: Option<Closure>,
     /// Whether the decision has reached the agent, where there is something to tell it.
     pub reached: Option<bool>,
@@ -92,7 +96,10 @@ pub enum Decision {
     Answer(Vec<String>),
     /// An option for each question, counted from 1.
     Pick(Vec<usize>),
+    /// The same, with words of the human's own.
+    PickSaying(Vec<usize>, String),
     Approve(Approval),
+    /// The reason may be empty where comments or failed evidence are the reason.
     Reject(String),
 }
 
@@ -176,8 +183,10 @@ impl std::fmt::Display for Decision {
         match self {
             Decision::Answer(texts) => write!(f, "answered: {}", texts.join("; ")),
             Decision::Pick(options) => write!(f, "picked option {}", crate::text::list(options)),
+            Decision::PickSaying(options, words) => write!(f, "picked option {}: {words}", crate::text::list(options)),
             Decision::Approve(Approval { message: Some(message), .. }) => write!(f, "approved: {message}"),
             Decision::Approve(_) => write!(f, "approved"),
+            Decision::Reject(reason) if reason.is_empty() => write!(f, "rejected"),
             Decision::Reject(reason) => write!(f, "rejected: {reason}"),
         }
     }

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, AskId, BranchName, Cause, Configuration, Decision, Finished, Holder, MailId, Milestone, Request, Saved,
-    Spec, Start, TaskId, TreeId, Usage,
+    AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Finished, Holder, Location, MailId,
+    Milestone, Request, Saved, Spec, Start, TaskId, TreeId, Usage,
 };
 use crate::signal::Reading;
 
@@ -43,6 +43,19 @@ pub enum Command {
         into: Option<BranchName>,
     },
     Recheck(TaskId),
+    Comment {
+        task: TaskId,
+        place: Location,
+        text: String,
+    },
+    EditComment(TaskId, CommentId, String),
+    DeleteComment(TaskId, CommentId),
+    /// Marks this version of a file's change as read, or with none takes the mark off.
+    MarkRead {
+        task: TaskId,
+        path: String,
+        version: Option<String>,
+    },
     /// Put away the worktrees of all finished tasks.
     Clean,
     /// Revoke the rule at this place in the list, counted from 1.
@@ -110,6 +123,8 @@ pub enum Observation {
     Conversation(TaskId, String),
     Heard(TaskId),
     Steered(TaskId, MailId),
+    /// What the agent wrote before the block or question that comes next.
+    Preface(TaskId, String),
     Read(TaskId, Reading),
     Requested {
         task: TaskId,

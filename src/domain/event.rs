@@ -8,9 +8,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{
-    Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Condition, Decision, Delivery, End,
-    Evidence, Holder, Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope, Settings, Spec, Start,
-    Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
+    Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Comment, CommentId, Condition, Decision,
+    Delivery, End, Evidence, Holder, Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope,
+    Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -161,6 +161,11 @@ pub enum Event {
     Heard {
         task: TaskId,
     },
+    /// What the agent wrote before the block or question that comes next.
+    Prefaced {
+        task: TaskId,
+        prose: Arc<str>,
+    },
     Signalled {
         task: TaskId,
         signal: Signal,
@@ -245,6 +250,22 @@ pub enum Event {
         merge: Merge,
         /// What becomes of the worktree, unless it stays as it is.
         worktree: Option<Condition>,
+    },
+
+    /// A new comment, or a new text for one.
+    Commented {
+        task: TaskId,
+        comment: Comment,
+    },
+    Uncommented {
+        task: TaskId,
+        comment: CommentId,
+    },
+    /// Without a version, the mark is taken off.
+    MarkedRead {
+        task: TaskId,
+        path: String,
+        version: Option<String>,
     },
 
     VoteOpened {
@@ -347,6 +368,7 @@ impl Event {
             | TurnStarted { task, .. }
             | Conversation { task, .. }
             | Heard { task }
+            | Prefaced { task, .. }
             | Signalled { task, .. }
             | Garbled { task, .. }
             | Replied { task, .. }
@@ -365,6 +387,9 @@ impl Event {
             | Stepped { task, .. }
             | Returned { task }
             | Landed { task, .. }
+            | Commented { task, .. }
+            | Uncommented { task, .. }
+            | MarkedRead { task, .. }
             | VoteOpened { task, .. }
             | Voted { task, .. }
             | VoteSettled { task, .. }

@@ -1,4 +1,4 @@
-//! The names of tasks (`t7`), asks (`a12`) and mail (`m3`).
+//! The names of tasks (`t7`), asks (`a12`), mail (`m3`) and a task's comments (`c2`).
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,6 +12,7 @@ pub struct Id<const LETTER: char>(pub u32);
 pub type TaskId = Id<'t'>;
 pub type AskId = Id<'a'>;
 pub type MailId = Id<'m'>;
+pub type CommentId = Id<'c'>;
 
 impl<const LETTER: char> Id<LETTER> {
     pub fn new(number: u32) -> Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AgentName, AskId, BranchName, End, MailId, TaskId};
+use super::{AgentName, AskId, BranchName, Comment, End, MailId, TaskId};
 use crate::signal::Independence;
 
 /// A message on its way to an agent.
@@ -64,6 +64,10 @@ pub enum Message {
         full_bytes: usize,
         /// The branch that has its work, if the directory of the task that is told does not.
         unmerged: Option<BranchName>,
+    },
+    /// They come just before a `SentBack`.
+    Comments {
+        comments: Vec<Comment>,
     },
     SentBack {
         reason: Option<String>,

@@ -29,6 +29,8 @@ pub struct State {
     /// Tasks that have not ended, or still have something to put away.
     pub(super) active: OrdSet<TaskId>,
     pub(super) open: OrdSet<AskId>,
+    /// The tasks in the order in which they ended, each as often as it did.
+    pub(super) endings: Vector<TaskId>,
     /// The accepted work for each branch, in the order of acceptance.
     pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
     pub(super) mails: u32,
@@ -101,6 +103,11 @@ impl State {
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Arc<Task>> {
         self.active().filter(|task| task.end().is_none())
+    }
+
+    /// The last so many tasks to have ended, the latest first.
+    pub fn recently_ended(&self, count: usize) -> IndexSet<TaskId> {
+        self.endings.iter().rev().take(count).copied().filter(|id| self.task(*id).has_ended()).collect()
     }
 
     pub fn open_asks(&self) -> impl Iterator<Item = &Arc<Ask>> {

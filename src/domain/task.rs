@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
-    AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message, Origin,
-    Preparation, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
+    Actor, AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message,
+    Origin, Preparation, Review, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
 };
 use crate::signal::{Independence, Malformed, Signal};
 
@@ -48,10 +48,15 @@ pub struct Task {
     pub needs_checkpoint: bool,
     /// The workspace's content when the last turn ended.
     pub snapshot: Option<TreeId>,
+    /// The newest commit that is known to have what is in its worktree.
+    pub latest_commit: Option<CommitId>,
+    /// One for each turn.
+    pub turn_ends: Vec<TurnEnds>,
     /// The files that its turns have changed.
     pub touched: BTreeSet<String>,
     /// Warnings from its earlier reports, and from the children and steps that its review covers.
     pub carried_warnings: Vec<Warning>,
+    pub review: Review,
     pub votes_lost: u32,
     pub retries_used: u32,
     /// Delegations refused in a row for a limit.
@@ -59,11 +64,20 @@ pub struct Task {
     /// It carries its plan's one review.
     pub closes_plan: bool,
     pub was_accepted: bool,
+    /// Who accepted its work, or else who ended it.
+    pub ended_by: Option<Actor>,
     pub usage: Usage,
     pub granted: Caps,
     pub progress: Option<(u8, String)>,
     /// Things that the human should know about it.
     pub remarks: Vec<String>,
+}
+
+/// The commits or trees before and after a turn, as git takes either. `None` where that was not measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TurnEnds {
+    pub from: Option<String>,
+    pub to: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +95,8 @@ pub struct Turn {
     pub signalled: bool,
     /// How many entries it has added to the history.
     pub checkpoints: usize,
+    /// What the agent wrote before its latest block or question.
+    pub preface: Arc<str>,
     pub report: Option<Signal>,
     /// The questions and blockers that were open when the report came.
     pub overtaken: Vec<AskId>,
@@ -148,13 +164,17 @@ impl Task {
             preparation: Some(Preparation::Create),
             needs_checkpoint: false,
             snapshot: None,
+            latest_commit: None,
+            turn_ends: Vec::new(),
             touched: BTreeSet::new(),
             carried_warnings: Vec::new(),
+            review: Review::default(),
             votes_lost: 0,
             retries_used: 0,
             refusals: 0,
             closes_plan: false,
             was_accepted: false,
+            ended_by: None,
             usage: Usage::default(),
             granted: Caps::new(),
             progress: None,
@@ -285,6 +305,11 @@ impl Task {
             }
         }
         warnings
+    }
+
+    /// Whether its work can be sent back without a word, since comments or failed evidence say why.
+    pub fn has_objections(&self) -> bool {
+        !self.review.comments.is_empty() || self.evidence().is_some_and(|found| found.failures().next().is_some())
     }
 
     /// The files that its work changes, as of its last report or turn.

@@ -1,5 +1,8 @@
 //! Tokens, dollars and durations as people type and read them.
 
+use jiff::civil::DateTime;
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+
 use super::Usd;
 
 /// `200k`, `200,000`, `1.5M`.
@@ -32,6 +35,26 @@ pub fn duration(text: &str) -> Result<i64, String> {
     let millis = length.map(|length| length.as_millis()).or((lower == "0").then_some(0));
     let millis = millis.and_then(|millis| i64::try_from(millis).ok()).filter(|millis| (0..=LONGEST).contains(millis));
     millis.ok_or_else(|| format!("`{text}` is not a duration: give a unit, like 90s, 10m or 1h 30m"))
+}
+
+/// A moment in the past: `2h` ago, `2026-03-07`, `2026-03-07 09:30`, `today` or `yesterday`, in the zone of `now`.
+pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    let lower = text.trim().to_lowercase();
+    if let Ok(millis) = duration(lower.trim_end_matches(" ago")) {
+        return Ok(now.timestamp() - SignedDuration::from_millis(millis));
+    }
+    if let Ok(exact) = lower.parse() {
+        return Ok(exact);
+    }
+    let local = match lower.as_str() {
+        "today" => Ok(now.date().into()),
+        "yesterday" => now.date().yesterday().map(Into::into),
+        date => date.parse::<DateTime>(),
+    };
+    let zoned = local.and_then(|local| local.to_zoned_datetime(now.time_zone().clone()));
+    zoned
+        .map(|zoned| zoned.timestamp())
+        .map_err(|_| format!("`{text}` is not a time: write it like 2h, 2026-03-07, today or yesterday"))
 }
 
 /// Ten years, which keeps every deadline inside the calendar.
@@ -80,7 +103,7 @@ pub fn show_duration(millis: i64) -> String {
 }
 
 /// How long it is from one moment to a later one.
-pub fn show_interval(from: jiff::Timestamp, to: jiff::Timestamp) -> String {
+pub fn show_interval(from: Timestamp, to: Timestamp) -> String {
     show_duration(from.duration_until(to).as_millis() as i64)
 }
 
@@ -98,4 +121,21 @@ fn amounts_read_as_typed_and_doubtful_ones_are_refused() {
     assert!(["200.000", "1,5k", "-1", "1.5", "", "1e99"].iter().all(|text| tokens(text).is_err()));
     assert!(["2,50", "€2", "-1", "NaN"].iter().all(|text| usd(text).is_err()));
     assert!(["90", "-5m", "soon", "9999999h"].iter().all(|text| duration(text).is_err()));
+}
+
+#[test]
+fn a_moment_is_a_duration_ago_or_a_time_in_the_users_zone() {
+    let now = super::sim::World::new(|_| {}).now;
+    for (text, expected) in [
+        ("90m", "2026-03-07T15:30"),
+        ("2 days ago", "2026-03-05T17:00"),
+        ("Today", "2026-03-07T05:00"),
+        ("yesterday", "2026-03-06T05:00"),
+        ("2026-03-01", "2026-03-01T05:00"),
+        ("2026-03-01 09:30", "2026-03-01T14:30"),
+        ("2026-03-01T09:30:00Z", "2026-03-01T09:30"),
+    ] {
+        assert_eq!(moment(text, &now).unwrap().strftime("%FT%R").to_string(), expected, "{text}");
+    }
+    assert!(["", "3", "03/01", "2026-13-01", "tomorrow"].iter().all(|text| moment(text, &now).is_err()));
 }

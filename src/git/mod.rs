@@ -4,6 +4,7 @@
 
 pub mod locks;
 mod objects;
+mod patch;
 mod refs;
 mod repository;
 mod supervisor;

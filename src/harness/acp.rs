@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use serde_json::{Value, json};
 
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of};
+use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of, text_of};
 use crate::domain::{Cause, Outcome, Permissions, Reply, Request, SHELL, ToolUse, Usage};
 
 #[derive(Default)]
@@ -114,11 +114,18 @@ impl Acp {
                 out.retrying(attempt.unwrap_or(1), 0, text);
             }
             "tool_call" => {
-                out.tool(if update["kind"] == "execute" { "Run" } else { "" }, str_of(&update["title"]));
+                out.tool(
+                    &update["toolCallId"],
+                    if update["kind"] == "execute" { "Run" } else { "" },
+                    str_of(&update["title"]),
+                );
                 self.calls.insert(str_of(&update["toolCallId"]).into(), update.clone());
             }
             "tool_call_update" if matches!(str_of(&update["status"]), "completed" | "failed") => {
-                drop(self.calls.remove(str_of(&update["toolCallId"])))
+                self.calls.remove(str_of(&update["toolCallId"]));
+                if out.wants_results {
+                    tool_result(update, out);
+                }
             }
             "usage_update" if self.gemini => {
                 out.boundary();
@@ -133,19 +140,12 @@ impl Acp {
         let (id, asked) = (line["id"].to_string(), &line["params"]["toolCall"]);
         let announced = self.calls.remove(str_of(&asked["toolCallId"])).unwrap_or_default();
         let field = |name: &str| if asked[name].is_null() { &announced[name] } else { &asked[name] };
-        let diffs: Vec<_> = list_of(field("content")).iter().filter(|part| part["type"] == "diff").collect();
-        let diff = |part: &&Value| {
-            format!(
-                "+++ {}\n{}",
-                str_of(&part["path"]),
-                output::diff(str_of(&part["oldText"]), str_of(&part["newText"]))
-            )
-        };
+        let diffs = edits(field("content"));
         let (kind, title) = (str_of(field("kind")), str_of(field("title")));
         let input = Some(field("rawInput")).filter(|input| input.is_object() && diffs.is_empty());
         let detail = input
             .and_then(|input| serde_yaml::to_string(input).ok())
-            .unwrap_or_else(|| diffs.iter().map(diff).collect());
+            .unwrap_or_else(|| diffs.iter().copied().map(diff).collect());
         let (tool, target) = match kind {
             "execute" => (SHELL, field("rawInput")["command"].as_str().unwrap_or(title)),
             "edit" => ("Edit", title),
@@ -164,10 +164,23 @@ impl Acp {
             Some((Permissions::Edits, "edit", true)) if !self.gemini => self.reply(&id, &Reply::Allow, out),
             _ => {
                 let request = Request::Tool(ToolUse { tool: tool.into(), target: target.into(), detail, reason: None });
-                out.fact(Fact::Requested { id, request });
+                out.request(id, request);
             }
         }
     }
+}
+
+fn edits(content: &Value) -> Vec<&Value> {
+    list_of(content).iter().filter(|part| part["type"] == "diff").collect()
+}
+
+fn diff(edit: &Value) -> String {
+    format!("+++ {}\n{}", str_of(&edit["path"]), output::diff(str_of(&edit["oldText"]), str_of(&edit["newText"])))
+}
+
+fn tool_result(update: &Value, out: &mut Output) {
+    let output = text_of(&update["content"]) + &edits(&update["content"]).into_iter().map(diff).collect::<String>();
+    out.tool_result(&update["toolCallId"], update["status"] == "failed", None, &output);
 }
 
 fn is_inside(path: &Path, dir: &Path) -> bool {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of};
+use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of, text_of};
 use crate::domain::{MailId, Outcome, Reply, Request, SHELL, ToolUse, Usage, Usd};
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Claude {
                     }
                     out.whole(str_of(&block["text"]));
                 }
-                "tool_use" => out.tool(str_of(&block["name"]), output::target(&block["input"])),
+                "tool_use" => out.tool(&block["id"], str_of(&block["name"]), output::target(&block["input"])),
                 _ => {}
             }
         }
@@ -138,7 +138,7 @@ impl Claude {
             Request::Tool(ToolUse { tool: tool.into(), target: output::target(input).into(), detail, reason })
         };
         self.requests.insert(id.into(), input.clone());
-        out.fact(Fact::Requested { id: id.into(), request });
+        out.request(id.into(), request);
     }
 
     fn result(&mut self, line: &Value, out: &mut Output) {
@@ -169,6 +169,18 @@ impl Claude {
             _ => failure::of_error(int_of(&line["api_error_status"]), format!("{errors}\n{}", self.api_error).trim()),
         };
         out.end(outcome);
+    }
+}
+
+/// A command's exit status is told only when it fails, in the first line of its result.
+fn tool_results(line: &Value, out: &mut Output) {
+    for block in list_of(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
+        let (text, has_failed) = (text_of(&block["content"]), block["is_error"] == true);
+        let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+        match first.strip_prefix("Exit code ").and_then(|status| status.parse().ok()) {
+            Some(status) if has_failed => out.tool_result(&block["tool_use_id"], true, Some(status), rest),
+            _ => out.tool_result(&block["tool_use_id"], has_failed, None, &text),
+        }
     }
 }
 
@@ -207,6 +219,7 @@ impl Codec for Claude {
             ("assistant", _) => self.assistant(&object(line)?, out),
             // At the output limit the CLI goes on by itself, and a block can span the two messages.
             ("user", _) if head.synthetic => self.after_text = false,
+            ("user", _) if out.wants_results => tool_results(&object(line)?, out),
             ("system", _) => self.system(&object(line)?, out),
             ("control_request", _) => self.control(&object(line)?, out),
             ("control_cancel_request", _) => out.fact(Fact::Withdrawn(str_of(&object(line)?["request_id"]).into())),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of};
+use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of, text_of};
 use crate::domain::{MailId, Outcome, Permissions, Reply, Request, SHELL, ToolUse, Usage};
 use crate::signal::{self, Kind};
 
@@ -108,7 +108,7 @@ impl Codex {
             _ => return out.send(&json!({"id": line["id"], "error": {"code": -32601, "message": "not supported"}})),
         };
         let id = line["id"].to_string();
-        out.fact(Fact::Requested { id: id.clone(), request });
+        out.request(id.clone(), request);
         self.requests.insert(id, line);
     }
 
@@ -123,15 +123,19 @@ impl Codex {
                 let taken = self.steering.iter().position(|(text, _)| item["content"][0]["text"] == **text);
                 out.facts.extend(taken.map(|at| Fact::Steered(self.steering.remove(at).1)));
             }
-            ("item/started", "commandExecution") => out.tool("Run", &unwrapped(str_of(&item["command"]))),
+            ("item/started", "commandExecution") => out.tool(&item["id"], "Run", &unwrapped(str_of(&item["command"]))),
             ("item/started", "fileChange") => {
                 let (files, diff) = changes(item);
-                out.tool("Edit", &files);
+                out.tool(&item["id"], "Edit", &files);
                 self.edits.insert(str_of(&item["id"]).into(), (files, diff));
             }
-            ("item/completed", "fileChange") => drop(self.edits.remove(str_of(&item["id"]))),
-            ("item/started", "mcpToolCall") => out.tool(str_of(&item["server"]), str_of(&item["tool"])),
-            ("item/started", "webSearch") => out.tool("Search", str_of(&item["query"])),
+            ("item/completed", "commandExecution" | "fileChange" | "mcpToolCall") => {
+                let diff = self.edits.remove(str_of(&item["id"])).map(|(_, diff)| diff);
+                let output = diff.unwrap_or_else(|| item_output(item));
+                out.tool_result(&item["id"], item["status"] != "completed", item["exitCode"].as_i64(), &output);
+            }
+            ("item/started", "mcpToolCall") => out.tool(&item["id"], str_of(&item["server"]), str_of(&item["tool"])),
+            ("item/started", "webSearch") => out.tool(&item["id"], "Search", str_of(&item["query"])),
             ("serverRequest/resolved", _) => {
                 let id = params["requestId"].to_string();
                 out.facts.extend(self.requests.remove(&id).map(|_| Fact::Withdrawn(id)));
@@ -176,6 +180,13 @@ fn message(item: &Value, out: &mut Output) {
     if !questions.is_empty() {
         out.accept([signal::from_json(Kind::ClarificationNeeded, &json!({"questions": questions}))]);
     }
+}
+
+/// What a command or an MCP tool gave back, in the app-server's spelling or in that of `codex exec`.
+pub fn item_output(item: &Value) -> String {
+    let places =
+        [&item["aggregatedOutput"], &item["aggregated_output"], &item["result"]["content"], &item["error"]["message"]];
+    places.map(text_of).concat()
 }
 
 fn changes(item: &Value) -> (String, String) {

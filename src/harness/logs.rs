@@ -17,12 +17,19 @@ impl Codec for CodexExec {
                 out.whole(str_of(&item["text"]));
                 out.boundary();
             }
-            ("item.started", "command_execution") => out.tool("Run", &codex::unwrapped(str_of(&item["command"]))),
-            ("item.started", "mcp_tool_call") => out.tool(str_of(&item["server"]), str_of(&item["tool"])),
+            ("item.started", "command_execution") => {
+                out.tool(&item["id"], "Run", &codex::unwrapped(str_of(&item["command"])))
+            }
+            ("item.started", "mcp_tool_call") => out.tool(&item["id"], str_of(&item["server"]), str_of(&item["tool"])),
             ("item.completed", "file_change") => out.tool(
+                &item["id"],
                 "Edit",
                 &crate::text::list(list_of(&item["changes"]).iter().map(|change| str_of(&change["path"]))),
             ),
+            ("item.completed", "command_execution" | "mcp_tool_call") => {
+                let (has_failed, output) = (item["status"] != "completed", codex::item_output(item));
+                out.tool_result(&item["id"], has_failed, item["exit_code"].as_i64(), &output);
+            }
             ("error", _) => out.notice(str_of(&line["message"])),
             ("turn.failed", _) => out.end(failure::of_error(0, str_of(&line["error"]["message"]))),
             ("turn.completed", _) => {
@@ -66,7 +73,10 @@ impl Codec for GeminiStream {
             }
             "tool_use" => {
                 self.opening = None;
-                out.tool(str_of(&line["tool_name"]), output::target(&line["parameters"]));
+                out.tool(&line["tool_id"], str_of(&line["tool_name"]), output::target(&line["parameters"]));
+            }
+            "tool_result" => {
+                out.tool_result(&line["tool_id"], line["status"] != "success", None, str_of(&line["output"]))
             }
             "error" => out.notice(str_of(&line["message"])),
             "result" => {

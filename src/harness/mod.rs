@@ -29,9 +29,16 @@ pub enum Fact {
     Conversation(String),
     /// A piece of the reply, for display.
     Text(String),
-    /// A tool call in one line.
-    Tool(String),
+    /// A tool call in one line. `id` is the CLI's, and may be empty.
+    Tool {
+        id: String,
+        line: String,
+    },
+    /// Only a listening session decodes these.
+    ToolResult(ToolResult),
     Notice(String),
+    /// What the agent wrote before the block or question that comes next.
+    Preface(String),
     Read(Reading),
     Requested {
         id: String,
@@ -45,6 +52,27 @@ pub enum Fact {
     Ended(Outcome),
     /// Bytes for the CLI's standard input.
     Send(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolResult {
+    /// The call's.
+    pub id: String,
+    pub has_failed: bool,
+    /// A command's, where the CLI tells it.
+    pub exit_status: Option<i64>,
+    pub output: String,
+}
+
+impl ToolResult {
+    /// How it went, in a few words.
+    pub fn outcome(&self) -> String {
+        match (self.exit_status, self.has_failed) {
+            (Some(status), _) => format!("exit status {status}"),
+            (None, true) => "failed".into(),
+            (None, false) => "done".into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
@@ -156,6 +184,8 @@ impl Session {
     }
 
     fn new(format: Format, launch: Option<Launch>) -> Session {
+        let mut out = Output::default();
+        out.wants_results = launch.is_none();
         let codec: Option<Box<dyn Codec>> = match format {
             Format::Claude => Some(Box::new(claude::Claude::new(launch))),
             Format::CodexApp => Some(Box::new(codex::Codex::new(launch))),
@@ -164,7 +194,7 @@ impl Session {
             Format::GeminiStream => Some(Box::new(logs::GeminiStream::default())),
             Format::Text => None,
         };
-        Session { codec, out: Output::default(), partial: Vec::new(), overlong: false, characters: (0, 0) }
+        Session { codec, out, partial: Vec::new(), overlong: false, characters: (0, 0) }
     }
 
     /// Takes the next bytes of standard output.
@@ -285,6 +315,12 @@ fn int_of(value: &Value) -> i64 {
 
 fn list_of(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A tool's output, which is a text or a list of parts that may each have one.
+fn text_of(content: &Value) -> String {
+    let parts = list_of(content).iter().filter_map(|part| part["text"].as_str().or(part["content"]["text"].as_str()));
+    content.as_str().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
 }
 
 /// One JSON object.

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-use super::{Fact, failure, list_of, str_of};
-use crate::domain::{Cause, Outcome};
-use crate::signal::{Malformed, Question, Reading, Scanner};
+use super::{Fact, ToolResult, failure, list_of, str_of};
+use crate::domain::{Cause, Outcome, Request};
+use crate::signal::{self, Malformed, Question, Reading, Scanner, Signal};
 use crate::{limits, text};
 
 #[derive(Default)]
@@ -15,6 +15,10 @@ pub struct Output {
     pub outcome: Option<Outcome>,
     /// The CLI may take the current message back, so its blocks count only once it is whole.
     pub provisional: bool,
+    /// Results are only for people to read, so a live turn spends nothing on them.
+    pub wants_results: bool,
+    /// The last that was told.
+    preface: String,
     scanner: Scanner,
     held: Vec<Reading>,
     seen: Vec<Reading>,
@@ -40,9 +44,35 @@ impl Output {
     }
 
     /// A tool call, which ends the message before it.
-    pub fn tool(&mut self, name: &str, target: &str) {
+    pub fn tool(&mut self, id: &Value, name: &str, target: &str) {
         self.boundary();
-        self.fact(Fact::Tool(text::one_line(&format!("{name} {}", text::head(target, 2000)), 200)));
+        let line = text::one_line(&format!("{name} {}", text::head(target, 2000)), 200);
+        self.fact(Fact::Tool { id: str_of(id).into(), line });
+    }
+
+    /// A command that exits with an error has failed, whatever the CLI calls it.
+    pub fn tool_result(&mut self, id: &Value, has_failed: bool, exit_status: Option<i64>, output: &str) {
+        if self.wants_results {
+            let has_failed = has_failed || exit_status.is_some_and(|status| status != 0);
+            let output = text::clean(&text::ends(output, limits::TOOL_RESULT)).trim_end().into();
+            self.fact(Fact::ToolResult(ToolResult { id: str_of(id).into(), has_failed, exit_status, output }));
+        }
+    }
+
+    /// The CLI waits for a reply to this.
+    pub fn request(&mut self, id: String, request: Request) {
+        if matches!(request, Request::Questions(_)) {
+            self.tell_preface(None);
+        }
+        self.fact(Fact::Requested { id, request });
+    }
+
+    fn tell_preface(&mut self, block: Option<&Signal>) {
+        let preface = signal::preface(&self.message_text(), block);
+        if preface != self.preface {
+            self.preface.clone_from(&preface);
+            self.fact(Fact::Preface(preface));
+        }
     }
 
     /// A piece of a message that will arrive again whole. It is shown, and not scanned.
@@ -153,6 +183,11 @@ impl Output {
                 self.outcome = Some(outcome.clone());
                 self.fact(Fact::Ended(outcome));
             } else {
+                if let Ok(signal) = &reading
+                    && !signal.is_report()
+                {
+                    self.tell_preface(Some(signal));
+                }
                 self.fact(Fact::Read(reading));
             }
         }
@@ -178,9 +213,13 @@ impl Output {
     }
 
     pub fn last_message(&self) -> String {
-        let bytes: Vec<u8> = self.message.iter().copied().skip_while(|byte| is_continuation(*byte)).collect();
         let lead = if self.message_cut { "(Only the end is shown; the logs have all of it.)\n" } else { "" };
-        format!("{lead}{}", text::clean(&String::from_utf8_lossy(&bytes)).trim())
+        format!("{lead}{}", self.message_text().trim())
+    }
+
+    fn message_text(&self) -> String {
+        let bytes: Vec<u8> = self.message.iter().copied().skip_while(|byte| is_continuation(*byte)).collect();
+        text::clean(&String::from_utf8_lossy(&bytes)).into()
     }
 }
 

@@ -87,6 +87,16 @@ impl Project {
         self.state.join("journal.db")
     }
 
+    /// The new-task form as it was last sent.
+    pub fn last_form(&self) -> PathBuf {
+        self.state.join("form.json")
+    }
+
+    /// It holds the time at which the human last had the TUI open.
+    pub fn last_look(&self) -> PathBuf {
+        self.state.join("last-look")
+    }
+
     pub fn transcript(&self, task: TaskId) -> PathBuf {
         self.state.join(format!("transcripts/{task}"))
     }

@@ -10,7 +10,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::domain::{Harness, Message, Origin, Permissions, State, Task};
+use crate::domain::{Harness, Location, Message, Origin, Permissions, State, Task};
 use crate::view::Context;
 
 macro_rules! embedded {
@@ -20,12 +20,12 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 23] = embedded! {
+pub const EMBEDDED: [(&str, &str); 24] = embedded! {
     "header" "protocol" "task" "review" "turn" "folder"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
-    "messages/checkpoint"
+    "messages/checkpoint" "messages/comments"
 };
 
 #[derive(Clone)]
@@ -71,6 +71,7 @@ impl Prompts {
         templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.add_filter("quote", quote);
+        templates.add_filter("location", |Serde(place): Serde<Location>| crate::text::name(&place.to_string()));
         EMBEDDED.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
         overrides.into_iter().try_for_each(|(name, source)| templates.add_template_owned(name, source))?;
         Ok(Prompts { templates: templates.into() })

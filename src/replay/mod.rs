@@ -97,7 +97,7 @@ impl Beat {
                 lines.add(Entry::Turn(format!("turn {} · {}", opening.turn, text::one_line(&opening.agent, 40))))
             }
             Beat::Fact(fact) => lines.fact(fact),
-            Beat::Decision(decision) => lines.add(Entry::Decision(text::one_line(decision, 2000))),
+            Beat::Decision(decision) => lines.add(Entry::Decision(text::clean(decision).trim().into())),
             Beat::Check(line) => lines.add(Entry::Check(text::one_line(line, 2000))),
             Beat::CheckOutput(output) => {
                 // A progress bar draws itself over and over on one line.

@@ -4,6 +4,7 @@
 //! the fields their meaning. No YAML library sees a body: it would cut `Fixed issue #42` short without an error.
 
 mod deliverables;
+mod divide;
 mod fields;
 mod flow;
 mod marker;
@@ -14,6 +15,8 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
+pub use divide::{Divider, Piece, preface, prose};
+pub use marker::Fence;
 pub use model::{Independence, Kind, Malformed, Priority, Question, Signal, Status};
 pub use read::from_json;
 pub use scan::Scanner;

@@ -90,6 +90,21 @@ pub enum Priority {
     P2,
 }
 
+impl Question {
+    /// Whether an option is no answer without more words, like "The name is wrong (I will give the right one)".
+    pub fn promises_words(option: &str) -> bool {
+        let option = option.to_lowercase().replace('’', "'");
+        let is_open_ended =
+            ["other", "something else"].contains(&option.split([':', '(']).next().unwrap_or_default().trim());
+        is_open_ended || ["i will ", "i'll ", "please specify"].iter().any(|promise| option.contains(promise))
+    }
+
+    /// The answer that is an option, with words of the human's own.
+    pub fn option_with(option: &str, words: &str) -> String {
+        format!("{option}\nThey add: {words}")
+    }
+}
+
 impl Signal {
     /// A text field, unless it is missing or empty.
     pub fn field(&self, name: &str) -> Option<&str> {

@@ -43,6 +43,7 @@ struct Block {
     start: Start,
     quotes: usize,
     raw: String,
+    raw_lines: usize,
     body: Vec<Line>,
     /// The indentation of the first field.
     margin: Option<usize>,
@@ -86,6 +87,10 @@ impl Scanner {
             self.reject(block.raw, "the reply was cut off inside this block");
         }
         std::mem::take(self).found
+    }
+
+    pub(super) fn lines_in_open_block(&self) -> usize {
+        self.block.as_ref().map_or(0, |block| block.raw_lines)
     }
 
     fn end_line(&mut self) {
@@ -160,6 +165,7 @@ impl Scanner {
             start,
             quotes,
             raw,
+            raw_lines: 1,
             body,
             margin: None,
             literal: None,
@@ -249,6 +255,7 @@ impl Block {
     fn keep(&mut self, raw: &str) {
         self.raw.push('\n');
         self.raw.push_str(raw);
+        self.raw_lines += 1;
     }
 
     fn add(&mut self, line: Line) {

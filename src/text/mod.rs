@@ -60,6 +60,11 @@ pub fn reveal(text: &str) -> String {
     text.chars().map(|c| if hidden(c) { format!("<U+{:04X}>", c as u32) } else { c.into() }).collect()
 }
 
+/// A file's name on one line, with nothing in it hidden.
+pub fn name(path: &str) -> String {
+    reveal(path).replace('\n', "<U+000A>").replace('\t', "<U+0009>")
+}
+
 /// The text on one line, cut to `width` columns.
 pub fn one_line(text: &str, width: usize) -> String {
     let start = clean(head(text.trim_start(), width.saturating_mul(16).max(1024)));
@@ -94,6 +99,15 @@ pub fn head(text: &str, bytes: usize) -> &str {
 /// At most the last `bytes` bytes.
 pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// The text, or past `bytes` its two ends with a line between them that says how much is missing.
+pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let missing = size((text.len() - bytes) as u64);
+    format!("{}\n({missing} left out)\n{}", head(text, bytes / 2), tail(text, bytes / 2)).into()
 }
 
 /// The last `count` lines that say something, cleaned.

@@ -1,4 +1,4 @@
-//! The TUI's three threads towards the daemon and the disk: one watches, one calls, and one reads a transcript.
+//! The TUI's threads towards the daemon and the disk, so that no key waits for either.
 
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
@@ -6,22 +6,40 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::diff::Detail;
 use super::form::{Choices, Remembered};
-use super::model::{Call, Message};
+use super::message::{Call, Message, News, Query};
+use super::output::Composer;
 use crate::config;
 use crate::domain::{Command, TaskId};
 use crate::project::Project;
 use crate::replay::Decoder;
 use crate::store::transcript::Reader;
 use crate::submit::Desk;
-use crate::view::Lines;
+use crate::view::{Entry, FileChange, FileSide};
 use crate::wire::{Client, Cursor, Request, Role, Update};
+
+/// How many bytes of a transcript are read at a time, so that a change of task is never kept waiting.
+const BATCH: usize = 256 << 10;
 
 pub struct Link {
     pub project: Project,
-    calls: Sender<Call>,
+    errands: Sender<Errand>,
     /// A task to follow from its start, or `None` when there may be more to read.
     tail: Sender<Option<TaskId>>,
+    files: Sender<(TaskId, FileChange)>,
+}
+
+enum Errand {
+    Call(Box<Call>),
+    Query(Query),
+}
+
+/// What each thread has.
+#[derive(Clone)]
+struct Worker {
+    project: Project,
+    messages: SyncSender<Message>,
 }
 
 impl Link {
@@ -29,129 +47,227 @@ impl Link {
     pub fn open(project: &Project, messages: &SyncSender<Message>) -> Result<(Link, Message)> {
         let mut client = Client::connect(project, &Role::Operator)?;
         let first: Update = client.call(&Request::Watch(Cursor::default()))?;
-        let ((calls, called), (tail, tailed)) = (mpsc::channel(), mpsc::channel());
-        let (cursor, pokes) = (first.cursor, tail.clone());
-        let parts = || (project.clone(), messages.clone());
-        let (watching, calling, reading) = (parts(), parts(), parts());
-        thread::spawn(move || watch(&watching.0, client, cursor, &watching.1, &pokes));
-        thread::spawn(move || called.iter().try_for_each(|call| calling.1.send(answer(&calling.0, call)).ok()));
-        thread::spawn(move || read(&reading.0, &tailed, &reading.1));
-        Ok((Link { project: project.clone(), calls, tail }, Message::Update(first.into())))
+        let worker = Worker { project: project.clone(), messages: messages.clone() };
+        let link = Link {
+            project: project.clone(),
+            errands: worker.serve(Worker::run_errands),
+            tail: worker.serve(Worker::read_transcripts),
+            files: worker.serve(Worker::detail_files),
+        };
+        let (cursor, pokes) = (first.cursor, link.tail.clone());
+        thread::spawn(move || worker.watch(client, cursor, &pokes));
+        Ok((link, Message::Update(first.into())))
     }
 
-    pub fn call(&self, call: Call) {
-        let _ = self.calls.send(call);
+    // The threads end only when the TUI does, so these cannot fail while it matters.
+
+    pub fn call(&self, call: Box<Call>) {
+        let _ = self.errands.send(Errand::Call(call));
+    }
+
+    pub fn query(&self, query: Query) {
+        let _ = self.errands.send(Errand::Query(query));
     }
 
     pub fn follow(&self, task: TaskId) {
         let _ = self.tail.send(Some(task));
     }
-}
 
-fn watch(
-    project: &Project,
-    mut client: Client,
-    mut cursor: Cursor,
-    messages: &SyncSender<Message>,
-    pokes: &Sender<Option<TaskId>>,
-) -> Option<()> {
-    loop {
-        let mut trouble = match client.call::<Update>(&Request::Watch(cursor)) {
-            Ok(update) => {
-                cursor = update.cursor;
-                messages.send(Message::Update(update.into())).ok()?;
-                pokes.send(None).ok()?;
-                continue;
-            }
-            Err(_) => "The daemon has gone; reconnecting".to_owned(),
-        };
-        (client, cursor) = loop {
-            messages.send(Message::Offline(trouble)).ok()?;
-            thread::sleep(Duration::from_millis(300));
-            // State that has been deleted is not to be made again behind the human's back.
-            project.state.exists().then_some(())?;
-            match Client::connect(project, &Role::Operator) {
-                Ok(client) => break (client, Cursor::default()),
-                Err(error) => trouble = format!("{error:#}"),
-            }
-        };
+    pub fn detail(&self, task: TaskId, file: FileChange) {
+        let _ = self.files.send((task, file));
     }
 }
 
-fn answer(project: &Project, call: Call) -> Message {
-    let purpose = call.purpose();
-    let client = || Client::connect(project, &Role::Operator);
-    let remembered = project.state.join("form.json");
-    let result = || match call {
-        Call::Do { command, said, .. } => client()?.execute(command).map(|_| Message::Done(purpose, said)),
-        Call::Queue { prompt, options, remember } => {
-            let desk = Desk::open(project)?;
-            let spec = desk.task(prompt, *options)?;
-            let caveats = desk.caveats(&spec.place).join(" ");
-            let id = client()?.execute(Command::Queue(spec.into()))?.queued[0];
-            let _ = std::fs::write(&remembered, serde_json::to_vec(&remember)?);
-            Ok(Message::Queued(id, format!("{id} is queued. {caveats}")))
-        }
-        Call::Choices => {
-            if let Some(source) = config::untrusted(project) {
-                return Ok(Message::Untrusted(source));
+/// Each loop gives `None` when the TUI has gone.
+impl Worker {
+    fn serve<T: Send + 'static>(&self, work: fn(&Worker, &Receiver<T>) -> Option<()>) -> Sender<T> {
+        let (worker, (sender, orders)) = (self.clone(), mpsc::channel());
+        thread::spawn(move || work(&worker, &orders));
+        sender
+    }
+
+    fn send(&self, message: Message) -> Option<()> {
+        self.messages.send(message).ok()
+    }
+
+    fn client(&self) -> Result<Client> {
+        Client::connect(&self.project, &Role::Operator)
+    }
+
+    fn watch(&self, mut client: Client, mut cursor: Cursor, pokes: &Sender<Option<TaskId>>) -> Option<()> {
+        loop {
+            if let Ok(update) = client.call::<Update>(&Request::Watch(cursor)) {
+                cursor = update.cursor;
+                self.send(Message::Update(update.into()))?;
+                pokes.send(None).ok()?;
+            } else {
+                client = self.reconnect()?;
+                cursor = Cursor::default();
             }
-            let desk = Desk::open(project)?;
-            let mut last: Remembered = std::fs::read(&remembered)
-                .ok()
-                .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-                .unwrap_or_default();
-            let agents: Vec<_> = desk
-                .settings
-                .agents
-                .iter()
-                .filter(|(_, agent)| desk.is_installed(agent))
-                .map(|(name, _)| name.to_string())
-                .collect();
-            if !agents.contains(&last.agent) {
-                last = Remembered { agent: desk.default_agent().unwrap_or_default(), ..Remembered::default() };
+        }
+    }
+
+    fn reconnect(&self) -> Option<Client> {
+        let mut trouble = "The daemon has gone; reconnecting".to_owned();
+        loop {
+            self.send(Message::Offline(trouble))?;
+            thread::sleep(Duration::from_millis(300));
+            // State that has been deleted is not to be made again behind the human's back.
+            if !self.project.state.exists() {
+                return None;
             }
-            Ok(Message::Choices(Choices { agents, last }))
+            match self.client() {
+                Ok(client) => return Some(client),
+                Err(error) => trouble = format!("{error:#}"),
+            }
         }
-        Call::Trust(source) => config::trust(project, source)
-            .and_then(|()| client())
-            .map(|_| Message::Done(None, "The project's settings are trusted.".into())),
-        Call::Diff(task) => Ok(Message::Diff(task, client()?.call(&Request::Diff(task))?)),
-        Call::Trail(task) => {
-            Ok(Message::Trail(task, client()?.call(&Request::Trail(task))?, jiff::tz::TimeZone::system()))
+    }
+
+    /// A query starts after the calls before it, and holds up none that come after.
+    fn run_errands(&self, errands: &Receiver<Errand>) -> Option<()> {
+        loop {
+            match errands.recv().ok()? {
+                Errand::Call(call) => {
+                    let (draft, ask) = (call.draft().cloned(), call.ask());
+                    self.send(match self.call(*call) {
+                        Ok(said) => Message::Done { said, draft },
+                        Err(error) => Message::Failed { why: format!("{error:#}"), draft, ask },
+                    })?;
+                }
+                Errand::Query(query) => {
+                    let worker = self.clone();
+                    thread::spawn(move || {
+                        worker.send(worker.query(query).unwrap_or_else(|error| Message::failed(&error)))
+                    });
+                }
+            }
         }
-        Call::Ledger => Ok(Message::Ledger(client()?.call(&Request::Ledger)?)),
-    };
-    result().unwrap_or_else(|error| Message::Failed(purpose, format!("{error:#}")))
+    }
+
+    /// Gives what to tell the human.
+    fn call(&self, call: Call) -> Result<String> {
+        match call {
+            Call::Do { command, said, .. } => self.client()?.execute(command).map(|_| said),
+            Call::Queue { prompt, options, remember, .. } => {
+                let desk = Desk::open(&self.project)?;
+                let spec = desk.task(prompt, *options)?;
+                let caveats = desk.caveats(&spec.place).join(" ");
+                let id = self.client()?.execute(Command::Queue(spec.into()))?.queued[0];
+                // The task is queued, whether or not the next form starts as this one ended.
+                let _ = std::fs::write(self.project.last_form(), serde_json::to_vec(&remember)?);
+                self.send(Message::News(News::Queued(id)));
+                Ok(format!("{id} is queued. {caveats}"))
+            }
+            Call::Trust(source) => {
+                config::trust(&self.project, source)?;
+                // The daemon reads the settings when a client comes.
+                self.client()?;
+                Ok("The project's settings are trusted.".into())
+            }
+        }
+    }
+
+    fn query(&self, query: Query) -> Result<Message> {
+        Ok(Message::News(match query {
+            Query::Choices => match config::untrusted(&self.project) {
+                Some(source) => return Ok(Message::Untrusted(source)),
+                None => News::Choices(self.choices()?),
+            },
+            Query::Find(words) => News::Found(words.clone(), self.client()?.call(&Request::Find(words))?),
+            Query::Review(task) => {
+                let review = self.client().and_then(|mut client| client.call(&Request::Review(task)));
+                News::Review(task, review.map_err(|error| format!("{error:#}")))
+            }
+            Query::Trail(task) => {
+                News::Trail(task, self.client()?.call(&Request::Trail(task))?, jiff::tz::TimeZone::system())
+            }
+            Query::Ledger => News::Ledger(self.client()?.call(&Request::Ledger)?),
+        }))
+    }
+
+    fn choices(&self) -> Result<Choices> {
+        let desk = Desk::open(&self.project)?;
+        let installed = desk.settings.agents.iter().filter(|(_, agent)| desk.is_installed(agent));
+        let agents: Vec<_> = installed.map(|(name, _)| name.to_string()).collect();
+        let stored = std::fs::read(self.project.last_form()).unwrap_or_default();
+        let last = match serde_json::from_slice::<Remembered>(&stored) {
+            Ok(last) if agents.contains(&last.agent) => last,
+            _ => Remembered { agent: desk.default_agent().unwrap_or_default(), ..Remembered::default() },
+        };
+        Ok(Choices { agents, last })
+    }
+
+    fn read_transcripts(&self, orders: &Receiver<Option<TaskId>>) -> Option<()> {
+        let (mut tail, mut has_more) = (None, false);
+        loop {
+            let first = if has_more { None } else { orders.recv().ok()? };
+            let chosen = orders.try_iter().flatten().last().or(first);
+            if let Some(task) = chosen {
+                tail = Some(self.begin_tail(task));
+            }
+            let Some(tail) = &mut tail else { continue };
+            has_more = tail.read(&self.project);
+            if has_more || chosen.is_some() {
+                self.send(Message::News(News::Output(tail.task, tail.composer.take_batch())))?;
+            }
+        }
+    }
+
+    fn begin_tail(&self, task: TaskId) -> Tail {
+        let mut composer = Composer::default();
+        composer.entry(match self.client().and_then(|mut client| client.call(&Request::Prompt(task))) {
+            Ok(prompt) => Entry::Prompt(prompt),
+            Err(error) => Entry::Notice(format!("The prompt cannot be read: {error:#}")),
+        });
+        Tail { task, reader: None, decoder: Decoder::default(), composer }
+    }
+
+    /// Only the file that was opened last matters. Its colours, which take longest, follow by themselves.
+    fn detail_files(&self, orders: &Receiver<(TaskId, FileChange)>) -> Option<()> {
+        loop {
+            let first = orders.recv().ok()?;
+            let (task, file) = orders.try_iter().last().unwrap_or(first);
+            match self.text_of(task, file.new.as_ref()) {
+                Ok(text) => {
+                    let detail = Detail::new(&file, &text);
+                    self.send(Message::News(News::Detail(detail.clone())))?;
+                    self.send(Message::News(News::Detail(detail.coloured(&file.path))))?;
+                }
+                Err(error) => self.send(Message::failed(&error))?,
+            }
+        }
+    }
+
+    fn text_of(&self, task: TaskId, side: Option<&FileSide>) -> Result<String> {
+        let Some(side) = side else { return Ok(String::new()) };
+        let text: Option<String> = self.client()?.call(&Request::File(task, side.object.clone()))?;
+        Ok(text.unwrap_or_default())
+    }
 }
 
-/// Decodes the followed task's transcript a little at a time, so that a change of task is never kept waiting.
-fn read(project: &Project, orders: &Receiver<Option<TaskId>>, messages: &SyncSender<Message>) -> Option<()> {
-    let (mut task, mut reader, mut decoder, mut lines) = (None, None::<Reader>, Decoder::default(), Lines::default());
-    let mut more = false;
-    loop {
-        let first = if more { None } else { orders.recv().ok()? };
-        let chosen = orders.try_iter().flatten().last().or(first);
-        if chosen.is_some() {
-            (task, reader, decoder, lines) = (chosen, None, Decoder::default(), Lines::default());
+/// The transcript that is being followed.
+struct Tail {
+    task: TaskId,
+    /// `None` until the task has one.
+    reader: Option<Reader>,
+    decoder: Decoder,
+    composer: Composer,
+}
+
+impl Tail {
+    /// Says whether there was anything.
+    fn read(&mut self, project: &Project) -> bool {
+        if self.reader.is_none() {
+            self.reader = Reader::open(&project.transcript(self.task)).ok();
         }
-        let Some(task) = task else { continue };
-        reader = reader.or_else(|| Reader::open(&project.transcript(task)).ok());
+        let Some(reader) = &mut self.reader else { return false };
         let mut bytes = 0;
-        while let Some(frame) = reader.as_mut().filter(|_| bytes < 256 << 10).and_then(|reader| reader.frame().ok()?) {
+        while bytes < BATCH
+            && let Ok(Some(frame)) = reader.frame()
+        {
             bytes += frame.bytes.len() + 1;
-            decoder.frame(&frame).iter().for_each(|beat| beat.show(&mut lines));
+            self.decoder.frame(&frame).iter().for_each(|beat| self.composer.beat(beat));
         }
-        more = bytes > 0;
-        if more || chosen.is_some() {
-            messages
-                .send(Message::Output {
-                    task,
-                    afresh: chosen.is_some(),
-                    entries: std::mem::take(&mut lines.entries),
-                    partial: lines.partial(),
-                })
-                .ok()?;
-        }
+        bytes > 0
     }
 }

@@ -1,231 +1,167 @@
-//! Everything that the TUI knows, what can happen to it, and what it can ask for.
+//! What all views share: the board, the selection, what the human has begun, and the effects that are due.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ratatui::layout::Rect;
-use ratatui::text::Line;
 
-use super::form::{Choices, Form, Purpose, Remembered};
-use super::page::Page;
-use super::player::Player;
-use crate::config::{Options, Source};
-use crate::domain::{AskId, Command, Decision, TaskId};
-use crate::view::{AskView, Board, Entry, Ledger, TaskView, TrailEntry};
-use crate::wire::{Activity, Update};
+use super::diff::Reading;
+use super::form::{DraftId, Fields};
+use super::message::{Call, Effect, Query};
+use super::selection::Selection;
+use crate::domain::{AskId, Command, Decision, TaskId, TaskState, units};
+use crate::text;
+use crate::view::{AskView, Board, TaskView};
+use crate::wire::Activity;
 
-pub enum Message {
-    Input(crossterm::event::Event),
-    Tick,
-    Quit,
-    Update(Box<Update>),
-    Offline(String),
-    Output { task: TaskId, afresh: bool, entries: Vec<Entry>, partial: String },
-    Done(Option<Purpose>, String),
-    Queued(TaskId, String),
-    Failed(Option<Purpose>, String),
-    Choices(Choices),
-    Untrusted(Source),
-    Edited(String),
-    Diff(TaskId, String),
-    Trail(Option<TaskId>, Vec<TrailEntry>, jiff::tz::TimeZone),
-    Ledger(Ledger),
+/// Terminals drop a longer text for the clipboard.
+pub const MOST_COPIED: usize = 70_000;
+
+#[derive(Default)]
+pub struct Model {
+    pub now: Timestamp,
+    pub board: Board,
+    pub activities: BTreeMap<TaskId, Activity>,
+    pub offline: Option<String>,
+    /// In a replay, how far it has come.
+    pub replay: Option<String>,
+    /// What the last search for tasks gave. They may be too old for the board.
+    pub found: Vec<TaskView>,
+    pub selection: Selection,
+    /// Asks that were decided here, and that the board may still list.
+    pub decided: HashSet<AskId>,
+    /// Tasks whose work was accepted here, by this ask, and has neither landed nor come back.
+    pub accepted: HashMap<TaskId, AskId>,
+    /// The answers given so far to asks with several questions.
+    pub answers: HashMap<AskId, Vec<String>>,
+    pub drafts: HashMap<DraftId, Fields>,
+    /// Each diff as it was when it was closed.
+    pub bookmarks: HashMap<TaskId, Reading>,
+    pub last_search: String,
+    pub flash: Option<Flash>,
+    pub effects: VecDeque<Effect>,
 }
 
-#[derive(Debug)]
-pub enum Effect {
-    Quit,
-    Suspend,
-    Announce(String),
-    Copy(String),
-    Edit(String),
-    Open(TaskId),
-    Shell(TaskId),
-    Follow(TaskId),
-    Call(Box<Call>),
-}
-
-#[derive(Debug)]
-pub enum Call {
-    /// `said` is shown when it has worked. If it has not, the draft for `purpose` is still there.
-    Do {
-        command: Command,
-        said: String,
-        purpose: Option<Purpose>,
-    },
-    Queue {
-        prompt: String,
-        options: Box<Options>,
-        remember: Remembered,
-    },
-    Choices,
-    Trust(Source),
-    Diff(TaskId),
-    Trail(Option<TaskId>),
-    Ledger,
-}
-
-impl Call {
-    pub fn purpose(&self) -> Option<Purpose> {
-        match self {
-            Call::Do { purpose, .. } => *purpose,
-            Call::Queue { .. } => Some(Purpose::NewTask),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pane {
-    Inbox,
-    Tasks,
-    Ask,
-    Output,
-}
-
-pub enum Overlay {
-    Form(Form),
-    Reader(Box<Reader>),
-}
-
-/// A page of text over the panes, which may end in a question.
-pub struct Reader {
-    pub title: String,
-    pub page: Page<Line<'static>>,
-    /// What `y` does.
-    pub confirm: Option<(&'static str, Call)>,
-    /// It is the papertrail, of this task or of all.
-    pub trail: Option<Option<TaskId>>,
-}
-
+/// What the status line says until the next key.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Flash {
     Info(String),
     Error(String),
 }
 
-pub struct Model {
-    pub now: Timestamp,
-    pub board: Board,
-    pub activities: BTreeMap<TaskId, Activity>,
-    pub offline: Option<String>,
-    pub focus: Pane,
-    /// The one selection. An ask that is shown is always this task's.
-    pub task: Option<TaskId>,
-    pub ask: Option<AskId>,
-    /// The ask that the human has had before them, and from when keys may act on it.
-    pub seen: Option<AskId>,
-    pub guard: Timestamp,
-    /// Asks that were decided here, and that the board may still list.
-    pub decided: HashSet<AskId>,
-    /// Tasks whose work was accepted here, by this ask, and has neither landed nor come back.
-    pub accepted: HashMap<TaskId, AskId>,
-    /// Asks that the human has moved away from, which come up again only after the others.
-    pub skipped: HashSet<AskId>,
-    /// The answers given so far to asks with several questions.
-    pub answers: HashMap<AskId, Vec<String>>,
-    pub popup_dismissed: bool,
-    pub card: Page<Line<'static>>,
-    /// The ask, question and width that the card was laid out for.
-    pub card_key: Option<(AskId, usize, u16)>,
-    pub output: Page<Entry>,
-    pub output_of: Option<TaskId>,
-    pub output_has_partial: bool,
-    pub overlays: Vec<Overlay>,
-    pub drafts: HashMap<Purpose, Form>,
-    pub flash: Option<Flash>,
-    pub last_search: String,
-    /// The last key, if it was a letter of another alphabet.
-    pub foreign_key: Option<char>,
-    pub player: Option<Player>,
-    /// Where each pane and each of its rows was last drawn, for the mouse.
-    pub areas: HashMap<Pane, Rect>,
-    pub rows: Vec<(Rect, Option<AskId>, TaskId)>,
-    pub effects: VecDeque<Effect>,
-}
-
 impl Model {
-    pub fn new(now: Timestamp) -> Model {
-        Model {
-            now,
-            board: Board::default(),
-            activities: BTreeMap::new(),
-            offline: None,
-            focus: Pane::Inbox,
-            ask: None,
-            task: None,
-            seen: None,
-            guard: now,
-            decided: HashSet::new(),
-            accepted: HashMap::new(),
-            skipped: HashSet::new(),
-            answers: HashMap::new(),
-            popup_dismissed: false,
-            card: Page::from_top(Vec::new()),
-            card_key: None,
-            output: Page::following(Vec::new()),
-            output_of: None,
-            output_has_partial: false,
-            overlays: Vec::new(),
-            drafts: HashMap::new(),
-            flash: None,
-            last_search: String::new(),
-            foreign_key: None,
-            player: None,
-            areas: HashMap::new(),
-            rows: Vec::new(),
-            effects: VecDeque::new(),
-        }
-    }
-
     pub fn inbox(&self) -> impl Iterator<Item = &AskView> {
         self.board.inbox.iter().filter(|ask| !self.decided.contains(&ask.id))
     }
 
-    pub fn shown_ask(&self) -> Option<&AskView> {
-        self.inbox().find(|ask| Some(ask.id) == self.ask)
+    pub fn open_ask(&self, id: AskId) -> Option<&AskView> {
+        self.inbox().find(|ask| ask.id == id)
     }
 
-    pub fn shown_task(&self) -> Option<&TaskView> {
-        self.board.tasks.iter().find(|task| Some(task.id) == self.task)
+    pub fn task(&self, id: TaskId) -> Option<&TaskView> {
+        self.board.tasks.iter().chain(&self.found).find(|task| task.id == id)
     }
 
-    /// Which of the shown ask's questions is up.
-    pub fn question_number(&self) -> usize {
-        self.ask.and_then(|ask| self.answers.get(&ask)).map_or(0, Vec::len)
+    /// Which of an ask's questions is up, counted from 0.
+    pub fn question_number(&self, ask: AskId) -> usize {
+        self.answers.get(&ask).map_or(0, Vec::len)
     }
 
-    pub fn shows_popup(&self) -> bool {
-        self.overlays.is_empty()
-            && self.player.is_none()
-            && !self.popup_dismissed
-            && self.shown_ask().is_some_and(|ask| ask.kind == "delegation")
+    /// How long ago, in one unit.
+    pub fn age(&self, since: Timestamp) -> String {
+        units::show_interval(since, self.now).split(' ').next().unwrap_or_default().into()
     }
 
-    /// Whether decision keys are being ignored, because what they would act on has only just appeared.
-    pub fn is_guarding(&self) -> bool {
-        self.now < self.guard
+    pub fn activity(&self, task: &TaskView) -> Option<&Activity> {
+        if task.shown_state() == TaskState::Running { self.activities.get(&task.id) } else { None }
+    }
+
+    /// What a live task is doing now.
+    pub fn doing(&self, task: &TaskView) -> String {
+        let main = match self.activity(task) {
+            _ if task.is_stopping => "stopping".into(),
+            _ if !task.status.is_empty() => task.status.clone(),
+            Some(activity) => activity.doing.clone(),
+            None => task.state.to_string(),
+        };
+        let parts = [
+            task.progress.map(|percent| format!("{percent}%")),
+            Some(main),
+            (task.undelivered > 0).then(|| "decision not yet delivered".into()),
+            task.pressing_alert().cloned(),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+
+    pub fn take_board(&mut self, board: Board) {
+        let is_first = self.board.project.is_empty();
+        let known: HashSet<_> = self.board.inbox.iter().map(|ask| ask.id).collect();
+        if !is_first && let Some(new) = board.inbox.iter().find(|ask| !known.contains(&ask.id)) {
+            self.effect(Effect::Announce(format!("{} from {}: {}", new.label(), new.task, new.summary)));
+        }
+        self.tell_outcomes(&board);
+        self.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
+        self.board = board;
+    }
+
+    pub fn say(&mut self, words: impl Into<String>) {
+        self.flash = Some(Flash::Info(words.into()));
+    }
+
+    pub fn complain(&mut self, words: impl Into<String>) {
+        self.flash = Some(Flash::Error(words.into()));
+    }
+
+    pub fn effect(&mut self, effect: Effect) {
+        self.effects.push_back(effect);
+    }
+
+    pub fn query(&mut self, query: Query) {
+        self.effect(Effect::Query(query));
+    }
+
+    /// `said` is shown when it has worked.
+    pub fn command(&mut self, command: Command, said: impl Into<String>) {
+        self.call(Call::Do { command, said: said.into(), draft: None });
+    }
+
+    pub fn recheck(&mut self, task: TaskId) {
+        self.command(Command::Recheck(task), format!("{task} is being checked again."));
     }
 
     /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
-    pub fn call(&mut self, call: Call) {
-        if let Call::Do { command: Command::Decide(id, decision), .. } = &call {
-            let merges =
-                |ask: &&AskView| ask.id == *id && ask.leads_to_merge() && matches!(decision, Decision::Approve(_));
-            self.accepted.extend(self.board.inbox.iter().find(merges).map(|ask| (ask.task, ask.id)));
+    pub fn call(&mut self, mut call: Call) {
+        if let Call::Do { command: Command::Decide(id, decision), said, .. } = &mut call {
+            if let (Some(ask), Decision::Approve(_)) = (self.open_ask(*id), decision)
+                && ask.leads_to_merge()
+            {
+                // What becomes of a merge is told when it is known.
+                said.clear();
+                self.accepted.insert(ask.task, *id);
+            }
             self.decided.insert(*id);
-            self.focus = Pane::Inbox;
         }
-        self.effects.push_back(Effect::Call(call.into()));
+        self.effect(Effect::Call(call.into()));
+    }
+
+    pub fn undo_decision(&mut self, ask: AskId) {
+        self.decided.remove(&ask);
+        self.accepted.retain(|_, accepted| *accepted != ask);
+    }
+
+    pub fn copy(&mut self, what: &str, words: &str) {
+        let words = text::clean(text::tail(words, MOST_COPIED));
+        self.say(format!("Sent {} of {what} to the terminal's clipboard.", text::count(words.lines().count(), "line")));
+        self.effect(Effect::Copy(words.into()));
     }
 
     /// How long the screen stays right without a message: only clocks change it.
     pub fn patience(&self) -> Option<Duration> {
-        match &self.player {
-            Some(player) => player.patience(self.now),
-            None if self.is_guarding() => Duration::try_from(self.now.duration_until(self.guard)).ok(),
-            None => self.board.tasks.iter().any(|task| !task.state.is_finished()).then_some(Duration::from_secs(1)),
+        if self.is_guarding() {
+            return Duration::try_from(self.now.duration_until(self.selection.guard)).ok();
         }
+        let has_live_work = self.board.tasks.iter().any(|task| !task.state.is_finished());
+        let seconds = if has_live_work { 1 } else { 60 };
+        (!self.board.tasks.is_empty()).then_some(Duration::from_secs(seconds))
     }
 }

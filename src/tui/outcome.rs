@@ -1,10 +1,31 @@
-//! Says on the status line what has become of accepted work, since its row may be out of sight.
+//! Says on the status line what has become of work, since its row may be out of sight.
+
+use jiff::Timestamp;
 
 use super::model::{Flash, Model};
 use crate::domain::{TaskState, Test, Verdict};
+use crate::text;
 use crate::view::{AskView, Board, TaskView};
 
 impl Model {
+    /// Says what has landed or failed since the human last looked, if anything has.
+    pub fn tell_of_absence(&mut self, last_look: Timestamp) {
+        let tasks = self.board.tasks.iter().filter(|task| task.parent.is_none() && task.since > last_look);
+        let group = |what: &str, belongs: fn(&TaskView) -> bool| {
+            let ids: Vec<_> = tasks.clone().filter(|task| belongs(task)).map(|task| task.id).collect();
+            (!ids.is_empty()).then(|| format!("{} {what}", text::some_of(ids)))
+        };
+        let groups = [
+            group("merged", |task| task.state == TaskState::Done && task.commit.is_some()),
+            group("done, with nothing merged", |task| task.state == TaskState::Done && task.commit.is_none()),
+            group("failed", |task| task.state == TaskState::Failed),
+        ];
+        let groups: Vec<_> = groups.into_iter().flatten().collect();
+        if !groups.is_empty() {
+            self.say(format!("Since you last looked, {} ago: {}.", self.age(last_look), groups.join("; ")));
+        }
+    }
+
     /// Called with each new board, before it replaces the old one.
     pub(super) fn tell_outcomes(&mut self, board: &Board) {
         for task in &board.tasks {

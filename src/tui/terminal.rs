@@ -15,8 +15,9 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
-use super::model::{Message, Model};
-use super::{panes, theme};
+use super::app::App;
+use super::message::Message;
+use super::widgets::theme;
 use crate::text;
 
 /// Clicks and the wheel, without the stream of events that reporting every movement brings.
@@ -81,12 +82,12 @@ impl Screen {
         let _ = self.permits.send(());
     }
 
-    pub fn draw(&mut self, model: &mut Model) -> Result<()> {
-        let count = model.inbox().count();
+    pub fn draw(&mut self, app: &mut App) -> Result<()> {
+        let count = app.model.inbox().count();
         let title = format!(
             "{}bgsup {}",
             if count > 0 { format!("({count}) ") } else { String::new() },
-            text::one_line(&model.board.project, 40)
+            text::one_line(&app.model.board.project, 40)
         );
         if title != self.title {
             execute!(io::stdout(), terminal::SetTitle(&title))?;
@@ -94,7 +95,7 @@ impl Screen {
         }
         queue!(self.terminal.backend_mut(), terminal::BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
-            panes::draw(frame, model);
+            app.draw(frame);
             if !self.colour {
                 theme::bleach(frame.buffer_mut());
             }

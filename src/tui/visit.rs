@@ -1,8 +1,12 @@
 //! Leaving the TUI for another program, and coming back.
 
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::Command as Program;
 
 use anyhow::{Context, Result, ensure};
+use signal_hook::consts::SIGPIPE;
 
 use super::terminal::Screen;
 use crate::domain::{Command, TaskId, TaskState};
@@ -11,17 +15,58 @@ use crate::project::Project;
 use crate::view::TaskDetail;
 use crate::wire::{Client, Request, Role};
 
-pub fn editor(screen: &mut Screen, text: &str) -> Result<String> {
+fn editor() -> String {
+    let mut named = ["EDITOR", "VISUAL"].iter().filter_map(|name| std::env::var(name).ok());
+    named.find(|editor| !editor.is_empty()).unwrap_or_else(|| "vi".into())
+}
+
+fn run_editor(screen: &mut Screen, args: &[OsString]) -> Result<()> {
+    let editor = editor();
+    let status =
+        screen.lend(|| Program::new("sh").args(["-c", &format!("{editor} \"$@\""), "sh"]).args(args).status())??;
+    ensure!(status.success(), "`{editor}` ended with {status}; set $EDITOR");
+    Ok(())
+}
+
+pub fn edit_text(screen: &mut Screen, text: &str) -> Result<String> {
     let file = tempfile::Builder::new().prefix("bgsup-").suffix(".md").tempfile()?;
     std::fs::write(&file, text)?;
-    let editor = ["EDITOR", "VISUAL"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()))
-        .unwrap_or_else(|| "vi".into());
-    let status = screen
-        .lend(|| Program::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file.path()).status())??;
-    ensure!(status.success(), "`{editor}` failed, so your text is as it was; set $EDITOR");
+    run_editor(screen, &[file.path().into()]).context("your text is as it was")?;
     Ok(String::from_utf8_lossy(&std::fs::read(&file)?).trim_end().into())
+}
+
+/// Says whether the file was saved.
+pub fn edit_file(screen: &mut Screen, path: &Path, line: u32) -> Result<bool> {
+    let modified = || path.metadata().and_then(|file| file.modified());
+    let before = modified().with_context(|| format!("{} is not there to be edited", path.display()))?;
+    run_editor(screen, &at_line(&editor(), path, line))?;
+    Ok(modified().ok() != Some(before))
+}
+
+/// The arguments with which this editor opens a file at a line.
+fn at_line(editor: &str, path: &Path, line: u32) -> Vec<OsString> {
+    let program = shlex::Shlex::new(editor).next().unwrap_or_default();
+    let mut with_line = OsString::from(path);
+    with_line.push(format!(":{line}"));
+    match program.rsplit('/').next() {
+        Some("code" | "code-insiders" | "codium" | "cursor") => vec!["--goto".into(), with_line],
+        Some("subl" | "zed" | "hx") => vec![with_line],
+        _ => vec![format!("+{line}").into(), path.into()],
+    }
+}
+
+/// `git diff` with the user's own settings and pager.
+pub fn pager(screen: &mut Screen, project: &Project, git_dir: &Path, from: &str, to: &str) -> Result<()> {
+    // Git has `less` quit at once when the diff fits the screen, which would then be drawn over.
+    let less = format!("{} -R -+F", std::env::var("LESS").unwrap_or_default());
+    let mut git = Program::new("git");
+    git.arg("--git-dir").arg(git_dir).args(["--paginate", "diff", from, to, "--"]);
+    let status =
+        screen.lend(|| git.env("LESS", less).current_dir(&project.root).status())?.context("cannot run git")?;
+    // Leaving the pager early ends git that way.
+    let was_left = status.signal() == Some(SIGPIPE) || status.code() == Some(128 + SIGPIPE);
+    ensure!(status.success() || was_left, "`git diff` ended with {status}; check git's core.pager");
+    Ok(())
 }
 
 pub fn shell(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()> {
@@ -57,4 +102,13 @@ pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Res
     let status = ran.with_context(|| harness::install_hint(&command))?;
     ensure!(status.success(), "`{}` ended with {status}", command.join(" "));
     Ok(())
+}
+
+#[test]
+fn each_editor_is_told_the_line_in_its_own_way() {
+    for (editor, expected) in
+        [("vim -p", "+7 /a b.rs"), ("'/opt/VS Code/code' --wait", "--goto /a b.rs:7"), ("hx", "/a b.rs:7")]
+    {
+        assert_eq!(at_line(editor, Path::new("/a b.rs"), 7).join(" ".as_ref()), expected);
+    }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{AskView, Ledger, Part, TaskDetail, TaskView, TrailEntry};
-use crate::domain::{Balance, Finding, Measure, Usage, Usd};
+use super::{AskView, FileChange, Ledger, Part, TaskDetail, TaskView, TrailEntry};
+use crate::domain::{Balance, Comment, Finding, Measure, Usage, Usd};
 use crate::signal::Signal;
 
 pub fn usage(usage: &Usage) -> Value {
@@ -25,6 +25,7 @@ pub fn task(task: &TaskView) -> Value {
         "plan": task.plan.as_ref().map(|plan| &plan.name), "step": task.plan.as_ref().map(|plan| &plan.step),
         "progress": task.progress, "status": task.status, "alert": task.alert, "undelivered": task.undelivered, "since": task.since,
         "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
+        "ended_by": task.state.is_finished().then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
     })
 }
 
@@ -39,11 +40,11 @@ pub fn detail(detail: &TaskDetail) -> Value {
 }
 
 pub fn ask(ask: &AskView) -> Value {
-    let text = ask.parts.iter().filter_map(|part| match part {
+    let text = ask.parts().filter_map(|part| match part {
         Part::Field { label, text } | Part::Prose { label, text } | Part::Verbatim { label, text } => {
             Some(format!("{label}: {text}"))
         }
-        Part::Diff(text) | Part::Warning(text) => Some(text.clone()),
+        Part::Diff(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
         Part::Evidence => None,
     });
     let prospects = ask.prospects.clone().unwrap_or_default();
@@ -54,6 +55,21 @@ pub fn ask(ask: &AskView) -> Value {
         "detail": text.collect::<Vec<_>>().join("\n"), "closed": ask.closure, "delivered": ask.reached,
         "target": prospects.target, "behind": prospects.behind, "conflicts": prospects.conflicts,
         "overlaps": prospects.overlaps, "warnings": prospects.warnings,
+        "allows": {"approve": ask.offer.approve, "answer": ask.offer.answer, "reject": ask.offer.reject},
+    })
+}
+
+pub fn comment(Comment { id, place, text }: &Comment) -> Value {
+    json!({
+        "id": id, "path": place.path, "line": place.lines.map(|lines| lines.first),
+        "end_line": place.lines.map(|lines| lines.last), "quote": place.quote, "text": text,
+    })
+}
+
+pub fn file_change(file: &FileChange) -> Value {
+    json!({
+        "path": file.path, "renamed_from": file.renamed_from, "added": file.added, "removed": file.removed,
+        "binary": file.is_binary, "generated": file.is_generated, "bytes": file.new.as_ref().map(|side| side.bytes),
     })
 }
 

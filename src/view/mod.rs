@@ -4,21 +4,27 @@
 
 mod board;
 mod card;
+mod change;
 mod context;
 pub mod json;
 mod ledger;
 mod output;
+mod task;
 mod trail;
 mod waits;
 
 use std::collections::BTreeMap;
 
-pub use board::{AgentView, Board, TaskDetail, TaskView};
+pub use board::{AgentView, Board};
 pub use card::{AskView, Part};
+pub use change::{
+    Changes, DiffLine, EarlierComment, Extent, FileChange, FileSide, Hunk, ReviewView, Sign, list_comments, locate,
+};
 pub use context::Context;
 use jiff::ZonedDateTime;
 pub use ledger::Ledger;
-pub use output::{Entry, Lines};
+pub use output::{Entry, Lines, PIECE};
+pub use task::{PlanView, TaskDetail, TaskView};
 pub use trail::{TrailEntry, trail};
 pub use waits::Waits;
 

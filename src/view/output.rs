@@ -1,19 +1,23 @@
 //! An agent's output as lines to read, cleaned of control sequences.
 
-use crate::harness::Fact;
+use crate::harness::{Fact, ToolResult};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
-    /// A line of the reply. `code` inside a fence or a block, where Markdown does not apply.
-    Text {
-        line: Box<str>,
-        code: bool,
+    /// What the task was given to do.
+    Prompt(String),
+    /// A line of the reply.
+    Text(String),
+    Tool {
+        id: String,
+        line: String,
     },
-    Tool(String),
+    ToolResult(ToolResult),
     Notice(String),
     /// The start of a turn.
     Turn(String),
+    /// A decision or message of the human's, whole.
     Decision(String),
     /// The start or end of a check, or of `setup`.
     Check(String),
@@ -24,18 +28,19 @@ pub enum Entry {
 #[derive(Default)]
 pub struct Lines {
     partial: String,
-    in_code: bool,
     pub entries: Vec<Entry>,
 }
 
 /// A longer line is shown in pieces of this many bytes.
-const PIECE: usize = 8 << 10;
+pub const PIECE: usize = 8 << 10;
 
 impl Lines {
     pub fn fact(&mut self, fact: &Fact) {
         match fact {
             Fact::Text(piece) => self.text(piece),
-            Fact::Tool(line) => self.add(Entry::Tool(line.clone())),
+            Fact::Tool { id, line } => self.add(Entry::Tool { id: id.clone(), line: line.clone() }),
+            // It may come while a line of the reply is being written.
+            Fact::ToolResult(result) => self.entries.push(Entry::ToolResult(result.clone())),
             Fact::Notice(line) => self.add(Entry::Notice(line.clone())),
             Fact::Ended(crate::domain::Outcome::Failed { summary, .. }) => {
                 self.add(Entry::Notice(text::one_line(summary, 300)))
@@ -47,7 +52,6 @@ impl Lines {
 
     pub fn add(&mut self, entry: Entry) {
         self.flush();
-        self.in_code = false;
         self.entries.push(entry);
     }
 
@@ -78,35 +82,37 @@ impl Lines {
     }
 
     fn end_line(&mut self) {
-        let entry = Entry::text(&self.partial, &mut self.in_code);
-        self.entries.push(entry);
+        self.entries.push(Entry::Text(text::clean(self.partial.trim_end()).into()));
         self.partial.clear();
     }
 }
 
-impl Entry {
-    /// One line of a message, given whether the lines before it left a fence or a block open.
-    pub fn text(line: &str, in_code: &mut bool) -> Entry {
-        let line = text::clean(line.trim_end());
-        let start = line.trim_start();
-        let is_marker = start.starts_with('[')
-            && start.ends_with(']')
-            && start.contains('_')
-            && !start.contains(char::is_lowercase);
-        let before = *in_code;
-        *in_code = if is_marker { !start.contains("[/") } else { before ^ start.starts_with("```") };
-        Entry::Text { line: line.into(), code: before || *in_code || is_marker }
+/// How many lines from each end of a tool's result are printed.
+const RESULT_ENDS: usize = 10;
+
+fn write_result(f: &mut std::fmt::Formatter, result: &ToolResult) -> std::fmt::Result {
+    write!(f, "  {} {}", if result.has_failed { '✗' } else { '✓' }, result.outcome())?;
+    let count = result.output.lines().count();
+    let middle = RESULT_ENDS..count.saturating_sub(RESULT_ENDS);
+    for (index, line) in result.output.lines().enumerate() {
+        if !middle.contains(&index) {
+            write!(f, "\n  │ {line}")?;
+        } else if index == middle.start {
+            write!(f, "\n  │ ({} in `logs --json`)", text::count(middle.len(), "more line"))?;
+        }
     }
+    Ok(())
 }
 
 impl std::fmt::Display for Entry {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Entry::Text { line, .. } => write!(f, "{line}"),
-            Entry::Tool(line) => write!(f, "▸ {line}"),
+            Entry::Text(line) => write!(f, "{line}"),
+            Entry::Tool { line, .. } => write!(f, "▸ {line}"),
+            Entry::ToolResult(result) => write_result(f, result),
             Entry::Notice(line) => write!(f, "! {line}"),
             Entry::Turn(line) => write!(f, "── {line}"),
-            Entry::Decision(line) => write!(f, "» {line}"),
+            Entry::Prompt(words) | Entry::Decision(words) => write!(f, "» {}", words.replace('\n', "\n» ")),
             Entry::Check(line) => write!(f, "$ {line}"),
             Entry::CheckOutput(line) => write!(f, "  {line}"),
         }

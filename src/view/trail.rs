@@ -17,6 +17,8 @@ pub struct TrailEntry {
     pub task: Option<TaskId>,
     /// The first line sums it up.
     pub text: String,
+    /// It tells a person nothing that its neighbours do not, so only the JSON form has it.
+    pub is_bookkeeping: bool,
     /// More fields for the JSON form.
     pub data: Map<String, Value>,
 }
@@ -48,6 +50,7 @@ pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
                     kind: kind.into(),
                     task,
                     text,
+                    is_bookkeeping: is_bookkeeping(&state, &record.event),
                     data,
                 });
             }
@@ -60,6 +63,16 @@ pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
         }
     }
     entries
+}
+
+/// A turn's entry has the sum of its charges.
+fn is_bookkeeping(state: &State, event: &Event) -> bool {
+    match event {
+        Event::Charged { charge, usage, .. } => *charge == Charge::Turn || *usage == Usage::default(),
+        Event::Configured { .. } => state.tasks().next().is_none(),
+        Event::Tidied { .. } => true,
+        _ => false,
+    }
 }
 
 fn awaits(state: &State, id: TaskId) -> String {
@@ -127,6 +140,9 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             let target = state.task(*task).target().map_or("its target", |target| target);
             plain("workspace", format!("Catches up with {target} at {}", catch_up.base.short()))
         }
+        Event::Outdated { .. } => {
+            plain("remark", "The work changed after its inspection, and is inspected again".into())
+        }
         Event::Rechecking { .. } => plain("task", "To be checked again".into()),
         Event::Returned { .. } => plain("task", "Not merged: it fails on its target as that is now".into()),
         Event::Mailed { to, mail } => match &*mail.message {
@@ -136,6 +152,14 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
                 json!({"from": from, "to": to.to_string(), "wake": wake, "hops": hops}),
             ),
             Message::Human { text } if mail.ask.is_none() => plain("message", text.clone()),
+            Message::Comments { comments } => {
+                let count = text::count(comments.len(), "comment");
+                (
+                    "message",
+                    format!("{count}\n{}", super::list_comments(comments)),
+                    json!({"comments": comments.iter().map(json::comment).collect::<Value>()}),
+                )
+            }
             Message::Handoff { task, report, excerpts, full_bytes, .. } => {
                 let bytes = report.len() + excerpts.iter().map(|excerpt| excerpt.text.len()).sum::<usize>();
                 (
@@ -179,13 +203,15 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::TurnEnded { task, outcome, closing, files, .. } => {
             let task = state.task(*task);
             let usage = task.turn.as_ref().map(|turn| turn.usage).unwrap_or_default();
-            let touched = if files.is_empty() { "none".into() } else { files.join(", ") };
-            let text = format!(
-                "Turn {} {}: {}\nFiles: {touched}\nClosing words: {closing}",
-                task.turns,
-                outcome.name(),
-                spent(&usage)
-            );
+            let mut text = format!("Turn {} {}: {}", task.turns, outcome.name(), spent(&usage));
+            if !files.is_empty() {
+                text += &format!("\nFiles: {}", files.join(", "));
+            }
+            // Its blocks have entries of their own.
+            let words = crate::signal::prose(closing);
+            if !words.is_empty() {
+                text += &format!("\nClosing words: {words}");
+            }
             (
                 "turn",
                 text,
@@ -277,7 +303,10 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         | Event::Replied { .. }
         | Event::Halting { .. }
         | Event::Delivered { .. }
-        | Event::Outdated { .. }
+        | Event::Prefaced { .. }
+        | Event::Commented { .. }
+        | Event::Uncommented { .. }
+        | Event::MarkedRead { .. }
         | Event::Recalled { .. }
         | Event::Landed { .. } => return None,
     })

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::{AskId, Command, TaskId};
 use crate::os::Environment;
 use crate::project::Location;
-use crate::view::{Board, Context, TaskView};
+use crate::view::{Board, Context, Extent, TaskView};
 
 /// Raised whenever a type that crosses the wire changes.
 pub const VERSION: u32 = 2;
@@ -58,9 +58,19 @@ pub enum Request {
     /// A list of `Rule`
     Rules,
     /// A unified diff, as text.
-    Diff(TaskId),
+    Diff(TaskId, Extent),
     /// [`Patch`]
-    Patch(TaskId),
+    Patch(TaskId, Extent),
+    /// `Changes`
+    Changes(TaskId, Extent),
+    /// `ReviewView`
+    Review(TaskId),
+    /// The text of one of the task's blobs, named by its id or as `TREE:PATH`, if there is one.
+    File(TaskId, String),
+    /// What the task was given to do.
+    Prompt(TaskId),
+    /// A list of `TaskView`: those that have these words.
+    Find(String),
     /// The names and values that a shell in the task's directory gets.
     Variables(TaskId),
     /// A line for each thing that was removed.

@@ -36,6 +36,9 @@ impl TaskContext {
         let changes = if *snapshot.tree == *before { Vec::new() } else { self.changes(before, &snapshot.tree)? };
         let files = changes.into_iter().take(MOST_FILES).map(|change| change.path).collect();
         self.hold_tree(&snapshot, "snapshot", &snapshot.tree)?;
+        if self.state.host(&self.task).worktree().is_none() {
+            self.hold_tree(&snapshot, &format!("turn-{}", self.task.turns), &snapshot.tree)?;
+        }
         Ok(TurnRecord { saved: self.save_turn(&snapshot)?, snapshot: Some(snapshot.tree), files })
     }
 

@@ -7,6 +7,7 @@ mod catch_up;
 mod checkout;
 mod commit;
 mod deliverable;
+mod diff;
 mod findings;
 mod handoff;
 mod ignored;

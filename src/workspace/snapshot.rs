@@ -76,6 +76,19 @@ impl TaskContext {
         }
     }
 
+    pub(super) fn is_measured_in_repository(&self) -> Result<bool> {
+        Ok(matches!(self.store(self.dir()?)?, Store::Repository(_)))
+    }
+
+    /// The folder that the paths in its trees start from.
+    pub(super) fn top(&self) -> Result<PathBuf> {
+        let dir = self.dir()?;
+        if self.state.host(&self.task).worktree().is_some() || !self.is_measured_in_repository()? {
+            return Ok(dir.into());
+        }
+        Ok(self.git_in(dir).run(["rev-parse", "--show-toplevel"])?.into())
+    }
+
     /// Git for the trees of a directory.
     pub(super) fn git_for_trees(&self, dir: &Path) -> Result<Git> {
         self.git_for(&self.store(dir)?, dir)
@@ -164,34 +177,6 @@ impl TaskContext {
         };
         let stats = git.bytes(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]), b"")?;
         Ok(git::entries(&stats).filter_map(change).collect())
-    }
-
-    /// The task's changes: those under review if it has reported, else what is in its directory now.
-    ///
-    /// With `binary` the patch has the content of binary files too, so that git can apply all of it.
-    pub fn diff(&self, binary: bool) -> Result<Vec<u8>> {
-        let (id, workspace) = (self.task.id, self.workspace()?);
-        let unmeasured =
-            || format!("the changes of {id} are not measured: its directory is gone, on another machine, or too large");
-        let current;
-        let (from, to) = match self.task.evidence().and_then(|evidence| evidence.span.as_ref()) {
-            Some(span) => span.ends(),
-            None => {
-                let base = workspace.base().with_context(unmeasured)?;
-                let now = if self.is_lost() { None } else { self.measure(&workspace.dir)? };
-                current = now.map(|now| now.tree).or(self.task.snapshot.clone()).with_context(unmeasured)?;
-                (base, &*current)
-            }
-        };
-
-        let git = match self.state.host(&self.task).worktree() {
-            Some(_) => self.git(),
-            None if workspace.dir.is_dir() => self.git_for_trees(&workspace.dir)?,
-            None => self.git_for_trees(&self.project.root)?,
-        };
-        let form =
-            ["--unified=3", "--src-prefix=a/", "--dst-prefix=b/"].into_iter().chain(binary.then_some("--binary"));
-        git.bytes(DIFF.into_iter().chain(form).chain([from, to]), b"")
     }
 }
 

@@ -56,6 +56,7 @@ async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
     }
     let task = worker.context.task.clone();
     let is_again = task.evidence().is_some();
+    worker.blocking(TaskContext::hold_last_round).await?;
     worker.blocking(TaskContext::undo_checks).await?;
 
     let (mut work, mut conflicts) = (None, Vec::new());

@@ -16,6 +16,7 @@ use crate::domain::{Cause, Finished, Harness, Observation, Origin, Outcome, Task
 use crate::harness::{Fact, Format, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
+use crate::view::Extent;
 use crate::wire::Activity;
 use crate::workspace::{TaskContext, TurnRecord};
 use crate::{limits, os, text};
@@ -39,10 +40,12 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
     }
     worker.blocking(TaskContext::hold_stashes).await?;
     let diff = match task.spec.origin {
-        Origin::Reviewer { author } => match worker.blocking(move |context| context.of(author).diff(false)).await {
-            Ok(diff) => String::from_utf8_lossy(&diff).into_owned(),
-            Err(error) => error.to_string(),
-        },
+        Origin::Reviewer { author } => {
+            match worker.blocking(move |context| context.of(author).diff(Extent::Whole, false)).await {
+                Ok(diff) => String::from_utf8_lossy(&diff).into_owned(),
+                Err(error) => error.to_string(),
+            }
+        }
         _ => String::new(),
     };
     worker.unless_stopped()?;
@@ -296,13 +299,14 @@ impl<'a> Turn<'a> {
     async fn dispatch(&mut self) {
         let (task, mut doing) = (self.task, None);
         for fact in self.session.facts() {
-            if matches!(fact, Fact::Text(_) | Fact::Tool(_) | Fact::Read(_) | Fact::Requested { .. })
+            if matches!(fact, Fact::Text(_) | Fact::Tool { .. } | Fact::Read(_) | Fact::Requested { .. })
                 && std::mem::take(&mut self.unheard)
             {
                 self.worker.engine.observe(Observation::Heard(task)).await;
             }
             let observation = match fact {
                 Fact::Conversation(id) => Observation::Conversation(task, id),
+                Fact::Preface(prose) => Observation::Preface(task, prose),
                 Fact::Read(reading) => Observation::Read(task, reading),
                 Fact::Steered(mail) => Observation::Steered(task, mail),
                 Fact::Requested { id, request } => {
@@ -329,7 +333,7 @@ impl<'a> Turn<'a> {
         match fact {
             Fact::Version(version) => self.version = Some(version),
             Fact::Text(_) => *doing = Some("writing".into()),
-            Fact::Tool(line) => *doing = Some(line),
+            Fact::Tool { line, .. } => *doing = Some(line),
             Fact::Usage(total) => self.counted = total,
             Fact::Send(text) => {
                 self.record(Tag::In, text.as_bytes());

@@ -1,7 +1,9 @@
 //! Folds events into the state. It decides nothing: whatever an event says has happened.
 
+mod review;
 mod stage;
 mod task;
+mod versions;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -28,8 +30,12 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         let touched = record.event.task();
         let before = touched.and_then(|id| self.find_task(id).ok()).map(|task| (task.agent.clone(), task.end()));
+        self.track_versions(&record.event);
         self.apply_to_project(record);
         let Some(id) = touched else { return };
+        if matches!(record.event, Event::Ended { .. }) {
+            self.endings.push_back(id);
+        }
         let task = Arc::make_mut(&mut self.tasks[id.0 as usize - 1]);
         let old_queue = task.queued_for().cloned();
         task.apply(record);
@@ -167,19 +173,7 @@ impl State {
                     self.parked.remove(&agent);
                 }
             }
-            Event::Asked { ask, task, subject } => {
-                let (id, task, turn, subject) = (*ask, *task, self.task(*task).turns, subject.clone());
-                self.asks.push_back(Arc::new(Ask {
-                    id,
-                    task,
-                    turn,
-                    raised: *at,
-                    subject,
-                    closure: None,
-                    reached: None,
-                }));
-                self.open.insert(id);
-            }
+            Event::Asked { ask, task, subject } => self.open_ask(*ask, *task, subject, *at),
             Event::Decided { ask, decision, .. } => self.close(*ask, Closure::Decided(decision.clone()), *at),
             Event::Withdrawn { ask, reason, .. } => self.close(*ask, Closure::Withdrawn(reason.clone()), *at),
             Event::Charged { task, day, usage, .. } => {
@@ -244,13 +238,30 @@ impl State {
         asks.into_iter().flatten().for_each(|ask| self.ask_mut(ask).reached = Some(reached));
     }
 
+    fn open_ask(&mut self, id: AskId, task: TaskId, subject: &Subject, raised: Timestamp) {
+        let Task { turn, turns, .. } = &**self.task(task);
+        let is_in_reply = matches!(subject, Subject::Signal(_)) || !subject.questions().is_empty();
+        let preface = match turn {
+            Some(turn) if is_in_reply => turn.preface.clone(),
+            _ => Arc::default(),
+        };
+        let (turn, subject) = (*turns, subject.clone());
+        self.asks.push_back(Arc::new(Ask { id, task, turn, raised, subject, preface, closure: None, reached: None }));
+        self.open.insert(id);
+    }
+
     fn close(&mut self, id: AskId, closure: Closure, at: Timestamp) {
         self.open.remove(&id);
         let ask = self.ask_mut(id);
-        ask.closure = Some(closure);
+        ask.closure = Some(closure.clone());
+        ask.preface = Arc::default();
         let (task, refusals) = (ask.task, ask.subject.problem().is_some());
-        if ask.subject == Subject::Review && matches!(ask.closure, Some(Closure::Decided(Decision::Reject(_)))) {
-            self.task_mut(task).carried_warnings.retain(|warning| warning.about != Concern::Overtaken);
+        if let (Subject::Review, Closure::Decided(decision)) = (&ask.subject, closure) {
+            let task = self.task_mut(task);
+            task.review.judged(&decision, task.evidence().and_then(|evidence| evidence.span.clone()));
+            if matches!(decision, Decision::Reject(_)) {
+                task.carried_warnings.retain(|warning| warning.about != Concern::Overtaken);
+            }
         }
         self.task_mut(task).asks.retain(|open| *open != id);
         let waits = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());

@@ -16,7 +16,9 @@ impl Task {
             self.remarks.clear();
         }
         self.stage = std::mem::take(&mut self.stage).after(actor, event);
+        self.review.apply(actor, event);
         match event {
+            Event::Accepted { .. } => self.ended_by = Some(actor.clone()),
             Event::Paused { .. } => self.paused = true,
             Event::Resumed { .. } => self.paused = false,
             Event::Assigned { agent, holder, .. } => {
@@ -36,6 +38,9 @@ impl Task {
                 self.needs_checkpoint = false;
                 self.touched.clear();
                 self.was_accepted |= *end == End::Done;
+                if *end != End::Done || self.ended_by.is_none() {
+                    self.ended_by = Some(actor.clone());
+                }
                 self.remarks.extend(reason.clone());
             }
             Event::Reopened { .. } => self.reopen(),
@@ -174,6 +179,7 @@ impl Task {
             halting: false,
             signalled: false,
             checkpoints: 0,
+            preface: Arc::default(),
             report: None,
             overtaken: Vec::new(),
             malformed: Vec::new(),
@@ -220,6 +226,7 @@ impl Turn {
                     self.signalled = true;
                 }
             }
+            Event::Prefaced { prose, .. } => self.preface = prose.clone(),
             Event::Garbled { block, .. } => self.malformed.push(block.clone()),
             Event::Halting { .. } => self.halting = true,
             Event::Asked { subject: Subject::Live { .. }, .. } => self.metered = None,

@@ -3,7 +3,7 @@
 use super::{Draft, Ruling, check_text};
 use crate::domain::{
     About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Message, Preparation, Problem, Rejection,
-    Reply, Request, Subject,
+    Reply, Request, Subject, Task,
 };
 use crate::signal::{Kind, Question, Signal};
 
@@ -15,7 +15,7 @@ impl Draft<'_> {
                 refuse!("{id} was already decided ({})", crate::text::one_line(&first.to_string(), 80))
             }
             Some(Closure::Withdrawn(reason)) => refuse!("{id} was withdrawn: {reason}"),
-            None => check(&ask, &decision)?,
+            None => check(&ask, self.state.task(ask.task), &decision)?,
         }
         self.emit(Event::Decided { ask: id, task: ask.task, decision: decision.clone() });
         match &ask.subject {
@@ -57,7 +57,7 @@ impl Draft<'_> {
             }
             Decision::Approve(approval) => (approval.message, approval.keep),
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
-            Decision::Pick(_) => unreachable!("a problem has no options"),
+            Decision::Pick(_) | Decision::PickSaying(..) => unreachable!("a problem has no options"),
         };
         if task.is_past_recall() && (keep || text.is_some()) {
             refuse!(
@@ -95,16 +95,21 @@ impl Draft<'_> {
 }
 
 /// Refuses texts that are empty or too long, and options that do not apply to this kind of ask.
-fn check(ask: &Ask, decision: &Decision) -> Ruling {
+fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
     let (id, kind) = (ask.id, ask.subject.kind());
     match decision {
         Decision::Answer(texts) if texts.is_empty() => refuse!("the answer is empty"),
         Decision::Answer(texts) => texts.iter().try_for_each(|text| check_text("answer", text)),
+        Decision::Reject(reason) if reason.is_empty() && ask.subject == Subject::Review && task.has_objections() => {
+            Ok(())
+        }
         Decision::Reject(reason) => check_text("reason", reason),
         Decision::Pick(_) if !matches!(kind, "question" | "dispute") => {
             refuse!("{id} is a {kind}, which has no options to pick")
         }
         Decision::Pick(_) => Ok(()),
+        Decision::PickSaying(_, words) if kind == "question" => check_text("message", words),
+        Decision::PickSaying(..) => refuse!("{id} is a {kind}; only a question's option takes words"),
         Decision::Approve(Approval { message, keep, always, prefix: _, agent, model, permissions, prompt, caps }) => {
             let edits =
                 agent.is_some() || model.is_some() || permissions.is_some() || prompt.is_some() || !caps.is_empty();
@@ -138,16 +143,13 @@ fn answers(id: AskId, questions: &[Question], decision: Decision) -> Result<Mess
             let all = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
             return Ok(Message::Answers { answers: vec![(all, texts.concat())], comment });
         }
-        Decision::Pick(picks) if picks.len() == count => {
-            let option = |(question, pick): (&Question, usize)| {
-                let option = question.options.get(pick.wrapping_sub(1)).cloned();
-                option.ok_or_else(|| {
-                    format!("{} of {id} has no option {pick}; it has {}", question.question_id, question.options.len())
-                })
-            };
-            questions.iter().zip(picks).map(option).collect::<Result<_, _>>()?
+        Decision::Pick(picks) if picks.len() == count => picked(id, questions, picks)?,
+        Decision::PickSaying(picks, words) if picks.len() == count => {
+            let mut options = picked(id, questions, picks)?;
+            options[count - 1] = Question::option_with(&options[count - 1], &words);
+            options
         }
-        Decision::Answer(_) | Decision::Pick(_) => refuse!(
+        Decision::Answer(_) | Decision::Pick(_) | Decision::PickSaying(..) => refuse!(
             "{id} has {}: give an answer or a pick for each, or one text for all",
             crate::text::count(count, "question")
         ),
@@ -166,12 +168,22 @@ fn answers(id: AskId, questions: &[Question], decision: Decision) -> Result<Mess
     })
 }
 
+fn picked(id: AskId, questions: &[Question], picks: Vec<usize>) -> Result<Vec<String>, String> {
+    let option = |(question, pick): (&Question, usize)| {
+        let option = question.options.get(pick.wrapping_sub(1)).cloned();
+        option.ok_or_else(|| {
+            format!("{} of {id} has no option {pick}; it has {}", question.question_id, question.options.len())
+        })
+    };
+    questions.iter().zip(picks).map(option).collect()
+}
+
 fn unblocking(signal: &Signal, decision: Decision) -> Message {
     let (resolved, text) = match decision {
         Decision::Answer(texts) => (true, Some(texts.join("\n"))),
         Decision::Approve(approval) => (true, approval.message),
         Decision::Reject(reason) => (false, Some(reason)),
-        Decision::Pick(_) => unreachable!("a blocker has no options"),
+        Decision::Pick(_) | Decision::PickSaying(..) => unreachable!("a blocker has no options"),
     };
     let parts = ["completed_work", "blocked_work", "state_snapshot"]
         .map(|name| Some(format!("{name}: {}", signal.field(name)?)));

@@ -56,7 +56,9 @@ impl Draft<'_> {
                 );
                 Ok(())
             }
-            Decision::Answer(_) | Decision::Pick(_) => refuse!("{} is a delegation: approve or reject it", ask.id),
+            Decision::Answer(_) | Decision::Pick(_) | Decision::PickSaying(..) => {
+                refuse!("{} is a delegation: approve or reject it", ask.id)
+            }
         }
     }
 

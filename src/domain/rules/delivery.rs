@@ -62,9 +62,15 @@ impl Draft<'_> {
             }
             Decision::Reject(reason) => {
                 self.recall(id, false);
-                self.tell(id, Some(ask.id), Message::SentBack { reason: Some(reason), findings: failures(&task) });
+                let comments =
+                    task.review.last_round.iter().flat_map(|round| round.comments.clone()).collect::<Vec<_>>();
+                if !comments.is_empty() {
+                    self.tell(id, Some(ask.id), Message::Comments { comments });
+                }
+                let reason = if reason.is_empty() { None } else { Some(reason) };
+                self.tell(id, Some(ask.id), Message::SentBack { reason, findings: failures(&task) });
             }
-            Decision::Answer(_) | Decision::Pick(_) => {
+            Decision::Answer(_) | Decision::Pick(_) | Decision::PickSaying(..) => {
                 refuse!("{} is a review: approve it, or reject it with a reason", ask.id)
             }
         }
@@ -83,8 +89,6 @@ impl Draft<'_> {
     pub(super) fn outdate(&mut self, id: TaskId) {
         self.drop_review(id);
         self.emit(Event::Outdated { task: id });
-        let remark = "The work changed after its review, so nothing was merged and it is reviewed again.".into();
-        self.emit(Event::Remarked { task: id, remark });
     }
 
     fn drop_review(&mut self, id: TaskId) {

@@ -34,7 +34,9 @@ impl Draft<'_> {
         let (reply, approval) = match decision {
             Decision::Approve(approval) => (Reply::Allow, approval),
             Decision::Reject(reason) => (Reply::Deny(reason), Approval::default()),
-            Decision::Answer(_) | Decision::Pick(_) => refuse!("{ask} is a permission: approve or reject it"),
+            Decision::Answer(_) | Decision::Pick(_) | Decision::PickSaying(..) => {
+                refuse!("{ask} is a permission: approve or reject it")
+            }
         };
         let denial = if let Reply::Deny(reason) = &reply { Some(reason.clone()) } else { None };
         self.reply(ask, request, reply, Message::Permission { request: tool.to_string(), denial });

@@ -10,6 +10,7 @@ macro_rules! refuse {
     };
 }
 
+mod comments;
 mod configure;
 mod control;
 mod decision;
@@ -83,6 +84,10 @@ impl Draft<'_> {
             (_, Command::ResumeAll) => self.hold(false),
             (_, Command::Merge { task, into }) => self.merge(task, into),
             (_, Command::Recheck(task)) => self.recheck(task),
+            (_, Command::Comment { task, place, text }) => self.comment(task, place, text),
+            (_, Command::EditComment(task, comment, text)) => self.edit_comment(task, comment, text),
+            (_, Command::DeleteComment(task, comment)) => self.delete_comment(task, comment),
+            (_, Command::MarkRead { task, path, version }) => self.mark_read(task, path, version),
             (_, Command::Clean) => self.clean(),
             (_, Command::Revoke(number)) => self.revoke(number),
         }
@@ -100,6 +105,7 @@ impl Draft<'_> {
             Observation::Conversation(task, id) => self.converse(task, id)?,
             Observation::Heard(task) => self.heard(self.running(task)?.id),
             Observation::Steered(task, mail) => self.pass(self.running(task)?.id, vec![mail], true),
+            Observation::Preface(task, prose) => self.preface(self.running(task)?.id, &prose),
             Observation::Read(task, reading) => self.read(self.running(task)?.id, reading),
             Observation::Requested { task, id, request } => self.request(self.running(task)?.id, id, request),
             Observation::RequestWithdrawn(task, id) => self.withdraw(

@@ -52,6 +52,9 @@ impl Draft<'_> {
                 self.state.state_of(&task)
             );
         }
+        if readings.iter().flatten().any(|signal| !signal.is_report()) {
+            self.preface(id, &crate::signal::preface(&message, None));
+        }
         readings.into_iter().take(crate::limits::SIGNALS).for_each(|reading| self.read(id, reading));
         self.end_turn(id, TurnEnd { message, ..Outcome::Completed.into() });
         Ok(())

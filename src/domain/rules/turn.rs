@@ -50,6 +50,12 @@ impl Draft<'_> {
         }
     }
 
+    pub(super) fn preface(&mut self, id: TaskId, prose: &str) {
+        if self.task(id).turn.as_ref().is_some_and(|turn| *turn.preface != *prose) {
+            self.emit(Event::Prefaced { task: id, prose: prose.into() });
+        }
+    }
+
     pub(super) fn read(&mut self, id: TaskId, reading: Reading) {
         let task = self.task(id);
         let author = if self.actor == Actor::Supervisor { Actor::Agent(id) } else { self.actor.clone() };

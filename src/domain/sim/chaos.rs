@@ -76,6 +76,7 @@ impl Chaos {
             self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
         let command = match self.rng.u8(..160) {
             0..25 | 102.. => return self.work(false),
+            99 => self.annotation(recent),
             100 => Command::Recheck(recent),
             101 if self.rng.bool() => return self.disturb(),
             25..60 => {
@@ -143,6 +144,17 @@ impl Chaos {
         let _ = self.world.attempt(Actor::Human, command);
     }
 
+    fn annotation(&mut self, task: TaskId) -> Command {
+        let place =
+            Location { path: "src/cart.rs".into(), lines: Some(LineRange { first: 1, last: 4 }), quote: REPORT.into() };
+        match self.rng.u8(..6) {
+            0 => Command::DeleteComment(task, CommentId::new(1)),
+            1 => Command::EditComment(task, CommentId::new(1), "Or not".into()),
+            2 => Command::MarkRead { task, path: place.path, version: Some("one".into()) },
+            _ => Command::Comment { task, place, text: "Round it".into() },
+        }
+    }
+
     fn visit(&mut self, task: TaskId) {
         let holder = Holder::Session(1);
         for command in [
@@ -208,6 +220,7 @@ impl Chaos {
             9 if let Some(mail) = task.mail.iter().find(|mail| matches!(*mail.message, Message::Human { .. })) => {
                 Observation::Steered(id, mail.id)
             }
+            6 if self.rng.bool() => Observation::Preface(id, "Here is my plan.".into()),
             6 => Observation::Conversation(id, "talk".into()),
             7 => {
                 let failed = |cause| Outcome::failed(cause, "Failed", "");

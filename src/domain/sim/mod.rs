@@ -117,6 +117,9 @@ impl World {
 
     pub fn say(&mut self, task: TaskId, reply: &str) {
         self.observe(Observation::Heard(task));
+        if signal::scan(reply).iter().flatten().any(|signal| !signal.is_report()) {
+            self.observe(Observation::Preface(task, signal::preface(reply, None)));
+        }
         signal::scan(reply).into_iter().for_each(|reading| self.observe(Observation::Read(task, reading)));
     }
 

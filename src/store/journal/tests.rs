@@ -84,12 +84,19 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
 #[test]
 #[ignore = "writes a fixture"]
 fn freeze() {
+    let records = frozen().into_iter().flat_map(|fixture| {
+        let copy = tempfile::NamedTempFile::new().unwrap();
+        std::fs::copy(fixture, &copy).unwrap();
+        Journal::records(copy.path()).unwrap()
+    });
+    let known: BTreeSet<_> = records.map(|record| record.event.kind()).collect();
+    // It ends with the last kind of event that no frozen journal has yet.
     let complete = |seed| {
-        let (mut chaos, mut kinds) = (Chaos::new(seed), BTreeSet::from(["configured"]));
+        let (mut chaos, mut kinds) = (Chaos::new(seed), known.clone());
         for _ in 0..4000 {
-            let known = chaos.world.records.len();
+            let before = chaos.world.records.len();
             chaos.step();
-            kinds.extend(chaos.world.records[known..].iter().map(|record| record.event.kind()));
+            kinds.extend(chaos.world.records[before..].iter().map(|record| record.event.kind()));
             if kinds.len() == Event::VARIANTS.len() {
                 return Some(chaos.world.records);
             }

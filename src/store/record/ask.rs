@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::mirror::Shared;
 use super::task::{Caps, End, Independence, Measure, Permissions, Scope};
-use crate::domain::{self, AgentName, AskId, BranchName, MailId, TaskId};
+use crate::domain::{self, AgentName, AskId, BranchName, CommentId, MailId, TaskId};
 use crate::signal;
 
 record! {
@@ -69,6 +69,7 @@ record! {
     enum Decision = domain::Decision {
         Answer(texts: Vec<String>),
         Pick(options: Vec<usize>),
+        PickSaying(options: Vec<usize>, words: String),
         Approve(approval: Approval),
         Reject(reason: String),
     }
@@ -106,6 +107,7 @@ record! {
             full_bytes: usize,
             unmerged: Option<BranchName>,
         },
+        Comments { comments: Vec<Comment> },
         SentBack { reason: Option<String>, findings: Vec<String> },
         Outvoted { reasons: Vec<(String, String)> },
         Ruling { author: TaskId, winner: AgentName, position: String, to_author: bool },
@@ -118,4 +120,10 @@ record! {
     }
 
     struct Excerpt = domain::Excerpt { path: String, text: String }
+
+    struct Comment = domain::Comment { id: CommentId, place: Location, text: String }
+
+    struct Location = domain::Location { path: String, lines: Option<LineRange>, quote: String }
+
+    struct LineRange = domain::LineRange { first: u32, last: u32 }
 }

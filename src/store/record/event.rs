@@ -6,13 +6,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::ask::{Cause, Decision, Mail, Malformed, Reply, Rule, Signal, Subject};
+use super::ask::{Cause, Comment, Decision, Mail, Malformed, Reply, Rule, Signal, Subject};
 use super::mirror::Shared;
 use super::task::{Caps, End, Scope, Settings, Spec, Start, Usage};
 use super::work::{
     Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, Step, Tally, Vote, Workspace,
 };
-use crate::domain::{self, AgentName, AskId, BranchName, MailId, TaskId, TreeId};
+use crate::domain::{self, AgentName, AskId, BranchName, CommentId, MailId, TaskId, TreeId};
 
 record! {
     enum Event = domain::Event {
@@ -57,6 +57,7 @@ record! {
         TurnStarted { task: TaskId, woken: bool },
         Conversation { task: TaskId, id: Option<String> },
         Heard { task: TaskId },
+        Prefaced { task: TaskId, prose: Arc<str> },
         Signalled { task: TaskId, signal: Signal },
         Garbled { task: TaskId, block: Malformed },
         Replied { task: TaskId, request: String, reply: Reply, rule: Option<String> },
@@ -77,6 +78,10 @@ record! {
         Stepped { task: TaskId, step: Step },
         Returned { task: TaskId },
         Landed { task: TaskId, merge: Merge, worktree: Option<Condition> },
+
+        Commented { task: TaskId, comment: Comment },
+        Uncommented { task: TaskId, comment: CommentId },
+        MarkedRead { task: TaskId, path: String, version: Option<String> },
 
         VoteOpened { task: TaskId, vote: Vote },
         Voted { task: TaskId, reviewer: TaskId, ballot: Ballot },

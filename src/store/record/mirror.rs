@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{AgentName, AskId, BranchName, CommitId, MailId, TaskId, TreeId, Usd};
+use crate::domain::{AgentName, AskId, BranchName, CommentId, CommitId, MailId, TaskId, TreeId, Usd};
 
 pub trait Stored {
     type Domain;
@@ -110,7 +110,7 @@ macro_rules! plain {
 
 plain!(bool, u8, u32, u64, usize, i64, Usd, Timestamp, Date);
 plain!(String, Arc<str>, PathBuf, IndexMap<String, String>);
-plain!(TaskId, AskId, MailId, AgentName, CommitId, TreeId, BranchName);
+plain!(TaskId, AskId, CommentId, MailId, AgentName, CommitId, TreeId, BranchName);
 
 /// What the core keeps behind an `Arc`.
 #[derive(Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
 
+mod fields;
 mod review;
 mod stakes;
 
+use fields::Fields;
 use jiff::Timestamp;
 pub use review::Prospects;
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use crate::domain::{
     About, AgentName, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse,
     Verdict,
 };
-use crate::signal::{Kind, Question, Signal};
+use crate::signal::{self, Kind, Question, Signal};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +34,11 @@ pub struct AskView {
     pub prospects: Option<Prospects>,
     /// Answered one after another. A dispute is one question whose options are the sides.
     pub questions: Vec<Question>,
-    pub parts: Vec<Part>,
+    /// What the decision needs. With the question, this is what a card's first screen must have.
+    pub lead: Vec<Part>,
+    /// What helps most with it. These share the room that is left.
+    pub support: Vec<Part>,
+    pub background: Vec<Part>,
     pub offer: Offer,
     /// How it was closed, if it was.
     pub closure: Option<String>,
@@ -56,9 +62,25 @@ pub enum Part {
         text: String,
     },
     Diff(String),
+    /// A review's verdict, with these facts beside it.
+    Verdict(String),
     /// The place of the findings.
     Evidence,
     Warning(String),
+}
+
+impl Part {
+    fn field(label: &str, text: impl Into<String>) -> Part {
+        Part::Field { label: label.into(), text: text.into() }
+    }
+
+    fn verbatim(label: &str, text: &str) -> Option<Part> {
+        (!text.is_empty()).then(|| Part::Verbatim { label: label.into(), text: text.into() })
+    }
+
+    fn prose(label: &str, text: &str) -> Option<Part> {
+        (!text.is_empty()).then(|| Part::Prose { label: label.into(), text: text.into() })
+    }
 }
 
 /// What each decision would do, in a few words. `None` when it does not apply.
@@ -67,6 +89,8 @@ pub struct Offer {
     pub approve: Option<String>,
     pub answer: Option<String>,
     pub reject: Option<String>,
+    /// A rejection needs no reason, since comments or failed evidence are one.
+    pub has_reason: bool,
     pub keep: bool,
     pub always: Option<Rule>,
     /// For a delegation: the caps that the child would get.
@@ -96,15 +120,17 @@ impl AskView {
             commit: None,
             prospects: None,
             questions: subject.questions().to_vec(),
-            parts: Vec::new(),
+            lead: Vec::new(),
+            support: Vec::new(),
+            background: Vec::new(),
             offer: Offer::default(),
             closure: None,
             reached: None,
         }
     }
 
-    /// As much as the subject alone can tell, which is all that a replay has.
-    pub fn of(id: AskId, task: TaskId, agent: &str, subject: &Subject, raised: Timestamp) -> AskView {
+    /// As much as the subject and the prose before it can tell, which is all that a replay has.
+    pub fn of(id: AskId, task: TaskId, agent: &str, subject: &Subject, preface: &str, raised: Timestamp) -> AskView {
         let mut view = AskView::new(id, task, agent, subject, raised);
         match subject {
             Subject::Signal(signal) => view.show_signal(signal),
@@ -113,6 +139,7 @@ impl AskView {
             Subject::Problem(problem) => view.show_problem(problem),
             Subject::Review | Subject::Dispute => {}
         }
+        view.support.extend(Part::prose("It wrote", preface));
         view.summary = text::one_line(&view.summary, 300);
         view
     }
@@ -124,11 +151,19 @@ impl AskView {
 
     /// Why a yes to this review should not be given lightly.
     pub fn doubts(&self) -> Vec<String> {
-        let warnings = self.prospects.iter().flat_map(|prospects| prospects.warnings.clone());
+        let Some(prospects) = &self.prospects else { return Vec::new() };
         let failures = self.findings.iter().filter(|finding| finding.fails());
-        warnings
-            .chain(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()))
-            .collect()
+        let mut doubts = prospects.warnings.clone();
+        doubts.extend(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()));
+        if prospects.comments > 0 {
+            doubts
+                .push(format!("{} of yours that the agent will never see", text::count(prospects.comments, "comment")));
+        }
+        doubts
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.lead.iter().chain(&self.support).chain(&self.background)
     }
 
     /// Its kind, or for a problem its cause.
@@ -136,64 +171,28 @@ impl AskView {
         self.cause.map_or_else(|| self.kind.clone(), |cause| cause.to_string())
     }
 
-    fn field(&mut self, label: &str, text: impl Into<String>) {
-        self.parts.push(Part::Field { label: label.into(), text: text.into() });
-    }
-
-    fn verbatim(&mut self, label: &str, text: &str) {
-        self.parts.extend((!text.is_empty()).then(|| Part::Verbatim { label: label.into(), text: text.into() }));
-    }
-
-    fn prose(&mut self, label: &str, text: &str) {
-        self.parts.extend((!text.is_empty()).then(|| Part::Prose { label: label.into(), text: text.into() }));
-    }
-
-    /// The fields that matter most come first; the unknown ones are shown too.
-    fn fields(&mut self, signal: &Signal) {
-        const LABELS: &[(&str, &str)] = &[
-            ("details", "Blocker"),
-            ("resume_requirements", "Needs"),
-            ("new_task_description", "Task"),
-            ("delegation_reason", "Reason"),
-            ("context_required", "Context"),
-            ("summary", "Summary"),
-            ("reason", "Why"),
-            ("current_state", "So far"),
-            ("completed_work", "So far"),
-            ("state_snapshot", "Checkpoint"),
-            ("metrics_achieved", "Metrics"),
-            ("issues_encountered", "Issues"),
-            ("recommendations", "Next"),
-            ("estimated_duration", "Estimate"),
-            ("total_duration", "Took"),
-            ("can_resume_with", "Needs"),
-        ];
-        let elsewhere = ["agent_id", "timestamp", "status", "independence", "priority", "stop_reason"];
-        let mut fields: Vec<_> = signal
-            .fields
-            .iter()
-            .filter(|(name, text)| !text.is_empty() && !elsewhere.contains(&name.as_str()))
-            .collect();
-        let rank = |name: &str| LABELS.iter().position(|(known, _)| *known == name);
-        fields.sort_by_key(|(name, _)| rank(name).unwrap_or(LABELS.len()));
-        for (name, text) in fields {
-            let mut spelled = name.replace('_', " ");
-            if let Some(first) = spelled.get_mut(..1) {
-                first.make_ascii_uppercase();
-            }
-            self.field(rank(name).map_or(&spelled, |at| LABELS[at].1), text);
-        }
-    }
-
     fn show_signal(&mut self, signal: &Signal) {
-        (self.summary, self.signal) = (signal.gist().into(), Some(signal.clone()));
-        self.fields(signal);
+        self.summary = signal.gist().into();
+        self.signal = Some(signal.clone());
+        let mut fields = Fields::of(signal);
         match signal.kind {
             Kind::ClarificationNeeded => self.offer_answers(),
-            Kind::StopWork => self.offer = Offer::new("it is resolved", "say how", "it will not be"),
-            Kind::DelegateWork => self.offer = Offer::new("start it", "", "decline"),
-            Kind::CompletionReport => self.field("Status", signal.field("status").unwrap_or_default()),
+            Kind::StopWork => {
+                self.lead.extend(fields.take("resume_requirements").or_else(|| fields.take("details")));
+                self.support.extend(fields.take("details"));
+                self.offer = Offer::new("it is resolved", "say how", "it will not be");
+            }
+            Kind::DelegateWork => {
+                self.lead.extend(fields.take("new_task_description"));
+                self.support.extend(fields.take("delegation_reason"));
+                self.offer = Offer::new("start it", "", "decline");
+            }
+            Kind::CompletionReport => {
+                self.lead.push(Part::field("Status", signal.field("status").unwrap_or_default()));
+                self.lead.extend(fields.take("summary"));
+            }
         }
+        self.background.extend(fields.rest());
     }
 
     fn offer_answers(&mut self) {
@@ -204,11 +203,10 @@ impl AskView {
 
     fn show_tool(&mut self, tool: &ToolUse) {
         self.summary = text::reveal(text::head(&tool.to_string(), 2000));
-        self.verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target));
-        self.parts.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
-        if let Some(reason) = &tool.reason {
-            self.field("It says", reason);
-        }
+        self.lead
+            .extend(Part::verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target)));
+        self.lead.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
+        self.support.extend(tool.reason.iter().map(|reason| Part::field("It says", reason)));
         self.offer = Offer {
             always: Some(tool.suggested_rule()).filter(|rule| rule.covers(tool)),
             ..Offer::new("allow", "", "deny")
@@ -219,10 +217,10 @@ impl AskView {
         self.summary = problem.summary.clone();
         let headline =
             if problem.cause == Cause::NoReport { "The turn ended without a report." } else { &problem.summary };
-        self.parts.push(Part::Warning(headline.into()));
-        self.verbatim("Evidence", &problem.evidence);
+        self.lead.push(Part::Warning(headline.into()));
+        self.support.extend(Part::verbatim("Evidence", &problem.evidence));
         if let About::Reply(message) = &problem.about {
-            self.prose("Its last message", message);
+            self.support.extend(Part::prose("Its last message", &signal::prose(message)));
             // Its last words are often a question, and say more in the inbox than the cause beside them does.
             if problem.cause == Cause::NoReport && !message.is_empty() {
                 self.summary = text::last_lines(message, 1);

@@ -1,12 +1,12 @@
-//! A review's card: the surprises first, then the evidence, and how the work stands to its target.
+//! A review's card: the verdict and the surprises first, then how the work stands to its target, and the evidence.
 
 use serde::{Deserialize, Serialize};
 
-use super::{AskView, Offer, Part, ballots};
-use crate::domain::{BranchName, Change, Evidence, Task, TaskId, Work};
-use crate::signal::Status;
+use super::{AskView, Fields, Offer, Part, ballots};
+use crate::domain::{BranchName, Change, Comeback, Delivery, Evidence, Task, TaskId, Verdict, Work};
+use crate::signal::{self, Status};
 use crate::text;
-use crate::view::Viewer;
+use crate::view::{Viewer, change};
 
 /// How many changed files a card lists.
 const MOST_CHANGES: usize = 200;
@@ -20,6 +20,8 @@ pub struct Prospects {
     pub conflicts: Vec<String>,
     pub overlaps: Vec<TaskId>,
     pub warnings: Vec<String>,
+    /// How many of the human's comments are unsent.
+    pub comments: usize,
 }
 
 impl Viewer<'_> {
@@ -33,40 +35,45 @@ impl Viewer<'_> {
         view.findings = evidence.findings.clone();
         view.commit = evidence.commit().cloned();
 
-        view.parts.extend(prospects.warnings.iter().cloned().map(Part::Warning));
+        view.lead.push(Part::Verdict(describe_size(delivery, evidence)));
+        view.lead.extend(prospects.warnings.iter().cloned().map(Part::Warning));
+        view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
+        view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
+        if prospects.comments > 0 {
+            view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
+        }
+        let is_contradicted = evidence.verdict() == Verdict::Contradicted;
+        if is_contradicted {
+            view.lead.push(Part::Evidence);
+        }
+
         let title = match self.state.closed_plan(task) {
             Some(plan) => format!("The whole plan {}, of {}", plan.name, text::count(plan.steps.len(), "step")),
             None => task.spec.title.clone(),
         };
-        view.field("Task", title);
-        let claim = match (report, delivery.status()) {
-            (_, Some(status)) => status.to_string(),
-            (Some(_), None) => "it stopped, saying that it had finished".into(),
-            (None, _) => "no report".into(),
-        };
-        view.field("Claim", claim);
-        if let Some(target) = self.describe_target(task, &prospects) {
-            view.field("Target", target);
-        }
+        let mut fields = report.map(Fields::of).unwrap_or_default();
+        view.support.push(Part::field("Task", title));
+        view.support.extend(fields.take("summary"));
         if !prospects.overlaps.is_empty() {
-            view.field("Overlaps", self.describe_overlaps(evidence, &prospects.overlaps));
+            view.support.push(Part::field("Overlaps", self.describe_overlaps(evidence, &prospects.overlaps)));
         }
-        view.parts.push(Part::Evidence);
-
-        if let Some(report) = report {
-            view.fields(report);
-        }
-        if let Some(vote) = vote {
-            view.field("Reviewers", ballots(vote));
-        }
-        view.field("Changes", describe_changes(evidence));
-        if let (Some(commit), Some(worktree)) = (evidence.commit(), task.worktree()) {
-            view.field("Commit", format!("{} on {}", commit.short(), worktree.branch));
+        view.support.extend(vote.iter().map(|vote| Part::field("Reviewers", ballots(vote))));
+        if !is_contradicted && !evidence.findings.is_empty() {
+            view.support.push(Part::Evidence);
         }
         let stays = evidence.keeps_worktree.iter().map(|why| format!("The worktree stays after a merge: {why}."));
-        view.parts.extend(stays.chain(task.remarks.iter().cloned()).map(Part::Warning));
-        view.prose("Its final message", &delivery.message);
-        view.offer = self.review_offer(task, delivery.status(), &prospects);
+        view.support.extend(stays.chain(task.remarks.iter().cloned()).map(Part::Warning));
+        view.support.extend(Part::prose("It wrote", &signal::prose(&delivery.message)));
+
+        view.background.extend(fields.rest());
+        if !evidence.changes.is_empty() {
+            view.background.push(Part::field("Changes", describe_changes(evidence)));
+        }
+        if let (Some(commit), Some(worktree)) = (evidence.commit(), task.worktree()) {
+            view.background.push(Part::field("Commit", format!("{} on {}", commit.short(), worktree.branch)));
+        }
+        view.offer =
+            Offer { has_reason: task.has_objections(), ..self.review_offer(task, delivery.status(), &prospects) };
         view.prospects = Some(prospects);
     }
 
@@ -77,6 +84,7 @@ impl Viewer<'_> {
             behind: outlook.map_or(0, |outlook| outlook.behind),
             conflicts: outlook.map_or(&evidence.conflicts, |outlook| &outlook.conflicts).clone(),
             overlaps: self.state.overlaps(task),
+            comments: task.review.comments.len(),
             warnings: task.warnings().into_iter().map(|warning| warning.text).collect(),
         }
     }
@@ -129,13 +137,42 @@ impl Viewer<'_> {
     }
 }
 
+/// How large the change is, and what the agent claims of it.
+fn describe_size(delivery: &Delivery, evidence: &Evidence) -> String {
+    let size = match (&evidence.span, &evidence.changes[..]) {
+        (None, _) => "changes not measured".into(),
+        (_, []) => "no changes".into(),
+        (_, changes) => change::size(changes.iter().map(|change| (change.added, change.removed))),
+    };
+    let claim = match (&delivery.report, delivery.status()) {
+        (_, Some(status)) => format!("it reports {}", status.to_string().replace('_', " ")),
+        (Some(_), None) => "it stopped, saying that it had finished".into(),
+        (None, None) => "no report".into(),
+    };
+    format!("{size} · {claim}")
+}
+
+fn describe_comeback(task: &Task) -> Option<String> {
+    let target = task.target().map_or("its target", |target| target);
+    let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
+    let sent_back = match comments {
+        0 => "You sent it back".into(),
+        count => format!("You sent it back with {}", text::count(count, "comment")),
+    };
+    Some(match task.review.came_back.as_ref()? {
+        Comeback::SentBack(reason) if !reason.is_empty() => format!("{sent_back}: {}", text::one_line(reason, 200)),
+        Comeback::SentBack(_) if comments == 0 => format!("{sent_back} with the failed evidence."),
+        Comeback::SentBack(_) => format!("{sent_back}."),
+        Comeback::Messaged => "The agent has worked on it again, at your word.".into(),
+        Comeback::Rechecked => "You had it checked again.".into(),
+        Comeback::Changed => "The work changed after its review, so nothing was merged.".into(),
+        Comeback::FailedOnTarget => format!("It was accepted, and then failed with what had landed on {target}."),
+        Comeback::Conflicted => format!("It conflicted with {target}, and the agent has seen to that."),
+        Comeback::Reworked => "The agent has worked on it again, and has reported anew.".into(),
+    })
+}
+
 fn describe_changes(evidence: &Evidence) -> String {
-    if evidence.span.is_none() {
-        return "not measured".into();
-    }
-    if evidence.changes.is_empty() {
-        return "none".into();
-    }
     let line = |Change { path, added, removed, bytes }: &Change| match bytes {
         Some(bytes) if added + removed == 0 => format!("{path}  {}", text::size(*bytes)),
         Some(bytes) => format!("{path}  +{added} -{removed}, {}", text::size(*bytes)),

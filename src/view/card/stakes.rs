@@ -10,7 +10,7 @@ use crate::view::Viewer;
 impl Viewer<'_> {
     pub fn ask(&self, ask: &Ask) -> AskView {
         let task = self.state.task(ask.task);
-        let mut view = AskView::of(ask.id, task.id, &task.agent, &ask.subject, ask.raised);
+        let mut view = AskView::of(ask.id, task.id, &task.agent, &ask.subject, &ask.preface, ask.raised);
         // A task holds only its newest delivery, which an earlier review was not about.
         let is_current = ask.closure.is_none() || ask.turn == task.turns;
         let work = if is_current { task.stage.work() } else { None };
@@ -42,17 +42,20 @@ impl Viewer<'_> {
             Independence::Optional => ("optional: nobody waits for it".into(), signal.priority()),
         };
         let model = self.state.model(parent).map(|model| format!(", {model}")).unwrap_or_default();
-        view.field("Independence", independence);
-        view.field("Priority", parent.spec.priority.max(priority.unwrap_or(parent.spec.priority)).to_string());
-        view.field("Agent", format!("{}{model}, permissions {}", parent.agent, parent.spec.permissions));
-        view.field(
-            "Cap",
-            if caps.is_empty() {
-                "none".into()
-            } else {
-                text::list(caps.iter().map(|(measure, cap)| measure.show(*cap)))
-            },
-        );
+        let priority = parent.spec.priority.max(priority.unwrap_or(parent.spec.priority));
+        let cap = if caps.is_empty() {
+            "none".into()
+        } else {
+            text::list(caps.iter().map(|(measure, cap)| measure.show(*cap)))
+        };
+        view.lead.extend([
+            Part::field("Independence", independence),
+            Part::field(
+                "Agent",
+                format!("{}{model}, permissions {}, priority {priority}", parent.agent, parent.spec.permissions),
+            ),
+            Part::field("Cap", cap),
+        ]);
         view.offer.caps = Some(caps);
     }
 
@@ -112,7 +115,7 @@ impl Viewer<'_> {
             ),
         };
         let (approve, remedy): (String, String) = (approve, remedy);
-        view.parts.insert(1, Part::Field { label: "Remedy".into(), text: remedy });
+        view.lead.push(Part::field("Remedy", remedy));
         let answer = if matches!(problem.about, About::Gate(Gate::Budget(..))) { "other amount" } else { "reply" };
         view.offer = Offer {
             keep: problem.cause == Cause::Conflict && !task.is_covered(),
@@ -142,10 +145,8 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         options: [author].into_iter().chain(reviewers).collect(),
         ..Question::default()
     }];
-    view.field("Task", &task.spec.title);
-    if let Some(vote) = task.vote() {
-        view.field("Reviewers", tally(vote));
-    }
+    view.support.push(Part::field("Task", &task.spec.title));
+    view.support.extend(task.vote().map(|vote| Part::field("Reviewers", tally(vote))));
 }
 
 pub fn tally(vote: &Vote) -> String {

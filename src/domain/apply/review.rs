@@ -1,0 +1,59 @@
+//! What an event does to the record of a task's reviews.
+
+use crate::domain::{Actor, Comeback, Decision, Event, Preparation, Review, Round, Span, Subject};
+
+impl Review {
+    pub(super) fn apply(&mut self, actor: &Actor, event: &Event) {
+        match event {
+            Event::Commented { comment, .. } => {
+                self.comments_made = self.comments_made.max(comment.id.0);
+                match self.comments.iter_mut().find(|old| old.id == comment.id) {
+                    Some(old) => *old = comment.clone(),
+                    None => self.comments.push(comment.clone()),
+                }
+            }
+            Event::Uncommented { comment, .. } => self.comments.retain(|kept| kept.id != *comment),
+            Event::MarkedRead { path, version: Some(version), .. } => {
+                self.read.insert(path.clone(), version.clone());
+            }
+            Event::MarkedRead { path, version: None, .. } => {
+                self.read.remove(path);
+            }
+
+            Event::Asked { subject: Subject::Review, .. } => self.came_back = self.next.replace(Comeback::Reworked),
+            Event::Recalled { .. } if *actor == Actor::Human => self.comes_back(Comeback::Messaged),
+            Event::Rechecking { .. } => self.comes_back(Comeback::Rechecked),
+            Event::Outdated { .. } => self.comes_back(Comeback::Changed),
+            Event::Returned { .. } => self.comes_back(Comeback::FailedOnTarget),
+            Event::PreparationNeeded { preparation: Preparation::CatchUp, .. } => self.comes_back(Comeback::Conflicted),
+
+            Event::Ended { .. } => self.read.clear(),
+            Event::Reopened { .. } => *self = Review { comments_made: self.comments_made, ..Review::default() },
+            _ => {}
+        }
+
+        if matches!(event, Event::Recalled { .. } | Event::Outdated { .. })
+            && let Some(span) = self.accepted.take()
+        {
+            self.last_round = Some(Round { span: Some(span), comments: Vec::new() });
+        }
+    }
+
+    /// The human has decided the review of this version.
+    pub(super) fn judged(&mut self, decision: &Decision, span: Option<Span>) {
+        if let Decision::Reject(reason) = decision {
+            self.accepted = None;
+            self.next = Some(Comeback::SentBack(reason.clone()));
+            self.last_round = Some(Round { span, comments: std::mem::take(&mut self.comments) });
+        } else {
+            self.accepted = span;
+        }
+    }
+
+    /// A rejection explains whatever follows it, and work that was never reviewed does not come back.
+    fn comes_back(&mut self, why: Comeback) {
+        if !matches!(self.next, None | Some(Comeback::SentBack(_))) {
+            self.next = Some(why);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The human's side of a task's reviews: their comments, what they have read, and the last version that they judged.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommentId, Span};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Review {
+    /// They go to the agent with the next rejection.
+    pub comments: Vec<Comment>,
+    /// How many comments there have ever been, so that no id is used twice.
+    pub comments_made: u32,
+    /// The files that are marked as read, each with the version of its change that was.
+    pub read: BTreeMap<String, String>,
+    /// The last version that the human judged and that did not land.
+    pub last_round: Option<Round>,
+    /// The version that the human accepted, while it is on its way.
+    pub accepted: Option<Span>,
+    /// Why the latest review was raised, unless it was the first.
+    pub came_back: Option<Comeback>,
+    /// Why the next one will be. `None` before the first.
+    pub next: Option<Comeback>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Round {
+    /// `None` where changes are not measured.
+    pub span: Option<Span>,
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    pub place: Location,
+    pub text: String,
+}
+
+/// What a comment is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    /// From the top of the checkout.
+    pub path: String,
+    /// In the agent's version of the file. A removed line counts as the one that follows it. `None` is the whole file.
+    pub lines: Option<LineRange>,
+    /// Those lines as the human saw them. If one was a removed line, each has its sign in front, as in a diff.
+    pub quote: String,
+}
+
+/// Counted from 1, with both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+/// Why work is before the human once more.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Comeback {
+    /// With the reason, which may be empty.
+    SentBack(String),
+    Messaged,
+    Rechecked,
+    /// Its files were not those of the review.
+    Changed,
+    FailedOnTarget,
+    Conflicted,
+    /// The agent took it up again for a reason of its own, such as a note.
+    Reworked,
+}
+
+impl Review {
+    pub fn find_comment(&self, id: CommentId) -> Option<&Comment> {
+        self.comments.iter().find(|comment| comment.id == id)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.lines {
+            None => write!(f, "{}", self.path),
+            Some(LineRange { first, last }) if first == last => write!(f, "{}:{first}", self.path),
+            Some(LineRange { first, last }) => write!(f, "{}:{first}-{last}", self.path),
+        }
+    }
+}

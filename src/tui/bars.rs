@@ -1,0 +1,108 @@
+//! The top line, the status line, and the footer with the keys that apply now.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::keys::Hint;
+use super::model::{Flash, Model};
+use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
+use super::widgets::wrap;
+use crate::domain::{Measure, Scope, TaskState};
+use crate::text;
+use crate::view::Board;
+
+pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
+    let project = text::one_line(&model.board.project, usize::from(area.width / 4).min(20));
+    let mut left = Line::from(vec![Span::styled(" bgsup ", KEY), Span::styled(format!(" {project}  "), BOLD)]);
+    left.extend(counts(model));
+
+    // Where room is short, progress goes first, and then spending.
+    let (done, total) = model.board.progress;
+    let progress = format!(" {}% ({done}/{total}) ", Board::percent(model.board.progress));
+    let mut right = Line::from(spending(model));
+    if model.replay.is_none() && left.width() + progress.width() + right.width() <= area.width.into() {
+        right.spans.insert(0, progress.into());
+    }
+    if left.width() + right.width() <= area.width.into() {
+        frame.render_widget(right.right_aligned(), area);
+    }
+    frame.render_widget(left, area);
+}
+
+fn count(model: &Model, state: TaskState) -> usize {
+    model.board.tasks.iter().filter(|task| task.shown_state() == state).count()
+}
+
+/// Whether there is anything for `!` to stop.
+pub fn is_busy(model: &Model) -> bool {
+    model.replay.is_none() && !model.board.held && model.board.tasks.iter().any(|task| task.state == TaskState::Running)
+}
+
+fn counts(model: &Model) -> Vec<Span<'static>> {
+    if let Some(progress) = &model.replay {
+        return vec![progress.clone().into()];
+    }
+    if model.board.held {
+        return vec![Span::styled("STOPPED", BAD.patch(BOLD))];
+    }
+    let asks = model.inbox().count();
+    let counts = [
+        (asks, if asks == 1 { "needs you" } else { "need you" }, KEY),
+        (count(model, TaskState::Running), "running", Style::new()),
+        (count(model, TaskState::Queued), "queued", Style::new()),
+    ];
+    let counts = counts.into_iter().filter(|(number, ..)| *number > 0);
+    let spans = counts
+        .flat_map(|(number, what, style)| [Span::styled(" · ", DIM), Span::styled(format!("{number} {what}"), style)]);
+    spans.skip(1).collect()
+}
+
+/// Against the cap that matters most, if there is one.
+fn spending(model: &Model) -> Span<'static> {
+    let board = &model.board;
+    let today = if model.replay.is_some() { "" } else { " today" };
+    let low = board.agents.iter().flat_map(|agent| &agent.balances).filter(|balance| balance.is_low());
+    let tightest = low.chain(&board.balances).max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
+    let Some(cap) = tightest else {
+        let spent = board.today.show_cost().unwrap_or_else(|| format!("{} tokens", board.today.show_tokens()));
+        return format!(" {spent}{today} ").into();
+    };
+
+    let whose = if let Scope::Agent(agent) = &cap.scope { format!("{agent} ") } else { String::new() };
+    let spent = format!("{whose}{} of {}{today} ", cap.measure.figure(cap.spent), cap.measure.show(cap.cap));
+    if cap.is_low() { Span::styled(format!(" ! {spent}"), WARN) } else { format!(" {spent}").into() }
+}
+
+pub fn notices(model: &Model, width: u16) -> Vec<Line<'static>> {
+    let flash = model.flash.iter().map(|flash| match flash {
+        Flash::Info(words) => (format!(" {words}"), Style::new()),
+        Flash::Error(words) => (format!(" ! {words}"), BAD),
+    });
+    let standing = model.offline.iter().chain(&model.board.notices).map(|notice| (format!(" ! {notice}"), WARN));
+    let lines = standing.chain(flash).flat_map(|(words, style)| {
+        wrap::words(Line::styled(text::head(&words, 1000).replace('\n', " "), style), width.into()).into_iter().take(3)
+    });
+    // The row is always there, so that a message does not move the panes.
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() { vec![Line::default()] } else { lines }
+}
+
+pub fn layout_warning(frame: &mut Frame, area: Rect, letter: char) {
+    frame.render_widget(Line::styled(format!(" `{letter}` is no key: switch to a Latin layout."), WARN), area);
+}
+
+pub fn footer(frame: &mut Frame, area: Rect, mut hints: Vec<Hint>, is_lit: bool) {
+    let width = |hints: &[Hint]| hints.iter().map(|hint| hint.keys.width() + hint.what.width() + 3).sum::<usize>();
+    // The first keys matter most, and the last two lead to all the others.
+    while width(&hints) > area.width.into() && hints.len() > 1 {
+        hints.remove(if hints.len() > 5 { hints.len() - 3 } else { hints.len() - 1 });
+    }
+    let style = if is_lit { KEY } else { DIM };
+    let spans = hints.into_iter().flat_map(|Hint { keys, what }| {
+        [Span::styled(format!(" {keys}"), style), Span::raw(format!(" {} ", text::clean(&what)))]
+    });
+    frame.render_widget(spans.collect::<Line>(), area);
+}

@@ -1,0 +1,171 @@
+//! From a key to a decision on an ask. The inbox and the diff both decide through this.
+
+mod delegation;
+mod question;
+
+use super::form::{DraftId, Fields, Form};
+use super::keys::{Hint, Key, Keymap, bind};
+use super::message::Call;
+use super::model::Model;
+use super::reader;
+use super::view::Flow;
+use crate::domain::{Approval, AskId, Command, Decision, Rule};
+use crate::text;
+use crate::view::AskView;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Approve,
+    Reject,
+    Keep,
+    Pick,
+    Answer,
+    Edit,
+    Always,
+}
+
+/// These are all that a review takes.
+pub const VERDICTS: Keymap<Action> = Keymap {
+    title: "Deciding",
+    bindings: &[
+        bind(&["y"], Action::Approve, "Approve, or accept the assumption on screen"),
+        bind(&["n"], Action::Reject, "Reject, or send work back with your comments"),
+        bind(&["b"], Action::Keep, "Accept, but keep the branch"),
+    ],
+};
+
+pub const ANSWERS: Keymap<Action> = Keymap {
+    title: "Answering",
+    bindings: &[
+        bind(&["1-9"], Action::Pick, "Pick an option"),
+        bind(&["e"], Action::Edit, "Pick an option and add words, or edit a delegation"),
+        bind(&["Enter"], Action::Answer, "Type an answer"),
+        bind(&["A"], Action::Always, "Always allow this tool or command"),
+    ],
+};
+
+pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow {
+    // Enter only opens a box, and what is typed after it must not be read as keys.
+    if model.is_guarding() && action != Action::Answer {
+        return Flow::Stay;
+    }
+    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    match action {
+        Action::Approve if ask.verdict.is_some() => return accept(ask, false, model),
+        Action::Keep if offer.keep => return accept(ask, true, model),
+        Action::Approve
+            if ask.questions.len() <= 1
+                && let Some(effect) = &offer.approve =>
+        {
+            model.call(decision(ask.id, Decision::Approve(Approval::default()), effect, None));
+        }
+        Action::Approve
+            if let Some(assumption) = question.and_then(|question| question.current_assumption.as_ref()) =>
+        {
+            model.hold_keys();
+            question::answer(ask, format!("Your assumption is right: {assumption}"), None, model);
+        }
+        Action::Approve | Action::Answer if offer.answer.is_some() => return question::answer_box(ask, model),
+        Action::Reject if let Some(effect) = &offer.reject => return reason_box(ask, effect, model),
+        Action::Pick => return question::pick(ask, key, model),
+        Action::Edit if let Some(caps) = &offer.caps => return delegation::form(ask, caps, model),
+        Action::Edit if question.is_some_and(|question| !question.options.is_empty()) => {
+            return Flow::open(question::Picker(ask.id));
+        }
+        Action::Always if let Some(rule) = &offer.always => return always(ask.id, rule, model),
+        Action::Always if ask.kind == "permission" => {
+            model.say("No rule can cover a compound command; y allows it once.")
+        }
+        _ => model.say(format!("{} does nothing on a {}.", key.name, ask.kind)),
+    }
+    Flow::Stay
+}
+
+/// Whether this accepts an assumption, which the human must then have been shown.
+pub fn accepts_assumption(action: Action, ask: &AskView, model: &Model) -> bool {
+    let question = ask.questions.get(model.question_number(ask.id));
+    action == Action::Approve && question.is_some_and(|question| question.current_assumption.is_some())
+}
+
+/// `takes_enter` is false where Enter has another meaning.
+pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
+    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    let has_options = question.is_some_and(|question| !question.options.is_empty());
+    let approve = match question {
+        Some(question) => question.current_assumption.as_ref().map(|_| "accept the assumption"),
+        None => offer.approve.as_deref(),
+    };
+    let reject = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
+        0 => offer.reject.clone(),
+        count => Some(format!("send back {}", text::count(count, "comment"))),
+    };
+    let edit = if has_options { Some("pick and add") } else { offer.caps.as_ref().map(|_| "edit") };
+
+    let mut hints = ANSWERS.hints([(Action::Pick, has_options.then_some("pick"))]);
+    hints.extend(VERDICTS.hints([(Action::Approve, approve)]));
+    hints.extend(ANSWERS.hints([(Action::Answer, if takes_enter { offer.answer.as_deref() } else { None })]));
+    hints.extend(VERDICTS.hints([(Action::Reject, reject.as_deref())]));
+    hints.extend(ANSWERS.hints([(Action::Always, offer.always.as_ref().map(|_| "always")), (Action::Edit, edit)]));
+    hints
+}
+
+/// The hint for `b`, which is needed less often than the others.
+pub fn keep_hint(ask: &AskView) -> Vec<Hint> {
+    VERDICTS.hints([(Action::Keep, ask.offer.keep.then_some("keep branch"))])
+}
+
+fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
+    Call::Do { command: Command::Decide(ask, decision), said: format!("{ask}: {said}"), draft }
+}
+
+/// An ask may be closed while an answer to it is being typed.
+fn still_open(id: AskId, model: &Model) -> Result<AskView, String> {
+    model.open_ask(id).cloned().ok_or_else(|| format!("{id} was decided or withdrawn meanwhile, so this was not sent."))
+}
+
+/// Work that is contradicted, or has a warning, takes a second yes.
+fn accept(ask: &AskView, keep: bool, model: &mut Model) -> Flow {
+    let effect = if keep { "accept, keep the branch" } else { ask.offer.approve.as_deref().unwrap_or_default() };
+    let call = decision(ask.id, Decision::Approve(Approval { keep, ..Approval::default() }), effect, None);
+    if ask.doubts().is_empty() {
+        model.call(call);
+        return Flow::Stay;
+    }
+    model.hold_keys();
+    Flow::open(reader::accept_anyway(ask, effect, call))
+}
+
+fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
+    let id = ask.id;
+    let (title, placeholder) = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
+        _ if !ask.offer.has_reason => (format!("{id}: {effect}. Why?"), ""),
+        0 => (format!("{id}: {effect} with the failed evidence"), "Enter sends it, or add words first"),
+        count => {
+            (format!("{id}: {effect} with {}", text::count(count, "comment")), "Enter sends it, or add words first")
+        }
+    };
+    let form = Form::new(title, Fields::single("", placeholder), move |filled, model| {
+        let ask = still_open(id, model)?;
+        let reason = if ask.offer.has_reason { filled.fields.value(0) } else { filled.text()? };
+        let said = if ask.verdict.is_some() { "sent back" } else { "rejected" };
+        model.call(decision(id, Decision::Reject(reason), said, filled.draft));
+        Ok(())
+    });
+    form.open(format!("reason for {id}"), model)
+}
+
+fn always(id: AskId, rule: &Rule, model: &mut Model) -> Flow {
+    let approval = |prefix| Decision::Approve(Approval { always: true, prefix, ..Approval::default() });
+    let Some(prefix) = &rule.prefix else {
+        model.call(decision(id, approval(None), &format!("always allow {rule}"), None));
+        return Flow::Stay;
+    };
+    let title = format!("{id}: always allow commands that start with");
+    let form = Form::new(title, Fields::single(prefix, ""), move |filled, model| {
+        let prefix = filled.text()?;
+        let said = format!("always allow `{prefix}`");
+        model.call(decision(id, approval(Some(prefix)), &said, filled.draft));
+        Ok(())
+    });
+    form.open(format!("rule for {id}"), model)
+}

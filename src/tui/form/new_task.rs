@@ -1,0 +1,113 @@
+//! The form for a new task. It takes keys at once, and its choices follow when the config has been read.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use super::{Field, Fields, Filled, Form, Purpose};
+use crate::config::Options;
+use crate::domain::Permissions;
+use crate::tui::message::{Call, News, Query};
+use crate::tui::model::Model;
+use crate::tui::view::Flow;
+use crate::{submit, text};
+
+const TASK: usize = 0;
+const AGENT: usize = 1;
+const MODEL: usize = 2;
+const PERMISSIONS: usize = 3;
+const CHECKS: usize = 4;
+
+/// The form as it was last sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remembered {
+    pub agent: String,
+    pub model: String,
+    pub permissions: String,
+    pub checks: String,
+}
+
+#[derive(Default)]
+pub struct Choices {
+    /// Those that can be started.
+    pub agents: Vec<String>,
+    pub last: Remembered,
+}
+
+#[derive(Default)]
+struct NewTask {
+    /// The one that the model was typed for.
+    agent: Option<String>,
+    has_choices: bool,
+}
+
+pub fn new_task(model: &mut Model) -> Flow {
+    model.query(Query::Choices);
+    let task = Field::text("Task", "", "What should change, where, and how the agent knows that it is done");
+    let fields = [task].into_iter().chain(options(&Choices::default())).collect();
+    Form::with_purpose("New task".into(), fields, NewTask::default()).open("new task".into(), model)
+}
+
+fn options(Choices { agents, last }: &Choices) -> [Field; 4] {
+    let levels = ["default"].iter().chain(Permissions::VARIANTS).map(|level| (*level).into()).collect();
+    [
+        Field::choice("Agent", agents.clone(), &last.agent),
+        model_field(&last.model),
+        Field::choice("Permissions", levels, &last.permissions),
+        Field::text("Checks", &last.checks, "a command that must pass, one a line"),
+    ]
+}
+
+fn model_field(model: &str) -> Field {
+    Field::text("Model", model, "the agent's own")
+}
+
+impl Purpose for NewTask {
+    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
+        let (prompt, fields) = (filled.text()?, filled.fields);
+        let remember = Remembered {
+            agent: fields.value(AGENT),
+            model: fields.value(MODEL),
+            permissions: fields.value(PERMISSIONS),
+            checks: fields.value(CHECKS),
+        };
+        let checks = remember.checks.lines().map(str::trim).filter(|check| !check.is_empty());
+        let options = Options {
+            agent: fields.filled(AGENT),
+            model: fields.filled(MODEL),
+            permissions: remember.permissions.parse().ok(),
+            checks: checks.map(String::from).collect(),
+            ..Options::default()
+        };
+        model.call(Call::Queue { prompt, options: options.into(), remember, draft: filled.draft });
+        Ok(Flow::Close)
+    }
+
+    /// One agent's model means nothing to another.
+    fn adjust(&mut self, fields: &mut Fields) {
+        let agent = fields.filled(AGENT);
+        if self.agent.is_some() && self.agent != agent {
+            fields.all[MODEL] = model_field("");
+        }
+        self.agent = agent;
+    }
+
+    fn hear(&mut self, news: News, fields: &mut Fields) -> Option<News> {
+        let News::Choices(choices) = news else { return Some(news) };
+        self.has_choices = true;
+        // A draft has its choices already, and the human may have changed them.
+        if self.agent.is_none() {
+            fields.all.splice(AGENT.., options(&choices));
+            self.agent = fields.filled(AGENT);
+        }
+        None
+    }
+
+    fn advice(&self, fields: &Fields) -> Option<String> {
+        if self.has_choices && self.agent.is_none() {
+            return Some("No agent is installed; `bgsup doctor` says how to get one.".into());
+        }
+        let has_checks = fields.filled(CHECKS).is_some();
+        Some(submit::hint(text::head(&fields.value(TASK), 2000), has_checks).unwrap_or_default())
+    }
+}

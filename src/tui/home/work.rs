@@ -1,0 +1,96 @@
+//! The keys that start work, act on the selected task, or open another view.
+
+use crate::domain::{Command, TaskState};
+use crate::tui::diff::Diff;
+use crate::tui::form::{self, Fields, Form};
+use crate::tui::keys::{Hint, Keymap, bind};
+use crate::tui::message::{Call, Effect};
+use crate::tui::model::Model;
+use crate::tui::reader;
+use crate::tui::view::Flow;
+use crate::view::TaskView;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    NewTask,
+    Diff,
+    Message,
+    Recheck,
+    Resume,
+    Stop,
+    Cancel,
+    Conversation,
+    Shell,
+    Trail,
+    Usage,
+}
+
+pub const KEYS: Keymap<Action> = Keymap {
+    title: "Tasks",
+    bindings: &[
+        bind(&["N"], Action::NewTask, "New task"),
+        bind(&["d"], Action::Diff, "Review its diff"),
+        bind(&["m"], Action::Message, "Message the agent"),
+        bind(&["C"], Action::Recheck, "Catch up with the target, and check again"),
+        bind(&["r"], Action::Resume, "Resume the task"),
+        bind(&["x"], Action::Stop, "Stop the task"),
+        bind(&["X"], Action::Cancel, "Cancel the task, after asking"),
+        bind(&["o"], Action::Conversation, "Open the conversation in the agent's own CLI"),
+        bind(&["s"], Action::Shell, "Open a shell in the task's directory"),
+        bind(&["t"], Action::Trail, "Papertrail of the task"),
+        bind(&["u"], Action::Usage, "Usage"),
+    ],
+};
+
+pub fn act(action: Action, model: &mut Model) -> Flow {
+    match (action, model.shown_task().cloned()) {
+        (Action::NewTask, _) => form::new_task(model),
+        (Action::Trail, _) => Flow::open(reader::trail(model.selection.task, model)),
+        (Action::Usage, _) => Flow::open(reader::usage(model)),
+        (_, Some(task)) => act_on(&task, action, model),
+        (_, None) => Flow::Stay,
+    }
+}
+
+fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
+    let id = task.id;
+    match action {
+        Action::Diff => return Flow::open(Diff::open(id, model)),
+        Action::Message => return message_box(task, model),
+        Action::Shell => model.effect(Effect::Shell(id)),
+        // The rest change the task, which must not be one that has only just come up.
+        _ if model.is_guarding() => {}
+        Action::Cancel => return Flow::open(reader::cancel(task)),
+        Action::Recheck => model.recheck(id),
+        Action::Resume => model.command(Command::Resume { task: id, agent: None }, format!("{id} is resumed.")),
+        Action::Stop => model.command(Command::Stop(id), format!("{id} is paused; r resumes it.")),
+        Action::Conversation => model.effect(Effect::Conversation(id)),
+        Action::NewTask | Action::Trail | Action::Usage => {}
+    }
+    Flow::Stay
+}
+
+fn message_box(task: &TaskView, model: &mut Model) -> Flow {
+    let id = task.id;
+    let form = Form::new(format!("Message to {id} ({})", task.agent), Fields::single("", ""), move |filled, model| {
+        let command = Command::Send(id, filled.text()?);
+        model.call(Call::Do { command, said: format!("Sent to {id}."), draft: filled.draft });
+        Ok(())
+    });
+    form.open(format!("message to {id}"), model)
+}
+
+pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {
+    let is = |state| task.state == state;
+    let message = match task.state {
+        TaskState::Done => Some("follow up"),
+        state => (!state.is_finished()).then_some("message"),
+    };
+    KEYS.hints([
+        (Action::Message, message),
+        (Action::Stop, (is(TaskState::Running) || is(TaskState::Queued)).then_some("stop")),
+        (Action::Resume, (is(TaskState::Paused) && !model.board.held).then_some("resume")),
+        (Action::Diff, (task.turns > 0 && !is(TaskState::InReview)).then_some("diff")),
+        (Action::Trail, Some("trail")),
+    ])
+}

@@ -1,0 +1,99 @@
+//! What the world tells the TUI, and what the TUI asks of the world.
+
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+
+use super::diff::Detail;
+use super::form::{Choices, DraftId, Remembered};
+use super::output::Batch;
+use crate::config::{Options, Source};
+use crate::domain::{AskId, Command, TaskId};
+use crate::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
+use crate::wire::Update;
+
+pub enum Message {
+    Input(crossterm::event::Event),
+    Tick,
+    Quit,
+    Update(Box<Update>),
+    Offline(String),
+    Done { said: String, draft: Option<DraftId> },
+    Failed { why: String, draft: Option<DraftId>, ask: Option<AskId> },
+    Untrusted(Source),
+    News(News),
+}
+
+/// For whichever view wants it.
+pub enum News {
+    Output(TaskId, Batch),
+    Queued(TaskId),
+    Found(String, Vec<TaskView>),
+    Choices(Choices),
+    Edited(String),
+    Review(TaskId, Result<Box<ReviewView>, String>),
+    Detail(Detail),
+    Trail(Option<TaskId>, Vec<TrailEntry>, TimeZone),
+    Ledger(Ledger),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Announce(String),
+    Copy(String),
+    EditText(String),
+    EditFile { path: PathBuf, line: u32 },
+    Pager { git_dir: PathBuf, from: String, to: String },
+    Conversation(TaskId),
+    Shell(TaskId),
+    Follow(TaskId),
+    Detail(TaskId, Box<FileChange>),
+    Call(Box<Call>),
+    Query(Query),
+}
+
+/// A change. Its draft is kept until it has worked.
+#[derive(Debug)]
+pub enum Call {
+    Do { command: Command, said: String, draft: Option<DraftId> },
+    Queue { prompt: String, options: Box<Options>, remember: Remembered, draft: Option<DraftId> },
+    Trust(Source),
+}
+
+#[derive(Debug)]
+pub enum Query {
+    Choices,
+    Find(String),
+    Review(TaskId),
+    Trail(Option<TaskId>),
+    Ledger,
+}
+
+impl Message {
+    pub fn done(said: impl Into<String>) -> Message {
+        Message::Done { said: said.into(), draft: None }
+    }
+
+    pub fn failed(error: &anyhow::Error) -> Message {
+        Message::Failed { why: format!("{error:#}"), draft: None, ask: None }
+    }
+}
+
+impl Call {
+    pub fn draft(&self) -> Option<&DraftId> {
+        match self {
+            Call::Do { draft, .. } | Call::Queue { draft, .. } => draft.as_ref(),
+            Call::Trust(_) => None,
+        }
+    }
+
+    /// The ask that it decides.
+    pub fn ask(&self) -> Option<AskId> {
+        match self {
+            Call::Do { command: Command::Decide(ask, _), .. } => Some(*ask),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The output pane: one task's conversation, with each tool call and block as a line that opens.
+
+mod compose;
+mod item;
+
+use std::ops::Range;
+
+pub use compose::{Addition, Batch, Composer};
+use item::{Content, Fold, Item};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+
+use super::keys::Motion;
+use super::message::Effect;
+use super::model::{MOST_COPIED, Model};
+use super::widgets::frame;
+use super::widgets::page::{self, Page};
+use super::widgets::theme::SELECTED;
+use crate::domain::{AskId, TaskId};
+use crate::harness::ToolResult;
+use crate::view::{AskView, Part};
+
+/// How many items back a result looks for its call, and a card for its words.
+const RECENT: usize = 5000;
+
+pub struct Output {
+    task: Option<TaskId>,
+    page: Page<Item>,
+    /// The last item is still being written.
+    has_unfinished: bool,
+    /// The items that this ask's card shows, until more come.
+    on_card: Option<(AskId, Range<usize>)>,
+}
+
+impl Default for Output {
+    fn default() -> Output {
+        Output { task: None, page: Page::following(Vec::new()), has_unfinished: false, on_card: None }
+    }
+}
+
+impl Output {
+    /// Turns to the selected task, if that is another.
+    pub fn follow(&mut self, model: &mut Model) {
+        if model.selection.task != self.task {
+            self.clear(model.selection.task);
+            model.effects.extend(self.task.map(Effect::Follow));
+        }
+    }
+
+    pub fn take(&mut self, task: TaskId, batch: Batch) {
+        if Some(task) != self.task {
+            return;
+        }
+        if batch.is_first {
+            self.clear(self.task);
+        }
+        if self.has_unfinished {
+            self.page.items.pop();
+        }
+        for addition in batch.additions {
+            match addition {
+                Addition::Item(item) => self.add(item),
+                Addition::ToolResult(result) => self.attach(*result),
+            }
+        }
+        self.has_unfinished = batch.unfinished.is_some();
+        self.page.items.extend(batch.unfinished);
+        self.on_card = None;
+    }
+
+    /// What the card of `beside` shows is left out, unless the human is reading or searching here.
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, is_focused: bool, beside: Option<&AskView>) {
+        self.page.hidden = match beside {
+            Some(ask) if !is_focused && self.page.query.is_none() => self.items_on_card(ask),
+            _ => 0..0,
+        };
+        let inside = frame::boxed(frame, area, title, is_focused);
+        if inside.is_empty() {
+            return;
+        }
+        self.page.draw(inside, frame.buffer_mut());
+        frame::footnote(frame, area, if self.page.is_following() { "" } else { "scrolled · G follows" });
+
+        let cursor = if is_focused { self.page.cursor() } else { None };
+        if let Some((_, place)) = self.page.in_view().into_iter().find(|(item, _)| Some(*item) == cursor) {
+            frame.buffer_mut().set_style(Rect { height: 1, ..place }, SELECTED);
+        }
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        self.page.scroll(motion);
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.page.move_cursor(motion);
+    }
+
+    /// What Enter would do, if the cursor is on anything.
+    pub fn verb(&self) -> Option<&'static str> {
+        match &self.page.items[self.page.cursor()?] {
+            Item::Fold(fold) if fold.is_open => Some("close"),
+            _ => Some("open"),
+        }
+    }
+
+    /// Opens or closes the line at this place, or else the one at the cursor.
+    pub fn toggle(&mut self, at: Option<Position>) {
+        let Some(index) = at.map_or_else(|| self.page.cursor(), |at| self.page.item_at(at)) else { return };
+        let offset = self.page.offset(index);
+        if let Item::Fold(fold) = &mut self.page.items[index] {
+            fold.is_open = !fold.is_open;
+            let is_open = fold.is_open;
+            // What opens has to come into view, even from the last row.
+            self.page.pin(index, if is_open { offset.min(2) } else { offset });
+        }
+    }
+
+    /// Says whether anything matches. A match in a tool's result or in a block opens that.
+    pub fn search(&mut self, words: &str) -> bool {
+        self.page.hidden = 0..0;
+        let Some(index) = self.page.search(words) else { return false };
+        if let Item::Fold(fold) = &mut self.page.items[index] {
+            fold.is_open = true;
+        }
+        self.page.go_to_row(index, |row| page::query(words).is_some_and(|query| query.is_match(&row.to_string())));
+        true
+    }
+
+    pub fn end_search(&mut self) {
+        self.page.query = None;
+    }
+
+    pub fn text(&self) -> String {
+        self.page.text(MOST_COPIED)
+    }
+
+    fn clear(&mut self, task: Option<TaskId>) {
+        let old = std::mem::replace(self, Output { task, ..Output::default() }).page.items;
+        // Freeing a long history takes longer than a frame may.
+        if old.len() > 10_000 {
+            std::thread::spawn(move || drop(old));
+        }
+    }
+
+    fn add(&mut self, item: Item) {
+        if let (Some(Item::Prose(last)), Item::Prose(next)) = (self.page.items.last_mut(), &item)
+            && last.absorb(next)
+        {
+            return;
+        }
+        self.page.items.push(item);
+    }
+
+    fn attach(&mut self, new: ToolResult) {
+        for item in self.page.items.iter_mut().rev().take(RECENT) {
+            if let Item::Fold(fold) = item
+                && let Fold { content: Content::Tool { id, result, .. }, .. } = &mut **fold
+                && *id == new.id
+            {
+                *result = Some(new);
+                return;
+            }
+        }
+    }
+
+    fn items_on_card(&mut self, ask: &AskView) -> Range<usize> {
+        match &self.on_card {
+            Some((known, items)) if *known == ask.id => items.clone(),
+            _ => self.on_card.insert((ask.id, find_on_card(&self.page.items, ask))).1.clone(),
+        }
+    }
+}
+
+/// The ask's block and the prose around it, as far as the card has that.
+fn find_on_card(items: &[Item], ask: &AskView) -> Range<usize> {
+    let prose = ask.parts().find_map(|part| if let Part::Prose { text, .. } = part { Some(text) } else { None });
+    let is_its_block = |item: &Item| matches!((item.content(), &ask.signal), (Some(Content::Block(Ok(read))), Some(shown)) if read.fields == shown.fields);
+    let is_its_prose = |item: &&Item| matches!(item, Item::Prose(block) if prose.is_some_and(|prose| prose.contains(block.source().trim())));
+    let is_anchor = |item: &Item| if ask.signal.is_some() { is_its_block(item) } else { is_its_prose(&item) };
+
+    let first = items.len().saturating_sub(RECENT);
+    let Some(anchor) = (first..items.len()).rfind(|index| is_anchor(&items[*index])) else { return 0..0 };
+    let before = items[first..anchor].iter().rev().take_while(is_its_prose).count();
+    let after = items[anchor + 1..].iter().take_while(is_its_prose).count();
+    anchor - before..anchor + 1 + after
+}

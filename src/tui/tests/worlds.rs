@@ -1,0 +1,122 @@
+//! States and changes for the screens to show.
+
+use jiff::SignedDuration;
+
+use crate::domain::sim::{REPORT, World, spec};
+use crate::domain::{
+    Cause, Command, Finding, Measure, NewPlan, Observation, Origin, Outcome, Request, SHELL, Spec, TaskId, Test,
+    ToolUse, Usage, Usd,
+};
+use crate::view::{Changes, FileChange, FileSide};
+
+const QUESTION: &str = "[CLARIFICATION_NEEDED]\ncurrent_state: The scan for secrets is done.\nquestions:\n  - text: Which strategy should the audit cover?\n    context: Both OAuth2 and JWT are in src/auth.\n    options: [OAuth2, JWT, Both]\n  - text: Fix what I find?\n    current_assumption: No\n[/CLARIFICATION_NEEDED]";
+pub const BLOCKER: &str = "[STOP_WORK]\ndetails: 東京のサーバーが落ちています 🔥\ncompleted_work: The client is written\nresume_requirements: Start the server\n[/STOP_WORK]";
+const DELEGATION: &str = "[DELEGATE_WORK]\ndelegation_reason: It is separate work\nnew_task_description: Update the docs\ncontext_required: The new API is in src/pay.rs\n[/DELEGATE_WORK]";
+const REJECTION: &str =
+    "[COMPLETION_REPORT]\nstatus: success\nvote: reject\nreason: No test covers it\n[/COMPLETION_REPORT]";
+
+/// A working day: an ask of each kind, a running task with a child, and a plan.
+pub fn day() -> World {
+    let mut world = World::new(|settings| settings.agents["claude"].daily = [(Measure::Usd, 2_000_000)].into());
+    for (agent, task, reply) in [
+        ("claude", "Audit the login", QUESTION),
+        ("codex", "支払いを v2 に移す", BLOCKER),
+        ("claude", "Modernise payments", DELEGATION),
+        ("gemini", "Speed up the search", "Shall I use **Redis**?"),
+    ] {
+        let task = world.queue(spec(agent, task));
+        world.turn(task, reply);
+    }
+    let task = world.queue(spec("claude", "Round the cart's total"));
+    world.turn(task, "It is rounded.\n[COMPLETION_REPORT]\nstatus: success\nsummary: Rounded it\n[/COMPLETION_REPORT]");
+    let found = [
+        (Test::Deliverable, "cart.md", false, "missing"),
+        (Test::Check, "cargo test", true, "exit status 0\n12 passed"),
+    ];
+    world.inspect(task, found.map(|(test, claim, ok, detail)| Finding::new(test, claim, Some(ok), detail)).into());
+
+    let task = world.queue(spec("claude", "Upgrade the dependencies"));
+    world.start(task);
+    world.observe(Observation::Used(task, Usage::tokens(410_000, 300_000, 9000).costing(Usd(1_700_000))));
+    let tool = ToolUse {
+        tool: SHELL.into(),
+        target: "cargo update \u{202e}-p serde".into(),
+        detail: String::new(),
+        reason: None,
+    };
+    world.observe(Observation::Requested { task, id: "1".into(), request: Request::Tool(tool) });
+
+    let author = world.queue(Spec { reviewers: vec!["gemini".into()], ..spec("codex", "Cache the prices") });
+    for _ in 0..2 {
+        let reviewer = world.state.next_task();
+        world.turn(author, REPORT);
+        world.inspect(author, Vec::new());
+        world.turn(reviewer, REJECTION);
+    }
+    let task = world.queue(spec("gemini", "Translate the shop"));
+    world.start(task);
+    world.end_turn(task, Outcome::failed(Cause::Auth, "Not logged in", "HTTP 401"));
+
+    let first = world.state.next_task();
+    let step = |(name, place): (&str, u32)| Spec {
+        origin: Origin::Step { plan: TaskId::new(0), name: name.into(), optional: false },
+        after: (0..place).map(TaskId::new).collect(),
+        ..spec("codex", "Coupons")
+    };
+    let steps = [("build", 0), ("test", 1)].map(step).into();
+    world.human(Command::QueuePlan(NewPlan {
+        name: "coupons".into(),
+        start: None,
+        branch_prefix: "bgsup/".into(),
+        steps,
+    }));
+    world.start(first);
+    world.pass(SignedDuration::from_mins(4));
+    world
+}
+
+/// Tasks in review, each with one check that passes or not.
+pub fn reviews(passes: &[bool]) -> World {
+    let mut world = World::new(|_| {});
+    for passes in passes {
+        let task = world.queue(spec("claude", "Work"));
+        world.turn(task, REPORT);
+        world.inspect(task, vec![Finding::new(Test::Check, "make test", Some(*passes), "")]);
+    }
+    world
+}
+
+/// The new version of `src/cart.rs`: sixty lines, of which two have changed.
+pub fn cart() -> String {
+    let line = |number| match number {
+        20 => "    sum.round()\n".into(),
+        45 => "let tax = \"high\";\n".into(),
+        _ => format!("// line {number}\n"),
+    };
+    (1..=60).map(line).collect()
+}
+
+/// A file of each kind.
+pub fn changes() -> Changes {
+    let side = |object: &str, mode: &str| Some(FileSide { object: object.into(), mode: mode.into(), bytes: 2048 });
+    let file = |path: &str, patch: &str| FileChange {
+        path: path.into(),
+        old: side("old", "100644"),
+        new: side(path, "100644"),
+        added: patch.matches("\n+").count() as u32,
+        removed: patch.matches("\n-").count() as u32,
+        patch: patch.into(),
+        ..FileChange::default()
+    };
+    let cart = "@@ -19,3 +19,3 @@ fn total() {\n // line 19\n-    sum\n+    sum.round()\n // line 21\n\
+                @@ -44,2 +44,3 @@\n // line 44\n+let tax = \"high\";\n // line 46\n";
+    let files = vec![
+        FileChange { is_generated: true, ..file("Cargo.lock", "@@ -1 +1 @@\n-version = 1\n+version = 2\n") },
+        file("src/cart.rs", cart),
+        FileChange { old: None, ..file("src/evil.rs", "@@ -0,0 +1 @@\n+if admin \u{202e}{\x1b[2J\n") },
+        FileChange { renamed_from: Some("src/till.rs".into()), ..file("src/shop/checkout/payment/register.rs", "") },
+        FileChange { is_binary: true, ..file("logo.png", "") },
+        FileChange { new: side("old", "100755"), ..file("run.sh", "") },
+    ];
+    Changes { from: "base".into(), to: "work".into(), files }
+}

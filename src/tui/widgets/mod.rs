@@ -1,0 +1,9 @@
+//! The parts that views are drawn from. None of them knows of tasks or asks.
+
+pub mod frame;
+pub mod list;
+pub mod markdown;
+pub mod page;
+mod table;
+pub mod theme;
+pub mod wrap;

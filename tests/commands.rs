@@ -173,3 +173,30 @@ fn a_text_may_start_with_a_dash_and_a_mistyped_flag_is_still_refused() {
     has(rig.ok("answer a1 '-5 degrees' --json"), &["\"id\":\"t1\""]);
     has(rig.prompt("t1", 2), &["- Measure it", "Answer: -5 degrees"]);
 }
+
+#[test]
+fn lists_and_the_trail_are_narrowed_by_time_and_activity() {
+    let rig = Rig::new();
+    rig.run("", &["report"]);
+    rig.decide("t1", "review", "approve");
+    let between = jiff::Timestamp::now();
+    rig.ask(&rig.run("", &["ask Colour?"]), "question");
+    let ids = |line: &str| rig.list(line).iter().map(|task| task["id"].clone()).collect::<Vec<_>>();
+    assert_eq!(ids("ls --active"), ["t2"]);
+    assert_eq!(ids(&format!("ls --since {between}")), ["t2"]);
+    for when in ["1h", "yesterday", "2020-01-01"] {
+        assert_eq!(ids(&format!("ls --since {when}")), ["t1", "t2"], "{when}");
+    }
+    let trail = rig.ok(&format!("trail --since {between}"));
+    has(&trail, &["Task number 2"]);
+    lacks(&trail, &["Task number 1"]);
+    assert_eq!(rig.output("ls --since lately").status.code(), Some(2));
+}
+
+#[test]
+fn a_pick_carries_words() {
+    let rig = Rig::new();
+    rig.run("", &["ask Colour?", "report"]);
+    rig.decide("t1", "question", "answer --pick 2 -m 'but a dark one'");
+    has(rig.prompt("t1", 2), &["Answer: Green", "but a dark one"]);
+}

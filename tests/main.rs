@@ -15,6 +15,7 @@ mod problems;
 mod real;
 mod recordings;
 mod repositories;
+mod reviews;
 mod signals;
 mod support;
 mod surprises;

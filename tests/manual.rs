@@ -1,10 +1,10 @@
 //! The manual and the source tree, held against the code and its rules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::support::{Rig, SOURCE, has};
 
@@ -19,6 +19,11 @@ fn all(pattern: &str, text: &str) -> Vec<String> {
 fn pages() -> Vec<String> {
     let files = fs::read_dir(Path::new(SOURCE).join("docs")).unwrap().map(|file| file.unwrap().file_name());
     files.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md")).collect()
+}
+
+fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = walkdir::WalkDir::new(Path::new(SOURCE).join(folder)).into_iter().flatten();
+    entries.map(walkdir::DirEntry::into_path).filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
 }
 
 /// The first block of this language in a page.
@@ -41,14 +46,21 @@ fn every_command_has_an_example_and_every_command_and_flag_is_in_the_manual() {
 }
 
 #[test]
-fn the_manual_has_the_key_table() {
-    let source = read("src/tui/keymap.rs");
-    let binding = Regex::new(r#"bind\(&\[(.*)\], .*, "(.*)"\)"#).unwrap();
-    let rows =
-        binding.captures_iter(&source).map(|found| format!("| {} | {} |", found[1].replace('"', "`"), &found[2]));
+fn the_manual_has_each_table_of_keys() {
+    let table = Regex::new(r#"(?s)= Keymap \{\s*title: "(.*?)",(.*?)\n\};"#).unwrap();
+    let binding = Regex::new(r#"(?s)bind\(\s*&\[(.*?")\],.*?"(.*?)",?\s*\)"#).unwrap();
+    let mut in_code = BTreeMap::new();
+    for file in sources("src/tui") {
+        for found in table.captures_iter(&read(file)) {
+            let row = |bound: Captures| format!("| {} | {} |", bound[1].replace('"', "`"), &bound[2]);
+            in_code.insert(found[1].to_owned(), binding.captures_iter(&found[2]).map(row).collect::<Vec<_>>());
+        }
+    }
+
     let page = read("docs/keys.md");
-    let tables = page.split("## In a text field").next().unwrap();
-    assert_eq!(rows.collect::<Vec<_>>(), all(r"(?m)^(\| `.*)$", tables));
+    let sections = page.split("\n## ").skip(1).filter_map(|section| section.split_once('\n'));
+    let in_manual = sections.map(|(title, body)| (title.to_owned(), all(r"(?m)^(\| `.*)$", body)));
+    assert_eq!(in_code, in_manual.collect());
 }
 
 #[test]
@@ -89,11 +101,12 @@ fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
     let impure =
         Regex::new(r"tokio|rusqlite|rustix|crossterm|std::(fs|env|io|net|process|thread|time)|::now\(|::system\(");
     let src = Path::new(SOURCE).join("src");
-    for file in walkdir::WalkDir::new(&src).into_iter().flatten().filter(|file| file.file_type().is_file()) {
-        let name = file.path().strip_prefix(&src).unwrap().display().to_string();
+    for file in sources("src") {
+        let name = file.strip_prefix(&src).unwrap().display().to_string();
         let own = layers.iter().position(|layer| Some(layer.as_str()) == name.split(['/', '.']).next());
-        let Some(own) = own.filter(|_| !name.ends_with("tests.rs") && !name.contains("/sim/")) else { continue };
-        let source = read(file.path());
+        let is_test = name.ends_with("tests.rs") || name.contains("/tests/") || name.contains("/sim/");
+        let (Some(own), false) = (own, is_test) else { continue };
+        let source = read(&file);
         let source = source.split("#[test]").next().unwrap();
         for used in all(r"crate::(\w+|\{[^}]*)", source).iter().flat_map(|names| all(r"(\w+)", names)) {
             assert!(layers[..=own].contains(&used), "{name} uses {used}");

@@ -224,6 +224,21 @@ fn message_and_cap(agent: &str) {
     );
 }
 
+fn tool_results(agent: &str) {
+    let (rig, model) = with_model();
+    model.script([on("TRY").run("echo WORKED"), on("").run("echo BROKE; exit 3"), on("").say(REPORT)]);
+    rig.ok(&format!("run -a {agent} --permissions full 'TRY two commands'"));
+    rig.ask("t1", "review");
+    let log = rig.ok("logs t1 --json");
+    let entries = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let results: Vec<_> = entries.filter(|entry| entry["kind"] == "tool_result").collect();
+    assert_eq!(results.len(), 2, "{log}");
+    has(&results[0], &["WORKED"]);
+    has(&results[1], &["BROKE"]);
+    assert_eq!(json!([results[0]["failed"], results[1]["failed"], results[1]["exit_status"]]), json!([false, true, 3]));
+    has(rig.ok("logs t1"), &["TRY two commands", "exit status 3"]);
+}
+
 macro_rules! with_each_cli {
     ($($test:ident),*) => {$(
         mod $test {
@@ -239,7 +254,7 @@ macro_rules! with_each_cli {
     )*};
 }
 
-with_each_cli!(story, stop_and_kill, bad_key, lost_conversation, note, permissions, message_and_cap);
+with_each_cli!(story, stop_and_kill, bad_key, lost_conversation, note, permissions, message_and_cap, tool_results);
 
 #[test]
 #[ignore = "needs the real CLIs"]

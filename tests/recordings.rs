@@ -179,6 +179,6 @@ fn logs_are_clean_or_exact_and_a_saved_transcript_replays_like_the_task() {
     player.see("replay");
     player.press("y!nnn").see("a2 · review");
     player.see("» a1 answered: Green");
-    player.press("++ ").see("4x · 100%");
+    player.press("++ ").see("4× · 100%");
     assert_eq!((player.press("q").exit_code(), rig.ok("trail")), (0, before));
 }

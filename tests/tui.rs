@@ -19,7 +19,7 @@ fn the_whole_story_by_keys() {
     tui.ready("blocker from t1").press("\rIn the shed\r");
     tui.ready("blocks_current_work: t1 waits").press("y");
     tui.ready("│ paint --door").press("y");
-    tui.ready("y accept and merge into main").press("d").see("+green");
+    tui.ready("y accept and merge into main").press("d").see("+ green");
     tui.press("q").ready("review from t1").press("y").see("Merged into main");
     assert_eq!(
         json!([rig.read("door.txt"), rig.task("t1")["title"], rig.task("t2")["agent"]]),

@@ -1,6 +1,7 @@
 //! Reviewing from a shell: `diff` and `comment`.
 
 use std::io::Write;
+use std::path::{Component, Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -102,6 +103,9 @@ fn find_place(client: &mut Client, task: TaskId, typed: &str) -> Result<Location
         Some((path, lines)) if changes.file(typed).is_none() => (path, Some(line_range(lines)?)),
         _ => (typed, None),
     };
+
+    let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    ensure!(is_inside, "name {path} as the diff does, from the top of the checkout");
 
     let change = changes.file(path);
     let content: Option<String> = client.call(&Request::File(task, format!("{}:{path}", changes.to)))?;

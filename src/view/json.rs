@@ -44,8 +44,9 @@ pub fn ask(ask: &AskView) -> Value {
         Part::Field { label, text } | Part::Prose { label, text } | Part::Verbatim { label, text } => {
             Some(format!("{label}: {text}"))
         }
-        Part::Diff(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
-        Part::Evidence => None,
+        Part::Diff(text) | Part::Warning(text) => Some(text.clone()),
+        // These have fields of their own.
+        Part::Verdict(_) | Part::Evidence => None,
     });
     let prospects = ask.prospects.clone().unwrap_or_default();
     json!({

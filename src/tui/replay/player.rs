@@ -76,12 +76,12 @@ impl Player {
     /// For the top line.
     pub fn status(&self) -> String {
         let percent = 100 - (self.moments.len() * 100).div_ceil(self.total.max(1));
-        let pace = match percent {
-            100 => "ended".into(),
-            _ if self.is_paused => "paused".into(),
-            _ => format!("{}×", 2_f64.powi(self.speed)),
+        let rest = match percent {
+            100 => " · ended",
+            _ if self.is_paused => " · paused",
+            _ => "",
         };
-        format!("{percent}% · {pace}")
+        format!("{}× · {percent}%{rest}", 2_f64.powi(self.speed))
     }
 
     fn due(&self) -> Option<Timestamp> {

@@ -159,7 +159,8 @@ fn the_summary_names_renames_binaries_modes_and_generated_files() {
     let work = "mv src/f01.rs src/moved.rs; chmod +x src/f02.rs; printf '\\0\\1' > logo.png; echo 1 > Cargo.lock";
     rig.run("", &[&format!("{work}; report")]);
     rig.ask("t1", "review");
-    has(rig.ok("diff t1 --stat"), &["Cargo.lock (new file)", "binary", "executable", "src/f01.rs", "4 files"]);
+    has(rig.ok("diff t1 --stat"), &["Cargo.lock (new file)", "binary", "executable", "src/f01.rs", "4 files, +1 -0"]);
+    has(rig.ok("show a1"), &["4 files, +1 -0", "src/f01.rs  moved to src/moved.rs"]);
     let files = &rig.json("diff t1 --stat")["files"];
     assert_eq!(
         json!([files[0]["generated"], files[1]["binary"], files[1]["bytes"], files[3]["renamed_from"]]),

@@ -34,13 +34,15 @@ pub enum Span {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Change {
     pub path: String,
     pub added: u32,
     pub removed: u32,
     /// The size of a file that is binary or large, of which lines say little.
     pub bytes: Option<u64>,
+    /// The file was renamed. Its new path is a change too, and that one counts the lines.
+    pub moved_to: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -72,7 +72,7 @@ impl App {
             Constraint::Fill(1),
             Constraint::Length(docked),
             Constraint::Length(notices.len() as u16),
-            Constraint::Length(1),
+            Constraint::Length(bars::footer_height(width)),
         ])
         .areas(frame.area());
 

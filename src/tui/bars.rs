@@ -3,11 +3,12 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::{Line, Span, Text};
 use unicode_width::UnicodeWidthStr;
 
 use super::keys::Hint;
 use super::model::{Flash, Model};
+use super::widgets::frame::NARROW;
 use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
 use crate::domain::{Measure, Scope, TaskState};
@@ -94,15 +95,30 @@ pub fn layout_warning(frame: &mut Frame, area: Rect, letter: char) {
     frame.render_widget(Line::styled(format!(" `{letter}` is no key: switch to a Latin layout."), WARN), area);
 }
 
+pub fn footer_height(width: u16) -> u16 {
+    if width < NARROW { 2 } else { 1 }
+}
+
 pub fn footer(frame: &mut Frame, area: Rect, mut hints: Vec<Hint>, is_lit: bool) {
-    let width = |hints: &[Hint]| hints.iter().map(|hint| hint.keys.width() + hint.what.width() + 3).sum::<usize>();
-    // The first keys matter most, and the last two lead to all the others.
-    while width(&hints) > area.width.into() && hints.len() > 1 {
-        hints.remove(if hints.len() > 5 { hints.len() - 3 } else { hints.len() - 1 });
-    }
     let style = if is_lit { KEY } else { DIM };
-    let spans = hints.into_iter().flat_map(|Hint { keys, what }| {
-        [Span::styled(format!(" {keys}"), style), Span::raw(format!(" {} ", text::clean(&what)))]
-    });
-    frame.render_widget(spans.collect::<Line>(), area);
+    // The first keys matter most, and the last two lead to all the others.
+    while hints.len() > 1 && in_rows(&hints, area.width, style).len() > area.height.into() {
+        hints.remove(if hints.len() > 6 { hints.len() - 3 } else { hints.len() - 1 });
+    }
+    let rows = in_rows(&hints, area.width, style);
+    let spare = area.height.saturating_sub(rows.len() as u16);
+    frame.render_widget(Text::from(rows), Rect { y: area.y + spare, height: area.height - spare, ..area });
+}
+
+fn in_rows(hints: &[Hint], width: u16, key_style: Style) -> Vec<Line<'static>> {
+    let mut rows: Vec<Line> = Vec::new();
+    for Hint { keys, what } in hints {
+        let hint =
+            Line::from(vec![Span::styled(format!(" {keys}"), key_style), format!(" {} ", text::clean(what)).into()]);
+        match rows.last_mut() {
+            Some(row) if row.width() + hint.width() <= width.into() => row.extend(hint),
+            _ => rows.push(hint),
+        }
+    }
+    rows
 }

@@ -160,23 +160,34 @@ impl TaskContext {
             Err(_) => Path::new(&"../".repeat(folder.matches('/').count())).join(path),
         };
 
-        let change = |entry: &[u8]| {
+        let stats = git.bytes(DIFF.into_iter().chain(["--numstat", "-z", "--find-renames", from, to]), b"")?;
+        let (mut entries, mut changes) = (git::entries(&stats), Vec::new());
+        while let Some(entry) = entries.next() {
             let [added, removed, path] = entry.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else {
-                return None;
+                continue;
             };
-            let (path, is_binary) = (from_dir(&git::path(path)), added == b"-");
-            let size =
-                fs::symlink_metadata(dir.join(&path)).ok().filter(|found| found.is_file()).map(|file| file.len());
+            // A rename has no path in its entry: the next two entries are the old one and the new one.
+            let (old, path) =
+                if path.is_empty() { (entries.next(), entries.next().unwrap_or_default()) } else { (None, path) };
+            let path = from_dir(&git::path(path));
+            let name: String = path.to_string_lossy().into();
+            if let Some(old) = old {
+                let old = from_dir(&git::path(old)).to_string_lossy().into();
+                changes.push(Change { path: old, moved_to: Some(name.clone()), ..Change::default() });
+            }
+
+            let file = fs::symlink_metadata(dir.join(&path)).ok().filter(|found| found.is_file());
+            let is_binary = added == b"-";
             let count = |digits| String::from_utf8_lossy(digits).parse().unwrap_or(0);
-            Some(Change {
-                path: path.to_string_lossy().into(),
+            changes.push(Change {
+                path: name,
                 added: count(added),
                 removed: count(removed),
-                bytes: size.filter(|size| is_binary || *size > LARGE),
-            })
-        };
-        let stats = git.bytes(DIFF.into_iter().chain(["--numstat", "-z", "--no-renames", from, to]), b"")?;
-        Ok(git::entries(&stats).filter_map(change).collect())
+                bytes: file.map(|file| file.len()).filter(|size| is_binary || *size > LARGE),
+                moved_to: None,
+            });
+        }
+        Ok(changes)
     }
 }
 

@@ -134,7 +134,7 @@ impl World {
     pub fn evidence(findings: Vec<Finding>) -> Evidence {
         Evidence {
             span: Some(Span::Commits { base: "base".into(), work: "0123456789abcdef".into() }),
-            changes: vec![Change { path: "src/cart.rs".into(), added: 12, removed: 3, bytes: None }],
+            changes: vec![Change { path: "src/cart.rs".into(), added: 12, removed: 3, ..Change::default() }],
             findings,
             ..Evidence::default()
         }

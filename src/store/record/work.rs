@@ -66,6 +66,7 @@ record! {
         added: u32,
         removed: u32,
         #[serde(skip_serializing_if = "Option::is_none")] bytes: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")] moved_to: Option<String>,
     }
 
     struct Finding = domain::Finding { test: Test, claim: String, ok: Option<bool>, detail: String }

@@ -184,10 +184,12 @@ fn run_in(label: &str, words: &str) -> Line<'static> {
 
 fn headline(finding: &Finding, width: usize) -> Vec<Line<'static>> {
     let style = finding.ok.map_or(DIM, |ok| if ok { GOOD } else { BAD });
-    let claim = match finding.test {
-        Test::Goal | Test::Section | Test::Step => format!("{} {}", finding.test, finding.claim),
-        _ => finding.claim.clone(),
+    let (claim, detail) = (&finding.claim, finding.detail.lines().next().unwrap_or_default());
+    let words = match finding.test {
+        Test::Goal | Test::Section | Test::Step => format!("{} {claim}: {detail}", finding.test),
+        // A long list of files may be folded, and what is said of them must not be.
+        Test::Unmentioned => format!("{detail}: {claim}"),
+        _ => format!("{claim}: {detail}"),
     };
-    let words = format!("{claim}: {}", finding.detail.lines().next().unwrap_or_default());
     wrap::hanging(Span::styled(format!("{} ", finding.mark()), style), &words, Style::new(), width)
 }

@@ -28,7 +28,7 @@ pub fn draw(
         let mark = if entry.is_read { Span::styled("✓ ", GOOD) } else { "  ".into() };
         let mut end = match comments.iter().filter(|comment| comment.place.path == file.path).count() {
             0 => Vec::new(),
-            count => vec![Span::styled(format!(" ┃{count}"), ACCENT)],
+            count => vec![Span::styled(format!(" ✎{count}"), ACCENT)],
         };
         end.extend(size(file));
         let room = width.saturating_sub(3 + end.iter().map(Span::width).sum::<usize>());

@@ -229,12 +229,11 @@ impl Diff {
         hints.extend(self.ask(model).into_iter().flat_map(|ask| decide::hints(ask, false, model)));
         let extent = reading.is_since_review().map(|is_since| if is_since { "whole change" } else { "since review" });
         hints.extend(KEYS.hints([(Action::Extent, extent)]));
-        hints.extend([Hint::new("] [", "file"), Hint::new("} {", "change")]);
-        hints.extend(KEYS.hints([
-            (Action::Range, Some("range")),
-            (Action::Editor, Some("editor")),
-            (Action::Close, Some("close")),
-        ]));
+        if sheet.is_some() {
+            hints.extend([Hint::new("] [", "file"), Hint::new("} {", "change")]);
+            hints.extend(KEYS.hints([(Action::Range, Some("range")), (Action::Editor, Some("editor"))]));
+        }
+        hints.extend(KEYS.hints([(Action::Close, Some("close"))]));
         hints
     }
 }

@@ -97,10 +97,11 @@ impl Row {
 
 impl page::Item for Row {
     fn rows(&self, width: usize) -> Vec<Line<'static>> {
+        let margin = Span::raw(" ".repeat(self.gutter(width) + 2));
         match &self.content {
             Content::Code(line, marks) => self.code_rows(line, marks, width),
-            Content::Remark(words) => wrap::hanging("  ".into(), words, BOLD, width),
-            Content::Folded => wrap::hanging("  ".into(), "A generated file. Enter shows its lines.", DIM, width),
+            Content::Remark(words) => wrap::hanging(margin, words, BOLD, width),
+            Content::Folded => wrap::hanging(margin, "A generated file. Enter shows its lines.", DIM, width),
             Content::Gap { lines, heading } => {
                 let (gutter, count) = (self.gutter(width), text::count(lines.len(), "line"));
                 let words = if heading.is_empty() { count } else { format!("{count} · {}", text::reveal(heading)) };

@@ -142,7 +142,10 @@ fn describe_size(delivery: &Delivery, evidence: &Evidence) -> String {
     let size = match (&evidence.span, &evidence.changes[..]) {
         (None, _) => "changes not measured".into(),
         (_, []) => "no changes".into(),
-        (_, changes) => change::size(changes.iter().map(|change| (change.added, change.removed))),
+        (_, changes) => {
+            let files = changes.iter().filter(|change| change.moved_to.is_none());
+            change::size(files.map(|change| (change.added, change.removed)))
+        }
     };
     let claim = match (&delivery.report, delivery.status()) {
         (_, Some(status)) => format!("it reports {}", status.to_string().replace('_', " ")),
@@ -173,7 +176,8 @@ fn describe_comeback(task: &Task) -> Option<String> {
 }
 
 fn describe_changes(evidence: &Evidence) -> String {
-    let line = |Change { path, added, removed, bytes }: &Change| match bytes {
+    let line = |Change { path, added, removed, bytes, moved_to }: &Change| match bytes {
+        _ if let Some(new) = moved_to => format!("{path}  moved to {new}"),
         Some(bytes) if added + removed == 0 => format!("{path}  {}", text::size(*bytes)),
         Some(bytes) => format!("{path}  +{added} -{removed}, {}", text::size(*bytes)),
         None => format!("{path}  +{added} -{removed}"),

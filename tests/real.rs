@@ -226,17 +226,23 @@ fn message_and_cap(agent: &str) {
 
 fn tool_results(agent: &str) {
     let (rig, model) = with_model();
-    model.script([on("TRY").run("echo WORKED"), on("").run("echo BROKE; exit 3"), on("").say(REPORT)]);
-    rig.ok(&format!("run -a {agent} --permissions full 'TRY two commands'"));
+    let commands = [on("TRY").run("echo WORKED"), on("").run("echo BROKE; exit 2"), on("").run("exit 3")];
+    model.script(commands.into_iter().chain([on("").say(REPORT)]));
+    rig.ok(&format!("run -a {agent} --permissions full 'TRY some commands'"));
     rig.ask("t1", "review");
     let log = rig.ok("logs t1 --json");
     let entries = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let results: Vec<_> = entries.filter(|entry| entry["kind"] == "tool_result").collect();
-    assert_eq!(results.len(), 2, "{log}");
     has(&results[0], &["WORKED"]);
     has(&results[1], &["BROKE"]);
-    assert_eq!(json!([results[0]["failed"], results[1]["failed"], results[1]["exit_status"]]), json!([false, true, 3]));
-    has(rig.ok("logs t1"), &["TRY two commands", "exit status 3"]);
+    let endings: Value = results.iter().map(|result| json!([result["failed"], result["exit_status"]])).collect();
+    let expected = match agent {
+        "claude" => json!([[false, null], [true, 2], [true, 3]]),
+        "codex" => json!([[false, 0], [true, 2], [true, 3]]),
+        _ => json!([[null, null], [null, null], [null, null]]),
+    };
+    assert_eq!(endings, expected, "{log}");
+    has(rig.ok("logs t1"), &["TRY some commands", "exit status 3"]);
 }
 
 macro_rules! with_each_cli {

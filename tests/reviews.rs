@@ -184,3 +184,23 @@ fn the_editor_and_gits_pager_are_handed_the_place_and_the_change() {
     tui.press("E");
     assert_eq!(rig.trace("edited"), format!("+3 {}/src/f07.rs\n", rig.dir_of("t1").display()));
 }
+
+#[test]
+fn a_comment_stays_listed_until_its_lines_change_and_a_round_without_changes_says_so() {
+    let rig = Rig::new();
+    let turns = ["seq 9 > list; report", "sed -i -e '2a new' -e 's/7/seven/' list; report", "report"];
+    rig.run("", &turns);
+    rig.ask("t1", "review");
+    for place in ["2 Beside", "4 Ignored", "7 Heeded"] {
+        rig.ok(&format!("comment t1 list:{place}"));
+    }
+    let earlier = || String::from_utf8(rig.output("comment t1").stderr).unwrap();
+    rig.decide("t1", "review", "reject");
+    lacks(&rig.ask("t1", "review")["detail"], &["No file has changed"]);
+    has(earlier(), &["added beside it: list:2  Beside", "did not change: list:5  Ignored", "changed: list:8  Heeded"]);
+
+    rig.decide("t1", "review", "reject -m Again");
+    has(&rig.ask("t1", "review")["detail"], &["No file has changed"]);
+    has(earlier(), &["did not change: list:5  Ignored"]);
+    lacks(earlier(), &["Heeded"]);
+}

@@ -227,6 +227,8 @@ pub fn trail(
     entries.iter().try_for_each(|entry| match () {
         () if out.json => out.value(&json::trail_entry(entry)),
         () if markdown => Ok(write!(out.raw, "{}", entry.markdown())?),
+        // Most of a prompt is the same each time. One task's trail has it whole.
+        () if entry.kind == "prompt" && task.is_none() => out.line(entry.headline(&zone)),
         () => out.line(entry.split().1.lines().fold(entry.headline(&zone), |text, line| text + "\n    " + line)),
     })
 }

@@ -87,7 +87,7 @@ fn list(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
         let domain::Comment { place, text, .. } = &earlier.comment;
         remark(format!(
             "Sent earlier, {}: {}  {}",
-            earlier.fate(),
+            earlier.describe_fate(),
             text::name(&place.to_string()),
             text::one_line(text, 100)
         ));
@@ -110,7 +110,9 @@ fn find_place(client: &mut Client, task: TaskId, typed: &str) -> Result<Location
     let change = changes.file(path);
     let content: Option<String> = client.call(&Request::File(task, format!("{}:{path}", changes.to)))?;
     if change.is_none() && content.is_none() {
-        let nearest = text::nearest(path, changes.files.iter().map(|file| file.path.as_str()));
+        let renamed = changes.files.iter().find(|file| file.renamed_from.as_deref() == Some(path));
+        let names = changes.files.iter().map(|file| file.path.as_str());
+        let nearest = renamed.map(|file| file.path.as_str()).or_else(|| text::nearest(path, names));
         let hint =
             nearest.map(|path| format!("; of the files that it changes, {path} is the nearest")).unwrap_or_default();
         anyhow::bail!("{task} has no file {path}, counted from the top of the checkout{hint}");

@@ -30,6 +30,8 @@ pub struct Round {
     /// `None` where changes are not measured.
     pub span: Option<Span>,
     pub comments: Vec<Comment>,
+    /// Those of the rounds before it.
+    pub older: Vec<Comment>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result};
-pub use objects::Difference;
+pub use objects::{Difference, Merged};
 pub use repository::{Checkout, Repository};
 pub use supervisor::{Ended, Supervisor, guard};
 

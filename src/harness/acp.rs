@@ -124,7 +124,7 @@ impl Acp {
             "tool_call_update" if matches!(str_of(&update["status"]), "completed" | "failed") => {
                 self.calls.remove(str_of(&update["toolCallId"]));
                 if out.wants_results {
-                    tool_result(update, out);
+                    self.tool_result(update, out);
                 }
             }
             "usage_update" if self.gemini => {
@@ -134,6 +134,14 @@ impl Acp {
             }
             _ => {}
         }
+    }
+
+    fn tool_result(&self, update: &Value, out: &mut Output) {
+        let output = text_of(&update["content"]) + &edits(&update["content"]).into_iter().map(diff).collect::<String>();
+        let has_failed = update["status"] == "failed";
+        // To gemini any command that ran has completed, whatever its exit status.
+        let is_untold = self.gemini && update["kind"] == "execute" && !has_failed;
+        out.tool_result(&update["toolCallId"], if is_untold { None } else { Some(has_failed) }, None, &output);
     }
 
     fn permission(&mut self, line: &Value, out: &mut Output) {
@@ -176,11 +184,6 @@ fn edits(content: &Value) -> Vec<&Value> {
 
 fn diff(edit: &Value) -> String {
     format!("+++ {}\n{}", str_of(&edit["path"]), output::diff(str_of(&edit["oldText"]), str_of(&edit["newText"])))
-}
-
-fn tool_result(update: &Value, out: &mut Output) {
-    let output = text_of(&update["content"]) + &edits(&update["content"]).into_iter().map(diff).collect::<String>();
-    out.tool_result(&update["toolCallId"], update["status"] == "failed", None, &output);
 }
 
 fn is_inside(path: &Path, dir: &Path) -> bool {

@@ -178,8 +178,8 @@ fn tool_results(line: &Value, out: &mut Output) {
         let (text, has_failed) = (text_of(&block["content"]), block["is_error"] == true);
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
         match first.strip_prefix("Exit code ").and_then(|status| status.parse().ok()) {
-            Some(status) if has_failed => out.tool_result(&block["tool_use_id"], true, Some(status), rest),
-            _ => out.tool_result(&block["tool_use_id"], has_failed, None, &text),
+            Some(status) if has_failed => out.tool_result(&block["tool_use_id"], Some(true), Some(status), rest),
+            _ => out.tool_result(&block["tool_use_id"], Some(has_failed), None, &text),
         }
     }
 }

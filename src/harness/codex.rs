@@ -132,7 +132,7 @@ impl Codex {
             ("item/completed", "commandExecution" | "fileChange" | "mcpToolCall") => {
                 let diff = self.edits.remove(str_of(&item["id"])).map(|(_, diff)| diff);
                 let output = diff.unwrap_or_else(|| item_output(item));
-                out.tool_result(&item["id"], item["status"] != "completed", item["exitCode"].as_i64(), &output);
+                out.tool_result(&item["id"], Some(item["status"] != "completed"), item["exitCode"].as_i64(), &output);
             }
             ("item/started", "mcpToolCall") => out.tool(&item["id"], str_of(&item["server"]), str_of(&item["tool"])),
             ("item/started", "webSearch") => out.tool(&item["id"], "Search", str_of(&item["query"])),

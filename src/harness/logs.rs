@@ -28,7 +28,7 @@ impl Codec for CodexExec {
             ),
             ("item.completed", "command_execution" | "mcp_tool_call") => {
                 let (has_failed, output) = (item["status"] != "completed", codex::item_output(item));
-                out.tool_result(&item["id"], has_failed, item["exit_code"].as_i64(), &output);
+                out.tool_result(&item["id"], Some(has_failed), item["exit_code"].as_i64(), &output);
             }
             ("error", _) => out.notice(str_of(&line["message"])),
             ("turn.failed", _) => out.end(failure::of_error(0, str_of(&line["error"]["message"]))),
@@ -76,7 +76,7 @@ impl Codec for GeminiStream {
                 out.tool(&line["tool_id"], str_of(&line["tool_name"]), output::target(&line["parameters"]));
             }
             "tool_result" => {
-                out.tool_result(&line["tool_id"], line["status"] != "success", None, str_of(&line["output"]))
+                out.tool_result(&line["tool_id"], Some(line["status"] != "success"), None, str_of(&line["output"]))
             }
             "error" => out.notice(str_of(&line["message"])),
             "result" => {

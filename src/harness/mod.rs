@@ -58,7 +58,8 @@ pub enum Fact {
 pub struct ToolResult {
     /// The call's.
     pub id: String,
-    pub has_failed: bool,
+    /// `None` where the CLI does not tell.
+    pub has_failed: Option<bool>,
     /// A command's, where the CLI tells it.
     pub exit_status: Option<i64>,
     pub output: String,
@@ -69,8 +70,17 @@ impl ToolResult {
     pub fn outcome(&self) -> String {
         match (self.exit_status, self.has_failed) {
             (Some(status), _) => format!("exit status {status}"),
-            (None, true) => "failed".into(),
-            (None, false) => "done".into(),
+            (None, Some(true)) => "failed".into(),
+            (None, Some(false)) => "done".into(),
+            (None, None) => "ended; the CLI does not say how".into(),
+        }
+    }
+
+    pub fn mark(&self) -> char {
+        match self.has_failed {
+            Some(true) => '✗',
+            Some(false) => '✓',
+            None => '·',
         }
     }
 }

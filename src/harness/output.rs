@@ -51,9 +51,9 @@ impl Output {
     }
 
     /// A command that exits with an error has failed, whatever the CLI calls it.
-    pub fn tool_result(&mut self, id: &Value, has_failed: bool, exit_status: Option<i64>, output: &str) {
+    pub fn tool_result(&mut self, id: &Value, has_failed: Option<bool>, exit_status: Option<i64>, output: &str) {
         if self.wants_results {
-            let has_failed = has_failed || exit_status.is_some_and(|status| status != 0);
+            let has_failed = if exit_status.is_some_and(|status| status != 0) { Some(true) } else { has_failed };
             let output = text::clean(&text::ends(output, limits::TOOL_RESULT)).trim_end().into();
             self.fact(Fact::ToolResult(ToolResult { id: str_of(id).into(), has_failed, exit_status, output }));
         }

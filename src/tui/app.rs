@@ -171,6 +171,7 @@ impl App {
 
     fn key(&mut self, key: &Key) {
         self.model.flash = None;
+        self.model.has_moved_on |= !self.model.is_guarding();
         self.foreign_letter = if self.top().is_typing() { None } else { key.foreign_letter() };
         match self.with_top(|view, model| view.key(key, model)) {
             Flow::Pass => self.act(key),

@@ -32,6 +32,8 @@ pub struct Model {
     pub decided: HashSet<AskId>,
     /// Tasks whose work was accepted here, by this ask, and has neither landed nor come back.
     pub accepted: HashMap<TaskId, AskId>,
+    /// A key has been pressed since work was last accepted.
+    pub has_moved_on: bool,
     /// The answers given so far to asks with several questions.
     pub answers: HashMap<AskId, Vec<String>>,
     pub drafts: HashMap<DraftId, Fields>,
@@ -138,6 +140,7 @@ impl Model {
                 // What becomes of a merge is told when it is known.
                 said.clear();
                 self.accepted.insert(ask.task, *id);
+                self.has_moved_on = false;
             }
             self.decided.insert(*id);
         }

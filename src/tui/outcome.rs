@@ -38,8 +38,18 @@ impl Model {
             let is_accepted =
                 self.accepted.get(&task.id).is_some_and(|decided| Some(*decided) != ask.map(|ask| ask.id));
             let has_just_ended = task.parent.is_none() && task.state == TaskState::Done && !before.state.is_finished();
-            if (is_accepted && task.status != before.status) || (has_just_ended && !task.status.is_empty()) {
+            if (is_accepted && (task.status != before.status || task.state != before.state))
+                || (has_just_ended && !task.status.is_empty())
+            {
                 self.flash = Some(outcome(task, ask));
+            }
+            // Another `y` would be meant for this task, and not for the one that came up meanwhile.
+            if let Some(ask) = ask
+                && is_accepted
+                && !self.has_moved_on
+            {
+                self.select(task.id, Some(ask.id));
+                self.hold_keys_for_review();
             }
             if is_accepted && task.state != TaskState::Delivered {
                 self.accepted.remove(&task.id);
@@ -50,6 +60,9 @@ impl Model {
 
 fn outcome(task: &TaskView, ask: Option<&AskView>) -> Flash {
     let why = match ask {
+        None if matches!(task.state, TaskState::Queued | TaskState::Running) => {
+            return Flash::Info(format!("{} is back with its agent.", task.id));
+        }
         None if task.status.is_empty() => return Flash::Info(task.standing()),
         None => return Flash::Info(format!("{}: {}", task.id, task.status)),
         Some(ask) if ask.findings.iter().any(|found| found.test == Test::Target) => {

@@ -18,7 +18,8 @@ use std::collections::BTreeMap;
 pub use board::{AgentView, Board};
 pub use card::{AskView, Part};
 pub use change::{
-    Changes, DiffLine, EarlierComment, Extent, FileChange, FileSide, Hunk, ReviewView, Sign, list_comments, locate,
+    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, ReviewView, Sign, list_comments,
+    locate,
 };
 pub use context::Context;
 use jiff::ZonedDateTime;

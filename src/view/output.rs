@@ -91,7 +91,7 @@ impl Lines {
 const RESULT_ENDS: usize = 10;
 
 fn write_result(f: &mut std::fmt::Formatter, result: &ToolResult) -> std::fmt::Result {
-    write!(f, "  {} {}", if result.has_failed { '✗' } else { '✓' }, result.outcome())?;
+    write!(f, "  {} {}", result.mark(), result.outcome())?;
     let count = result.output.lines().count();
     let middle = RESULT_ENDS..count.saturating_sub(RESULT_ENDS);
     for (index, line) in result.output.lines().enumerate() {

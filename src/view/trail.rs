@@ -71,6 +71,7 @@ fn is_bookkeeping(state: &State, event: &Event) -> bool {
         Event::Charged { charge, usage, .. } => *charge == Charge::Turn || *usage == Usage::default(),
         Event::Configured { .. } => state.tasks().next().is_none(),
         Event::Tidied { .. } => true,
+        Event::Accepted { task, .. } => state.task(*task).review.accepted.is_some() && !state.task(*task).has_ended(),
         _ => false,
     }
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::TaskContext;
 use super::snapshot::DIFF;
 use crate::domain::{CommitId, Round, Span, Subject};
-use crate::git::Git;
+use crate::git::{Git, Merged};
 use crate::view::{Changes, EarlierComment, Extent, ReviewView};
 use crate::{limits, text};
 
@@ -38,15 +38,20 @@ impl TaskContext {
             ..ReviewView::default()
         };
 
-        if let Some(Round { span: Some(reviewed), comments }) = &self.task.review.last_round
+        if let Some(Round { span: Some(reviewed), comments, older }) = &self.task.review.last_round
+            && !self.task.has_ended()
             && self.has_objects(reviewed.ends().into())?
         {
-            let since = self.between(self.ends_since(reviewed, &whole)?)?;
-            for comment in comments {
-                let before = self.file_text(&format!("{}:{}", since.from, comment.place.path))?;
-                view.earlier.push(EarlierComment::follow(comment, &before.unwrap_or_default(), &since));
+            let start = self.on_todays_base(reviewed, &whole)?;
+            let since = self.between(Ends { from: start.tree.to_string(), to: whole.to.clone() })?;
+            for comment in older.iter().chain(comments) {
+                let before = self.file_text(&format!("{}:{}", since.from, comment.place.path))?.unwrap_or_default();
+                if comments.contains(comment) || EarlierComment::still_applies(comment, &before) {
+                    view.earlier.push(EarlierComment::follow(comment, &before, &since));
+                }
             }
             view.since_review = Some(since);
+            view.resolved = start.conflicts;
         }
         view.whole = self.between(whole)?;
         Ok(view)
@@ -89,7 +94,8 @@ impl TaskContext {
                         self.has_objects(reviewed.ends().into())?,
                         "the version of {id} that you sent back is no longer kept"
                     );
-                    self.ends_since(reviewed, &self.whole_ends()?)
+                    let whole = self.whole_ends()?;
+                    Ok(Ends { from: self.on_todays_base(reviewed, &whole)?.tree.to_string(), to: whole.to })
                 }
                 // Nothing has been sent back, so all of it is new.
                 None => self.whole_ends(),
@@ -109,15 +115,12 @@ impl TaskContext {
         Ok(Ends { from, to: to.to_string() })
     }
 
-    /// It begins at the reviewed work as that would be on today's base, so what the target brought is on both sides.
-    fn ends_since(&self, reviewed: &Span, whole: &Ends) -> Result<Ends> {
-        let from = match reviewed {
-            Span::Commits { base, work } => {
-                self.git().merge(base, &CommitId::from(&*whole.from), work)?.tree.to_string()
-            }
-            Span::Trees { work, .. } => work.to_string(),
-        };
-        Ok(Ends { from, to: whole.to.clone() })
+    /// The reviewed work as it would be on today's base, so that what the target brought is on both sides of a diff.
+    fn on_todays_base(&self, reviewed: &Span, whole: &Ends) -> Result<Merged> {
+        match reviewed {
+            Span::Commits { base, work } => self.git().merge(base, &CommitId::from(&*whole.from), work),
+            Span::Trees { work, .. } => Ok(Merged { tree: work.clone(), conflicts: Vec::new() }),
+        }
     }
 
     fn turn_ends(&self, number: u32) -> Result<Ends> {

@@ -160,7 +160,10 @@ impl TaskContext {
             Err(_) => Path::new(&"../".repeat(folder.matches('/').count())).join(path),
         };
 
-        let stats = git.bytes(DIFF.into_iter().chain(["--numstat", "-z", "--find-renames", from, to]), b"")?;
+        // As in the review's diff, the lines of a file that is too large to show are not counted.
+        let largest = format!("core.bigFileThreshold={}", crate::limits::REVIEWED_FILE);
+        let form = ["--numstat", "-z", "--find-renames", from, to];
+        let stats = git.bytes(["-c", &largest].into_iter().chain(DIFF).chain(form), b"")?;
         let (mut entries, mut changes) = (git::entries(&stats), Vec::new());
         while let Some(entry) = entries.next() {
             let [added, removed, path] = entry.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else {

@@ -1,6 +1,6 @@
 //! What an event does to the record of a task's reviews.
 
-use crate::domain::{Actor, Comeback, Decision, Event, Preparation, Review, Round, Span, Subject};
+use crate::domain::{Actor, Comeback, Comment, Decision, Event, Preparation, Review, Round, Span, Subject};
 
 impl Review {
     pub(super) fn apply(&mut self, actor: &Actor, event: &Event) {
@@ -35,7 +35,7 @@ impl Review {
         if matches!(event, Event::Recalled { .. } | Event::Outdated { .. })
             && let Some(span) = self.accepted.take()
         {
-            self.last_round = Some(Round { span: Some(span), comments: Vec::new() });
+            self.end_round(Some(span), Vec::new());
         }
     }
 
@@ -44,10 +44,16 @@ impl Review {
         if let Decision::Reject(reason) = decision {
             self.accepted = None;
             self.next = Some(Comeback::SentBack(reason.clone()));
-            self.last_round = Some(Round { span, comments: std::mem::take(&mut self.comments) });
+            let comments = std::mem::take(&mut self.comments);
+            self.end_round(span, comments);
         } else {
             self.accepted = span;
         }
+    }
+
+    fn end_round(&mut self, span: Option<Span>, comments: Vec<Comment>) {
+        let older = self.last_round.take().map(|round| [round.older, round.comments].concat()).unwrap_or_default();
+        self.last_round = Some(Round { span, comments, older });
     }
 
     /// A rejection explains whatever follows it, and work that was never reviewed does not come back.

@@ -115,7 +115,7 @@ pub fn keep_hint(ask: &AskView) -> Vec<Hint> {
 }
 
 fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
-    Call::Do { command: Command::Decide(ask, decision), said: format!("{ask}: {said}"), draft }
+    Call::Do { command: Command::Decide(ask, decision), said: format!("{ask} is decided: {said}."), draft }
 }
 
 /// An ask may be closed while an answer to it is being typed.

@@ -16,7 +16,7 @@ use crate::tui::model::Model;
 use crate::tui::widgets::frame::{self, NARROW, WIDE};
 use crate::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, KEY, SELECTED, WARN};
 use crate::tui::widgets::{list, wrap};
-use crate::view::EarlierComment;
+use crate::view::{EarlierComment, Fate};
 
 impl Diff {
     pub(super) fn draw_panes(&mut self, frame: &mut Frame, body: Rect, model: &Model) {
@@ -26,6 +26,7 @@ impl Diff {
             && !self.is_zoomed
         {
             top.extend(earlier_comments(&reading.review.earlier, body));
+            top.extend(caveats(reading).iter().map(|words| Line::styled(format!(" {words}"), WARN)));
         }
         let [heading, rest] = Layout::vertical([Constraint::Length(top.len() as u16), Constraint::Fill(1)]).areas(body);
         frame.render_widget(Text::from(top), heading);
@@ -101,19 +102,34 @@ impl Diff {
     }
 }
 
+/// What is easily missed or misread in the change since the last review.
+fn caveats(reading: &Reading) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if reading.is_since_review() != Some(true) {
+        return caveats;
+    }
+    if let unread @ 1.. = reading.unread_elsewhere() {
+        caveats.push(format!("i shows {} from before.", text::count(unread, "unread file")));
+    }
+    if !reading.review.resolved.is_empty() {
+        caveats.push("Removed conflict markers show how a conflict was resolved.".into());
+    }
+    caveats
+}
+
 /// A row for each, and first those that seem not to have been heeded.
 fn earlier_comments(earlier: &[EarlierComment], body: Rect) -> Vec<Line<'static>> {
     let (width, most) = (usize::from(body.width), usize::from(body.height / 5).max(1));
     let mut sorted: Vec<_> = earlier.iter().collect();
-    sorted.sort_by_key(|earlier| earlier.has_changed);
+    sorted.sort_by_key(|earlier| earlier.fate);
     let row = |earlier: &&EarlierComment| {
-        let (mark, style) = if earlier.has_changed { (" ✓ ", GOOD) } else { (" ! ", WARN) };
-        let place = files::shorten(&earlier.comment.place.to_string(), width / 3);
-        let fate = match earlier.has_changed {
-            _ if width >= NARROW.into() => earlier.fate(),
-            true => "changed",
-            false => "unchanged",
+        let (mark, style, short) = match earlier.fate {
+            Fate::Changed => (" ✓ ", GOOD, "changed"),
+            Fate::AddedBeside => (" + ", Style::new(), "added to"),
+            Fate::Unchanged => (" ! ", WARN, "unchanged"),
         };
+        let place = files::shorten(&earlier.comment.place.to_string(), width / 3);
+        let fate = if width < NARROW.into() { short } else { earlier.describe_fate() };
         let lead = vec![Span::styled(mark, style), Span::styled(format!("{place}  "), DIM)];
         list::line(lead, &earlier.comment.text, Style::new(), vec![Span::styled(format!("  {fate} "), style)], width)
     };

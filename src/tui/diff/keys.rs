@@ -169,10 +169,13 @@ impl Diff {
             (Action::Comment | Action::CommentOnFile, _) => {
                 return comment_box(task, view::locate(&sheet.file.path, &[]), model);
             }
-            (Action::EditComment | Action::Open, Some(Content::Comment { comment, .. })) => {
+            (Action::Open, Some(Content::Comment { comment, .. })) => return edit_box(task, comment, model),
+            (Action::EditComment, _) if let Some((_, comment)) = sheet.comment_at_cursor() => {
                 return edit_box(task, comment, model);
             }
-            (Action::DeleteComment, Some(Content::Comment { comment, .. })) => delete(task, comment, model),
+            (Action::DeleteComment, _) if let Some((_, comment)) = sheet.comment_at_cursor() => {
+                delete(task, comment, model)
+            }
             (Action::EditComment | Action::DeleteComment, _) => {
                 model.say("Put the cursor on one of your unsent comments first.")
             }
@@ -243,6 +246,10 @@ fn comment_draft(task: TaskId, place: &Location) -> String {
 }
 
 fn comment_box(task: TaskId, place: Location, model: &mut Model) -> Flow {
+    if model.task(task).is_some_and(|task| task.state.is_finished()) {
+        model.say(format!("{task} has ended, so no comment would reach its agent."));
+        return Flow::Stay;
+    }
     let (title, draft) = (format!("Comment on {place}"), comment_draft(task, &place));
     let form = Form::new(title, Fields::single("", ""), move |filled, model| {
         let command = Command::Comment { task, place: place.clone(), text: filled.text()? };

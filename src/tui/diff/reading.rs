@@ -1,6 +1,6 @@
 //! A review as it is being read: which change, which file, and what has been seen of each.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use regex::Regex;
 
@@ -96,6 +96,16 @@ impl Reading {
     /// The nearest one after the open file, round the end if need be.
     pub fn next_unread(&self) -> Option<usize> {
         self.others(true).find(|index| !self.files[*index].is_read)
+    }
+
+    /// How many files of the whole change are neither listed nor read. None, to a reader who marks no files.
+    pub fn unread_elsewhere(&self) -> usize {
+        if self.review.read.is_empty() {
+            return 0;
+        }
+        let listed: HashSet<_> = self.files.iter().map(|entry| &entry.file.path).collect();
+        let others = self.review.whole.files.iter().filter(|file| !file.is_generated && !listed.contains(&file.path));
+        others.filter(|file| !self.review.read.contains_key(&file.path)).count()
     }
 
     /// Moves to the next or the previous run of changed lines, in this file or the one beside it.

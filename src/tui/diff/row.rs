@@ -12,7 +12,7 @@ use crate::text;
 use crate::tui::widgets::frame::NARROW;
 use crate::tui::widgets::theme::{ACCENT, BAD, BOLD, CHANGED, DIM, GOOD, WARN};
 use crate::tui::widgets::{page, wrap};
-use crate::view::{DiffLine, EarlierComment, Sign};
+use crate::view::{DiffLine, EarlierComment, Fate, Sign};
 
 /// Of a longer line, the rest is only counted.
 const LONGEST_LINE: usize = 4000;
@@ -113,8 +113,8 @@ impl page::Item for Row {
                 self.aside(Span::styled("┃ ", ACCENT), lines, width)
             }
             Content::Earlier { earlier, is_astray } => {
-                let style = if earlier.has_changed { DIM } else { WARN };
-                let lead = Span::styled(format!("earlier, {}", earlier.fate()), style);
+                let style = if earlier.fate == Fate::Unchanged { WARN } else { DIM };
+                let lead = Span::styled(format!("earlier ({})", earlier.describe_fate()), style);
                 self.aside(Span::styled("┆ ", style), comment_lines(lead, &earlier.comment, *is_astray), width)
             }
         }

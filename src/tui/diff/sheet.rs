@@ -63,7 +63,20 @@ impl Sheet {
         if !own().eq(&self.comments) {
             self.comments = own().cloned().collect();
             self.rebuild();
+            if let Some((row, _)) = self.comment_at_cursor() {
+                self.page.reveal(row);
+            }
         }
+    }
+
+    /// The unsent comment that the cursor is on, or else the first one under its line, with its row.
+    pub fn comment_at_cursor(&self) -> Option<(usize, &Comment)> {
+        let cursor = self.page.cursor()?;
+        let rows = self.page.items.iter().enumerate().skip(cursor);
+        rows.take_while(|(index, row)| *index == cursor || row.is_note()).find_map(|(index, row)| match &row.content {
+            Content::Comment { comment, .. } => Some((index, comment)),
+            _ => None,
+        })
     }
 
     pub fn at_cursor(&self) -> Option<&Content> {

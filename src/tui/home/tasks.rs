@@ -131,7 +131,7 @@ impl Painter<'_> {
         if self.width >= ONE_ROW {
             let room = self.width * 2 / 5;
             let status = Span::styled(format!("  {}", text::pad(&text::one_line(&status, room), room)), status_style);
-            let end = vec![status, Span::styled(format!(" {age:>4} {spent:>8} "), DIM)];
+            let end = vec![status, Span::styled(format!(" {age:>4} {spent:>10} "), DIM)];
             self.rows.push(Row { line: list::line(lead, &title, title_style, end, self.width), target, is_selected });
             return;
         }

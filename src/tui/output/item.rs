@@ -71,10 +71,11 @@ impl Content {
 
     fn outcome(&self) -> Span<'static> {
         match self {
-            Content::Tool { result: Some(result), .. } if result.has_failed => {
-                Span::styled(format!(" ✗ {}", result.outcome()), BAD)
-            }
-            Content::Tool { result: Some(_), .. } => Span::styled(" ✓", GOOD),
+            Content::Tool { result: Some(result), .. } => match result.has_failed {
+                Some(true) => Span::styled(format!(" {} {}", result.mark(), result.outcome()), BAD),
+                Some(false) => Span::styled(format!(" {}", result.mark()), GOOD),
+                None => Span::default(),
+            },
             _ => Span::default(),
         }
     }

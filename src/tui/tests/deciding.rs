@@ -130,3 +130,15 @@ fn sending_back_needs_no_typing_for_failed_evidence_and_a_reason_otherwise() {
     assert_eq!(desk.decisions, [(AskId::new(1), Decision::Reject(String::new()))]);
     assert_eq!(Desk::new(reviews(&[true])).press("n\r").shows(&["Type something"]).decided(), []);
 }
+
+#[test]
+fn work_that_comes_straight_back_takes_the_selection_unless_the_human_has_moved_on() {
+    for (keys, selected) in [("", 1), ("z", 2)] {
+        let (mut desk, task) = (Desk::new(reviews(&[true, true])).press("y").wait(1000).press(keys), TaskId::new(1));
+        desk.world.approve(task);
+        desk.world.finish(task, Finished::Conflicted(Vec::new()));
+        desk.refresh();
+        assert_eq!(desk.app.model.selection.task, Some(TaskId::new(selected)));
+        assert_eq!(desk.app.model.is_guarding(), keys.is_empty());
+    }
+}

@@ -15,7 +15,7 @@ pub fn facts() -> Vec<Fact> {
     let call = |id: &str, line: &str, exit_status: i64, output: &str| {
         let result = ToolResult {
             id: id.into(),
-            has_failed: exit_status != 0,
+            has_failed: Some(exit_status != 0),
             exit_status: Some(exit_status),
             output: output.into(),
         };

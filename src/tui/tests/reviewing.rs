@@ -6,7 +6,7 @@ use super::desk::Desk;
 use super::worlds::{changes, reviews};
 use crate::domain::sim::{REPORT, World};
 use crate::domain::{AskId, Command, Comment, CommentId, Decision, LineRange, Location, TaskId};
-use crate::view::{Changes, EarlierComment};
+use crate::view::{Changes, EarlierComment, Fate};
 
 fn task() -> TaskId {
     TaskId::new(1)
@@ -32,18 +32,20 @@ fn send_back_and_return(world: &mut World) {
 pub fn second_round() -> Desk {
     let mut world = reviews(&[true]);
     send_back_and_return(&mut world);
-    let earlier = |number, path: &str, line, text: &str, has_changed| {
+    let earlier = |number, path: &str, line, text: &str, fate| {
         let place = Location {
             path: path.into(),
             lines: Some(LineRange { first: line, last: line }),
             quote: "the old line".into(),
         };
-        EarlierComment { comment: Comment { id: CommentId::new(number), place, text: text.into() }, has_changed }
+        EarlierComment { comment: Comment { id: CommentId::new(number), place, text: text.into() }, fate }
     };
     let mut desk = Desk::new(world);
     desk.review.since_review = Some(Changes { files: changes().files[1..2].into(), ..changes() });
-    desk.review.earlier =
-        vec![earlier(1, "src/cart.rs", 20, "Round it", true), earlier(2, "src/evil.rs", 1, "Drop this", false)];
+    desk.review.earlier = vec![
+        earlier(1, "src/cart.rs", 20, "Round it", Fate::Changed),
+        earlier(2, "src/evil.rs", 1, "Drop this", Fate::Unchanged),
+    ];
     desk
 }
 
@@ -120,8 +122,8 @@ fn read_marks_stay_on_the_files_that_did_not_change() {
 #[test]
 fn a_second_round_opens_on_what_is_new_and_shows_what_became_of_each_comment() {
     let desk = second_round().sized(120, 30).shows(&["You sent it back: Not yet"]).press("d");
-    let desk = desk.shows(&["since your last review", "┆ earlier, its lines changed: Round it", "0 of 2 read"]);
-    let desk = desk.press("]").shows(&["earlier, its lines did not change, on line 1: Drop this", "the old line"]);
+    let desk = desk.shows(&["since your last review", "┆ earlier (its lines changed): Round it", "0 of 2 read"]);
+    let desk = desk.press("]").shows(&["earlier (its lines did not change), on line 1: Drop this", "the old line"]);
     desk.lacks(&["logo.png"]).press("i").shows(&["whole change", "logo.png"]);
 }
 
@@ -143,4 +145,16 @@ fn a_search_runs_through_all_files_and_n_then_decides_nothing() {
     let desk =
         diff().press("/VERSION\r").shows(&["▸  1     - version = 1"]).press("n").shows(&["▸      1 + version = 2"]);
     desk.press("N").shows(&["▸  1     - version = 1"]).press("\x1bn").shows(&["send back. Why?"]);
+}
+
+#[test]
+fn the_line_being_commented_on_and_then_its_comment_stay_in_view_and_e_edits_that() {
+    let desk = diff().sized(80, 20).press("}c").shows(&["Comment on src/cart.rs:45", "▸     45 + let tax"]);
+    let desk = desk.press("\x1bGkcToo low\r").shows(&["you: Too low"]).press("e!\r");
+    assert_eq!(comments(&desk), ["src/cart.rs:46 `// line 46` Too low!"]);
+}
+
+#[test]
+fn a_later_round_says_how_many_files_were_never_read() {
+    second_round().press("d").lacks(&["unread"]).press(" ").shows(&["i shows 3 unread files from before"]);
 }

@@ -173,6 +173,12 @@ impl<T: Item> Page<T> {
         self.set_top(self.back(Place { item, row: 0 }, offset.into()));
     }
 
+    /// Scrolls down until all of an item is in view, or else its start.
+    pub fn reveal(&mut self, item: usize) {
+        let with_it_last = self.back(Place { item: item + 1, row: 0 }, self.area.height.into());
+        self.set_top(self.top().max(with_it_last.min(Place { item, row: 0 })));
+    }
+
     /// Brings the first wanted row of a tall item into view.
     pub fn go_to_row(&mut self, item: usize, is_wanted: impl Fn(&Line) -> bool) {
         let row = self.rows(item).iter().position(is_wanted).unwrap_or(0);
@@ -219,7 +225,12 @@ impl<T: Item> Page<T> {
         if area.is_empty() {
             return;
         }
+        let cursor = if area == self.area || self.follows { None } else { self.chosen.and(self.cursor()) };
         self.area = area;
+        if let Some(cursor) = cursor {
+            self.chosen = Some(cursor);
+            self.reveal(cursor);
+        }
         let top = self.top();
         let rows = (top.item..self.items.len()).flat_map(|item| self.rows(item)).skip(top.row);
         for (place, mut row) in area.rows().zip(rows) {

@@ -162,7 +162,13 @@ fn describe_comeback(task: &Task) -> Option<String> {
         0 => "You sent it back".into(),
         count => format!("You sent it back with {}", text::count(count, "comment")),
     };
+    let reviewed = task.review.last_round.as_ref().and_then(|round| round.span.as_ref());
+    let is_same = reviewed.is_some() && reviewed == task.evidence().and_then(|evidence| evidence.span.as_ref());
     Some(match task.review.came_back.as_ref()? {
+        Comeback::SentBack(reason) if is_same && !reason.is_empty() => {
+            format!("No file has changed. {sent_back}: {}", text::one_line(reason, 200))
+        }
+        Comeback::SentBack(_) if is_same => format!("No file has changed. {sent_back}."),
         Comeback::SentBack(reason) if !reason.is_empty() => format!("{sent_back}: {}", text::one_line(reason, 200)),
         Comeback::SentBack(_) if comments == 0 => format!("{sent_back} with the failed evidence."),
         Comeback::SentBack(_) => format!("{sent_back}."),

@@ -1,5 +1,6 @@
 //! The lines of a unified diff, with their numbers.
 
+use super::Fate;
 use crate::domain::{LineRange, Location};
 use crate::{limits, text};
 
@@ -78,17 +79,34 @@ fn start_of(range: &str) -> u32 {
     start.parse().unwrap_or(0) + u32::from(count == "0")
 }
 
-/// Whether any of these lines of the old version is removed, or has a new line put next to it.
-pub fn touches(hunks: &[Hunk], LineRange { first, last }: LineRange) -> bool {
+/// What the hunks do to these lines of the old version.
+pub fn fate(hunks: &[Hunk], LineRange { first, last }: LineRange) -> Fate {
     let runs =
         hunks.iter().flat_map(|hunk| hunk.lines.chunk_by(|a, b| (a.sign == Sign::Same) == (b.sign == Sign::Same)));
-    runs.filter(|run| run[0].sign != Sign::Same).any(|run| {
-        let mut removed = run.iter().filter(|line| line.sign == Sign::Removed).peekable();
-        match removed.peek() {
-            Some(_) => removed.any(|line| (first..=last).contains(&line.old)),
-            None => (first..=last + 1).contains(&run[0].old),
+    let effect = |run: &[DiffLine]| {
+        let mut removed = run.iter().filter(|line| line.sign == Sign::Removed);
+        match run[0] {
+            _ if removed.any(|line| (first..=last).contains(&line.old)) => Fate::Changed,
+            DiffLine { sign: Sign::Added, old, .. } if (first + 1..=last).contains(&old) => Fate::Changed,
+            DiffLine { sign: Sign::Added, old, .. } if old == first || old == last + 1 => Fate::AddedBeside,
+            _ => Fate::Unchanged,
         }
-    })
+    };
+    runs.map(effect).max().unwrap_or(Fate::Unchanged)
+}
+
+/// Where the hunks put back the lines of a quote that is all removed lines.
+pub fn find_restored(hunks: &[Hunk], quote: &str) -> Option<LineRange> {
+    let removed: Vec<_> = quote.lines().map(|line| line.strip_prefix('-')).collect::<Option<_>>()?;
+    if removed.is_empty() {
+        return None;
+    }
+    let is_it = |lines: &&[DiffLine]| {
+        let added = lines.iter().filter(|line| line.sign == Sign::Added);
+        added.map(|line| line.text.trim_end_matches('\r')).eq(removed.iter().copied())
+    };
+    let found = hunks.iter().flat_map(|hunk| hunk.lines.windows(removed.len())).find(is_it)?;
+    Some(LineRange { first: found.first()?.new, last: found.last()?.new })
 }
 
 /// Where lines of the old version are in the new one.
@@ -131,19 +149,22 @@ mod tests {
     fn lines_are_followed_through_a_change_which_touches_only_those_at_it() {
         let hunks = parse(PATCH);
         assert!(hunks[0].heading == "fn one()" && hunks[1].lines[0].is_unended);
-        for (old, new, is_touched) in [
-            (1, 1, false),
-            (2, 2, false),
-            (3, 3, true),
-            (4, 5, false),
-            (7, 8, false),
-            (8, 9, true),
-            (9, 11, true),
-            (10, 12, false),
+        for (old, new, expected) in [
+            (1, 1, Fate::Unchanged),
+            (2, 2, Fate::Unchanged),
+            (3, 3, Fate::Changed),
+            (4, 5, Fate::Unchanged),
+            (7, 8, Fate::Unchanged),
+            (8, 9, Fate::AddedBeside),
+            (9, 11, Fate::AddedBeside),
+            (10, 12, Fate::Unchanged),
         ] {
             let lines = LineRange { first: old, last: old };
-            assert_eq!((follow(&hunks, lines).first, touches(&hunks, lines)), (new, is_touched), "line {old}");
+            assert_eq!((follow(&hunks, lines).first, fate(&hunks, lines)), (new, expected), "line {old}");
         }
+        assert_eq!(fate(&hunks, LineRange { first: 8, last: 9 }), Fate::Changed);
+        assert_eq!(find_restored(&hunks, "-C\n-C2"), Some(LineRange { first: 3, last: 4 }));
+        assert_eq!((find_restored(&hunks, "-d"), find_restored(&hunks, "")), (None, None));
     }
 
     #[test]

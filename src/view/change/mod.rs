@@ -1,15 +1,17 @@
 //! A task's change as a reviewer reads it: file by file, with the comments on it.
 
+mod earlier;
 mod hunk;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use earlier::{EarlierComment, Fate};
 pub use hunk::{DiffLine, Hunk, Sign, locate};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::domain::{AskId, Comment, LineRange};
+use crate::domain::{AskId, Comment};
 use crate::{limits, text};
 
 /// Which of a task's changes are wanted.
@@ -28,6 +30,8 @@ pub struct ReviewView {
     pub ask: Option<AskId>,
     pub whole: Changes,
     pub since_review: Option<Changes>,
+    /// Where the reviewed version conflicts with the target, so that `since_review` begins at conflict markers.
+    pub resolved: Vec<String>,
     pub earlier: Vec<EarlierComment>,
     /// Each file that is marked as read, with the version that was.
     pub read: BTreeMap<String, String>,
@@ -67,14 +71,6 @@ pub struct FileSide {
     /// In git's octal.
     pub mode: String,
     pub bytes: u64,
-}
-
-/// A comment that went back with the last rejection.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EarlierComment {
-    /// With the place that its lines have now.
-    pub comment: Comment,
-    pub has_changed: bool,
 }
 
 const LOCK_FILES: [&str; 6] =
@@ -176,44 +172,6 @@ impl FileSide {
             _ => "file",
         }
     }
-}
-
-impl EarlierComment {
-    /// Follows a comment through the changes since its review. `before` is its file where those begin.
-    pub fn follow(comment: &Comment, before: &str, since: &Changes) -> EarlierComment {
-        let mut comment = comment.clone();
-        let was_it = |file: &&FileChange| *file.renamed_from.as_ref().unwrap_or(&file.path) == comment.place.path;
-        let file = since.files.iter().find(was_it);
-        let mut has_changed = file.is_some();
-
-        if let Some(lines) = comment.place.lines {
-            let lines = find_quote(before, &comment.place.quote, lines).unwrap_or(lines);
-            let hunks = file.map(FileChange::hunks).unwrap_or_default();
-            has_changed = hunk::touches(&hunks, lines) || file.is_some_and(|file| file.is_binary);
-            comment.place.lines = Some(hunk::follow(&hunks, lines));
-        }
-        if let Some(file) = file {
-            comment.place.path.clone_from(&file.path);
-        }
-        EarlierComment { comment, has_changed }
-    }
-
-    pub fn fate(&self) -> &'static str {
-        match (self.comment.place.lines.is_some(), self.has_changed) {
-            (true, true) => "its lines changed",
-            (true, false) => "its lines did not change",
-            (false, true) => "the file changed",
-            (false, false) => "the file did not change",
-        }
-    }
-}
-
-/// Where the quoted lines stand, nearest to where they stood. The target may have moved them since.
-fn find_quote(file: &str, quote: &str, was: LineRange) -> Option<LineRange> {
-    let (lines, quoted): (Vec<_>, Vec<_>) = (file.lines().collect(), quote.lines().collect());
-    let starts = lines.windows(quoted.len().max(1)).zip(1_u32..).filter(|(window, _)| *window == quoted);
-    let first = starts.map(|(_, number)| number).min_by_key(|number| number.abs_diff(was.first))?;
-    Some(LineRange { first, last: first + (was.last - was.first) })
 }
 
 /// Each comment on a line of its own, after its place.

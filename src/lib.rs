@@ -29,6 +29,8 @@ mod os;
 
 mod git;
 
+mod forge;
+
 mod project;
 
 mod config;

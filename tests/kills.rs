@@ -79,7 +79,12 @@ fn a_kill_at_each_step_of_a_landing_with_its_catch_up_checks_and_removal_lands_t
         let review = rig.ask(&task, "review");
         rig.sh("echo more >> log; git commit -qm Meanwhile log");
         set_trap();
-        rig.ok(&format!("approve --no-wait {}", review["id"]));
+        // The daemon may die before it has answered, or heard.
+        until("it is accepted", || {
+            rig.output(&format!("approve --no-wait {}", review["id"]));
+            let shown = rig.output(&format!("show {}", review["id"])).stdout;
+            String::from_utf8(shown).unwrap().contains("): approved").then_some(())
+        });
         task
     };
     let steps = kill_at_each_step(&rig, 2, start, |_| false);

@@ -1,9 +1,12 @@
-//! Tests of the built binary. Those that need the real CLIs or a small disk are ignored, and run under `.ci/sealed`.
+//! Tests of the built binary. Those that need the real CLIs, gh or a small disk are ignored, and run under `.ci/sealed`.
 
 mod budgets;
 mod commands;
+mod commits;
 mod crashes;
 mod files;
+mod github;
+mod hooks;
 mod isolation;
 mod kills;
 mod landing;
@@ -12,6 +15,7 @@ mod merges;
 mod outside;
 mod plans;
 mod problems;
+mod pushes;
 mod real;
 mod recordings;
 mod repositories;
@@ -19,6 +23,7 @@ mod reviews;
 mod signals;
 mod support;
 mod surprises;
+mod taking_back;
 mod tui;
 mod upgrade;
 mod votes;

@@ -15,7 +15,7 @@ const SETTINGS: [&str; 3] = [".claude/settings.json", ".codex/config.toml", ".ge
 const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: All done\n[/COMPLETION_REPORT]";
 
 /// A rig that finds the real tools, which is allowed only where they can reach nothing and find no login.
-fn sealed() -> Rig {
+pub fn sealed() -> Rig {
     let interfaces = fs::read_to_string("/proc/net/dev").unwrap();
     let routes = fs::read_to_string("/proc/net/route").unwrap();
     assert!(

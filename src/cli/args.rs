@@ -200,6 +200,17 @@ pub enum Command {
     /// Catch work in review up with its target, and run its checks again
     #[command(after_help = "Example:\n  bgsup recheck t7")]
     Recheck { task: TaskId },
+    /// Revert a task's merge as a new commit, and open its review again
+    #[command(after_help = "Example:\n  bgsup undo t7")]
+    Undo { task: TaskId },
+    /// Put a task's files back as an earlier turn left them
+    #[command(after_help = "Example:\n  bgsup rewind t7 --turn 2")]
+    Rewind {
+        task: TaskId,
+        /// The last turn whose work stays
+        #[arg(long, value_name = "N")]
+        turn: u32,
+    },
     /// Remove finished tasks' worktrees, and transcripts older than 30 days
     #[command(after_help = "Example:\n  bgsup clean")]
     Clean,
@@ -307,6 +318,12 @@ pub struct Approve {
     /// For a review: accept, and keep the branch
     #[arg(long)]
     pub no_merge: bool,
+    /// For a review: accept, push, and open a pull request
+    #[arg(long, conflicts_with = "no_merge")]
+    pub pr: bool,
+    /// For a review: the message of its commit; `-` reads standard input
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub commit_message: Option<String>,
     /// For a review: return at once, not when the work has landed or come back
     #[arg(long)]
     pub no_wait: bool,

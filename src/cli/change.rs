@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::args::{self, Approve};
@@ -12,7 +12,7 @@ use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::git::Git;
 use crate::project::{self, Project};
 use crate::submit::Desk;
-use crate::view::{AskView, TaskView, json};
+use crate::view::{AskView, TaskDetail, TaskView, json};
 use crate::wire::{Client, Listing, Request, Role};
 use crate::{limits, text};
 
@@ -76,6 +76,8 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         ask,
         message,
         no_merge,
+        pr,
+        commit_message,
         no_wait,
         always,
         prefix,
@@ -91,6 +93,8 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
     let approval = Approval {
         message: message.map(text).transpose()?,
         keep: no_merge,
+        pull_request: pr,
+        commit_message: commit_message.map(text).transpose()?,
         always,
         prefix,
         agent,
@@ -142,16 +146,43 @@ pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
 
 /// Returns when there is a new review, or whatever else the checks have led to.
 pub fn recheck(out: &mut Printer, task: TaskId) -> Result<()> {
-    let (mut client, mut progress) = (operator()?, Progress::default());
+    let mut client = operator()?;
     client.execute(Command::Recheck(task))?;
+    report(out, Some(until_at_rest(&mut client, task)?), &[])
+}
+
+/// Returns when the revert has landed and the review is open again, or the revert needs the human.
+pub fn undo(out: &mut Printer, task: TaskId) -> Result<()> {
+    let mut client = operator()?;
+    let done = client.execute(Command::Undo(task))?;
+    let revert = until_at_rest(&mut client, done.task.context("nothing was queued")?)?;
+    ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
+    remark(revert.standing());
+    report(out, Some(until_at_rest(&mut client, task)?), &[])
+}
+
+pub fn rewind(out: &mut Printer, task: TaskId, turn: u32) -> Result<()> {
+    let mut client = operator()?;
+    client.execute(Command::Rewind { task, turn })?;
+    let view = until_at_rest(&mut client, task)?;
+    ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
+    client.call::<TaskDetail>(&Request::Task(task))?.remarks.last().into_iter().for_each(remark);
+    report(out, Some(view), &[])
+}
+
+/// Waits for as long as bgsup itself is at work on the task.
+fn until_at_rest(client: &mut Client, task: TaskId) -> Result<TaskView> {
+    let mut progress = Progress::default();
     let is_over = |listing: &Listing<TaskView>| {
-        let is_checking = listing.items[0].state == TaskState::Delivered && !listing.items[0].stuck;
-        if is_checking {
-            progress.show(&listing.items[0]);
+        let task = &listing.items[0];
+        let is_at_work =
+            (task.state == TaskState::Delivered && !task.stuck) || (task.is_rewinding && task.job.is_some());
+        if is_at_work {
+            progress.show(task);
         }
-        !is_checking || listing.is_frozen
+        !is_at_work || listing.is_frozen
     };
-    report(out, client.until(Some(vec![task]), is_over)?.pop(), &[])
+    Ok(client.until(Some(vec![task]), is_over)?.remove(0))
 }
 
 /// Tells the human what a command is waiting for, each time that changes.
@@ -161,7 +192,7 @@ struct Progress(String);
 impl Progress {
     /// A script is not told of the steps that mostly take a moment.
     fn show(&mut self, task: &TaskView) {
-        let takes_time = !matches!(task.job, Some(Job::Land | Job::Tidy));
+        let takes_time = !matches!(task.job, Some(Job::Land | Job::Rewind | Job::Tidy));
         if (takes_time || io::stderr().is_terminal()) && !self.0.starts_with(&task.status) {
             remark(format_args!("{}: {}", task.id, task.status));
             self.0 = task.status.clone();
@@ -221,7 +252,8 @@ fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Ve
     if let Some(task) =
         task.as_ref().filter(|task| done.accepted && task.state == TaskState::InReview && task.commit.is_none())
     {
-        remark(format_args!("Nothing has reached {}: there is a new review.", text::list(&task.target)));
+        let target = task.target.as_deref().unwrap_or("the remote");
+        remark(format_args!("Nothing has reached {target}: there is a new review."));
     }
     Ok((task, done.queued))
 }

@@ -10,15 +10,28 @@ use super::args::Cli;
 use super::print::Printer;
 use crate::config::{self, Source};
 use crate::domain::Harness;
+use crate::git::Git;
 use crate::project::{self, Project};
 use crate::wire::{Client, Request, Role};
 use crate::{mcp, workspace};
 
 pub fn init(out: &mut Printer) -> Result<()> {
-    let path = Project::current()?.config_file();
+    let project = Project::current()?;
+    let (path, has_hooks) =
+        (project.config_file(), project.git_dir.is_some() && Git::at(&project.root).hooks()?.is_some());
+    let text = if has_hooks {
+        config::EXAMPLE.replace("# commit: {hooks: true}", "commit: {hooks: true}  ")
+    } else {
+        config::EXAMPLE.into()
+    };
     let mut file = std::fs::File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
-    file.write_all(config::EXAMPLE.as_bytes())?;
-    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))
+    file.write_all(text.as_bytes())?;
+    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))?;
+    if has_hooks {
+        config::trust(&project, Source { path, text })?;
+        out.line("It turns the repository's commit hooks on.")?;
+    }
+    Ok(())
 }
 
 pub fn trust(out: &mut Printer) -> Result<()> {

@@ -125,6 +125,12 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         ("Branch", text::list(&task.branch)),
         ("Target", text::list(&task.target)),
         (
+            "Pull request",
+            text::list(
+                task.pull_request.iter().map(|request| format!("{} {}", request.state, text::list(&request.url))),
+            ),
+        ),
+        (
             "Used",
             format!(
                 "{}, {} tokens, cost {}, {}",
@@ -165,6 +171,7 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
     for part in ask.parts() {
         match part {
             Part::Field { label, text } | Part::Verbatim { label, text } => field(out, label, text)?,
+            Part::Log { label, text } => out.line(format!("\n{label}\n{text}").trim_end())?,
             Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}\n"))?,
             Part::Verdict(facts) => field(out, "Verdict", &format!("{} · {facts}", text::list(ask.verdict)))?,
             Part::Diff(text) | Part::Warning(text) => out.line(text)?,
@@ -181,6 +188,7 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
     }
     let ways = [
         ("approve", "", &ask.offer.approve),
+        ("approve", " --pr", &ask.offer.pull_request.then(|| "accept, and push it for a pull request".into())),
         ("answer", " TEXT", &ask.offer.answer),
         ("reject", if ask.offer.has_reason { "" } else { " -m WHY" }, &ask.offer.reject),
     ];

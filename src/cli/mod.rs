@@ -86,6 +86,8 @@ fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
         Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,
         Command::Merge { task } => change::merge(out, task)?,
         Command::Recheck { task } => change::recheck(out, task)?,
+        Command::Undo { task } => change::undo(out, task)?,
+        Command::Rewind { task, turn } => change::rewind(out, task, turn)?,
         Command::Wait { tasks, timeout } => return wait::wait(out, tasks, timeout),
         Command::Clean => {
             out.lines(&reader()?.call::<Vec<String>>(&crate::wire::Request::Clean)?, "There is nothing to remove.")?

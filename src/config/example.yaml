@@ -3,7 +3,9 @@
 # default_agent: claude
 # max_running: 8             # turns at once
 # max_checks: 1              # tasks whose checks run at once
-# merge: true                # false: accepting keeps the branch, for a pull request
+# land: merge                # what accepting does: merge, keep or pull_request
+# branch: "agent/{{ slug }}" # the name that a pull request is pushed under
+# commit: {hooks: true}      # run pre-commit and commit-msg as checks; also sign
 # setup: npm ci              # run in each new worktree
 # checks: [npm test]         # run on every report
 # daily: {time: 40h}         # also input_tokens, output_tokens, usd

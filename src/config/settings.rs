@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde::de::MapAccess;
 
 use super::source::{Source, expand_home};
-use super::values::{Items, Keyed, Millis, Pairs, Scalar, Tokens};
-use crate::domain::{ANY_AGENT, Agent, Caps, Harness, Measure, Permissions, Price, Settings, TaskId, Usage, Usd};
+use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Scalar, Tokens};
+use crate::domain::{ANY_AGENT, Agent, Caps, Harness, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "settings, as keys with values")]
@@ -14,7 +14,10 @@ struct File {
     default_agent: Option<String>,
     max_running: Option<Scalar<u32>>,
     max_checks: Option<Scalar<u32>>,
+    land: Option<Scalar<Land>>,
     merge: Option<Scalar<bool>>,
+    branch: Option<Scalar<BranchTemplate>>,
+    commit: Option<Commit>,
     mouse: Option<Scalar<bool>>,
     stall_after: Option<Scalar<Millis>>,
     check_timeout: Option<Scalar<Millis>>,
@@ -25,6 +28,13 @@ struct File {
     delegation: Option<Delegation>,
     rewards: Option<Rewards>,
     agents: Option<Pairs<Profile>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "settings, such as {hooks: true, sign: true}")]
+struct Commit {
+    hooks: Option<Scalar<bool>>,
+    sign: Option<Scalar<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -119,7 +129,21 @@ impl File {
         set(&mut settings.default_agent, self.default_agent.map(|name| Some(name.into())));
         set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
         set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
-        set(&mut settings.merge, self.merge.map(|merge| merge.0));
+        settings.land = match (self.land.map(|land| land.0), self.merge.map(|merge| merge.0)) {
+            (Some(land), Some(merges)) if merges == (land == Land::Keep) => {
+                let cause = format!("`merge: {merges}` contradicts `land`; remove it");
+                return Err(source.error(source.line_of(1, "merge:"), cause));
+            }
+            (Some(land), _) => land,
+            (None, Some(false)) => Land::Keep,
+            (None, Some(true)) if settings.land == Land::Keep => Land::Merge,
+            (None, _) => settings.land,
+        };
+        set(&mut settings.branch, self.branch.map(|template| Some(template.0.0)));
+        if let Some(commit) = self.commit {
+            set(&mut settings.commit.hooks, commit.hooks.map(|hooks| Some(hooks.0)));
+            set(&mut settings.commit.sign, commit.sign.map(|sign| Some(sign.0)));
+        }
         set(&mut settings.mouse, self.mouse.map(|mouse| mouse.0));
         set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
         set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use strum::VariantNames;
 
-use crate::domain::{Harness, Permissions, Usd, units};
+use crate::domain::{BranchName, Harness, Land, Permissions, TaskId, Usd, units};
 
 /// Something that is read from the text of one scalar.
 pub trait Typed: Sized {
@@ -73,6 +73,21 @@ impl Typed for bool {
 impl Typed for Harness {
     fn read(text: &str) -> Result<Self, String> {
         name(text)
+    }
+}
+
+impl Typed for Land {
+    fn read(text: &str) -> Result<Self, String> {
+        name(text)
+    }
+}
+
+pub struct BranchTemplate(pub String);
+
+impl Typed for BranchTemplate {
+    fn read(text: &str) -> Result<Self, String> {
+        let template = text.trim();
+        BranchName::from_template(template, TaskId::new(1), "title", "agent").map(|_| BranchTemplate(template.into()))
     }
 }
 

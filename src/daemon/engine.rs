@@ -129,12 +129,18 @@ impl Engine {
         self.state.active().next().is_some() || !self.running.is_empty()
     }
 
+    /// An open pull request keeps the daemon up, though a newer bgsup may replace it.
+    fn is_watching(&self) -> bool {
+        self.state.watched().next().is_some() && self.project.journal().exists() && self.project.root.exists()
+    }
+
     pub async fn run(mut self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut idle_since = None;
         while !(self.closing && self.running.is_empty()) {
             self.match_jobs();
-            idle_since = (self.guests == 0 && !self.is_busy()).then(|| idle_since.unwrap_or_else(Instant::now));
+            idle_since = (self.guests == 0 && !self.is_busy() && !self.is_watching())
+                .then(|| idle_since.unwrap_or_else(Instant::now));
             let until = |deadline| Duration::try_from(Timestamp::now().duration_until(deadline)).unwrap_or_default();
             tokio::select! {
                 Some(call) = self.calls.recv() => call(&mut self),
@@ -295,7 +301,13 @@ impl Engine {
         }
         match event {
             Event::Asked { subject: Subject::Review, .. } => self.handle.news.branches.notify_one(),
-            Event::Ended { .. } => self.release_ports(),
+            Event::Ended { .. } => {
+                self.release_ports();
+                self.handle.news.pull_requests.notify_one();
+            }
+            Event::Accepted { .. } | Event::Returned { .. } | Event::Recalled { .. } => {
+                self.handle.news.pull_requests.notify_one()
+            }
             _ => {}
         }
         notify::consider(self, event);

@@ -10,6 +10,7 @@ mod kept;
 mod launch;
 mod notify;
 mod outlook;
+mod pull_requests;
 mod server;
 mod surroundings;
 mod visit;
@@ -44,6 +45,7 @@ pub fn serve(project: Project) -> Result<()> {
     let result = runtime.block_on(async {
         tokio::spawn(server::accept(listener, engine.handle()));
         tokio::spawn(watch::follow_refs(engine.handle()));
+        tokio::spawn(pull_requests::follow(engine.handle()));
         // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
         tokio::spawn(engine.run()).await?
     });

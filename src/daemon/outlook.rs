@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::engine::{Engine, Handle};
 use super::log;
-use crate::domain::{Subject, TaskId};
+use crate::domain::{Land, Subject, Task, TaskId};
 use crate::workspace::TaskContext;
 
 /// How long a client waits for a fresh outlook before it is given the last one, and how long git has.
@@ -49,7 +49,9 @@ impl Engine {
     /// The tasks whose review is open and has a target, with the first one's context.
     fn reviews(&mut self) -> Option<(TaskContext, Vec<TaskId>)> {
         let open = self.state.open_asks().filter(|ask| ask.subject == Subject::Review).map(|ask| ask.task);
-        let tasks: Vec<_> = open.filter(|task| self.state.task(*task).target().is_some()).collect();
+        let is_for_local_target =
+            |task: &Task| task.target().is_some() && self.state.usual_land(task) != Land::PullRequest;
+        let tasks: Vec<_> = open.filter(|task| is_for_local_target(self.state.task(*task))).collect();
         Some((self.context(*tasks.first()?), tasks))
     }
 }

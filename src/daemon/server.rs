@@ -254,7 +254,10 @@ impl Connection {
                 // Trying again may be for a key that has just been set, so it takes this shell's environment.
                 let retries = match &command {
                     Command::Decide(ask, _) => engine.state.find_ask(*ask)?.subject.problem().is_some(),
-                    command => matches!(command, Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. }),
+                    command => matches!(
+                        command,
+                        Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. } | Command::Undo(_)
+                    ),
                 };
                 let records = engine.execute(actor.clone(), command)?;
                 if records.iter().any(|record| matches!(record.event, Event::Reopened { .. } | Event::Accepted { .. }))

@@ -17,6 +17,8 @@ const SETTLING: Duration = Duration::from_millis(50);
 pub struct News {
     /// A branch has moved, a review has opened, or the repository is somewhere else.
     pub branches: Notify,
+    /// Work has set out to land, come back or ended.
+    pub pull_requests: Notify,
     stash: Notify,
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{AgentName, AskId, Caps, Measure, Permissions, Request, Scope, TaskId};
+use super::{AgentName, AskId, Caps, Measure, Permissions, Request, Scope, Task, TaskId};
 use crate::signal::{Kind, Question, Signal};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +62,7 @@ pub enum Cause {
     Setup,
     Conflict,
     Dependency,
+    PullRequest,
 }
 
 /// What a problem holds up, which says what trying again means.
@@ -80,6 +81,8 @@ pub enum About {
     /// Go on without this task.
     Dependency(TaskId),
     Gate(Gate),
+    /// The pull request of a task that has ended is in trouble: follow up.
+    PullRequest,
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
@@ -109,6 +112,9 @@ pub struct Approval {
     pub message: Option<String>,
     /// For a review: accept, but keep the branch.
     pub keep: bool,
+    /// For a review: accept, and open a pull request.
+    pub pull_request: bool,
+    pub commit_message: Option<String>,
     /// For a permission: save a rule too, for `prefix` or else the suggested one.
     pub always: bool,
     pub prefix: Option<String>,
@@ -167,6 +173,11 @@ impl Subject {
 
     pub fn gate(&self) -> Option<&Gate> {
         if let About::Gate(gate) = self.about()? { Some(gate) } else { None }
+    }
+
+    /// Whether a no to it says enough by itself.
+    pub fn needs_no_reason(&self, task: &Task) -> bool {
+        (*self == Subject::Review && task.has_objections()) || self.about() == Some(&About::PullRequest)
     }
 
     pub fn is_live(&self) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Finished, Holder, Location, MailId,
-    Milestone, Request, Saved, Spec, Start, TaskId, TreeId, Usage,
+    Milestone, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage,
 };
 use crate::signal::Reading;
 
@@ -43,6 +43,13 @@ pub enum Command {
         into: Option<BranchName>,
     },
     Recheck(TaskId),
+    /// Set the message of the commit that its work is to land as.
+    Reword(TaskId, String),
+    Undo(TaskId),
+    Rewind {
+        task: TaskId,
+        turn: u32,
+    },
     Comment {
         task: TaskId,
         place: Location,
@@ -138,6 +145,7 @@ pub enum Observation {
     TurnEnded(TaskId, TurnEnd),
     Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
+    Sighted(TaskId, Sighting),
 }
 
 #[derive(Clone, Debug)]

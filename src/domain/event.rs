@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{
     Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Comment, CommentId, Condition, Decision,
-    Delivery, End, Evidence, Holder, Mail, MailId, Merge, Outcome, Preparation, Recipient, Reply, Rule, Scope,
-    Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
+    Delivery, End, Evidence, Holder, Land, Mail, MailId, Merge, Outcome, Preparation, PullRequest, Recipient, Reply,
+    Rule, Scope, Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -233,7 +233,7 @@ pub enum Event {
     },
     Accepted {
         task: TaskId,
-        merge: bool,
+        land: Land,
         /// A new target.
         into: Option<BranchName>,
     },
@@ -250,6 +250,27 @@ pub enum Event {
         merge: Merge,
         /// What becomes of the worktree, unless it stays as it is.
         worktree: Option<Condition>,
+    },
+
+    /// The commit message, as the human or a hook wants it.
+    Reworded {
+        task: TaskId,
+        message: String,
+    },
+    PullRequestChanged {
+        task: TaskId,
+        pull_request: PullRequest,
+    },
+    /// Its merge has been reverted, so its work is judged again.
+    Undone {
+        task: TaskId,
+    },
+    Rewinding {
+        task: TaskId,
+        turn: u32,
+    },
+    Rewound {
+        task: TaskId,
     },
 
     /// A new comment, or a new text for one.
@@ -387,6 +408,11 @@ impl Event {
             | Stepped { task, .. }
             | Returned { task }
             | Landed { task, .. }
+            | Reworded { task, .. }
+            | PullRequestChanged { task, .. }
+            | Undone { task }
+            | Rewinding { task, .. }
+            | Rewound { task }
             | Commented { task, .. }
             | Uncommented { task, .. }
             | MarkedRead { task, .. }

@@ -18,6 +18,8 @@ pub struct Evidence {
     pub conflicts: Vec<String>,
     /// Why the worktree will stay after a merge.
     pub keeps_worktree: Option<String>,
+    /// The commit message that the hooks ran with, if they did.
+    pub hooked: Option<String>,
 }
 
 /// The two ends of the work's changes.
@@ -69,6 +71,8 @@ pub enum Test {
     Ignored,
     /// What landed on the target between two runs of the checks.
     Target,
+    /// A git hook, by its name. It can contradict a report, and never verifies one.
+    Hook,
 }
 
 /// A surprise. It contradicts nothing, but a human has to see it before the work reaches their branch.
@@ -114,6 +118,11 @@ impl Finding {
         self.ok == Some(false)
     }
 
+    /// Whether it is the notice that the repository has hooks, and that they are off.
+    pub fn is_hook_notice(&self) -> bool {
+        self.test == Test::Hook && self.ok.is_none()
+    }
+
     /// Whether it may say why a check fails.
     pub fn explains_failure(&self) -> bool {
         matches!(self.test, Test::Ignored | Test::Target)
@@ -151,6 +160,10 @@ impl Evidence {
 
     pub fn checks(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.test == Test::Check)
+    }
+
+    pub fn refuses_message(&self) -> bool {
+        self.failures().any(|failure| failure.test == Test::Hook && failure.claim == "commit-msg")
     }
 
     /// The base and the commit of work in a worktree.

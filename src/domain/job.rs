@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, TreeId, Workspace};
+use super::{
+    BranchName, CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, PullRequest, Push, TreeId, Workspace,
+};
 
 /// A task has one job at a time. All but a turn can be repeated after a crash, from wherever they had got to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +18,10 @@ pub enum Job {
     Inspect,
     /// Merge accepted work, or keep it.
     Land,
+    /// Push accepted work, and open its pull request.
+    Push,
+    /// Put the files back as an earlier turn left them.
+    Rewind,
     /// Put a worktree away.
     Tidy,
 }
@@ -23,7 +29,7 @@ pub enum Job {
 impl Job {
     /// Whether it needs the environment of the human's shell. The others run only git, and so can mend a crash at once.
     pub fn runs_users_commands(self) -> bool {
-        matches!(self, Job::Prepare | Job::Turn | Job::Inspect)
+        matches!(self, Job::Prepare | Job::Turn | Job::Inspect | Job::Push)
     }
 }
 
@@ -40,8 +46,14 @@ pub enum Milestone {
     Discarding { keep_branch: bool, note: Option<String> },
     /// It is about to move the target.
     Moving(Move),
-    /// The target has not moved, and its checkout is as it was.
+    /// It is about to push.
+    Pushing(Push),
+    /// The step came to nothing, so the work is back in the queue. The target and its checkout are as they were.
     NotMoved,
+    /// The work is pushed, or its pull request has been opened or found to be over.
+    PullRequest(PullRequest),
+    /// A hook is changing the work's files, or has changed its message to this.
+    Rewriting(Option<String>),
 }
 
 /// The result of a job other than a turn.
@@ -58,6 +70,8 @@ pub enum Finished {
     Conflicted(Vec<String>),
     /// The directory that the job needs is gone.
     Lost,
+    /// With the ref that has what was undone.
+    Rewound(String),
     Tidied,
     /// The worktree cannot be put away, for this reason.
     Left(String),
@@ -91,6 +105,24 @@ pub struct Merge {
     /// Files left with conflict markers in the parent's worktree.
     pub conflicted: Vec<String>,
     pub remark: String,
+}
+
+impl Merge {
+    const NOTHING: &str = "There was nothing to merge";
+
+    /// Work that its target has already counts as merged in the target's tip.
+    pub fn empty(target: &BranchName, tip: &CommitId) -> Merge {
+        Merge {
+            commit: Some(tip.clone()),
+            conflicted: Vec::new(),
+            remark: format!("{} into {target}.", Merge::NOTHING),
+        }
+    }
+
+    /// The remark is all that the journal keeps of this.
+    pub fn is_empty(&self) -> bool {
+        self.remark.starts_with(Merge::NOTHING)
+    }
 }
 
 impl From<Workspace> for Prepared {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Job, State, Step, Task, TaskId};
+use super::{Job, Land, State, Step, Task, TaskId};
 
 /// A task whose job wants to run its checks, or does.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +20,9 @@ impl State {
         }
         match task.step()? {
             Step::Moving(_) => Some(Job::Land),
+            Step::Pushing(_) => Some(Job::Push),
             Step::Queued | Step::Checking if task.preparation.is_some() => Some(Job::Prepare),
+            Step::Queued if task.landing()?.land == Land::PullRequest => Some(Job::Push),
             Step::Queued => self.parent_can_receive(task).then_some(Job::Land),
             Step::Checking => Some(Job::Inspect),
             Step::Landed(_) => None,
@@ -30,9 +32,11 @@ impl State {
     /// Whether nothing but its turn stands between accepted work and its end.
     pub fn can_go_on_landing(&self, task: &Task) -> bool {
         let Some(landing) = task.landing() else { return false };
-        let runs_commands = landing.step == Step::Checking || task.preparation.is_some();
+        let is_pushed = landing.land == Land::PullRequest;
+        let runs_commands = landing.step == Step::Checking || task.preparation.is_some() || is_pushed;
         let is_halted = self.is_stopped(task) && (runs_commands || !landing.overrides_stop);
-        task.asks.is_empty() && (task.is_past_recall() || !is_halted)
+        // A target that is half moved has to be mended at once. A push can wait.
+        task.asks.is_empty() && (!is_halted || (task.is_past_recall() && !is_pushed))
     }
 
     /// The task at the head of this one's queue, unless that is itself.

@@ -89,6 +89,17 @@ pub enum Message {
     },
     /// Its worktree was deleted, and has been brought back.
     Restored {},
+    /// The subjects of the repository's last commits, as a pattern for its own.
+    RecentCommits {
+        subjects: Vec<String>,
+    },
+    /// What the forge says is wrong with its pull request.
+    PullRequest {
+        text: String,
+    },
+    Rewound {
+        turn: u32,
+    },
     Human {
         text: String,
     },
@@ -121,6 +132,8 @@ impl Message {
             Message::Note { .. }
                 | Message::Handoff { .. }
                 | Message::Restored {}
+                | Message::RecentCommits { .. }
+                | Message::Rewound { .. }
                 | Message::Permission { denial: None, .. }
         );
         !only_informs && !self.wakes()

@@ -4,7 +4,10 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
 
+use regex::{NoExpand, Regex};
 use serde::{Deserialize, Serialize};
+
+use super::TaskId;
 
 macro_rules! names {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -70,5 +73,20 @@ impl CommitId {
 impl BranchName {
     pub fn reference(&self) -> String {
         format!("refs/heads/{self}")
+    }
+
+    /// Fills in the `branch` setting for a task.
+    pub fn from_template(template: &str, id: TaskId, title: &str, agent: &str) -> Result<BranchName, String> {
+        let mut name = template.to_owned();
+        for (variable, value) in [("slug", crate::text::slug(title)), ("id", id.to_string()), ("agent", agent.into())] {
+            let place = Regex::new(&format!(r"\{{\{{\s*{variable}\s*\}}\}}")).expect("valid");
+            name = place.replace_all(&name, NoExpand(&value)).into();
+        }
+        if name.contains(['{', '}']) {
+            return Err(format!("`{template}` may use only {{{{ slug }}}}, {{{{ id }}}} and {{{{ agent }}}}"));
+        }
+        // The rules of `git check-ref-format --branch`.
+        let flaw = Regex::new(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|(^|/)(\.|/|$)|\.lock(/|$)|\.$|^-|^HEAD$").expect("valid");
+        if flaw.is_match(&name) { Err(format!("git allows no branch to be called `{name}`")) } else { Ok(name.into()) }
     }
 }

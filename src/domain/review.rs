@@ -70,6 +70,11 @@ pub enum Comeback {
     Changed,
     FailedOnTarget,
     Conflicted,
+    /// A hook changed it after it was accepted.
+    Rewritten,
+    Undone,
+    /// To this turn.
+    Rewound(u32),
     /// The agent took it up again for a reason of its own, such as a note.
     Reworked,
 }

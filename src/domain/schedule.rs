@@ -97,6 +97,10 @@ impl State {
         if task.needs_checkpoint {
             return Some(Job::Checkpoint);
         }
+        let has_failed = self.asks_of(task).any(|ask| ask.subject.about() == Some(&About::Job));
+        if task.rewind.is_some() && task.preparation.is_none() {
+            return (!has_failed).then_some(Job::Rewind);
+        }
         if self.is_ready(task, now) {
             return self.job_before_turn(task);
         }
@@ -104,7 +108,6 @@ impl State {
             return self.landing_job(task);
         }
 
-        let has_failed = self.asks_of(task).any(|ask| ask.subject.about() == Some(&About::Job));
         if self.is_stopped(task) || has_failed {
             return None;
         }
@@ -113,7 +116,7 @@ impl State {
             && self.has_its_directory(task);
         if task.preparation.is_some() {
             // Its children need its directory as much as an inspection does.
-            (awaits_inspection || has_children).then_some(Job::Prepare)
+            (awaits_inspection || has_children || task.rewind.is_some()).then_some(Job::Prepare)
         } else {
             awaits_inspection.then_some(Job::Inspect)
         }
@@ -136,6 +139,7 @@ impl State {
             && self.has_room(task)
             && self.has_its_directory(task)
             && !self.is_receiving(task)
+            && (task.rewind.is_none() || task.preparation.is_some())
     }
 
     /// A child that works in its parent's directory, or starts from it, waits while that is saved or brought back.
@@ -150,7 +154,7 @@ impl State {
 
     /// Whether others can use the task's directory as it is.
     pub(super) fn is_whole(&self, task: &Task) -> bool {
-        !task.needs_preparing() && !task.needs_checkpoint
+        !task.needs_preparing() && !task.needs_checkpoint && task.rewind.is_none()
     }
 
     pub fn is_stopped(&self, task: &Task) -> bool {
@@ -168,7 +172,8 @@ impl State {
         let news =
             task.mail.iter().any(|mail| mail.message.resumes() && !(can_wait && mail.message.is_about_children()));
         let troubled = subjects().filter_map(Subject::about).any(|about| !matches!(about, About::Reply(_)));
-        if (task.turns == 0 || news) && subjects().next().is_none() {
+        let is_new = task.turns == 0 && task.delivery().is_none();
+        if (is_new || news) && subjects().next().is_none() {
             Some(Due::Resume)
         } else {
             (task.turns > 0 && !troubled && task.mail.iter().any(|mail| mail.message.wakes())).then_some(Due::Wake)
@@ -177,7 +182,8 @@ impl State {
 
     /// Whether nothing more is coming to the agent, so that its delivery can be judged.
     pub fn is_settled(&self, task: &Task) -> bool {
-        let has_news = task.mail.iter().any(|mail| mail.message.resumes() || mail.message.wakes());
+        // A note wakes no agent that has never run.
+        let has_news = task.mail.iter().any(|mail| mail.message.resumes() || (task.turns > 0 && mail.message.wakes()));
         let has_news = has_news && task.landing().is_none();
         task.turn.is_none() && task.asks.is_empty() && !has_news && self.awaited(task).next().is_none()
     }

@@ -40,7 +40,10 @@ pub struct Settings {
     pub default_agent: Option<AgentName>,
     pub max_running: usize,
     pub max_checks: usize,
-    pub merge: bool,
+    pub land: Land,
+    /// The template of the name that work is pushed under.
+    pub branch: Option<String>,
+    pub commit: CommitSettings,
     pub mouse: bool,
     pub stall_after_millis: i64,
     pub check_timeout_millis: i64,
@@ -51,6 +54,23 @@ pub struct Settings {
     pub delegation: Delegation,
     pub rewards: Rewards,
     pub agents: IndexMap<AgentName, Agent>,
+}
+
+/// What becomes of accepted work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Land {
+    Merge,
+    Keep,
+    #[strum(to_string = "pull_request", serialize = "pull-request")]
+    PullRequest,
+}
+
+/// What is unset is off for a merge, and as git is set up for a pull request.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CommitSettings {
+    pub hooks: Option<bool>,
+    pub sign: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,7 +154,9 @@ impl Default for Settings {
             default_agent: None,
             max_running: 8,
             max_checks: 1,
-            merge: true,
+            land: Land::Merge,
+            branch: None,
+            commit: CommitSettings::default(),
             mouse: true,
             stall_after_millis: 600_000,
             check_timeout_millis: 900_000,

@@ -76,6 +76,11 @@ pub enum Origin {
     Reviewer {
         author: TaskId,
     },
+    /// It reverts the commit that a task was merged as.
+    Undo {
+        task: TaskId,
+        commit: CommitId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,7 +104,7 @@ impl Spec {
     pub fn parent(&self) -> Option<TaskId> {
         match self.origin {
             Origin::Child { parent, .. } | Origin::Reviewer { author: parent } => Some(parent),
-            Origin::Human | Origin::Step { .. } => None,
+            Origin::Human | Origin::Step { .. } | Origin::Undo { .. } => None,
         }
     }
 }

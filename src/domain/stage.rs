@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CommitId, Evidence, Finding, Vote};
+use super::{CommitId, Evidence, Finding, Land, Push, Vote};
 use crate::signal::{Signal, Status};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,8 +53,7 @@ pub struct Work {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Landing {
-    /// Otherwise the branch is kept.
-    pub merge: bool,
+    pub land: Land,
     /// The human accepted it, and has stopped nothing since. It then lands even under an earlier stop.
     pub overrides_stop: bool,
     /// The evidence as it was accepted. The work's own is replaced when the checks run again.
@@ -70,7 +69,9 @@ pub enum Step {
     Checking,
     /// The target may or may not have moved. Only git can tell, so nothing else happens to the task until it has.
     Moving(Move),
-    /// With the commit on the target, unless the branch was kept. The worktree is still to be put away.
+    /// The same for a push, and for the pull request that follows it.
+    Pushing(Push),
+    /// With the commit on the target, if the work was merged. The worktree is still to be put away.
     Landed(Option<CommitId>),
 }
 
@@ -130,6 +131,12 @@ impl Landing {
         let was_accepted =
             |new: &Finding| self.accepted.failures().any(|old| old.test == new.test && old.claim == new.claim);
         findings.iter().filter(move |finding| finding.fails() && !was_accepted(finding))
+    }
+
+    /// Whether newer evidence is against the work in a way that the human has not seen.
+    pub fn is_contradicted_by(&self, evidence: &Evidence) -> bool {
+        let is_new_message_refused = evidence.refuses_message() && evidence.hooked != self.accepted.hooked;
+        is_new_message_refused || self.new_failures(&evidence.findings).next().is_some()
     }
 }
 

@@ -33,6 +33,10 @@ pub struct State {
     pub(super) endings: Vector<TaskId>,
     /// The accepted work for each branch, in the order of acceptance.
     pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
+    /// The tasks whose pull requests are open.
+    pub(super) watched: OrdSet<TaskId>,
+    /// The one task whose review says that the repository's hooks are off.
+    pub(super) hook_notice: Option<TaskId>,
     pub(super) mails: u32,
     /// Notes for agents that had no task to receive them.
     pub(super) boxes: OrdMap<AgentName, Vec<Mail>>,

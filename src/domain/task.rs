@@ -7,9 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::commit_message::Wording;
 use super::{
-    Actor, AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Landing, Mail, Message,
-    Origin, Preparation, Review, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning, Workspace, Worktree,
+    Actor, AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Land, Landing, Mail,
+    Message, Origin, Preparation, PullRequest, Review, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning,
+    Workspace, Worktree,
 };
 use crate::signal::{Independence, Malformed, Signal};
 
@@ -57,6 +59,16 @@ pub struct Task {
     /// Warnings from its earlier reports, and from the children and steps that its review covers.
     pub carried_warnings: Vec<Warning>,
     pub review: Review,
+    pub wording: Wording,
+    /// Its work was accepted for a pull request, so it catches up with the remote and not with the local target.
+    pub is_for_remote: bool,
+    pub pull_request: Option<PullRequest>,
+    /// Its target already had all of its work when that landed.
+    pub added_nothing: bool,
+    /// The turn that its files are to be put back to.
+    pub rewind: Option<u32>,
+    /// The human has undone or rewound its work, so nobody else accepts it.
+    pub is_taken_back: bool,
     pub votes_lost: u32,
     pub retries_used: u32,
     /// Delegations refused in a row for a limit.
@@ -78,6 +90,9 @@ pub struct Task {
 pub struct TurnEnds {
     pub from: Option<String>,
     pub to: Option<String>,
+    /// What the work was measured against at the turn's end. `None` if it cannot be rewound to.
+    pub base: Option<CommitId>,
+    pub delivery: Option<Arc<Delivery>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +184,12 @@ impl Task {
             touched: BTreeSet::new(),
             carried_warnings: Vec::new(),
             review: Review::default(),
+            wording: Wording::default(),
+            is_for_remote: false,
+            pull_request: None,
+            added_nothing: false,
+            rewind: None,
+            is_taken_back: false,
             votes_lost: 0,
             retries_used: 0,
             refusals: 0,
@@ -218,6 +239,24 @@ impl Task {
         self.awaited_by().is_some() || (self.plan().is_some() && !self.closes_plan)
     }
 
+    /// The task whose merge this one reverts.
+    pub fn undoes(&self) -> Option<TaskId> {
+        match self.spec.origin {
+            Origin::Undo { task, .. } => Some(task),
+            _ => None,
+        }
+    }
+
+    /// Whether its work is git's own revert, which no agent has touched.
+    pub fn is_plain_revert(&self) -> bool {
+        self.undoes().is_some() && self.turns == 0
+    }
+
+    /// Whether an agent's work is to become a commit of its own in the user's history.
+    pub fn makes_a_commit(&self) -> bool {
+        self.worktree().is_some() && !self.is_covered() && !self.is_reviewer() && !self.is_plain_revert()
+    }
+
     pub fn end(&self) -> Option<End> {
         match self.stage {
             Stage::Ended(end, _) => Some(end),
@@ -264,7 +303,7 @@ impl Task {
 
     /// Whether its target may already have the work, so that it is too late to take it back.
     pub fn is_past_recall(&self) -> bool {
-        matches!(self.step(), Some(Step::Moving(_) | Step::Landed(_)))
+        matches!(self.step(), Some(Step::Moving(_) | Step::Pushing(_) | Step::Landed(_)))
     }
 
     /// The commit that has its work on the target.
@@ -286,7 +325,7 @@ impl Task {
     /// The branch in whose queue it is.
     pub fn queued_for(&self) -> Option<&BranchName> {
         match self.landing()? {
-            Landing { merge: false, .. } | Landing { step: Step::Landed(_), .. } => None,
+            Landing { land: Land::Keep | Land::PullRequest, .. } | Landing { step: Step::Landed(_), .. } => None,
             _ => self.target(),
         }
     }

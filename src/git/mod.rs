@@ -2,10 +2,12 @@
 //!
 //! A failure is always an error, and never reads as "absent". In the daemon, each command has a [`Supervisor`].
 
+mod hooks;
 pub mod locks;
 mod objects;
 mod patch;
 mod refs;
+mod remote;
 mod repository;
 mod supervisor;
 
@@ -19,7 +21,9 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result};
+pub use hooks::{Hook, Hooks};
 pub use objects::{Difference, Merged};
+pub use remote::Destination;
 pub use repository::{Checkout, Repository};
 pub use supervisor::{Ended, Supervisor, guard};
 
@@ -28,9 +32,8 @@ use crate::os;
 /// Tells our commands from the user's in a list of processes.
 const OWN_MARK: &str = "bgsup.own=true";
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 6] = [
     OWN_MARK,
-    "core.hooksPath=/dev/null",
     "core.quotePath=false",
     "core.fsmonitor=false",
     "submodule.recurse=false",
@@ -43,6 +46,7 @@ pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
     supervisor: Option<Arc<Supervisor>>,
+    heeds_hooks: bool,
 }
 
 /// Git ran to its end, and said no.
@@ -62,7 +66,7 @@ pub struct DiskFull(pub PathBuf);
 impl Git {
     /// For a client: in the foreground, with its own environment.
     pub fn at(dir: &Path) -> Git {
-        Git { dir: dir.into(), env: Vec::new(), supervisor: None }
+        Git { dir: dir.into(), env: Vec::new(), supervisor: None, heeds_hooks: false }
     }
 
     pub fn supervised(dir: &Path, supervisor: &Arc<Supervisor>) -> Git {
@@ -74,27 +78,21 @@ impl Git {
         self
     }
 
-    /// Runs with `input` on standard input. Any exit status is a result.
-    pub fn output<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>, input: &[u8]) -> Result<Output> {
-        let mut command = self.command();
-        command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-        let child = match &self.supervisor {
-            Some(supervisor) => supervisor.spawn(&mut command),
-            None => command.spawn().map_err(Into::into),
-        };
-        let child = child.with_context(|| format!("cannot run git in {}", self.dir.display()))?;
-
-        let output = self.finish(child, input)?;
-        if let Some(signal) = output.status.signal() {
-            self.supervisor.iter().try_for_each(|supervisor| supervisor.check())?;
-            return Err(Killed(signal).into());
-        }
-        Ok(output)
+    fn with_hooks(&self) -> Git {
+        Git { heeds_hooks: true, ..self.clone() }
     }
 
-    fn command(&self) -> Command {
-        let mut command = Command::new("git");
+    /// Runs with `input` on standard input. Any exit status is a result.
+    pub fn output<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>, input: &[u8]) -> Result<Output> {
+        let no_hooks = if self.heeds_hooks { None } else { Some("core.hooksPath=/dev/null") };
+        let mut command = self.command("git");
+        command.args(SETTINGS.into_iter().chain(no_hooks).flat_map(|setting| ["-c", setting])).args(args);
+        self.execute(command, input)
+    }
+
+    /// A program that works on the repository, such as gh, to be run by [`Git::execute`] as git itself is.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         if let Some(supervisor) = &self.supervisor {
             supervisor.set_environment(&mut command);
         }
@@ -104,8 +102,25 @@ impl Git {
         // Some of its messages are read here, so it must not translate them.
         command.env("LANGUAGE", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
         command.envs(self.env.iter().cloned()).current_dir(&self.dir);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command
+    }
+
+    pub fn execute(&self, mut command: Command, input: &[u8]) -> Result<Output> {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+        let child = match &self.supervisor {
+            Some(supervisor) => supervisor.spawn(&mut command),
+            None => command.spawn().map_err(Into::into),
+        };
+        let program = command.get_program().display();
+        let child = child.with_context(|| format!("cannot run {program} in {}", self.dir.display()))?;
+
+        let output = self.finish(child, input)?;
+        if let Some(signal) = output.status.signal() {
+            self.supervisor.iter().try_for_each(|supervisor| supervisor.check())?;
+            return Err(Killed(signal).into());
+        }
+        Ok(output)
     }
 
     /// The pipes are served by threads, since a filter can outlive a killed git and hold them open.
@@ -149,6 +164,10 @@ impl Git {
             Some(1) => Ok(None),
             _ => Err(self.refusal(&output)),
         }
+    }
+
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.query(["config", "--get", key])
     }
 
     /// For a command that lists paths with `-z`.

@@ -36,9 +36,25 @@ impl Git {
         Ok(self.query(["merge-base", "--is-ancestor", older, newer])?.is_some())
     }
 
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.query(["merge-base", one, other])?.map(CommitId::from))
+    }
+
     /// Makes a commit that no branch has yet, as the user if git knows who that is.
     pub fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        let mut args = vec!["commit-tree", tree];
+        self.write_commit(vec!["commit-tree", tree], parents, message)
+    }
+
+    /// With the key and the program that git is set up to sign with.
+    pub fn signed_commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        self.write_commit(vec!["commit-tree", "-S", tree], parents, message)
+    }
+
+    pub fn signs_commits(&self) -> Result<bool> {
+        Ok(self.query(["config", "--type=bool", "--get", "commit.gpgSign"])?.as_deref() == Some("true"))
+    }
+
+    fn write_commit<'a>(&self, mut args: Vec<&'a str>, parents: &[&'a CommitId], message: &str) -> Result<CommitId> {
         args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         let commit = match self.bytes(&args, message.as_bytes()) {
             Err(error) if error.is::<Refusal>() && !self.knows_user()? => {

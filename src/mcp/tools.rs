@@ -55,6 +55,7 @@ impl Tool {
                     ("status", "string", "success, partial_success or failed"),
                     ("summary", "string", "What you did"),
                     ("deliverables?", "array", "The paths that you created or changed"),
+                    ("commit_message?", "string", "For the whole change: a subject, a blank line and a body"),
                     ("metrics_achieved?", "string", "How each goal was met"),
                     ("vote?", "string", "For a review task: approve or reject"),
                     ("reason?", "string", "For a review task: why"),

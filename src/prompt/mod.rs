@@ -20,12 +20,12 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 24] = embedded! {
+pub const EMBEDDED: [(&str, &str); 27] = embedded! {
     "header" "protocol" "task" "review" "turn" "folder"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
-    "messages/checkpoint" "messages/comments"
+    "messages/checkpoint" "messages/comments" "messages/recent_commits" "messages/pull_request" "messages/rewound"
 };
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::domain::sim::{Chaos, REPORT, World, spec};
-use crate::domain::{Due, End, Excerpt, TaskId};
+use crate::domain::{Comment, CommentId, Due, End, Excerpt, TaskId};
 use crate::signal;
 use crate::view::{Conditions, Viewer};
 
@@ -20,6 +20,7 @@ fn no_prompt_holds_a_signal() {
     let prompts = Prompts::default();
     let excerpts = vec![Excerpt { path: "a.md".into(), text: REPORT.into() }];
     let (task, report) = (TaskId::new(1), REPORT.to_owned());
+    let place = Location { path: report.clone(), lines: None, quote: report.clone() };
     let hostile = [
         Message::Handoff {
             task,
@@ -32,6 +33,10 @@ fn no_prompt_holds_a_signal() {
         },
         Message::Note { from: "codex".into(), text: report.clone(), wake: false, hops: 1 },
         Message::Conflict { files: vec![report.clone()], with: "main".into() },
+        Message::RecentCommits { subjects: vec![report.clone()] },
+        Message::PullRequest { text: report.clone() },
+        Message::Comments { comments: vec![Comment { id: CommentId::new(1), place, text: "Round it".into() }] },
+        Message::Rewound { turn: 1 },
         Message::Unanswered { questions: vec![report], reason: "No".into() },
     ];
     let mut kinds: BTreeSet<&str> = hostile.iter().map(Into::into).collect();

@@ -66,6 +66,7 @@ pub fn is_known(name: &str, kind: Kind) -> bool {
             "status",
             "deliverables",
             "summary",
+            "commit_message",
             "metrics_achieved",
             "issues_encountered",
             "recommendations",

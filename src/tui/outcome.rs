@@ -16,8 +16,13 @@ impl Model {
             (!ids.is_empty()).then(|| format!("{} {what}", text::some_of(ids)))
         };
         let groups = [
-            group("merged", |task| task.state == TaskState::Done && task.commit.is_some()),
-            group("done, with nothing merged", |task| task.state == TaskState::Done && task.commit.is_none()),
+            group("merged", TaskView::is_merged),
+            group("pushed", |task| {
+                task.state == TaskState::Done && task.commit.is_none() && task.pull_request.is_some()
+            }),
+            group("done, with nothing merged", |task| {
+                task.state == TaskState::Done && task.commit.is_none() && task.pull_request.is_none()
+            }),
             group("failed", |task| task.state == TaskState::Failed),
         ];
         let groups: Vec<_> = groups.into_iter().flatten().collect();
@@ -72,5 +77,6 @@ fn outcome(task: &TaskView, ask: Option<&AskView>) -> Flash {
         Some(ask) if ask.verdict.is_some() => "it has a new review",
         Some(ask) => &ask.summary,
     };
-    Flash::Error(format!("{} is not merged: {why}.", task.id))
+    let deed = if task.is_for_remote { "has not gone through" } else { "is not merged" };
+    Flash::Error(format!("{} {deed}: {why}.", task.id))
 }

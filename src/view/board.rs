@@ -60,6 +60,7 @@ impl Viewer<'_> {
     fn board_tasks(&self, waits: &Waits) -> Vec<TaskView> {
         let state = self.state;
         let mut shown: BTreeSet<_> = state.active().map(|task| task.id).chain(state.recently_ended(RECENT)).collect();
+        shown.extend(state.watched().map(|task| task.id));
         let plans: BTreeSet<_> = state.active().filter_map(|task| task.plan()).collect();
         shown.extend(plans.iter().flat_map(|plan| &state.plans[plan].steps));
 
@@ -75,7 +76,7 @@ impl Viewer<'_> {
         let views =
             |paths: BTreeSet<Vec<TaskId>>| self.task_views(paths.iter().filter_map(|path| path.last().copied()), waits);
         let (mut history, live): (Vec<_>, Vec<_>) =
-            groups.into_values().map(views).partition(|group| group.iter().all(|task| task.state.is_finished()));
+            groups.into_values().map(views).partition(|group| group.iter().all(TaskView::is_over));
         history.sort_by_key(|group| Reverse(group.iter().map(|task| task.since).max()));
         let history = history.into_iter().flatten().map(|task| TaskView { is_history: true, ..task });
         live.into_iter().flatten().chain(history).collect()

@@ -25,6 +25,7 @@ pub fn task(task: &TaskView) -> Value {
         "plan": task.plan.as_ref().map(|plan| &plan.name), "step": task.plan.as_ref().map(|plan| &plan.step),
         "progress": task.progress, "status": task.status, "alert": task.alert, "undelivered": task.undelivered, "since": task.since,
         "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
+        "pull_request": task.pull_request.as_ref().map(|request| json!({"url": request.url, "state": request.state, "branch": request.branch, "ci": request.ci})),
         "ended_by": task.state.is_finished().then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
     })
 }
@@ -40,13 +41,15 @@ pub fn detail(detail: &TaskDetail) -> Value {
 }
 
 pub fn ask(ask: &AskView) -> Value {
-    let text = ask.parts().filter_map(|part| match part {
-        Part::Field { label, text } | Part::Prose { label, text } | Part::Verbatim { label, text } => {
-            Some(format!("{label}: {text}"))
-        }
-        Part::Diff(text) | Part::Warning(text) => Some(text.clone()),
-        // These have fields of their own.
-        Part::Verdict(_) | Part::Evidence => None,
+    // A card's first line is its verdict, which here has a field of its own. So the warnings lead.
+    let (verdict, others): (Vec<_>, Vec<_>) = ask.parts().partition(|part| matches!(part, Part::Verdict(_)));
+    let text = others.into_iter().chain(verdict).filter_map(|part| match part {
+        Part::Field { label, text }
+        | Part::Prose { label, text }
+        | Part::Verbatim { label, text }
+        | Part::Log { label, text } => Some(format!("{label}: {text}")),
+        Part::Diff(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
+        Part::Evidence => None,
     });
     let prospects = ask.prospects.clone().unwrap_or_default();
     json!({
@@ -55,7 +58,7 @@ pub fn ask(ask: &AskView) -> Value {
         "agent": ask.agent, "raised": ask.raised, "questions": ask.questions, "commit": ask.commit,
         "detail": text.collect::<Vec<_>>().join("\n"), "closed": ask.closure, "delivered": ask.reached,
         "target": prospects.target, "behind": prospects.behind, "conflicts": prospects.conflicts,
-        "overlaps": prospects.overlaps, "warnings": prospects.warnings,
+        "overlaps": prospects.overlaps, "warnings": prospects.warnings, "commit_message": prospects.commit_message,
         "allows": {"approve": ask.offer.approve, "answer": ask.offer.answer, "reject": ask.offer.reject},
     })
 }

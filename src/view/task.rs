@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::domain::{
-    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Job, Origin, Spec, Step, Task, TaskId,
-    TaskState, Usage,
+    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Job, Origin, PullRequest, PullState, Spec,
+    Step, Task, TaskId, TaskState, Usage,
 };
 use crate::signal::Priority;
 use crate::text;
@@ -33,6 +33,9 @@ pub struct TaskView {
     pub target: Option<BranchName>,
     /// The commit that has its work on the target.
     pub commit: Option<CommitId>,
+    /// Its work was last accepted for a pull request.
+    pub is_for_remote: bool,
+    pub pull_request: Option<PullRequest>,
     pub turns: u32,
     pub usage: Usage,
     pub since: Timestamp,
@@ -52,6 +55,7 @@ pub struct TaskView {
     pub comments: Vec<Comment>,
     /// Its turn has been told to stop, and has not yet.
     pub is_stopping: bool,
+    pub is_rewinding: bool,
     /// What the daemon is doing for it, or is about to.
     pub job: Option<Job>,
     /// Its work is accepted, and on its way without anybody's help.
@@ -157,6 +161,9 @@ impl Viewer<'_> {
             branch: task.worktree().map(|worktree| worktree.branch.clone()),
             target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
             commit: task.merged().cloned(),
+            pull_request: task.pull_request.clone(),
+            is_for_remote: task.is_for_remote,
+            is_rewinding: task.rewind.is_some(),
             turns: task.turns,
             usage: task.usage,
             since: task.since,
@@ -190,6 +197,7 @@ impl Viewer<'_> {
                 let fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
                 task.remarks.last().cloned().into_iter().chain(fate).collect::<Vec<_>>().join(" ")
             }
+            (_, Some(Job::Rewind)) => "being rewound".into(),
             (TaskState::Running, _) if task.asks.is_empty() => {
                 task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()
             }
@@ -203,6 +211,7 @@ impl Viewer<'_> {
             }
             (_, Some(Job::Inspect)) => self.check_status(task),
             (_, Some(Job::Land)) => "being merged".into(),
+            (_, Some(Job::Push)) => "being pushed".into(),
             (_, Some(Job::Tidy)) if matches!(task.step(), Some(Step::Landed(_))) => {
                 "merged; its worktree is being removed".into()
             }
@@ -271,6 +280,9 @@ impl TaskView {
             branch: None,
             target: None,
             commit: None,
+            pull_request: None,
+            is_for_remote: false,
+            is_rewinding: false,
             turns: 0,
             usage: Usage::default(),
             progress: None,
@@ -309,11 +321,21 @@ impl TaskView {
         let by = if self.is_ended_by_human { "by you" } else { "by bgsup" };
         match (&self.commit, self.state) {
             (Some(commit), _) => format!("merged as {} {by}", text::head(commit, 7)),
+            (None, TaskState::Done) if let Some(request) = &self.pull_request => request.standing(),
             (None, TaskState::Done) if self.branch.is_some() => format!("kept on its branch {by}"),
             (None, TaskState::Done) => format!("accepted {by}"),
             (None, TaskState::Failed) => format!("failed, ended {by}"),
             (None, state) => format!("{state} {by}"),
         }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.state == TaskState::Done && self.commit.is_some()
+    }
+
+    /// Whether nothing more is to come of it, on the forge either.
+    pub fn is_over(&self) -> bool {
+        self.state.is_finished() && self.pull_request.as_ref().is_none_or(|request| request.state != PullState::Open)
     }
 
     /// Empty before it has used any.

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::json;
-use crate::domain::{Charge, Condition, Event, Message, Record, Reply, State, Subject, TaskId, Test, Usage, units};
+use crate::domain::{
+    Charge, Condition, Event, Land, Message, Record, Reply, State, Subject, TaskId, Test, Usage, units,
+};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,9 +140,18 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         }
         Event::WorktreeChanged { note: Some(saved), .. } => plain("workspace", format!("Its worktree goes; {saved}")),
         Event::CatchingUp { task, catch_up } => {
-            let target = state.task(*task).target().map_or("its target", |target| target);
-            plain("workspace", format!("Catches up with {target} at {}", catch_up.base.short()))
+            let task = state.task(*task);
+            if task.rewind.is_some() || task.worktree()?.base == catch_up.base {
+                return None;
+            }
+            plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
         }
+        Event::Reworded { message, .. } => plain("task", format!("The commit message is: {message}")),
+        Event::PullRequestChanged { pull_request, .. } => {
+            ("pull_request", pull_request.standing(), json!({"url": pull_request.url, "state": pull_request.state}))
+        }
+        Event::Undone { .. } => plain("task", "Its merge is undone, and it is reviewed again".into()),
+        Event::Rewinding { turn, .. } => plain("task", format!("To be rewound to turn {turn}")),
         Event::Outdated { .. } => {
             plain("remark", "The work changed after its inspection, and is inspected again".into())
         }
@@ -244,9 +255,9 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             )
         }
         Event::Recalled { retry: true, .. } => plain("decision", "Sent back with the evidence".into()),
-        Event::Accepted { merge, .. } => {
-            plain("decision", format!("Accepted{}", if *merge { "" } else { ", not to be merged" }))
-        }
+        Event::Accepted { land: Land::Merge, .. } => plain("decision", "Accepted".into()),
+        Event::Accepted { land: Land::Keep, .. } => plain("decision", "Accepted, not to be merged".into()),
+        Event::Accepted { land: Land::PullRequest, .. } => plain("decision", "Accepted for a pull request".into()),
         Event::Landed { merge, .. } if !merge.remark.is_empty() => {
             ("merge", merge.remark.clone(), json!({"commit": merge.commit}))
         }
@@ -298,6 +309,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         | Event::WorktreeReady { .. }
         | Event::Checkpointed { .. }
         | Event::Stepped { .. }
+        | Event::Rewound { .. }
         | Event::Passed { .. }
         | Event::TurnStarted { .. }
         | Event::Conversation { .. }

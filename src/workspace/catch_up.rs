@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::TaskContext;
+use super::push::PushedBranch;
 use crate::domain::{CatchUp, CommitId, Move};
 
 /// How a task's work stands to its target.
@@ -15,38 +16,83 @@ impl TaskContext {
     /// Works the merge out, conflict markers and all, and changes nothing. `work` is the branch's tip.
     pub fn position(&self, work: &CommitId) -> Result<Position> {
         // A parent's branch lacks what that has not committed, and its review covers the child.
-        let (Some(target), None) = (self.task.target(), self.task.awaited_by()) else { return Ok(Position::UpToDate) };
-        let (git, base) = (self.git(), self.base_of(work)?);
-        let tip = match git.tip(target)? {
-            Some(tip) if tip != base => tip,
-            _ => return Ok(Position::UpToDate),
-        };
-
-        let merged = git.merge(&base, &tip, work)?;
-        let to = git.commit_tree(&merged.tree, &[work, &tip], &format!("Merge {target}"))?;
-        self.hold("catch-up", &to, &tip)?;
-        let step = Move { from: work.clone(), to };
-        Ok(Position::Behind(CatchUp { step, tree: merged.tree, base: tip, conflicted: merged.conflicts }))
+        if self.task.awaited_by().is_some() {
+            return Ok(Position::UpToDate);
+        }
+        // Catching up with the target would put a merge into a pull request each time that has moved.
+        match self.pushed_branch()? {
+            Some(pushed) => self.position_to_pushed(work, &pushed),
+            None => self.position_to_upstream(work),
+        }
     }
 
-    /// Commits the work, and plans a merge whose conflicts the agent is to resolve.
+    fn position_to_upstream(&self, work: &CommitId) -> Result<Position> {
+        let base = self.base_of(work)?;
+        match self.upstream()? {
+            Some(tip) if tip != base => self.behind(work, &base, &tip, tip.clone()),
+            _ => Ok(Position::UpToDate),
+        }
+    }
+
+    /// Takes in the commits that others have added to the pull request.
+    fn position_to_pushed(&self, work: &CommitId, PushedBranch { ours, tip }: &PushedBranch) -> Result<Position> {
+        let git = self.git();
+        let taken_in = match git.merge_base(work, tip)? {
+            Some(shared) if git.is_ancestor(ours, &shared)? => shared,
+            _ => ours.clone(),
+        };
+        if taken_in == *tip {
+            return Ok(Position::UpToDate);
+        }
+        // They may have brought it up to date with its target.
+        let (base, upstream) = (self.base_of(work)?, self.upstream()?.context("the target was never fetched")?);
+        let base = match git.merge_base(&upstream, tip)? {
+            Some(theirs) if !git.is_ancestor(&theirs, &base)? => theirs,
+            _ => base,
+        };
+        self.behind(work, &taken_in, tip, base)
+    }
+
+    /// The work with the changes from `since` to `tip`, which is then measured against `base`.
+    fn behind(&self, work: &CommitId, since: &CommitId, tip: &CommitId, base: CommitId) -> Result<Position> {
+        let (git, message) = (self.git(), format!("Merge {}", self.task.upstream_name()));
+        let merged = git.merge(since, tip, work)?;
+        let to = git.commit_tree(&merged.tree, &[work, tip], &message)?;
+        self.hold("catch-up", &to, tip)?;
+        let step = Move { from: work.clone(), to };
+        Ok(Position::Behind(CatchUp { step, tree: merged.tree, base, conflicted: merged.conflicts }))
+    }
+
+    /// Commits the work, and plans the next merge, whose conflicts the agent is to resolve.
     pub fn position_for_agent(&self) -> Result<Position> {
-        let target = self.task.target().context("the task has no branch to merge into")?;
-        self.git().tip(target)?.with_context(|| format!("the branch {target} is gone"))?;
-        self.position(&self.commit(&self.task.spec.title)?)
+        self.upstream()?.with_context(|| format!("{} is gone", self.task.upstream_name()))?;
+        let work = self.commit(&self.task.spec.title)?;
+        match self.position(&work)? {
+            Position::UpToDate if self.pushed_branch()?.is_some() => Ok(match self.position_to_upstream(&work)? {
+                Position::Behind(catch_up) if !catch_up.conflicted.is_empty() => Position::Behind(catch_up),
+                _ => Position::UpToDate,
+            }),
+            position => Ok(position),
+        }
+    }
+
+    /// The tip that the work catches up with: its target's, or for a pull request the remote's as last fetched.
+    fn upstream(&self) -> Result<Option<CommitId>> {
+        match (self.fetched_target()?, self.task.target()) {
+            (None, Some(target)) => self.git().tip(target),
+            (fetched, _) => Ok(fetched),
+        }
     }
 
     /// What the work is measured against. If the agent has brought in newer commits of its target, those are not its work.
     pub(super) fn base_of(&self, work: &CommitId) -> Result<CommitId> {
         let (git, worktree) = (self.git(), self.worktree()?);
         let base = &worktree.base;
-        let Some(tip) = worktree.target.as_ref().map(|target| git.tip(target)).transpose()?.flatten() else {
-            return Ok(base.clone());
-        };
+        let Some(tip) = self.upstream()? else { return Ok(base.clone()) };
         if tip == *base {
             return Ok(tip);
         }
-        let Some(shared) = git.query(["merge-base", &tip, work])?.map(CommitId::from) else { return Ok(base.clone()) };
+        let Some(shared) = git.merge_base(&tip, work)? else { return Ok(base.clone()) };
         // History alone can mislead: a catch-up with a target that was reset drops commits, and still descends from them.
         let is_newer = shared != *base
             && git.is_ancestor(base, &shared)?

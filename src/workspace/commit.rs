@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::snapshot::Snapshot;
-use super::{TaskContext, deliverable};
-use crate::domain::{Checkpoint, CommitId, Saved, Task, TreeId};
+use super::{Impasse, TaskContext, deliverable};
+use crate::domain::{Checkpoint, CommitId, Saved, TreeId, commit_message};
 use crate::text;
 
 /// How many of a turn's files the journal names.
@@ -89,15 +89,41 @@ impl TaskContext {
     }
 
     pub fn commit_report(&self) -> Result<CommitId> {
-        self.commit(&self.commit_message())
+        self.commit(&self.message_with_task())
     }
 
-    pub(super) fn commit_message(&self) -> String {
-        let plan = self.state.closed_plan(&self.task).map(|plan| format!("Plan {}", plan.name));
-        let subject = plan.as_ref().unwrap_or(&self.task.spec.title);
-        let done = self.state.under_review(&self.task);
-        let summary: String = done.filter_map(Task::summary).map(|summary| format!("{summary}\n\n")).collect();
-        text::clean(&format!("{subject}\n\n{summary}Bgsup-Task: {} ({})\n", self.task.id, self.task.agent)).into()
+    pub(super) fn message_with_task(&self) -> String {
+        let trailer = format!("Bgsup-Task: {} ({})", self.task.id, self.task.agent);
+        commit_message::with_trailer(&self.state.commit_message(&self.task), &trailer)
+    }
+
+    /// The one commit that accepted work becomes, on a branch or in a pull request.
+    pub(super) fn final_commit(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId> {
+        let (git, message) = (self.git(), commit_message::with_trailer(&self.message_with_task(), &self.trailer()?));
+        let is_signed = match self.settings().commit.sign {
+            _ if self.task.is_covered() => false,
+            Some(sign) => sign,
+            None => self.task.is_for_remote && git.signs_commits()?,
+        };
+        let commit = if is_signed {
+            git.signed_commit_tree(tree, parents, &message).map_err(Impasse::at("The commit could not be signed"))?
+        } else {
+            git.commit_tree(tree, parents, &message)?
+        };
+        self.hold("landing", &commit, parents[0])?;
+        Ok(commit)
+    }
+
+    /// Names the commit that was accepted, however often the work has caught up since.
+    pub(super) fn trailer(&self) -> Result<String> {
+        let accepted = self.task.landing().and_then(|landing| landing.accepted.commit());
+        Ok(format!("Bgsup-Reviewed: {}", accepted.context("the work is not accepted")?))
+    }
+
+    /// What an agent is shown of the repository's style.
+    pub(super) fn recent_subjects(&self, base: &CommitId) -> Result<Vec<String>> {
+        let log = ["log", "--no-show-signature", "--no-merges", "--max-count=10", "--format=%s", base, "--"];
+        Ok(self.git().run(log)?.lines().map(|subject| text::one_line(subject, 100)).collect())
     }
 
     /// Puts the task's branch at a commit, and its worktree's HEAD on that branch. No file changes.

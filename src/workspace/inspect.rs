@@ -52,6 +52,9 @@ impl TaskContext {
         if let Some((base, work)) = evidence.span.as_ref().map(Span::ends) {
             evidence.changes = self.changes(base, work)?;
         }
+        if self.task.is_plain_revert() {
+            return Ok(evidence);
+        }
         let mentions = self.mentions(found);
         let files: Vec<_> = found.iter().cloned().flat_map(Presence::files).collect();
 
@@ -63,6 +66,7 @@ impl TaskContext {
         findings.extend(self.scope(&evidence)?);
         findings.extend(mentions.unmentioned(&evidence));
         findings.extend(self.goals());
+        findings.extend(self.hook_notice()?);
         evidence.findings = findings;
 
         if self.task.worktree().is_some() {
@@ -152,15 +156,13 @@ impl TaskContext {
     /// What has landed on the target since the work was last inspected, as a cause to suspect.
     pub fn landed_since(&self, now: &Evidence) -> Result<Option<Finding>> {
         let earlier = self.task.landing().map(|landing| &*landing.accepted).or(self.task.evidence());
-        let (Some((before, _)), Some((after, _)), Some(target)) =
-            (earlier.and_then(Evidence::commits), now.commits(), self.task.target())
-        else {
+        let (Some((before, _)), Some((after, _))) = (earlier.and_then(Evidence::commits), now.commits()) else {
             return Ok(None);
         };
         let subjects = self.subjects(before, after)?;
         let count = text::count(subjects.len(), "commit");
         let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
-        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, &**target, None, detail)))
+        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, self.task.upstream_name(), None, detail)))
     }
 
     /// Records the workspace's tree as the checks have left it.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::TaskContext;
 use super::checkout::Obstacle;
-use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Merge, Move, TreeId};
+use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Land, Merge, Move, TreeId};
 
 pub enum Course {
     /// The target is to be moved, which has to be recorded first.
@@ -27,27 +27,40 @@ impl TaskContext {
         let Some(worktree) = self.task.worktree() else { return finished(Finished::Landed(Merge::default())) };
         let (evidence, landing) = self.task.evidence().zip(self.task.landing()).context("the work is not accepted")?;
         let (base, work) = evidence.commits().context("the work has no commit")?;
+        let is_to_merge = landing.land == Land::Merge;
         let tip = match &worktree.target {
-            Some(target) if landing.merge && *target != worktree.branch => git.tip(target)?,
+            Some(target) if is_to_merge && *target != worktree.branch => git.tip(target)?,
             _ => None,
         };
 
         // Under format 1 a merge was recorded only afterwards, so a killed daemon may have made this one.
-        if let Some(commit) = tip.as_ref().map(|tip| self.find_by_trailer(base, tip)).transpose()?.flatten() {
+        if let (Some(tip), false) = (&tip, self.task.is_taken_back)
+            && let Some(commit) = self.find_by_trailer(base, tip)?
+        {
             return finished(Finished::Landed(self.merged_as(commit)?));
         }
-        let has_moved = git.tip(&worktree.branch)?.is_some_and(|tip| tip != *work);
-        if has_moved || (!self.is_lost() && self.current_tree()? != evidence.settled) {
+        if self.has_changed_since(evidence)? {
             return finished(Finished::Stale);
         }
         let (Some(target), Some(tip)) = (&worktree.target, tip) else {
-            return finished(Finished::Landed(self.kept(landing.merge)?));
+            return finished(Finished::Landed(self.kept(is_to_merge)?));
         };
         match self.receiving_parent() {
             Some(parent) if parent.is_lost() => finished(Finished::Lost),
             Some(parent) => self.plan_for_parent(&parent, base, work),
             None => self.plan_for_target(target, &tip, evidence),
         }
+    }
+
+    pub(super) fn has_changed_since(&self, evidence: &Evidence) -> Result<bool> {
+        let has_moved = self.git().tip(&self.worktree()?.branch)?.is_some_and(|tip| Some(&tip) != evidence.commit());
+        Ok(has_moved || (!self.is_lost() && self.current_tree()? != evidence.settled))
+    }
+
+    /// Whether a check or a hook has not seen what would land.
+    pub(super) fn is_unchecked(&self, evidence: &Evidence, is_tree_new: bool) -> Result<bool> {
+        let has_run = |check: &&str| !is_tree_new && evidence.checks().any(|run| run.claim == *check);
+        Ok(!self.state.checks(&self.task).iter().all(has_run) || self.awaits_hooks(evidence, is_tree_new)?)
     }
 
     fn plan_for_target(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
@@ -57,12 +70,10 @@ impl TaskContext {
             return Ok(Course::Finished(Finished::Conflicted(merged.conflicts)));
         }
         if merged.tree == git.tree_of(tip)? {
-            return Ok(Course::Finished(Finished::Landed(nothing_to_merge(target, tip))));
+            return Ok(Course::Finished(Finished::Landed(Merge::empty(target, tip))));
         }
 
-        let is_tree_that_passed = merged.tree == git.tree_of(work)?;
-        let has_run = |check: &&str| is_tree_that_passed && evidence.checks().any(|run| run.claim == *check);
-        if !self.state.checks(&self.task).iter().all(has_run) {
+        if self.is_unchecked(evidence, merged.tree != git.tree_of(work)?)? {
             return Ok(Course::Finished(Finished::Unchecked));
         }
         // The wait comes before the move is recorded, so that the task can still be cancelled meanwhile.
@@ -79,7 +90,7 @@ impl TaskContext {
         let tip = parent.commit(&format!("Work before the merge of {}", self.task.id))?;
         let tree = self.git().merge(base, &tip, work)?.tree;
         if tree == self.git().tree_of(&tip)? {
-            return Ok(Course::Finished(Finished::Landed(nothing_to_merge(&parent.worktree()?.branch, &tip))));
+            return Ok(Course::Finished(Finished::Landed(Merge::empty(&parent.worktree()?.branch, &tip))));
         }
         let step = self.commit_for(&tip, &tree)?;
         parent.keep_ignored_in_the_way(&step)?;
@@ -87,9 +98,7 @@ impl TaskContext {
     }
 
     fn commit_for(&self, tip: &CommitId, tree: &TreeId) -> Result<Move> {
-        let to = self.git().commit_tree(tree, &[tip], &format!("{}{}\n", self.commit_message(), self.trailer()?))?;
-        self.hold("landing", &to, tip)?;
-        Ok(Move { from: tip.clone(), to })
+        Ok(Move { from: tip.clone(), to: self.final_commit(tree, &[tip])? })
     }
 
     /// Takes a move that has just been recorded.
@@ -138,12 +147,6 @@ impl TaskContext {
         self.task.target().context("the task has no target")
     }
 
-    /// Names the commit that was accepted, however often the work has caught up since.
-    fn trailer(&self) -> Result<String> {
-        let accepted = self.task.landing().and_then(|landing| landing.accepted.commit());
-        Ok(format!("Bgsup-Reviewed: {}", accepted.context("the work is not accepted")?))
-    }
-
     fn find_by_trailer(&self, base: &CommitId, tip: &CommitId) -> Result<Option<CommitId>> {
         if base == tip {
             return Ok(None);
@@ -169,7 +172,8 @@ impl TaskContext {
 
     fn merged_as(&self, commit: CommitId) -> Result<Merge> {
         let (target, short) = (self.target()?, commit.short());
-        let undo = if self.task.is_covered() { String::new() } else { format!("; `git revert {short}` undoes it") };
+        let can_be_undone = !self.task.is_covered() && self.task.undoes().is_none();
+        let undo = if can_be_undone { format!("; `bgsup undo {}` takes it back", self.task.id) } else { String::new() };
         Ok(Merge {
             remark: format!("Merged into {target} as {short}{undo}."),
             commit: Some(commit),
@@ -181,14 +185,6 @@ impl TaskContext {
         let (base, work) = self.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
         let conflicted = self.git().merge(base, &step.from, work)?.conflicts;
         Ok(Merge { conflicted, ..self.merged_as(step.to.clone())? })
-    }
-}
-
-fn nothing_to_merge(target: &BranchName, tip: &CommitId) -> Merge {
-    Merge {
-        commit: Some(tip.clone()),
-        conflicted: Vec::new(),
-        remark: format!("There was nothing to merge into {target}."),
     }
 }
 

@@ -52,6 +52,7 @@ impl TaskContext {
     pub fn undo_checks(&self) -> Result<()> {
         let Some(owner) = self.worktree_owner() else { return Ok(()) };
         let Some(before) = owner.mark(BEFORE)? else { return Ok(()) };
+        owner.unstage_after_hooks()?;
         let (git, now) = (owner.git_in_workspace()?, owner.snapshot()?.tree);
         let after = owner.mark(AFTER)?.unwrap_or_else(|| now.clone());
         let left = git.still_changed(&before, &after, &now)?;
@@ -72,7 +73,8 @@ impl TaskContext {
 
     /// For a worktree that is built afresh.
     pub(super) fn forget_checks(&self) -> Result<()> {
-        let marks = self.git().refs(&self.task_ref("*-checks"))?;
+        let marks =
+            [self.git().refs(&self.task_ref("*-checks"))?, self.git().refs(&self.task_ref("*-hooks"))?].concat();
         self.git().delete_refs(&marks)
     }
 

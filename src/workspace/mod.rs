@@ -10,6 +10,7 @@ mod deliverable;
 mod diff;
 mod findings;
 mod handoff;
+mod hooks;
 mod ignored;
 mod inspect;
 mod land;
@@ -18,8 +19,10 @@ mod lists;
 mod nested;
 mod outlook;
 mod prepare;
+mod push;
 mod snapshot;
 mod stash;
+mod take_back;
 mod tidy;
 mod warnings;
 mod worktree;
@@ -34,15 +37,34 @@ pub use commit::TurnRecord;
 pub use deliverable::{Presence, probe};
 pub use land::{Attempt, Course};
 pub use prepare::{branch_prefix, start};
+pub use push::{Pushed, Route};
 pub use tidy::Disposal;
 pub use worktree::{delete, relink};
 
-use crate::domain::{CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
-use crate::git::{Checkout, Git, Repository, Supervisor};
+use crate::domain::{Cause, CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
+use crate::git::{Checkout, Ended, Git, Killed, Repository, Supervisor};
 use crate::os::Environment;
 use crate::project::Project;
 
 const TASK_REFS: &str = "refs/bgsup/tasks/";
+
+/// Marks an error that only the human can mend, so that it becomes an ask at once.
+#[derive(Debug, thiserror::Error)]
+#[error("{summary}")]
+pub struct Impasse {
+    pub cause: Cause,
+    pub summary: String,
+}
+
+impl Impasse {
+    /// For a step that was refused, and not merely killed or stopped.
+    fn at(summary: impl Into<String>) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
+        move |error| match error.is::<Killed>() || error.is::<Ended>() {
+            true => error,
+            false => error.context(Impasse { cause: Cause::Setup, summary: summary.into() }),
+        }
+    }
+}
 
 /// One task as the journal had it when a step began, with the means to run git for it.
 #[derive(Clone)]

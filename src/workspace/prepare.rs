@@ -68,6 +68,7 @@ impl TaskContext {
                 mail.push(self.handoff(other, &workspace, unmerged));
             }
         }
+        mail.extend(self.style_of_commits(&workspace)?);
         if self.task.preparation == Some(Preparation::Create) {
             remarks.extend(self.caveat(&workspace)?);
         }
@@ -75,11 +76,24 @@ impl TaskContext {
         let files = workspace.conflicted.clone();
         if let (Some(Preparation::CatchUp), Some(worktree)) = (self.task.preparation, workspace.worktree_mut()) {
             worktree.own_base = None;
-            if let (Some(target), false) = (&worktree.target, files.is_empty()) {
-                mail.push(Message::Conflict { files, with: target.to_string() });
+            if !files.is_empty() {
+                mail.push(Message::Conflict { files, with: self.task.upstream_name() });
             }
         }
         Ok(Prepared { workspace, remarks, mail })
+    }
+
+    /// For the first turn of an agent whose commit message may be used.
+    fn style_of_commits(&self, workspace: &Workspace) -> Result<Option<Message>> {
+        let task = &self.task;
+        let is_told =
+            task.turns > 0 || task.mail.iter().any(|mail| matches!(*mail.message, Message::RecentCommits { .. }));
+        match workspace.worktree() {
+            Some(worktree) if !is_told && !task.is_reviewer() && task.awaited_by().is_none() => {
+                Ok(Some(Message::RecentCommits { subjects: self.recent_subjects(&worktree.base)? }))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn caveat(&self, workspace: &Workspace) -> Result<Option<String>> {
@@ -106,6 +120,9 @@ impl TaskContext {
 
     fn create(&self, plan: Option<&Plan>) -> Result<Workspace> {
         let (task, agent) = (&self.task, self.state.agent_of(&self.task));
+        if let Origin::Undo { task: undone, commit } = &task.spec.origin {
+            return self.worktree_for_revert(*undone, commit);
+        }
         if let Some(dir) = agent.dir.clone() {
             return Ok(Workspace::new(dir, Isolation::Remote(agent.launcher.clone())));
         }
@@ -172,7 +189,7 @@ impl TaskContext {
         }
     }
 
-    fn new_worktree(&self, start: Start) -> Result<Workspace> {
+    pub(super) fn new_worktree(&self, start: Start) -> Result<Workspace> {
         let (git, dir) = (self.git(), self.project.worktree(self.task.id));
         let known = git.commit(&format!("{}^", start.commit))?.unwrap_or_else(|| start.commit.clone());
         self.hold("start", &start.commit, &known)?;

@@ -16,7 +16,7 @@ impl TaskContext {
     /// After a merge, a worktree stays if anything in it was not merged. For `clean`, that is saved and it goes.
     pub fn save_before_removal(&self) -> Result<Disposal> {
         let (task, evidence) = (&self.task, self.task.evidence());
-        let merged = task.merged().and(evidence).and_then(Evidence::commit);
+        let merged = if task.is_merged_anywhere() { evidence.and_then(Evidence::commit) } else { None };
         if let Some(work) = merged {
             // `diff` still needs the commit when its branch has gone.
             self.git().set_ref(&format!("refs/bgsup/merged/{}", task.id), work)?;
@@ -71,7 +71,7 @@ impl TaskContext {
 
         let is_in_use = keep_branch || self.is_checked_out(branch)?;
         let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
-        if self.task.merged().is_some() || self.task.is_reviewer() || self.task.turns == 0 {
+        if self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0 {
             unneeded.extend(git.refs(&self.task_ref(""))?);
         }
         git.delete_refs(&unneeded)

@@ -74,7 +74,10 @@ impl TaskContext {
         // Or it has put old versions of files back, and not said so.
         if files.is_empty() && changes.iter().any(|change| change.old.is_some() && change.new.is_some()) {
             let recent = git.run(["rev-list", "--first-parent", "--min-parents=1", MOST_COMMITS, base])?;
-            for commit in recent.lines().map(CommitId::from) {
+            // Work that was undone is meant to take its own revert back.
+            let reverts = self.state.tasks().filter(|other| other.undoes() == Some(self.task.id));
+            let reverts: Vec<_> = reverts.filter_map(|revert| revert.merged()).collect();
+            for commit in recent.lines().map(CommitId::from).filter(|commit| !reverts.contains(&commit)) {
                 let parent = CommitId::from(format!("{commit}^"));
                 let mut edits = git.differences(&parent, &commit)?;
                 edits.retain(|edit| edit.old.is_some() && edit.new.is_some() && edit.old != edit.new);

@@ -1,8 +1,10 @@
 //! A scratch project with scripted agents, and the built binary to run in it.
 
 pub mod accidents;
+pub mod github;
 pub mod mcp;
 pub mod model;
+pub mod remote;
 pub mod terminal;
 
 use std::collections::BTreeMap;

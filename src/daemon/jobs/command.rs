@@ -66,17 +66,20 @@ impl Worker {
         Ok(Exit { output, failure })
     }
 
-    /// Runs a script where the human can watch it, under a `label` such as "check". Gives the end of its output.
     pub async fn shell(&mut self, label: &str, script: &str) -> Result<Exit> {
+        self.watched(label, script, Invocation::of(["sh", "-c", &format!("exec 2>&1\n{script}")])).await
+    }
+
+    /// Runs a command where the human can watch it, under a `label` such as "check". Gives the end of its output.
+    pub async fn watched(&mut self, label: &str, name: &str, invocation: Invocation) -> Result<Exit> {
         let transcript = Writer::open(&self.context.project.transcript(self.task())).ok();
         let mut echo = Echo { transcript, engine: self.engine.clone(), partial: Vec::new(), room: OUTPUT };
-        echo.write(Tag::Check, format!("{label}: {script}").as_bytes());
-        let invocation = Invocation::of(["sh", "-c", &format!("exec 2>&1\n{script}")]);
+        echo.write(Tag::Check, format!("{label}: {name}").as_bytes());
         let exit = self.command(invocation, String::new(), |bytes| echo.output(bytes)).await;
         echo.flush(echo.partial.len());
 
         let ending = exit.as_ref().map_or("stopped", |exit| exit.failure.as_deref().unwrap_or("passed"));
-        echo.write(Tag::Check, format!("{label} {}: {ending}", text::one_line(script, 40)).as_bytes());
+        echo.write(Tag::Check, format!("{label} {}: {ending}", text::one_line(name, 40)).as_bytes());
         let Exit { output, failure } = exit?;
         Ok(Exit { output: text::last_lines(&output, if failure.is_some() { 20 } else { 3 }), failure })
     }

@@ -1,10 +1,11 @@
-//! Inspects a report, or the same work again: commit it, catch up with the target, look, and run the checks.
+//! Inspects a report, or the same work again: commit it, catch up with the target, look, and run the hooks and checks.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use anyhow::Result;
 
 use super::command::Exit;
+use super::hooks::{self, Hooked};
 use super::worker::{Stopped, Worker};
 use crate::domain::{CheckSlot, Evidence, Finding, Finished, Test};
 use crate::workspace::{Position, TaskContext};
@@ -17,18 +18,30 @@ pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
 
 async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
-    let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
     // Looking comes first, so that a git that hangs holds no slot.
     let mut looked = look(worker).await?;
-    if has_checks && looked.is_continue() && worker.wait_for_check_slot().await? {
+    let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
+    let hooks = worker.blocking(TaskContext::hooks).await?;
+    if (has_checks || hooks.is_some()) && looked.is_continue() && worker.wait_for_check_slot().await? {
         looked = look(worker).await?;
+    }
+    if let (Some(hooks), Continue(evidence)) = (&hooks, &looked) {
+        let Hooked { findings, has_rewritten } = hooks::run(worker, hooks, evidence).await?;
+        if has_rewritten {
+            looked = look(worker).await?;
+        }
+        if let Continue(evidence) = &mut looked {
+            evidence.findings.extend(findings);
+            evidence.hooked = Some(worker.context.state.commit_message(&worker.context.task));
+        }
     }
     let mut evidence = match looked {
         Continue(evidence) => evidence,
         Break(finished) => return Ok(finished),
     };
 
-    let settled = if has_checks {
+    let standing = standing_checks(&worker.context, &evidence);
+    let settled = if has_checks && standing.is_none() {
         worker.blocking(TaskContext::before_checks).await?;
         let checked = check_with_second_chance(worker).await;
         worker.set_check_slot(None).await;
@@ -36,6 +49,7 @@ async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
         evidence.findings.extend(checked?);
         settled?
     } else {
+        evidence.findings.extend(standing.into_iter().flatten());
         worker.blocking(TaskContext::current_tree).await?
     };
     worker
@@ -49,7 +63,13 @@ async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
         .await
 }
 
-/// All of the evidence but the checks.
+/// The checks' results for accepted work that is the very commit that they ran on, and that only a hook had to see.
+fn standing_checks(TaskContext { state, task, .. }: &TaskContext, now: &Evidence) -> Option<Vec<Finding>> {
+    let earlier = task.evidence().filter(|earlier| task.landing().is_some() && earlier.span == now.span)?;
+    state.checks(task).into_iter().map(|check| earlier.checks().find(|run| run.claim == check).cloned()).collect()
+}
+
+/// All of the evidence but the hooks and the checks.
 async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
     if worker.context.is_lost() {
         return Ok(Break(Finished::Lost));
@@ -137,7 +157,7 @@ impl Worker {
         Ok(has_waited)
     }
 
-    async fn set_check_slot(&self, slot: Option<CheckSlot>) {
+    pub(super) async fn set_check_slot(&self, slot: Option<CheckSlot>) {
         let task = self.task();
         self.engine.with(move |engine| engine.set_check_slot(task, slot)).await;
     }

@@ -1,9 +1,11 @@
 //! Runs a task's job. One that fails is tried again before the human hears of it, since all but a turn can be repeated.
 
 mod command;
+mod hooks;
 mod inspect;
 mod land;
 mod prepare;
+mod push;
 mod turn;
 mod worker;
 
@@ -16,7 +18,7 @@ use worker::{Stopped, TimedOut};
 use super::log;
 use crate::domain::{Cause, Finished, Job, Observation, Saved};
 use crate::git::{DiskFull, Killed};
-use crate::workspace::TaskContext;
+use crate::workspace::{Impasse, TaskContext};
 
 /// How often a job may fail by itself, and how often for being killed.
 const FAILURES: u32 = 3;
@@ -47,12 +49,14 @@ pub async fn run(job: Job, mut worker: Worker) {
 async fn attempt(job: Job, worker: &mut Worker) -> Result<Option<Observation>> {
     worker.blocking(TaskContext::recover).await?;
     let finished = match job {
-        Job::Turn | Job::Inspect if worker.context.is_lost() => Some(Finished::Lost),
+        Job::Turn | Job::Inspect | Job::Rewind if worker.context.is_lost() => Some(Finished::Lost),
         Job::Turn => return turn::run(worker).await,
         Job::Prepare => Some(prepare::prepare(worker).await?),
         Job::Checkpoint => Some(Finished::Checkpointed(worker.blocking(TaskContext::checkpoint).await?)),
         Job::Inspect => Some(inspect::inspect(worker).await?),
         Job::Land => land::land(worker).await?,
+        Job::Push => push::push(worker).await?,
+        Job::Rewind => Some(prepare::rewind(worker).await?),
         Job::Tidy => Some(land::tidy(worker).await?),
     };
     Ok(finished.map(|finished| Observation::Finished(worker.task(), finished)))
@@ -75,7 +79,8 @@ impl Tries {
         } else {
             self.failures += 1;
         }
-        if self.failures >= FAILURES || self.kills >= KILLS || error.is::<TimedOut>() || is_disk_full(error) {
+        let will_not_pass = error.is::<TimedOut>() || error.is::<Impasse>() || is_disk_full(error);
+        if self.failures >= FAILURES || self.kills >= KILLS || will_not_pass {
             return false;
         }
         tokio::time::sleep(Duration::from_millis(100) * self.failures.pow(2)).await;
@@ -92,6 +97,9 @@ fn is_disk_full(error: &Error) -> bool {
 }
 
 fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
+    if let (Some(Impasse { cause, summary }), false) = (error.downcast_ref(), is_disk_full(error)) {
+        return Finished::Failed { cause: *cause, summary: summary.clone(), evidence: error.root_cause().to_string() };
+    }
     let evidence = format!("{error:#}");
     let failed = match job {
         Job::Checkpoint => {
@@ -104,6 +112,8 @@ fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
         Job::Tidy => return Finished::Left(evidence),
         Job::Prepare | Job::Turn => "The workspace could not be prepared",
         Job::Inspect => "The work could not be inspected",
+        Job::Push => "The work could not be pushed",
+        Job::Rewind => "The files could not be put back",
         Job::Land => "The work could not be merged",
     };
     let summary = match () {

@@ -34,7 +34,12 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     }
     if worker.context.task.preparation == Some(Preparation::CatchUp) {
         worker.record_workspace(&workspace).await?;
-        if let Position::Behind(catch_up) = worker.blocking(TaskContext::position_for_agent).await? {
+        if worker.context.task.is_for_remote {
+            worker.blocking(TaskContext::fetch).await?;
+        }
+        while worker.context.workspace()?.conflicted.is_empty()
+            && let Position::Behind(catch_up) = worker.blocking(TaskContext::position_for_agent).await?
+        {
             worker.catch_up(catch_up).await?;
         }
         workspace = worker.context.workspace()?.clone();
@@ -43,6 +48,14 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     let mut prepared = worker.blocking(|context| context.introduce(workspace)).await?;
     prepared.remarks.extend(remarks);
     Ok(Finished::Prepared(prepared))
+}
+
+pub async fn rewind(worker: &mut Worker) -> Result<Finished> {
+    worker.finish_catching_up().await?;
+    worker.blocking(TaskContext::undo_checks).await?;
+    let (saved, way_back) = worker.blocking(TaskContext::plan_rewind).await?;
+    worker.catch_up(way_back).await?;
+    Ok(Finished::Rewound(saved))
 }
 
 fn condition(workspace: &Workspace) -> Option<&Condition> {

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Isolation, Outcome, Plan,
-    Recipient, Record, Scope, State, Subject, Task, TaskId,
+    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Finding, Isolation, Outcome, Plan,
+    PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
 impl State {
@@ -42,6 +42,11 @@ impl State {
         let new_queue = task.queued_for().cloned();
         let after = (task.agent.clone(), task.end());
         let active = task.end().is_none() || task.turn.is_some() || task.is_being_put_away();
+        match (&record.event, task.pull_state()) {
+            (Event::PullRequestChanged { .. }, Some(PullState::Open)) => _ = self.watched.insert(id),
+            (Event::PullRequestChanged { .. }, _) => _ = self.watched.remove(&id),
+            _ => {}
+        }
         if old_queue != new_queue {
             self.requeue(id, old_queue, new_queue);
         }
@@ -151,6 +156,9 @@ impl State {
                 if let Some(workspace) = parent.and_then(|parent| self.task_mut(parent).workspace.as_mut()) {
                     workspace.conflicted.extend(merge.conflicted.clone());
                 }
+            }
+            Event::Inspected { task, evidence } if evidence.findings.iter().any(Finding::is_hook_notice) => {
+                self.hook_notice = Some(*task);
             }
             Event::Mailed { to, mail } => {
                 self.mails = mail.id.0;

@@ -22,17 +22,23 @@ impl Review {
 
             Event::Asked { subject: Subject::Review, .. } => self.came_back = self.next.replace(Comeback::Reworked),
             Event::Recalled { .. } if *actor == Actor::Human => self.comes_back(Comeback::Messaged),
-            Event::Rechecking { .. } => self.comes_back(Comeback::Rechecked),
+            Event::Rechecking { .. } if *actor == Actor::Human => self.comes_back(Comeback::Rechecked),
+            Event::Rechecking { .. } => self.comes_back(Comeback::Rewritten),
+            Event::Rewinding { turn, .. } if self.next.is_some() => self.next = Some(Comeback::Rewound(*turn)),
             Event::Outdated { .. } => self.comes_back(Comeback::Changed),
             Event::Returned { .. } => self.comes_back(Comeback::FailedOnTarget),
             Event::PreparationNeeded { preparation: Preparation::CatchUp, .. } => self.comes_back(Comeback::Conflicted),
 
             Event::Ended { .. } => self.read.clear(),
             Event::Reopened { .. } => *self = Review { comments_made: self.comments_made, ..Review::default() },
+            Event::Undone { .. } => {
+                *self = Review { comments_made: self.comments_made, next: Some(Comeback::Undone), ..Review::default() };
+            }
             _ => {}
         }
 
-        if matches!(event, Event::Recalled { .. } | Event::Outdated { .. })
+        let is_rewritten = matches!(event, Event::Rechecking { .. }) && *actor != Actor::Human;
+        if (is_rewritten || matches!(event, Event::Recalled { .. } | Event::Outdated { .. }))
             && let Some(span) = self.accepted.take()
         {
             self.end_round(Some(span), Vec::new());
@@ -51,7 +57,7 @@ impl Review {
         }
     }
 
-    fn end_round(&mut self, span: Option<Span>, comments: Vec<Comment>) {
+    pub(super) fn end_round(&mut self, span: Option<Span>, comments: Vec<Comment>) {
         let older = self.last_round.take().map(|round| [round.older, round.comments].concat()).unwrap_or_default();
         self.last_round = Some(Round { span, comments, older });
     }

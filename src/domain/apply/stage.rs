@@ -11,6 +11,9 @@ impl Stage {
             (Stage::Ended(_, reached), Event::Accepted { .. } | Event::PlanClosing { .. }) => {
                 reached.after(actor, event)
             }
+            (Stage::Ended(_, reached), Event::Undone { .. }) => {
+                reached.work().cloned().map_or(Stage::Working, Stage::Rechecking)
+            }
             (Stage::Ended(..), Event::Reopened { .. }) => Stage::Working,
             // In a journal of format 1, a cancelled task's merge may have gone through all the same.
             (Stage::Ended(end, reached), Event::Landed { .. }) => Stage::Ended(end, reached.after(actor, event).into()),
@@ -34,10 +37,10 @@ impl Stage {
             }
             (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Rechecking { .. }) => Stage::Rechecking(work),
 
-            (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { merge, .. }) => {
+            (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { land, .. }) => {
                 let accepted = Arc::clone(&work.evidence);
                 let overrides_stop = *actor == Actor::Human;
-                Stage::Landing(work, Landing { merge: *merge, overrides_stop, accepted, step: Step::Queued })
+                Stage::Landing(work, Landing { land: *land, overrides_stop, accepted, step: Step::Queued })
             }
             (Stage::Landing(work, landing), Event::Paused { .. } | Event::Held) => {
                 Stage::Landing(work, Landing { overrides_stop: false, ..landing })

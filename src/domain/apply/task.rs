@@ -5,20 +5,38 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::domain::{
-    AskId, Charge, Concern, End, Event, Mail, MailId, Message, Origin, Outcome, Preparation, Record, Subject, Tally,
-    Task, Turn, Usage, Vote, Warning,
+    AskId, Charge, Concern, End, Event, Land, Mail, MailId, Message, Origin, Outcome, Preparation, Record, Subject,
+    Tally, Task, Turn, Usage, Vote, Warning,
 };
 
 impl Task {
     pub(super) fn apply(&mut self, Record { at, actor, event }: &Record) {
         // What was said of its end, such as that the branch is kept, no longer holds.
-        if self.has_ended() && matches!(event, Event::Accepted { .. }) {
+        if self.has_ended() && matches!(event, Event::Accepted { .. } | Event::Undone { .. }) {
             self.remarks.clear();
         }
-        self.stage = std::mem::take(&mut self.stage).after(actor, event);
         self.review.apply(actor, event);
+        // A follow-up to a pull request is reviewed from what was pushed.
+        if matches!(event, Event::Reopened { .. }) && self.live_pull_request().is_some() {
+            let pushed = self.evidence().and_then(|evidence| evidence.span.clone());
+            self.review.end_round(pushed, Vec::new());
+        }
+        self.stage = std::mem::take(&mut self.stage).after(actor, event);
+        self.wording.apply(actor, event);
         match event {
-            Event::Accepted { .. } => self.ended_by = Some(actor.clone()),
+            Event::Accepted { land, .. } => {
+                self.ended_by = Some(actor.clone());
+                if *land != Land::Keep || self.pull_request.is_none() {
+                    self.is_for_remote = *land == Land::PullRequest;
+                }
+            }
+            Event::PullRequestChanged { pull_request, .. } => self.pull_request = Some(pull_request.clone()),
+            Event::Undone { .. } => self.is_taken_back = true,
+            Event::Rewinding { turn, .. } => {
+                self.rewind = Some(*turn);
+                self.is_taken_back = true;
+            }
+            Event::Rewound { .. } => self.rewind = None,
             Event::Paused { .. } => self.paused = true,
             Event::Resumed { .. } => self.paused = false,
             Event::Assigned { agent, holder, .. } => {
@@ -36,6 +54,7 @@ impl Task {
                 self.paused = false;
                 self.holder = None;
                 self.needs_checkpoint = false;
+                self.rewind = None;
                 self.touched.clear();
                 self.was_accepted |= *end == End::Done;
                 if *end != End::Done || self.ended_by.is_none() {
@@ -97,7 +116,10 @@ impl Task {
             }
             Event::Inspected { .. } => self.needs_checkpoint = false,
             Event::Recalled { retry, .. } => self.retries_used += u32::from(*retry),
-            Event::Landed { merge, .. } if !merge.remark.is_empty() => self.remarks.push(merge.remark.clone()),
+            Event::Landed { merge, .. } if !merge.remark.is_empty() => {
+                self.added_nothing = merge.is_empty();
+                self.remarks.push(merge.remark.clone());
+            }
             Event::VoteOpened { vote, .. } if let Some(work) = self.stage.work_mut() => work.vote = Some(vote.clone()),
             Event::Voted { reviewer, ballot, .. } if let Some(vote) = self.vote_mut() => {
                 for member in vote.members.iter_mut().filter(|member| member.task == *reviewer) {
@@ -138,6 +160,7 @@ impl Task {
         self.progress = None;
         self.votes_lost = 0;
         self.retries_used = 0;
+        self.is_taken_back = false;
         if self.workspace.is_none() {
             self.preparation = Some(Preparation::Create);
         }

@@ -8,19 +8,32 @@ impl State {
         match event {
             Event::TurnStarted { task, .. } => {
                 let from = self.latest_version(*task);
-                self.task_mut(*task).turn_ends.push(TurnEnds { from, to: None });
+                self.task_mut(*task).turn_ends.push(TurnEnds { from, to: None, base: None, delivery: None });
             }
             Event::Checkpointed { task, checkpoint: Some(checkpoint) } => {
                 let host = self.host(self.task(*task)).id;
                 self.task_mut(host).latest_commit = Some(checkpoint.commit.clone());
                 self.end_turn_at(*task, &checkpoint.commit);
+                let base = self.task(*task).worktree().map(|worktree| worktree.base.clone());
+                if let Some(ends) = self.task_mut(*task).turn_ends.last_mut() {
+                    ends.base = ends.base.take().or(base);
+                }
+            }
+            Event::Delivered { task, delivery } if let Some(ends) = self.task_mut(*task).turn_ends.last_mut() => {
+                ends.delivery.get_or_insert_with(|| delivery.clone());
             }
             Event::TurnEnded { task, snapshot: Some(tree), .. } if self.host(self.task(*task)).worktree().is_none() => {
                 self.end_turn_at(*task, tree);
             }
             Event::CatchingUp { task, catch_up } => self.task_mut(*task).latest_commit = Some(catch_up.step.to.clone()),
             Event::Inspected { task, evidence } => self.task_mut(*task).latest_commit = evidence.commit().cloned(),
-            Event::Reopened { task } | Event::PlanClosing { task } => self.task_mut(*task).latest_commit = None,
+            Event::Reopened { task } | Event::PlanClosing { task } => {
+                let task = self.task_mut(*task);
+                task.latest_commit = None;
+                for ends in &mut task.turn_ends {
+                    ends.base = None;
+                }
+            }
             _ => {}
         }
     }

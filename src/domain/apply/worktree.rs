@@ -1,6 +1,6 @@
 //! What an event does to a task's worktree.
 
-use crate::domain::{CatchUp, Condition, Event, Preparation, Task, Worktree};
+use crate::domain::{CatchUp, Checkpoint, Condition, Event, Preparation, PullState, Task, Worktree};
 
 impl Task {
     pub(super) fn worktree_mut(&mut self) -> Option<&mut Worktree> {
@@ -15,6 +15,7 @@ impl Task {
             }
             _ => None,
         };
+        let (has_ended, evidence) = (self.has_ended(), self.stage.work().map(|work| work.evidence.clone()));
         let Some(worktree) = self.worktree_mut() else { return };
 
         match event {
@@ -47,6 +48,19 @@ impl Task {
                     worktree.condition = condition.clone();
                 }
             }
+            Event::PullRequestChanged { pull_request, .. } if pull_request.is_over() => {
+                if pull_request.state == PullState::Merged {
+                    worktree.base = pull_request.head.clone();
+                }
+                if has_ended && !worktree.is_gone() {
+                    worktree.condition = Condition::Unwanted;
+                }
+            }
+            Event::Undone { .. } if let Some((base, work)) = evidence.as_ref().and_then(|found| found.commits()) => {
+                worktree.base = base.clone();
+                worktree.checkpoint = Some(Checkpoint { commit: work.clone(), tip: None });
+                worktree.keep();
+            }
             // Neither a reviewer's worktree nor a half-built one holds anything worth keeping.
             Event::Ended { .. } if is_reviewer && !worktree.is_gone() => {
                 worktree.condition = Condition::Discarded { keep_branch: false }
@@ -54,16 +68,14 @@ impl Task {
             Event::Ended { .. } if worktree.condition == Condition::Building => {
                 worktree.condition = Condition::Discarded { keep_branch: has_worked }
             }
-            Event::Reopened { .. } | Event::Accepted { .. } | Event::PlanClosing { .. } => {
-                if worktree.condition == Condition::Unwanted {
-                    worktree.condition = Condition::Ready;
-                }
-                worktree.note = None;
-            }
+            Event::Reopened { .. } | Event::Accepted { .. } | Event::PlanClosing { .. } => worktree.keep(),
             _ => {}
         }
 
-        let is_needed_again = matches!(event, Event::Reopened { .. } | Event::Outdated { .. } | Event::Recalled { .. });
+        let is_needed_again = matches!(
+            event,
+            Event::Reopened { .. } | Event::Outdated { .. } | Event::Recalled { .. } | Event::Undone { .. }
+        );
         if is_needed_again && worktree.is_gone() {
             self.preparation.get_or_insert(Preparation::Create);
         }
@@ -71,6 +83,14 @@ impl Task {
 }
 
 impl Worktree {
+    /// It is needed again, so it stays if it has not begun to go.
+    fn keep(&mut self) {
+        if self.condition == Condition::Unwanted {
+            self.condition = Condition::Ready;
+        }
+        self.note = None;
+    }
+
     fn catch_up(&mut self, CatchUp { step, base, .. }: &CatchUp) {
         // What a plan's steps did, and what came from the target, are both not this task's own.
         if self.own_base.as_ref() == Some(&step.from) {

@@ -1,7 +1,9 @@
 //! The human's hand on a task: message, stop, resume, hand over, cancel.
 
+use std::sync::Arc;
+
 use super::{Draft, Ruling, check_text};
-use crate::domain::{About, Condition, End, Event, Message, Outcome, Subject, Task, TaskId};
+use crate::domain::{About, Condition, End, Event, Message, Outcome, Preparation, PullState, Subject, Task, TaskId};
 
 impl Draft<'_> {
     pub(super) fn send(&mut self, id: TaskId, text: String) -> Ruling {
@@ -21,7 +23,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn follow_up(&mut self, task: &Task) -> Ruling {
+    pub(super) fn follow_up(&mut self, task: &Task) -> Ruling {
         let id = task.id;
         if task.is_reviewer() {
             refuse!("{id} was a reviewer and has voted; message the author instead");
@@ -31,7 +33,11 @@ impl Draft<'_> {
         {
             refuse!("the work of {id} now belongs to {whole}, which is unfinished; message {whole} instead");
         }
+        self.pass_trouble_on(task);
         self.emit(Event::Reopened { task: id });
+        if task.is_for_remote {
+            self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::CatchUp });
+        }
         Ok(())
     }
 
@@ -93,8 +99,9 @@ impl Draft<'_> {
     pub(super) fn cancel(&mut self, id: TaskId) -> Ruling {
         let task = self.unfinished(id)?;
         if task.is_past_recall() {
-            let target = task.target().map_or("its target", |target| target);
-            refuse!("it is too late to cancel {id}: its work is being merged into {target}, or has been");
+            let deed =
+                if task.is_for_remote { "pushed".into() } else { format!("merged into {}", task.upstream_name()) };
+            refuse!("it is too late to cancel {id}: its work is being {deed}, or has been");
         }
         self.finish(id, End::Cancelled, None);
         Ok(())
@@ -124,7 +131,8 @@ impl Draft<'_> {
     }
 
     pub(super) fn clean(&mut self) -> Ruling {
-        for task in self.state.tasks().filter(|task| task.has_ended()).cloned().collect::<Vec<_>>() {
+        let is_over = |task: &&Arc<Task>| task.has_ended() && task.pull_state() != Some(PullState::Open);
+        for task in self.state.tasks().filter(is_over).cloned().collect::<Vec<_>>() {
             if task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
                 self.emit(Event::WorktreeChanged { task: task.id, condition: Condition::Unwanted, note: None });
             }

@@ -2,8 +2,8 @@
 
 use super::{Draft, Ruling, check_text};
 use crate::domain::{
-    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Message, Preparation, Problem, Rejection,
-    Reply, Request, Subject, Task,
+    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Land, Message, Preparation, Problem,
+    Rejection, Reply, Request, Step, Subject, Task,
 };
 use crate::signal::{Kind, Question, Signal};
 
@@ -38,6 +38,9 @@ impl Draft<'_> {
             Subject::Signal(signal) => self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?),
             Subject::Review => self.review(&ask, decision)?,
             Subject::Dispute => self.rule(&ask, decision)?,
+            Subject::Problem(problem) if problem.about == About::PullRequest => {
+                self.take_up_trouble(id, &self.task(ask.task), problem, decision)?
+            }
             Subject::Problem(problem) => self.resolve(&ask, problem, decision)?,
         }
         Ok(())
@@ -47,10 +50,12 @@ impl Draft<'_> {
         let (id, task) = (ask.task, self.task(ask.task));
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
-                let doubt = if task.is_past_recall() {
-                    " Its merge was cut short: `git log` and `git status` show how far it got."
-                } else {
-                    ""
+                let doubt = match task.step() {
+                    Some(Step::Moving(_)) => {
+                        " Its merge was cut short: `git log` and `git status` show how far it got."
+                    }
+                    Some(Step::Pushing(_)) => " Its push was cut short, and may have reached the remote.",
+                    _ => "",
                 };
                 self.finish(id, End::Failed, Some(format!("{}.{doubt} The human ended it: {reason}", problem.summary)));
                 return Ok(());
@@ -68,7 +73,7 @@ impl Draft<'_> {
         let mut go_on = |reason: String| self.go_on(id, Some(ask.id), reason);
         match &problem.about {
             About::Job | About::Conflict if keep && task.landing().is_some() => {
-                self.emit(Event::Accepted { task: id, merge: false, into: None });
+                self.emit(Event::Accepted { task: id, land: Land::Keep, into: None });
                 return Ok(());
             }
             About::Turn => go_on(format!("Your last turn did not finish ({}).", problem.summary)),
@@ -77,7 +82,7 @@ impl Draft<'_> {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Delivered { task: id, delivery: delivery.into() });
             }
-            About::Reply(_) | About::Job => {}
+            About::Reply(_) | About::Job | About::PullRequest => {}
             About::Silence => self.halt(id),
             About::Conflict => {
                 go_on("Your work was accepted, but no longer merged cleanly.".into());
@@ -100,9 +105,7 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
     match decision {
         Decision::Answer(texts) if texts.is_empty() => refuse!("the answer is empty"),
         Decision::Answer(texts) => texts.iter().try_for_each(|text| check_text("answer", text)),
-        Decision::Reject(reason) if reason.is_empty() && ask.subject == Subject::Review && task.has_objections() => {
-            Ok(())
-        }
+        Decision::Reject(reason) if reason.is_empty() && ask.subject.needs_no_reason(task) => Ok(()),
         Decision::Reject(reason) => check_text("reason", reason),
         Decision::Pick(_) if !matches!(kind, "question" | "dispute") => {
             refuse!("{id} is a {kind}, which has no options to pick")
@@ -110,12 +113,17 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
         Decision::Pick(_) => Ok(()),
         Decision::PickSaying(_, words) if kind == "question" => check_text("message", words),
         Decision::PickSaying(..) => refuse!("{id} is a {kind}; only a question's option takes words"),
-        Decision::Approve(Approval { message, keep, always, prefix: _, agent, model, permissions, prompt, caps }) => {
+        Decision::Approve(approval) => {
+            let Approval { message, keep, always, agent, model, permissions, prompt, caps, .. } = approval;
+            let is_for_review = approval.pull_request || approval.commit_message.is_some();
             let edits =
                 agent.is_some() || model.is_some() || permissions.is_some() || prompt.is_some() || !caps.is_empty();
             let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == "review";
             match () {
                 () if *keep && !merges => refuse!("{id} is a {kind}; only a review has a branch to keep"),
+                () if is_for_review && kind != "review" => {
+                    refuse!("{id} is a {kind}; only a review has a commit message or becomes a pull request")
+                }
                 () if *always && kind != "permission" => {
                     refuse!("{id} is a {kind}; only a permission can be allowed always")
                 }

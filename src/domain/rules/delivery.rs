@@ -1,7 +1,10 @@
 //! Delivered work, from its evidence through its review to its acceptance.
 
-use super::{Draft, Ruling};
-use crate::domain::{About, Ask, Decision, End, Event, Message, Stage, Subject, Tally, Task, TaskId, Verdict, Work};
+use super::{Draft, Ruling, check_text};
+use crate::domain::{
+    About, Approval, Ask, Decision, End, Event, Evidence, Land, Message, Stage, Subject, Tally, Task, TaskId, Verdict,
+    Work, commit_message,
+};
 use crate::signal::Status;
 
 impl Draft<'_> {
@@ -30,11 +33,14 @@ impl Draft<'_> {
             Some(vote) => vote.tally == Some(Tally::Passed),
         };
         // A covered task's warnings go up to the review that covers it.
-        let is_trusted = task.is_covered()
-            || (self.state.under_review(&task).all(|task| task.spec.auto_accept) && task.warnings().is_empty());
-        if sound && unopposed && delivery.status() == Some(Status::Success) && is_trusted {
-            let merge = task.is_covered() || (verdict == Verdict::Verified && self.state.settings_of(&task).merge);
-            self.emit(Event::Accepted { task: id, merge, into: None });
+        let is_left_to_checks = self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.is_taken_back;
+        let is_trusted = task.is_covered() || (is_left_to_checks && task.warnings().is_empty());
+        if sound && task.is_plain_revert() && task.warnings().is_empty() {
+            self.emit(Event::Accepted { task: id, land: Land::Merge, into: None });
+        } else if sound && unopposed && delivery.status() == Some(Status::Success) && is_trusted {
+            let goes_on = task.is_covered() || verdict == Verdict::Verified;
+            let land = if goes_on { self.state.usual_land(&task) } else { Land::Keep };
+            self.emit(Event::Accepted { task: id, land, into: None });
         } else {
             self.raise(id, Subject::Review);
         }
@@ -51,15 +57,7 @@ impl Draft<'_> {
             {
                 self.finish(id, End::Failed, Some("It reported failure, and nothing was merged.".into()));
             }
-            Decision::Approve(approval) => {
-                if approval.keep && task.is_covered() {
-                    refuse!(
-                        "the work of {id} goes only to its parent's or its plan's branch, which has a review of its own"
-                    );
-                }
-                let merge = task.is_covered() || (!approval.keep && self.state.settings_of(&task).merge);
-                self.emit(Event::Accepted { task: id, merge, into: None });
-            }
+            Decision::Approve(approval) => self.accept(&task, &approval)?,
             Decision::Reject(reason) => {
                 self.recall(id, false);
                 let comments =
@@ -77,6 +75,46 @@ impl Draft<'_> {
         Ok(())
     }
 
+    fn accept(&mut self, task: &Task, Approval { keep, pull_request, commit_message, .. }: &Approval) -> Ruling {
+        let id = task.id;
+        let land = match (keep, pull_request) {
+            (false, false) => self.state.usual_land(task),
+            _ if task.is_covered() => refuse!(
+                "the work of {id} goes only to its parent's or its plan's branch, which has a review of its own"
+            ),
+            (true, _) => Land::Keep,
+            (false, true) if task.can_be_pushed() => Land::PullRequest,
+            (false, true) if task.worktree().is_none() => refuse!("{id} works in place, so it has no branch to push"),
+            (false, true) => refuse!("{id} started from no branch, so there is none to open a pull request for"),
+        };
+        if let Some(message) = commit_message {
+            self.set_message(task, message)?;
+        }
+        self.emit(Event::Accepted { task: id, land, into: None });
+        Ok(())
+    }
+
+    /// A message that the commit-msg hook has refused is judged again.
+    pub(super) fn reword(&mut self, id: TaskId, message: &str) -> Ruling {
+        let task = self.unfinished(id)?;
+        if !self.state.asks_of(&task).any(|ask| ask.subject == Subject::Review) {
+            refuse!("only work in review has its message edited, and {id} is {}", self.state.state_of(&task));
+        }
+        self.set_message(&task, message)?;
+        let was_refused = task.evidence().is_some_and(Evidence::refuses_message);
+        if was_refused && task.turn.is_none() && !self.state.is_stopped(&task) { self.recheck(id) } else { Ok(()) }
+    }
+
+    fn set_message(&mut self, task: &Task, message: &str) -> Ruling {
+        if task.worktree().is_none() {
+            refuse!("{} works in place, so bgsup makes no commit of it", task.id);
+        }
+        let message = commit_message::tidy(message);
+        check_text("commit message", &message)?;
+        self.emit(Event::Reworded { task: task.id, message });
+        Ok(())
+    }
+
     /// Takes a delivery back, with its review and its vote.
     pub(super) fn recall(&mut self, id: TaskId, retry: bool) {
         if self.task(id).delivery().is_some() {
@@ -91,7 +129,7 @@ impl Draft<'_> {
         self.emit(Event::Outdated { task: id });
     }
 
-    fn drop_review(&mut self, id: TaskId) {
+    pub(super) fn drop_review(&mut self, id: TaskId) {
         self.withdraw(id, "the work has changed", is_about_work);
         self.dismiss_reviewers(id, "The work that it was to review has changed.");
     }

@@ -14,15 +14,25 @@ impl Draft<'_> {
                 self.tell_if_restored(id, &workspace);
                 Event::Building { task: id, workspace }
             }
-            (Some(Job::Prepare | Job::Inspect), Milestone::CatchingUp(catch_up)) => {
+            (Some(Job::Prepare | Job::Inspect | Job::Rewind), Milestone::CatchingUp(catch_up)) => {
                 Event::CatchingUp { task: id, catch_up }
             }
-            (Some(Job::Prepare | Job::Inspect), Milestone::Ready(setup)) => Event::WorktreeReady { task: id, setup },
+            (Some(Job::Prepare | Job::Inspect | Job::Rewind), Milestone::Ready(setup)) => {
+                Event::WorktreeReady { task: id, setup }
+            }
             (Some(Job::Tidy), Milestone::Discarding { keep_branch, note }) => {
                 Event::WorktreeChanged { task: id, condition: Condition::Discarded { keep_branch }, note }
             }
             (Some(Job::Land), Milestone::Moving(step)) => Event::Stepped { task: id, step: Step::Moving(step) },
-            (Some(Job::Land), Milestone::NotMoved) => Event::Stepped { task: id, step: Step::Queued },
+            (Some(Job::Push), Milestone::Pushing(push)) => Event::Stepped { task: id, step: Step::Pushing(push) },
+            (Some(Job::Land | Job::Push), Milestone::NotMoved) => Event::Stepped { task: id, step: Step::Queued },
+            (Some(Job::Push), Milestone::PullRequest(pull_request)) => {
+                Event::PullRequestChanged { task: id, pull_request }
+            }
+            (Some(Job::Inspect), Milestone::Rewriting(message)) => {
+                self.rewriting(id, message);
+                return Ok(());
+            }
             _ => refuse!("{id} no longer has that job"),
         };
         self.emit(event);
@@ -36,10 +46,13 @@ impl Draft<'_> {
             (Job::Prepare, Finished::Prepared(prepared)) => self.prepared(id, prepared),
             (Job::Checkpoint, Finished::Checkpointed(saved)) => self.checkpointed(id, saved),
             (Job::Inspect, Finished::Inspected(evidence)) => self.inspected(id, evidence),
-            (Job::Land, Finished::Unchecked) => self.emit(Event::Stepped { task: id, step: Step::Checking }),
-            (Job::Land, Finished::Landed(merge)) => self.landed(&task, merge),
-            (Job::Inspect | Job::Land, Finished::Stale) => self.outdate(id),
-            (Job::Inspect | Job::Land, Finished::Conflicted(files)) => self.conflicted(&task, &files),
+            (Job::Land | Job::Push, Finished::Unchecked) => {
+                self.emit(Event::Stepped { task: id, step: Step::Checking })
+            }
+            (Job::Land | Job::Push, Finished::Landed(merge)) => self.landed(&task, merge),
+            (Job::Inspect | Job::Land | Job::Push, Finished::Stale) => self.outdate(id),
+            (Job::Inspect | Job::Land | Job::Push, Finished::Conflicted(files)) => self.conflicted(&task, &files),
+            (Job::Rewind, Finished::Rewound(saved)) => self.rewound(&task, &saved),
             (Job::Tidy, Finished::Tidied) => self.emit(Event::Tidied { task: id }),
             (Job::Tidy, Finished::Left(why)) => {
                 self.emit(Event::WorktreeChanged { task: id, condition: Condition::Ready, note: Some(why) })

@@ -1,7 +1,9 @@
 //! Accepted work, from its target's queue to its end.
 
 use super::{Draft, Ruling};
-use crate::domain::{About, BranchName, Cause, Condition, End, Event, Evidence, Merge, Message, Step, Task, TaskId};
+use crate::domain::{
+    About, BranchName, Cause, Condition, End, Event, Evidence, Land, Merge, Message, PullState, Step, Task, TaskId,
+};
 
 impl Draft<'_> {
     /// Puts a kept branch in its target's queue.
@@ -15,24 +17,40 @@ impl Draft<'_> {
             (Some(End::Done), None) if task.is_covered() => {
                 refuse!("the work of {id} is part of its parent's or its plan's")
             }
-            (Some(End::Done), None) => self.emit(Event::Accepted { task: id, merge: true, into }),
+            (Some(End::Done), None) if let Some(state @ (PullState::Open | PullState::Merged)) = task.pull_state() => {
+                refuse!("the work of {id} is in a pull request, which is {state}")
+            }
+            (Some(End::Done), None) => self.emit(Event::Accepted { task: id, land: Land::Merge, into }),
             _ => refuse!("only accepted work is merged, and {id} is {}", self.state.state_of(&task)),
         }
         Ok(())
     }
 
     /// Accepted work keeps its place in the queue, unless it fails in a way that it was not accepted in spite of.
-    pub(super) fn inspected(&mut self, id: TaskId, evidence: Evidence) {
+    pub(super) fn inspected(&mut self, id: TaskId, mut evidence: Evidence) {
         let task = self.task(id);
-        let fails_anew = task.landing().is_some_and(|landing| landing.new_failures(&evidence.findings).count() > 0);
+        if task.spec.auto_accept || self.state.hook_notice.is_some_and(|other| other != id) {
+            evidence.findings.retain(|finding| !finding.is_hook_notice());
+        }
+        let fails_anew = task.landing().is_some_and(|landing| landing.is_contradicted_by(&evidence));
         self.emit(Event::Inspected { task: id, evidence: evidence.into() });
         if fails_anew {
             self.emit(Event::Returned { task: id });
         }
     }
 
+    /// What a hook rewrites has to be reviewed, so it takes an acceptance back.
+    pub(super) fn rewriting(&mut self, id: TaskId, message: Option<String>) {
+        if self.task(id).landing().is_some() {
+            self.emit(Event::Rechecking { task: id });
+        }
+        if let Some(message) = message {
+            self.emit(Event::Reworded { task: id, message });
+        }
+    }
+
     pub(super) fn conflicted(&mut self, task: &Task, files: &[String]) {
-        let summary = format!("The work conflicts with {}", task.target().map_or("its target", |target| target));
+        let summary = format!("The work conflicts with {}", task.upstream_name());
         self.problem(task.id, Cause::Conflict, About::Conflict, summary, files.join("\n"));
     }
 

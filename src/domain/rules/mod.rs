@@ -22,7 +22,9 @@ mod landing;
 mod live;
 mod note;
 mod outside;
+mod pull_request;
 mod queue;
+mod take_back;
 mod turn;
 mod voting;
 
@@ -84,6 +86,9 @@ impl Draft<'_> {
             (_, Command::ResumeAll) => self.hold(false),
             (_, Command::Merge { task, into }) => self.merge(task, into),
             (_, Command::Recheck(task)) => self.recheck(task),
+            (_, Command::Reword(task, message)) => self.reword(task, &message),
+            (_, Command::Undo(task)) => self.undo(task),
+            (_, Command::Rewind { task, turn }) => self.rewind(task, turn),
             (_, Command::Comment { task, place, text }) => self.comment(task, place, text),
             (_, Command::EditComment(task, comment, text)) => self.edit_comment(task, comment, text),
             (_, Command::DeleteComment(task, comment)) => self.delete_comment(task, comment),
@@ -118,6 +123,7 @@ impl Draft<'_> {
             Observation::TurnEnded(task, end) => self.end_turn(self.running(task)?.id, end),
             Observation::Reached(task, milestone) => self.milestone(task, milestone)?,
             Observation::Finished(task, finished) => self.job_finished(task, finished)?,
+            Observation::Sighted(task, sighting) => self.sighted(task, sighting)?,
         }
         Ok(())
     }

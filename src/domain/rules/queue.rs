@@ -75,7 +75,7 @@ impl Draft<'_> {
         for child in dependants.map(|child| child.id).collect::<Vec<_>>() {
             self.finish(child, End::Cancelled, Some(format!("Cancelled with {id}.")));
         }
-        if end == End::Done && !task.was_accepted && !task.is_reviewer() {
+        if end == End::Done && !task.was_accepted && !task.is_reviewer() && !task.is_plain_revert() {
             self.reward(id, Credit::Completion);
             if let Some(parent) = task.spec.parent() {
                 self.reward(parent, Credit::Supervision);
@@ -86,6 +86,7 @@ impl Draft<'_> {
                 task.delivery().iter().map(|delivery| delivery.digest()).chain(reason).collect::<Vec<_>>().join("\n");
             self.tell(parent, None, Message::ChildEnded { child: id, title: task.spec.title.clone(), end, report });
         }
+        self.reopen_undone(&task);
         let plan = task.plan().and_then(|plan| self.state.plans.get(&plan)).filter(|plan| !plan.closing);
         let plan = plan.filter(|plan| plan.steps.iter().all(|step| self.state.task(*step).has_ended()));
         if let Some(last) = plan.and_then(|plan| plan.last_done) {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 
 use super::jobs::Jobs;
-use super::{REPORT, World, spec};
+use super::{PULL_REQUEST, REPORT, World, spec};
 use crate::domain::*;
 use crate::signal::{self, Priority};
 
@@ -74,7 +74,9 @@ impl Chaos {
         let state = self.world.state.clone();
         let recent =
             self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
-        let command = match self.rng.u8(..160) {
+        let command = match self.rng.u8(..166) {
+            160 | 161 => self.second_thought(recent),
+            162 | 163 => return self.hear_from_forge(),
             0..25 | 102.. => return self.work(false),
             99 => self.annotation(recent),
             100 => Command::Recheck(recent),
@@ -88,7 +90,8 @@ impl Chaos {
             60..76 => {
                 let Some(ask) = self.pick(state.open_asks().chain(state.asks().next_back())) else { return };
                 let always = self.rng.bool() && ask.subject.is_live();
-                let approval = Decision::Approve(Approval { always, ..Approval::default() });
+                let pull_request = ask.subject == Subject::Review && self.rng.u8(..3) == 0;
+                let approval = Decision::Approve(Approval { always, pull_request, ..Approval::default() });
                 let decisions = [
                     approval.clone(),
                     approval,
@@ -153,6 +156,28 @@ impl Chaos {
             2 => Command::MarkRead { task, path: place.path, version: Some("one".into()) },
             _ => Command::Comment { task, place, text: "Round it".into() },
         }
+    }
+
+    fn second_thought(&mut self, task: TaskId) -> Command {
+        let merged = self.world.state.tasks().rev().find(|task| task.merged().is_some()).map_or(task, |task| task.id);
+        match self.rng.u8(..4) {
+            0 => Command::Undo(merged),
+            1 => Command::Reword(task, "feat: round it".into()),
+            _ => Command::Rewind { task, turn: self.rng.u32(1..3) },
+        }
+    }
+
+    fn hear_from_forge(&mut self) {
+        let state = self.world.state.clone();
+        let Some(task) = self.pick(state.watched()) else { return };
+        let trouble = Trouble { key: self.rng.u8(..4).to_string(), summary: "CI failed".into(), detail: REPORT.into() };
+        let (state, troubles) = match self.rng.u8(..6) {
+            0 => (PullState::Merged, Vec::new()),
+            1 => (PullState::Open, Vec::new()),
+            _ => (PullState::Open, vec![trouble]),
+        };
+        let sighting = Sighting { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_settled: true };
+        let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Sighted(task.id, sighting)));
     }
 
     fn visit(&mut self, task: TaskId) {
@@ -264,7 +289,12 @@ impl Chaos {
         }
         for ask in state.open_asks() {
             let task = state.task(ask.task);
-            assert!(task.end().is_none() && (!ask.subject.is_live() || task.turn.is_some()), "{ask:?} is left over");
+            let is_of_forge = ask.subject.about() == Some(&About::PullRequest);
+            assert!(!is_of_forge || task.pull_state() == Some(PullState::Open), "{ask:?} outlives its pull request");
+            assert!(
+                task.has_ended() == is_of_forge && (!ask.subject.is_live() || task.turn.is_some()),
+                "{ask:?} is left over"
+            );
             if ask.subject == Subject::Review {
                 assert!(
                     task.evidence().is_some() && state.awaited(task).next().is_none(),
@@ -282,6 +312,7 @@ impl Chaos {
             let is_whole = task.worktree().is_none_or(|worktree| worktree.condition == Condition::Ready);
             let has_begun = task.turn.is_some() && !task.has_ended();
             assert!(is_whole || !has_begun, "an agent has a worktree that is not whole: {task:?}");
+            assert!(task.rewind.is_none() || task.turn.is_none(), "an agent works while it is rewound: {task:?}");
             let parent = task.spec.parent().map(|parent| state.task(parent));
             assert!(
                 parent.is_none_or(|parent| task.spec.permissions <= parent.spec.permissions
@@ -363,6 +394,11 @@ impl Chaos {
                     let is_unseen = record.actor == Actor::Supervisor && !task.is_covered();
                     assert!(!is_unseen || task.warnings().is_empty(), "{} was accepted with a warning", task.id);
                     accepted.insert(task.id);
+                }
+                Event::Stepped { task, step: Step::Pushing(_) } => {
+                    let task = replayed.task(*task);
+                    let landing = task.landing().expect("nothing is pushed unaccepted");
+                    assert!(landing.land == Land::PullRequest && !landing.is_contradicted_by(task.evidence().unwrap()));
                 }
                 Event::Stepped { task, step: Step::Moving(step) } => {
                     let task = replayed.task(*task);

@@ -56,12 +56,14 @@ impl Jobs {
                 }
                 return;
             }
-            (Job::Turn | Job::Inspect, 1) => Next::Finish(Finished::Lost),
-            (Job::Turn | Job::Prepare | Job::Inspect | Job::Land, 0) => Next::Finish(Finished::Failed {
-                cause: Cause::Setup,
-                summary: "Broken".into(),
-                evidence: String::new(),
-            }),
+            (Job::Turn | Job::Inspect | Job::Rewind, 1) => Next::Finish(Finished::Lost),
+            (Job::Turn | Job::Prepare | Job::Inspect | Job::Land | Job::Push | Job::Rewind, 0) => {
+                Next::Finish(Finished::Failed {
+                    cause: Cause::Setup,
+                    summary: "Broken".into(),
+                    evidence: String::new(),
+                })
+            }
             (Job::Prepare, _) => self.prepare(world, &task),
             (Job::Checkpoint, _) => {
                 let checkpoint = Some(Checkpoint { commit: self.commit(), tip: None });
@@ -69,6 +71,11 @@ impl Jobs {
             }
             (Job::Inspect, _) => self.inspect(&task, luck),
             (Job::Land, _) => self.land(&task, luck),
+            (Job::Push, _) => self.push(&task, luck),
+            (Job::Rewind, _) if task.worktree().is_some_and(|worktree| worktree.condition != Condition::Ready) => {
+                Next::Record(Milestone::Ready(None))
+            }
+            (Job::Rewind, _) => Next::Finish(Finished::Rewound("refs/saved".into())),
             (Job::Tidy, _) => match task.worktree().map(|worktree| &worktree.condition) {
                 Some(Condition::Unwanted) if luck < 3 => Next::Finish(Finished::Left("It has changes".into())),
                 Some(Condition::Unwanted) => Next::Record(Milestone::Discarding { keep_branch: false, note: None }),
@@ -117,6 +124,7 @@ impl Jobs {
                 let catch_up = CatchUp { step, tree: "tree".into(), base: self.commit(), conflicted: Vec::new() };
                 Next::Record(Milestone::CatchingUp(catch_up))
             }
+            (Some(Condition::Ready), 10) => Next::Record(Milestone::Rewriting(Some("fix: it".into()))),
             (_, 13) if is_again => Next::Finish(Finished::Stale),
             _ => {
                 let mut evidence = World::evidence(vec![Finding::new(Test::Check, "test", Some(luck > 4), "")]);
@@ -126,6 +134,20 @@ impl Jobs {
                 }
                 Next::Finish(Finished::Inspected(evidence))
             }
+        }
+    }
+
+    fn push(&mut self, task: &Task, luck: u8) -> Next {
+        match (task.step(), luck) {
+            (Some(Step::Pushing(push)), _) if task.pull_request.as_ref().is_some_and(|known| known.head == push.to) => {
+                Next::Finish(Finished::Landed(Merge { remark: "Opened".into(), ..Merge::default() }))
+            }
+            (Some(Step::Pushing(_)), 1) => Next::Record(Milestone::NotMoved),
+            (Some(Step::Pushing(push)), _) => Next::Record(Milestone::PullRequest(World::pull_request(push))),
+            (_, 1) => Next::Finish(Finished::Stale),
+            (_, 2) => Next::Finish(Finished::Conflicted(vec!["a".into()])),
+            (_, 3..6) => Next::Finish(Finished::Unchecked),
+            _ => Next::Record(Milestone::Pushing(Push { branch: "work".into(), from: None, to: self.commit() })),
         }
     }
 

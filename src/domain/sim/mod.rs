@@ -20,6 +20,8 @@ pub struct World {
 
 pub const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: Done\n[/COMPLETION_REPORT]\n";
 
+pub const PULL_REQUEST: &str = "https://github.com/acme/shop/pull/7";
+
 pub fn spec(agent: &str, prompt: &str) -> Spec {
     Spec {
         agent: agent.into(),
@@ -143,6 +145,17 @@ impl World {
     #[track_caller]
     pub fn inspect(&mut self, task: TaskId, findings: Vec<Finding>) {
         self.finish(task, Finished::Inspected(World::evidence(findings)));
+    }
+
+    pub fn pull_request(push: &Push) -> PullRequest {
+        PullRequest {
+            branch: push.branch.clone(),
+            head: push.to.clone(),
+            url: Some(PULL_REQUEST.into()),
+            state: PullState::Open,
+            ci: None,
+            told: Vec::new(),
+        }
     }
 
     /// The task's first open ask.

@@ -51,7 +51,7 @@ record! {
 
     enum Cause = domain::Cause {
         NoReport, Malformed, Crashed, Interrupted, Stalled, Auth, RateLimit, Budget, Timeout, Limit, Setup, Conflict,
-        Dependency,
+        Dependency, PullRequest,
     }
 
     enum About = domain::About {
@@ -62,6 +62,7 @@ record! {
         Conflict,
         Dependency(task: TaskId),
         Gate(gate: Gate),
+        PullRequest,
     }
 
     enum Gate = domain::Gate { Budget(scope: Scope, measure: Measure), RateLimit(agent: AgentName) }
@@ -77,6 +78,8 @@ record! {
     struct Approval = domain::Approval {
         message: Option<String>,
         keep: bool,
+        #[serde(default)] pull_request: bool,
+        commit_message: Option<String>,
         always: bool,
         prefix: Option<String>,
         agent: Option<String>,
@@ -113,6 +116,9 @@ record! {
         Ruling { author: TaskId, winner: AgentName, position: String, to_author: bool },
         Conflict { files: Vec<String>, with: String },
         Restored {},
+        RecentCommits { subjects: Vec<String> },
+        PullRequest { text: String },
+        Rewound { turn: u32 },
         Human { text: String },
         Note { from: String, text: String, wake: bool, hops: u32 },
         Continue { reason: String },

@@ -8,9 +8,10 @@ use jiff::civil::Date;
 
 use super::ask::{Cause, Comment, Decision, Mail, Malformed, Reply, Rule, Signal, Subject};
 use super::mirror::Shared;
-use super::task::{Caps, End, Scope, Settings, Spec, Start, Usage};
+use super::task::{Caps, End, Land, Scope, Settings, Spec, Start, Usage};
 use super::work::{
-    Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, Step, Tally, Vote, Workspace,
+    Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, PullRequest, Step, Tally, Vote,
+    Workspace,
 };
 use crate::domain::{self, AgentName, AskId, BranchName, CommentId, MailId, TaskId, TreeId};
 
@@ -74,10 +75,16 @@ record! {
         Rechecking { task: TaskId },
         Outdated { task: TaskId },
         Recalled { task: TaskId, retry: bool },
-        Accepted { task: TaskId, merge: bool, into: Option<BranchName> },
+        Accepted { task: TaskId, #[serde(rename = "merge")] land: Land, into: Option<BranchName> },
         Stepped { task: TaskId, step: Step },
         Returned { task: TaskId },
         Landed { task: TaskId, merge: Merge, worktree: Option<Condition> },
+
+        Reworded { task: TaskId, message: String },
+        PullRequestChanged { task: TaskId, pull_request: PullRequest },
+        Undone { task: TaskId },
+        Rewinding { task: TaskId, turn: u32 },
+        Rewound { task: TaskId },
 
         Commented { task: TaskId, comment: Comment },
         Uncommented { task: TaskId, comment: CommentId },

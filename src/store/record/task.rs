@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::mirror::Named;
+use serde::{Deserialize, Serialize};
+
+use super::mirror::{Named, Stored};
 use crate::domain::{self, AgentName, BranchName, CommitId, TaskId, Usd};
 use crate::signal;
 
@@ -49,6 +51,7 @@ record! {
         Child { parent: TaskId, independence: Independence },
         Step { plan: TaskId, name: String, optional: bool },
         Reviewer { author: TaskId },
+        Undo { task: TaskId, commit: CommitId },
     }
 
     enum Independence = signal::Independence { CanProceedParallel, BlocksCurrentWork, Optional }
@@ -73,7 +76,9 @@ record! {
         default_agent: Option<AgentName>,
         max_running: usize,
         #[serde(default = "one")] max_checks: usize,
-        merge: bool,
+        #[serde(rename = "merge")] land: Land,
+        branch: Option<String>,
+        #[serde(default)] commit: CommitSettings,
         #[serde(default = "yes")] mouse: bool,
         stall_after_millis: i64,
         check_timeout_millis: i64,
@@ -85,6 +90,9 @@ record! {
         rewards: Rewards,
         agents: Named<AgentName, Agent>,
     }
+
+    #[derive(Default)]
+    struct CommitSettings = domain::CommitSettings { hooks: Option<bool>, sign: Option<bool> }
 
     struct Delegation = domain::Delegation { max_depth: u32, max_per_root: usize, auto_approve: bool, cost: Usage }
 
@@ -124,6 +132,35 @@ record! {
     enum Measure = domain::Measure { Tokens, InputTokens, OutputTokens, Usd, Time }
 
     enum Scope = domain::Scope { Task(task: TaskId), Agent(name: AgentName), Project }
+}
+
+/// `true` for a merge, `false` for a kept branch, and otherwise a name.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Land {
+    PullRequest,
+    #[serde(untagged)]
+    Merges(bool),
+}
+
+impl Stored for Land {
+    type Domain = domain::Land;
+
+    fn store(land: &domain::Land) -> Land {
+        match land {
+            domain::Land::Merge => Land::Merges(true),
+            domain::Land::Keep => Land::Merges(false),
+            domain::Land::PullRequest => Land::PullRequest,
+        }
+    }
+
+    fn load(self) -> domain::Land {
+        match self {
+            Land::Merges(true) => domain::Land::Merge,
+            Land::Merges(false) => domain::Land::Keep,
+            Land::PullRequest => domain::Land::PullRequest,
+        }
+    }
 }
 
 fn one() -> usize {

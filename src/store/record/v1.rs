@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::task::Land;
 use super::work::{Change, Finding};
 use super::{Body, Stored};
 use crate::domain::{self, BranchName, CommitId, Condition, Isolation, Merge, Span, TaskId, TreeId, Worktree};
@@ -25,7 +26,7 @@ pub enum Event {
     /// `into` served only where the task had no target.
     Accepted {
         task: TaskId,
-        merge: bool,
+        merge: Land,
         into: Option<BranchName>,
     },
     Landed {
@@ -95,7 +96,7 @@ impl Upgrade {
             }
             Body::Old(Event::Accepted { task, merge, into }) => {
                 let has_target = self.worktrees.get(&task) == Some(&true);
-                domain::Event::Accepted { task, merge, into: if has_target { None } else { into } }
+                domain::Event::Accepted { task, land: merge.load(), into: if has_target { None } else { into } }
             }
             Body::Old(Event::Landed { task, landing: Landing { commit, conflicted, removed, remark } }) => {
                 let worktree = removed.then_some(Condition::Removed);

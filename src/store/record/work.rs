@@ -1,4 +1,4 @@
-//! Stored workspaces, evidence, votes and merges.
+//! Stored workspaces, evidence, votes, merges and pull requests.
 
 use std::path::PathBuf;
 
@@ -57,6 +57,7 @@ record! {
         warnings: Vec<Warning>,
         conflicts: Vec<String>,
         keeps_worktree: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")] hooked: Option<String>,
     }
 
     enum Span = domain::Span { Commits { base: CommitId, work: CommitId }, Trees { base: TreeId, work: TreeId } }
@@ -71,15 +72,38 @@ record! {
 
     struct Finding = domain::Finding { test: Test, claim: String, ok: Option<bool>, detail: String }
 
-    enum Test = domain::Test { Deliverable, Check, Section, Scope, Unmentioned, Goal, Step, Ignored, Target }
+    enum Test = domain::Test { Deliverable, Check, Section, Scope, Unmentioned, Goal, Step, Ignored, Target, Hook }
 
     struct Warning = domain::Warning { about: Concern, text: String }
 
     enum Concern = domain::Concern { Overtaken, Files(paths: Vec<String>) }
 
-    enum Step = domain::Step { Queued, Checking, Moving(step: Move), Landed(commit: Option<CommitId>) }
+    enum Step = domain::Step {
+        Queued,
+        Checking,
+        Moving(step: Move),
+        Pushing(push: Push),
+        Landed(commit: Option<CommitId>),
+    }
 
     struct Merge = domain::Merge { commit: Option<CommitId>, conflicted: Vec<String>, remark: String }
+}
+
+record! {
+    struct Push = domain::Push { branch: BranchName, from: Option<CommitId>, to: CommitId }
+
+    struct PullRequest = domain::PullRequest {
+        branch: BranchName,
+        head: CommitId,
+        url: Option<String>,
+        state: PullState,
+        ci: Option<Ci>,
+        told: Vec<String>,
+    }
+
+    enum PullState = domain::PullState { Pushed, Open, Merged, Closed }
+
+    enum Ci = domain::Ci { Running, Passed, Failed }
 }
 
 record! {

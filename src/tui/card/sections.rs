@@ -112,6 +112,10 @@ impl Writer<'_> {
                 Part::Field { label, text } => self.field(label, text),
                 Part::Prose { label, text } => self.labelled(label, |width| markdown::rows(text, width)),
                 Part::Verbatim { label, text } => self.verbatim(label, text),
+                Part::Log { label, text } => {
+                    self.add(Role::Text, wrap::text(label, Style::new(), self.width));
+                    self.log(text);
+                }
                 Part::Diff(diff) => {
                     let rows = diff.lines().flat_map(|line| wrap::code(markdown::diff_line(line), self.width));
                     self.add(Role::Text, rows.collect());
@@ -158,6 +162,11 @@ impl Writer<'_> {
         self.add(Role::Text, wrap::words(vec![verdict(judged), format!("{why} · {facts}").into()].into(), self.width));
     }
 
+    fn log(&mut self, output: &str) {
+        let rows = wrap::text(output, Style::new(), self.width.saturating_sub(4));
+        self.add(Role::Log, wrap::barred(&Span::styled("  │ ", DIM), rows));
+    }
+
     /// Failures come first, each with its output. Whatever may explain them is short, and goes before them.
     fn evidence(&mut self) {
         let findings = &self.ask.findings;
@@ -166,9 +175,7 @@ impl Writer<'_> {
         pressing.sort_by_key(|found| !found.explains_failure());
         for finding in pressing {
             self.add(Role::Text, headline(finding, self.width));
-            let output = finding.detail.split_once('\n').map_or("", |(_, output)| output);
-            let rows = wrap::text(output, Style::new(), self.width.saturating_sub(4));
-            self.add(Role::Log, wrap::barred(&Span::styled("  │ ", DIM), rows));
+            self.log(finding.detail.split_once('\n').map_or("", |(_, output)| output));
         }
         if !others.is_empty() {
             let rank = std::mem::replace(&mut self.rank, Rank::Support);

@@ -9,7 +9,7 @@ use super::message::Call;
 use super::model::Model;
 use super::reader;
 use super::view::Flow;
-use crate::domain::{Approval, AskId, Command, Decision, Rule};
+use crate::domain::{Approval, AskId, Cause, Command, Decision, Rule};
 use crate::text;
 use crate::view::AskView;
 
@@ -18,6 +18,7 @@ pub enum Action {
     Approve,
     Reject,
     Keep,
+    PullRequest,
     Pick,
     Answer,
     Edit,
@@ -31,6 +32,7 @@ pub const VERDICTS: Keymap<Action> = Keymap {
         bind(&["y"], Action::Approve, "Approve, or accept the assumption on screen"),
         bind(&["n"], Action::Reject, "Reject, or send work back with your comments"),
         bind(&["b"], Action::Keep, "Accept, but keep the branch"),
+        bind(&["p"], Action::PullRequest, "Accept, push, and open a pull request"),
     ],
 };
 
@@ -38,7 +40,7 @@ pub const ANSWERS: Keymap<Action> = Keymap {
     title: "Answering",
     bindings: &[
         bind(&["1-9"], Action::Pick, "Pick an option"),
-        bind(&["e"], Action::Edit, "Pick an option and add words, or edit a delegation"),
+        bind(&["e"], Action::Edit, "Pick an option and add words, or edit a delegation or a commit message"),
         bind(&["Enter"], Action::Answer, "Type an answer"),
         bind(&["A"], Action::Always, "Always allow this tool or command"),
     ],
@@ -51,8 +53,20 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
     }
     let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
     match action {
-        Action::Approve if ask.verdict.is_some() => return accept(ask, false, model),
-        Action::Keep if offer.keep => return accept(ask, true, model),
+        Action::Approve if ask.verdict.is_some() => {
+            return accept(ask, offer.approve.as_deref().unwrap_or_default(), Approval::default(), model);
+        }
+        Action::Keep if offer.keep => {
+            return accept(ask, "accept, keep the branch", Approval { keep: true, ..Approval::default() }, model);
+        }
+        Action::PullRequest if offer.pull_request => {
+            let approval = Approval { pull_request: true, ..Approval::default() };
+            return accept(ask, "push it for a pull request", approval, model);
+        }
+        Action::Edit if let Some(message) = ask.commit_message() => return message_box(ask, message, model),
+        Action::Reject if ask.cause == Some(Cause::PullRequest) => {
+            model.call(decision(ask.id, Decision::Reject(String::new()), "leave it", None));
+        }
         Action::Approve
             if ask.questions.len() <= 1
                 && let Some(effect) = &offer.approve =>
@@ -109,9 +123,14 @@ pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
     hints
 }
 
-/// The hint for `b`, which is needed less often than the others.
-pub fn keep_hint(ask: &AskView) -> Vec<Hint> {
-    VERDICTS.hints([(Action::Keep, ask.offer.keep.then_some("keep branch"))])
+/// The hints for the keys that are needed less often.
+pub fn rare_hints(ask: &AskView) -> Vec<Hint> {
+    let is_usual = ask.offer.approve.as_ref().is_some_and(|effect| effect.contains("pull request"));
+    let mut hints =
+        VERDICTS.hints([(Action::PullRequest, (ask.offer.pull_request && !is_usual).then_some("pull request"))]);
+    hints.extend(ANSWERS.hints([(Action::Edit, ask.commit_message().map(|_| "commit message"))]));
+    hints.extend(VERDICTS.hints([(Action::Keep, ask.offer.keep.then_some("keep branch"))]));
+    hints
 }
 
 fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
@@ -124,15 +143,24 @@ fn still_open(id: AskId, model: &Model) -> Result<AskView, String> {
 }
 
 /// Work that is contradicted, or has a warning, takes a second yes.
-fn accept(ask: &AskView, keep: bool, model: &mut Model) -> Flow {
-    let effect = if keep { "accept, keep the branch" } else { ask.offer.approve.as_deref().unwrap_or_default() };
-    let call = decision(ask.id, Decision::Approve(Approval { keep, ..Approval::default() }), effect, None);
+fn accept(ask: &AskView, effect: &str, approval: Approval, model: &mut Model) -> Flow {
+    let call = decision(ask.id, Decision::Approve(approval), effect, None);
     if ask.doubts().is_empty() {
         model.call(call);
         return Flow::Stay;
     }
     model.hold_keys();
     Flow::open(reader::accept_anyway(ask, effect, call))
+}
+
+fn message_box(ask: &AskView, message: &str, model: &mut Model) -> Flow {
+    let task = ask.task;
+    let form = Form::new(format!("The commit message of {task}"), Fields::single(message, ""), move |filled, model| {
+        let command = Command::Reword(task, filled.text()?);
+        model.call(Call::Do { command, said: format!("The commit message of {task} is saved."), draft: filled.draft });
+        Ok(())
+    });
+    form.verb("save").open(format!("commit message for {}", ask.id), model)
 }
 
 fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {

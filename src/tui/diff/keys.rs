@@ -50,7 +50,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["c"], Action::Comment, "Comment on the line or the range"),
         bind(&["f"], Action::CommentOnFile, "Comment on the file"),
         bind(&["v"], Action::Range, "Begin a range"),
-        bind(&["e"], Action::EditComment, "Edit the comment at the cursor"),
+        bind(&["e"], Action::EditComment, "Edit the comment at the cursor, or else the commit message"),
         bind(&["x"], Action::DeleteComment, "Delete the comment at the cursor"),
         bind(&["i"], Action::Extent, "The whole change, or what is new since your last review"),
         bind(&["E"], Action::Editor, "Open the file at this line in your editor"),
@@ -79,7 +79,7 @@ impl Diff {
             && self.query.is_some()
         {
             self.next_match(is_forward, model);
-        } else if let Some(action) = VERDICTS.find(key) {
+        } else if let Some(action) = self.deciding_action(key) {
             match self.ask(model).cloned() {
                 Some(ask) => return decide::act(action, key, &ask, model),
                 None => model.say(format!("There is no review of {} on screen to decide.", self.task)),
@@ -88,6 +88,17 @@ impl Diff {
             return KEYS.find(key).map_or(Flow::Pass, |action| self.act(action, model));
         }
         Flow::Stay
+    }
+
+    /// What a key does to the review as a whole.
+    fn deciding_action(&self, key: &Key) -> Option<decide::Action> {
+        let sheet = self.reading.as_ref().and_then(|reading| reading.sheet());
+        match KEYS.find(key) {
+            Some(Action::EditComment) if sheet.and_then(|sheet| sheet.comment_at_cursor()).is_none() => {
+                Some(decide::Action::Edit)
+            }
+            _ => VERDICTS.find(key),
+        }
     }
 
     pub(super) fn go(&mut self, pane: Pane, motion: Motion) {
@@ -176,9 +187,7 @@ impl Diff {
             (Action::DeleteComment, _) if let Some((_, comment)) = sheet.comment_at_cursor() => {
                 delete(task, comment, model)
             }
-            (Action::EditComment | Action::DeleteComment, _) => {
-                model.say("Put the cursor on one of your unsent comments first.")
-            }
+            (Action::DeleteComment, _) => model.say("Put the cursor on one of your unsent comments first."),
             (Action::Open, Some(Content::Folded)) => sheet.unfold(),
             (Action::Open, _) => sheet.open_context(),
             (Action::Range, _) if sheet.anchor.is_some() => sheet.anchor = None,
@@ -236,6 +245,7 @@ impl Diff {
             hints.extend([Hint::new("] [", "file"), Hint::new("} {", "change")]);
             hints.extend(KEYS.hints([(Action::Range, Some("range")), (Action::Editor, Some("editor"))]));
         }
+        hints.extend(self.ask(model).into_iter().flat_map(decide::rare_hints));
         hints.extend(KEYS.hints([(Action::Close, Some("close"))]));
         hints
     }

@@ -125,7 +125,7 @@ impl Home {
         }
         hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.inbox().nth(1).map(|_| "skip"))]));
         hints.extend(work::KEYS.hints([(work::Action::Recheck, is_behind.then_some("check again"))]));
-        hints.extend(decide::keep_hint(ask));
+        hints.extend(decide::rare_hints(ask));
         hints
     }
 }

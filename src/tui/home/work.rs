@@ -19,6 +19,7 @@ pub enum Action {
     Resume,
     Stop,
     Cancel,
+    Undo,
     Conversation,
     Shell,
     Trail,
@@ -35,6 +36,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["r"], Action::Resume, "Resume the task"),
         bind(&["x"], Action::Stop, "Stop the task"),
         bind(&["X"], Action::Cancel, "Cancel the task, after asking"),
+        bind(&["U"], Action::Undo, "Undo its merge, after asking"),
         bind(&["o"], Action::Conversation, "Open the conversation in the agent's own CLI"),
         bind(&["s"], Action::Shell, "Open a shell in the task's directory"),
         bind(&["t"], Action::Trail, "Papertrail of the task"),
@@ -61,6 +63,8 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
         // The rest change the task, which must not be one that has only just come up.
         _ if model.is_guarding() => {}
         Action::Cancel => return Flow::open(reader::cancel(task)),
+        Action::Undo if task.is_merged() => return Flow::open(reader::undo(task)),
+        Action::Undo => model.say(format!("{id} has no merge to undo.")),
         Action::Recheck => model.recheck(id),
         Action::Resume => model.command(Command::Resume { task: id, agent: None }, format!("{id} is resumed.")),
         Action::Stop => model.command(Command::Stop(id), format!("{id} is paused; r resumes it.")),
@@ -91,6 +95,7 @@ pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {
         (Action::Stop, (is(TaskState::Running) || is(TaskState::Queued)).then_some("stop")),
         (Action::Resume, (is(TaskState::Paused) && !model.board.held).then_some("resume")),
         (Action::Diff, (task.turns > 0 && !is(TaskState::InReview)).then_some("diff")),
+        (Action::Undo, task.is_merged().then_some("undo")),
         (Action::Trail, Some("trail")),
     ])
 }

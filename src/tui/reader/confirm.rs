@@ -46,6 +46,16 @@ pub fn cancel(task: &TaskView) -> Confirm {
     Confirm { title: format!("Cancel {id}?"), page: Page::from_top(lines), verb: "cancel the task", call: Some(call) }
 }
 
+pub fn undo(task: &TaskView) -> Confirm {
+    let (id, target) = (task.id, text::list(&task.target));
+    let lines = vec![
+        Line::styled(task.title.clone(), BOLD),
+        Line::raw(format!("A new commit reverts it on {target}, if the checks pass. Its review then opens again.")),
+    ];
+    let call = Call::Do { command: Command::Undo(id), said: format!("The revert of {id} is queued."), draft: None };
+    Confirm { title: format!("Undo {id}?"), page: Page::from_top(lines), verb: "undo the merge", call: Some(call) }
+}
+
 pub fn accept_anyway(ask: &AskView, effect: &str, call: Call) -> Confirm {
     let doubts = ask.doubts().into_iter().map(|doubt| Line::from(vec![Span::styled("! ", WARN), Span::raw(doubt)]));
     let lines = [Line::styled(format!("y will {effect}, in spite of:"), BOLD)].into_iter().chain(doubts).collect();

@@ -3,7 +3,7 @@
 mod confirm;
 mod pages;
 
-pub use confirm::{accept_anyway, cancel, trust};
+pub use confirm::{accept_anyway, cancel, trust, undo};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;

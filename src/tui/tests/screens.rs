@@ -6,7 +6,7 @@ use std::path::Path;
 use ratatui::style::Color;
 
 use super::desk::Desk;
-use super::worlds::day;
+use super::worlds::{day, team};
 use super::{looking, reviewing};
 use crate::config::Source;
 use crate::domain::sim::World;
@@ -45,6 +45,9 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("search", at("question").press("\x1b\t\t\t/jwt\r/")),
         ("found tasks", at("question").press("/coupons\r")),
         ("history", Desk::new(looking::history()).sized(width, height).press("j")),
+        ("undo", Desk::new(looking::history()).sized(width, height).press("jjU")),
+        ("commit message", Desk::new(team()).sized(width, height).press("e")),
+        ("pull_request", Desk::new(team()).sized(width, height).at("pull_request")),
         ("cancel", at("question").press("X")),
         ("keys and status", at("question").press("?")),
         ("diff", at("review").press("d")),

@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 
-use crate::domain::sim::{REPORT, World, spec};
+use crate::domain::sim::{PULL_REQUEST, REPORT, World, spec};
 use crate::domain::{
-    Cause, Command, Finding, Measure, NewPlan, Observation, Origin, Outcome, Request, SHELL, Spec, TaskId, Test,
-    ToolUse, Usage, Usd,
+    Cause, Ci, Command, Finding, Finished, Land, Measure, Merge, Milestone, NewPlan, Observation, Origin, Outcome,
+    PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, Usage, Usd,
 };
 use crate::view::{Changes, FileChange, FileSide};
 
@@ -14,6 +14,33 @@ pub const BLOCKER: &str = "[STOP_WORK]\ndetails: 東京のサーバーが落ち�
 const DELEGATION: &str = "[DELEGATE_WORK]\ndelegation_reason: It is separate work\nnew_task_description: Update the docs\ncontext_required: The new API is in src/pay.rs\n[/DELEGATE_WORK]";
 const REJECTION: &str =
     "[COMPLETION_REPORT]\nstatus: success\nvote: reject\nreason: No test covers it\n[/COMPLETION_REPORT]";
+
+/// The first task's pull request has failed CI, and the second task is in review with a commit message.
+pub fn team() -> World {
+    let mut world = World::new(|settings| settings.land = Land::PullRequest);
+    let report =
+        REPORT.replace("summary", "commit_message: |\n  fix(cart): round the total\n\n  Cents got lost.\nsummary");
+    let [pushed, _] = ["Cache the prices", "Round the cart's total"].map(|title| {
+        let task = world.queue(spec("claude", title));
+        world.turn(task, &report);
+        world.inspect(
+            task,
+            vec![Finding::new(Test::Hook, "pre-commit", Some(true), "exit status 0; it rewrote src/cart.rs")],
+        );
+        task
+    });
+
+    world.approve(pushed);
+    let push = Push { branch: "agent/cache".into(), from: None, to: "abc".into() };
+    world.observe(Observation::Reached(pushed, Milestone::PullRequest(World::pull_request(&push))));
+    world.finish(pushed, Finished::Landed(Merge::default()));
+    let detail = format!("The check test failed:\n{}test cart ... FAILED", "test other ... ok\n".repeat(38));
+    let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail }];
+    let sighting =
+        Sighting { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_settled: true };
+    world.observe(Observation::Sighted(pushed, sighting));
+    world
+}
 
 /// A working day: an ask of each kind, a running task with a child, and a plan.
 pub fn day() -> World {

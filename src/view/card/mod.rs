@@ -61,6 +61,11 @@ pub enum Part {
         label: String,
         text: String,
     },
+    /// The same, of a text whose end says most.
+    Log {
+        label: String,
+        text: String,
+    },
     Diff(String),
     /// A review's verdict, with these facts beside it.
     Verdict(String),
@@ -92,6 +97,7 @@ pub struct Offer {
     /// A rejection needs no reason, since comments or failed evidence are one.
     pub has_reason: bool,
     pub keep: bool,
+    pub pull_request: bool,
     pub always: Option<Rule>,
     /// For a delegation: the caps that the child would get.
     pub caps: Option<Caps>,
@@ -146,7 +152,7 @@ impl AskView {
 
     /// Whether a yes accepts work, or tries its merge again.
     pub fn leads_to_merge(&self) -> bool {
-        self.verdict.is_some() || self.cause == Some(Cause::Conflict)
+        self.verdict.is_some() || self.cause == Some(Cause::Conflict) || self.offer.keep
     }
 
     /// Why a yes to this review should not be given lightly.
@@ -160,6 +166,10 @@ impl AskView {
                 .push(format!("{} of yours that the agent will never see", text::count(prospects.comments, "comment")));
         }
         doubts
+    }
+
+    pub fn commit_message(&self) -> Option<&str> {
+        self.prospects.as_ref()?.commit_message.as_deref()
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
@@ -218,7 +228,14 @@ impl AskView {
         let headline =
             if problem.cause == Cause::NoReport { "The turn ended without a report." } else { &problem.summary };
         self.lead.push(Part::Warning(headline.into()));
-        self.support.extend(Part::verbatim("Evidence", &problem.evidence));
+        if problem.about == About::PullRequest {
+            // Each trouble is a heading with the lines below it.
+            let troubles =
+                problem.evidence.split("\n\n").map(|trouble| trouble.split_once('\n').unwrap_or((trouble, "")));
+            self.support.extend(troubles.map(|(label, text)| Part::Log { label: label.into(), text: text.into() }));
+        } else {
+            self.support.extend(Part::verbatim("Evidence", &problem.evidence));
+        }
         if let About::Reply(message) = &problem.about {
             self.support.extend(Part::prose("Its last message", &signal::prose(message)));
             // Its last words are often a question, and say more in the inbox than the cause beside them does.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AskView, Fields, Offer, Part, ballots};
-use crate::domain::{BranchName, Change, Comeback, Delivery, Evidence, Task, TaskId, Verdict, Work};
+use crate::domain::{BranchName, Change, Comeback, Delivery, Evidence, Land, Task, TaskId, Test, Verdict, Work};
 use crate::signal::{self, Status};
 use crate::text;
 use crate::view::{Viewer, change};
@@ -22,6 +22,8 @@ pub struct Prospects {
     pub warnings: Vec<String>,
     /// How many of the human's comments are unsent.
     pub comments: usize,
+    /// `None` where no commit is made.
+    pub commit_message: Option<String>,
 }
 
 impl Viewer<'_> {
@@ -35,7 +37,7 @@ impl Viewer<'_> {
         view.findings = evidence.findings.clone();
         view.commit = evidence.commit().cloned();
 
-        view.lead.push(Part::Verdict(describe_size(delivery, evidence)));
+        view.lead.push(Part::Verdict(describe_size(task, delivery, evidence)));
         view.lead.extend(prospects.warnings.iter().cloned().map(Part::Warning));
         view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
         view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
@@ -53,6 +55,14 @@ impl Viewer<'_> {
         };
         let mut fields = report.map(Fields::of).unwrap_or_default();
         view.support.push(Part::field("Task", title));
+        let message = prospects.commit_message.as_deref().unwrap_or_default();
+        let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+        // A message that was only made of the title and the summary is not shown beside them.
+        if !subject.is_empty() && (task.wording.is_written() || subject != task.spec.title.trim_end_matches('.')) {
+            let message = if task.wording.is_written() && !body.is_empty() { message } else { subject };
+            view.support.push(Part::field("Message", message));
+        }
+        fields.take("commit_message");
         view.support.extend(fields.take("summary"));
         if !prospects.overlaps.is_empty() {
             view.support.push(Part::field("Overlaps", self.describe_overlaps(evidence, &prospects.overlaps)));
@@ -85,11 +95,16 @@ impl Viewer<'_> {
             conflicts: outlook.map_or(&evidence.conflicts, |outlook| &outlook.conflicts).clone(),
             overlaps: self.state.overlaps(task),
             comments: task.review.comments.len(),
+            commit_message: task.worktree().map(|_| self.state.commit_message(task)),
             warnings: task.warnings().into_iter().map(|warning| warning.text).collect(),
         }
     }
 
     fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
+        if self.state.usual_land(task) == Land::PullRequest {
+            let open = task.live_pull_request().and_then(|request| request.url.clone());
+            return open.or_else(|| Some(format!("a pull request for {}", prospects.target.as_ref()?)));
+        }
         let target = prospects.target.as_ref()?;
         let (base, work) = task.evidence()?.commits()?;
         let tip =
@@ -123,22 +138,26 @@ impl Viewer<'_> {
     }
 
     fn review_offer(&self, task: &Task, status: Option<Status>, prospects: &Prospects) -> Offer {
-        let merges = self.state.settings_of(task).merge || task.is_covered();
-        let accept = match &prospects.target {
+        let (land, is_pushed) = (self.state.usual_land(task), task.live_pull_request().is_some());
+        let accept = match (land, &prospects.target) {
             _ if status == Some(Status::Failed) => return Offer::new("accept as failed", "", "send back"),
-            Some(target) if merges => format!("accept and merge into {target}"),
+            (Land::PullRequest, _) if is_pushed => "accept and update the pull request".into(),
+            (Land::PullRequest, _) => "accept and open a pull request".into(),
+            (Land::Merge, Some(target)) => format!("accept and merge into {target}"),
             _ if task.worktree().is_some() => "accept, keep the branch".into(),
             _ => "accept".into(),
         };
         Offer {
-            keep: merges && prospects.target.is_some() && !task.is_covered(),
+            keep: !task.is_covered()
+                && (land == Land::PullRequest || (land == Land::Merge && prospects.target.is_some())),
+            pull_request: task.can_be_pushed(),
             ..Offer::new(&accept, "", "send back")
         }
     }
 }
 
 /// How large the change is, and what the agent claims of it.
-fn describe_size(delivery: &Delivery, evidence: &Evidence) -> String {
+fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> String {
     let size = match (&evidence.span, &evidence.changes[..]) {
         (None, _) => "changes not measured".into(),
         (_, []) => "no changes".into(),
@@ -148,6 +167,7 @@ fn describe_size(delivery: &Delivery, evidence: &Evidence) -> String {
         }
     };
     let claim = match (&delivery.report, delivery.status()) {
+        _ if task.is_plain_revert() => "git's own revert".into(),
         (_, Some(status)) => format!("it reports {}", status.to_string().replace('_', " ")),
         (Some(_), None) => "it stopped, saying that it had finished".into(),
         (None, None) => "no report".into(),
@@ -156,7 +176,8 @@ fn describe_size(delivery: &Delivery, evidence: &Evidence) -> String {
 }
 
 fn describe_comeback(task: &Task) -> Option<String> {
-    let target = task.target().map_or("its target", |target| target);
+    let target = task.upstream_name();
+    let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == Test::Hook);
     let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
     let sent_back = match comments {
         0 => "You sent it back".into(),
@@ -175,6 +196,10 @@ fn describe_comeback(task: &Task) -> Option<String> {
         Comeback::Messaged => "The agent has worked on it again, at your word.".into(),
         Comeback::Rechecked => "You had it checked again.".into(),
         Comeback::Changed => "The work changed after its review, so nothing was merged.".into(),
+        Comeback::FailedOnTarget if is_hooks_doing => "It was accepted, and then a hook refused it.".into(),
+        Comeback::Rewritten => "It was accepted, and then a hook rewrote it, so it went nowhere.".into(),
+        Comeback::Undone => "You undid its merge.".into(),
+        Comeback::Rewound(turn) => format!("You rewound it to turn {turn}."),
         Comeback::FailedOnTarget => format!("It was accepted, and then failed with what had landed on {target}."),
         Comeback::Conflicted => format!("It conflicted with {target}, and the agent has seen to that."),
         Comeback::Reworked => "The agent has worked on it again, and has reported anew.".into(),

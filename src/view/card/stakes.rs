@@ -1,7 +1,7 @@
 //! What the state adds to an ask: the child that would start, the sides of a dispute, and a problem's remedy.
 
 use super::{AskView, Offer, Part};
-use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Problem, Subject, Task, Vote};
+use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Land, Problem, Subject, Task, Vote};
 use crate::harness::KnownCli;
 use crate::signal::{Independence, Kind, Question, Signal};
 use crate::text;
@@ -62,7 +62,24 @@ impl Viewer<'_> {
     fn remedy(&self, view: &mut AskView, task: &Task, problem: &Problem) {
         let (id, agent) = (task.id, &task.agent);
         let login = KnownCli::of(&self.state.agent(agent).command).map_or("its login command", |cli| cli.login);
+        let is_being_pushed = task.landing().is_some_and(|landing| landing.land == Land::PullRequest);
         let (approve, remedy) = match (&problem.about, problem.cause) {
+            (About::PullRequest, _) => {
+                let url = task.pull_request.as_ref().and_then(|request| request.url.as_deref());
+                view.lead.push(Part::field("Pull request", url.unwrap_or_default()));
+                view.offer = Offer { has_reason: true, ..Offer::new("have the agent see to it", "add words", "leave it") };
+                return;
+            }
+            (About::Job, Cause::Auth) => (
+                "try again".into(),
+                "Run `gh auth login`, or set GH_TOKEN in your shell, then try again from that shell.".into(),
+            ),
+            (About::Job, _) if is_being_pushed => (
+                "try again".into(),
+                "Mend what is said below, such as your access to the remote, its rules for branches, the `branch` \
+                 setting or your signing key, then try again from a shell where `git push` works."
+                    .into(),
+            ),
             (About::Reply(_), _) if task.is_reviewer() => (
                 "ask again".into(),
                 "Ask again for the vote. If the reviewer is ended, its vote counts for neither side.".into(),
@@ -118,7 +135,9 @@ impl Viewer<'_> {
         view.lead.push(Part::field("Remedy", remedy));
         let answer = if matches!(problem.about, About::Gate(Gate::Budget(..))) { "other amount" } else { "reply" };
         view.offer = Offer {
-            keep: problem.cause == Cause::Conflict && !task.is_covered(),
+            keep: (problem.cause == Cause::Conflict || task.landing().is_some())
+                && !task.is_covered()
+                && !task.is_past_recall(),
             ..Offer::new(&approve, answer, "end it as failed")
         };
     }

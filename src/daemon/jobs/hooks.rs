@@ -1,0 +1,99 @@
+//! Runs the repository's pre-commit and commit-msg hooks on the whole of a task's work, and takes up what they rewrite.
+
+use anyhow::{Context, Result};
+
+use super::command::Exit;
+use super::worker::Worker;
+use crate::domain::{CheckSlot, CommitId, Evidence, Finding, Milestone, Test};
+use crate::git::{Hook, Hooks};
+use crate::harness::Invocation;
+use crate::text;
+use crate::workspace::TaskContext;
+
+/// A formatter fails when it has had to rewrite something, so it gets to see its own result.
+const PRE_COMMIT_RUNS: usize = 2;
+
+pub struct Hooked {
+    pub findings: Vec<Finding>,
+    /// The work is no longer the commit that was looked at.
+    pub has_rewritten: bool,
+}
+
+pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Result<Hooked> {
+    let (base, work) = evidence.commits().context("the work has no commit")?;
+    let (mut findings, mut latest) = (Vec::new(), work.clone());
+    for hook in &hooks.present {
+        worker.set_check_slot(Some(CheckSlot::Held(Some(format!("the {hook} hook"))))).await;
+        let (Exit { output, failure }, rewritten) = match hook {
+            Hook::PreCommit => pre_commit(worker, hooks, base, &mut latest).await?,
+            Hook::CommitMsg => commit_msg(worker, hooks, base, &latest).await?,
+        };
+        let rewrote = if rewritten.is_empty() { rewritten } else { format!("; it rewrote {rewritten}") };
+        let detail = format!("{}{rewrote}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
+        findings.push(Finding::new(Test::Hook, hook.to_string(), Some(failure.is_none()), detail.trim_end()));
+    }
+    Ok(Hooked { findings, has_rewritten: latest != *work })
+}
+
+/// Moves `work` on to what the hook has made of it, and names those files.
+async fn pre_commit(
+    worker: &mut Worker,
+    hooks: &Hooks,
+    base: &CommitId,
+    work: &mut CommitId,
+) -> Result<(Exit, String)> {
+    let (mut files, mut runs) = (indexmap::IndexSet::new(), 0);
+    loop {
+        let exit = worker.run_hook(hooks, Hook::PreCommit, base, work, None).await?;
+        runs += 1;
+        let (from, to) = (base.clone(), work.clone());
+        let rewrite = worker.blocking(move |context| context.rewrite(&from, &to)).await?;
+        worker.blocking(TaskContext::undo_checks).await?;
+
+        let Some(rewrite) = rewrite else { return Ok((exit, text::some_of(files))) };
+        let step = rewrite.step.clone();
+        *work = step.to.clone();
+        files.extend(worker.blocking(move |context| context.files_of(&step)).await?);
+        worker.record(Milestone::Rewriting(None)).await?;
+        worker.catch_up(rewrite).await?;
+        if exit.failure.is_none() || runs == PRE_COMMIT_RUNS {
+            return Ok((exit, text::some_of(files)));
+        }
+    }
+}
+
+async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &CommitId) -> Result<(Exit, String)> {
+    let file = worker.blocking(TaskContext::write_message).await?;
+    let given = worker.blocking(TaskContext::read_message).await?;
+    let exit = worker.run_hook(hooks, Hook::CommitMsg, base, work, file.to_str()).await?;
+    let message = worker.blocking(TaskContext::read_message).await?;
+    worker.blocking(TaskContext::undo_checks).await?;
+
+    if exit.failure.is_some() || message == given || message.is_empty() {
+        return Ok((exit, String::new()));
+    }
+    worker.record(Milestone::Rewriting(Some(message))).await?;
+    Ok((exit, "the commit message".into()))
+}
+
+impl Worker {
+    /// It leaves the work staged, until the checks' leftovers are undone.
+    async fn run_hook(
+        &mut self,
+        hooks: &Hooks,
+        hook: Hook,
+        base: &CommitId,
+        work: &CommitId,
+        argument: Option<&str>,
+    ) -> Result<Exit> {
+        let (base, work) = (base.clone(), work.clone());
+        self.blocking(move |context| context.stage_for_hooks(&base, &work)).await?;
+
+        let (name, folder) = (hook.to_string(), format!("core.hooksPath={}", hooks.dir.display()));
+        let git = ["sh", "-c", "exec git \"$@\" 2>&1", "sh", "-c", &folder, "hook", "run", &name, "--"];
+        let mut invocation = Invocation::of(git.into_iter().chain(argument));
+        // As `git commit -m` does, to tell the hook that no editor will open.
+        invocation.set("GIT_EDITOR", ":");
+        self.watched("hook", &name, invocation).await
+    }
+}

@@ -1,0 +1,75 @@
+//! Pushes accepted work and opens its pull request. Each is recorded, so that a crash repeats neither.
+
+use anyhow::Result;
+
+use super::worker::Worker;
+use crate::daemon::log;
+use crate::domain::{Finished, Merge, Milestone, PullRequest, PullState, Push, Step};
+use crate::workspace::{Impasse, Pushed, Route, TaskContext};
+
+/// `None` if the work is back in the queue, to be planned afresh.
+pub async fn push(worker: &mut Worker) -> Result<Option<Finished>> {
+    let (push, is_again) = match worker.context.task.step().cloned() {
+        Some(Step::Pushing(push)) => (push, true),
+        _ => {
+            notice_if_over(worker).await?;
+            let push = match worker.blocking(TaskContext::plan_push).await? {
+                Route::Push(push) => push,
+                Route::Finished(finished) => return Ok(Some(finished)),
+            };
+            worker.unless_stopped()?;
+            worker.record(Milestone::Pushing(push.clone())).await?;
+            (push, worker.context.task.live_pull_request().is_some())
+        }
+    };
+
+    let result = push_and_open(worker, push, is_again).await;
+    // After any other error it is not known how far it got, and the next try finds out.
+    if result.as_ref().map_or_else(|error| error.is::<Impasse>(), Option::is_none) {
+        worker.record(Milestone::NotMoved).await?;
+    }
+    result
+}
+
+/// A push to the branch of a pull request that has just been merged would go nowhere.
+async fn notice_if_over(worker: &mut Worker) -> Result<()> {
+    match (worker.blocking(TaskContext::look_at_pull_request).await, worker.context.task.pull_request.clone()) {
+        (Ok(Some(sighting)), Some(known)) if sighting.state != PullState::Open => {
+            worker.record(Milestone::PullRequest(PullRequest { state: sighting.state, ..known })).await?;
+        }
+        (Err(error), _) => log(format_args!("{}: cannot look at its pull request: {error:#}", worker.task())),
+        _ => {}
+    }
+    Ok(())
+}
+
+async fn push_and_open(worker: &mut Worker, push: Push, is_again: bool) -> Result<Option<Finished>> {
+    let is_update = push.from.is_some();
+    let Pushed::Done(mut request) = worker.blocking(move |context| context.push(&push)).await? else { return Ok(None) };
+    worker.record_pull_request(&request).await?;
+
+    let was_open = request.state == PullState::Open;
+    if !was_open {
+        request = worker.blocking(move |context| context.open_pull_request(request, is_again)).await?;
+        worker.record_pull_request(&request).await?;
+    }
+    let remark = match (request.state, &request.url) {
+        (PullState::Open, Some(url)) if was_open && is_update => format!("Updated the pull request {url}"),
+        (PullState::Open, Some(url)) => format!("Opened the pull request {url}"),
+        (_, Some(link)) => format!("Pushed to {}. Open its pull request at {link}", request.branch),
+        (_, None) => format!(
+            "Pushed to {}. Its pull request is yours to open: gh is missing, or does not know the forge.",
+            request.branch
+        ),
+    };
+    Ok(Some(Finished::Landed(Merge { remark, ..Merge::default() })))
+}
+
+impl Worker {
+    async fn record_pull_request(&mut self, request: &PullRequest) -> Result<()> {
+        if self.context.task.pull_request.as_ref() == Some(request) {
+            return Ok(());
+        }
+        self.record(Milestone::PullRequest(request.clone())).await
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, has, lacks, until};
 
 /// Like most, it looks only at what is staged.
 const NO_TODO: &str = "! git diff --cached | grep '^+.*TODO' || { echo No TODOs please; exit 1; }";
@@ -71,7 +71,7 @@ fn hooks_that_first_run_for_a_pull_request_push_nothing_when_they_refuse_or_rewr
         assert_eq!(rig.origin("branch --format=%(refname:short)"), "main");
     }
     has(rig.ok("diff t2 --since-review"), &["-a    b\n+a b"]);
-    rig.decide("t2", "review", "approve --pr");
+    rig.decide("t2", "review", "approve");
     assert_eq!(rig.origin("show bgsup/t2-task-number-2:work"), "a b");
 }
 
@@ -114,4 +114,24 @@ fn a_kill_while_a_hook_runs_loses_nothing_and_lands_nothing_of_the_hooks() {
     assert_eq!(rig.wait("t1"), 3);
     rig.decide("t1", "review", "approve");
     assert_eq!((rig.read("work"), rig.git("ls-files")), ("whole\n".into(), "README.md\nwork".into()));
+}
+
+#[test]
+fn a_stop_while_a_hook_runs_puts_the_worktree_back_at_once() {
+    let rig =
+        with_hook("pre-commit", "[ -e $SCRIPTS/began ] && exit; git rm -qf work; touch $SCRIPTS/began; sleep 600");
+    rig.run("", &["echo whole > work; report"]);
+    rig.trace("began");
+    rig.ok("stop t1");
+    until("the work is back", || rig.dir_of("t1").join("work").exists().then_some(()));
+    has(rig.git(&format!("-C '{}' branch --show-current", rig.dir_of("t1").display())), &["bgsup/t1"]);
+}
+
+#[test]
+fn the_agent_can_mend_a_message_of_the_humans_that_the_hook_refuses() {
+    let rig = with_hook("commit-msg", "head -1 $1 | grep -q ^feat:");
+    rig.run("", &["touch work; report 'commit_message: feat: work'", "report 'commit_message: feat: mended'"]);
+    rig.decide("t1", "review", "approve --commit-message Sloppy");
+    rig.decide("t1", "review", "reject");
+    assert_eq!(rig.ask("t1", "review")["commit_message"], "feat: mended");
 }

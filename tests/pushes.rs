@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::accidents::{KILL_ALL, KILL_DAEMON, KILL_GIT};
 use crate::support::terminal::Terminal;
-use crate::support::{Rig, has, until};
+use crate::support::{Rig, has, lacks, until};
 
 const BRANCH: &str = "bgsup/t1-task-number-1";
 
@@ -168,4 +168,78 @@ fn p_pushes_from_the_diff_and_the_row_says_so() {
     let mut tui = Terminal::tui(&rig);
     tui.ready("p pull request").press("d").ready("+ words").press("p").see(&format!("t1: Pushed to {BRANCH}"));
     tui.see("pushed to bgsup/t1");
+}
+
+#[test]
+fn a_follow_up_goes_on_from_a_branch_that_was_rewritten_and_pushes_nothing_that_was_taken_out() {
+    let rig = Rig::new().with_remote();
+    let second = "touch two; report 'deliverables: two' | sed 's/Work of t1/Added two./'";
+    rig.run("", &["touch one unwanted; report", second]);
+    rig.decide("t1", "review", "approve --pr");
+    let force = |script: &str| {
+        rig.sh(&format!(
+            "cd ../teammate; git fetch -q; git checkout -q --detach origin/{BRANCH}; {script}
+             git push -qf origin HEAD:{BRANCH}"
+        ))
+    };
+    rig.teammate("main", "touch elsewhere");
+    force("git rm -q unwanted; git commit -q --amend --no-edit; git rebase -q origin/main");
+    rig.teammate(BRANCH, "touch leak");
+    rig.ok("send t1 More");
+    lacks(&rig.ask("t1", "review")["evidence"], &["not mentioned"]);
+
+    force("git reset -q --hard HEAD~");
+    rig.decide("t1", "review", "approve");
+    assert_eq!(rig.origin(&format!("ls-tree --name-only {BRANCH}")), "README.md\nelsewhere\none\ntwo");
+    assert_eq!(rig.origin(&format!("log --format=%s main..{BRANCH}")), "Added two\nTask number 1");
+}
+
+#[test]
+fn a_follow_up_names_the_branch_that_it_conflicts_with_and_the_unpushed_commit_that_it_holds() {
+    let rig = Rig::new().with_remote();
+    rig.run("", &["touch one; report", "git merge -q --no-edit main; echo ours > one; report"]);
+    rig.decide("t1", "review", "approve --pr");
+    rig.sh("echo mine > private; git add .; git commit -qm Unpushed");
+    rig.ok("send t1 More");
+    has(&rig.ask("t1", "review")["warnings"], &["your unpushed commit", "Unpushed: private"]);
+    rig.teammate(BRANCH, "echo theirs > one");
+    rig.decide("t1", "review", "approve");
+    has(&rig.ask("t1", "conflict")["summary"], &["its pull request's branch"]);
+}
+
+#[test]
+fn a_follow_up_that_was_kept_or_cancelled_says_so_and_can_be_taken_up_again() {
+    let rig = Rig::new().with_remote();
+    rig.run("", &["touch one; report", "touch two; report", "report", "report"]);
+    rig.decide("t1", "review", "approve --pr");
+    rig.ok("send t1 More");
+    rig.decide("t1", "review", "approve --no-merge");
+    has(rig.ok("show t1"), &["is not in the pull request"]);
+
+    rig.ok("send t1 More");
+    rig.ask("t1", "review");
+    rig.ok("cancel t1");
+    has(rig.ok("ls"), &["cancelled", "pushed to"]);
+    rig.ok("send t1 More");
+    rig.decide("t1", "review", "approve");
+    assert_eq!(rig.origin(&format!("ls-tree --name-only {BRANCH}")), "README.md\none\ntwo");
+}
+
+#[test]
+fn a_pull_request_after_a_closed_one_is_worded_for_the_whole_change() {
+    let rig = Rig::new().with_remote();
+    let gh = r#"case "$*" in
+        *create*) echo "$*" >> $SCRIPTS/created; echo https://github.com/o/r/pull/$(wc -l < $SCRIPTS/created);;
+        *pull/1*) [ -e $SCRIPTS/closed ] && echo '{"state": "CLOSED"}';;
+        *) exit 1;;
+    esac"#;
+    rig.program("gh", gh);
+    rig.run("", &["touch one; report 'commit_message: feat: all'", "touch two; report 'commit_message: fix: part'"]);
+    rig.decide("t1", "review", "approve --pr");
+    rig.ok("send t1 More");
+    rig.ask("t1", "review");
+    rig.sh("touch $SCRIPTS/closed");
+    rig.decide("t1", "review", "approve");
+    assert_eq!(rig.origin(&format!("log --format=%s main..{BRANCH}-2")), "feat: all");
+    assert_eq!(rig.trace("created").matches("--title=feat: all").count(), 2);
 }

@@ -15,7 +15,7 @@ fn the_whole_story_by_keys() {
     tui.see("Nothing is running yet");
     tui.press("N").see("[bot]");
     tui.press("Paint it! y or q\t\x1b[C\x1b[C\x1b[C").see("[acp]");
-    tui.press("\r").ready("Which colour?").press("2");
+    tui.press("\r").ready("question from t1").press("2");
     tui.ready("blocker from t1").press("\rIn the shed\r");
     tui.ready("blocks_current_work: t1 waits").press("y");
     tui.ready("│ paint --door").press("y");

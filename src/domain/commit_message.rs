@@ -12,6 +12,8 @@ const WIDTH: usize = 72;
 /// A proposed first line of more characters than this is a paragraph, and no subject.
 const LONGEST_SUBJECT: usize = 120;
 
+const OWN_TRAILERS: [&str; 3] = ["Bgsup-Task:", "Bgsup-Reviewed:", "Bgsup-Taken-In:"];
+
 /// Agents are told to leave their changes uncommitted, and many say that they did.
 static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
     let sentence = r"(?i)(^|[.!?] )(the |all |my )?changes (are|were|remain)( left| still)? (un|not )committed[^.]*\.?";
@@ -24,8 +26,10 @@ static TRAILER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z][\w-]*:
 pub struct Wording {
     /// As the agent proposed it, or as the human or a hook then changed it.
     message: Option<String>,
-    /// No proposal replaces the human's message.
-    is_humans: bool,
+    /// No proposal replaces the human's message, or that of a closed pull request.
+    is_fixed: bool,
+    /// The message that the pull request was opened with. A follow-up's is only about its own commit.
+    opening: Option<String>,
     summary: Option<String>,
     /// The agent is only resolving a conflict, so its next report is not about the change.
     is_resolving: bool,
@@ -45,13 +49,13 @@ impl Wording {
                 self.summary = report.field("summary").map(String::from);
                 let is_filled = |text: &&str| !(text.starts_with('<') && text.ends_with('>') || tidy(text).is_empty());
                 let proposed = report.field("commit_message").filter(is_filled).map(from_proposal);
-                if proposed.is_some() && !self.is_humans {
+                if proposed.is_some() && !self.is_fixed {
                     self.message = proposed;
                 }
             }
             Event::Reworded { message, .. } => {
                 self.message = Some(message.clone());
-                self.is_humans |= *actor == Actor::Human;
+                self.is_fixed |= *actor == Actor::Human;
             }
             Event::PreparationNeeded { preparation: Preparation::CatchUp, .. } => {
                 self.is_resolving = self.summary.is_some() || self.message.is_some();
@@ -59,8 +63,22 @@ impl Wording {
             Event::Mailed { mail, .. } if matches!(*mail.message, Message::Human { .. }) => self.is_resolving = false,
             // What it proposed was about its own step.
             Event::PlanClosing { .. } => *self = Wording { summary: self.summary.take(), ..Wording::default() },
-            Event::Reopened { .. } => *self = Wording::default(),
+            Event::Reopened { .. } => *self = Wording { opening: self.opening.take(), ..Wording::default() },
+            // The agent is told of the refusal, so it has to be able to mend the message.
+            Event::Inspected { evidence, .. } if evidence.refuses_message() => self.is_fixed = false,
             _ => {}
+        }
+    }
+
+    pub(super) fn open_pull_request(&mut self) {
+        self.opening = self.message.clone();
+    }
+
+    /// After a pull request is closed, the next one holds the whole change again.
+    pub(super) fn start_over(&mut self) {
+        if !self.is_fixed {
+            self.message = self.opening.clone();
+            self.is_fixed = true;
         }
     }
 }
@@ -71,11 +89,15 @@ impl State {
         if let Some(message) = &task.wording.message {
             return message.clone();
         }
+        let summary = self.summary_of_change(task);
         let title = match self.closed_plan(task) {
+            _ if task.follows_up_pull_request() && !summary.is_empty() => text::one_line(&summary, 1000),
             Some(plan) => format!("Plan {}", plan.name),
             None => whole_title(task),
         };
-        tidy(&format!("{}\n\n{}", subject(&title), wrap(&self.summary_of_change(task))))
+        let subject = subject(&title);
+        let is_all_said = subject == summary.trim_end_matches('.');
+        tidy(&if is_all_said { subject } else { format!("{subject}\n\n{}", wrap(&summary)) })
     }
 
     /// What the reports under a task's review say that it does.
@@ -131,11 +153,13 @@ fn from_proposal(proposal: &str) -> String {
     }
 }
 
-/// Without control characters, space at the ends, or anything that could pass for one of bgsup's trailers.
+/// Without control characters, space at the ends, runs of blank lines, or what could pass for our trailers.
 pub fn tidy(message: &str) -> String {
     let message = text::clean(message);
-    let is_ours = |line: &str| ["Bgsup-Task:", "Bgsup-Reviewed:"].iter().any(|key| line.trim_start().starts_with(key));
-    message.lines().filter(|line| !is_ours(line)).map(str::trim_end).collect::<Vec<_>>().join("\n").trim().into()
+    let is_ours = |line: &str| OWN_TRAILERS.iter().any(|key| line.trim_start().starts_with(key));
+    let mut lines: Vec<_> = message.lines().filter(|line| !is_ours(line)).map(str::trim_end).collect();
+    lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
+    lines.join("\n").trim().into()
 }
 
 /// Git reads trailers only in the last paragraph, so this one joins any that are there.

@@ -97,10 +97,18 @@ impl Task {
 
     /// Whether the last of its work is on its target, here or on the forge.
     pub fn is_merged_anywhere(&self) -> bool {
-        let was_pushed =
-            matches!(self.stage.reached(), Stage::Landing(_, landing) if landing.land == Land::PullRequest);
-        self.merged().is_some()
-            || (was_pushed && self.end() == Some(End::Done) && self.pull_state() == Some(PullState::Merged))
+        self.merged().is_some() || (self.ended_pushed() && self.pull_state() == Some(PullState::Merged))
+    }
+
+    /// Whether the last of its work went into its pull request, as opposed to being kept or cancelled.
+    pub fn ended_pushed(&self) -> bool {
+        let was_to_be = matches!(self.stage.reached(), Stage::Landing(_, landing) if landing.land == Land::PullRequest);
+        was_to_be && self.end() == Some(End::Done)
+    }
+
+    /// Whether it has been taken up again, to add to its pull request.
+    pub fn follows_up_pull_request(&self) -> bool {
+        self.was_accepted && self.live_pull_request().is_some()
     }
 
     /// Whether it has a branch of its own, and something on a remote that this could be proposed for.
@@ -110,6 +118,11 @@ impl Task {
     }
 
     /// What its work catches up with, as people would call it.
+    pub fn followed_name(&self) -> String {
+        self.live_pull_request().map_or_else(|| self.upstream_name(), |_| "its pull request's branch".into())
+    }
+
+    /// What its work is for, as people would call it.
     pub fn upstream_name(&self) -> String {
         match (self.target(), &self.spec.place.base) {
             (Some(target), _) if self.is_for_remote => format!("the remote's {target}"),
@@ -124,7 +137,7 @@ impl State {
     pub fn usual_land(&self, task: &Task) -> Land {
         match self.settings_of(task).land {
             _ if task.is_covered() || task.undoes().is_some() => Land::Merge,
-            _ if task.is_for_remote && task.pull_request.is_some() => Land::PullRequest,
+            _ if task.is_for_remote => Land::PullRequest,
             Land::PullRequest if !task.can_be_pushed() => Land::Merge,
             land => land,
         }
@@ -134,7 +147,7 @@ impl State {
     pub fn runs_hooks(&self, task: &Task) -> bool {
         let is_for_pull_request = match task.landing() {
             Some(landing) => landing.land == Land::PullRequest,
-            None => task.is_for_remote || self.usual_land(task) == Land::PullRequest,
+            None => self.usual_land(task) == Land::PullRequest,
         };
         task.makes_a_commit() && self.settings_of(task).commit.hooks.unwrap_or(is_for_pull_request)
     }

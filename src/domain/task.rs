@@ -155,6 +155,9 @@ pub enum Holder {
 }
 
 impl Task {
+    /// How the remark on a rewind begins. A later rewind outdates it.
+    pub const REWOUND: &str = "Its files were put back";
+
     pub fn new(id: TaskId, spec: Arc<Spec>, project_file: Arc<str>, at: Timestamp) -> Task {
         Task {
             id,

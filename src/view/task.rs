@@ -36,6 +36,8 @@ pub struct TaskView {
     /// Its work was last accepted for a pull request.
     pub is_for_remote: bool,
     pub pull_request: Option<PullRequest>,
+    /// The last of its work went into that.
+    pub ended_pushed: bool,
     pub turns: u32,
     pub usage: Usage,
     pub since: Timestamp,
@@ -163,6 +165,7 @@ impl Viewer<'_> {
             commit: task.merged().cloned(),
             pull_request: task.pull_request.clone(),
             is_for_remote: task.is_for_remote,
+            ended_pushed: task.ended_pushed(),
             is_rewinding: task.rewind.is_some(),
             turns: task.turns,
             usage: task.usage,
@@ -282,6 +285,7 @@ impl TaskView {
             commit: None,
             pull_request: None,
             is_for_remote: false,
+            ended_pushed: false,
             is_rewinding: false,
             turns: 0,
             usage: Usage::default(),
@@ -319,13 +323,17 @@ impl TaskView {
     /// How a finished task ended, and by whose word.
     pub fn ending(&self) -> String {
         let by = if self.is_ended_by_human { "by you" } else { "by bgsup" };
-        match (&self.commit, self.state) {
+        let own = match (&self.commit, self.state) {
             (Some(commit), _) => format!("merged as {} {by}", text::head(commit, 7)),
-            (None, TaskState::Done) if let Some(request) = &self.pull_request => request.standing(),
             (None, TaskState::Done) if self.branch.is_some() => format!("kept on its branch {by}"),
             (None, TaskState::Done) => format!("accepted {by}"),
             (None, TaskState::Failed) => format!("failed, ended {by}"),
             (None, state) => format!("{state} {by}"),
+        };
+        match &self.pull_request {
+            Some(request) if self.ended_pushed => request.standing(),
+            Some(request) if self.commit.is_none() => format!("{own}; earlier work: {}", request.standing()),
+            _ => own,
         }
     }
 

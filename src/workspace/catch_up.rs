@@ -6,6 +6,9 @@ use super::TaskContext;
 use super::push::PushedBranch;
 use crate::domain::{CatchUp, CommitId, Move};
 
+/// The trailer of a merge from a pull request's branch: the last commit that bgsup pushed, and the tip that was merged.
+const TAKEN_IN: &str = "Bgsup-Taken-In";
+
 /// How a task's work stands to its target.
 pub enum Position {
     UpToDate,
@@ -27,20 +30,16 @@ impl TaskContext {
     }
 
     fn position_to_upstream(&self, work: &CommitId) -> Result<Position> {
-        let base = self.base_of(work)?;
+        let (base, message) = (self.base_of(work)?, format!("Merge {}", self.task.upstream_name()));
         match self.upstream()? {
-            Some(tip) if tip != base => self.behind(work, &base, &tip, tip.clone()),
+            Some(tip) if tip != base => self.behind(work, &base, &tip, tip.clone(), &message),
             _ => Ok(Position::UpToDate),
         }
     }
 
-    /// Takes in the commits that others have added to the pull request.
+    /// Takes in what others have done to the pull request's branch, which they may also have rebased or cut back.
     fn position_to_pushed(&self, work: &CommitId, PushedBranch { ours, tip }: &PushedBranch) -> Result<Position> {
-        let git = self.git();
-        let taken_in = match git.merge_base(work, tip)? {
-            Some(shared) if git.is_ancestor(ours, &shared)? => shared,
-            _ => ours.clone(),
-        };
+        let (git, taken_in) = (self.git(), self.taken_in(work, ours)?);
         if taken_in == *tip {
             return Ok(Position::UpToDate);
         }
@@ -50,14 +49,32 @@ impl TaskContext {
             Some(theirs) if !git.is_ancestor(&theirs, &base)? => theirs,
             _ => base,
         };
-        self.behind(work, &taken_in, tip, base)
+        let message = format!("Merge {}\n\n{TAKEN_IN}: {ours} {tip}", self.task.followed_name());
+        self.behind(work, &taken_in, tip, base, &message)
+    }
+
+    /// The pull request's branch as the work last saw it. After a forced push, ancestry cannot tell.
+    fn taken_in(&self, work: &CommitId, ours: &CommitId) -> Result<CommitId> {
+        let (wanted, format) =
+            (format!("--grep=^{TAKEN_IN}: {ours} "), format!("--format=%(trailers:key={TAKEN_IN},valueonly)"));
+        let own = format!("{}..{work}", self.worktree()?.start);
+        let newest = ["log", "--no-show-signature", "--topo-order", "--basic-regexp", "-1", &wanted, &format, &own];
+        let trailer = self.git().run(newest)?;
+        Ok(trailer.split_whitespace().nth(1).map_or_else(|| ours.clone(), Into::into))
     }
 
     /// The work with the changes from `since` to `tip`, which is then measured against `base`.
-    fn behind(&self, work: &CommitId, since: &CommitId, tip: &CommitId, base: CommitId) -> Result<Position> {
-        let (git, message) = (self.git(), format!("Merge {}", self.task.upstream_name()));
+    fn behind(
+        &self,
+        work: &CommitId,
+        since: &CommitId,
+        tip: &CommitId,
+        base: CommitId,
+        message: &str,
+    ) -> Result<Position> {
+        let git = self.git();
         let merged = git.merge(since, tip, work)?;
-        let to = git.commit_tree(&merged.tree, &[work, tip], &message)?;
+        let to = git.commit_tree(&merged.tree, &[work, tip], message)?;
         self.hold("catch-up", &to, tip)?;
         let step = Move { from: work.clone(), to };
         Ok(Position::Behind(CatchUp { step, tree: merged.tree, base, conflicted: merged.conflicts }))

@@ -131,6 +131,18 @@ impl TaskContext {
         Ok(findings)
     }
 
+    /// A follow-up's report does not have to speak of what is pushed already.
+    pub(super) fn unmentioned(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Option<Finding>> {
+        let new = match self.pushed_branch()?.zip(evidence.commit()) {
+            Some((pushed, work)) => self.changes(&pushed.tip, work)?,
+            None => evidence.changes.clone(),
+        };
+        let changed = new.iter().map(|change| change.path.as_str());
+        let files = text::some_of(changed.filter(|file| evidence.changes_file(file) && !mentions.covers(file)));
+        let detail = "changed, and not mentioned in the report";
+        Ok((!files.is_empty()).then(|| Finding::new(Test::Unmentioned, files, None, detail)))
+    }
+
     pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
         let children = self.state.children(&self.task).map(|child| &**child);
         let covered = self.state.covered_steps(&self.task).chain(children).chain([&*self.task]);
@@ -151,13 +163,6 @@ impl Mentions {
     /// Whether it is named, or lies in a deliverable.
     pub fn covers(&self, file: &str) -> bool {
         self.names(file) || (self.is_delivered)(file)
-    }
-
-    pub fn unmentioned(&self, evidence: &Evidence) -> Option<Finding> {
-        let changed = evidence.changes.iter().map(|change| change.path.as_str());
-        let files = text::some_of(changed.filter(|file| !self.covers(file)));
-        (!files.is_empty())
-            .then(|| Finding::new(Test::Unmentioned, files, None, "changed, and not mentioned in the report"))
     }
 }
 

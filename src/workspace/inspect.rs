@@ -64,7 +64,7 @@ impl TaskContext {
         findings.extend(self.sections(&files));
         findings.extend(self.steps());
         findings.extend(self.scope(&evidence)?);
-        findings.extend(mentions.unmentioned(&evidence));
+        findings.extend(self.unmentioned(&evidence, &mentions)?);
         findings.extend(self.goals());
         findings.extend(self.hook_notice()?);
         evidence.findings = findings;
@@ -162,7 +162,7 @@ impl TaskContext {
         let subjects = self.subjects(before, after)?;
         let count = text::count(subjects.len(), "commit");
         let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
-        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, self.task.upstream_name(), None, detail)))
+        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, self.task.followed_name(), None, detail)))
     }
 
     /// Records the workspace's tree as the checks have left it.

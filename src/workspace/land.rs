@@ -164,6 +164,8 @@ impl TaskContext {
             format!(
                 "It has no branch to go back to, so it is kept on {branch}; `bgsup merge {id}` merges it into the branch that you are on."
             )
+        } else if self.task.live_pull_request().is_some() {
+            format!("This work is kept on {branch}, and is not in the pull request; a follow-up takes it along.")
         } else {
             format!("The work is kept on {branch}; `bgsup merge {id}` merges it.")
         };

@@ -77,7 +77,9 @@ impl TaskContext {
         if let (Some(Preparation::CatchUp), Some(worktree)) = (self.task.preparation, workspace.worktree_mut()) {
             worktree.own_base = None;
             if !files.is_empty() {
-                mail.push(Message::Conflict { files, with: self.task.upstream_name() });
+                let has_pushed = self.task.live_pull_request().is_some();
+                let with = if has_pushed { "what is on the remote".into() } else { self.task.upstream_name() };
+                mail.push(Message::Conflict { files, with });
             }
         }
         Ok(Prepared { workspace, remarks, mail })

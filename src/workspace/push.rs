@@ -172,7 +172,7 @@ impl TaskContext {
         let known = if may_exist { gh.find(&pushed).unwrap_or_default() } else { None };
         let opening = match known {
             Some(url) => Ok(Opening::Opened { url }),
-            None => gh.open(&self.destination()?, &pushed, &self.proposal()?),
+            None => gh.open(&self.destination()?, &pushed, &self.proposal(&pushed)?),
         };
         let failure = format!("{} is pushed, but no pull request could be opened", pushed.branch);
         match opening.map_err(Impasse::at(&failure))? {
@@ -196,9 +196,13 @@ impl TaskContext {
         Gh(self.git()).look(url, is_wanted).map(Some)
     }
 
-    fn proposal(&self) -> Result<Proposal> {
+    /// Its title is that of the branch's first commit, since any later one is only a follow-up.
+    fn proposal(&self, pushed: &PullRequest) -> Result<Proposal> {
+        let own = format!("{}..{}", self.fetched_target()?.context("the target was never fetched")?, pushed.head);
+        let subjects = self.git().run(["log", "--no-show-signature", "--first-parent", "--format=%s", &own])?;
         let (message, evidence) = (self.state.commit_message(&self.task), self.task.evidence());
-        let title = text::one_line(message.lines().next().unwrap_or_default(), LONGEST_TITLE);
+        let subject = subjects.lines().next_back().or(message.lines().next());
+        let title = text::one_line(subject.unwrap_or_default(), LONGEST_TITLE);
         let summary = self.state.summary_of_change(&self.task);
         let body =
             format!("{}\n\n{}", text::head(&summary, LONGEST_BODY / 2), describe(evidence.context("no evidence")?));

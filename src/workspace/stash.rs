@@ -52,7 +52,7 @@ impl TaskContext {
             }
             let message = git.run(["log", "-1", "--no-show-signature", "--format=%s", commit])?;
             let stash = text::one_line(&message, 80);
-            if self.stashed_files_in(commit, base, work)?.is_empty() {
+            if self.files_taken_from(commit, base, work)?.is_empty() {
                 let saved = self.save_commit(commit, commit)?;
                 remarks.push(format!("A stash ({stash}) vanished during the turn. If you did not drop it, `git stash apply {saved}` brings it back."));
             } else {
@@ -67,13 +67,13 @@ impl TaskContext {
     /// Whether the user's own checkout has a stash's changes, committed or not.
     fn user_has(&self, stash: &CommitId) -> Result<bool> {
         let Some(theirs) = self.measure(self.source_checkout())? else { return Ok(false) };
-        Ok(theirs.is_in_repository() && !self.stashed_files_in(stash, &format!("{stash}^"), &theirs.tree)?.is_empty())
+        Ok(theirs.is_in_repository() && !self.files_taken_from(stash, &format!("{stash}^"), &theirs.tree)?.is_empty())
     }
 
     pub(super) fn stash_warnings(&self, base: &CommitId, work: &CommitId) -> Result<Vec<Warning>> {
         let mut warnings = Vec::new();
         for Stash { commit, message } in self.stashes()? {
-            let files = self.stashed_files_in(&commit, base, work)?;
+            let files = self.files_taken_from(&commit, base, work)?;
             let files: Vec<_> = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
             if !files.is_empty() {
                 let stash = text::one_line(&message, 80);
@@ -114,8 +114,8 @@ impl TaskContext {
         Ok(self.git().run(["rev-parse", &format!("{holder}^@")])?.lines().map(Into::into).collect())
     }
 
-    /// The files in which the changes from `base` to `work` have the stash's version, or most of its lines.
-    fn stashed_files_in(&self, stash: &CommitId, base: &str, work: &str) -> Result<Vec<PathBuf>> {
+    /// The files in which the changes from `base` to `work` have a stash's or a commit's version, or most of its lines.
+    pub(super) fn files_taken_from(&self, stash: &CommitId, base: &str, work: &str) -> Result<Vec<PathBuf>> {
         let (git, before) = (self.git(), format!("{stash}^"));
         let mut stashed: Vec<_> =
             git.differences(&before, stash)?.into_iter().map(|change| (stash.clone(), change)).collect();

@@ -30,6 +30,28 @@ impl TaskContext {
             warnings.extend(self.stash_warnings(base, work)?);
             warnings.extend(self.taken_back(base, work, mentions)?);
             warnings.extend(self.foreign_commits(base, work, evidence)?);
+            warnings.extend(self.unpushed_commits(base, work)?);
+        }
+        Ok(warnings)
+    }
+
+    /// Work for a pull request has the changes of commits that only the user's own target has.
+    fn unpushed_commits(&self, base: &CommitId, work: &CommitId) -> Result<Vec<Warning>> {
+        let (Some(remote), Some(target)) = (self.fetched_target()?, self.task.target()) else { return Ok(Vec::new()) };
+        let Some(local) = self.git().tip(target)? else { return Ok(Vec::new()) };
+        let unpushed = format!("{remote}..{local}");
+        let unpushed = self.git().run(["rev-list", "--no-merges", "--min-parents=1", MOST_COMMITS, &unpushed])?;
+
+        let mut warnings = Vec::new();
+        for commit in unpushed.lines().map(CommitId::from) {
+            let files = self.files_taken_from(&commit, base, work)?;
+            let files: Vec<_> = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            if !files.is_empty() {
+                let subject = text::list(self.subjects(&format!("{commit}^").into(), &commit)?);
+                let text =
+                    format!("The work holds changes of your unpushed commit {subject}: {}", text::some_of(&files));
+                warnings.push(Warning { about: Concern::Files(files), text });
+            }
         }
         Ok(warnings)
     }

@@ -77,7 +77,7 @@ async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &
 }
 
 impl Worker {
-    /// It leaves the work staged, until the checks' leftovers are undone.
+    /// Unless it is cut short, it leaves the work staged until the checks' leftovers are undone.
     async fn run_hook(
         &mut self,
         hooks: &Hooks,
@@ -94,6 +94,10 @@ impl Worker {
         let mut invocation = Invocation::of(git.into_iter().chain(argument));
         // As `git commit -m` does, to tell the hook that no editor will open.
         invocation.set("GIT_EDITOR", ":");
-        self.watched("hook", &name, invocation).await
+        let exit = self.watched("hook", &name, invocation).await;
+        if exit.is_err() {
+            self.blocking(TaskContext::undo_checks).await?;
+        }
+        exit
     }
 }

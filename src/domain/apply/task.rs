@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::domain::{
-    AskId, Charge, Concern, End, Event, Land, Mail, MailId, Message, Origin, Outcome, Preparation, Record, Subject,
-    Tally, Task, Turn, Usage, Vote, Warning,
+    AskId, Charge, Concern, End, Event, Land, Mail, MailId, Message, Origin, Outcome, Preparation, PullRequest,
+    PullState, Record, Subject, Tally, Task, Turn, Usage, Vote, Warning,
 };
 
 impl Task {
@@ -30,13 +30,16 @@ impl Task {
                     self.is_for_remote = *land == Land::PullRequest;
                 }
             }
-            Event::PullRequestChanged { pull_request, .. } => self.pull_request = Some(pull_request.clone()),
+            Event::PullRequestChanged { pull_request, .. } => self.change_pull_request(pull_request),
             Event::Undone { .. } => self.is_taken_back = true,
             Event::Rewinding { turn, .. } => {
                 self.rewind = Some(*turn);
                 self.is_taken_back = true;
             }
-            Event::Rewound { .. } => self.rewind = None,
+            Event::Rewound { .. } => {
+                self.rewind = None;
+                self.remarks.retain(|remark| !remark.starts_with(Task::REWOUND));
+            }
             Event::Paused { .. } => self.paused = true,
             Event::Resumed { .. } => self.paused = false,
             Event::Assigned { agent, holder, .. } => {
@@ -143,6 +146,16 @@ impl Task {
         }
     }
 
+    fn change_pull_request(&mut self, new: &PullRequest) {
+        if self.pull_request.as_ref().is_none_or(|known| known.is_over() || known.branch != new.branch) {
+            self.wording.open_pull_request();
+        }
+        if new.state == PullState::Closed {
+            self.wording.start_over();
+        }
+        self.pull_request = Some(new.clone());
+    }
+
     fn vote_mut(&mut self) -> Option<&mut Vote> {
         self.stage.work_mut()?.vote.as_mut()
     }
@@ -161,6 +174,9 @@ impl Task {
         self.votes_lost = 0;
         self.retries_used = 0;
         self.is_taken_back = false;
+        if self.is_for_remote && self.pull_state() == Some(PullState::Closed) {
+            self.wording.start_over();
+        }
         if self.workspace.is_none() {
             self.preparation = Some(Preparation::Create);
         }

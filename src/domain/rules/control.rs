@@ -11,6 +11,7 @@ impl Draft<'_> {
         let task = self.state.find_task(id)?.clone();
         match task.end() {
             Some(End::Done) => self.follow_up(&task)?,
+            Some(_) if task.follows_up_pull_request() => self.follow_up(&task)?,
             Some(end) => refuse!("{id} has ended as {end}; start a new task with `bgsup run`"),
             None if task.is_past_recall() || self.state.can_go_on_landing(&task) => {
                 refuse!("{id} is being merged; send the message when it is done")

@@ -17,7 +17,9 @@ impl Draft<'_> {
             (Some(End::Done), None) if task.is_covered() => {
                 refuse!("the work of {id} is part of its parent's or its plan's")
             }
-            (Some(End::Done), None) if let Some(state @ (PullState::Open | PullState::Merged)) = task.pull_state() => {
+            _ if task.ended_pushed()
+                && let Some(state @ (PullState::Open | PullState::Merged)) = task.pull_state() =>
+            {
                 refuse!("the work of {id} is in a pull request, which is {state}")
             }
             (Some(End::Done), None) => self.emit(Event::Accepted { task: id, land: Land::Merge, into }),
@@ -50,7 +52,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn conflicted(&mut self, task: &Task, files: &[String]) {
-        let summary = format!("The work conflicts with {}", task.upstream_name());
+        let summary = format!("The work conflicts with {}", task.followed_name());
         self.problem(task.id, Cause::Conflict, About::Conflict, summary, files.join("\n"));
     }
 

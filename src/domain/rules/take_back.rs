@@ -93,7 +93,7 @@ impl Draft<'_> {
     /// `saved` names the ref that has what was undone.
     pub(super) fn rewound(&mut self, task: &Task, saved: &str) {
         let Some(turn) = task.rewind else { return };
-        let remark = format!("Its files were put back as turn {turn} left them. What that undid is saved as {saved}.");
+        let remark = format!("{} as turn {turn} left them. What that undid is saved as {saved}.", Task::REWOUND);
         self.emit(Event::Rewound { task: task.id });
         self.emit(Event::Remarked { task: task.id, remark });
         self.tell(task.id, None, Message::Rewound { turn });

@@ -176,7 +176,7 @@ fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> Strin
 }
 
 fn describe_comeback(task: &Task) -> Option<String> {
-    let target = task.upstream_name();
+    let target = task.followed_name();
     let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == Test::Hook);
     let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
     let sent_back = match comments {

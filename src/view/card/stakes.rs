@@ -92,6 +92,12 @@ impl Viewer<'_> {
                 "restart the turn".into(),
                 "Wait: this withdraws itself when output returns. Or restart the turn in the same conversation.".into(),
             ),
+            (About::Conflict, _) if is_being_pushed && task.live_pull_request().is_none() => (
+                "have the agent resolve it".into(),
+                "Nothing was pushed. If the work builds on a commit that you have not pushed, push that and check \
+                 the work again. Otherwise the agent can resolve the conflict, for a new review."
+                    .into(),
+            ),
             (About::Conflict, _) => (
                 "have the agent resolve it".into(),
                 "Nothing was merged. The agent can resolve the conflict in its own worktree, for a new review.".into(),

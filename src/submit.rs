@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::config::{self, Options, PlanFile};
-use crate::domain::{ANY_AGENT, Agent, AgentName, BranchName, Harness, NewPlan, Origin, Place, Settings, Spec, TaskId};
+use crate::domain::{ANY_AGENT, Agent, AgentName, BranchName, NewPlan, Origin, Place, Settings, Spec, TaskId};
 use crate::git::{Git, Refusal};
 use crate::harness::{KNOWN, install_hint};
 use crate::project::{self, Project};
@@ -49,8 +49,7 @@ impl Desk {
 
     /// Whether the agent's command, or its launcher, can be found from here.
     pub fn is_installed(&self, agent: &Agent) -> bool {
-        agent.harness == Harness::Outside
-            || agent.local_command().first().is_some_and(|program| self.find(program).is_some())
+        agent.is_outside() || agent.local_command().first().is_some_and(|program| self.find(program).is_some())
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {

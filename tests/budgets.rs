@@ -125,7 +125,7 @@ fn every_prompt_opens_with_a_header_that_is_true_at_that_moment() {
         &[
             "Progress: 33% (1/3 tasks done)",
             "1 complete, 1 claimed, 1 available; current: t1",
-            "System: healthy, 1 of 7 agents online",
+            "System: healthy, 1 of 8 agents online",
         ],
     );
     let context = rig.json("context t1");

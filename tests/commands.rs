@@ -130,7 +130,7 @@ fn doctor_gives_each_fault_its_remedy() {
     has(
         rig.ok("doctor"),
         &[
-            "1.0.7, tested with 2.1.358",
+            "1.0.7, tested with 2.1.358: 2.1.240 or later is needed",
             "run `claude auth login`",
             "npm install -g @openai/codex",
             "ok       git",
@@ -138,9 +138,10 @@ fn doctor_gives_each_fault_its_remedy() {
         ],
     );
     rig.config("agents:\n  codex: {command: [/nowhere/codex]}\n  gemini: {command: [/nowhere/gemini]}\n  gone: {harness: text, command: /nowhere}\n");
+    rig.program("claude", "echo '9.0.0 (Claude Code)'");
     let output = rig.output("doctor");
     assert_eq!(output.status.code(), Some(1));
-    has(String::from_utf8_lossy(&output.stdout), &["fault    gone"]);
+    has(String::from_utf8_lossy(&output.stdout), &["fault    gone", "ok       claude   9.0.0"]);
 }
 
 /// The older daemon here is only its hello and its answer to a stop, which are the parts that never change.

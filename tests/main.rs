@@ -1,5 +1,6 @@
 //! Tests of the built binary. Those that need the real CLIs, gh or a small disk are ignored, and run under `.ci/sealed`.
 
+mod accounts;
 mod budgets;
 mod commands;
 mod commits;

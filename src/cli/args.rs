@@ -166,6 +166,9 @@ pub enum Command {
         /// Hand the task and its directory to this agent
         #[arg(short, long, value_name = "NAME", conflicts_with = "all")]
         agent: Option<String>,
+        /// Go on in a new conversation, from the task, its checkpoints and your decisions
+        #[arg(long, conflicts_with = "all")]
+        fresh: bool,
     },
     /// End a task and its children for good
     #[command(after_help = "Example:\n  bgsup cancel t7")]

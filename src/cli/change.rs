@@ -113,16 +113,16 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
     report(out, tasks.into_iter().next(), &done.queued)
 }
 
-pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>) -> Result<()> {
+pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>, fresh: bool) -> Result<()> {
     check_installed(agent.as_deref())?;
     let Some(task) = task else { return apply(out, Command::ResumeAll) };
-    if agent.is_some() {
+    if agent.is_some() || fresh {
         let mut client = operator()?;
         if client.until(Some(vec![task]), |_| true)?[0].state == TaskState::Running {
             settle(&mut client, Command::Stop(task))?;
         }
     }
-    apply(out, Command::Resume { task, agent })
+    apply(out, Command::Resume { task, agent, fresh })
 }
 
 /// A broken config must not stand in the way, so it leaves the judging to the daemon.

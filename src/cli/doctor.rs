@@ -1,5 +1,6 @@
 //! `doctor`: what is wrong with this set-up, and what to do about each thing.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use super::print::Printer;
 use crate::config;
 use crate::domain::Agent;
-use crate::harness::{KnownCli, install_hint};
+use crate::harness::{self, Hazard, KnownCli, Version, install_hint};
 use crate::project::Project;
 use crate::submit::Desk;
 use crate::view::TaskView;
@@ -30,10 +31,16 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let settings = config::load(&project);
     let prompts = config::prompt_overrides(&project).and_then(|overrides| config::prompts(&project, overrides));
-    let desk =
-        Desk::with(&project, settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_default())?;
-    let mut checks: Vec<Check> =
-        desk.settings.agents.iter().map(|(name, agent)| runtime.block_on(check_agent(&desk, name, agent))).collect();
+    let desk = Desk::with(
+        &project,
+        settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_else(|_| harness::built_in()),
+    )?;
+    let mut checks: Vec<Check> = desk
+        .settings
+        .agents
+        .iter()
+        .map(|(name, agent)| runtime.block_on(check_agent(&project, &desk, name, agent)))
+        .collect();
     if !desk.settings.agents.values().any(|agent| desk.is_installed(agent)) {
         checks.push(("agents".into(), Health::Fault, "none can be started: install one of the above".into()));
     }
@@ -70,52 +77,77 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     Ok(u8::from(checks.iter().any(|(_, health, _)| *health == Health::Fault)).into())
 }
 
-async fn check_agent(desk: &Desk, name: &str, agent: &Agent) -> Check {
+async fn check_agent(project: &Project, desk: &Desk, name: &str, agent: &Agent) -> Check {
     let cli = KnownCli::of(&agent.command).filter(|_| !agent.is_remote());
     let (health, detail) = match cli {
-        // Nobody needs all three of the built-in agents.
+        // Nobody needs all of the built-in agents.
         Some(cli) if !desk.is_installed(agent) && cli.name == name => (Health::Warning, install_hint(&agent.command)),
         _ if !desk.is_installed(agent) => (Health::Fault, install_hint(agent.local_command())),
-        None => (Health::Ok, format!("{} harness", agent.harness)),
+        None => (Health::Ok, format!("{} harness", agent.harness.name)),
         Some(cli) => {
-            let version = version_of(&agent.command[0]).await.unwrap_or_else(|| "an unknown version".into());
-            let logged_in = if cli.login_status.is_empty() {
-                None
-            } else {
-                ask(&agent.command[0], cli.login_status).await.map(|(ok, _)| ok)
-            };
-            let login = match logged_in {
-                Some(true) => "logged in".into(),
-                Some(false) => format!("not logged in: run `{}`, unless a key in your environment serves", cli.login),
-                None => "it cannot say whether it is logged in".into(),
-            };
-            let tested = if version == cli.tested {
-                "as tested".into()
-            } else {
-                format!("tested with {0} (`npm install -g {1}@{0}`)", cli.tested, cli.package)
-            };
-            (
-                if version == cli.tested && logged_in != Some(false) { Health::Ok } else { Health::Warning },
-                format!("{version}, {tested}; {login}"),
-            )
+            let program = &agent.command[0];
+            let mut findings = vec![judge_version(cli, version_of(program).await), check_login(cli, program).await];
+            if let Some(hazard) = cli.hazard.as_ref().filter(|hazard| is_set(hazard, project)) {
+                findings.push((Health::Warning, hazard.to_string()));
+            }
+            let is_well = findings.iter().all(|(health, _)| *health == Health::Ok);
+            let details: Vec<_> = findings.into_iter().map(|(_, detail)| detail).collect();
+            (if is_well { Health::Ok } else { Health::Warning }, details.join("; "))
         }
     };
     (name.into(), health, detail)
 }
 
+fn judge_version(cli: &KnownCli, version: Option<Version>) -> (Health, String) {
+    let KnownCli { oldest, tested, package, .. } = *cli;
+    match version {
+        Some(version) if version == tested => (Health::Ok, format!("{version}, as tested")),
+        Some(version) if version >= oldest => (Health::Ok, format!("{version}, tested with {tested}")),
+        _ => {
+            let found = version.map_or("an unknown version".into(), |version| version.to_string());
+            let needed = format!("{oldest} or later is needed (`npm install -g {package}`)");
+            (Health::Warning, format!("{found}, tested with {tested}: {needed}"))
+        }
+    }
+}
+
+async fn check_login(cli: &KnownCli, program: &str) -> (Health, String) {
+    let said = if cli.login_status.is_empty() { None } else { ask(program, cli.login_status).await };
+    match said {
+        Some((true, _)) => (Health::Ok, "logged in".into()),
+        Some((false, _)) => {
+            (Health::Warning, format!("not logged in: run `{}`, unless a key in your environment serves", cli.login))
+        }
+        None => (Health::Ok, "it cannot say whether it is logged in".into()),
+    }
+}
+
+/// The variable overrides the project's file, and that the user's.
+fn is_set(hazard: &Hazard, project: &Project) -> bool {
+    let in_file = |folder: PathBuf| {
+        let text = std::fs::read_to_string(folder.join(hazard.file)).ok()?;
+        // Such files may have lines of comment, which JSON does not.
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        let settings: Value = serde_json::from_str(&lines.join("\n")).ok()?;
+        let value = settings.pointer(&format!("/{}", hazard.setting.replace('.', "/")))?;
+        Some(value.get("enabled").unwrap_or(value).to_string())
+    };
+    let variable = std::env::var(hazard.variable).ok().filter(|value| !value.is_empty());
+    let value = variable.or_else(|| in_file(project.root.clone())).or_else(|| in_file(std::env::home_dir()?));
+    value.is_some_and(|value| !["false", "0", "null"].contains(&value.trim_matches('"')))
+}
+
 async fn check_git() -> Check {
-    let numbers = |version: &str| version.split('.').filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
     let (health, detail) = match version_of("git").await {
-        Some(version) if numbers(&version) >= vec![2, 38] => (Health::Ok, version),
+        Some(version) if version >= Version([2, 38, 0]) => (Health::Ok, version.to_string()),
         Some(version) => (Health::Fault, format!("{version} cannot merge as bgsup does: install git 2.38 or later")),
         None => (Health::Fault, "not installed: install git 2.38 or later".into()),
     };
     ("git".into(), health, detail)
 }
 
-async fn version_of(program: &str) -> Option<String> {
-    let (_, said) = ask(program, &["--version"]).await?;
-    Some(regex::Regex::new(r"\d+\.\d+\.\d+").ok()?.find(&said)?.as_str().into())
+async fn version_of(program: &str) -> Option<Version> {
+    Version::find(&ask(program, &["--version"]).await?.1)
 }
 
 /// Whether a short command succeeded, and what it printed.

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::args::Cli;
 use super::print::Printer;
 use crate::config::{self, Source};
-use crate::domain::Harness;
 use crate::git::Git;
 use crate::project::{self, Project};
 use crate::wire::{Client, Request, Role};
@@ -101,7 +100,7 @@ pub fn mcp(agent: Option<String>, turn: &[String]) -> Result<()> {
         (None, None) => match &config::load(&project)?
             .agents
             .into_iter()
-            .filter(|(_, agent)| agent.harness == Harness::Outside)
+            .filter(|(_, agent)| agent.is_outside())
             .collect::<Vec<_>>()[..]
         {
             [(only, _)] => Role::Outside(only.to_string()),

@@ -136,7 +136,10 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
                 "{}, {} tokens, cost {}, {}",
                 text::count(task.turns as usize, "turn"),
                 usage.show_tokens(),
-                usage.show_cost().as_deref().unwrap_or("unknown"),
+                match usage.show_cost() {
+                    Some(cost) if detail.has_list_prices => format!("{cost} at list prices"),
+                    cost => cost.unwrap_or("unknown".into()),
+                },
                 units::show_duration(usage.millis)
             ),
         ),

@@ -82,7 +82,7 @@ fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
         Command::Send { task, text } => change::apply(out, domain::Command::Send(task, change::text(text)?))?,
         Command::Note { to, text, wake } => change::note(out, &to, text, wake)?,
         Command::Stop(which) => change::apply(out, which.task.map_or(domain::Command::StopAll, domain::Command::Stop))?,
-        Command::Resume { which, agent } => change::resume(out, which.task, agent)?,
+        Command::Resume { which, agent, fresh } => change::resume(out, which.task, agent, fresh)?,
         Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,
         Command::Merge { task } => change::merge(out, task)?,
         Command::Recheck { task } => change::recheck(out, task)?,

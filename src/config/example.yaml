@@ -8,6 +8,7 @@
 # commit: {hooks: true}      # run pre-commit and commit-msg as checks; also sign
 # setup: npm ci              # run in each new worktree
 # checks: [npm test]         # run on every report
+# reserve: 10%               # of each usage window, kept for your own use
 # daily: {time: 40h}         # also input_tokens, output_tokens, usd
 
 # agents:

@@ -1,12 +1,16 @@
 //! The form of `config.yaml` and `.bgsup.yaml`, and how one overrides another key by key.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde::de::MapAccess;
+use strum::VariantNames;
 
 use super::source::{Source, expand_home};
-use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Scalar, Tokens};
-use crate::domain::{ANY_AGENT, Agent, Caps, Harness, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd};
+use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens};
+use crate::domain::{
+    ANY_AGENT, Agent, AgentName, Caps, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
+};
+use crate::harness::{self, Protocol};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "settings, as keys with values")]
@@ -19,6 +23,7 @@ struct File {
     branch: Option<Scalar<BranchTemplate>>,
     commit: Option<Commit>,
     mouse: Option<Scalar<bool>>,
+    reserve: Option<Scalar<Percent>>,
     stall_after: Option<Scalar<Millis>>,
     check_timeout: Option<Scalar<Millis>>,
     setup: Option<Items>,
@@ -74,7 +79,7 @@ struct Amount {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an agent's settings, such as {harness: claude}")]
 struct Profile {
-    harness: Option<Scalar<Harness>>,
+    harness: Option<Scalar<Protocol>>,
     command: Option<Items>,
     model: Option<String>,
     role: Option<String>,
@@ -87,6 +92,8 @@ struct Profile {
     price: Option<Prices>,
     launcher: Option<Items>,
     dir: Option<String>,
+    fallback: Option<String>,
+    auth_method: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -105,7 +112,7 @@ impl<'de> Keyed<'de> for Profile {
 
 /// The defaults, overridden by each file in turn.
 pub fn merge(sources: &[Source]) -> Result<Settings> {
-    let mut settings = Settings::default();
+    let mut settings = harness::built_in();
     for source in sources {
         source.yaml::<File>()?.apply(&mut settings, source)?;
     }
@@ -115,7 +122,34 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
         let name = settings.agent(&name).map_err(|cause| source.error(source.line_of(1, "default_agent"), cause))?.0;
         settings.default_agent = Some(name.clone());
     }
+    for (name, agent) in settings.agents.clone() {
+        let Some(fallback) = &agent.fallback else { continue };
+        let names_it = |source: &&Source| source.text.contains("fallback") && source.text.contains(&**fallback);
+        let proper_name = check_fallback(&settings, &agent, fallback).map_err(|cause| {
+            let cause = format!("agent `{name}`: {cause}");
+            match sources.iter().rfind(names_it) {
+                Some(source) => source.error(source.line_of(source.line_of(1, &format!("{name}:")), "fallback"), cause),
+                None => anyhow!(cause),
+            }
+        })?;
+        settings.agents[&name].fallback = Some(proper_name);
+    }
     Ok(settings)
+}
+
+/// The proper name of a fallback that could take an agent's work over.
+fn check_fallback(settings: &Settings, agent: &Agent, fallback: &str) -> Result<AgentName, String> {
+    let (name, other) = settings.agent(fallback)?;
+    let flaw = if other.is_outside() {
+        "is an outside agent, which bgsup cannot start"
+    } else if other.shares_login_with(agent) {
+        "has the same login, so its usage window is shut at the same time"
+    } else if !other.works_beside(agent) {
+        "cannot see its work: they need the same `launcher` and `dir`"
+    } else {
+        return Ok(name.clone());
+    };
+    Err(format!("its fallback {name} {flaw}"))
 }
 
 fn set<T>(place: &mut T, value: Option<T>) {
@@ -145,6 +179,7 @@ impl File {
             set(&mut settings.commit.sign, commit.sign.map(|sign| Some(sign.0)));
         }
         set(&mut settings.mouse, self.mouse.map(|mouse| mouse.0));
+        set(&mut settings.reserve, self.reserve.map(|percent| percent.0.0));
         set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
         set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));
         set(
@@ -198,17 +233,19 @@ impl Profile {
             return Err(("", "a name has letters, digits, `-`, `_` and `.`, and is not `any` or a task id".into()));
         }
         let mut agent = match (base, self.harness.map(|harness| harness.0)) {
-            (Some(base), harness) if harness.is_none_or(|harness| harness == base.harness) => base,
-            (_, Some(harness @ (Harness::Claude | Harness::Codex))) => {
-                Agent { harness, command: vec![harness.to_string()], ..Agent::default() }
+            (Some(base), None) => base,
+            (Some(base), Some(protocol)) if protocol == Protocol::of(&base.harness) => base,
+            (_, Some(protocol)) => protocol.agent(),
+            (None, None) => {
+                return Err(("", format!("it needs a `harness`: one of {}", Protocol::VARIANTS.join(", "))));
             }
-            (_, Some(harness)) => Agent { harness, ..Agent::default() },
-            (_, None) => return Err(("", "it needs a `harness`: claude, codex, acp, text or outside".into())),
         };
         set(&mut agent.launcher, self.launcher.map(|launcher| command(launcher, Some(source))));
         let here = Some(source).filter(|_| !agent.is_remote());
         set(&mut agent.command, self.command.map(|words| command(words, here)));
         set(&mut agent.model, self.model.map(Some));
+        set(&mut agent.fallback, self.fallback.map(|name| Some(name.into())));
+        set(&mut agent.auth_method, self.auth_method.map(Some));
         set(&mut agent.role, self.role.map(Some));
         set(&mut agent.dir, self.dir.map(|dir| Some(dir.into())));
         set(&mut agent.permissions, self.permissions.map(|level| level.0));
@@ -235,8 +272,8 @@ impl Profile {
             return Err(("owns", error.to_string()));
         }
         match agent {
-            _ if agent.command.is_empty() && agent.harness != Harness::Outside => {
-                Err(("", format!("the {} harness needs a `command`", agent.harness)))
+            _ if agent.command.is_empty() && !agent.is_outside() => {
+                Err(("", format!("the {} harness needs a `command`", agent.harness.name)))
             }
             _ if agent.is_remote() != agent.dir.is_some() => Err(("", "`launcher` and `dir` go together".into())),
             _ => Ok(agent),

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use strum::VariantNames;
 
-use crate::domain::{BranchName, Harness, Land, Permissions, TaskId, Usd, units};
+use crate::domain::{BranchName, Land, Permissions, TaskId, Usd, units};
+use crate::harness::Protocol;
 
 /// Something that is read from the text of one scalar.
 pub trait Typed: Sized {
@@ -47,6 +48,15 @@ impl Typed for Millis {
     }
 }
 
+pub struct Percent(pub u8);
+
+impl Typed for Percent {
+    fn read(text: &str) -> Result<Self, String> {
+        let number = text.trim().trim_end_matches('%').trim_end().parse().ok().filter(|percent| *percent < 100);
+        number.map(Percent).ok_or_else(|| format!("`{text}` is not a whole percentage below 100: write it like 10%"))
+    }
+}
+
 impl Typed for Usd {
     fn read(text: &str) -> Result<Self, String> {
         units::usd(text)
@@ -70,7 +80,7 @@ impl Typed for bool {
     }
 }
 
-impl Typed for Harness {
+impl Typed for Protocol {
     fn read(text: &str) -> Result<Self, String> {
         name(text)
     }

@@ -13,8 +13,9 @@ use tokio::time::Instant;
 
 use super::jobs::{self, Order};
 use super::kept::Keepers;
+use super::sleep::{Clocks, GLANCE};
 use super::watch::News;
-use super::{log, notify};
+use super::{log, notify, transcribe};
 use crate::domain::{
     self, Actor, CheckSlot, Command, Event, Job, MailId, Message, Observation, Record, State, Subject, TaskId,
 };
@@ -22,7 +23,7 @@ use crate::os::{self, Environment};
 use crate::project::Project;
 use crate::prompt::Prompts;
 use crate::store::Journal;
-use crate::store::transcript::{Tag, Writer};
+use crate::store::transcript::Writer;
 use crate::view::{Conditions, Viewer};
 use crate::wire::Activity;
 use crate::workspace::TaskContext;
@@ -79,6 +80,7 @@ pub struct Engine {
     /// The version that the jobs were last matched to.
     matched: Option<u64>,
     deadline: Option<Timestamp>,
+    clocks: Clocks,
 }
 
 struct Running {
@@ -114,6 +116,7 @@ impl Engine {
             running: HashMap::new(),
             matched: None,
             deadline: None,
+            clocks: Clocks::read(),
         };
         engine.observe(Observation::Restarted("The daemon was killed, or the machine stopped.".into()));
         engine.take_up_location();
@@ -141,12 +144,18 @@ impl Engine {
             self.match_jobs();
             idle_since = (self.guests == 0 && !self.is_busy() && !self.is_watching())
                 .then(|| idle_since.unwrap_or_else(Instant::now));
-            let until = |deadline| Duration::try_from(Timestamp::now().duration_until(deadline)).unwrap_or_default();
+            let nap = self.nap();
             tokio::select! {
-                Some(call) = self.calls.recv() => call(&mut self),
-                () = tokio::time::sleep(self.deadline.map(until).unwrap_or_default()), if self.deadline.is_some() => {
-                    self.observe(Observation::Tick);
-                    self.publish();
+                Some(call) = self.calls.recv() => {
+                    self.notice_sleep();
+                    call(&mut self);
+                }
+                () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {
+                    self.notice_sleep();
+                    if self.deadline.is_some_and(|deadline| deadline <= Timestamp::now()) {
+                        self.observe(Observation::Tick);
+                        self.publish();
+                    }
                 }
                 () = tokio::time::sleep_until(idle_since.unwrap_or_else(Instant::now) + LINGER), if idle_since.is_some() => break,
                 _ = terminate.recv() => self.close(),
@@ -154,6 +163,22 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// How long until the clock has to be looked at again.
+    fn nap(&self) -> Option<Duration> {
+        let left = Duration::try_from(Timestamp::now().duration_until(self.deadline?)).unwrap_or_default();
+        let is_waiting = || self.state.open_asks().any(|ask| ask.subject.gate().is_some());
+        Some(if left > GLANCE && is_waiting() { GLANCE } else { left })
+    }
+
+    fn notice_sleep(&mut self) {
+        if let Some(length) = self.clocks.slept() {
+            self.observe(Observation::Slept(length));
+            // The deadline of a time cap has moved.
+            self.publish();
+            self.match_jobs();
+        }
     }
 
     pub fn close(&mut self) {
@@ -279,27 +304,15 @@ impl Engine {
 
     /// The effects that belong to a moment, and that a crash may lose without harm.
     fn react(&mut self, event: &Event) {
-        let decision = match event {
-            Event::Replied { task, request, reply, .. } => {
-                if let Some(running) = self.running.get(task) {
-                    let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
-                }
-                None
-            }
-            Event::Decided { ask, task, decision } => Some((*task, format!("{ask} {decision}"))),
-            Event::Mailed { to: domain::Recipient::Task(task), mail } => match &*mail.message {
-                Message::Human { text } if mail.ask.is_none() => Some((*task, format!("message: {text}"))),
-                Message::Comments { comments } => Some((*task, crate::view::list_comments(comments))),
-                _ => None,
-            },
-            Event::Remarked { task, remark } => Some((*task, remark.clone())),
-            _ => None,
-        };
-        if let Some((task, text)) = decision {
-            let _ = Writer::open(&self.project.transcript(task))
-                .and_then(|mut transcript| transcript.write(Tag::Decision, text.as_bytes()));
+        if let Some((task, (tag, text))) = event.task().zip(transcribe::line(&self.state, event)) {
+            let written =
+                Writer::open(&self.project.transcript(task)).and_then(|mut to| to.write(tag, text.as_bytes()));
+            written.unwrap_or_else(|error| log(format_args!("cannot write the transcript of {task}: {error}")));
         }
         match event {
+            Event::Replied { task, request, reply, .. } if let Some(running) = self.running.get(task) => {
+                let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
+            }
             Event::Asked { subject: Subject::Review, .. } => self.handle.news.branches.notify_one(),
             Event::Ended { .. } => {
                 self.release_ports();

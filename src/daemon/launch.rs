@@ -1,11 +1,13 @@
 //! The start of a turn: its prompt and its command line, from the state at that moment.
 
+use std::path::Path;
+
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
 use super::engine::Engine;
 use crate::domain::{self, Actor, Command, Due, Job, Measure, Observation, TaskId, Usd};
-use crate::harness::{Launch, McpServer};
+use crate::harness::{Launch, McpServer, Protocol};
 use crate::os;
 use crate::prompt::Setting;
 
@@ -27,23 +29,29 @@ impl Engine {
             &task,
             &Setting { context: &context, diff, woken: self.state.due(&task) == Some(Due::Wake) },
         )?;
+        let mut variables = self.agent_variables(id);
+        variables.push(("BGSUP_TURN".into(), (task.turns + 1).to_string()));
         let (agent, project) = (self.state.agent_of(&task), &self.project);
         let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(project)?].map(String::from).into();
         let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
+        let protocol = Protocol::of(&agent.harness);
+        let takes_mcp = !agent.is_remote() && !protocol.managed_mcp_files().iter().any(|file| Path::new(file).exists());
         let launch = Launch {
-            harness: agent.harness,
+            protocol,
             command: agent.command.clone(),
             model: self.state.model(&task).map(String::from),
             permissions: task.spec.permissions,
             dir: workspace.dir.clone(),
             conversation: task.conversation.clone(),
             prompt: prompt.clone(),
-            protocol: self.prompts.protocol()?,
-            mcp: (!agent.is_remote()).then(|| McpServer {
+            instructions: self.prompts.protocol()?,
+            mcp: takes_mcp.then(|| McpServer {
                 command: os::program().to_string_lossy().trim_end_matches(" (deleted)").into(),
                 args,
             }),
             max_cost: dollars.map(|balance| Usd(balance.left())).min(),
+            auth_method: agent.auth_method.clone(),
+            variables,
         };
         Ok(self
             .execute(Actor::Supervisor, Command::Observe(Observation::TurnStarts { task: id, prompt }))

@@ -12,7 +12,9 @@ mod notify;
 mod outlook;
 mod pull_requests;
 mod server;
+mod sleep;
 mod surroundings;
+mod transcribe;
 mod visit;
 mod watch;
 

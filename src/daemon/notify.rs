@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use super::engine::Engine;
 use super::kept::Kept;
 use super::log;
-use crate::domain::Event;
+use crate::domain::{Event, Subject};
 use crate::harness::Invocation;
 use crate::keeper::Brief;
 use crate::view::json;
@@ -21,6 +21,7 @@ pub fn consider(engine: &mut Engine, event: &Event) {
     let (state, handle) = (&engine.state, engine.handle());
     let (task, news) = match event {
         _ if state.settings.notify.is_empty() => return,
+        Event::Asked { subject: Subject::Problem(problem), .. } if !problem.cause.is_worth_announcing() => return,
         Event::Asked { ask, task, .. } if state.ask(*ask).closure.is_none() => (
             *task,
             json::joined(engine.view(|viewer| json::ask(&viewer.ask(state.ask(*ask)))), json!({"event": "ask"})),

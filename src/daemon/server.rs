@@ -10,7 +10,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use super::engine::{Engine, Handle};
 use super::{clean, outlook};
-use crate::domain::{Actor, Command, Event, Harness, Holder, Job, Observation, TaskId};
+use crate::domain::{Actor, Command, Event, Holder, Job, Observation, TaskId};
 use crate::os::{self, Environment};
 use crate::store::Journal;
 use crate::view::{self, Extent, Viewer, Waits};
@@ -217,7 +217,7 @@ impl Connection {
                         .settings
                         .agent(&name)
                         .map_err(|cause| format!("{cause}; add it to the config with `harness: outside`"))?;
-                    if agent.harness != Harness::Outside {
+                    if !agent.is_outside() {
                         return Err(format!(
                             "bgsup starts {name} itself; an agent that joins has `harness: outside` in the config"
                         ));

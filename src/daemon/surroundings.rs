@@ -92,7 +92,14 @@ impl Engine {
         variables
     }
 
-    /// Gives back those of the tasks that have ended.
+    /// The same, with those that mark a process as the task's agent.
+    pub fn agent_variables(&mut self, id: TaskId) -> Vec<(String, String)> {
+        let mut variables = self.variables(id);
+        variables.extend([("BGSUP_TASK".into(), id.to_string()), ("BGSUP_TOKEN".into(), self.project.token(id))]);
+        variables
+    }
+
+    /// Gives back the ports of the tasks that have ended.
     pub(super) fn release_ports(&mut self) {
         let is_over = |task: &TaskId| self.state.find_task(*task).map_or(true, |task| task.has_ended());
         for (task, port) in self.ports.extract_if(|task, _| is_over(task)) {

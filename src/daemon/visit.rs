@@ -1,7 +1,7 @@
 //! What an agent is told when it calls: its mail, its context, and the tasks around it.
 
 use super::engine::Engine;
-use crate::domain::{ANY_AGENT, Actor, Command, Event, Harness, Holder, Observation, Task, TaskId};
+use crate::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
 use crate::prompt::{Flaw, Setting};
 use crate::view::Waits;
 use crate::wire::Visit;
@@ -28,9 +28,8 @@ impl Engine {
                 .filter(|task| task.holder.is_some() && task.agent == agent)
                 .max_by_key(|task| (Some(task.id) == about, task.turn.is_some()));
             let context = viewer.context(&agent, own.map(|task| state.task(task)).or(held).map(|task| &**task), true);
-            let is_for_caller = |task: &Task| {
-                state.agent(&agent).harness == Harness::Outside && [&agent, ANY_AGENT].contains(&&*task.agent)
-            };
+            let is_for_caller =
+                |task: &Task| state.agent(&agent).is_outside() && [&agent, ANY_AGENT].contains(&&*task.agent);
             let mut claimable: Vec<_> = state
                 .unfinished()
                 .filter(|task| is_for_caller(task) && task.holder.is_none() && state.is_ready(task, viewer.now))

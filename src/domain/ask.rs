@@ -63,6 +63,27 @@ pub enum Cause {
     Conflict,
     Dependency,
     PullRequest,
+    Unavailable,
+    Billing,
+    Context,
+    Refused,
+}
+
+impl Cause {
+    /// Whether it passes by itself, so that the turn is tried again unasked.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Cause::RateLimit | Cause::Unavailable)
+    }
+
+    /// Whether the same conversation would only fail in the same way again.
+    pub fn spoils_conversation(self) -> bool {
+        matches!(self, Cause::Context | Cause::Refused)
+    }
+
+    /// Whether the human is to be called for it.
+    pub fn is_worth_announcing(self) -> bool {
+        self != Cause::Unavailable
+    }
 }
 
 /// What a problem holds up, which says what trying again means.
@@ -83,13 +104,18 @@ pub enum About {
     Gate(Gate),
     /// The pull request of a task that has ended is in trouble: follow up.
     PullRequest,
+    /// A turn under a dollar cap had no known cost: go on all the same.
+    Uncounted,
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
     Budget(Scope, Measure),
-    RateLimit(AgentName),
+    /// The account turns work away.
+    Parked(AgentName),
+    /// The account has only its reserve left.
+    Reserve(AgentName),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -124,6 +124,6 @@ impl State {
     /// What keeps a task from having a turn now.
     pub fn gate(&self, task: &Task, now: &ZonedDateTime) -> Option<Gate> {
         let budget = self.exhausted(task, now).map(|balance| Gate::Budget(balance.scope, balance.measure));
-        budget.or_else(|| self.parked_until(&task.agent).map(|_| Gate::RateLimit(task.agent.clone())))
+        budget.or_else(|| self.account_gate(task, &task.agent, now.timestamp()))
     }
 }

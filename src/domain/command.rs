@@ -4,11 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
     AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Finished, Holder, Location, MailId,
-    Milestone, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage,
+    Milestone, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage, Window,
 };
 use crate::signal::Reading;
 
@@ -33,6 +34,8 @@ pub enum Command {
     Resume {
         task: TaskId,
         agent: Option<String>,
+        /// In a new conversation.
+        fresh: bool,
     },
     Cancel(TaskId),
     StopAll,
@@ -120,6 +123,8 @@ pub enum Observation {
     /// No process of any turn is left, for this reason.
     Restarted(String),
     Tick,
+    /// The machine has just woken from a sleep of this length.
+    Slept(SignedDuration),
     Disconnected(Holder),
     TurnStarts {
         task: TaskId,
@@ -141,7 +146,11 @@ pub enum Observation {
     RequestWithdrawn(TaskId, String),
     /// The turn's total so far.
     Used(TaskId, Usage),
-    Silent(TaskId, bool),
+    /// What the turn's CLI says of its account.
+    Windows(TaskId, Vec<Window>),
+    Subscribed(TaskId, bool),
+    /// With `None`, it has been heard from again.
+    Silent(TaskId, Option<Silence>),
     TurnEnded(TaskId, TurnEnd),
     Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
@@ -149,8 +158,20 @@ pub enum Observation {
 }
 
 #[derive(Clone, Debug)]
+pub enum Silence {
+    /// The CLI has not finished its handshake in this time.
+    Handshake {
+        millis: i64,
+        likely_cause: String,
+    },
+    Stall,
+}
+
+#[derive(Clone, Debug)]
 pub struct TurnEnd {
     pub outcome: Outcome,
+    /// When the limit that it met is lifted, if the CLI said.
+    pub resets_at: Option<Timestamp>,
     pub message: String,
     pub files: Vec<String>,
     pub snapshot: Option<TreeId>,
@@ -186,7 +207,7 @@ impl From<String> for Rejection {
 
 impl From<Outcome> for TurnEnd {
     fn from(outcome: Outcome) -> TurnEnd {
-        TurnEnd { outcome, message: String::new(), files: Vec::new(), snapshot: None, saved: None }
+        TurnEnd { outcome, resets_at: None, message: String::new(), files: Vec::new(), snapshot: None, saved: None }
     }
 }
 

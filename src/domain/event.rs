@@ -8,9 +8,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{
-    Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Checkpoint, Comment, CommentId, Condition, Decision,
-    Delivery, End, Evidence, Holder, Land, Mail, MailId, Merge, Outcome, Preparation, PullRequest, Recipient, Reply,
-    Rule, Scope, Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
+    Account, Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Cause, Checkpoint, Comment, CommentId,
+    Condition, Decision, Delivery, End, Evidence, Holder, Land, Mail, MailId, Merge, Outcome, Preparation, PullRequest,
+    Recipient, Reply, Rule, Scope, Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -47,8 +47,13 @@ pub enum Event {
     RuleRevoked {
         rule: Rule,
     },
+    AccountChanged {
+        agent: AgentName,
+        account: Account,
+    },
     Parked {
         agent: AgentName,
+        cause: Cause,
         until: Timestamp,
         evidence: String,
     },
@@ -79,6 +84,11 @@ pub enum Event {
         task: TaskId,
         agent: AgentName,
         holder: Option<Holder>,
+    },
+    /// Its agent's fallback has taken it over.
+    FellBack {
+        task: TaskId,
+        agent: AgentName,
     },
     Waived {
         task: TaskId,
@@ -361,6 +371,7 @@ impl Event {
             | Released
             | RuleAdded { .. }
             | RuleRevoked { .. }
+            | AccountChanged { .. }
             | Parked { .. }
             | Unparked { .. }
             | Planned { .. }
@@ -372,6 +383,7 @@ impl Event {
             | Paused { task }
             | Resumed { task }
             | Assigned { task, .. }
+            | FellBack { task, .. }
             | Waived { task, .. }
             | Progressed { task, .. }
             | Remarked { task, .. }

@@ -6,6 +6,7 @@
 //!
 //! There is no file, process, environment or clock here: time is an argument.
 
+mod account;
 mod apply;
 mod ask;
 mod budget;
@@ -35,9 +36,10 @@ mod usage;
 mod vote;
 mod workspace;
 
+pub use account::{Account, Parking, Window};
 pub use ask::{About, Approval, Ask, Cause, Closure, Decision, Gate, Problem, Subject};
 pub use budget::{Balance, Scope};
-pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, TurnEnd};
+pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, Silence, TurnEnd};
 pub use event::{Charge, Credit, Event, Record};
 pub use evidence::{Change, Concern, Evidence, Finding, Span, Test, Verdict, Warning};
 pub use id::{AskId, CommentId, MailId, TaskId};

@@ -16,14 +16,17 @@ pub enum Request {
     Questions(Vec<Question>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolUse {
     pub tool: String,
     /// The whole command, or the file or thing that the tool acts on.
     pub target: String,
     /// The whole diff or input.
     pub detail: String,
+    /// The agent's own.
     pub reason: Option<String>,
+    /// Why the CLI wants a human for it, if it does. No level and no rule then allows it.
+    pub why_asked: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,9 +88,8 @@ impl fmt::Display for ToolUse {
 #[test]
 fn a_prefix_matches_whole_words_and_never_a_compound_command() {
     let rule = Rule { tool: SHELL.into(), prefix: Some("cargo test".into()) };
-    let covers = |command: &str| {
-        rule.covers(&ToolUse { tool: SHELL.into(), target: command.into(), detail: String::new(), reason: None })
-    };
+    let covers =
+        |command: &str| rule.covers(&ToolUse { tool: SHELL.into(), target: command.into(), ..ToolUse::default() });
     assert!(["cargo test", "cargo  test --lib", "cargo test 'a b'"].into_iter().all(covers));
     let tails =
         ["s", "; rm x", " && x", " | x", " > x", " < x", " $(x)", " `x`", " &", "\nx", " <(x)", " \"$X\"", " 'open"];

@@ -58,7 +58,9 @@ fn deadline(state: &State, now: &ZonedDateTime) -> Option<Timestamp> {
         let left = balance.left().checked_div(ticking.iter().filter(|task| shares(task)).count() as i64)?;
         now.timestamp().checked_add(SignedDuration::from_millis(left + 1)).ok()
     });
-    let retries = state.parked.values().filter_map(|parking| parking.until);
+    let parkings = state.parked.values().filter_map(|parking| parking.until);
+    let reserves = state.accounts.keys().filter_map(|account| state.reserved_window(account, now.timestamp()));
+    let retries = parkings.chain(reserves.map(|window| window.resets_at));
     let midnight = state.unfinished().next().and_then(|_| now.tomorrow().and_then(|day| day.start_of_day()).ok());
     time_caps.chain(retries).chain(midnight.map(|day| day.timestamp())).min()
 }

@@ -45,6 +45,8 @@ pub struct Settings {
     pub branch: Option<String>,
     pub commit: CommitSettings,
     pub mouse: bool,
+    /// The percentage of each usage window that is kept for the human.
+    pub reserve: u8,
     pub stall_after_millis: i64,
     pub check_timeout_millis: i64,
     pub setup: Option<String>,
@@ -106,17 +108,21 @@ pub struct Agent {
     pub price: Option<Price>,
     pub launcher: Vec<String>,
     pub dir: Option<PathBuf>,
+    /// Who takes its tasks over while its usage window is shut.
+    pub fallback: Option<AgentName>,
+    /// How it logs in, if it offers several ways.
+    pub auth_method: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Harness {
-    Claude,
-    Codex,
-    Acp,
-    Text,
-    Outside,
+/// What the core has to know of the way in which an agent is driven. `harness::Protocol` knows the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Harness {
+    pub name: String,
+    pub reports_cost: bool,
+    /// It takes standing instructions apart from the prompt, which outlast a compaction.
+    pub takes_instructions: bool,
+    /// It can tell a running agent why its request was refused.
+    pub passes_reasons: bool,
 }
 
 /// Ordered from least to most.
@@ -145,11 +151,9 @@ pub enum Permissions {
     Full,
 }
 
+/// With no agents. `harness::built_in` adds those.
 impl Default for Settings {
     fn default() -> Settings {
-        let built_in = [("claude", Harness::Claude), ("codex", Harness::Codex), ("gemini", Harness::Acp)];
-        let agents = built_in
-            .map(|(name, harness)| (name.into(), Agent { harness, command: vec![name.into()], ..Agent::default() }));
         Settings {
             default_agent: None,
             max_running: 8,
@@ -158,6 +162,7 @@ impl Default for Settings {
             branch: None,
             commit: CommitSettings::default(),
             mouse: true,
+            reserve: 0,
             stall_after_millis: 600_000,
             check_timeout_millis: 900_000,
             setup: None,
@@ -166,7 +171,7 @@ impl Default for Settings {
             daily: Caps::new(),
             delegation: Delegation::default(),
             rewards: Rewards::default(),
-            agents: agents.into(),
+            agents: IndexMap::new(),
         }
     }
 }
@@ -180,7 +185,7 @@ impl Default for Delegation {
 impl Default for Agent {
     fn default() -> Agent {
         Agent {
-            harness: Harness::Outside,
+            harness: Harness::outside(),
             command: Vec::new(),
             model: None,
             role: None,
@@ -193,6 +198,8 @@ impl Default for Agent {
             price: None,
             launcher: Vec::new(),
             dir: None,
+            fallback: None,
+            auth_method: None,
         }
     }
 }
@@ -230,10 +237,10 @@ impl Settings {
     pub fn agent_for(&self, name: &str, caps: &Caps) -> Result<AgentName, String> {
         let any = (&ANY_AGENT.into(), &Agent::default());
         let (name, agent) = if name.eq_ignore_ascii_case(ANY_AGENT) { any } else { self.agent(name)? };
-        let project = Some(&self.daily).filter(|_| agent.harness != Harness::Outside);
-        if [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd))
-            && !agent.has_known_cost()
-        {
+        let project = if agent.is_outside() { None } else { Some(&self.daily) };
+        let has_dollar_cap =
+            [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd));
+        if has_dollar_cap && !agent.has_known_cost() {
             return Err(format!(
                 "{name} reports no cost, so a dollar cap cannot hold: give it a `price` in the config, or cap tokens instead"
             ));
@@ -258,9 +265,27 @@ impl Settings {
     }
 }
 
+impl Harness {
+    const OUTSIDE: &str = "outside";
+
+    /// That of an agent which bgsup does not start.
+    pub fn outside() -> Harness {
+        Harness { name: Harness::OUTSIDE.into(), reports_cost: false, takes_instructions: true, passes_reasons: true }
+    }
+}
+
 impl Agent {
+    pub fn is_outside(&self) -> bool {
+        self.harness.name == Harness::OUTSIDE
+    }
+
     pub fn has_known_cost(&self) -> bool {
-        self.harness == Harness::Claude || self.price.is_some()
+        self.harness.reports_cost || self.price.is_some()
+    }
+
+    /// Whether the two start the same CLI in the same way, so that they draw on one account.
+    pub fn shares_login_with(&self, other: &Agent) -> bool {
+        self.harness == other.harness && self.command == other.command && self.launcher == other.launcher
     }
 
     pub fn is_remote(&self) -> bool {

@@ -27,7 +27,7 @@ pub struct Spec {
     pub threshold: Option<u32>,
     pub auto_accept: bool,
     pub caps: Caps,
-    /// The `owns` of each ancestor. A change must lie inside all of them.
+    /// The `owns` of each ancestor, and of each agent that it fell back from. A change must lie inside all of them.
     pub inherited_owns: Vec<Vec<String>>,
     pub playbook: Option<Playbook>,
     /// Headings to hand over from the deliverables of the tasks in `after`.

@@ -6,12 +6,11 @@ use std::sync::{Arc, LazyLock};
 
 use imbl::{OrdMap, OrdSet, Vector};
 use indexmap::IndexSet;
-use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::{
-    Agent, AgentName, Ask, AskId, BranchName, Caps, End, Harness, Mail, Rule, Settings, Start, Task, TaskId, TreeId,
-    Usage,
+    Account, Agent, AgentName, Ask, AskId, BranchName, Caps, End, Mail, Parking, Rule, Settings, Start, Task, TaskId,
+    TreeId, Usage,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +45,8 @@ pub struct State {
     pub days: OrdMap<Date, OrdMap<AgentName, Usage>>,
     /// What was added to a day's caps: an agent's, or with `None` the project's.
     pub(super) credits: OrdMap<(Date, Option<AgentName>), Caps>,
+    /// Both by account.
+    pub accounts: OrdMap<AgentName, Account>,
     pub parked: OrdMap<AgentName, Parking>,
     pub rules: Vector<Rule>,
     /// The stop of everything is in force.
@@ -65,15 +66,12 @@ pub struct Plan {
     pub closing: bool,
 }
 
-/// An agent's run of rate limits. It ends with a turn that completes.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Parking {
-    pub until: Option<Timestamp>,
-    pub strikes: u32,
-    pub evidence: String,
-}
-
 impl State {
+    /// A project in which nothing has happened yet.
+    pub fn new(settings: Settings) -> State {
+        State { settings: settings.into(), ..State::default() }
+    }
+
     pub fn find_task(&self, id: TaskId) -> Result<&Arc<Task>, String> {
         let task = self.tasks.get((id.0 as usize).wrapping_sub(1));
         task.ok_or_else(|| format!("there is no task {id}; `bgsup ls` lists them"))
@@ -162,7 +160,7 @@ impl State {
     }
 
     pub fn is_outside(&self, task: &Task) -> bool {
-        self.agent_of(task).harness == Harness::Outside
+        self.agent_of(task).is_outside()
     }
 
     /// The model to ask for. One chosen for a task does not follow it to another agent.
@@ -210,10 +208,6 @@ impl State {
     pub fn mail_for(&self, task: &Task, woken: bool) -> Vec<Mail> {
         let own = task.mail.iter().filter(|mail| !woken || mail.message.is_note() || mail.message.wakes());
         own.chain(self.mailbox(&task.agent)).cloned().collect()
-    }
-
-    pub fn parked_until(&self, agent: &str) -> Option<Timestamp> {
-        self.parked.get(agent)?.until
     }
 
     /// Tasks that are done, and all that count: cancelled and skipped ones do not.

@@ -1,9 +1,10 @@
 //! One piece of work and its conversation, as it stands now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -117,6 +118,8 @@ pub struct Turn {
     pub overtaken: Vec<AskId>,
     pub malformed: Vec<Malformed>,
     pub usage: Usage,
+    /// The same, by the day that it was booked on.
+    pub booked: BTreeMap<Date, Usage>,
     /// Time up to here is in the ledger. `None` while the turn waits on the human.
     pub metered: Option<Timestamp>,
 }

@@ -89,6 +89,18 @@ pub fn show_tokens(tokens: i64) -> String {
     }
 }
 
+/// A moment to come, in the zone of `now`: `at 21:05`, `on Tue at 21:05`, and with seconds if it is near.
+pub fn show_moment(moment: Timestamp, now: &ZonedDateTime) -> String {
+    let local = moment.to_zoned_datetime(now.time_zone().clone());
+    let form = match now.timestamp().duration_until(moment) {
+        wait if wait.as_mins() < 5 => "at %H:%M:%S",
+        _ if local.date() == now.date() => "at %H:%M",
+        wait if wait.as_hours() < 6 * 24 => "on %a at %H:%M",
+        _ => "on %Y-%m-%d at %H:%M",
+    };
+    local.strftime(form).to_string()
+}
+
 /// `45s`, `4m`, `1h 30m`, `3d`.
 pub fn show_duration(millis: i64) -> String {
     let seconds = millis.max(0) / 1000;

@@ -51,7 +51,7 @@ impl Usage {
     /// Counted tokens of unknown cost.
     pub fn tokens(input: i64, cached: i64, output: i64) -> Usage {
         let [input, cached, output] = [input, cached, output].map(|count| count.clamp(0, 1 << 40));
-        Usage { input, cached, output, unpriced: input + output, ..Usage::default() }
+        Usage { input, cached: cached.min(input), output, unpriced: input + output, ..Usage::default() }
     }
 
     pub fn as_estimate(self) -> Usage {
@@ -60,6 +60,18 @@ impl Usage {
 
     pub fn costing(self, cost: Usd) -> Usage {
         Usage { cost, unpriced: 0, ..self }
+    }
+
+    /// A running total, raised wherever it has fallen behind an earlier one.
+    pub fn not_below(self, earlier: Usage) -> Usage {
+        let cached = self.cached.max(earlier.cached);
+        let input = cached + (self.input - self.cached).max(earlier.input - earlier.cached);
+        let output = self.output.max(earlier.output);
+        let unpriced = match self.known_cost() {
+            Some(_) => self.unpriced,
+            None => input + output - (earlier.input + earlier.output - earlier.unpriced),
+        };
+        Usage { input, cached, output, unpriced, cost: self.cost.max(earlier.cost), ..self }
     }
 
     /// The cost, as far as any of it is known.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::config;
-use crate::domain::{Harness, Job};
+use crate::domain::Job;
 use crate::project::Project;
 use crate::wire::{Client, Role};
 
@@ -25,12 +25,8 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
     let folder = Folder(dir.into());
     let prompts = config::prompts(project, config::prompt_overrides(project)?)?;
     folder.write("PROTOCOL.md", &prompts.folder(&project.name())?)?;
-    let outside: Vec<_> = settings
-        .agents
-        .iter()
-        .filter(|(_, agent)| agent.harness == Harness::Outside)
-        .map(|(name, _)| &**name)
-        .collect();
+    let outside: Vec<_> =
+        settings.agents.iter().filter(|(_, agent)| agent.is_outside()).map(|(name, _)| &**name).collect();
     let mut desks =
         outside.iter().map(|agent| outbox::Desk::open(project, &folder, agent)).collect::<Result<Vec<_>>>()?;
     let mut taken = Vec::new();

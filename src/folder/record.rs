@@ -23,7 +23,7 @@ pub fn write(
     let manifest = json!({"format": 1, "project": project.name(), "agents": agents, "tasks": tasks.iter().map(json::task).collect::<Value>()});
     folder.write("manifest.json", &format!("{manifest:#}"))?;
     for (name, agent) in &settings.agents {
-        let profile = json!({"name": name, "harness": agent.harness, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
+        let profile = json!({"name": name, "harness": agent.harness.name, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
         folder.write(&format!("profiles/{name}.json"), &format!("{profile:#}"))?;
     }
     ["status", "consensus", "papertrail"].iter().try_for_each(|name| folder.subfolder(name).map(drop))?;

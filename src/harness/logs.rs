@@ -1,7 +1,8 @@
 //! Two formats that bgsup never drives, but that people have logs of: `codex exec --json` and gemini's stream-json.
 
+use super::json::{int_of, list_of, object, str_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, codex, failure, int_of, list_of, object, str_of};
+use super::{Codec, Fact, codex, failure};
 use crate::domain::{Outcome, Usage};
 
 pub struct CodexExec;

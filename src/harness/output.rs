@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-use super::{Fact, ToolResult, failure, list_of, str_of};
+use super::json::{list_of, str_of};
+use super::{Fact, ToolResult, failure};
 use crate::domain::{Cause, Outcome, Request};
 use crate::signal::{self, Malformed, Question, Reading, Scanner, Signal};
 use crate::{limits, text};
@@ -15,8 +16,8 @@ pub struct Output {
     pub outcome: Option<Outcome>,
     /// The CLI may take the current message back, so its blocks count only once it is whole.
     pub provisional: bool,
-    /// Results are only for people to read, so a live turn spends nothing on them.
-    pub wants_results: bool,
+    /// Nothing is sent. Tools' results are only for people to read, so they are decoded only then.
+    pub is_listening: bool,
     /// The last that was told.
     preface: String,
     scanner: Scanner,
@@ -43,6 +44,11 @@ impl Output {
         self.fact(Fact::Notice(text::one_line(text, 300)));
     }
 
+    /// Says that a request of the CLI's was answered with an error, since bgsup does not know it.
+    pub fn unsupported(&mut self, request: &str) {
+        self.notice(&format!("The CLI's request `{request}` was refused: bgsup does not support it."));
+    }
+
     /// A tool call, which ends the message before it.
     pub fn tool(&mut self, id: &Value, name: &str, target: &str) {
         self.boundary();
@@ -52,7 +58,7 @@ impl Output {
 
     /// A command that exits with an error has failed, whatever the CLI calls it.
     pub fn tool_result(&mut self, id: &Value, has_failed: Option<bool>, exit_status: Option<i64>, output: &str) {
-        if self.wants_results {
+        if self.is_listening {
             let has_failed = if exit_status.is_some_and(|status| status != 0) { Some(true) } else { has_failed };
             let output = text::clean(&text::ends(output, limits::TOOL_RESULT)).trim_end().into();
             self.fact(Fact::ToolResult(ToolResult { id: str_of(id).into(), has_failed, exit_status, output }));

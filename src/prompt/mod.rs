@@ -10,7 +10,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::domain::{Harness, Location, Message, Origin, Permissions, State, Task};
+use crate::domain::{Location, Message, Origin, Permissions, State, Task};
 use crate::view::Context;
 
 macro_rules! embedded {
@@ -120,21 +120,20 @@ impl Prompts {
 
     /// The whole prompt of a task's next turn.
     pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
-        let harness = state.agent_of(task).harness;
-        let remembers = task.briefed && (task.conversation.is_some() || harness == Harness::Outside);
+        let agent = state.agent_of(task);
+        let remembers = task.briefed && (task.conversation.is_some() || agent.is_outside());
         let history = task.history.iter().filter(|_| !remembers).map(|message| self.message(message));
         let mail = state.mail_for(task, setting.woken);
         self.render(
             "turn.md",
             json!({
                 "header": self.header(setting.context)?,
-                // Claude and codex get it as standing instructions, which outlast a compaction.
-                "protocol": (!remembers && matches!(harness, Harness::Acp | Harness::Text)).then(|| self.protocol()).transpose()?,
+                "protocol": (!remembers && !agent.harness.takes_instructions).then(|| self.protocol()).transpose()?,
                 "task": (!remembers).then(|| self.task(state, task, setting.diff)).transpose()?,
                 "history": history.collect::<Result<Vec<_>, _>>()?,
                 "messages": mail.iter().map(|mail| self.message(&mail.message)).collect::<Result<Vec<_>, _>>()?,
                 "woken": setting.woken,
-                "outside": harness == Harness::Outside,
+                "outside": agent.is_outside(),
             }),
         )
     }

@@ -54,6 +54,7 @@ impl Decoder {
             }
             (Tag::End, _) => beats = self.close(serde_json::from_slice(&frame.bytes).ok()),
             (Tag::Decision, _) => beats.push(Beat::Decision(words().into())),
+            (Tag::Notice, _) => beats.push(Beat::Fact(Fact::Notice(text::one_line(&words(), 300)))),
             (Tag::Check, _) => beats.push(Beat::Check(words().into())),
             (Tag::CheckOut, _) => beats.push(Beat::CheckOutput(words().into())),
             (Tag::In, Some((session, _))) => session.sent(&words()),
@@ -132,7 +133,8 @@ impl Meter {
     pub fn note(&mut self, beat: &Beat) {
         match beat {
             Beat::Turn(_) => self.earlier += std::mem::take(&mut self.current),
-            Beat::Fact(Fact::Usage(total)) => self.current = *total,
+            Beat::Fact(Fact::Usage(total)) if self.current.estimated > 0 => self.current = *total,
+            Beat::Fact(Fact::Usage(total)) => self.current = total.not_below(self.current),
             _ => {}
         }
     }

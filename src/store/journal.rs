@@ -31,7 +31,7 @@ pub struct Journal {
 impl Journal {
     /// Opens or creates the journal. One that is damaged or newer is refused before anything is written to it.
     pub fn open(path: &Path) -> Result<(Journal, State)> {
-        let mut state = State::default();
+        let mut state = State::new(crate::harness::built_in());
         let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
         let is_new = file
             .and_then(|file| file.metadata())

@@ -25,6 +25,8 @@ pub enum Tag {
     Err,
     /// A decision of the human's, as text.
     Decision,
+    /// Something that bgsup did unasked, such as refusing a request, as text.
+    Notice,
     /// A [`Closing`].
     End,
     /// A check or `setup` begins, or ends: one line of text.

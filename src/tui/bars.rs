@@ -1,10 +1,12 @@
 //! The top line, the status line, and the footer with the keys that apply now.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
-use unicode_width::UnicodeWidthStr;
 
 use super::keys::Hint;
 use super::model::{Flash, Model};
@@ -13,23 +15,26 @@ use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
 use crate::domain::{Measure, Scope, TaskState};
 use crate::text;
-use crate::view::Board;
+use crate::view::{Board, WindowView};
 
 pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     let project = text::one_line(&model.board.project, usize::from(area.width / 4).min(20));
     let mut left = Line::from(vec![Span::styled(" bgsup ", KEY), Span::styled(format!(" {project}  "), BOLD)]);
     left.extend(counts(model));
 
-    // Where room is short, progress goes first, and then spending.
+    // Where room is short, progress goes first, then the windows but the fullest, then spending.
     let (done, total) = model.board.progress;
     let progress = format!(" {}% ({done}/{total}) ", Board::percent(model.board.progress));
-    let mut right = Line::from(spending(model));
-    if model.replay.is_none() && left.width() + progress.width() + right.width() <= area.width.into() {
-        right.spans.insert(0, progress.into());
+    let mut windows = windows(model);
+    let fullest = (!windows.is_empty()).then(|| windows.remove(0));
+    let progress = model.replay.is_none().then(|| progress.into());
+    let mut right = Line::default();
+    for span in fullest.into_iter().chain([spending(model)]).chain(windows).chain(progress) {
+        if left.width() + right.width() + span.width() <= area.width.into() {
+            right.spans.insert(0, span);
+        }
     }
-    if left.width() + right.width() <= area.width.into() {
-        frame.render_widget(right.right_aligned(), area);
-    }
+    frame.render_widget(right.right_aligned(), area);
     frame.render_widget(left, area);
 }
 
@@ -61,19 +66,36 @@ fn counts(model: &Model) -> Vec<Span<'static>> {
     spans.skip(1).collect()
 }
 
+/// The fullest of each account's, and the fullest of those first.
+fn windows(model: &Model) -> Vec<Span<'static>> {
+    let mut views: Vec<_> = model.board.windows.iter().filter(|view| view.window.resets_at > model.now).collect();
+    views.sort_by_key(|view| Reverse(view.window.used_percent));
+    let mut accounts = HashSet::new();
+    views.retain(|view| accounts.insert(&view.account));
+    let span = |view: &WindowView| match view.brief(model.now) {
+        brief if view.is_low() => Span::styled(format!(" ! {brief} "), WARN),
+        brief => format!(" {brief} ").into(),
+    };
+    views.into_iter().map(span).collect()
+}
+
 /// Against the cap that matters most, if there is one.
 fn spending(model: &Model) -> Span<'static> {
     let board = &model.board;
     let today = if model.replay.is_some() { "" } else { " today" };
+    let list = if board.has_list_prices { " list price" } else { "" };
     let low = board.agents.iter().flat_map(|agent| &agent.balances).filter(|balance| balance.is_low());
     let tightest = low.chain(&board.balances).max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
     let Some(cap) = tightest else {
-        let spent = board.today.show_cost().unwrap_or_else(|| format!("{} tokens", board.today.show_tokens()));
-        return format!(" {spent}{today} ").into();
+        return match board.today.show_cost() {
+            Some(cost) => format!(" {cost}{list}{today} ").into(),
+            None => format!(" {} tokens{today} ", board.today.show_tokens()).into(),
+        };
     };
 
     let whose = if let Scope::Agent(agent) = &cap.scope { format!("{agent} ") } else { String::new() };
-    let spent = format!("{whose}{} of {}{today} ", cap.measure.figure(cap.spent), cap.measure.show(cap.cap));
+    let list = if cap.measure == Measure::Usd { list } else { "" };
+    let spent = format!("{whose}{} of {}{list}{today} ", cap.measure.figure(cap.spent), cap.measure.show(cap.cap));
     if cap.is_low() { Span::styled(format!(" ! {spent}"), WARN) } else { format!(" {spent}").into() }
 }
 

@@ -9,7 +9,7 @@ use super::diff::Reading;
 use super::form::{DraftId, Fields};
 use super::message::{Call, Effect, Query};
 use super::selection::Selection;
-use crate::domain::{AskId, Command, Decision, TaskId, TaskState, units};
+use crate::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
 use crate::text;
 use crate::view::{AskView, Board, TaskView};
 use crate::wire::Activity;
@@ -98,7 +98,8 @@ impl Model {
     pub fn take_board(&mut self, board: Board) {
         let is_first = self.board.project.is_empty();
         let known: HashSet<_> = self.board.inbox.iter().map(|ask| ask.id).collect();
-        if !is_first && let Some(new) = board.inbox.iter().find(|ask| !known.contains(&ask.id)) {
+        let is_news = |ask: &&AskView| !known.contains(&ask.id) && ask.cause.is_none_or(Cause::is_worth_announcing);
+        if !is_first && let Some(new) = board.inbox.iter().find(is_news) {
             self.effect(Effect::Announce(format!("{} from {}: {}", new.label(), new.task, new.summary)));
         }
         self.tell_outcomes(&board);

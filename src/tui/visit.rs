@@ -97,7 +97,7 @@ pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Res
     let ran = screen
         .lend(|| Program::new(&command[0]).args(&command[1..]).envs(variables).current_dir(&view.dir).status())?;
     if pauses {
-        Client::connect(project, &Role::Operator)?.execute(Command::Resume { task, agent: None })?;
+        Client::connect(project, &Role::Operator)?.execute(Command::Resume { task, agent: None, fresh: false })?;
     }
     let status = ran.with_context(|| harness::install_hint(&command))?;
     ensure!(status.success(), "`{}` ended with {status}", command.join(" "));

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AskView, TaskView, Viewer, Waits};
-use crate::domain::{AgentName, Balance, Harness, Job, Permissions, Scope, Task, TaskId, Usage};
+use super::{AskView, TaskView, Viewer, Waits, WindowView};
+use crate::domain::{AgentName, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
 
 /// How many of the tasks that ended last stay on the board.
 const RECENT: usize = 50;
@@ -22,6 +22,8 @@ pub struct Board {
     pub progress: (usize, usize),
     pub today: Usage,
     pub balances: Vec<Balance>,
+    pub windows: Vec<WindowView>,
+    pub has_list_prices: bool,
     pub held: bool,
     pub notices: Vec<String>,
 }
@@ -29,13 +31,14 @@ pub struct Board {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentView {
     pub name: AgentName,
-    pub harness: Harness,
+    pub harness: String,
     pub model: Option<String>,
     pub role: String,
     pub permissions: Permissions,
     pub running: usize,
     pub online: bool,
-    pub parked_until: Option<Timestamp>,
+    /// Why its account turns work away, and until when.
+    pub parked: Option<(Cause, Timestamp)>,
     pub today: Usage,
     pub balances: Vec<Balance>,
 }
@@ -52,6 +55,8 @@ impl Viewer<'_> {
             progress: state.total_progress(),
             today: state.spent_today(None, self.now),
             balances: state.balances(&Scope::Project, self.now),
+            windows: self.windows(),
+            has_list_prices: state.has_list_prices(),
             held: state.held,
             notices: self.notices(),
         }
@@ -113,13 +118,13 @@ impl Viewer<'_> {
             let is_held_up = |task: &Task| self.state.asks_of(task).any(|ask| ask.subject.is_live());
             AgentView {
                 name: name.clone(),
-                harness: agent.harness,
+                harness: agent.harness.name.clone(),
                 model: agent.model.clone(),
                 role: agent.role().into(),
                 permissions: agent.permissions,
                 running: turns().filter(|task| !is_held_up(task)).count(),
                 online: turns().count() > 0 || self.conditions.connected.contains(name),
-                parked_until: self.state.parked_until(name),
+                parked: self.state.parking_of(name).and_then(|parking| Some((parking.cause, parking.until?))),
                 today: self.state.spent_today(Some(name), self.now),
                 balances: self.state.balances(&Scope::Agent(name.clone()), self.now),
             }

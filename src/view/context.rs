@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Board, Viewer};
-use crate::domain::{ANY_AGENT, Balance, Harness, Scope, Task, TaskId};
+use crate::domain::{ANY_AGENT, Balance, Parking, Scope, Task, TaskId};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,9 +74,9 @@ impl Viewer<'_> {
         let (state, profile) = (self.state, self.state.agent(agent));
         let current = task.map(|task| task.id);
         let own = || {
-            state.unfinished().filter(|other| {
-                other.agent == agent || (other.agent == ANY_AGENT && profile.harness == Harness::Outside)
-            })
+            state
+                .unfinished()
+                .filter(|other| other.agent == agent || (other.agent == ANY_AGENT && profile.is_outside()))
         };
         let claimed = own()
             .filter(|other| other.turns > 0 || other.holder.is_some() || (present && Some(other.id) == current))
@@ -144,8 +144,9 @@ impl Viewer<'_> {
     }
 
     fn health(&self) -> (&'static str, Option<String>) {
+        let parked = self.state.parked.iter().filter(|(_, parking)| parking.until.is_some());
         let parked: Vec<_> =
-            self.state.parked.iter().filter(|(_, parking)| parking.until.is_some()).map(|(agent, _)| agent).collect();
+            parked.map(|(account, parking)| format!("{}: {account}", Parking::condition(parking.cause))).collect();
         if self.conditions.journal_fault.is_some() {
             ("failing", Some("the journal cannot be written".into()))
         } else if self.state.held {
@@ -153,7 +154,7 @@ impl Viewer<'_> {
         } else if parked.is_empty() {
             ("healthy", None)
         } else {
-            ("degraded", Some(format!("rate limited: {}", text::list(parked))))
+            ("degraded", Some(text::list(parked)))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{AskView, FileChange, Ledger, Part, TaskDetail, TaskView, TrailEntry};
+use super::{AskView, FileChange, Ledger, Part, TaskDetail, TaskView, TrailEntry, WindowView};
 use crate::domain::{Balance, Comment, Finding, Measure, Usage, Usd};
 use crate::signal::Signal;
 
@@ -55,7 +55,7 @@ pub fn ask(ask: &AskView) -> Value {
     json!({
         "id": ask.id, "task": ask.task, "kind": ask.kind, "cause": ask.cause, "summary": ask.summary,
         "signal": ask.signal.as_ref().map(Signal::to_json), "verdict": ask.verdict, "evidence": evidence(&ask.findings),
-        "agent": ask.agent, "raised": ask.raised, "questions": ask.questions, "commit": ask.commit,
+        "agent": ask.agent, "raised": ask.raised, "retry_at": ask.retry_at, "questions": ask.questions, "commit": ask.commit,
         "detail": text.collect::<Vec<_>>().join("\n"), "closed": ask.closure, "delivered": ask.reached,
         "target": prospects.target, "behind": prospects.behind, "conflicts": prospects.conflicts,
         "overlaps": prospects.overlaps, "warnings": prospects.warnings, "commit_message": prospects.commit_message,
@@ -101,8 +101,13 @@ pub fn ledger(ledger: &Ledger) -> Value {
         "agents": ledger.agents.iter().map(|(agent, used)| json!({"agent": agent, "usage": usage(used)})).collect::<Value>(),
         "tasks": ledger.tasks.iter().map(|(id, title, used)| json!({"task": id, "title": title, "usage": usage(used)})).collect::<Value>(),
         "days": ledger.days.iter().map(|(day, used)| json!({"day": day, "usage": usage(used)})).collect::<Value>(),
-        "caps": balances(&ledger.balances),
+        "caps": balances(&ledger.balances), "windows": ledger.windows.iter().map(window).collect::<Value>(),
+        "list_prices": ledger.subscriptions,
     })
+}
+
+fn window(WindowView { account, window, .. }: &WindowView) -> Value {
+    json!({"account": account, "name": window.name, "used_percent": window.used_percent, "resets_at": window.resets_at})
 }
 
 pub fn trail_entry(entry: &TrailEntry) -> Value {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::Viewer;
+use super::{Viewer, WindowView};
 use crate::domain::{AgentName, Balance, Scope, TaskId, Usage, units};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Ledger {
     pub today: Date,
     /// Every cap in force.
     pub balances: Vec<Balance>,
+    pub windows: Vec<WindowView>,
+    /// The accounts whose dollars are list prices.
+    pub subscriptions: Vec<AgentName>,
 }
 
 impl Viewer<'_> {
@@ -42,6 +45,13 @@ impl Viewer<'_> {
                 .collect(),
             days: state.days.iter().map(|(day, agents)| (*day, agents.values().copied().sum())).collect(),
             today: self.now.date(),
+            windows: self.windows(),
+            subscriptions: state
+                .accounts
+                .iter()
+                .filter(|(_, account)| account.is_subscription)
+                .map(|(name, _)| name.clone())
+                .collect(),
             balances: [Scope::Project]
                 .into_iter()
                 .chain(scopes)
@@ -83,6 +93,25 @@ impl Ledger {
             cost(&self.total),
             units::show_duration(self.total.millis)
         )];
+        if !self.subscriptions.is_empty() && self.total.known_cost().is_some() {
+            let names = crate::text::list(&self.subscriptions);
+            lines.push(format!("The dollars of {names} are list prices: a subscription is not billed for them."));
+        }
+        if !self.windows.is_empty() {
+            lines.extend([String::new(), "Usage windows".into()]);
+        }
+        for view in &self.windows {
+            let used = view.window.used_percent;
+            let gauge = bar(f64::from(used.unwrap_or(0)) / 100.0, "░");
+            let percent = used.map_or("?".into(), |used| used.to_string());
+            let mark = if view.is_low() { "!" } else { " " };
+            lines.push(format!(
+                "  {gauge} {percent:>3}%{mark} {} {}, resets {}",
+                view.account,
+                view.span(),
+                view.resets
+            ));
+        }
         if !self.balances.is_empty() {
             lines.extend([String::new(), "Caps".into()]);
             lines.extend(self.balances.iter().map(|balance| {

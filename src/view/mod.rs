@@ -12,6 +12,7 @@ mod output;
 mod task;
 mod trail;
 mod waits;
+mod window;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub use output::{Entry, Lines, PIECE};
 pub use task::{PlanView, TaskDetail, TaskView};
 pub use trail::{TrailEntry, trail};
 pub use waits::Waits;
+pub use window::WindowView;
 
 use crate::domain::{AgentName, CheckSlot, CommitId, State, TaskId};
 

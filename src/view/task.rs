@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::domain::{
-    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Job, Origin, PullRequest, PullState, Spec,
-    Step, Task, TaskId, TaskState, Usage,
+    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Origin, Parking, PullRequest,
+    PullState, Spec, Step, Task, TaskId, TaskState, Usage,
 };
 use crate::signal::Priority;
 use crate::text;
@@ -82,6 +82,8 @@ pub struct TaskDetail {
     pub model: Option<String>,
     pub conversation: Option<String>,
     pub profile: crate::domain::Agent,
+    /// Its cost is what a subscription is not billed.
+    pub has_list_prices: bool,
     pub remarks: Vec<String>,
     pub balances: Vec<Balance>,
     pub report: Option<crate::signal::Signal>,
@@ -225,8 +227,11 @@ impl Viewer<'_> {
             },
             (TaskState::Delivered, None) => task.vote().map(super::card::tally).unwrap_or_default(),
             (TaskState::Queued, None) => match state.gate(task, self.now) {
-                Some(crate::domain::Gate::RateLimit(agent)) => format!("{agent} is rate limited"),
-                Some(crate::domain::Gate::Budget(scope, _)) => format!("at the cap for {scope}"),
+                Some(Gate::Parked(account)) => {
+                    format!("{account} is {}", Parking::condition(state.parked[&account].cause))
+                }
+                Some(Gate::Reserve(account)) => format!("{account} is down to your reserve"),
+                Some(Gate::Budget(scope, _)) => format!("at the cap for {scope}"),
                 None if state.is_outside(task) && task.holder.is_none() => "waits to be claimed".into(),
                 None => String::new(),
             },
@@ -251,6 +256,10 @@ impl Viewer<'_> {
             model: state.model(task).map(String::from),
             conversation: task.conversation.clone(),
             profile: state.agent_of(task).clone(),
+            has_list_prices: state
+                .accounts
+                .get(&state.account_of(&task.agent))
+                .is_some_and(|account| account.is_subscription),
             remarks: task
                 .remarks
                 .iter()

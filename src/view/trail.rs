@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::json;
 use crate::domain::{
-    Charge, Condition, Event, Land, Message, Record, Reply, State, Subject, TaskId, Test, Usage, units,
+    Charge, Condition, Event, Land, Message, Parking, Record, Reply, State, Subject, TaskId, Test, Usage, units,
 };
 use crate::text;
 
@@ -27,7 +27,7 @@ pub struct TrailEntry {
 
 /// Every entry, or those about one task. `records` is the whole journal.
 pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
-    let (mut state, mut entries, mut seq) = (State::default(), Vec::<TrailEntry>::new(), 0);
+    let (mut state, mut entries, mut seq) = (State::new(crate::harness::built_in()), Vec::<TrailEntry>::new(), 0);
     let mut prompts = std::collections::HashMap::new();
     // The records of one command share their time, and only after the last is it known what a task awaits.
     for command in records.chunk_by(|a, b| a.at == b.at) {
@@ -116,7 +116,9 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Released => plain("resume", "Released the stop".into()),
         Event::RuleAdded { rule } => plain("rule", format!("Always allow {rule}")),
         Event::RuleRevoked { rule } => plain("rule", format!("Revoked the rule for {rule}")),
-        Event::Parked { agent, until, .. } => plain("rate_limit", format!("{agent} is rate limited until {until:.0}")),
+        Event::Parked { agent, cause, until, .. } => {
+            plain("rate_limit", format!("{agent} is {} until {until:.0}", Parking::condition(*cause)))
+        }
         Event::Unparked { agent } => plain("rate_limit", format!("{agent} may try again")),
         Event::Planned { name, .. } => plain("plan", format!("Queued the plan {name}")),
         Event::PlanClosing { .. } => plain("plan", "All steps have ended; the plan goes to review".into()),
@@ -126,6 +128,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Assigned { agent, holder, .. } => {
             plain("task", format!("{} {agent}", if holder.is_some() { "Claimed by" } else { "Assigned to" }))
         }
+        Event::FellBack { agent, .. } => plain("task", format!("Fell back to {agent}")),
         Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
         Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),
         Event::Remarked { remark, .. } => plain("remark", remark.clone()),
@@ -316,6 +319,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         | Event::Replied { .. }
         | Event::Halting { .. }
         | Event::Delivered { .. }
+        | Event::AccountChanged { .. }
         | Event::Prefaced { .. }
         | Event::Commented { .. }
         | Event::Uncommented { .. }

@@ -1,5 +1,6 @@
 //! A scripted model behind the Anthropic, OpenAI and Gemini APIs, on loopback, with its own count of tokens.
 
+use std::io::Cursor;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -11,14 +12,26 @@ pub struct Step {
     cue: String,
     say: String,
     tool: Option<Tool>,
-    /// An HTTP error, which is never used up.
-    status: Option<u16>,
+    failure: Option<Failure>,
+    headers: Vec<(String, String)>,
+    /// It is never used up.
+    repeats: bool,
+}
+
+#[derive(Clone)]
+enum Failure {
+    Http(u16, Value),
+    /// OpenAI's stream ends with an error of this code.
+    Stream(&'static str),
+    /// Anthropic's ends with this reason.
+    Stop(&'static str),
 }
 
 #[derive(Clone)]
 enum Tool {
     Shell(String),
-    Bgsup(&'static str, Value),
+    /// A server, its tool and the arguments.
+    Mcp(&'static str, &'static str, Value),
     /// One that only this CLI has.
     Own(&'static str, Value),
 }
@@ -37,7 +50,12 @@ impl Step {
     }
 
     pub fn mcp(self, tool: &'static str, arguments: Value) -> Step {
-        Step { tool: Some(Tool::Bgsup(tool, arguments)), ..self }
+        Step { tool: Some(Tool::Mcp("bgsup", tool, arguments)), ..self }
+    }
+
+    /// A tool of `own_mcp.py`.
+    pub fn own_mcp(self, tool: &'static str) -> Step {
+        Step { tool: Some(Tool::Mcp("own", tool, json!({}))), ..self }
     }
 
     pub fn tool(self, name: &'static str, arguments: Value) -> Step {
@@ -45,7 +63,28 @@ impl Step {
     }
 
     pub fn fail(self, status: u16) -> Step {
-        Step { status: Some(status), ..self }
+        self.fail_with(status, json!({"code": status, "message": "Refused by the script"}))
+    }
+
+    pub fn fail_with(self, status: u16, error: Value) -> Step {
+        Step { failure: Some(Failure::Http(status, error)), repeats: true, ..self }
+    }
+
+    pub fn fail_in_stream(self, code: &'static str) -> Step {
+        Step { failure: Some(Failure::Stream(code)), repeats: true, ..self }
+    }
+
+    pub fn stop_for(self, reason: &'static str) -> Step {
+        Step { failure: Some(Failure::Stop(reason)), repeats: true, ..self }
+    }
+
+    pub fn once(self) -> Step {
+        Step { repeats: false, ..self }
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Step {
+        self.headers.push((name.into(), value.to_string()));
+        self
     }
 }
 
@@ -53,6 +92,7 @@ impl Step {
 pub struct Call {
     pub newest: String,
     pub whole: String,
+    pub model: Value,
     /// Input including cached, cached, and output. They differ from call to call, so no wrong sum comes out right.
     pub tokens: [i64; 3],
 }
@@ -113,40 +153,38 @@ fn strings(value: &Value) -> String {
 }
 
 type Stream = fn(&Step, [i64; 3], usize) -> Vec<Value>;
+type Answer = Response<Cursor<Vec<u8>>>;
 
 fn serve(mut request: Request, script: &Mutex<Script>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let path = request.url().split('?').next().unwrap().to_owned();
-    let (status, kind, text) = match path.rsplit(['/', ':']).next().unwrap() {
-        "messages" if body["stream"] == true => {
-            converse(script, &body, "messages", body["tools"][0].is_object(), anthropic)
-        }
+    let has_tools = body["tools"][0].is_object();
+    let is_opencode = request.headers().iter().any(|header| header.value.as_str().starts_with("opencode/"));
+    let json = |status: u16, body: Value| answer(status, "application/json", body.to_string());
+    let answer = match path.rsplit(['/', ':']).next().unwrap() {
+        "messages" if is_opencode => converse(script, &body, "messages", has_tools, opencode),
+        "messages" if body["stream"] == true => converse(script, &body, "messages", has_tools, claude),
         "responses" => converse(script, &body, "input", true, openai),
-        "streamGenerateContent" => converse(script, &body, "contents", body["tools"][0].is_object(), gemini),
+        "streamGenerateContent" => converse(script, &body, "contents", has_tools, gemini),
         // Gemini's model router and loop detector, which its usage leaves out.
         "generateContent" => {
             let verdict = json!({"complexity_score": 1, "complexity_reasoning": "-", "model_choice": "flash", "reasoning": "-", "next_speaker": "user"});
-            (200, "application/json", json!({"candidates": [{"content": {"role": "model", "parts": [{"text": verdict.to_string()}]}, "finishReason": "STOP"}]}).to_string())
+            json(
+                200,
+                json!({"candidates": [{"content": {"role": "model", "parts": [{"text": verdict.to_string()}]}, "finishReason": "STOP"}]}),
+            )
         }
-        "countTokens" | "count_tokens" => {
-            (200, "application/json", json!({"totalTokens": 1, "input_tokens": 1}).to_string())
-        }
-        _ => (404, "application/json", "{}".into()),
+        "countTokens" | "count_tokens" => json(200, json!({"totalTokens": 1, "input_tokens": 1})),
+        _ => json(404, json!({})),
     };
-    let _ = request.respond(
-        Response::from_string(text)
-            .with_status_code(status)
-            .with_header(Header::from_bytes("Content-Type", kind).unwrap()),
-    );
+    let _ = request.respond(answer);
 }
 
-fn converse(
-    script: &Mutex<Script>,
-    body: &Value,
-    list: &str,
-    is_turn: bool,
-    stream: Stream,
-) -> (u16, &'static str, String) {
+fn answer(status: u16, kind: &str, text: String) -> Answer {
+    Response::from_string(text).with_status_code(status).with_header(Header::from_bytes("Content-Type", kind).unwrap())
+}
+
+fn converse(script: &Mutex<Script>, body: &Value, list: &str, is_turn: bool, stream: Stream) -> Answer {
     // Claude passes on a message that arrives during a turn as the system's.
     let is_input =
         |item: &&Value| item["role"] == "user" || item["role"] == "system" || item["type"] == "function_call_output";
@@ -156,11 +194,11 @@ fn converse(
     let number = script.calls.len() as i64;
     let (mut step, mut tokens) = (on("").say("Nothing is scripted for this."), [0; 3]);
     if let Some(at) = script.steps.iter().position(|step| is_turn && newest.contains(&step.cue)) {
-        step = if script.steps[at].status.is_some() { script.steps[at].clone() } else { script.steps.remove(at) };
+        step = if script.steps[at].repeats { script.steps[at].clone() } else { script.steps.remove(at) };
     }
     if is_turn {
-        tokens = if step.status.is_some() { tokens } else { [1000 + 37 * number, 200 + number, 100 + 7 * number] };
-        script.calls.push(Call { newest, whole: strings(body), tokens });
+        tokens = if step.failure.is_some() { tokens } else { [1000 + 37 * number, 200 + number, 100 + 7 * number] };
+        script.calls.push(Call { newest, whole: strings(body), model: body["model"].clone(), tokens });
     }
     let event = |event: &Value| {
         format!(
@@ -168,14 +206,20 @@ fn converse(
             event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
         )
     };
-    match step.status {
-        Some(status) => (
-            status,
-            "application/json",
-            json!({"type": "error", "error": {"code": status, "message": "Refused by the script"}}).to_string(),
-        ),
-        None => (200, "text/event-stream", stream(&step, tokens, number as usize).iter().map(event).collect()),
+    let events = |events: &[Value]| answer(200, "text/event-stream", events.iter().map(event).collect());
+    let mut answer = match &step.failure {
+        Some(Failure::Http(status, error)) => {
+            answer(*status, "application/json", json!({"type": "error", "error": error}).to_string())
+        }
+        Some(Failure::Stream(code)) => events(&[
+            json!({"type": "response.failed", "response": {"id": "resp", "error": {"code": code, "message": "No"}}}),
+        ]),
+        Some(Failure::Stop(_)) | None => events(&stream(&step, tokens, number as usize)),
+    };
+    for (name, value) in step.headers {
+        answer.add_header(Header::from_bytes(name, value).unwrap());
     }
+    answer
 }
 
 /// Short enough to cut every marker.
@@ -183,7 +227,30 @@ fn pieces(text: &str) -> Vec<String> {
     text.chars().collect::<Vec<_>>().chunks(9).map(String::from_iter).collect()
 }
 
-fn anthropic(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<Value> {
+fn claude(step: &Step, tokens: [i64; 3], number: usize) -> Vec<Value> {
+    let call = step.tool.clone().map(|tool| match tool {
+        Tool::Shell(command) => ("Bash".into(), json!({"command": command})),
+        Tool::Mcp(server, name, arguments) => (format!("mcp__{server}__{name}"), arguments),
+        Tool::Own(name, arguments) => (name.into(), arguments),
+    });
+    anthropic(step, call, tokens, number)
+}
+
+fn opencode(step: &Step, tokens: [i64; 3], number: usize) -> Vec<Value> {
+    let call = step.tool.clone().map(|tool| match tool {
+        Tool::Shell(command) => ("bash".into(), json!({"command": command, "description": "A command"})),
+        Tool::Mcp(server, name, arguments) => (format!("{server}_{name}"), arguments),
+        Tool::Own(name, arguments) => (name.into(), arguments),
+    });
+    anthropic(step, call, tokens, number)
+}
+
+fn anthropic(
+    step: &Step,
+    call: Option<(String, Value)>,
+    [input, cached, output]: [i64; 3],
+    number: usize,
+) -> Vec<Value> {
     let usage = json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
     let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": [], "usage": usage});
     let text = (!step.say.is_empty()).then(|| {
@@ -192,12 +259,7 @@ fn anthropic(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> V
             pieces(&step.say).iter().map(|piece| json!({"type": "text_delta", "text": piece})).collect(),
         )
     });
-    let tool = step.tool.clone().map(|tool| {
-        let (name, input) = match tool {
-            Tool::Shell(command) => ("Bash".into(), json!({"command": command})),
-            Tool::Bgsup(name, arguments) => (format!("mcp__bgsup__{name}"), arguments),
-            Tool::Own(name, arguments) => (name.into(), arguments),
-        };
+    let tool = call.map(|(name, input)| {
         (
             json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
             vec![json!({"type": "input_json_delta", "partial_json": input.to_string()})],
@@ -211,7 +273,11 @@ fn anthropic(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> V
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let reason = if step.tool.is_some() { "tool_use" } else { "end_turn" };
+    let reason = match step.failure {
+        Some(Failure::Stop(reason)) => reason,
+        _ if step.tool.is_some() => "tool_use",
+        _ => "end_turn",
+    };
     events.extend([
         json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": output}}),
         json!({"type": "message_stop"}),
@@ -232,7 +298,7 @@ fn openai(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<
     events.extend(step.tool.clone().map(|tool| {
         let (namespace, name, arguments) = match tool {
             Tool::Shell(command) => (None, "exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
-            Tool::Bgsup(name, arguments) => (Some("mcp__bgsup"), name, arguments),
+            Tool::Mcp(server, name, arguments) => (Some(format!("mcp__{server}")), name, arguments),
             Tool::Own(name, arguments) => (None, name, arguments),
         };
         let call = json!({"type": "function_call", "call_id": format!("call_{number}"), "namespace": namespace, "name": name, "arguments": arguments.to_string()});
@@ -246,8 +312,8 @@ fn openai(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<
 fn gemini(step: &Step, [input, cached, output]: [i64; 3], _: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
         Tool::Shell(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
-        Tool::Bgsup(name, arguments) => {
-            json!({"functionCall": {"name": format!("mcp_bgsup_{name}"), "args": arguments}})
+        Tool::Mcp(server, name, arguments) => {
+            json!({"functionCall": {"name": format!("mcp_{server}_{name}"), "args": arguments}})
         }
         Tool::Own(name, arguments) => json!({"functionCall": {"name": name, "args": arguments}}),
     });

@@ -34,12 +34,10 @@ impl Worker {
     /// Starts a command in the task's workspace.
     pub async fn spawn(&mut self, mut invocation: Invocation) -> Result<Kept> {
         let task = self.task();
-        for (name, value) in self.engine.with(move |engine| engine.variables(task)).await {
+        for (name, value) in self.engine.with(move |engine| engine.agent_variables(task)).await {
             invocation.set(&name, value);
         }
         let (project, workspace) = (&self.context.project, self.context.workspace()?);
-        invocation.set("BGSUP_TASK", task);
-        invocation.set("BGSUP_TOKEN", project.token(task));
         let brief = Brief {
             invocation,
             dir: workspace.dir.clone(),

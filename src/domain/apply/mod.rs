@@ -12,8 +12,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Finding, Isolation, Outcome, Plan,
-    PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
+    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Finding, Isolation, Outcome,
+    Parking, Plan, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
 impl State {
@@ -92,12 +92,13 @@ impl State {
             Event::Released => self.held = false,
             Event::RuleAdded { rule } => self.rules.push_back(rule.clone()),
             Event::RuleRevoked { rule } => self.rules.retain(|kept| kept != rule),
-            Event::Parked { agent, until, evidence } => {
-                let parking = self.parked.entry(agent.clone()).or_default();
-                (parking.until, parking.strikes, parking.evidence) =
-                    (Some(*until), parking.strikes + 1, evidence.clone());
+            Event::AccountChanged { agent, account } => _ = self.accounts.insert(agent.clone(), account.clone()),
+            Event::Parked { agent, cause, until, evidence } => {
+                let strikes = self.strikes(agent, *cause) + 1;
+                let parking = Parking { cause: *cause, until: Some(*until), strikes, evidence: evidence.clone() };
+                self.parked.insert(agent.clone(), parking);
             }
-            Event::Unparked { agent } => self.parked.entry(agent.clone()).or_default().until = None,
+            Event::Unparked { agent } if let Some(parking) = self.parked.get_mut(agent) => parking.until = None,
             Event::Planned { plan, name, branch, start } => {
                 let (name, branch, start) = (name.clone(), branch.clone(), start.clone());
                 let steps = Vec::new();
@@ -121,6 +122,12 @@ impl State {
             Event::Assigned { task, agent, .. } if *agent != self.task(*task).agent => {
                 let (ceiling, spec) = (self.agent(agent).permissions, Arc::make_mut(&mut self.task_mut(*task).spec));
                 spec.permissions = spec.permissions.min(ceiling);
+            }
+            Event::FellBack { task, agent } => {
+                let (ceiling, owns) = (self.agent(agent).permissions, self.owns(self.task(*task)));
+                let spec = Arc::make_mut(&mut self.task_mut(*task).spec);
+                spec.permissions = spec.permissions.min(ceiling);
+                spec.inherited_owns = owns;
             }
             Event::PlanClosing { task } => {
                 let steps = self
@@ -177,8 +184,8 @@ impl State {
                 let completed = *outcome == Outcome::Completed;
                 self.mark(self.in_flight(*task), completed);
                 let agent = self.task(*task).agent.clone();
-                if completed && self.parked_until(&agent).is_none() {
-                    self.parked.remove(&agent);
+                if completed && !self.parked.is_empty() && self.parking_of(&agent).is_none() {
+                    self.parked.remove(&self.account_of(&agent));
                 }
             }
             Event::Asked { ask, task, subject } => self.open_ask(*ask, *task, subject, *at),

@@ -1,5 +1,6 @@
 //! What an event does to the task that it names, and to that task's turn.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -48,6 +49,11 @@ impl Task {
                     (self.conversation, self.briefed) = (None, false);
                 }
                 (self.agent, self.holder) = (agent.clone(), *holder);
+            }
+            Event::FellBack { agent, .. } => {
+                self.agent = agent.clone();
+                self.conversation = None;
+                self.briefed = false;
             }
             Event::Waived { dependency, .. } => self.waived.push(*dependency),
             Event::Progressed { percent, note, .. } => self.progress = Some((*percent, note.clone())),
@@ -223,6 +229,7 @@ impl Task {
             overtaken: Vec::new(),
             malformed: Vec::new(),
             usage: Usage::default(),
+            booked: BTreeMap::new(),
             metered: Some(at),
         }));
     }
@@ -269,7 +276,8 @@ impl Turn {
             Event::Garbled { block, .. } => self.malformed.push(block.clone()),
             Event::Halting { .. } => self.halting = true,
             Event::Asked { subject: Subject::Live { .. }, .. } => self.metered = None,
-            Event::Charged { charge: Charge::Turn, usage, .. } => {
+            Event::Charged { charge: Charge::Turn, usage, day, .. } => {
+                *self.booked.entry(*day).or_default() += *usage;
                 self.usage += *usage;
                 self.metered = self.metered.and(Some(at));
             }

@@ -55,13 +55,14 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>) -> Ruling {
+    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>, fresh: bool) -> Ruling {
         let task = self.unfinished(id)?;
         let troubled =
             self.state.asks_of(&task).any(|ask| matches!(ask.subject.about(), Some(About::Turn | About::Reply(_))));
         match agent {
             Some(agent) => self.hand_over(&task, &agent)?,
             None if self.state.held => refuse!("everything is stopped; release it with `bgsup resume --all`, or R"),
+            None if fresh => self.start_afresh(&task)?,
             None if task.paused => {}
             None if troubled => {
                 self.set_aside_trouble(id, "the task was resumed");
@@ -69,32 +70,47 @@ impl Draft<'_> {
             }
             None => refuse!("{id} is not paused: it is {}", self.state.state_of(&task)),
         }
+        if fresh {
+            self.forget_conversation(id);
+        }
         if task.paused {
             self.emit(Event::Resumed { task: id });
         }
         Ok(())
     }
 
+    fn start_afresh(&mut self, task: &Task) -> Ruling {
+        check_is_between_turns(task)?;
+        if self.state.is_outside(task) {
+            refuse!("{} is an outside agent's, which keeps its own conversation", task.id);
+        }
+        self.set_aside_trouble(task.id, "the task was resumed");
+        if task.turns > 0 {
+            self.go_on(task.id, None, "This is a new conversation. Your work so far is in your directory.");
+        }
+        Ok(())
+    }
+
     fn hand_over(&mut self, task: &Task, agent: &str) -> Ruling {
         let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
-        if task.turn.is_some() {
-            refuse!("{id} is at work; `bgsup stop {id}` first");
-        }
-        if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) {
-            refuse!("the work of {id} is accepted, so there is nothing to hand over");
-        }
+        check_is_between_turns(task)?;
         let (from, to) = (self.state.agent_of(task), self.state.agent(&agent));
         if task.workspace.is_some() && !from.works_beside(to) {
             refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
         }
         self.set_aside_trouble(id, "the task was handed over");
         self.emit(Event::Assigned { task: id, agent, holder: None });
+        self.tell_of_hand_over(task);
+        Ok(())
+    }
+
+    /// `task` is as it was before.
+    pub(super) fn tell_of_hand_over(&mut self, task: &Task) {
         if task.turns > 0 {
             let reason =
                 format!("You are taking this task over from {}. Its work so far is in your directory.", task.agent);
-            self.go_on(id, None, reason);
+            self.go_on(task.id, None, reason);
         }
-        Ok(())
     }
 
     pub(super) fn cancel(&mut self, id: TaskId) -> Ruling {
@@ -140,4 +156,15 @@ impl Draft<'_> {
         }
         Ok(())
     }
+}
+
+fn check_is_between_turns(task: &Task) -> Ruling {
+    let id = task.id;
+    if task.turn.is_some() {
+        refuse!("{id} is at work; `bgsup stop {id}` first");
+    }
+    if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) {
+        refuse!("the work of {id} is accepted, so there is nothing to go on with");
+    }
+    Ok(())
 }

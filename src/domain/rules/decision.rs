@@ -82,7 +82,7 @@ impl Draft<'_> {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Delivered { task: id, delivery: delivery.into() });
             }
-            About::Reply(_) | About::Job | About::PullRequest => {}
+            About::Reply(_) | About::Job | About::PullRequest | About::Uncounted => {}
             About::Silence => self.halt(id),
             About::Conflict => {
                 go_on("Your work was accepted, but no longer merged cleanly.".into());

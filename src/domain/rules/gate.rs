@@ -1,18 +1,14 @@
-//! Caps and rate limits: stopping at them, asking once, and opening them again.
-
-use jiff::SignedDuration;
+//! Caps and shut accounts: stopping at them, asking once, and opening them again.
 
 use super::{Draft, Ruling};
-use crate::domain::{About, AgentName, Balance, Caps, Cause, Credit, Event, Gate, Measure, Scope, TaskId};
+use crate::domain::{About, Balance, Caps, Cause, Credit, Event, Gate, Measure, Parking, Scope, TaskId, units};
 
 impl Draft<'_> {
     /// Stops turns at their caps, and keeps one ask open for each gate that holds a task up.
     pub(super) fn watch_gates(&mut self) {
-        for (agent, parking) in self.state.parked.clone() {
-            if parking.until.is_some_and(|until| until <= self.now.timestamp()) {
-                self.emit(Event::Unparked { agent });
-            }
-        }
+        self.unpark_the_due();
+        self.active().iter().for_each(|task| self.fall_back(task));
+
         let mut held_up = Vec::new();
         for task in self.active() {
             if task.turn.is_some() && self.state.exhausted(&task, self.now).is_some() {
@@ -29,7 +25,7 @@ impl Draft<'_> {
         let mut asked: Vec<_> = self.state.open_asks().filter_map(|ask| ask.subject.gate().cloned()).collect();
         for (task, gate) in held_up {
             let (cause, summary, evidence) = self.describe(&gate);
-            let skipped = task.turns > 0 && cause != Cause::RateLimit && self.skip_if_optional(task.id, &summary);
+            let skipped = task.turns > 0 && !cause.is_passing() && self.skip_if_optional(task.id, &summary);
             if !skipped && !asked.contains(&gate) && self.task(task.id).end().is_none() {
                 asked.push(gate.clone());
                 self.problem(task.id, cause, About::Gate(gate), summary, evidence);
@@ -38,20 +34,27 @@ impl Draft<'_> {
     }
 
     fn describe(&self, gate: &Gate) -> (Cause, String, String) {
+        let opens =
+            || units::show_moment(self.state.retry_at(gate, self.now.timestamp()).unwrap_or_default(), self.now);
         match gate {
             Gate::Budget(scope, measure) => {
                 let cause = if *measure == Measure::Time { Cause::Timeout } else { Cause::Budget };
                 let balance = self.balance(scope, *measure).map(|balance| balance.to_string()).unwrap_or_default();
                 (cause, format!("The cap is reached: {balance}"), String::new())
             }
-            Gate::RateLimit(agent) => {
-                let parking = &self.state.parked[agent];
-                let until = parking.until.unwrap_or_default().to_zoned_datetime(self.now.time_zone().clone());
+            Gate::Parked(account) => {
+                let Parking { cause, evidence, .. } = &self.state.parked[account];
+                let condition = Parking::condition(*cause);
                 (
-                    Cause::RateLimit,
-                    format!("{agent} is rate limited; it retries at {}", until.strftime("%H:%M:%S")),
-                    parking.evidence.clone(),
+                    *cause,
+                    format!("{account} is {condition}; it retries {}, and its tasks go on by themselves", opens()),
+                    evidence.clone(),
                 )
+            }
+            Gate::Reserve(account) => {
+                let reserve = self.state.settings.reserve;
+                let summary = format!("{account} is down to your reserve of {reserve}%; new tasks start {}", opens());
+                (Cause::RateLimit, summary, String::new())
             }
         }
     }
@@ -63,7 +66,8 @@ impl Draft<'_> {
     /// A `text` that is an amount is taken as the size of the grant.
     pub(super) fn open_gate(&mut self, task: TaskId, gate: &Gate, text: &mut Option<String>) -> Ruling {
         match gate {
-            Gate::RateLimit(agent) => self.emit(Event::Unparked { agent: agent.clone() }),
+            Gate::Parked(account) => self.emit(Event::Unparked { agent: account.clone() }),
+            Gate::Reserve(account) => self.waive_reserve(account),
             Gate::Budget(scope, measure) => {
                 let is_amount = |text: &&str| {
                     text.starts_with(|c: char| c.is_ascii_digit() || c == '$') && text.split_whitespace().count() <= 2
@@ -81,15 +85,6 @@ impl Draft<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Waits a minute, and twice as long after each further refusal, up to about half an hour.
-    pub(super) fn park(&mut self, agent: &AgentName, evidence: String) {
-        if self.state.parked_until(agent).is_none() {
-            let strikes = self.state.parked.get(agent).map_or(0, |parking| parking.strikes);
-            let until = self.now.timestamp() + SignedDuration::from_mins(1 << strikes.min(5));
-            self.emit(Event::Parked { agent: agent.clone(), until, evidence });
-        }
     }
 
     pub(super) fn reward(&mut self, task: TaskId, credit: Credit) {

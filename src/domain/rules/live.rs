@@ -2,8 +2,8 @@
 
 use super::{Draft, Ruling};
 use crate::domain::{
-    Approval, AskId, Decision, Event, Harness, Message, Permissions, Recipient, Reply, Request, Rule, SHELL, Subject,
-    Task, TaskId, ToolUse,
+    Approval, AskId, Decision, Event, Message, Permissions, Recipient, Reply, Request, Rule, SHELL, Subject, Task,
+    TaskId, ToolUse,
 };
 
 impl Draft<'_> {
@@ -16,18 +16,24 @@ impl Draft<'_> {
         } else if allowance.is_some() {
             self.emit(reply(Reply::Allow, allowance));
         } else {
-            self.meter(id, None);
+            self.meter_time(id);
             self.raise(id, Subject::Live { id: request_id, request });
         }
     }
 
     /// Why a tool may run without asking, for the papertrail.
     fn allowance(&self, task: &Task, tool: &ToolUse) -> Option<String> {
-        let is_check = tool.tool == SHELL && self.state.checks(task).contains(&tool.target.trim());
-        let rule = || self.state.rules.iter().find(|rule| rule.covers(tool)).map(|rule| format!("the rule for {rule}"));
-        let level = (task.spec.permissions == Permissions::Full).then(|| "the task's full permissions".into());
-        let why = level.or_else(|| is_check.then(|| "the task's own checks".into())).or_else(rule);
-        why.filter(|_| task.spec.permissions != Permissions::ReadOnly).map(|why: String| format!("`{tool}` by {why}"))
+        if task.spec.permissions == Permissions::ReadOnly || tool.why_asked.is_some() {
+            return None;
+        }
+        let why = if task.spec.permissions == Permissions::Full {
+            "the task's full permissions".into()
+        } else if tool.tool == SHELL && self.state.checks(task).contains(&tool.target.trim()) {
+            "the task's own checks".into()
+        } else {
+            format!("the rule for {}", self.state.rules.iter().find(|rule| rule.covers(tool))?)
+        };
+        Some(format!("`{tool}` by {why}"))
     }
 
     pub(super) fn permit(&mut self, ask: AskId, request: &str, tool: &ToolUse, decision: Decision) -> Ruling {
@@ -56,9 +62,8 @@ impl Draft<'_> {
     /// Answers the live turn. The message stands in for the reply should the turn die before it is heard.
     pub(super) fn reply(&mut self, ask: AskId, request: &str, reply: Reply, message: Message) {
         let task = self.state.ask(ask).task;
-        // ACP has no place for the reason of a refusal, which therefore waits for the next prompt.
-        let carried =
-            !matches!(reply, Reply::Deny(_)) || self.state.agent(&self.task(task).agent).harness != Harness::Acp;
+        // A reason that the harness has no place for waits for the next prompt.
+        let carried = !matches!(reply, Reply::Deny(_)) || self.state.agent_of(&self.task(task)).harness.passes_reasons;
         self.emit(Event::Replied { task, request: request.into(), reply, rule: None });
         let mail = self.post(Recipient::Task(task), Some(ask), message);
         if carried {
@@ -67,6 +72,9 @@ impl Draft<'_> {
     }
 
     fn add_rule(&mut self, rule: Rule, asked: &ToolUse) -> Ruling {
+        if let Some(why) = &asked.why_asked {
+            refuse!("no rule can allow this, so allow it once instead. {why}");
+        }
         if !rule.covers(asked) {
             refuse!(
                 "a rule for {rule} would not cover this request: a prefix matches whole words, and never a compound command; allow it once instead"

@@ -10,6 +10,7 @@ macro_rules! refuse {
     };
 }
 
+mod account;
 mod comments;
 mod configure;
 mod control;
@@ -20,6 +21,7 @@ mod gate;
 mod job;
 mod landing;
 mod live;
+mod meter;
 mod note;
 mod outside;
 mod pull_request;
@@ -80,7 +82,7 @@ impl Draft<'_> {
             (_, Command::Decide(ask, decision)) => self.decide(ask, decision),
             (_, Command::Send(task, text)) => self.send(task, text),
             (_, Command::Stop(task)) => self.stop(task),
-            (_, Command::Resume { task, agent }) => self.resume(task, agent),
+            (_, Command::Resume { task, agent, fresh }) => self.resume(task, agent, fresh),
             (_, Command::Cancel(task)) => self.cancel(task),
             (_, Command::StopAll) => self.hold(true),
             (_, Command::ResumeAll) => self.hold(false),
@@ -103,7 +105,8 @@ impl Draft<'_> {
             Observation::Configured(configuration) => self.configure(configuration),
             Observation::Relocated { from, to } => self.emit(Event::Relocated { from, to }),
             Observation::Restarted(reason) => self.restart(&reason),
-            Observation::Tick => self.active().iter().for_each(|task| self.meter(task.id, None)),
+            Observation::Tick => self.active().iter().for_each(|task| self.meter_time(task.id)),
+            Observation::Slept(length) => self.discount_sleep(length),
             Observation::Disconnected(holder) => self.disconnect(|held| held == holder),
             Observation::TurnStarts { task, prompt } => self.start_turn(task, Some(prompt))?,
             Observation::Briefed(task, prompt) => self.emit(Event::Prompted { task, prompt }),
@@ -118,8 +121,12 @@ impl Draft<'_> {
                 "the agent took it back",
                 |subject| matches!(subject, Subject::Live { id: open, .. } if *open == id),
             ),
-            Observation::Used(task, total) => self.meter(self.running(task)?.id, Some(total)),
-            Observation::Silent(task, silent) => self.silence(self.running(task)?.id, silent),
+            Observation::Used(task, total) => self.meter_tokens(self.running(task)?.id, total),
+            Observation::Windows(task, windows) => self.note_windows(&self.running(task)?.agent, windows),
+            Observation::Subscribed(task, is_subscription) => {
+                self.change_account(&self.running(task)?.agent, |account| account.is_subscription = is_subscription)
+            }
+            Observation::Silent(task, silence) => self.silence(self.running(task)?.id, silence),
             Observation::TurnEnded(task, end) => self.end_turn(self.running(task)?.id, end),
             Observation::Reached(task, milestone) => self.milestone(task, milestone)?,
             Observation::Finished(task, finished) => self.job_finished(task, finished)?,

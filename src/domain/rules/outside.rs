@@ -2,14 +2,14 @@
 
 use super::{Draft, Ruling};
 use crate::domain::{
-    ANY_AGENT, About, Actor, AgentName, Cause, Event, Harness, Holder, Message, Outcome, Scope, Task, TaskId, TurnEnd,
+    ANY_AGENT, About, Actor, AgentName, Cause, Event, Holder, Message, Outcome, Scope, Task, TaskId, TurnEnd,
 };
 use crate::signal::Reading;
 
 impl Draft<'_> {
     pub(super) fn claim(&mut self, id: TaskId, agent: AgentName, holder: Holder) -> Ruling {
         let task = self.unfinished(id)?;
-        if self.state.agent(&agent).harness != Harness::Outside || (task.agent != agent && task.agent != ANY_AGENT) {
+        if !self.state.agent(&agent).is_outside() || (task.agent != agent && task.agent != ANY_AGENT) {
             refuse!(
                 "{id} is {} {}",
                 if task.holder.is_some() { "already claimed by" } else { "assigned to" },

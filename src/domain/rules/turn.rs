@@ -3,8 +3,8 @@
 use super::{Draft, Ruling};
 use crate::domain::schedule::Due;
 use crate::domain::{
-    About, Actor, AskId, Cause, Charge, Delivery, Event, Holder, MailId, Message, Outcome, Subject, Task, TaskId, Turn,
-    TurnEnd, Usage, units,
+    About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Outcome, Silence, Subject, Task,
+    TaskId, Turn, TurnEnd, units,
 };
 use crate::signal::{Kind, Question, Reading, Signal};
 use crate::text;
@@ -34,6 +34,13 @@ impl Draft<'_> {
             self.emit(Event::Conversation { task: id, id: Some(conversation) });
         }
         Ok(())
+    }
+
+    /// The next turn starts a new one, from the task, its checkpoints and the decisions.
+    pub(super) fn forget_conversation(&mut self, id: TaskId) {
+        if self.task(id).conversation.is_some() {
+            self.emit(Event::Conversation { task: id, id: None });
+        }
     }
 
     pub(super) fn heard(&mut self, id: TaskId) {
@@ -82,34 +89,21 @@ impl Draft<'_> {
         }
     }
 
-    /// Puts the turn's time so far into the ledger, and with `total` its tokens.
-    pub(super) fn meter(&mut self, id: TaskId, total: Option<Usage>) {
-        let task = self.task(id);
-        let Some(turn) = &task.turn else { return };
-        let priced = total.map(|total| self.state.agent_of(&task).price.map_or(total, |price| price.apply(total)));
-        let tokens = priced.map_or_else(Usage::default, |total| total - turn.usage);
-        let usage = Usage { millis: task.unmetered(self.now.timestamp()), ..tokens };
-        if usage != Usage::default() {
-            // The wake-up at midnight books the time before it, which belongs to the day that just ended.
-            let since = turn.metered.filter(|_| total.is_none()).unwrap_or(self.now.timestamp());
-            let day = since.to_zoned_datetime(self.now.time_zone().clone()).date();
-            self.emit_as(Actor::Supervisor, Event::Charged { task: id, day, charge: Charge::Turn, usage });
-        }
-    }
-
-    pub(super) fn silence(&mut self, id: TaskId, silent: bool) {
+    pub(super) fn silence(&mut self, id: TaskId, silence: Option<Silence>) {
         self.withdraw(id, "its output came back", |subject| subject.about() == Some(&About::Silence));
-        if silent && self.task(id).end().is_none() {
-            let stall_after = self.state.settings_of(&self.task(id)).stall_after_millis;
-            let summary = format!("No output for {}", units::show_duration(stall_after));
-            self.problem(
-                id,
-                Cause::Stalled,
-                About::Silence,
-                summary,
+        let task = self.task(id);
+        let (summary, evidence) = match silence {
+            Some(_) if task.has_ended() => return,
+            Some(Silence::Handshake { millis, likely_cause }) => {
+                (format!("{} has not started up in {}", task.agent, units::show_duration(millis)), likely_cause)
+            }
+            Some(Silence::Stall) => (
+                format!("No output for {}", units::show_duration(self.state.settings_of(&task).stall_after_millis)),
                 "The process is still running, and is left alone.".into(),
-            );
-        }
+            ),
+            None => return,
+        };
+        self.problem(id, Cause::Stalled, About::Silence, summary, evidence);
     }
 
     /// The daemon starts with no processes. The time since a turn's last entry is unknown, and not charged.
@@ -124,11 +118,11 @@ impl Draft<'_> {
     }
 
     pub(super) fn end_turn(&mut self, id: TaskId, end: TurnEnd) {
-        self.meter(id, None);
+        self.meter_time(id);
         self.close_turn(id, end);
     }
 
-    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, message, files, snapshot, saved }: TurnEnd) {
+    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, resets_at, message, files, snapshot, saved }: TurnEnd) {
         let task = self.task(id);
         let Some(turn) = &task.turn else { return };
         let said_something = turn.signalled || turn.report.is_some();
@@ -153,10 +147,13 @@ impl Draft<'_> {
             self.outdate(id);
         }
         match outcome {
-            Outcome::Completed => self.complete(&task, turn, message),
+            Outcome::Completed => {
+                self.complete(&task, turn, message);
+                self.check_cost_was_counted(id, turn);
+            }
             Outcome::Stopped => self.go_on(id, None, "Your last turn was stopped part way, and you may now go on."),
             Outcome::Forgotten if task.conversation.is_some() => {
-                self.emit(Event::Conversation { task: id, id: None });
+                self.forget_conversation(id);
                 let remark = format!(
                     "{} had lost the conversation, so a new one starts from the task, its checkpoints and your decisions.",
                     task.agent
@@ -168,10 +165,18 @@ impl Draft<'_> {
                 self.trouble(id, Cause::Crashed, About::Turn, "The CLI could not start a conversation".into(), message)
             }
             Outcome::Failed { cause: Cause::RateLimit, summary, evidence } => {
-                self.park(&task.agent, evidence);
+                self.park(&task.agent, Cause::RateLimit, resets_at, evidence);
                 if !self.skip_if_optional(id, &summary) {
                     self.go_on(id, None, "Your last turn met a rate limit, which has passed.");
                 }
+            }
+            Outcome::Failed { cause: Cause::Unavailable, evidence, .. } => {
+                self.park(&task.agent, Cause::Unavailable, None, evidence);
+                self.go_on(id, None, "Your last turn was cut off because the model could not be reached. Go on.");
+            }
+            Outcome::Failed { cause, summary, evidence } if cause.spoils_conversation() => {
+                self.forget_conversation(id);
+                self.trouble(id, cause, About::Turn, summary, evidence);
             }
             Outcome::Failed { cause, summary, evidence } => self.trouble(id, cause, About::Turn, summary, evidence),
         }
@@ -189,12 +194,14 @@ impl Draft<'_> {
             let delivery = Delivery { report: Some(report), message: message.clone(), overtaken };
             self.emit(Event::Delivered { task: id, delivery: delivery.into() });
         }
+        // Some agents end their turn when a request is refused. The reason, which they have yet to hear, resumes them.
+        let is_refusal = |mail: &Mail| matches!(*mail.message, Message::Permission { denial: Some(_), .. });
         if let Some(first) = turn.malformed.first() {
             let blocks: Vec<_> =
                 turn.malformed.iter().map(|block| format!("{}\n({})", block.raw, block.reason)).collect();
             let summary = format!("A block could not be read: {}", first.reason);
             self.trouble(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
-        } else if turn.report.is_none() && !turn.signalled && !turn.woken {
+        } else if turn.report.is_none() && !turn.signalled && !turn.woken && !task.mail.iter().any(is_refusal) {
             let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
             self.trouble(
                 id,

@@ -46,6 +46,9 @@ impl Chaos {
             settings.agents.insert("guest".into(), Agent::default());
             settings.agents["codex"].daily = [(Measure::InputTokens, 20_000)].into();
             settings.agents["claude"].max_children = Some(1);
+            settings.agents["claude"].fallback = Some("gemini".into());
+            settings.agents["gemini"].fallback = Some("codex".into());
+            settings.reserve = 10;
         });
         Chaos { world, jobs: Jobs::default(), rng: Rng::with_seed(seed) }
     }
@@ -126,7 +129,8 @@ impl Chaos {
             82 => Command::Send(recent, "Also this".into()),
             83 => Command::Stop(recent),
             84 | 85 => {
-                Command::Resume { task: recent, agent: self.pick([None, None, Some("gemini".into())]).flatten() }
+                let agent = self.pick([None, None, Some("gemini".into())]).flatten();
+                Command::Resume { task: recent, agent, fresh: self.rng.u8(..4) == 0 }
             }
             86 if self.rng.u8(..3) == 0 => Command::Cancel(recent),
             87 if self.rng.u8(..3) == 0 => Command::StopAll,
@@ -227,8 +231,8 @@ impl Chaos {
         let tool = ToolUse {
             tool: SHELL.into(),
             target: format!("make t{}", self.rng.u8(..3)),
-            detail: String::new(),
-            reason: None,
+            why_asked: self.pick([None, None, Some("Your rule asks.".into())]).flatten(),
+            ..ToolUse::default()
         };
         let observation = match self.rng.u8(..20) {
             0 | 1 => return self.world.say(id, reply),
@@ -241,7 +245,12 @@ impl Chaos {
                 id,
                 Usage { millis: 0, ..turn.usage } + Usage::tokens(self.rng.i64(100..2000), 50, 100),
             ),
-            5 => Observation::Silent(id, self.rng.bool()),
+            5 => Observation::Silent(id, self.rng.bool().then_some(Silence::Stall)),
+            10 if self.rng.bool() => {
+                let resets_at = self.world.now.timestamp() + SignedDuration::from_mins(40);
+                let window = Window { name: "five_hour".into(), used_percent: Some(self.rng.u8(70..=100)), resets_at };
+                Observation::Windows(id, vec![window])
+            }
             9 if let Some(mail) = task.mail.iter().find(|mail| matches!(*mail.message, Message::Human { .. })) => {
                 Observation::Steered(id, mail.id)
             }
@@ -255,6 +264,8 @@ impl Chaos {
                         failed(Cause::Crashed),
                         failed(Cause::Auth),
                         failed(Cause::RateLimit),
+                        failed(Cause::Unavailable),
+                        failed(Cause::Context),
                         Outcome::Forgotten,
                     ])
                     .unwrap()
@@ -345,7 +356,7 @@ impl Chaos {
             let state = self.world.state.clone();
             let Some(task) = self.pick(state.active()) else { return };
             let agent = (state.is_outside(task) && task.landing().is_none()).then(|| "gemini".into());
-            let _ = self.world.attempt(Actor::Human, Command::Resume { task: task.id, agent });
+            let _ = self.world.attempt(Actor::Human, Command::Resume { task: task.id, agent, fresh: false });
             self.work(true);
             self.work(true);
             if self.world.state.task(task.id).turn.is_some() {
@@ -380,7 +391,8 @@ impl Chaos {
     /// What the journal alone must show.
     fn audit(&self) {
         let World { state, records, now } = &self.world;
-        let (mut replayed, mut closed, mut accepted) = (State::default(), HashSet::new(), HashSet::new());
+        let (mut replayed, mut closed, mut accepted) =
+            (State::new(crate::harness::built_in()), HashSet::new(), HashSet::new());
         let (mut tasks, mut days, mut granted) =
             (BTreeMap::<_, Usage>::new(), BTreeMap::<_, Usage>::new(), BTreeMap::<_, i64>::new());
         let mut moves = BTreeMap::new();

@@ -1,5 +1,6 @@
 //! The core on virtual time, with no process behind it: for scenarios in tests, and for a seeded simulation.
 
+mod accounts;
 mod chaos;
 mod jobs;
 mod landings;
@@ -10,6 +11,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
 
 use super::*;
+use crate::harness::built_in;
 use crate::signal;
 
 pub struct World {
@@ -36,8 +38,7 @@ impl World {
     pub fn new(configure: impl FnOnce(&mut Settings)) -> World {
         let zone = TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap();
         let now = "2026-03-07T17:00:00Z".parse::<jiff::Timestamp>().unwrap().to_zoned_datetime(zone);
-        let (mut world, mut settings) =
-            (World { state: State::default(), now, records: Vec::new() }, Settings::default());
+        let (mut world, mut settings) = (World { state: State::new(built_in()), now, records: Vec::new() }, built_in());
         configure(&mut settings);
         world.observe(Observation::Configured(Configuration { settings: settings.into(), ..Configuration::default() }));
         world

@@ -51,8 +51,7 @@ fn the_clock_stops_while_a_turn_waits_on_the_human() {
     let task = world.queue(Spec { caps: [(Measure::Time, 60_000)].into(), ..spec("claude", "Work") });
     world.start(task);
     world.pass(SignedDuration::from_secs(40));
-    let request =
-        Request::Tool(ToolUse { tool: "Write".into(), target: "a".into(), detail: String::new(), reason: None });
+    let request = Request::Tool(ToolUse { tool: "Write".into(), target: "a".into(), ..ToolUse::default() });
     world.observe(Observation::Requested { task, id: "1".into(), request });
     world.pass(SignedDuration::from_hours(1));
     world.approve(task);

@@ -41,7 +41,13 @@ record! {
 
     enum Request = domain::Request { Tool(tool: ToolUse), Questions(questions: Vec<Question>) }
 
-    struct ToolUse = domain::ToolUse { tool: String, target: String, detail: String, reason: Option<String> }
+    struct ToolUse = domain::ToolUse {
+        tool: String,
+        target: String,
+        detail: String,
+        reason: Option<String>,
+        why_asked: Option<String>,
+    }
 
     enum Reply = domain::Reply { Allow, Deny(reason: String), Answers(answers: Vec<String>) }
 
@@ -51,7 +57,7 @@ record! {
 
     enum Cause = domain::Cause {
         NoReport, Malformed, Crashed, Interrupted, Stalled, Auth, RateLimit, Budget, Timeout, Limit, Setup, Conflict,
-        Dependency, PullRequest,
+        Dependency, PullRequest, Unavailable, Billing, Context, Refused,
     }
 
     enum About = domain::About {
@@ -63,9 +69,14 @@ record! {
         Dependency(task: TaskId),
         Gate(gate: Gate),
         PullRequest,
+        Uncounted,
     }
 
-    enum Gate = domain::Gate { Budget(scope: Scope, measure: Measure), RateLimit(agent: AgentName) }
+    enum Gate = domain::Gate {
+        Budget(scope: Scope, measure: Measure),
+        #[serde(rename = "rate_limit")] Parked(account: AgentName),
+        Reserve(account: AgentName),
+    }
 
     enum Decision = domain::Decision {
         Answer(texts: Vec<String>),

@@ -28,7 +28,8 @@ record! {
         Released,
         RuleAdded { rule: Rule },
         RuleRevoked { rule: Rule },
-        Parked { agent: AgentName, until: Timestamp, evidence: String },
+        AccountChanged { agent: AgentName, account: Account },
+        Parked { agent: AgentName, #[serde(default = "rate_limit")] cause: Cause, until: Timestamp, evidence: String },
         Unparked { agent: AgentName },
 
         Planned { plan: TaskId, name: String, branch: BranchName, start: Option<Start> },
@@ -37,6 +38,7 @@ record! {
         Paused { task: TaskId },
         Resumed { task: TaskId },
         Assigned { task: TaskId, agent: AgentName, holder: Option<Holder> },
+        FellBack { task: TaskId, agent: AgentName },
         Waived { task: TaskId, dependency: TaskId },
         Progressed { task: TaskId, percent: u8, note: String },
         Remarked { task: TaskId, remark: String },
@@ -100,6 +102,14 @@ record! {
         Credited { task: TaskId, day: Date, credit: Credit, scope: Scope, amounts: Caps },
     }
 
+    struct Account = domain::Account {
+        windows: Vec<Window>,
+        is_subscription: bool,
+        reserve_waived_until: Option<Timestamp>,
+    }
+
+    struct Window = domain::Window { name: String, used_percent: Option<u8>, resets_at: Timestamp }
+
     enum Holder = domain::Holder { Session(number: u64), Folder }
 
     enum Recipient = domain::Recipient { Task(task: TaskId), Agent(name: AgentName) }
@@ -114,4 +124,8 @@ record! {
     enum Charge = domain::Charge { Turn, Delegation }
 
     enum Credit = domain::Credit { Grant, Completion, BugFound, Vote, Supervision }
+}
+
+fn rate_limit() -> Cause {
+    Cause::RateLimit
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::{Named, Stored};
 use crate::domain::{self, AgentName, BranchName, CommitId, TaskId, Usd};
+use crate::harness::Protocol;
 use crate::signal;
 
 pub type Caps = BTreeMap<Measure, i64>;
@@ -80,6 +81,7 @@ record! {
         branch: Option<String>,
         #[serde(default)] commit: CommitSettings,
         #[serde(default = "yes")] mouse: bool,
+        #[serde(default)] reserve: u8,
         stall_after_millis: i64,
         check_timeout_millis: i64,
         setup: Option<String>,
@@ -99,7 +101,7 @@ record! {
     struct Rewards = domain::Rewards { completion: Caps, bug_found: Caps, vote: Caps, supervision: Caps }
 
     struct Agent = domain::Agent {
-        harness: Harness,
+        harness: Protocol,
         command: Vec<String>,
         model: Option<String>,
         role: Option<String>,
@@ -112,9 +114,9 @@ record! {
         price: Option<Price>,
         launcher: Vec<String>,
         dir: Option<PathBuf>,
+        fallback: Option<AgentName>,
+        auth_method: Option<String>,
     }
-
-    enum Harness = domain::Harness { Claude, Codex, Acp, Text, Outside }
 
     struct Price = domain::Price { input: Usd, cached: Usd, output: Usd }
 
@@ -160,6 +162,19 @@ impl Stored for Land {
             Land::Merges(false) => domain::Land::Keep,
             Land::PullRequest => domain::Land::PullRequest,
         }
+    }
+}
+
+/// Only its name is stored.
+impl Stored for Protocol {
+    type Domain = domain::Harness;
+
+    fn store(harness: &domain::Harness) -> Protocol {
+        Protocol::of(harness)
+    }
+
+    fn load(self) -> domain::Harness {
+        self.harness()
     }
 }
 

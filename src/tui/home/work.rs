@@ -66,7 +66,9 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
         Action::Undo if task.is_merged() => return Flow::open(reader::undo(task)),
         Action::Undo => model.say(format!("{id} has no merge to undo.")),
         Action::Recheck => model.recheck(id),
-        Action::Resume => model.command(Command::Resume { task: id, agent: None }, format!("{id} is resumed.")),
+        Action::Resume => {
+            model.command(Command::Resume { task: id, agent: None, fresh: false }, format!("{id} is resumed."))
+        }
         Action::Stop => model.command(Command::Stop(id), format!("{id} is paused; r resumes it.")),
         Action::Conversation => model.effect(Effect::Conversation(id)),
         Action::NewTask | Action::Trail | Action::Usage => {}

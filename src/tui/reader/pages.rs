@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::domain::units;
+use crate::domain::{Parking, units};
 use crate::text;
 use crate::tui::keys::{Help, Hint};
 use crate::tui::model::Model;
@@ -33,8 +33,8 @@ pub fn help(tables: impl Iterator<Item = Help>, model: &Model) -> Vec<Line<'stat
 }
 
 fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
-    let state = match agent.parked_until {
-        Some(until) => format!("rate limited for {}", units::show_interval(model.now, until)),
+    let state = match agent.parked {
+        Some((cause, until)) => format!("{} for {}", Parking::condition(cause), units::show_interval(model.now, until)),
         None if agent.running > 0 => format!("{} running", agent.running),
         None if agent.online => "connected".into(),
         None => "idle".into(),
@@ -45,6 +45,10 @@ fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
     let facts = format!("  {}{model_name} · {} · {tokens} tokens{cost} today", agent.harness, agent.permissions);
 
     let mut lines = vec![vec![Span::raw(format!("  {:<12} {state:<10}", agent.name)), Span::styled(facts, DIM)].into()];
+    for window in model.board.windows.iter().filter(|window| window.account == agent.name) {
+        lines
+            .push(Line::styled(format!("      {}", window.brief(model.now)), if window.is_low() { WARN } else { DIM }));
+    }
     for balance in &agent.balances {
         let style = if balance.is_low() { WARN } else { DIM };
         lines.push(Line::styled(format!("      {}% used: {balance}", balance.percent()), style));

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use crate::domain::sim::{PULL_REQUEST, REPORT, World, spec};
 use crate::domain::{
     Cause, Ci, Command, Finding, Finished, Land, Measure, Merge, Milestone, NewPlan, Observation, Origin, Outcome,
-    PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, Usage, Usd,
+    PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, TurnEnd, Usage, Usd, Window,
 };
 use crate::view::{Changes, FileChange, FileSide};
 
@@ -42,6 +42,16 @@ pub fn team() -> World {
     world
 }
 
+fn paid_turn(world: &mut World, task: TaskId, reply: &str) {
+    world.start(task);
+    let resets_at = world.now.timestamp() + jiff::SignedDuration::from_mins(190);
+    let window = Window { name: "five_hour".into(), used_percent: Some(62), resets_at };
+    world.observe(Observation::Windows(task, vec![window]));
+    world.observe(Observation::Used(task, Usage::tokens(9000, 6000, 400).costing(Usd(20_000))));
+    world.say(task, reply);
+    world.end_turn(task, TurnEnd { message: reply.into(), ..Outcome::Completed.into() });
+}
+
 /// A working day: an ask of each kind, a running task with a child, and a plan.
 pub fn day() -> World {
     let mut world = World::new(|settings| settings.agents["claude"].daily = [(Measure::Usd, 2_000_000)].into());
@@ -52,10 +62,14 @@ pub fn day() -> World {
         ("gemini", "Speed up the search", "Shall I use **Redis**?"),
     ] {
         let task = world.queue(spec(agent, task));
-        world.turn(task, reply);
+        if agent == "claude" { paid_turn(&mut world, task, reply) } else { world.turn(task, reply) }
     }
     let task = world.queue(spec("claude", "Round the cart's total"));
-    world.turn(task, "It is rounded.\n[COMPLETION_REPORT]\nstatus: success\nsummary: Rounded it\n[/COMPLETION_REPORT]");
+    paid_turn(
+        &mut world,
+        task,
+        "It is rounded.\n[COMPLETION_REPORT]\nstatus: success\nsummary: Rounded it\n[/COMPLETION_REPORT]",
+    );
     let found = [
         (Test::Deliverable, "cart.md", false, "missing"),
         (Test::Check, "cargo test", true, "exit status 0\n12 passed"),
@@ -65,12 +79,7 @@ pub fn day() -> World {
     let task = world.queue(spec("claude", "Upgrade the dependencies"));
     world.start(task);
     world.observe(Observation::Used(task, Usage::tokens(410_000, 300_000, 9000).costing(Usd(1_700_000))));
-    let tool = ToolUse {
-        tool: SHELL.into(),
-        target: "cargo update \u{202e}-p serde".into(),
-        detail: String::new(),
-        reason: None,
-    };
+    let tool = ToolUse { tool: SHELL.into(), target: "cargo update \u{202e}-p serde".into(), ..ToolUse::default() };
     world.observe(Observation::Requested { task, id: "1".into(), request: Request::Tool(tool) });
 
     let author = world.queue(Spec { reviewers: vec!["gemini".into()], ..spec("codex", "Cache the prices") });

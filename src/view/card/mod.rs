@@ -26,6 +26,8 @@ pub struct AskView {
     pub cause: Option<Cause>,
     pub summary: String,
     pub raised: Timestamp,
+    /// When the tasks that it holds up go on by themselves.
+    pub retry_at: Option<Timestamp>,
     pub signal: Option<Signal>,
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
@@ -120,6 +122,7 @@ impl AskView {
             cause: subject.problem().map(|problem| problem.cause),
             summary: String::new(),
             raised,
+            retry_at: None,
             signal: None,
             verdict: None,
             findings: Vec::new(),
@@ -215,10 +218,11 @@ impl AskView {
         self.summary = text::reveal(text::head(&tool.to_string(), 2000));
         self.lead
             .extend(Part::verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target)));
+        self.lead.extend(tool.why_asked.iter().map(|why| Part::Warning(why.clone())));
         self.lead.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
         self.support.extend(tool.reason.iter().map(|reason| Part::field("It says", reason)));
         self.offer = Offer {
-            always: Some(tool.suggested_rule()).filter(|rule| rule.covers(tool)),
+            always: Some(tool.suggested_rule()).filter(|rule| rule.covers(tool) && tool.why_asked.is_none()),
             ..Offer::new("allow", "", "deny")
         };
     }

@@ -1,7 +1,7 @@
 //! What the state adds to an ask: the child that would start, the sides of a dispute, and a problem's remedy.
 
 use super::{AskView, Offer, Part};
-use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Land, Problem, Subject, Task, Vote};
+use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Land, Measure, Problem, Subject, Task, Vote};
 use crate::harness::KnownCli;
 use crate::signal::{Independence, Kind, Question, Signal};
 use crate::text;
@@ -23,6 +23,9 @@ impl Viewer<'_> {
             (Subject::Review | Subject::Dispute, None) => view.summary = task.spec.title.clone(),
             (Subject::Problem(problem), _) => self.remedy(&mut view, task, problem),
             _ => {}
+        }
+        if let (Some(gate), None) = (ask.subject.gate(), &ask.closure) {
+            view.retry_at = self.state.retry_at(gate, self.now.timestamp());
         }
         view.reached = ask.reached;
         view.closure = ask.closure.as_ref().map(|closure| match closure {
@@ -105,16 +108,29 @@ impl Viewer<'_> {
             (About::Dependency(other), _) => {
                 (format!("go on without {other}"), format!("Start {id} without the result of {other}, or end it."))
             }
-            (About::Gate(Gate::RateLimit(_)), _) => (
+            (About::Gate(Gate::Parked(_)), _) => (
                 "retry now".into(),
                 format!(
-                    "Other agents go on. `bgsup stop {id}` (x) cancels its retry; `bgsup resume {id} --agent NAME` hands it over."
+                    "None is needed. `bgsup stop {id}` (x) cancels its retry; `bgsup resume {id} --agent NAME` hands it over."
                 ),
+            ),
+            (About::Gate(Gate::Reserve(_)), _) => (
+                "use the reserve".into(),
+                format!("Wait, or let new tasks use the reserve until the reset. `bgsup stop {id}` (x) keeps it from starting."),
+            ),
+            (About::Uncounted, _) => (
+                "go on uncounted".into(),
+                format!("Go on without the cap. For the next tasks, give {agent} a `price`, or cap tokens or time."),
             ),
             (About::Gate(Gate::Budget(scope, measure)), _) => {
                 let balances = self.state.balances(scope, self.now);
                 let refill =
                     balances.iter().find(|balance| balance.measure == *measure).map_or(0, |balance| balance.refill());
+                if *measure != Measure::Time && task.usage.estimated > 0 {
+                    let cli = KnownCli::of(&self.state.agent_of(task).command);
+                    let caveat = cli.map_or("", |cli| cli.estimates);
+                    view.support.push(Part::field("Count", format!("Part of it is an estimate. {caveat}").trim_end()));
+                }
                 (
                     format!("grant {} more", measure.show(refill)),
                     format!("Grant more, or answer with an amount such as {}.", measure.figure(refill)),
@@ -124,6 +140,17 @@ impl Viewer<'_> {
                 "try again".into(),
                 format!("Run `{login}` or set the key in your shell, then try again from that shell."),
             ),
+            (_, Cause::Billing) => (
+                "try again".into(),
+                format!("Add credit or mend the billing, then try again. Or hand it over with `bgsup resume {id} --agent NAME`."),
+            ),
+            (_, Cause::Context | Cause::Refused) => (
+                "start a new conversation".into(),
+                "That conversation would fail again. A new one starts from the task, its checkpoints and your decisions; \
+                 its files stay as they are."
+                    .into(),
+            ),
+            (About::Turn, Cause::Setup) => ("try again".into(), "Mend the cause, then try again.".into()),
             (_, Cause::Conflict) => {
                 ("try again".into(), "Nothing was changed. Commit or stash your changes, or otherwise clear the way, then try again.".into())
             }

@@ -1,4 +1,4 @@
-//! Runs one turn: the CLI's bytes go to the transcript and the harness, and only facts go on to the engine.
+//! A running turn: the CLI's bytes go to the transcript and the harness, and only facts go on to the engine.
 
 use std::collections::HashSet;
 use std::io;
@@ -8,102 +8,28 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Tries;
-use super::worker::{Order, Worker};
-use crate::daemon::engine::Engine;
+use super::meter::Meter;
+use crate::daemon::jobs::worker::{Order, Worker};
 use crate::daemon::kept::{Heard, Kept};
-use crate::domain::{Cause, Finished, Harness, Observation, Origin, Outcome, TaskId, TurnEnd, Usage};
-use crate::harness::{Fact, Format, Launch, Session, install_hint};
+use crate::domain::{Cause, Observation, Outcome, Silence, TaskId, TurnEnd, Usage};
+use crate::harness::{Fact, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
-use crate::view::Extent;
 use crate::wire::Activity;
-use crate::workspace::{TaskContext, TurnRecord};
-use crate::{limits, os, text};
+use crate::{limits, os};
 
-/// How long a CLI has to answer a polite stop.
+/// How long a CLI has for its handshake, and to answer a polite stop.
+const HANDSHAKE: Duration = Duration::from_secs(30);
 const POLITE: Duration = Duration::from_millis(600);
-/// How often a plain-text turn's estimate goes into the ledger while no cap is near.
-const METERING: Duration = Duration::from_secs(2);
 const BUFFER: usize = 128 << 10;
 /// A read of this size shows that the agent writes faster than its pipe is emptied.
 const FLOOD: usize = 32 << 10;
-/// How much of a diff a reviewer's prompt holds.
-const DIFF: usize = 100 << 10;
 
-/// An error comes only from before the agent has started.
-pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
-    let task = worker.context.task.clone();
-    // While an inspection stands, as it does in a woken turn, the worktree stays as that left it.
-    if task.evidence().is_none() {
-        worker.blocking(TaskContext::undo_checks).await?;
-    }
-    worker.blocking(TaskContext::hold_stashes).await?;
-    let diff = match task.spec.origin {
-        Origin::Reviewer { author } => {
-            match worker.blocking(move |context| context.of(author).diff(Extent::Whole, false)).await {
-                Ok(diff) => String::from_utf8_lossy(&diff).into_owned(),
-                Err(error) => error.to_string(),
-            }
-        }
-        _ => String::new(),
-    };
-    worker.unless_stopped()?;
-    let diff = format!(
-        "{}{}",
-        text::head(&diff, DIFF),
-        if diff.len() > DIFF { "\n(The diff is cut here; read the files.)" } else { "" }
-    );
-    let id = task.id;
-    let launch = match worker.engine.with(move |engine| engine.launch(id, &diff)).await {
-        Ok(Some(launch)) => launch,
-        Ok(None) => return Ok(None),
-        Err(error) => {
-            let failed = Finished::Failed {
-                cause: Cause::Setup,
-                summary: "The prompt could not be made".into(),
-                evidence: format!("{error:#}"),
-            };
-            return Ok(Some(Observation::Finished(id, failed)));
-        }
-    };
-    let (outcome, message) = match Turn::start(worker, launch).await {
-        Ok(turn) => turn.run().await,
-        Err(error) => {
-            (Outcome::failed(Cause::Crashed, "The turn could not be started", format!("{error:#}")), String::new())
-        }
-    };
-    worker.engine.output.send_modify(|(count, activities)| {
-        *count += 1;
-        activities.remove(&id);
-    });
-    let end = match record(worker).await {
-        Some(TurnRecord { snapshot, files, saved }) => {
-            TurnEnd { outcome, message, files, snapshot, saved: Some(saved) }
-        }
-        None => TurnEnd { message, ..outcome.into() },
-    };
-    Ok(Some(Observation::TurnEnded(id, end)))
-}
-
-/// The turn's checkpoint. If it cannot be written now, a job of its own tries later.
-async fn record(worker: &mut Worker) -> Option<TurnRecord> {
-    let mut tries = Tries::default();
-    worker.refresh().await;
-    loop {
-        match worker.blocking(|context| context.recover().and_then(|()| context.record_turn())).await {
-            Ok(record) => return Some(record),
-            Err(error) if !worker.is_stopped() && tries.allow_another(worker, &error).await => {}
-            Err(_) => return None,
-        }
-    }
-}
-
-struct Turn<'a> {
+pub struct Turn<'a> {
     worker: &'a mut Worker,
     task: TaskId,
-    harness: Harness,
     command: Vec<String>,
+    likely_cause_of_hanging: String,
     kept: Kept,
     session: Session,
     transcript: Writer,
@@ -114,6 +40,7 @@ struct Turn<'a> {
     patience: Option<Instant>,
     version: Option<String>,
     bytes: u64,
+    /// What a CLI prints before its handshake is over does not count.
     last_output: Instant,
     silent: bool,
     /// Requests that wait for the human. Silence does not count meanwhile.
@@ -124,13 +51,13 @@ struct Turn<'a> {
     is_flooding: bool,
     /// The turn's total as the CLI last counted it.
     counted: Usage,
-    /// The usage that the engine has, when it got it, and how many more tokens may pass before it needs more.
-    metered: (Usage, Instant),
-    headroom: Option<i64>,
+    meter: Meter,
+    /// When the limit that it has met is lifted.
+    resets_at: Option<Timestamp>,
 }
 
 impl<'a> Turn<'a> {
-    async fn start(worker: &'a mut Worker, launch: Launch) -> Result<Turn<'a>> {
+    pub async fn start(worker: &'a mut Worker, launch: Launch) -> Result<Turn<'a>> {
         let task = worker.context.task.clone();
         let mut transcript = Writer::open(&worker.context.project.transcript(task.id))?;
         let opening = Opening {
@@ -138,19 +65,21 @@ impl<'a> Turn<'a> {
             turn: task.turns + 1,
             agent: task.agent.clone(),
             title: task.spec.title.clone(),
-            format: Format::of(launch.harness),
+            format: launch.protocol.format(),
         };
         transcript.write_json(Tag::Turn, &opening)?;
         let mut invocation = launch.invocation();
         invocation.set("BGSUP_TURN", opening.turn);
+        let (command, likely_cause_of_hanging) = (launch.command.clone(), launch.likely_cause_of_hanging());
+        let session = Session::live(launch);
         Ok(Turn {
             kept: worker.spawn(invocation).await?,
             worker,
             task: task.id,
-            harness: launch.harness,
-            headroom: (launch.harness == Harness::Text).then_some(0),
-            command: launch.command.clone(),
-            session: Session::live(launch),
+            command,
+            likely_cause_of_hanging,
+            meter: Meter::new(session.is_plain_text()),
+            session,
             transcript,
             outcome: None,
             stopped: None,
@@ -163,22 +92,23 @@ impl<'a> Turn<'a> {
             unheard: true,
             is_flooding: false,
             counted: Usage::default(),
-            metered: (Usage::default(), Instant::now()),
+            resets_at: None,
         })
     }
 
-    async fn run(mut self) -> (Outcome, String) {
-        let stall = Duration::from_millis(self.worker.context.settings().stall_after_millis as u64);
-        let mut timer = std::pin::pin!(tokio::time::sleep(stall));
+    pub async fn run(mut self) -> TurnEnd {
+        let mut timer = std::pin::pin!(tokio::time::sleep(self.longest_silence()));
         self.dispatch().await;
-        if self.harness == Harness::Text {
+        if self.session.is_plain_text() {
             self.kept.send(&Control::EndInput);
         }
         loop {
-            let room = self.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
-            let stalls =
-                (!self.silent && self.requests.is_empty() && self.outcome.is_none()).then(|| self.last_output + stall);
-            let due = [self.patience, stalls, self.metering_due()].into_iter().flatten().min();
+            let room =
+                self.meter.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
+            let should_speak = !self.silent && self.requests.is_empty() && self.outcome.is_none();
+            let stalls = should_speak.then(|| self.last_output + self.longest_silence());
+            let due =
+                [self.patience, stalls, self.meter.due(self.usage(), self.is_flooding)].into_iter().flatten().min();
             // The timer may fire early, which costs less than moving it for each read.
             if let Some(due) = due.filter(|due| *due < timer.deadline() || timer.is_elapsed()) {
                 timer.as_mut().reset(due);
@@ -201,8 +131,7 @@ impl<'a> Turn<'a> {
                         self.kept.send(&Control::Stop(0));
                     }
                     if stalls.is_some_and(|stalls| stalls <= Instant::now()) {
-                        self.silent = true;
-                        self.worker.engine.observe(Observation::Silent(self.task, true)).await;
+                        self.report_silence().await;
                     }
                 }
             }
@@ -213,12 +142,30 @@ impl<'a> Turn<'a> {
         self.end().await
     }
 
-    async fn end(mut self) -> (Outcome, String) {
+    fn longest_silence(&self) -> Duration {
+        let stall = Duration::from_millis(self.worker.context.settings().stall_after_millis as u64);
+        if self.session.is_starting() { stall.min(HANDSHAKE) } else { stall }
+    }
+
+    async fn report_silence(&mut self) {
+        let silence = if self.session.is_starting() {
+            let millis = self.longest_silence().as_millis() as i64;
+            Silence::Handshake { millis, likely_cause: self.likely_cause_of_hanging.clone() }
+        } else {
+            Silence::Stall
+        };
+        self.silent = true;
+        self.worker.engine.observe(Observation::Silent(self.task, Some(silence))).await;
+    }
+
+    async fn end(mut self) -> TurnEnd {
         let (exit, errors) = self.kept.ending();
         // A stopped program may exit 0, and its last block may be half of one.
-        let closed = self.session.close(exit.filter(|_| self.stopped.is_none()), &errors);
+        let trusted_exit = if self.stopped.is_some() { None } else { exit };
+        let closed = self.session.close(trusted_exit, &errors);
         let said = self.outcome.clone();
-        (self.headroom, self.is_flooding) = (Some(0), false);
+        self.meter.headroom = Some(0);
+        self.is_flooding = false;
         self.dispatch().await;
         let outcome = match (said, self.stopped.take()) {
             _ if exit == Some(keeper::NOT_STARTED) => {
@@ -231,7 +178,7 @@ impl<'a> Turn<'a> {
         let _ = self
             .transcript
             .write_json(Tag::End, &Closing { exit, outcome: outcome.clone(), version: self.version.take() });
-        (outcome, self.session.last_message())
+        TurnEnd { resets_at: self.resets_at, message: self.session.last_message(), ..outcome.into() }
     }
 
     fn take(&mut self, output: Vec<u8>) {
@@ -242,7 +189,9 @@ impl<'a> Turn<'a> {
         {
             os::widen(pipe, 2 * BUFFER);
         }
-        self.record(Tag::Out, &output);
+        if !self.session.is_confidential() {
+            self.record(Tag::Out, &output);
+        }
         self.session.push(&output);
     }
 
@@ -263,9 +212,12 @@ impl<'a> Turn<'a> {
     }
 
     async fn stir(&mut self) {
+        if self.session.is_starting() {
+            return;
+        }
         self.last_output = Instant::now();
         if std::mem::take(&mut self.silent) {
-            self.worker.engine.observe(Observation::Silent(self.task, false)).await;
+            self.worker.engine.observe(Observation::Silent(self.task, None)).await;
         }
     }
 
@@ -277,10 +229,15 @@ impl<'a> Turn<'a> {
             }
             Order::Reply(request, reply) => {
                 self.requests.remove(&request);
-                (self.last_output, self.unheard) = (Instant::now(), true);
+                self.last_output = Instant::now();
+                self.unheard = true;
                 self.session.reply(&request, &reply);
             }
-            Order::Steer(mail, text) => drop(self.stopped.is_none() && self.session.steer(mail, &text)),
+            Order::Steer(mail, text) => {
+                if self.stopped.is_none() {
+                    self.session.steer(mail, &text);
+                }
+            }
         }
     }
 
@@ -309,6 +266,12 @@ impl<'a> Turn<'a> {
                 Fact::Preface(prose) => Observation::Preface(task, prose),
                 Fact::Read(reading) => Observation::Read(task, reading),
                 Fact::Steered(mail) => Observation::Steered(task, mail),
+                Fact::Subscribed(is_subscription) => Observation::Subscribed(task, is_subscription),
+                Fact::Windows(windows) => {
+                    let full = windows.iter().filter(|window| window.is_full());
+                    self.resets_at = full.map(|window| window.resets_at).chain(self.resets_at).max();
+                    Observation::Windows(task, windows)
+                }
                 Fact::Requested { id, request } => {
                     self.requests.insert(id.clone());
                     Observation::Requested { task, id, request }
@@ -335,15 +298,17 @@ impl<'a> Turn<'a> {
             Fact::Text(_) => *doing = Some("writing".into()),
             Fact::Tool { line, .. } => *doing = Some(line),
             Fact::Usage(total) => self.counted = total,
+            Fact::ResetsAfter(wait) => self.resets_at = Timestamp::now().checked_add(wait).ok(),
+            Fact::Did(deed) => self.record(Tag::Notice, deed.as_bytes()),
             Fact::Send(text) => {
                 self.record(Tag::In, text.as_bytes());
                 self.kept.send(&Control::Input(text));
             }
             Fact::Ended(outcome) if self.outcome.is_none() => {
-                // Claude and codex save the conversation as they exit. Gemini has saved it, and may never exit.
-                let saves = matches!(outcome, Outcome::Completed | Outcome::Stopped) && self.harness != Harness::Acp;
+                let saves = matches!(outcome, Outcome::Completed | Outcome::Stopped) && self.session.saves_on_exit();
                 self.kept.send(&Control::Stop(if saves { 1200 } else { 200 }));
-                (self.outcome, self.patience) = (Some(outcome), None);
+                self.outcome = Some(outcome);
+                self.patience = None;
             }
             _ => {}
         }
@@ -365,30 +330,13 @@ impl<'a> Turn<'a> {
         self.session.estimate().unwrap_or(self.counted)
     }
 
-    /// A CLI's counts go to the engine as they come, short of a flood. Estimates change with every byte, and go only
-    /// now and then, or when a cap may be near.
-    fn metering_due(&self) -> Option<Instant> {
-        let (total, (known, when)) = (self.usage(), self.metered);
-        let pause = match self.harness {
-            Harness::Text if self.headroom.is_none_or(|room| total.output - known.output < room) => METERING,
-            Harness::Claude | Harness::Codex | Harness::Acp if self.is_flooding => METERING / 8,
-            _ => Duration::ZERO,
-        };
-        (total != known).then(|| when + pause)
-    }
-
     async fn meter(&mut self) {
-        if self.metering_due().is_none_or(|due| due > Instant::now()) {
+        let total = self.usage();
+        if self.meter.due(total, self.is_flooding).is_none_or(|due| due > Instant::now()) {
             return;
         }
-        let (task, total) = (self.task, self.usage());
-        let report = move |engine: &mut Engine| {
-            engine.observe(Observation::Used(task, total));
-            engine.headroom(task)
-        };
-        self.headroom = self.worker.engine.with(report).await.filter(|_| self.harness == Harness::Text);
-        self.metered = (total, Instant::now());
-        if self.headroom == Some(0) {
+        self.meter.tell(&self.worker.engine, self.task, total).await;
+        if self.meter.headroom == Some(0) {
             // What is never read is never paid for, and the closed pipe stops the writer at once.
             self.stop(Outcome::Stopped);
             self.kept.stdout = None;

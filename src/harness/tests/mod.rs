@@ -1,10 +1,14 @@
+mod accounts;
+mod requests;
+
 use std::path::Path;
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::domain::Permissions;
+use crate::signal::Reading;
 
 const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: Done\n[/COMPLETION_REPORT]";
 
@@ -17,18 +21,20 @@ fn captures() -> Vec<(String, Vec<u8>)> {
     logs
 }
 
-fn launch(harness: Harness, program: &str, permissions: Permissions) -> Launch {
+fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch {
     Launch {
-        harness,
+        protocol,
         command: vec![program.into()],
         model: None,
         permissions,
         dir: "/shop".into(),
         conversation: None,
         prompt: "Work".into(),
-        protocol: "Protocol".into(),
+        instructions: "Protocol".into(),
         mcp: None,
         max_cost: None,
+        auth_method: None,
+        variables: Vec::new(),
     }
 }
 
@@ -87,7 +93,7 @@ fn a_damaged_stream_never_panics_and_its_turn_always_ends() {
         for _ in 0..rng.usize(1..30) {
             damage(rng.choice(&mut lines).unwrap(), &mut rng);
         }
-        let mut session = Session::new(Format::detect(bytes), Some(launch(Harness::Acp, "cli", Permissions::Edits)));
+        let mut session = Session::new(Format::detect(bytes), Some(launch(Protocol::Acp, "cli", Permissions::Edits)));
         let mut facts = Vec::new();
         for line in lines {
             for fact in feed(&mut session, &[line]) {
@@ -126,18 +132,21 @@ fn claudes_block_may_span_the_output_limit_and_a_subagents_does_not_count() {
 fn only_full_permissions_bypass_anything() {
     for (permissions, claude, gemini, codex) in [
         (Permissions::ReadOnly, "dontAsk --tools Read,Grep,Glob", "default", ["read-only", "never"]),
-        (Permissions::Ask, "manual", "default", ["workspace-write", "untrusted"]),
+        (Permissions::Ask, "default", "default", ["workspace-write", "untrusted"]),
         (Permissions::Edits, "acceptEdits", "auto_edit", ["workspace-write", "on-request"]),
-        (Permissions::Full, "acceptEdits", "yolo", ["danger-full-access", "never"]),
+        (Permissions::Full, "acceptEdits", "yolo", ["danger-full-access", "on-request"]),
     ] {
         let line = |harness, program| {
             let args = launch(harness, program, permissions).invocation().args.into_iter();
             args.filter_map(|arg| if let Arg::Word(word) = arg { Some(word + " ") } else { None }).collect::<String>()
         };
-        assert!(line(Harness::Claude, "claude").contains(&format!("--permission-mode {claude} ")));
-        assert!(line(Harness::Acp, "gemini").contains(&format!("--approval-mode {gemini} ")));
-        let mut session = Session::live(launch(Harness::Codex, "codex", permissions));
-        let sent = sent(&feed(&mut session, &[json!({"id": 1, "result": {"userAgent": "codex/1"}})]));
+        assert!(line(Protocol::Claude, "claude").contains(&format!("--permission-mode {claude} ")));
+        assert!(line(Protocol::Acp, "gemini").contains(&format!("--approval-mode {gemini} ")));
+        let mut session = Session::live(launch(Protocol::Codex, "codex", permissions));
+        let sent = sent(&feed(
+            &mut session,
+            &[json!({"id": 1, "result": {"userAgent": "codex/1"}}), json!({"id": "config", "result": {}})],
+        ));
         assert!(sent.contains(&format!(r#""sandbox":"{}","approvalPolicy":"{}""#, codex[0], codex[1])), "{sent}");
     }
 }
@@ -157,7 +166,7 @@ fn any_acp_agent_is_held_to_its_permission_level() {
         let call = json!({"kind": kind, "content": [{"type": "diff", "path": path}]});
         let request =
             json!({"id": 9, "method": "session/request_permission", "params": {"toolCall": call, "options": options}});
-        let facts = feed(&mut Session::live(launch(Harness::Acp, "other", permissions)), &[request]);
+        let facts = feed(&mut Session::live(launch(Protocol::Acp, "other", permissions)), &[request]);
         let chosen = ["yes", "no"].into_iter().find(|id| sent(&facts).contains(&format!(r#""optionId":"{id}""#)));
         let is_asked = facts.iter().any(|fact| matches!(fact, Fact::Requested { .. }));
         assert_eq!((chosen, is_asked), (reply, reply.is_none()), "{permissions} {kind} {path}");

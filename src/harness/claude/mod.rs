@@ -1,29 +1,35 @@
 //! Claude Code's stream-json, with permission prompts on standard input and output.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+mod flags;
+mod requests;
+mod usage;
 
+use std::borrow::Cow;
+
+pub use flags::{MANAGED_MCP_FILES, complete};
+use requests::Requests;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use usage::Counts;
 
+use super::json::{int_of, list_of, object, str_of, text_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, failure, int_of, list_of, object, str_of, text_of};
-use crate::domain::{MailId, Outcome, Reply, Request, SHELL, ToolUse, Usage, Usd};
+use super::{Codec, Fact, Launch, failure};
+use crate::domain::{Cause, MailId, Outcome, Reply};
 
 #[derive(Default)]
 pub struct Claude {
     prompt: Option<String>,
-    /// Open requests, with the tool's input.
-    requests: HashMap<String, Value>,
+    has_spoken: bool,
+    requests: Requests,
     /// Messages sent during the turn that the CLI has not started on.
     steering: Vec<(String, MailId)>,
-    /// What results have reported, what finished model calls have since, and the call under way.
-    reported: Usage,
-    streamed: Usage,
-    call: Usage,
+    counts: Counts,
     /// A text came last, and the CLI has not said that the next one continues it.
     after_text: bool,
     api_error: String,
+    /// What a hook said as it kept the prompt from the model.
+    blocked: Option<String>,
 }
 
 /// Nearly every line is a text delta or a tool's output, and those are decoded without building a tree.
@@ -60,12 +66,9 @@ impl Claude {
     fn stream(&mut self, line: &Value, out: &mut Output) {
         let event = &line["event"];
         match str_of(&event["type"]) {
-            "message_start" => {
-                self.streamed += self.call;
-                self.call = api_usage(&event["message"]["usage"]);
-            }
+            "message_start" => self.counts.start_call(&event["message"]["usage"]),
             "message_delta" => {
-                self.call = Usage::tokens(self.call.input, self.call.cached, int_of(&event["usage"]["output_tokens"]));
+                self.counts.end_call(&event["usage"]);
                 if event["delta"]["stop_reason"] != "max_tokens" {
                     out.boundary();
                 }
@@ -73,13 +76,13 @@ impl Claude {
             _ if line["abandoned_blocks"].is_object() => return out.abandon_preview(),
             _ => return,
         }
-        out.fact(Fact::Usage(self.reported + self.streamed + self.call));
+        out.fact(Fact::Usage(self.counts.total()));
     }
 
     fn assistant(&mut self, line: &Value, out: &mut Output) {
         for block in list_of(&line["message"]["content"]) {
             match str_of(&block["type"]) {
-                "text" if line["is_api_error_message"] == true => {
+                "text" if line["is_api_error_message"] == true || line["error"].is_string() => {
                     self.api_error = str_of(&line["error"]).into();
                     out.notice(str_of(&block["text"]));
                 }
@@ -103,12 +106,24 @@ impl Claude {
             "init" => {
                 out.outcome = None;
                 out.fact(Fact::Version(str_of(&line["claude_code_version"]).into()));
+                out.facts.extend(line["apiKeySource"].as_str().map(|source| Fact::Subscribed(source == "none")));
                 out.facts.extend(line["session_id"].as_str().map(|id| Fact::Conversation(id.into())));
             }
             "api_retry" => {
                 let (status, error) = (int_of(&line["error_status"]), str_of(&line["error"]));
                 out.notice(&format!("Retrying after an error: {error}"));
-                out.retrying(int_of(&line["attempt"]), status, &format!("HTTP {status}: {error}"));
+                let message = match status {
+                    0 => format!("Connection error: {error}"),
+                    _ => format!("HTTP {status}: {error}"),
+                };
+                out.retrying(int_of(&line["attempt"]), status, &message);
+            }
+            "informational" => {
+                let words = str_of(&line["content"]).split("\n\nOriginal prompt:").next().unwrap_or_default().trim();
+                out.notice(words);
+                if words.starts_with("UserPromptSubmit operation blocked") {
+                    self.blocked = Some(words.into());
+                }
             }
             "permission_denied" => {
                 out.notice(&format!("{} was refused: {}", str_of(&line["tool_name"]), str_of(&line["message"])))
@@ -117,58 +132,38 @@ impl Claude {
         }
     }
 
-    fn control(&mut self, line: &Value, out: &mut Output) {
-        let (id, request) = (str_of(&line["request_id"]), &line["request"]);
-        if request["subtype"] != "can_use_tool" {
-            return out.send(&json!({"type": "control_response", "response": {"subtype": "error", "request_id": id, "error": "not supported"}}));
-        }
-        let input = &request["input"];
-        let edit = |edit: &Value| output::diff(str_of(&edit["old_string"]), str_of(&edit["new_string"]));
-        let (tool, detail) = match str_of(&request["tool_name"]) {
-            "Bash" => (SHELL, String::new()),
-            "Write" => ("Write", output::diff("", str_of(&input["content"]))),
-            "Edit" => ("Edit", edit(input) + if input["replace_all"] == true { "(in every place)" } else { "" }),
-            tool => (tool, serde_yaml::to_string(input).unwrap_or_default()),
-        };
-        let questions = output::questions(&input["questions"]);
-        let request = if tool == "AskUserQuestion" && !questions.is_empty() {
-            Request::Questions(questions)
-        } else {
-            let reason = input["description"].as_str().map(String::from);
-            Request::Tool(ToolUse { tool: tool.into(), target: output::target(input).into(), detail, reason })
-        };
-        self.requests.insert(id.into(), input.clone());
-        out.request(id.into(), request);
-    }
-
     fn result(&mut self, line: &Value, out: &mut Output) {
+        self.counts.take_result(line);
+        out.fact(Fact::Usage(self.counts.total()));
+        if let Some(failure) = self.failure(line) {
+            return out.end(failure);
+        }
         // A log of `--output-format json` has nothing but this line.
-        if !self.after_text && line["is_error"] != true {
+        if !self.after_text {
             out.whole(str_of(&line["result"]));
         }
-        // The other totals are cumulative across resumes, or leave out subagents and aborted calls.
-        let models = line["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values());
-        let exact = models.map(|model| {
-            let [input, read, written, output] =
-                ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"]
-                    .map(|name| int_of(&model[name]));
-            let usage = Usage::tokens(input + read + written, read, output);
-            model["costUSD"].as_f64().map_or(usage, |cost| usage.costing(Usd::from_dollars(cost)))
-        });
-        let seen = std::mem::take(&mut self.streamed) + std::mem::take(&mut self.call);
-        let mut candidates = [exact.sum(), seen, api_usage(&line["usage"])].into_iter();
-        self.reported += candidates.find(|usage| *usage != Usage::default()).unwrap_or_default();
-        out.fact(Fact::Usage(self.reported));
-        let errors: Vec<_> = list_of(&line["errors"]).iter().map(str_of).chain(line["result"].as_str()).collect();
-        let errors = errors.join("\n");
-        let outcome = match str_of(&line["terminal_reason"]) {
-            _ if line["is_error"] != true && !self.steering.is_empty() => return out.boundary(),
-            _ if line["is_error"] != true => Outcome::Completed,
+        if self.steering.is_empty() { out.end(Outcome::Completed) } else { out.boundary() }
+    }
+
+    fn failure(&mut self, result: &Value) -> Option<Outcome> {
+        let errors = list_of(&result["errors"]).iter().map(str_of).chain(result["result"].as_str());
+        let errors = errors.chain([self.api_error.as_str()]).collect::<Vec<_>>().join("\n");
+        let errors = errors.trim();
+        let blocked = self.blocked.take();
+        Some(match str_of(&result["terminal_reason"]) {
+            _ if result["stop_reason"] == "refusal" => failure::of_cause(Cause::Refused, errors),
+            _ if let Some(words) = blocked
+                && !self.after_text =>
+            {
+                Outcome::failed(Cause::Setup, "A UserPromptSubmit hook of yours kept the prompt from the model", words)
+            }
+            _ if result["is_error"] != true => return None,
             "aborted_tools" | "aborted_streaming" | "budget_exhausted" => Outcome::Stopped,
+            _ if result["subtype"] == "error_max_budget_usd" => Outcome::Stopped,
+            "prompt_too_long" | "blocking_limit" => failure::of_cause(Cause::Context, errors),
             _ if errors.contains("No conversation found") => Outcome::Forgotten,
-            _ => failure::of_error(int_of(&line["api_error_status"]), format!("{errors}\n{}", self.api_error).trim()),
-        };
-        out.end(outcome);
+            _ => failure::of_error(int_of(&result["api_error_status"]), errors),
+        })
     }
 }
 
@@ -184,16 +179,6 @@ fn tool_results(line: &Value, out: &mut Output) {
     }
 }
 
-/// The API counts cache reads and writes apart from the other input.
-fn api_usage(usage: &Value) -> Usage {
-    let read = int_of(&usage["cache_read_input_tokens"]);
-    Usage::tokens(
-        int_of(&usage["input_tokens"]) + read + int_of(&usage["cache_creation_input_tokens"]),
-        read,
-        int_of(&usage["output_tokens"]),
-    )
-}
-
 /// `client_composed` keeps `/command` and `@file` in the text from being acted on.
 fn user_message(text: &str) -> Value {
     json!({"type": "user", "message": {"role": "user", "content": text}, "client_composed": true})
@@ -206,6 +191,7 @@ impl Codec for Claude {
 
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
         let head: Head = serde_json::from_str(line).ok()?;
+        self.has_spoken = true;
         match (&*head.kind, &head.event) {
             _ if head.parent_tool_use_id.is_some() && head.kind != "control_request" => {}
             (_, Some(StreamEvent { kind, delta })) if kind.starts_with("content_block") => {
@@ -219,9 +205,10 @@ impl Codec for Claude {
             ("assistant", _) => self.assistant(&object(line)?, out),
             // At the output limit the CLI goes on by itself, and a block can span the two messages.
             ("user", _) if head.synthetic => self.after_text = false,
-            ("user", _) if out.wants_results => tool_results(&object(line)?, out),
+            ("user", _) if out.is_listening => tool_results(&object(line)?, out),
             ("system", _) => self.system(&object(line)?, out),
-            ("control_request", _) => self.control(&object(line)?, out),
+            ("control_request", _) => self.requests.open(&object(line)?, out),
+            ("rate_limit_event", _) => out.fact(Fact::Windows(usage::windows(&object(line)?["rate_limit_info"]))),
             ("control_cancel_request", _) => out.fact(Fact::Withdrawn(str_of(&object(line)?["request_id"]).into())),
             ("command_lifecycle", _) => {
                 let line = object(line)?;
@@ -237,17 +224,17 @@ impl Codec for Claude {
     }
 
     fn reply(&mut self, request: &str, reply: &Reply, out: &mut Output) {
-        let Some(mut input) = self.requests.remove(request) else { return };
-        if let Reply::Answers(answers) = reply {
-            let questions =
-                list_of(&input["questions"]).iter().map(|question| str_of(&question["question"]).to_owned());
-            input["answers"] = questions.zip(answers.iter().cycle().cloned()).collect();
+        // Declining a form has no place for its reason, which goes ahead of it as a message.
+        if let Reply::Deny(reason) = reply
+            && self.requests.is_form(request)
+        {
+            out.send(&user_message(&format!("The human declined that form: {reason}")));
         }
-        let response = match reply {
-            Reply::Deny(reason) => json!({"behavior": "deny", "message": format!("The human said no: {reason}")}),
-            Reply::Allow | Reply::Answers(_) => json!({"behavior": "allow", "updatedInput": input}),
-        };
-        out.send(&json!({"type": "control_response", "response": {"subtype": "success", "request_id": request, "response": response}}));
+        self.requests.reply(request, reply, out);
+    }
+
+    fn is_starting(&self) -> bool {
+        !self.has_spoken
     }
 
     fn steer(&mut self, mail: MailId, text: &str, out: &mut Output) -> bool {

@@ -1,4 +1,20 @@
-//! The real claude, codex and gemini against the scripted model, the official MCP client, and a real OpenSSH server.
+//! The real agent CLIs against the scripted model, the official MCP client, and a real OpenSSH server.
+
+/// Runs each function as a test with each of these agents.
+macro_rules! with_clis {
+    ($($test:ident: $($agent:ident)+;)*) => {$(
+        mod $test {$(
+            #[test]
+            #[ignore = "needs the real CLIs"]
+            fn $agent() {
+                super::$test(stringify!($agent));
+            }
+        )+}
+    )*};
+}
+
+mod accounts;
+mod levels;
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -11,7 +27,8 @@ use crate::support::mcp::Mcp;
 use crate::support::model::{Model, on};
 use crate::support::{Rig, SOURCE, has, kill, lacks, until};
 
-const SETTINGS: [&str; 3] = [".claude/settings.json", ".codex/config.toml", ".gemini/settings.json"];
+const SETTINGS: [&str; 4] =
+    [".claude/settings.json", ".codex/config.toml", ".gemini/settings.json", ".config/opencode/opencode.json"];
 const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: All done\n[/COMPLETION_REPORT]";
 
 /// A rig that finds the real tools, which is allowed only where they can reach nothing and find no login.
@@ -29,21 +46,50 @@ pub fn sealed() -> Rig {
 }
 
 fn with_model() -> (Rig, Model) {
-    let (mut rig, model) = (sealed(), Model::start());
-    let url = model.url();
+    let model = Model::start();
+    (with_model_at(model.url()), model)
+}
+
+/// `.ci/run` puts the oldest supported versions on the path, as `oldest-claude` and `oldest-codex`.
+fn with_model_at(url: String) -> Rig {
+    let mut rig = sealed();
+    rig.config(
+        "agents:\n  oldest_claude: {harness: claude, command: oldest-claude}\n  oldest_codex: {harness: codex, command: oldest-codex}\n",
+    );
     let codex = format!(
         "model = 'gpt-5.5'\nmodel_provider = 'scripted'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\nfeatures = {{ plugins = false, apps = false }}\n\
          model_providers.scripted = {{ name = 'scripted', base_url = '{url}/v1', env_key = 'SCRIPTED_KEY', wire_api = 'responses' }}\n"
     );
     let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}});
-    for (path, content) in SETTINGS.iter().zip(["{}".into(), codex, gemini.to_string()]) {
+    let opencode = json!({
+        "$schema": "https://opencode.ai/config.json", "model": "anthropic/claude-sonnet-4-5", "autoupdate": false,
+        "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}},
+    });
+    for (path, content) in SETTINGS.iter().zip(["{}".into(), codex, gemini.to_string(), opencode.to_string()]) {
         fs::create_dir_all(rig.home.join(path).parent().unwrap()).unwrap();
         fs::write(rig.home.join(path), content).unwrap();
     }
     rig.env.extend(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name.into(), url.clone())));
     rig.env.extend(["ANTHROPIC_API_KEY", "SCRIPTED_KEY", "GEMINI_API_KEY"].map(|name| (name.into(), "dummy".into())));
-    rig.env.insert("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into());
-    (rig, model)
+    let offline = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "OPENCODE_DISABLE_MODELS_FETCH"];
+    rig.env.extend(offline.map(|name| (name.into(), "1".into())));
+    rig
+}
+
+/// Adds to the user's own settings for a CLI: keys to a JSON file, or with a text, lines to codex's.
+fn add_settings(rig: &Rig, path: &str, more: Value) {
+    let path = rig.home.join(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let old = fs::read_to_string(&path).unwrap_or_default();
+    let new = match more {
+        Value::Object(more) => {
+            let mut settings: serde_json::Map<_, _> = serde_json::from_str(&old).unwrap_or_default();
+            settings.extend(more);
+            json!(settings).to_string()
+        }
+        lines => format!("{old}{}\n", lines.as_str().unwrap()),
+    };
+    fs::write(path, new).unwrap();
 }
 
 fn story(agent: &str) {
@@ -89,7 +135,12 @@ fn story(agent: &str) {
     lacks(&last.whole, &["\ninvoke_agent\n", "\nEnterWorktree\n", "\nspawn_agent\n", "\nCronCreate\n"]);
     let calls = model.calls();
     assert_eq!(calls.len(), 6);
-    for (task, calls) in [("t1", [0, 1, 2, 5].map(|at| &calls[at]).to_vec()), ("t2", vec![&calls[3], &calls[4]])] {
+    // OpenCode tells only of each turn's last call.
+    let is_estimate = agent == "opencode";
+    let of_child = if is_estimate { vec![&calls[4]] } else { vec![&calls[3], &calls[4]] };
+    let of_parent = [0, 1, 2, 5].map(|at| &calls[at]).to_vec();
+    let output: i64 = of_parent.iter().chain(&of_child).map(|call| call.tokens[2]).sum();
+    for (task, calls) in [("t1", of_parent), ("t2", of_child)] {
         let (usage, counted) =
             (&rig.task(task)["usage"], |index: usize| calls.iter().map(|call| call.tokens[index]).sum::<i64>());
         assert_eq!(
@@ -97,10 +148,13 @@ fn story(agent: &str) {
             [counted(0), counted(1), counted(2)],
             "{task}"
         );
-        assert_eq!((usage["cost_usd"].is_number(), &usage["estimated"]), (agent == "claude", &json!(false)));
+        assert_eq!(
+            (usage["cost_usd"].is_number(), &usage["estimated"]),
+            (agent.ends_with("claude"), &json!(is_estimate))
+        );
         assert_eq!(rig.json(&format!("replay {task}"))["usage"]["input_tokens"], usage["input_tokens"]);
     }
-    assert_eq!(rig.json("usage")["total"]["output_tokens"], calls.iter().map(|call| call.tokens[2]).sum::<i64>());
+    assert_eq!(rig.json("usage")["total"]["output_tokens"], output);
     assert_eq!(settings(), before);
     assert_eq!(rig.git("status --porcelain --ignored"), "");
     if let Ok(dir) = std::env::var("BGSUP_RECORD") {
@@ -157,7 +211,7 @@ fn lost_conversation(agent: &str) {
     ]);
     rig.ok(&format!("run -a {agent} 'FIRST things'"));
     rig.reaches("t1", "waiting");
-    [".claude/projects", ".codex/sessions", ".gemini/tmp"]
+    [".claude/projects", ".codex/sessions", ".gemini/tmp", ".local/share/opencode"]
         .iter()
         .for_each(|path| drop(fs::remove_dir_all(rig.home.join(path))));
     rig.decide("t1", "blocker", "answer 'UP AGAIN'");
@@ -238,29 +292,26 @@ fn tool_results(agent: &str) {
     let endings: Value = results.iter().map(|result| json!([result["failed"], result["exit_status"]])).collect();
     let expected = match agent {
         "claude" => json!([[false, null], [true, 2], [true, 3]]),
-        "codex" => json!([[false, 0], [true, 2], [true, 3]]),
+        "codex" | "opencode" => json!([[false, 0], [true, 2], [true, 3]]),
         _ => json!([[null, null], [null, null], [null, null]]),
     };
     assert_eq!(endings, expected, "{log}");
-    has(rig.ok("logs t1"), &["TRY some commands", "exit status 3"]);
+    has(
+        rig.ok("logs t1"),
+        &["TRY some commands", if agent == "gemini" { "does not say how" } else { "exit status 3" }],
+    );
 }
 
-macro_rules! with_each_cli {
-    ($($test:ident),*) => {$(
-        mod $test {
-            with_each_cli!(@ $test claude codex gemini);
-        }
-    )*};
-    (@ $test:ident $($agent:ident)*) => {$(
-        #[test]
-        #[ignore = "needs the real CLIs"]
-        fn $agent() {
-            super::$test(stringify!($agent));
-        }
-    )*};
+with_clis! {
+    story: claude codex gemini opencode oldest_claude oldest_codex;
+    stop_and_kill: claude codex gemini opencode;
+    bad_key: claude codex gemini opencode;
+    lost_conversation: claude codex gemini opencode;
+    note: claude codex gemini opencode;
+    permissions: claude codex gemini opencode;
+    message_and_cap: claude codex gemini;
+    tool_results: claude codex gemini opencode;
 }
-
-with_each_cli!(story, stop_and_kill, bad_key, lost_conversation, note, permissions, message_and_cap, tool_results);
 
 #[test]
 #[ignore = "needs the real CLIs"]
@@ -308,7 +359,7 @@ fn claudes_work_is_voted_on_by_codex_and_gemini() {
 fn doctor_finds_the_tested_versions() {
     let (rig, _model) = with_model();
     let checks = rig.list("doctor");
-    assert!(checks[..3].iter().all(|check| check["detail"].as_str().unwrap().contains("as tested")), "{checks:#?}");
+    assert!(checks[..4].iter().all(|check| check["detail"].as_str().unwrap().contains("as tested")), "{checks:#?}");
 }
 
 #[test]

@@ -1,0 +1,49 @@
+//! When the engine hears of what a running turn has used.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::daemon::engine::{Engine, Handle};
+use crate::domain::{Observation, TaskId, Usage};
+
+/// How often a plain-text turn's estimate goes into the ledger while no cap is near.
+const PACE: Duration = Duration::from_secs(2);
+
+/// A CLI's counts go as they come, short of a flood. Estimates change with every byte, and go only now and then, or
+/// when a cap may be near.
+pub struct Meter {
+    is_plain_text: bool,
+    /// The usage that the engine has, and when it got it.
+    known: Usage,
+    told: Instant,
+    /// For plain text: how many more tokens may pass before the engine needs to hear again.
+    pub headroom: Option<i64>,
+}
+
+impl Meter {
+    pub fn new(is_plain_text: bool) -> Meter {
+        Meter { is_plain_text, known: Usage::default(), told: Instant::now(), headroom: is_plain_text.then_some(0) }
+    }
+
+    pub fn due(&self, total: Usage, is_flooding: bool) -> Option<Instant> {
+        let has_room = self.headroom.is_none_or(|room| total.output - self.known.output < room);
+        let pause = match self.is_plain_text {
+            true if has_room => PACE,
+            false if is_flooding => PACE / 8,
+            _ => Duration::ZERO,
+        };
+        (total != self.known).then(|| self.told + pause)
+    }
+
+    pub async fn tell(&mut self, engine: &Handle, task: TaskId, total: Usage) {
+        let report = move |engine: &mut Engine| {
+            engine.observe(Observation::Used(task, total));
+            engine.headroom(task)
+        };
+        let headroom = engine.with(report).await;
+        self.headroom = if self.is_plain_text { headroom } else { None };
+        self.known = total;
+        self.told = Instant::now();
+    }
+}

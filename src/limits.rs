@@ -10,6 +10,12 @@ pub const NESTING: usize = 32;
 pub const ALIASES: usize = 100;
 /// Steps in a plan.
 pub const STEPS: usize = 1000;
+/// Bytes in a shell command that a rule may allow.
+pub const COMMAND: usize = 4 << 10;
+/// Bytes of the images and files that go with one message.
+pub const ATTACHMENTS: u64 = 10_000_000;
+/// Files that one message may mention with `@`.
+pub const MENTIONS: usize = 50;
 /// Bytes in a block.
 pub const BLOCK: usize = 256 << 10;
 /// Bytes in one line of a CLI's output.

@@ -119,7 +119,7 @@ fn a_message_opens_the_next_turn_and_takes_a_review_back() {
 }
 
 #[test]
-fn a_rule_settles_what_it_covers_and_never_a_compound_command() {
+fn a_rule_settles_what_it_covers_and_never_another_part_of_a_command() {
     let rig = Rig::new();
     rig.run("-a acp", &["permit 'cargo test --lib'; report"]);
     rig.ask("t1", "permission");
@@ -135,7 +135,7 @@ fn a_rule_settles_what_it_covers_and_never_a_compound_command() {
     rig.ok("approve a1 --always");
     let compound = rig.ask("t2", "permission");
     assert_eq!(compound["summary"], "cargo test; rm -rf x");
-    has(rig.refused(&format!("approve {} --always", compound["id"])), &["compound"]);
+    has(rig.refused(&format!("approve {} --always --prefix 'cargo test;'", compound["id"])), &["one command"]);
     rig.decide("t2", "permission", "reject -m Never");
     rig.ask("t2", "review");
     assert_eq!(
@@ -144,7 +144,7 @@ fn a_rule_settles_what_it_covers_and_never_a_compound_command() {
     );
     has(rig.prompt("t2", 2), &["Never"]);
     has(json!(rig.trail("rule")), &["Allowed `cargo test -q` by the rule", "by the task's own checks"]);
-    assert_eq!(rig.json("rules"), json!([{"number": 1, "tool": "shell", "prefix": "cargo test"}]));
+    assert_eq!(rig.json("rules"), json!([{"number": 1, "tool": "shell", "prefix": "cargo test", "task": null}]));
     rig.ok("rules --revoke 1");
     rig.run("-a acp", &["permit 'cargo test'"]);
     rig.ask("t3", "permission");

@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::{Timestamp, ZonedDateTime};
 
-use crate::config::Options;
+use crate::config::{self, Options};
 use crate::domain::{AskId, CommentId, Permissions, TaskId, Usd, units};
 
 /// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
@@ -107,7 +107,7 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["raw", "follow"])]
         transcript: bool,
     },
-    /// Answer a question, a blocker, a problem or a dispute
+    /// Answer an ask in words, or pick one of its options
     #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
     Answer {
         ask: AskId,
@@ -169,6 +169,14 @@ pub enum Command {
         /// Go on in a new conversation, from the task, its checkpoints and your decisions
         #[arg(long, conflicts_with = "all")]
         fresh: bool,
+    },
+    /// Change a task's permission level, also while it runs
+    #[command(after_help = "Example:\n  bgsup permit t7 full")]
+    Permit {
+        task: TaskId,
+        /// read-only, ask, edits or full
+        #[arg(value_parser = config::name::<Permissions>)]
+        level: Permissions,
     },
     /// End a task and its children for good
     #[command(after_help = "Example:\n  bgsup cancel t7")]
@@ -333,16 +341,19 @@ pub struct Approve {
     /// For a permission: allow the like of it from now on
     #[arg(long)]
     pub always: bool,
-    /// With --always: the words that an allowed command starts with
+    /// With --always: the words that an allowed command starts with; repeat it for each part
     #[arg(long, value_name = "WORDS", requires = "always")]
-    pub prefix: Option<String>,
+    pub prefix: Vec<String>,
+    /// With --always: only in this task
+    #[arg(long, requires = "always")]
+    pub for_task: bool,
     /// For a delegation: the child's agent
     #[arg(short, long, value_name = "NAME")]
     pub agent: Option<String>,
     /// For a delegation: the child's model
     #[arg(long, value_name = "M")]
     pub model: Option<String>,
-    /// For a delegation: the child's permissions
+    /// For a delegation: the child's permissions. For a proposal: the level to build with
     #[arg(long, value_name = "LEVEL")]
     pub permissions: Option<Permissions>,
     /// For a delegation: the child's cap on tokens

@@ -8,10 +8,10 @@ use serde_json::json;
 use super::args::{self, Approve};
 use super::print::{Printer, remark};
 use crate::config::Options;
-use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
+use crate::domain::{Approval, AskId, Command, Decision, Job, Rule, TaskId, TaskState};
 use crate::git::Git;
 use crate::project::{self, Project};
-use crate::submit::Desk;
+use crate::submit::{self, Desk};
 use crate::view::{AskView, TaskDetail, TaskView, json};
 use crate::wire::{Client, Listing, Request, Role};
 use crate::{limits, text};
@@ -31,6 +31,20 @@ pub fn text(argument: String) -> Result<String> {
     Ok(text.trim_end_matches('\n').into())
 }
 
+/// What of these arguments the human typed. Standard input may be anybody's text.
+fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
+    arguments.into_iter().filter(|argument| *argument != "-").cloned().collect::<Vec<_>>().join("\n")
+}
+
+fn apply_typed(out: &mut Printer, command: Command, typed: &str) -> Result<()> {
+    apply(out, submit::with_extras(&Project::current()?, command, typed)?)
+}
+
+pub fn send(out: &mut Printer, task: TaskId, words: String) -> Result<()> {
+    let typed = typed([&words]);
+    apply_typed(out, Command::Send(task, text(words)?), &typed)
+}
+
 pub fn answer(
     out: &mut Printer,
     ask: AskId,
@@ -38,6 +52,7 @@ pub fn answer(
     picks: Vec<usize>,
     words: Option<String>,
 ) -> Result<()> {
+    let typed = typed(texts.iter().chain(&words));
     let decision = match words {
         _ if picks.is_empty() => Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?),
         Some(words) => Decision::PickSaying(picks, text(words)?),
@@ -48,7 +63,7 @@ pub fn answer(
         Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
         _ => Vec::new(),
     };
-    apply(out, Command::Decide(ask, decision))?;
+    apply_typed(out, Command::Decide(ask, decision), &typed)?;
     echo.iter()
         .zip(1..)
         .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
@@ -60,6 +75,7 @@ pub fn reject(out: &mut Printer, ask: AskId, reason: Option<String>) -> Result<(
         let view: AskView = Client::connect(&Project::current()?, &Role::Reader)?.call(&Request::Ask(ask))?;
         anyhow::Ok(view.closure.is_none() && view.offer.has_reason)
     };
+    let typed = typed(&reason);
     let reason = match reason {
         Some(reason) => text(reason)?,
         None if has_reason().unwrap_or(false) => String::new(),
@@ -68,7 +84,7 @@ pub fn reject(out: &mut Printer, ask: AskId, reason: Option<String>) -> Result<(
             "--message <REASON> is required, unless the ask is an open review with comments or failed evidence",
         ),
     };
-    apply(out, Command::Decide(ask, Decision::Reject(reason)))
+    apply_typed(out, Command::Decide(ask, Decision::Reject(reason)), &typed)
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
@@ -81,6 +97,7 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         no_wait,
         always,
         prefix,
+        for_task,
         agent,
         model,
         permissions,
@@ -90,20 +107,25 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
     } = approve;
     check_installed(agent.as_deref())?;
     let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
+    let typed = typed(&message);
     let approval = Approval {
         message: message.map(text).transpose()?,
         keep: no_merge,
         pull_request: pr,
         commit_message: commit_message.map(text).transpose()?,
         always,
-        prefix,
+        prefix: (!prefix.is_empty()).then(|| prefix.join("\n")),
+        for_task,
         agent,
         model,
         permissions,
         prompt: None,
         caps,
     };
-    let command = Command::Decide(ask, Decision::Approve(approval));
+    let command = submit::with_extras(&Project::current()?, Command::Decide(ask, Decision::Approve(approval)), &typed)?;
+    if always {
+        return save_rules(out, command);
+    }
     if !no_wait {
         return apply(out, command);
     }
@@ -111,6 +133,18 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
     let done = client.execute(command)?;
     let tasks = client.until(Some(done.task.into_iter().collect()), |_| true).unwrap_or_default();
     report(out, tasks.into_iter().next(), &done.queued)
+}
+
+/// Says which rules that has saved, since bgsup may have chosen their words.
+fn save_rules(out: &mut Printer, command: Command) -> Result<()> {
+    let mut client = operator()?;
+    let before: Vec<Rule> = client.call(&Request::Rules)?;
+    apply(out, command)?;
+    for rule in client.call::<Vec<Rule>>(&Request::Rules)?.iter().filter(|rule| !before.contains(rule)) {
+        remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
+        rule.warning().into_iter().for_each(|warning| remark(format_args!("Warning: {warning}")));
+    }
+    Ok(())
 }
 
 pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>, fresh: bool) -> Result<()> {
@@ -226,7 +260,8 @@ fn operator() -> Result<Client> {
 fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
-    let waits_for_merge = matches!(command, Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
+    let waits_for_merge =
+        matches!(command.plain(), Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
     let done = client.execute(command)?;
     let subject = done.task.or(named);
     let mut progress = Progress::default();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::print::{Printer, remark};
-use crate::domain::{Rule, TaskId, TaskState, units};
+use crate::domain::{Mode, Rule, TaskId, TaskState, units};
 use crate::text;
 use crate::view::{AskView, Context, Ledger, Part, TaskDetail, TaskView, TrailEntry, json};
 use crate::wire::{Client, Listing, Request};
@@ -145,8 +145,10 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         ),
         ("Caps", lines(detail.balances.iter().map(ToString::to_string).collect())),
         ("Task", spec.prompt.clone()),
+        ("Attached", lines(spec.extras.attachments.iter().map(|copy| copy.display().to_string()).collect())),
         ("Goals", lines(spec.goals.clone())),
         ("Asks", lines(detail.asks.iter().map(|ask| format!("{} {}: {}", ask.id, ask.label(), fate(ask))).collect())),
+        (if spec.mode == Mode::Question { "Answer" } else { "Proposal" }, text::list(&detail.conclusion)),
         ("Report", detail.report.as_ref().map(|report| report.digest()).unwrap_or_default()),
         ("Vote", text::list(&detail.vote)),
         ("Remarks", lines(detail.remarks.clone())),
@@ -177,7 +179,7 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
             Part::Log { label, text } => out.line(format!("\n{label}\n{text}").trim_end())?,
             Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}\n"))?,
             Part::Verdict(facts) => field(out, "Verdict", &format!("{} · {facts}", text::list(ask.verdict)))?,
-            Part::Diff(text) | Part::Warning(text) => out.line(text)?,
+            Part::Diff(text) | Part::Document(text) | Part::Warning(text) => out.line(text)?,
             Part::Evidence => field(
                 out,
                 "Evidence",
@@ -192,6 +194,12 @@ fn show_ask(out: &mut Printer, ask: &AskView) -> Result<()> {
     let ways = [
         ("approve", "", &ask.offer.approve),
         ("approve", " --pr", &ask.offer.pull_request.then(|| "accept, and push it for a pull request".into())),
+        (
+            "approve",
+            " --always",
+            &(!ask.offer.always.is_empty())
+                .then(|| format!("also allow {}", text::reveal(&text::list(&ask.offer.always)))),
+        ),
         ("answer", " TEXT", &ask.offer.answer),
         ("reject", if ask.offer.has_reason { "" } else { " -m WHY" }, &ask.offer.reject),
     ];
@@ -250,7 +258,7 @@ pub fn rules(out: &mut Printer, client: &mut Client) -> Result<()> {
     if out.json {
         return out.value(
             &numbered
-                .map(|(rule, number)| json!({"number": number, "tool": rule.tool, "prefix": rule.prefix}))
+                .map(|(rule, number)| json!({"number": number, "tool": rule.tool, "prefix": rule.prefix, "task": rule.task}))
                 .collect::<Value>(),
         );
     }

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::change;
 use super::print::{Printer, remark};
 use crate::config::{self, Options, PlanFile};
-use crate::domain::{Command, NewPlan};
+use crate::domain::{Command, Mode, NewPlan};
 use crate::project::Project;
-use crate::submit::{self, Desk};
+use crate::submit::{self, Author, Desk};
 use crate::text;
 use crate::view::TaskView;
 use crate::wire::{Client, Listing, Request, Role};
@@ -19,6 +19,7 @@ use crate::wire::{Client, Listing, Request, Role};
 pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, options: Options) -> Result<()> {
     let project = Project::current()?;
     let desk = Desk::open(&project)?;
+    let is_piped = prompt.as_deref() == Some("-") || file.as_deref().is_some_and(is_stream);
     let (prompt, options) = match file {
         Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
         None => (change::text(prompt.unwrap_or_default())?, options),
@@ -26,9 +27,12 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     if prompt.ends_with(".md") && Path::new(&prompt).is_file() {
         remark("The prompt is only this file's name. `--file` reads a task from it.");
     }
-    let spec = desk.task(prompt, options)?;
+    let mut spec = desk.task(prompt, if is_piped { Author::Unknown } else { Author::Human }, options)?;
+    desk.keep_attachments(&mut spec)?;
+    let is_question = spec.mode == Mode::Question;
     let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
-    let hint = submit::hint(&spec.prompt, has_criterion).filter(|_| std::io::stderr().is_terminal());
+    let wants_hint = !is_question && spec.extras.command.is_none() && std::io::stderr().is_terminal();
+    let hint = if wants_hint { submit::hint(&spec.prompt, has_criterion) } else { None };
     let (place, mut client) = (spec.place.clone(), Client::connect(&project, &Role::Operator)?);
     let id = client.execute(Command::Queue(spec.into()))?.queued[0];
     if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
@@ -39,6 +43,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
         let sharing: Vec<_> = items
             .iter()
             .filter(|other| other.id != id && other.is_in_place && other.dir == place.dir && !other.state.is_finished())
+            .filter(|other| !is_question && other.mode != Mode::Question)
             .map(|other| other.id)
             .take(5)
             .collect();
@@ -53,13 +58,19 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     Ok(())
 }
 
+/// Such as /dev/stdin, or a shell's `<(..)`.
+fn is_stream(file: &Path) -> bool {
+    !file.is_file() || file.starts_with("/dev") || file.starts_with("/proc")
+}
+
 pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_run: bool) -> Result<()> {
     let project = Project::current()?;
     let (desk, file) = (Desk::open(&project)?, PlanFile::read(path, variables)?);
-    let plan = desk.plan(&file)?;
+    let mut plan = desk.plan(&file)?;
     if dry_run {
         return draw(out, &file, &plan);
     }
+    plan.steps.iter_mut().try_for_each(|step| desk.keep_attachments(step))?;
     let caveats = desk.caveats(&plan.steps[0].place);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
     caveats.iter().for_each(remark);

@@ -18,6 +18,7 @@ pub use plan::{PlanFile, Step};
 use sha2::{Digest, Sha256};
 pub use source::Source;
 pub use task_file::read as read_task;
+pub use values::name;
 
 use crate::domain::{Configuration, Settings, Showing};
 use crate::git::Checkout;

@@ -1,6 +1,6 @@
 //! A task's options: the same on the command line, in a task file and in a plan's step.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::MapAccess;
@@ -8,7 +8,7 @@ use serde::de::MapAccess;
 use super::source::Source;
 use super::values::{self, Items, Keyed, Typed};
 use super::variables::Variables;
-use crate::domain::{Caps, Measure, Permissions, Playbook, Section, TaskId, Usd, units};
+use crate::domain::{Caps, Measure, Mode, Permissions, Playbook, Section, TaskId, Usd, units};
 use crate::signal::Priority;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -22,6 +22,18 @@ pub struct Options {
     /// read-only, ask, edits or full
     #[arg(long, value_name = "LEVEL", value_parser = values::name::<Permissions>)]
     pub permissions: Option<Permissions>,
+    /// Only an answer is wanted: read-only, in place, with no checks
+    #[arg(long)]
+    pub question: bool,
+    /// Have the agent propose first, and build once you approve
+    #[arg(long)]
+    pub propose: bool,
+    /// Send this image or file along
+    #[arg(long = "attach", value_name = "FILE")]
+    pub attachments: Vec<PathBuf>,
+    /// What lists call the task [default: the prompt's first line]
+    #[arg(long, value_name = "TEXT")]
+    pub title: Option<String>,
     /// Work in the current directory, with no worktree
     #[arg(long)]
     pub here: bool,
@@ -68,8 +80,6 @@ pub struct Options {
     pub playbook: Option<Playbook>,
     #[arg(skip)]
     pub handoff: Vec<String>,
-    #[arg(skip)]
-    pub title: Option<String>,
 }
 
 /// The keys that [`Options::set`] takes.
@@ -96,6 +106,9 @@ pub const KEYS: [&str; 20] = [
     "title",
 ];
 
+/// It takes these too. They are ordinary words, so a task file may also have them as variables or as prose.
+pub const WORD_KEYS: [&str; 3] = ["question", "propose", "attach"];
+
 /// A key in snake case, with the plural where the option is a list.
 pub fn canonical(key: &str) -> String {
     let key = key.trim().to_lowercase().replace([' ', '-'], "_");
@@ -105,7 +118,10 @@ pub fn canonical(key: &str) -> String {
 /// Only a list may be written either way. Any other value is kept as typed, so that `2.50` or `3.10` stay so.
 impl<'de> Keyed<'de> for Items {
     fn next<A: MapAccess<'de>>(key: &str, map: &mut A) -> Result<Self, A::Error> {
-        if matches!(canonical(key).as_str(), "after" | "goals" | "deliverables" | "checks" | "reviewers" | "handoff") {
+        if matches!(
+            canonical(key).as_str(),
+            "after" | "goals" | "deliverables" | "checks" | "reviewers" | "handoff" | "attach"
+        ) {
             return map.next_value();
         }
         Ok(map.next_value::<Option<String>>()?.map_or(Items::Many(Vec::new()), Items::One))
@@ -142,6 +158,9 @@ impl Options {
             "title" => self.title = Some(text),
             "permissions" => self.permissions = Some(values::name(&text)?),
             "priority" => self.priority = Some(values::name(&text)?),
+            "question" => self.question = bool::read(&text)?,
+            "propose" => self.propose = bool::read(&text)?,
+            "attach" => self.attachments.extend(names(value).iter().map(|name| source.resolve(name))),
             "here" => self.here = bool::read(&text)?,
             "auto_accept" => self.auto_accept = bool::read(&text)?,
             "retries" => self.retries = Some(u32::read(&text)?),
@@ -169,6 +188,10 @@ impl Options {
             agent: self.agent.or(file.agent),
             model: self.model.or(file.model),
             permissions: self.permissions.or(file.permissions),
+            question: self.question || file.question,
+            propose: self.propose || file.propose,
+            attachments: [file.attachments, self.attachments].concat(),
+            title: self.title.or(file.title),
             here: self.here || file.here,
             base: self.base.or(file.base),
             priority: self.priority.or(file.priority),
@@ -184,6 +207,27 @@ impl Options {
             max_usd: self.max_usd.or(file.max_usd),
             max_time: self.max_time.or(file.max_time),
             ..file
+        }
+    }
+
+    /// Refuses what a question has no use for, which the human would take to be in force.
+    pub fn mode(&self) -> Result<Mode, String> {
+        if !self.question {
+            return Ok(if self.propose { Mode::Propose } else { Mode::Work });
+        }
+        let given = [
+            ("propose", self.propose),
+            ("permissions", self.permissions.is_some_and(|level| level != Permissions::ReadOnly)),
+            ("base", self.base.is_some()),
+            ("checks", !self.checks.is_empty()),
+            ("deliverables", !self.deliverables.is_empty()),
+            ("reviewers", !self.reviewers.is_empty()),
+            ("retries", self.retries.is_some()),
+            ("auto-accept", self.auto_accept),
+        ];
+        match given.into_iter().find(|(_, is_given)| *is_given) {
+            Some((name, _)) => Err(format!("a question only reads, in place, and has no review: leave out `{name}`")),
+            None => Ok(Mode::Question),
         }
     }
 

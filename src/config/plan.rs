@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Error, Result, bail};
 use serde::Deserialize;
 
-use super::options::{self, KEYS, Options, canonical};
+use super::options::{self, KEYS, Options, WORD_KEYS, canonical};
 use super::source::Source;
 use super::values::{Items, Pairs, Typed};
 use super::variables::Variables;
@@ -91,13 +91,21 @@ impl PlanFile {
                 "prompt" => step.prompt = text(),
                 "after" => after = options::names(value),
                 "optional" => step.optional = bool::read(&text()).map_err(|cause| self.error(&step, &key, cause))?,
-                name if KEYS.contains(&name) => step
+                "question" => {
+                    return Err(self.error(
+                        &step,
+                        &key,
+                        "a step cannot be a question; make it `permissions: read-only`",
+                    ));
+                }
+                name if KEYS.contains(&name) || WORD_KEYS.contains(&name) => step
                     .options
                     .set(name, value, &self.source, variables)
                     .map_err(|cause| self.error(&step, &key, cause))?,
                 _ => {
                     let near =
-                        text::nearest(&key, KEYS.into_iter().chain(["id", "prompt", "optional"])).unwrap_or_default();
+                        text::nearest(&key, KEYS.into_iter().chain(["id", "prompt", "optional", "propose", "attach"]))
+                            .unwrap_or_default();
                     return Err(self.error(&step, &key, format!("unknown key `{key}`; did you mean `{near}`?")));
                 }
             }

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::options::{KEYS, Options, canonical};
+use super::options::{KEYS, Options, WORD_KEYS, canonical, names};
 use super::source::Source;
-use super::values::{Items, Pairs};
+use super::values::{Items, Pairs, Typed};
 use super::variables::Variables;
 
 /// The prompt and the options. A key that is no option is a variable.
@@ -20,8 +20,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
         return Err(source.error(source.line_of(1, "steps:"), "this is a plan; queue it with `bgsup plan`"));
     }
     let (pairs, body) = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
-    let (known, others): (Vec<_>, Vec<_>) =
-        pairs.into_iter().partition(|(key, _)| KEYS.contains(&canonical(key).as_str()));
+    let (known, others): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|(key, value)| is_option(key, value, &source));
     let others: Vec<_> = others.into_iter().map(|(name, value)| (name, value.into_vec().concat())).collect();
     let (mut variables, mut options) = (Variables::default(), Options::default());
     others.iter().for_each(|(name, value)| variables.set(name, value.clone()));
@@ -57,6 +56,16 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
         return Err(source.error(source.text.lines().count().max(1), "the file has no task in it"));
     }
     Ok((if is_prose { &source.text } else { &prompt }.trim().into(), options))
+}
+
+/// `Question: why is it slow?` is prose.
+fn is_option(key: &str, value: &Items, source: &Source) -> bool {
+    let is_path = |name: &String| source.resolve(name).is_file() || (name.contains('.') && !name.contains(' '));
+    match canonical(key).as_str() {
+        "attach" => names(value.clone()).iter().all(is_path),
+        key if WORD_KEYS.contains(&key) => bool::read(&value.clone().into_vec().concat()).is_ok(),
+        key => KEYS.contains(&key),
+    }
 }
 
 type Header = (Vec<(String, Items)>, String);

@@ -62,6 +62,12 @@ impl Engine {
             if std::fs::remove_file(self.project.transcript(task.id)).is_ok() {
                 lines.push(format!("{}: removed its transcript", task.id));
             }
+            let attachments = task.attachments.iter().filter_map(|copy| copy.parent());
+            for folder in attachments.filter(|folder| folder.parent() == Some(&self.project.attachments())) {
+                if std::fs::remove_dir_all(folder).is_ok() {
+                    lines.push(format!("{}: removed an attachment", task.id));
+                }
+            }
             if task.worktree().is_none_or(|worktree| worktree.is_gone()) {
                 old.push(task.id);
             }

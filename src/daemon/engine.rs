@@ -15,9 +15,9 @@ use super::jobs::{self, Order};
 use super::kept::Keepers;
 use super::sleep::{Clocks, GLANCE};
 use super::watch::News;
-use super::{log, notify, transcribe};
+use super::{launch, log, notify, transcribe};
 use crate::domain::{
-    self, Actor, CheckSlot, Command, Event, Job, MailId, Message, Observation, Record, State, Subject, TaskId,
+    self, Actor, CheckSlot, Command, Event, Job, Mail, MailId, Message, Observation, Record, State, Subject, TaskId,
 };
 use crate::os::{self, Environment};
 use crate::project::Project;
@@ -313,6 +313,9 @@ impl Engine {
             Event::Replied { task, request, reply, .. } if let Some(running) = self.running.get(task) => {
                 let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
             }
+            Event::Permitted { task, .. } if let Some(running) = self.running.get(task) => {
+                let _ = running.orders.send(Order::Permit(self.state.task(*task).permissions()));
+            }
             Event::Asked { subject: Subject::Review, .. } => self.handle.news.branches.notify_one(),
             Event::Ended { .. } => {
                 self.release_ports();
@@ -342,11 +345,15 @@ impl Engine {
             if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
                 let _ = running.orders.send(Order::Stop { asked: unwanted });
             }
-            let steers =
-                task.mail.iter().filter(|mail| task.turn.is_some() && matches!(*mail.message, Message::Human { .. }));
-            for mail in steers.filter(|mail| running.offered.insert(mail.id)) {
-                let _ =
-                    self.prompts.message(&mail.message).map(|text| running.orders.send(Order::Steer(mail.id, text)));
+            // A command runs only at the start of a turn.
+            let steers = |mail: &&Mail| matches!(*mail.message, Message::Human { .. }) && mail.extras.command.is_none();
+            for mail in task.mail.iter().filter(steers) {
+                if task.turn.is_some()
+                    && running.offered.insert(mail.id)
+                    && let Ok(input) = launch::steering(&self.prompts, &self.state, task, mail)
+                {
+                    let _ = running.orders.send(Order::Steer(mail.id, input));
+                }
             }
         }
         self.environments.retain(|task, _| self.state.task(*task).end().is_none());

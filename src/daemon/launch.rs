@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
+use super::enclosures::Enclosures;
 use super::engine::Engine;
-use crate::domain::{self, Actor, Command, Due, Job, Measure, Observation, TaskId, Usd};
-use crate::harness::{Launch, McpServer, Protocol};
+use crate::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
+use crate::harness::{Input, Launch, McpServer, Protocol};
 use crate::os;
-use crate::prompt::Setting;
+use crate::prompt::{Flaw, Prompts, Setting};
 
 impl Engine {
     /// Records the start of a turn, and says how to run it. `None` if it is no longer that task's turn.
@@ -24,11 +25,15 @@ impl Engine {
             return Ok(None);
         };
         let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
-        let prompt = self.prompts.turn(
-            &self.state,
-            &task,
-            &Setting { context: &context, diff, woken: self.state.due(&task) == Some(Due::Wake) },
-        )?;
+        let woken = self.state.due(&task) == Some(Due::Wake);
+        let extras = self.state.extras_for(&task, woken);
+        let Enclosures { files, media } = Enclosures::read(&self.state, &task, &extras);
+        let prompt =
+            self.prompts.turn(&self.state, &task, &Setting { context: &context, diff, woken, files: &files })?;
+        let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
+        let known_commands =
+            if slash_command.is_some() { self.known_commands(&task, &workspace.dir) } else { Vec::new() };
+
         let mut variables = self.agent_variables(id);
         variables.push(("BGSUP_TURN".into(), (task.turns + 1).to_string()));
         let (agent, project) = (self.state.agent_of(&task), &self.project);
@@ -40,10 +45,12 @@ impl Engine {
             protocol,
             command: agent.command.clone(),
             model: self.state.model(&task).map(String::from),
-            permissions: task.spec.permissions,
+            permissions: task.permissions(),
             dir: workspace.dir.clone(),
             conversation: task.conversation.clone(),
-            prompt: prompt.clone(),
+            prompt: Input { text: prompt.clone(), media },
+            slash_command,
+            known_commands,
             instructions: self.prompts.protocol()?,
             mcp: takes_mcp.then(|| McpServer {
                 command: os::program().to_string_lossy().trim_end_matches(" (deleted)").into(),
@@ -57,6 +64,12 @@ impl Engine {
             .execute(Actor::Supervisor, Command::Observe(Observation::TurnStarts { task: id, prompt }))
             .ok()
             .map(|_| launch))
+    }
+
+    fn known_commands(&self, task: &Task, dir: &Path) -> Vec<String> {
+        let environment = self.environment(task.id).unwrap_or_default();
+        let home = environment.iter().find(|(name, _)| *name == "HOME").map(|(_, home)| Path::new(home));
+        self.project.commands(&task.agent, self.state.agent_of(task), dir, home)
     }
 
     /// How many more tokens a plain-text turn may write before the engine wants to hear of it.
@@ -74,4 +87,11 @@ impl Engine {
         };
         self.state.balances_of(task, &ZonedDateTime::now()).iter().filter_map(step).min()
     }
+}
+
+/// A message for a running turn, with its files.
+pub fn steering(prompts: &Prompts, state: &State, task: &Task, mail: &Mail) -> Result<Input, Flaw> {
+    let Enclosures { files, media } = Enclosures::read(state, task, [&mail.extras]);
+    let texts = [prompts.message(&mail.message)].into_iter().chain(files.iter().map(|file| prompts.file(file)));
+    Ok(Input { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), media })
 }

@@ -4,6 +4,7 @@
 //! through one bounded queue. Output never passes through it: a turn writes its own transcript and sends only facts.
 
 mod clean;
+mod enclosures;
 mod engine;
 mod jobs;
 mod kept;

@@ -173,6 +173,7 @@ impl Connection {
             Request::Prompt(task) => {
                 self.look(move |viewer| Ok(viewer.state.find_task(task)?.spec.prompt.clone())).await
             }
+            Request::Prompts => self.look(|viewer| Ok(viewer.earlier_prompts())).await,
             Request::Find(words) => self.look(move |viewer| Ok(viewer.find(&words))).await,
             Request::Variables(task) => {
                 let variables =
@@ -252,7 +253,7 @@ impl Connection {
                     return Err(fault.clone());
                 }
                 // Trying again may be for a key that has just been set, so it takes this shell's environment.
-                let retries = match &command {
+                let retries = match command.plain() {
                     Command::Decide(ask, _) => engine.state.find_ask(*ask)?.subject.problem().is_some(),
                     command => matches!(
                         command,

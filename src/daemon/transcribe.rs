@@ -7,6 +7,7 @@ use crate::view;
 pub fn line(state: &State, event: &Event) -> Option<(Tag, String)> {
     match event {
         Event::Decided { ask, decision, .. } => Some((Tag::Decision, format!("{ask} {decision}"))),
+        Event::Permitted { permissions, .. } => Some((Tag::Decision, format!("permissions: {permissions}"))),
         Event::Remarked { remark, .. } => Some((Tag::Decision, remark.clone())),
         Event::Mailed { to: Recipient::Task(_), mail } => match &*mail.message {
             Message::Human { text } if mail.ask.is_none() => Some((Tag::Decision, format!("message: {text}"))),

@@ -1,5 +1,6 @@
 //! What an agent is told when it calls: its mail, its context, and the tasks around it.
 
+use super::enclosures::Enclosures;
 use super::engine::Engine;
 use crate::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
 use crate::prompt::{Flaw, Setting};
@@ -73,8 +74,9 @@ impl Engine {
                     let (task, diff) =
                         (state.task(*id), diffs.iter().find(|(task, _)| task == id).map_or("", |(_, diff)| diff));
                     let context = self.view(|viewer| viewer.context(agent, Some(task), true));
-                    let prompt =
-                        self.prompts.turn(&state, task, &Setting { context: &context, diff, woken: *woken })?;
+                    let files = Enclosures::read(&state, task, &state.extras_for(task, *woken)).files;
+                    let setting = Setting { context: &context, diff, woken: *woken, files: &files };
+                    let prompt = self.prompts.turn(&state, task, &setting)?;
                     self.observe(Observation::Briefed(*id, prompt.clone()));
                     messages.push((Some(*id), prompt));
                 }

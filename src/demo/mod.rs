@@ -12,7 +12,7 @@ use crate::config::Options;
 use crate::domain::Command;
 use crate::git::Git;
 use crate::project::Project;
-use crate::submit::Desk;
+use crate::submit::{Author, Desk};
 use crate::wire::{Client, Role};
 use crate::{os, tui};
 
@@ -45,7 +45,8 @@ pub fn run() -> Result<()> {
     let project = Project::of(&dir, Some(home))?;
     let (desk, mut client) = (Desk::open(&project)?, Client::connect(&project, &Role::Operator)?);
     let shown = script::TASKS.iter().try_for_each(|(agent, prompt)| {
-        let spec = desk.task((*prompt).into(), Options { agent: Some((*agent).into()), ..Options::default() })?;
+        let spec =
+            desk.task((*prompt).into(), Author::Human, Options { agent: Some((*agent).into()), ..Options::default() })?;
         client.execute(Command::Queue(spec.into())).map(drop)
     });
     let shown = shown.and_then(|()| {

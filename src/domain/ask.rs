@@ -35,6 +35,16 @@ pub enum Subject {
     Review,
     Dispute,
     Problem(Problem),
+    /// The answer to the human's question.
+    Reply(Arc<str>),
+    Proposal(Proposal),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Proposal {
+    pub text: Arc<str>,
+    /// The human has changed it.
+    pub is_edited: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -141,10 +151,12 @@ pub struct Approval {
     /// For a review: accept, and open a pull request.
     pub pull_request: bool,
     pub commit_message: Option<String>,
-    /// For a permission: save a rule too, for `prefix` or else the suggested one.
+    /// For a permission: save rules too, for each line of `prefix` or else for each uncovered part.
     pub always: bool,
     pub prefix: Option<String>,
-    /// The rest change a delegation.
+    /// Those rules hold only for this task.
+    pub for_task: bool,
+    /// The rest change a delegation. A proposal takes `permissions` too.
     pub agent: Option<String>,
     pub model: Option<String>,
     pub permissions: Option<Permissions>,
@@ -173,6 +185,8 @@ impl Subject {
             Subject::Review => "review",
             Subject::Dispute => "dispute",
             Subject::Problem(_) => "problem",
+            Subject::Reply(_) => "reply",
+            Subject::Proposal(_) => "proposal",
         }
     }
 

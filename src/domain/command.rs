@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Finished, Holder, Location, MailId,
-    Milestone, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage, Window,
+    AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Extras, Finished, Holder, Location,
+    MailId, Milestone, Permissions, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage, Window,
 };
 use crate::signal::Reading;
 
@@ -30,6 +30,11 @@ pub enum Command {
     QueuePlan(NewPlan),
     Decide(AskId, Decision),
     Send(TaskId, String),
+    /// A decision or a message, with what the human's typing means beyond its words.
+    With(Box<Command>, Extras),
+    /// Replace the text of a proposal.
+    Revise(AskId, String),
+    Permit(TaskId, Permissions),
     Stop(TaskId),
     Resume {
         task: TaskId,
@@ -202,6 +207,13 @@ pub struct Rejection(pub String);
 impl From<String> for Rejection {
     fn from(reason: String) -> Rejection {
         Rejection(reason)
+    }
+}
+
+impl Command {
+    /// Without its extras.
+    pub fn plain(&self) -> &Command {
+        if let Command::With(command, _) = self { command } else { self }
     }
 }
 

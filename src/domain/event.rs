@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::{
     Account, Actor, AgentName, AskId, Ballot, BranchName, Caps, CatchUp, Cause, Checkpoint, Comment, CommentId,
-    Condition, Decision, Delivery, End, Evidence, Holder, Land, Mail, MailId, Merge, Outcome, Preparation, PullRequest,
-    Recipient, Reply, Rule, Scope, Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage, Vote, Workspace,
+    Condition, Decision, Delivery, End, Evidence, Holder, Land, Mail, MailId, Merge, Outcome, Permissions, Preparation,
+    PullRequest, Recipient, Reply, Rule, Scope, Settings, Spec, Start, Step, Subject, Tally, TaskId, TreeId, Usage,
+    Vote, Workspace,
 };
 use crate::signal::{Malformed, Signal};
 
@@ -89,6 +90,10 @@ pub enum Event {
     FellBack {
         task: TaskId,
         agent: AgentName,
+    },
+    Permitted {
+        task: TaskId,
+        permissions: Permissions,
     },
     Waived {
         task: TaskId,
@@ -215,6 +220,12 @@ pub enum Event {
         ask: AskId,
         task: TaskId,
         reason: String,
+    },
+    /// The human has edited a proposal.
+    Revised {
+        ask: AskId,
+        task: TaskId,
+        text: Arc<str>,
     },
     DelegationRefused {
         task: TaskId,
@@ -384,6 +395,8 @@ impl Event {
             | Resumed { task }
             | Assigned { task, .. }
             | FellBack { task, .. }
+            | Permitted { task, .. }
+            | Revised { task, .. }
             | Waived { task, .. }
             | Progressed { task, .. }
             | Remarked { task, .. }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AgentName, AskId, BranchName, Comment, End, MailId, TaskId};
+use super::{AgentName, AskId, BranchName, Comment, End, Extras, MailId, Permissions, Proposal, TaskId};
 use crate::signal::Independence;
 
 /// A message on its way to an agent.
@@ -14,6 +14,7 @@ pub struct Mail {
     /// The ask whose decision it carries.
     pub ask: Option<AskId>,
     pub message: Arc<Message>,
+    pub extras: Extras,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
@@ -100,6 +101,18 @@ pub enum Message {
     Rewound {
         turn: u32,
     },
+    Permitted {
+        permissions: Permissions,
+    },
+    /// Its proposal is approved.
+    Build {
+        proposal: Proposal,
+        comment: Option<String>,
+    },
+    ProposeAgain {
+        proposal: Proposal,
+        reason: String,
+    },
     Human {
         text: String,
     },
@@ -112,7 +125,7 @@ pub enum Message {
     Continue {
         reason: String,
     },
-    /// The agent's own earlier block. It stands only in a history.
+    /// The agent's own earlier block, answer or proposal. It stands only in a history.
     Checkpoint {
         fields: String,
     },
@@ -134,6 +147,7 @@ impl Message {
                 | Message::Restored {}
                 | Message::RecentCommits { .. }
                 | Message::Rewound { .. }
+                | Message::Permitted { .. }
                 | Message::Permission { denial: None, .. }
         );
         !only_informs && !self.wakes()

@@ -14,6 +14,7 @@ mod command;
 pub mod commit_message;
 mod event;
 mod evidence;
+mod extras;
 mod id;
 mod job;
 mod landing;
@@ -25,6 +26,7 @@ mod review;
 mod rules;
 mod schedule;
 mod settings;
+pub mod shell;
 #[cfg(test)]
 pub mod sim;
 mod spec;
@@ -37,17 +39,18 @@ mod vote;
 mod workspace;
 
 pub use account::{Account, Parking, Window};
-pub use ask::{About, Approval, Ask, Cause, Closure, Decision, Gate, Problem, Subject};
+pub use ask::{About, Approval, Ask, Cause, Closure, Decision, Gate, Problem, Proposal, Subject};
 pub use budget::{Balance, Scope};
 pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, Silence, TurnEnd};
 pub use event::{Charge, Credit, Event, Record};
 pub use evidence::{Change, Concern, Evidence, Finding, Span, Test, Verdict, Warning};
+pub use extras::{Extras, SlashCommand};
 pub use id::{AskId, CommentId, MailId, TaskId};
 pub use job::{Finished, Job, Merge, Milestone, Prepared, Saved};
 pub use landing::CheckSlot;
 pub use message::{Excerpt, Mail, Message};
 pub use name::{AgentName, BranchName, CommitId, TreeId};
-pub use permission::{Reply, Request, Rule, SHELL, ToolUse};
+pub use permission::{Coverage, Reply, Request, Rule, SHELL, ToolUse};
 pub use pull_request::{Ci, PullRequest, PullState, Push, Sighting, Trouble};
 pub use review::{Comeback, Comment, LineRange, Location, Review, Round};
 pub use rules::decide;
@@ -55,7 +58,7 @@ pub use schedule::{Due, schedule};
 pub use settings::{
     ANY_AGENT, Agent, CommitSettings, Configuration, Delegation, Harness, Land, Permissions, Rewards, Settings, Showing,
 };
-pub use spec::{Origin, Place, Playbook, Section, Spec, Start};
+pub use spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
 pub use stage::{Delivery, End, Landing, Move, Stage, Step, Work};
 pub use state::{Plan, State};
 pub use task::{Holder, Task, TaskState, Turn, TurnEnds};

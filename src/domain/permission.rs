@@ -2,12 +2,16 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::shell::{self, Obstacle, Words};
+use super::{State, Task, TaskId};
 use crate::signal::Question;
 
 /// The name of every CLI's tool for running commands, so that one rule serves all agents.
 pub const SHELL: &str = "shell";
+const OWN_CHECKS: &str = "the task's own checks";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +31,8 @@ pub struct ToolUse {
     pub reason: Option<String>,
     /// Why the CLI wants a human for it, if it does. No level and no rule then allows it.
     pub why_asked: Option<String>,
+    /// A `cd` in the command leaves the task's directory through a symbolic link, which only the disk can tell.
+    pub follows_link_out: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,45 +43,95 @@ pub enum Reply {
     Answers(Vec<String>),
 }
 
-/// Allows a tool, or the simple commands that start with some words.
+/// Allows a tool, or the commands that start with some words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub tool: String,
     pub prefix: Option<String>,
+    /// It holds only for this task and its children, until the task ends.
+    pub task: Option<TaskId>,
 }
 
-impl ToolUse {
-    /// The rule to offer: the tool, a command and its subcommand, or else the whole command.
-    pub fn suggested_rule(&self) -> Rule {
-        let is_word =
-            |word: &str| word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || c == '-');
-        let prefix = match self.target.split(' ').collect::<Vec<_>>()[..] {
-            [program, word, ..] if is_word(word) => format!("{program} {word}"),
-            _ => self.target.clone(),
-        };
-        Rule { tool: self.tool.clone(), prefix: (self.tool == SHELL).then_some(prefix) }
-    }
+/// How far the rules and a task's checks go towards allowing a request.
+#[derive(Debug, PartialEq)]
+pub enum Coverage {
+    /// With what allows it, in words.
+    Whole(Vec<String>),
+    /// With the rules that would cover the rest.
+    Lacking(Vec<Rule>),
+    Never(Obstacle),
 }
 
 impl Rule {
-    pub fn covers(&self, request: &ToolUse) -> bool {
-        let starts = |prefix| Some(simple_words(&request.target)?.starts_with(&simple_words(prefix)?));
-        self.tool == request.tool && self.prefix.as_deref().is_none_or(|prefix| starts(prefix) == Some(true))
+    pub fn for_prefix(prefix: impl Into<String>) -> Rule {
+        Rule { tool: SHELL.into(), prefix: Some(prefix.into()), task: None }
+    }
+
+    fn words(&self) -> Option<Words> {
+        shlex::split(self.prefix.as_deref()?).filter(|words| !words.is_empty())
+    }
+
+    pub fn covers(&self, command: &[String]) -> bool {
+        self.words().is_some_and(|prefix| command.starts_with(&prefix))
+    }
+
+    /// What to tell the human, if it allows far more than it seems to.
+    pub fn warning(&self) -> Option<String> {
+        let prefix = self.prefix.as_deref()?;
+        shell::runs_anything(&self.words()?)
+            .then(|| format!("`{prefix}` can run anything, so a rule for it is as good as full permissions."))
     }
 }
 
-/// The words of one command that can start no other. Quoting is not trusted to make a symbol harmless.
-fn simple_words(command: &str) -> Option<Vec<String>> {
-    let compound = |c: char| ";&|<>`$()".contains(c) || (c.is_control() && c != '\t');
-    shlex::split(command).filter(|words| !words.is_empty() && !command.contains(compound))
+impl State {
+    pub fn coverage(&self, task: &Task, request: &ToolUse) -> Coverage {
+        let holds = |rule: &&Rule| rule.task.is_none_or(|owner| self.lineage(task).any(|task| task.id == owner));
+        let rules = || self.rules.iter().filter(holds).filter(|rule| rule.tool == request.tool);
+        if request.tool != SHELL {
+            return match rules().next() {
+                Some(rule) => Coverage::Whole(vec![format!("the rule for {rule}")]),
+                None => Coverage::Lacking(vec![Rule { tool: request.tool.clone(), prefix: None, task: None }]),
+            };
+        }
+
+        let checks = self.checks(task);
+        if checks.contains(&request.target.trim()) {
+            return Coverage::Whole(vec![OWN_CHECKS.into()]);
+        }
+        let commands = match shell::commands(&request.target) {
+            Ok(commands) => commands,
+            Err(obstacle) => return Coverage::Never(obstacle),
+        };
+        let checks: Vec<_> = checks.into_iter().filter_map(|check| shell::commands(check).ok()).collect();
+        let dir = task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir);
+
+        let (mut grounds, mut lacking) = (IndexSet::new(), IndexSet::new());
+        for command in commands {
+            if let Some(rule) = rules().find(|rule| rule.covers(&command)) {
+                grounds.insert(format!("the rule for {rule}"));
+            } else if checks.iter().any(|check| matches!(&check[..], [only] if *only == command)) {
+                grounds.insert(OWN_CHECKS.into());
+            } else if shell::cd_within(&command, dir).is_some() && !request.follows_link_out {
+                grounds.insert("staying in the task's directory".into());
+            } else {
+                lacking.insert(shell::suggest_prefix(&command));
+            }
+        }
+        if lacking.is_empty() {
+            Coverage::Whole(grounds.into_iter().collect())
+        } else {
+            Coverage::Lacking(lacking.into_iter().map(Rule::for_prefix).collect())
+        }
+    }
 }
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.prefix {
-            Some(prefix) => write!(f, "commands that start with `{prefix}`"),
-            None => write!(f, "the tool {}", self.tool),
+            Some(prefix) => write!(f, "commands that start with `{prefix}`")?,
+            None => write!(f, "the tool {}", self.tool)?,
         }
+        self.task.map_or(Ok(()), |task| write!(f, " in {task}"))
     }
 }
 
@@ -83,18 +139,4 @@ impl fmt::Display for ToolUse {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.tool == SHELL { write!(f, "{}", self.target) } else { write!(f, "{} {}", self.tool, self.target) }
     }
-}
-
-#[test]
-fn a_prefix_matches_whole_words_and_never_a_compound_command() {
-    let rule = Rule { tool: SHELL.into(), prefix: Some("cargo test".into()) };
-    let covers =
-        |command: &str| rule.covers(&ToolUse { tool: SHELL.into(), target: command.into(), ..ToolUse::default() });
-    assert!(["cargo test", "cargo  test --lib", "cargo test 'a b'"].into_iter().all(covers));
-    let tails =
-        ["s", "; rm x", " && x", " | x", " > x", " < x", " $(x)", " `x`", " &", "\nx", " <(x)", " \"$X\"", " 'open"];
-    for tail in tails {
-        assert!(!covers(&format!("cargo test{tail}")), "{tail:?}");
-    }
-    assert!(!covers("cargo") && !covers("X=1 cargo test"));
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
-use super::{AgentName, BranchName, Caps, CommitId, Permissions, TaskId};
+use super::{AgentName, BranchName, Caps, CommitId, Extras, Permissions, TaskId};
 use crate::signal::{Independence, Priority};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ use crate::signal::{Independence, Priority};
 pub struct Spec {
     pub title: String,
     pub prompt: String,
+    pub extras: Extras,
+    pub mode: Mode,
     pub agent: AgentName,
     pub model: Option<String>,
     pub permissions: Permissions,
@@ -32,6 +35,19 @@ pub struct Spec {
     pub playbook: Option<Playbook>,
     /// Headings to hand over from the deliverables of the tasks in `after`.
     pub handoff: Vec<String>,
+}
+
+/// What the human wants back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Work,
+    /// Only an answer.
+    Question,
+    /// A proposal, and the work once that is approved.
+    Propose,
 }
 
 /// Where the human was, and how the task is to be kept apart from them.

@@ -9,8 +9,8 @@ use indexmap::IndexSet;
 use jiff::civil::Date;
 
 use super::{
-    Account, Agent, AgentName, Ask, AskId, BranchName, Caps, End, Mail, Parking, Rule, Settings, Start, Task, TaskId,
-    TreeId, Usage,
+    Account, Agent, AgentName, Ask, AskId, BranchName, Caps, End, Extras, Mail, Mode, Parking, Rule, Settings, Start,
+    Task, TaskId, TreeId, Usage,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -187,6 +187,9 @@ impl State {
 
     /// The project's checks, then the task's.
     pub fn checks<'a>(&'a self, task: &'a Task) -> Vec<&'a str> {
+        if task.spec.mode == Mode::Question {
+            return Vec::new();
+        }
         let all =
             self.settings_of(task).checks.iter().chain(self.under_review(task).flat_map(|task| &task.spec.checks));
         all.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
@@ -208,6 +211,18 @@ impl State {
     pub fn mail_for(&self, task: &Task, woken: bool) -> Vec<Mail> {
         let own = task.mail.iter().filter(|mail| !woken || mail.message.is_note() || mail.message.wakes());
         own.chain(self.mailbox(&task.agent)).cloned().collect()
+    }
+
+    /// What goes with that turn's prompt. A new conversation gets the task's files again, but its command has been run.
+    pub fn extras_for(&self, task: &Task, woken: bool) -> Vec<Extras> {
+        let mut all = Vec::new();
+        if !task.remembers(self.agent_of(task)) {
+            let command =
+                if task.history.is_empty() && !task.briefed { task.spec.extras.command.clone() } else { None };
+            all.push(Extras { command, ..task.spec.extras.clone() });
+        }
+        all.extend(self.mail_for(task, woken).into_iter().map(|mail| mail.extras));
+        all
     }
 
     /// Tasks that are done, and all that count: cancelled and skipped ones do not.

@@ -1,6 +1,7 @@
 //! One piece of work and its conversation, as it stands now.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,9 +11,9 @@ use strum::Display;
 
 use super::commit_message::Wording;
 use super::{
-    Actor, AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Land, Landing, Mail,
-    Message, Origin, Preparation, PullRequest, Review, Spec, Stage, Step, TaskId, TreeId, Usage, Vote, Warning,
-    Workspace, Worktree,
+    Actor, Agent, AgentName, AskId, BranchName, Caps, CommitId, Concern, Delivery, End, Evidence, Land, Landing, Mail,
+    Message, Mode, Origin, Permissions, Preparation, PullRequest, Review, Spec, Stage, Step, TaskId, TreeId, Usage,
+    Vote, Warning, Workspace, Worktree,
 };
 use crate::signal::{Independence, Malformed, Signal};
 
@@ -39,6 +40,12 @@ pub struct Task {
     pub mail: Vec<Mail>,
     /// What it was told and what it said, for a conversation that has to start again.
     pub history: Vec<Arc<Message>>,
+    /// Its latest answer to a question, or the proposal that the human approved.
+    pub conclusion: Option<Arc<str>>,
+    /// It has had a turn in which it was allowed to change files.
+    pub could_write: bool,
+    /// The copies of all that the human has attached.
+    pub attachments: Vec<PathBuf>,
     /// The open asks.
     pub asks: Vec<AskId>,
     /// Delegations and reviewers, ended ones too.
@@ -165,6 +172,7 @@ impl Task {
         Task {
             id,
             agent: spec.agent.clone(),
+            attachments: spec.extras.attachments.clone(),
             spec,
             project_file,
             created: at,
@@ -178,6 +186,8 @@ impl Task {
             holder: None,
             mail: Vec::new(),
             history: Vec::new(),
+            conclusion: None,
+            could_write: false,
             asks: Vec::new(),
             children: Vec::new(),
             waived: Vec::new(),
@@ -207,6 +217,25 @@ impl Task {
             progress: None,
             remarks: Vec::new(),
         }
+    }
+
+    /// What its turns are for now: once a proposal is approved, they are for work.
+    pub fn mode(&self) -> Mode {
+        if self.approved_proposal().is_some() { Mode::Work } else { self.spec.mode }
+    }
+
+    pub fn approved_proposal(&self) -> Option<&str> {
+        if self.spec.mode == Mode::Propose { self.conclusion.as_deref() } else { None }
+    }
+
+    /// The level that its turns have now.
+    pub fn permissions(&self) -> Permissions {
+        if self.mode() == Mode::Work { self.spec.permissions } else { Permissions::ReadOnly }
+    }
+
+    /// Whether its conversation holds the task, so that the next prompt need not.
+    pub fn remembers(&self, agent: &Agent) -> bool {
+        self.briefed && (self.conversation.is_some() || agent.is_outside())
     }
 
     /// How a delegation stands to its parent.

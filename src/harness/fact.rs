@@ -9,6 +9,8 @@ use crate::signal::Reading;
 pub enum Fact {
     Version(String),
     Conversation(String),
+    /// The names of the slash commands that the CLI has.
+    Commands(Vec<String>),
     /// A piece of the reply, for display.
     Text(String),
     /// A tool call in one line. `id` is the CLI's, and may be empty.

@@ -23,6 +23,8 @@ pub struct KnownCli {
     pub hazard: Option<Hazard>,
     /// How far off its estimated usage can be, if it has any.
     pub estimates: &'static str,
+    /// Folders with its commands or skills, under the home directory or the project's.
+    pub command_folders: &'static [&'static str],
 }
 
 /// A setting with which a CLI never finishes its handshake.
@@ -50,6 +52,7 @@ pub const KNOWN: [KnownCli; 4] = [
         login_status: &["auth", "status"],
         hazard: None,
         estimates: "",
+        command_folders: &[".claude/commands", ".claude/skills"],
     },
     KnownCli {
         name: "codex",
@@ -62,6 +65,7 @@ pub const KNOWN: [KnownCli; 4] = [
         login_status: &["login", "status"],
         hazard: None,
         estimates: "",
+        command_folders: &[".codex/skills", ".agents/skills"],
     },
     KnownCli {
         name: "gemini",
@@ -74,6 +78,8 @@ pub const KNOWN: [KnownCli; 4] = [
         login_status: &[],
         hazard: Some(Hazard { file: ".gemini/settings.json", setting: "tools.sandbox", variable: "GEMINI_SANDBOX" }),
         estimates: "Until its turn ends, gemini counts cache reads as input, so it may have used far less.",
+        // Over ACP it runs only its built-in ones.
+        command_folders: &[],
     },
     KnownCli {
         name: "opencode",
@@ -86,6 +92,12 @@ pub const KNOWN: [KnownCli; 4] = [
         login_status: &[],
         hazard: None,
         estimates: "OpenCode tells only of each turn's last model call, so it may have used far more.",
+        command_folders: &[
+            ".opencode/command",
+            ".opencode/commands",
+            ".config/opencode/command",
+            ".config/opencode/commands",
+        ],
     },
 ];
 
@@ -99,6 +111,11 @@ pub fn built_in() -> Settings {
 }
 
 impl KnownCli {
+    /// Also behind a wrapper, where the protocol tells.
+    pub fn of_agent(agent: &Agent) -> Option<&'static KnownCli> {
+        KnownCli::of(&agent.command).or_else(|| KNOWN.iter().find(|cli| cli.name == agent.harness.name))
+    }
+
     pub fn of(command: &[String]) -> Option<&'static KnownCli> {
         let program = Path::new(command.first()?).file_name()?;
         KNOWN.iter().find(|cli| program == cli.name)

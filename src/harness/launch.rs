@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{KnownCli, Protocol};
-use crate::domain::{Permissions, Usd};
+use super::{Input, KnownCli, Protocol};
+use crate::domain::{Permissions, SlashCommand, Usd};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -15,7 +15,11 @@ pub struct Launch {
     pub permissions: Permissions,
     pub dir: PathBuf,
     pub conversation: Option<String>,
-    pub prompt: String,
+    pub prompt: Input,
+    /// What the human's message began with.
+    pub slash_command: Option<SlashCommand>,
+    /// The commands that the CLI is known to have, for those that cannot be asked in time.
+    pub known_commands: Vec<String>,
     /// For the CLIs that take standing instructions apart from the prompt.
     pub instructions: String,
     pub mcp: Option<McpServer>,
@@ -71,6 +75,16 @@ impl Invocation {
 }
 
 impl Launch {
+    pub(super) fn known_slash_command(&self) -> Option<&SlashCommand> {
+        self.slash_command.as_ref().filter(|command| self.known_commands.contains(&command.name))
+    }
+
+    /// Whether a CLI that cannot be told of a new level serves for it as it was started: at `full`, bgsup allows
+    /// whatever it asks for.
+    pub(super) fn serves(&self, level: Permissions) -> bool {
+        level == self.permissions || (level == Permissions::Full && self.permissions != Permissions::ReadOnly)
+    }
+
     /// What to tell the human when the CLI does not finish its handshake.
     pub fn likely_cause_of_hanging(&self) -> String {
         let program = self.command.join(" ");

@@ -14,6 +14,7 @@ mod json;
 mod known;
 mod launch;
 mod logs;
+mod media;
 mod output;
 mod protocol;
 mod session;
@@ -24,11 +25,12 @@ pub use fact::{Fact, ToolResult};
 pub use format::Format;
 pub use known::{Hazard, KNOWN, KnownCli, Version, built_in, install_hint};
 pub use launch::{Arg, Invocation, Launch, McpServer};
+pub use media::{Content, Input, Media};
 use output::Output;
 pub use protocol::{Protocol, interactive};
 pub use session::Session;
 
-use crate::domain::{MailId, Reply};
+use crate::domain::{MailId, Permissions, Reply};
 
 /// One CLI's protocol, for one turn. Those that are only ever read from logs need nothing but `line`.
 trait Codec: Send {
@@ -40,7 +42,12 @@ trait Codec: Send {
     fn reply(&mut self, _request: &str, _reply: &Reply, _out: &mut Output) {}
 
     /// Sends a message into the running turn. Says whether it could.
-    fn steer(&mut self, _mail: MailId, _text: &str, _out: &mut Output) -> bool {
+    fn steer(&mut self, _mail: MailId, _input: &Input, _out: &mut Output) -> bool {
+        false
+    }
+
+    /// Holds the running turn to another level. Says whether it could.
+    fn permit(&mut self, _level: Permissions, _out: &mut Output) -> bool {
         false
     }
 

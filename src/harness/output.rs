@@ -218,6 +218,13 @@ impl Output {
         }
     }
 
+    /// Only a live session has a use for their names.
+    pub fn commands<'a>(&mut self, names: impl Iterator<Item = &'a Value>) {
+        if !self.is_listening {
+            self.fact(Fact::Commands(names.filter_map(Value::as_str).map(String::from).collect()));
+        }
+    }
+
     pub fn last_message(&self) -> String {
         let lead = if self.message_cut { "(Only the end is shown; the logs have all of it.)\n" } else { "" };
         format!("{lead}{}", self.message_text().trim())

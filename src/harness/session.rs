@@ -1,8 +1,8 @@
 //! One turn's output, cut into lines for its codec.
 
 use super::output::Output;
-use super::{Codec, Fact, Format, Launch, failure, json};
-use crate::domain::{Cause, MailId, Outcome, Reply, Usage};
+use super::{Codec, Fact, Format, Input, Launch, failure, json};
+use crate::domain::{Cause, MailId, Outcome, Permissions, Reply, Usage};
 use crate::limits;
 
 pub struct Session {
@@ -23,7 +23,7 @@ impl Session {
     }
 
     pub fn live(launch: Launch) -> Session {
-        let prompt = launch.prompt.clone();
+        let prompt = launch.prompt.text.clone();
         let mut session = Session::new(launch.protocol.format(), Some(launch));
         session.sent(&prompt);
         match &mut session.codec {
@@ -123,8 +123,13 @@ impl Session {
         }
     }
 
-    pub fn steer(&mut self, mail: MailId, text: &str) -> bool {
-        self.out.outcome.is_none() && self.codec.as_mut().is_some_and(|codec| codec.steer(mail, text, &mut self.out))
+    pub fn steer(&mut self, mail: MailId, input: &Input) -> bool {
+        self.out.outcome.is_none() && self.codec.as_mut().is_some_and(|codec| codec.steer(mail, input, &mut self.out))
+    }
+
+    /// Says whether the turn can go on at this level. Plain text has no levels.
+    pub fn permit(&mut self, level: Permissions) -> bool {
+        self.codec.as_mut().is_none_or(|codec| codec.permit(level, &mut self.out))
     }
 
     pub fn interrupt(&mut self) -> bool {

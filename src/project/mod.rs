@@ -1,5 +1,6 @@
 //! Which project a directory belongs to, and where that project's state lives.
 
+mod commands;
 mod identity;
 mod ports;
 
@@ -113,6 +114,11 @@ impl Project {
     /// Files that nothing else has, for the user to look at and delete.
     pub fn kept(&self, task: TaskId) -> PathBuf {
         self.state.join(format!("kept/{task}"))
+    }
+
+    /// Copies of what the human attached, each in a folder of its own.
+    pub fn attachments(&self) -> PathBuf {
+        self.state.join("attachments")
     }
 
     /// Temporary files. A daemon that starts empties it.

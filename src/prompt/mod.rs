@@ -10,7 +10,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::domain::{Location, Message, Origin, Permissions, State, Task};
+use crate::domain::{Location, Message, Mode, Origin, Permissions, State, Task};
 use crate::view::Context;
 
 macro_rules! embedded {
@@ -20,12 +20,13 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 27] = embedded! {
-    "header" "protocol" "task" "review" "turn" "folder"
+pub const EMBEDDED: [(&str, &str); 31] = embedded! {
+    "header" "protocol" "task" "review" "turn" "folder" "file"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
     "messages/checkpoint" "messages/comments" "messages/recent_commits" "messages/pull_request" "messages/rewound"
+    "messages/permitted" "messages/build" "messages/propose_again"
 };
 
 #[derive(Clone)]
@@ -62,6 +63,16 @@ pub struct Setting<'a> {
     /// For a reviewer: the diff under review.
     pub diff: &'a str,
     pub woken: bool,
+    pub files: &'a [File],
+}
+
+/// A file that the human mentioned or attached, and that is not sent as an image or a document.
+#[derive(Debug, Serialize)]
+pub struct File {
+    pub name: String,
+    /// `None` if it is no text.
+    pub text: Option<String>,
+    pub is_cut: bool,
 }
 
 impl Prompts {
@@ -118,12 +129,18 @@ impl Prompts {
         self.render(&format!("messages/{kind}.md"), &json!(message)[kind])
     }
 
+    pub fn file(&self, file: &File) -> Result<String, Flaw> {
+        self.render("file.md", file)
+    }
+
     /// The whole prompt of a task's next turn.
     pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
         let agent = state.agent_of(task);
-        let remembers = task.briefed && (task.conversation.is_some() || agent.is_outside());
+        let remembers = task.remembers(agent);
         let history = task.history.iter().filter(|_| !remembers).map(|message| self.message(message));
         let mail = state.mail_for(task, setting.woken);
+        let messages = mail.iter().map(|mail| self.message(&mail.message));
+        let messages = messages.chain(setting.files.iter().map(|file| self.file(file)));
         self.render(
             "turn.md",
             json!({
@@ -131,7 +148,8 @@ impl Prompts {
                 "protocol": (!remembers && !agent.harness.takes_instructions).then(|| self.protocol()).transpose()?,
                 "task": (!remembers).then(|| self.task(state, task, setting.diff)).transpose()?,
                 "history": history.collect::<Result<Vec<_>, _>>()?,
-                "messages": mail.iter().map(|mail| self.message(&mail.message)).collect::<Result<Vec<_>, _>>()?,
+                "messages": messages.collect::<Result<Vec<_>, _>>()?,
+                "mode": task.mode(),
                 "woken": setting.woken,
                 "outside": agent.is_outside(),
             }),
@@ -148,7 +166,8 @@ impl Prompts {
                 "playbook": spec.playbook.as_ref().map(|playbook| &playbook.text),
                 "checks": state.checks(task), "owns": state.owns(task), "parent": task.awaited_by(),
                 "subfolder": spec.place.subfolder.as_ref().map(|path| path.to_string_lossy()),
-                "worktree": task.worktree().is_some(), "read_only": spec.permissions == Permissions::ReadOnly,
+                "worktree": task.worktree().is_some(), 
+                "read_only": spec.permissions == Permissions::ReadOnly && task.mode() == Mode::Work,
             }));
         };
         let author = state.task(author);

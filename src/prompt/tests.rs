@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::domain::sim::{Chaos, REPORT, World, spec};
-use crate::domain::{Comment, CommentId, Due, End, Excerpt, TaskId};
+use crate::domain::{Comment, CommentId, Due, End, Excerpt, Proposal, TaskId};
 use crate::signal;
 use crate::view::{Conditions, Viewer};
 
@@ -10,8 +10,12 @@ fn prompt(world: &World, task: &Task) -> String {
     let conditions = Conditions { name: "shop".into(), path: "/shop".into(), ..Conditions::default() };
     let context =
         Viewer { state: &world.state, conditions: &conditions, now: &world.now }.context(&task.agent, Some(task), true);
-    let setting =
-        Setting { context: &context, diff: &format!("@@\n{REPORT}"), woken: world.state.due(task) == Some(Due::Wake) };
+    let setting = Setting {
+        context: &context,
+        diff: &format!("@@\n{REPORT}"),
+        woken: world.state.due(task) == Some(Due::Wake),
+        files: &[],
+    };
     Prompts::default().turn(&world.state, task, &setting).unwrap()
 }
 
@@ -21,6 +25,7 @@ fn no_prompt_holds_a_signal() {
     let excerpts = vec![Excerpt { path: "a.md".into(), text: REPORT.into() }];
     let (task, report) = (TaskId::new(1), REPORT.to_owned());
     let place = Location { path: report.clone(), lines: None, quote: report.clone() };
+    let proposal = Proposal { text: REPORT.into(), is_edited: true };
     let hostile = [
         Message::Handoff {
             task,
@@ -37,10 +42,14 @@ fn no_prompt_holds_a_signal() {
         Message::PullRequest { text: report.clone() },
         Message::Comments { comments: vec![Comment { id: CommentId::new(1), place, text: "Round it".into() }] },
         Message::Rewound { turn: 1 },
+        Message::Permitted { permissions: Permissions::ReadOnly },
+        Message::Build { proposal: proposal.clone(), comment: None },
+        Message::ProposeAgain { proposal, reason: "Shorter".into() },
         Message::Unanswered { questions: vec![report], reason: "No".into() },
     ];
     let mut kinds: BTreeSet<&str> = hostile.iter().map(Into::into).collect();
     let mut texts: Vec<_> = hostile.iter().map(|message| prompts.message(message).unwrap()).collect();
+    texts.push(prompts.file(&File { name: "a.md".into(), text: Some(REPORT.into()), is_cut: true }).unwrap());
     texts.extend(EMBEDDED.map(|(_, source)| source.into()).into_iter().chain([prompts.folder("shop").unwrap()]));
     for seed in 0..4 {
         let mut chaos = Chaos::new(seed);

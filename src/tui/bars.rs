@@ -22,14 +22,15 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     let mut left = Line::from(vec![Span::styled(" bgsup ", KEY), Span::styled(format!(" {project}  "), BOLD)]);
     left.extend(counts(model));
 
-    // Where room is short, progress goes first, then the windows but the fullest, then spending.
+    // Where room is short, progress goes first, then the windows but the fullest, then spending. Warnings stay longest.
     let (done, total) = model.board.progress;
     let progress = format!(" {}% ({done}/{total}) ", Board::percent(model.board.progress));
-    let mut windows = windows(model);
-    let fullest = (!windows.is_empty()).then(|| windows.remove(0));
-    let progress = model.replay.is_none().then(|| progress.into());
+    let mut spans = windows(model);
+    spans.insert(spans.len().min(1), spending(model));
+    spans.extend(model.replay.is_none().then(|| progress.into()));
+    spans.sort_by_key(|span| span.style != WARN);
     let mut right = Line::default();
-    for span in fullest.into_iter().chain([spending(model)]).chain(windows).chain(progress) {
+    for span in spans {
         if left.width() + right.width() + span.width() <= area.width.into() {
             right.spans.insert(0, span);
         }

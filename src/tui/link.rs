@@ -1,21 +1,24 @@
 //! The TUI's threads towards the daemon and the disk, so that no key waits for either.
 
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
 use super::diff::Detail;
-use super::form::{Choices, Remembered};
+use super::form::{Choices, Remembered, Vocabulary};
 use super::message::{Call, Message, News, Query};
 use super::output::Composer;
 use crate::config;
 use crate::domain::{Command, TaskId};
-use crate::project::Project;
+use crate::git::Git;
+use crate::project::{self, Project};
 use crate::replay::Decoder;
 use crate::store::transcript::Reader;
-use crate::submit::Desk;
+use crate::submit::{self, Author, Desk};
 use crate::view::{Entry, FileChange, FileSide};
 use crate::wire::{Client, Cursor, Request, Role, Update};
 
@@ -148,9 +151,14 @@ impl Worker {
     fn call(&self, call: Call) -> Result<String> {
         match call {
             Call::Do { command, said, .. } => self.client()?.execute(command).map(|_| said),
-            Call::Queue { prompt, options, remember, .. } => {
+            Call::Say { command, typed, said, .. } => {
+                self.client()?.execute(submit::with_extras(&self.project, command, &typed)?).map(|_| said)
+            }
+            Call::Queue { prompt, mut options, remember, .. } => {
                 let desk = Desk::open(&self.project)?;
-                let spec = desk.task(prompt, *options)?;
+                options.attachments = submit::pasted_images(&prompt);
+                let mut spec = desk.task(prompt, Author::Human, *options)?;
+                desk.keep_attachments(&mut spec)?;
                 let caveats = desk.caveats(&spec.place).join(" ");
                 let id = self.client()?.execute(Command::Queue(spec.into()))?.queued[0];
                 // The task is queued, whether or not the next form starts as this one ended.
@@ -173,6 +181,7 @@ impl Worker {
                 Some(source) => return Ok(Message::Untrusted(source)),
                 None => News::Choices(self.choices()?),
             },
+            Query::Vocabulary(task) => News::Vocabulary(self.vocabulary(task)?),
             Query::Find(words) => News::Found(words.clone(), self.client()?.call(&Request::Find(words))?),
             Query::Review(task) => {
                 let review = self.client().and_then(|mut client| client.call(&Request::Review(task)));
@@ -194,7 +203,20 @@ impl Worker {
             Ok(last) if agents.contains(&last.agent) => last,
             _ => Remembered { agent: desk.default_agent().unwrap_or_default(), ..Remembered::default() },
         };
-        Ok(Choices { agents, last })
+        Ok(Choices { agents, last, project_checks: desk.settings.checks })
+    }
+
+    fn vocabulary(&self, task: Option<TaskId>) -> Result<Vocabulary> {
+        let mut client = self.client()?;
+        let own = client.until(Some(task.into_iter().collect()), |_| true)?.pop().map(|task| task.dir);
+        let dir = own.filter(|dir| dir.is_dir()).map_or_else(project::current_dir, Ok)?;
+        // A broken config is told of elsewhere, and leaves only the commands unknown.
+        let agents = config::load(&self.project).unwrap_or_default().agents;
+        let home = std::env::home_dir();
+        let commands = agents
+            .iter()
+            .map(|(name, agent)| (name.to_string(), self.project.commands(name, agent, &dir, home.as_deref())));
+        Ok(Vocabulary { files: files_in(&dir), commands: commands.collect(), prompts: client.call(&Request::Prompts)? })
     }
 
     fn read_transcripts(&self, orders: &Receiver<Option<TaskId>>) -> Option<()> {
@@ -243,6 +265,16 @@ impl Worker {
         let text: Option<String> = self.client()?.call(&Request::File(task, side.object.clone()))?;
         Ok(text.unwrap_or_default())
     }
+}
+
+/// Those that git does not ignore. Outside a repository, the first few thousand.
+fn files_in(dir: &Path) -> Vec<String> {
+    let listed = Git::at(dir).paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    let paths = listed.unwrap_or_else(|_| {
+        let entries = WalkDir::new(dir).into_iter().flatten().take(5000).filter(|entry| entry.file_type().is_file());
+        entries.filter_map(|entry| entry.path().strip_prefix(dir).ok().map(PathBuf::from)).collect()
+    });
+    paths.iter().filter_map(|path| path.to_str()).map(String::from).collect()
 }
 
 /// The transcript that is being followed.

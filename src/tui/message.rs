@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 
 use super::diff::Detail;
-use super::form::{Choices, DraftId, Remembered};
+use super::form::{Choices, DraftId, Remembered, Vocabulary};
 use super::output::Batch;
 use crate::config::{Options, Source};
 use crate::domain::{AskId, Command, TaskId};
@@ -30,6 +30,7 @@ pub enum News {
     Queued(TaskId),
     Found(String, Vec<TaskView>),
     Choices(Choices),
+    Vocabulary(Vocabulary),
     Edited(String),
     Review(TaskId, Result<Box<ReviewView>, String>),
     Detail(Detail),
@@ -44,6 +45,7 @@ pub enum Effect {
     Announce(String),
     Copy(String),
     EditText(String),
+    EditProposal(AskId, String),
     EditFile { path: PathBuf, line: u32 },
     Pager { git_dir: PathBuf, from: String, to: String },
     Conversation(TaskId),
@@ -57,14 +59,32 @@ pub enum Effect {
 /// A change. Its draft is kept until it has worked.
 #[derive(Debug)]
 pub enum Call {
-    Do { command: Command, said: String, draft: Option<DraftId> },
-    Queue { prompt: String, options: Box<Options>, remember: Remembered, draft: Option<DraftId> },
+    Do {
+        command: Command,
+        said: String,
+        draft: Option<DraftId>,
+    },
+    /// The same, of a command that carries what the human has typed for an agent.
+    Say {
+        command: Command,
+        typed: String,
+        said: String,
+        draft: Option<DraftId>,
+    },
+    Queue {
+        prompt: String,
+        options: Box<Options>,
+        remember: Remembered,
+        draft: Option<DraftId>,
+    },
     Trust(Source),
 }
 
 #[derive(Debug)]
 pub enum Query {
     Choices,
+    /// For this task's directory, or else the one that the human is in.
+    Vocabulary(Option<TaskId>),
     Find(String),
     Review(TaskId),
     Trail(Option<TaskId>),
@@ -84,7 +104,7 @@ impl Message {
 impl Call {
     pub fn draft(&self) -> Option<&DraftId> {
         match self {
-            Call::Do { draft, .. } | Call::Queue { draft, .. } => draft.as_ref(),
+            Call::Do { draft, .. } | Call::Say { draft, .. } | Call::Queue { draft, .. } => draft.as_ref(),
             Call::Trust(_) => None,
         }
     }
@@ -92,7 +112,9 @@ impl Call {
     /// The ask that it decides.
     pub fn ask(&self) -> Option<AskId> {
         match self {
-            Call::Do { command: Command::Decide(ask, _), .. } => Some(*ask),
+            Call::Do { command: Command::Decide(ask, _), .. } | Call::Say { command: Command::Decide(ask, _), .. } => {
+                Some(*ask)
+            }
             _ => None,
         }
     }

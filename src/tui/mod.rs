@@ -34,12 +34,12 @@ use app::App;
 use home::Home;
 use jiff::Timestamp;
 use link::Link;
-use message::{Effect, Message, News};
+use message::{Call, Effect, Message, News};
 use replay::Replay;
 use terminal::Screen;
 pub use terminal::require as require_terminal;
 
-use crate::domain::TaskState;
+use crate::domain::{Command, TaskState};
 use crate::project::Project;
 use crate::text;
 
@@ -132,6 +132,10 @@ fn perform(effect: Effect, link: Option<&Link>, screen: &mut Screen) -> Result<O
             if visit::edit_file(screen, &path, line)? {
                 return Ok(Some(Message::done("Saved. In a review, C has your edit checked and shown.")));
             }
+        }
+        (Effect::EditProposal(ask, text), Some(link)) => {
+            let command = Command::Revise(ask, visit::edit_text(screen, &text)?);
+            link.call(Call::Do { command, said: "y builds the proposal as it is now.".into(), draft: None }.into());
         }
         (Effect::Pager { git_dir, from, to }, Some(link)) => visit::pager(screen, &link.project, &git_dir, &from, &to)?,
         (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.project, task)?,

@@ -35,13 +35,22 @@ pub struct Model {
     /// A key has been pressed since work was last accepted.
     pub has_moved_on: bool,
     /// The answers given so far to asks with several questions.
-    pub answers: HashMap<AskId, Vec<String>>,
+    pub answers: HashMap<AskId, Vec<Answer>>,
+    /// What has been typed for agents since the TUI opened, oldest first.
+    pub sent: Vec<String>,
     pub drafts: HashMap<DraftId, Fields>,
     /// Each diff as it was when it was closed.
     pub bookmarks: HashMap<TaskId, Reading>,
     pub last_search: String,
     pub flash: Option<Flash>,
     pub effects: VecDeque<Effect>,
+}
+
+#[derive(Clone, Default)]
+pub struct Answer {
+    pub text: String,
+    /// The part of it that is the human's own, and not the agent's option or assumption.
+    pub typed: String,
 }
 
 /// What the status line says until the next key.
@@ -134,7 +143,9 @@ impl Model {
 
     /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
     pub fn call(&mut self, mut call: Call) {
-        if let Call::Do { command: Command::Decide(id, decision), said, .. } = &mut call {
+        if let Call::Do { command: Command::Decide(id, decision), said, .. }
+        | Call::Say { command: Command::Decide(id, decision), said, .. } = &mut call
+        {
             if let (Some(ask), Decision::Approve(_)) = (self.open_ask(*id), decision)
                 && ask.leads_to_merge()
             {

@@ -21,7 +21,7 @@ impl Model {
                 task.state == TaskState::Done && task.commit.is_none() && task.pull_request.is_some()
             }),
             group("done, with nothing merged", |task| {
-                task.state == TaskState::Done && task.commit.is_none() && task.pull_request.is_none()
+                task.state == TaskState::Done && !task.is_merged() && task.pull_request.is_none()
             }),
             group("failed", |task| task.state == TaskState::Failed),
         ];

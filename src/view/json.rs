@@ -24,7 +24,7 @@ pub fn task(task: &TaskView) -> Value {
         "dir": task.dir, "turns": task.turns, "usage": usage(&task.usage), "branch": task.branch, "priority": task.priority,
         "plan": task.plan.as_ref().map(|plan| &plan.name), "step": task.plan.as_ref().map(|plan| &plan.step),
         "progress": task.progress, "status": task.status, "alert": task.alert, "undelivered": task.undelivered, "since": task.since,
-        "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
+        "mode": task.mode, "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
         "pull_request": task.pull_request.as_ref().map(|request| json!({"url": request.url, "state": request.state, "branch": request.branch, "ci": request.ci})),
         "ended_by": task.state.is_finished().then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
     })
@@ -35,7 +35,7 @@ pub fn detail(detail: &TaskDetail) -> Value {
         "prompt": detail.spec.prompt, "model": detail.model, "permissions": detail.spec.permissions, "goals": detail.spec.goals,
         "after": detail.spec.after, "conversation": detail.conversation, "remarks": detail.remarks, "merged": detail.view.commit,
         "report": detail.report.as_ref().map(Signal::to_json), "vote": detail.vote, "caps": balances(&detail.balances),
-        "asks": detail.asks.iter().map(ask).collect::<Value>(),
+        "conclusion": detail.conclusion, "asks": detail.asks.iter().map(ask).collect::<Value>(),
     });
     joined(task(&detail.view), more)
 }
@@ -48,7 +48,7 @@ pub fn ask(ask: &AskView) -> Value {
         | Part::Prose { label, text }
         | Part::Verbatim { label, text }
         | Part::Log { label, text } => Some(format!("{label}: {text}")),
-        Part::Diff(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
+        Part::Diff(text) | Part::Document(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
         Part::Evidence => None,
     });
     let prospects = ask.prospects.clone().unwrap_or_default();

@@ -2,19 +2,21 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::domain::{
-    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Origin, Parking, PullRequest,
-    PullState, Spec, Step, Task, TaskId, TaskState, Usage,
+    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Mode, Origin, Parking, Permissions,
+    PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage,
 };
 use crate::signal::Priority;
 use crate::text;
 
 /// How many tasks a search gives.
 const MOST_FOUND: usize = 200;
+const MOST_PROMPTS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskView {
@@ -26,6 +28,9 @@ pub struct TaskView {
     pub depth: usize,
     pub plan: Option<PlanView>,
     pub priority: Priority,
+    pub mode: Mode,
+    /// Once any proposal is approved.
+    pub permissions: Permissions,
     pub dir: PathBuf,
     /// It works in `dir` as that is, or will, with no worktree of its own.
     pub is_in_place: bool,
@@ -33,6 +38,8 @@ pub struct TaskView {
     pub target: Option<BranchName>,
     /// The commit that has its work on the target.
     pub commit: Option<CommitId>,
+    /// The target had all of its work without it.
+    pub added_nothing: bool,
     /// Its work was last accepted for a pull request.
     pub is_for_remote: bool,
     pub pull_request: Option<PullRequest>,
@@ -88,6 +95,8 @@ pub struct TaskDetail {
     pub balances: Vec<Balance>,
     pub report: Option<crate::signal::Signal>,
     pub vote: Option<String>,
+    /// Its answer, or its approved proposal.
+    pub conclusion: Option<String>,
     /// Open and closed, oldest first.
     pub asks: Vec<AskView>,
 }
@@ -117,6 +126,12 @@ impl Viewer<'_> {
         };
         let found = self.state.tasks().rev().filter(|task| matches(task)).take(MOST_FOUND);
         self.task_views(found.map(|task| task.id), &Waits::new(self.state, self.now))
+    }
+
+    pub fn earlier_prompts(&self) -> Vec<String> {
+        let own = self.state.tasks().rev().filter(|task| task.spec.origin == Origin::Human);
+        let latest: IndexSet<_> = own.take(MOST_PROMPTS).map(|task| &task.spec.prompt).collect();
+        latest.into_iter().rev().cloned().collect()
     }
 
     pub fn task_views(&self, ids: impl Iterator<Item = TaskId>, waits: &Waits) -> Vec<TaskView> {
@@ -160,11 +175,14 @@ impl Viewer<'_> {
             depth: state.lineage(task).count() - 1,
             plan,
             priority: task.spec.priority,
+            mode: task.spec.mode,
+            permissions: task.spec.permissions,
             dir: task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir).clone(),
             is_in_place: !task.spec.place.worktree,
             branch: task.worktree().map(|worktree| worktree.branch.clone()),
             target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
             commit: task.merged().cloned(),
+            added_nothing: task.added_nothing,
             pull_request: task.pull_request.clone(),
             is_for_remote: task.is_for_remote,
             ended_pushed: task.ended_pushed(),
@@ -269,6 +287,7 @@ impl Viewer<'_> {
             balances: state.balances_of(task, self.now),
             report: task.report().cloned(),
             vote: task.vote().map(super::card::ballots),
+            conclusion: task.conclusion.as_deref().map(String::from),
             asks: state.asks().filter(|ask| ask.task == task.id).map(|ask| self.ask(ask)).collect(),
         }
     }
@@ -287,11 +306,14 @@ impl TaskView {
             depth: 0,
             plan: None,
             priority: Priority::default(),
+            mode: Mode::default(),
+            permissions: Permissions::default(),
             dir: PathBuf::new(),
             is_in_place: false,
             branch: None,
             target: None,
             commit: None,
+            added_nothing: false,
             pull_request: None,
             is_for_remote: false,
             ended_pushed: false,
@@ -333,6 +355,8 @@ impl TaskView {
     pub fn ending(&self) -> String {
         let by = if self.is_ended_by_human { "by you" } else { "by bgsup" };
         let own = match (&self.commit, self.state) {
+            (_, TaskState::Done) if self.mode == Mode::Question => "answered".into(),
+            (Some(_), _) if self.added_nothing => format!("accepted {by}, with nothing to merge"),
             (Some(commit), _) => format!("merged as {} {by}", text::head(commit, 7)),
             (None, TaskState::Done) if self.branch.is_some() => format!("kept on its branch {by}"),
             (None, TaskState::Done) => format!("accepted {by}"),
@@ -347,7 +371,7 @@ impl TaskView {
     }
 
     pub fn is_merged(&self) -> bool {
-        self.state == TaskState::Done && self.commit.is_some()
+        self.state == TaskState::Done && self.commit.is_some() && !self.added_nothing
     }
 
     /// Whether nothing more is to come of it, on the forge either.

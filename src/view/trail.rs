@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::json;
 use crate::domain::{
-    Charge, Condition, Event, Land, Message, Parking, Record, Reply, State, Subject, TaskId, Test, Usage, units,
+    Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, State, Subject, TaskId, Test, Usage,
+    units,
 };
 use crate::text;
 
@@ -129,6 +130,8 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             plain("task", format!("{} {agent}", if holder.is_some() { "Claimed by" } else { "Assigned to" }))
         }
         Event::FellBack { agent, .. } => plain("task", format!("Fell back to {agent}")),
+        Event::Permitted { permissions, .. } => plain("task", format!("Its permissions are now {permissions}")),
+        Event::Revised { ask, text, .. } => ("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask})),
         Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
         Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),
         Event::Remarked { remark, .. } => plain("remark", remark.clone()),
@@ -239,6 +242,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
                 Subject::Live { request: crate::domain::Request::Tool(tool), .. } => {
                     format!(": {}", text::reveal(&tool.to_string()))
                 }
+                Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) => format!("\n{text}"),
                 _ => String::new(),
             };
             ("ask", format!("{ask} {}{gist}", subject.kind()), json!({"ask": ask}))

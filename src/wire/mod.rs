@@ -69,6 +69,8 @@ pub enum Request {
     File(TaskId, String),
     /// What the task was given to do.
     Prompt(TaskId),
+    /// What the human gave the last tasks to do, oldest first.
+    Prompts,
     /// A list of `TaskView`: those that have these words.
     Find(String),
     /// The names and values that a shell in the task's directory gets.

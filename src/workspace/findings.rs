@@ -114,11 +114,9 @@ impl TaskContext {
                 changed().filter(|file| !owned.iter().any(|covers| covers(file))).collect(),
             ));
         }
-        findings.extend(breach(
-            "read-only".into(),
-            "changed",
-            changed().filter(|_| self.task.spec.permissions == Permissions::ReadOnly).collect(),
-        ));
+        if self.task.spec.permissions == Permissions::ReadOnly && !self.task.could_write {
+            findings.extend(breach("read-only".into(), "changed", changed().collect()));
+        }
         let marked = |file: &&str| {
             deliverable::read(&workspace.dir, file)
                 .is_some_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))

@@ -26,8 +26,11 @@ impl TaskContext {
     pub(super) fn handoff(&self, from: &Task, into: &Workspace, unmerged: Option<BranchName>) -> Message {
         let end = from.end().unwrap_or(End::Done);
         let delivered = if end == End::Done { from.delivery() } else { None };
-        let report =
-            delivered.map_or_else(|| from.remarks.last().cloned().unwrap_or_default(), |delivery| delivery.digest());
+        let report = match (delivered, &from.conclusion) {
+            (Some(delivery), _) => delivery.digest(),
+            (None, Some(answer)) if end == End::Done => answer.to_string(),
+            (None, _) => from.remarks.last().cloned().unwrap_or_default(),
+        };
         let claims =
             delivered.iter().flat_map(|delivery| delivery.deliverables().iter().chain(&from.spec.deliverables));
         // Its own directory if that is still there; otherwise its work has been merged into ours.

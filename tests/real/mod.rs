@@ -14,6 +14,7 @@ macro_rules! with_clis {
 }
 
 mod accounts;
+mod extras;
 mod levels;
 
 use std::fs;

@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bgsup");
+pub const IMAGE: &[u8] = include_bytes!("../../fixtures/red.png");
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Waits for something to have happened. The deadline only turns a hang into a failure.

@@ -9,7 +9,8 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use crate::daemon::engine::Handle;
-use crate::domain::{Actor, Command, Job, MailId, Milestone, Observation, Reply, TaskId, units};
+use crate::domain::{Actor, Command, Job, MailId, Milestone, Observation, Permissions, Reply, TaskId, units};
+use crate::harness::Input;
 use crate::workspace::TaskContext;
 
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
@@ -25,7 +26,8 @@ pub enum Order {
         asked: bool,
     },
     Reply(String, Reply),
-    Steer(MailId, String),
+    Steer(MailId, Input),
+    Permit(Permissions),
 }
 
 pub struct Worker {

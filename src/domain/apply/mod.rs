@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::{
     AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Finding, Isolation, Outcome,
-    Parking, Plan, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
+    Parking, Plan, Proposal, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
 impl State {
@@ -22,7 +22,11 @@ impl State {
         match event {
             Event::Queued { task, .. } => *task == self.next_task(),
             Event::Configured { tasks, .. } => tasks.iter().all(|task| self.find_task(*task).is_ok()),
-            Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } if self.find_ask(*ask).is_err() => false,
+            Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } | Event::Revised { ask, .. }
+                if self.find_ask(*ask).is_err() =>
+            {
+                false
+            }
             _ => event.task().is_none_or(|task| self.find_task(task).is_ok()),
         }
     }
@@ -34,6 +38,7 @@ impl State {
         self.apply_to_project(record);
         let Some(id) = touched else { return };
         if matches!(record.event, Event::Ended { .. }) {
+            self.rules.retain(|rule| rule.task != Some(id));
             self.endings.push_back(id);
         }
         let task = Arc::make_mut(&mut self.tasks[id.0 as usize - 1]);
@@ -191,6 +196,9 @@ impl State {
             Event::Asked { ask, task, subject } => self.open_ask(*ask, *task, subject, *at),
             Event::Decided { ask, decision, .. } => self.close(*ask, Closure::Decided(decision.clone()), *at),
             Event::Withdrawn { ask, reason, .. } => self.close(*ask, Closure::Withdrawn(reason.clone()), *at),
+            Event::Revised { ask, text, .. } => {
+                self.ask_mut(*ask).subject = Subject::Proposal(Proposal { text: text.clone(), is_edited: true });
+            }
             Event::Charged { task, day, usage, .. } => {
                 let agent = self.task(*task).agent.clone();
                 *self.days.entry(*day).or_default().entry(agent).or_default() += *usage;

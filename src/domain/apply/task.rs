@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::domain::{
-    AskId, Charge, Concern, End, Event, Land, Mail, MailId, Message, Origin, Outcome, Preparation, PullRequest,
-    PullState, Record, Subject, Tally, Task, Turn, Usage, Vote, Warning,
+    AskId, Charge, Concern, End, Event, Land, Mail, MailId, Message, Origin, Outcome, Permissions, Preparation,
+    Proposal, PullRequest, PullState, Record, Subject, Tally, Task, Turn, Usage, Vote, Warning,
 };
 
 impl Task {
@@ -55,6 +55,7 @@ impl Task {
                 self.conversation = None;
                 self.briefed = false;
             }
+            Event::Permitted { permissions, .. } => Arc::make_mut(&mut self.spec).permissions = *permissions,
             Event::Waived { dependency, .. } => self.waived.push(*dependency),
             Event::Progressed { percent, note, .. } => self.progress = Some((*percent, note.clone())),
             Event::Remarked { remark, .. } => self.remarks.push(remark.clone()),
@@ -99,7 +100,13 @@ impl Task {
                 }
             }
             Event::Checkpointed { .. } => self.needs_checkpoint = false,
-            Event::Mailed { mail, .. } => self.mail.push(mail.clone()),
+            Event::Mailed { mail, .. } => {
+                if let Message::Build { proposal, .. } = &*mail.message {
+                    self.conclusion = Some(proposal.text.clone());
+                }
+                self.attachments.extend(mail.extras.attachments.clone());
+                self.mail.push(mail.clone());
+            }
             Event::Passed { mail, .. } => self.pass(mail),
             Event::TurnStarted { woken, .. } => self.start_turn(*woken, *at),
             Event::Conversation { id, .. } => {
@@ -114,7 +121,7 @@ impl Task {
                 }
                 self.end_turn(*outcome == Outcome::Completed, *at);
             }
-            Event::Asked { ask, .. } => self.asks.push(*ask),
+            Event::Asked { ask, subject, .. } => self.open_ask(*ask, subject),
             Event::DelegationRefused { .. } => self.refusals += 1,
             Event::Delivered { delivery, .. } => {
                 let id = self.id;
@@ -147,8 +154,19 @@ impl Task {
             _ => {}
         }
         self.apply_to_worktree(event);
+        self.could_write |= self.turn.is_some() && self.permissions() != Permissions::ReadOnly;
         if let Some(turn) = &mut self.turn {
             turn.apply(event, *at, &self.asks, &mut self.history);
+        }
+    }
+
+    fn open_ask(&mut self, ask: AskId, subject: &Subject) {
+        self.asks.push(ask);
+        if let Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) = subject {
+            self.history.push(Arc::new(Message::Checkpoint { fields: text.to_string() }));
+        }
+        if let Subject::Reply(text) = subject {
+            self.conclusion = Some(text.clone());
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Draft, Ruling, check_text};
 use crate::domain::{
-    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Land, Message, Preparation, Problem,
+    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Land, Message, Mode, Preparation, Problem,
     Rejection, Reply, Request, Step, Subject, Task,
 };
 use crate::signal::{Kind, Question, Signal};
@@ -19,7 +19,9 @@ impl Draft<'_> {
         }
         self.emit(Event::Decided { ask: id, task: ask.task, decision: decision.clone() });
         match &ask.subject {
-            Subject::Live { id: request, request: Request::Tool(tool) } => self.permit(id, request, tool, decision)?,
+            Subject::Live { id: request, request: Request::Tool(tool) } => {
+                self.decide_request(id, request, tool, decision)?
+            }
             Subject::Live { id: request, request: Request::Questions(questions) } => {
                 let message = answers(id, questions, decision)?;
                 let reply = match &message {
@@ -37,6 +39,8 @@ impl Draft<'_> {
             }
             Subject::Signal(signal) => self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?),
             Subject::Review => self.review(&ask, decision)?,
+            Subject::Reply(_) => self.take_reply(&ask, decision)?,
+            Subject::Proposal(proposal) => self.take_proposal(&ask, proposal.clone(), decision),
             Subject::Dispute => self.rule(&ask, decision)?,
             Subject::Problem(problem) if problem.about == About::PullRequest => {
                 self.take_up_trouble(id, &self.task(ask.task), problem, decision)?
@@ -78,6 +82,9 @@ impl Draft<'_> {
             }
             About::Turn => go_on(format!("Your last turn did not finish ({}).", problem.summary)),
             About::Reply(_) if task.is_reviewer() => go_on(format!("Your vote has not arrived ({}).", problem.summary)),
+            About::Reply(_) if task.mode() != Mode::Work => {
+                go_on(format!("Your last reply could not be used ({}).", problem.summary))
+            }
             About::Reply(message) if text.is_none() && task.delivery().is_none() => {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Delivered { task: id, delivery: delivery.into() });
@@ -116,8 +123,7 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
         Decision::Approve(approval) => {
             let Approval { message, keep, always, agent, model, permissions, prompt, caps, .. } = approval;
             let is_for_review = approval.pull_request || approval.commit_message.is_some();
-            let edits =
-                agent.is_some() || model.is_some() || permissions.is_some() || prompt.is_some() || !caps.is_empty();
+            let edits = agent.is_some() || model.is_some() || prompt.is_some() || !caps.is_empty();
             let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == "review";
             match () {
                 () if *keep && !merges => refuse!("{id} is a {kind}; only a review has a branch to keep"),
@@ -126,6 +132,11 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
                 }
                 () if *always && kind != "permission" => {
                     refuse!("{id} is a {kind}; only a permission can be allowed always")
+                }
+                () if permissions.is_some() && !matches!(kind, "delegation" | "proposal") => {
+                    refuse!(
+                        "{id} is a {kind}; only a delegation or a proposal takes a level, and `bgsup permit` changes one"
+                    )
                 }
                 () if edits && kind != "delegation" => {
                     refuse!("{id} is a {kind}; only a delegation takes an agent, a model or a cap")

@@ -2,7 +2,7 @@
 
 use super::{Draft, Ruling};
 use crate::domain::{
-    Approval, Ask, AskId, Charge, Decision, Event, Message, Origin, Spec, Subject, Task, TaskId, Usage,
+    Approval, Ask, AskId, Charge, Decision, Event, Message, Mode, Origin, Spec, Subject, Task, TaskId, Usage,
 };
 use crate::signal::{Independence, Signal};
 use crate::text;
@@ -29,6 +29,8 @@ impl Draft<'_> {
         let root = self.state.lineage(task).last()?;
         if task.is_reviewer() || self.state.agent_of(task).max_children == Some(0) {
             Some("this agent may not delegate (max_children is 0)".into())
+        } else if task.mode() != Mode::Work {
+            Some("nothing is delegated while only an answer or a proposal is wanted".into())
         } else if depth >= limits.max_depth {
             Some(format!("the limit of {} on the depth of delegation is reached", limits.max_depth))
         } else if self.delegations_under(root) >= limits.max_per_root {

@@ -115,8 +115,9 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Takes a delivery back, with its review and its vote.
+    /// Takes a delivery back, with its review and its vote. The same goes for a reply or a proposal.
     pub(super) fn recall(&mut self, id: TaskId, retry: bool) {
+        self.withdraw(id, "the agent goes on", |subject| matches!(subject, Subject::Reply(_) | Subject::Proposal(_)));
         if self.task(id).delivery().is_some() {
             self.drop_review(id);
             self.emit(Event::Recalled { task: id, retry });

@@ -1,9 +1,9 @@
 //! Requests from a running CLI, and the rules that allow some of them unasked.
 
-use super::{Draft, Ruling};
+use super::{Draft, Ruling, check_text};
 use crate::domain::{
-    Approval, AskId, Decision, Event, Message, Permissions, Recipient, Reply, Request, Rule, SHELL, Subject, Task,
-    TaskId, ToolUse,
+    Approval, AskId, Coverage, Decision, Event, Extras, Message, Permissions, Recipient, Rejection, Reply, Request,
+    Rule, SHELL, Subject, Task, TaskId, ToolUse, shell,
 };
 
 impl Draft<'_> {
@@ -23,20 +23,19 @@ impl Draft<'_> {
 
     /// Why a tool may run without asking, for the papertrail.
     fn allowance(&self, task: &Task, tool: &ToolUse) -> Option<String> {
-        if task.spec.permissions == Permissions::ReadOnly || tool.why_asked.is_some() {
-            return None;
-        }
-        let why = if task.spec.permissions == Permissions::Full {
-            "the task's full permissions".into()
-        } else if tool.tool == SHELL && self.state.checks(task).contains(&tool.target.trim()) {
-            "the task's own checks".into()
-        } else {
-            format!("the rule for {}", self.state.rules.iter().find(|rule| rule.covers(tool))?)
+        let grounds = match task.permissions() {
+            _ if tool.why_asked.is_some() => return None,
+            Permissions::ReadOnly => return None,
+            Permissions::Full => vec!["the task's full permissions".into()],
+            Permissions::Ask | Permissions::Edits => match self.state.coverage(task, tool) {
+                Coverage::Whole(grounds) => grounds,
+                Coverage::Lacking(_) | Coverage::Never(_) => return None,
+            },
         };
-        Some(format!("`{tool}` by {why}"))
+        Some(format!("`{tool}` by {}", grounds.join(" and ")))
     }
 
-    pub(super) fn permit(&mut self, ask: AskId, request: &str, tool: &ToolUse, decision: Decision) -> Ruling {
+    pub(super) fn decide_request(&mut self, ask: AskId, request: &str, tool: &ToolUse, decision: Decision) -> Ruling {
         let (reply, approval) = match decision {
             Decision::Approve(approval) => (Reply::Allow, approval),
             Decision::Reject(reason) => (Reply::Deny(reason), Approval::default()),
@@ -46,15 +45,12 @@ impl Draft<'_> {
         };
         let denial = if let Reply::Deny(reason) = &reply { Some(reason.clone()) } else { None };
         self.reply(ask, request, reply, Message::Permission { request: tool.to_string(), denial });
-        if let Some(text) = approval.message {
-            self.tell(self.state.ask(ask).task, None, Message::Human { text });
+        let task = self.task(self.state.ask(ask).task);
+        if let Some(text) = approval.message.clone() {
+            self.tell(task.id, None, Message::Human { text });
         }
         if approval.always {
-            let suggested = tool.suggested_rule();
-            self.add_rule(
-                Rule { prefix: suggested.prefix.map(|prefix| approval.prefix.unwrap_or(prefix)), ..suggested },
-                tool,
-            )?;
+            self.add_rules(&task, tool, &approval)?;
         }
         Ok(())
     }
@@ -65,24 +61,43 @@ impl Draft<'_> {
         // A reason that the harness has no place for waits for the next prompt.
         let carried = !matches!(reply, Reply::Deny(_)) || self.state.agent_of(&self.task(task)).harness.passes_reasons;
         self.emit(Event::Replied { task, request: request.into(), reply, rule: None });
+        if !carried {
+            return self.tell(task, Some(ask), message);
+        }
+        // Nor has a reply a place for a file, which follows as a message.
+        let extras = std::mem::take(&mut self.extras);
         let mail = self.post(Recipient::Task(task), Some(ask), message);
-        if carried {
-            self.pass(task, vec![mail], false);
+        self.pass(task, vec![mail], false);
+        if !extras.mentions.is_empty() || !extras.attachments.is_empty() {
+            self.extras = Extras { command: None, ..extras };
+            self.tell(task, None, Message::Human { text: "Any file below goes with my answer.".into() });
         }
     }
 
-    fn add_rule(&mut self, rule: Rule, asked: &ToolUse) -> Ruling {
+    fn add_rules(&mut self, task: &Task, asked: &ToolUse, approval: &Approval) -> Ruling {
         if let Some(why) = &asked.why_asked {
             refuse!("no rule can allow this, so allow it once instead. {why}");
         }
-        if !rule.covers(asked) {
-            refuse!(
-                "a rule for {rule} would not cover this request: a prefix matches whole words, and never a compound command; allow it once instead"
-            );
+        let rules = match (self.state.coverage(task, asked), &approval.prefix) {
+            (Coverage::Never(obstacle), _) => {
+                refuse!("no rule can allow this, since {obstacle}; allow it once instead")
+            }
+            (_, Some(prefixes)) if asked.tool == SHELL => typed_rules(prefixes, asked)?,
+            (Coverage::Lacking(rules), _) => rules,
+            (Coverage::Whole(_), _) => Vec::new(),
+        };
+        for rule in rules {
+            let rule = Rule { task: approval.for_task.then_some(task.id), ..rule };
+            if !self.state.rules.contains(&rule) {
+                self.emit(Event::RuleAdded { rule });
+            }
         }
-        if !self.state.rules.contains(&rule) {
-            self.emit(Event::RuleAdded { rule });
-        }
+        self.allow_what_is_covered();
+        Ok(())
+    }
+
+    /// Answers the open requests that would no longer be asked.
+    pub(super) fn allow_what_is_covered(&mut self) {
         for ask in self.state.open_asks().cloned().collect::<Vec<_>>() {
             if let Subject::Live { id, request: Request::Tool(tool) } = &ask.subject
                 && let Some(rule) = self.allowance(self.state.task(ask.task), tool)
@@ -100,7 +115,6 @@ impl Draft<'_> {
                 });
             }
         }
-        Ok(())
     }
 
     pub(super) fn revoke(&mut self, number: usize) -> Ruling {
@@ -110,4 +124,15 @@ impl Draft<'_> {
         self.emit(Event::RuleRevoked { rule });
         Ok(())
     }
+}
+
+/// A rule for each line, which has to be about this request.
+fn typed_rules(prefixes: &str, asked: &ToolUse) -> Result<Vec<Rule>, Rejection> {
+    check_text("prefix", prefixes)?;
+    let commands = shell::commands(&asked.target).unwrap_or_default();
+    let rules: Vec<_> = prefixes.lines().map(str::trim).filter(|line| !line.is_empty()).map(Rule::for_prefix).collect();
+    if let Some(idle) = rules.iter().find(|rule| !commands.iter().any(|command| rule.covers(command))) {
+        refuse!("a rule for {idle} would cover no part of this request: a prefix is whole words of one command");
+    }
+    Ok(rules)
 }

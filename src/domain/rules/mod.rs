@@ -20,6 +20,7 @@ mod delivery;
 mod gate;
 mod job;
 mod landing;
+mod level;
 mod live;
 mod meter;
 mod note;
@@ -27,6 +28,7 @@ mod outside;
 mod pull_request;
 mod queue;
 mod take_back;
+mod talk;
 mod turn;
 mod voting;
 
@@ -36,7 +38,7 @@ use jiff::ZonedDateTime;
 
 use super::id::Id;
 use super::{
-    About, Actor, AskId, Cause, Command, Event, Mail, MailId, Message, Observation, Problem, Recipient, Record,
+    About, Actor, AskId, Cause, Command, Event, Extras, Mail, MailId, Message, Observation, Problem, Recipient, Record,
     Rejection, State, Subject, Task, TaskId,
 };
 use crate::limits;
@@ -45,7 +47,7 @@ type Ruling = Result<(), Rejection>;
 
 /// The events that follow from a command, with all that they set off.
 pub fn decide(state: &State, actor: Actor, command: Command, now: &ZonedDateTime) -> Result<Vec<Record>, Rejection> {
-    let mut draft = Draft { state: state.clone(), records: Vec::new(), actor, now };
+    let mut draft = Draft { state: state.clone(), records: Vec::new(), actor, now, extras: Extras::default() };
     draft.obey(command)?;
     draft.actor = Actor::Supervisor;
     draft.settle();
@@ -57,6 +59,8 @@ struct Draft<'a> {
     records: Vec<Record>,
     actor: Actor,
     now: &'a ZonedDateTime,
+    /// They go with the first mail that the command leads to.
+    extras: Extras,
 }
 
 impl Draft<'_> {
@@ -81,6 +85,14 @@ impl Draft<'_> {
             (_, Command::QueuePlan(plan)) => self.queue_plan(plan),
             (_, Command::Decide(ask, decision)) => self.decide(ask, decision),
             (_, Command::Send(task, text)) => self.send(task, text),
+            (_, Command::With(command, extras)) => {
+                self.extras = extras;
+                let ruling = self.obey(*command);
+                self.extras = Extras::default();
+                ruling
+            }
+            (_, Command::Revise(ask, text)) => self.revise(ask, &text),
+            (_, Command::Permit(task, permissions)) => self.permit(task, permissions),
             (_, Command::Stop(task)) => self.stop(task),
             (_, Command::Resume { task, agent, fresh }) => self.resume(task, agent, fresh),
             (_, Command::Cancel(task)) => self.cancel(task),
@@ -182,7 +194,8 @@ impl Draft<'_> {
 
     fn post(&mut self, to: Recipient, ask: Option<AskId>, message: Message) -> MailId {
         let id = Id(self.state.mails + 1);
-        self.emit(Event::Mailed { to, mail: Mail { id, ask, message: message.into() } });
+        let extras = std::mem::take(&mut self.extras);
+        self.emit(Event::Mailed { to, mail: Mail { id, ask, message: message.into(), extras } });
         id
     }
 

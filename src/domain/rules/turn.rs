@@ -3,7 +3,7 @@
 use super::{Draft, Ruling};
 use crate::domain::schedule::Due;
 use crate::domain::{
-    About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Outcome, Silence, Subject, Task,
+    About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Mode, Outcome, Silence, Subject, Task,
     TaskId, Turn, TurnEnd, units,
 };
 use crate::signal::{Kind, Question, Reading, Signal};
@@ -187,8 +187,12 @@ impl Draft<'_> {
         if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
             return;
         }
+        let mut has_concluded = turn.report.is_some();
         let known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
-        if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
+        if task.mode() != Mode::Work {
+            self.overtake(id, turn);
+            has_concluded = turn.woken || (turn.malformed.is_empty() && self.conclude(id, turn, &message));
+        } else if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
             let overtaken = self.overtake(id, turn);
             self.recall(id, false);
             let delivery = Delivery { report: Some(report), message: message.clone(), overtaken };
@@ -201,7 +205,7 @@ impl Draft<'_> {
                 turn.malformed.iter().map(|block| format!("{}\n({})", block.raw, block.reason)).collect();
             let summary = format!("A block could not be read: {}", first.reason);
             self.trouble(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
-        } else if turn.report.is_none() && !turn.signalled && !turn.woken && !task.mail.iter().any(is_refusal) {
+        } else if !has_concluded && !turn.signalled && !turn.woken && !task.mail.iter().any(is_refusal) {
             let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
             self.trouble(
                 id,

@@ -68,7 +68,15 @@ impl Chaos {
             2 => spec.caps = [(Measure::Tokens, 3000), (Measure::Time, 600_000)].into(),
             _ => {}
         }
+        if self.rng.u8(..8) == 0 {
+            spec.mode = Mode::Propose;
+        }
         spec
+    }
+
+    fn lone_spec(&mut self) -> Spec {
+        let question = Spec { mode: Mode::Question, permissions: Permissions::ReadOnly, ..spec("gemini", "Why?") };
+        if self.rng.u8(..10) == 0 { question } else { self.spec() }
     }
 
     /// One random thing. Much of it is refused, which must change nothing.
@@ -77,7 +85,8 @@ impl Chaos {
         let state = self.world.state.clone();
         let recent =
             self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
-        let command = match self.rng.u8(..166) {
+        let command = match self.rng.u8(..168) {
+            166 => self.change_of_terms(recent),
             160 | 161 => self.second_thought(recent),
             162 | 163 => return self.hear_from_forge(),
             0..25 | 102.. => return self.work(false),
@@ -94,7 +103,12 @@ impl Chaos {
                 let Some(ask) = self.pick(state.open_asks().chain(state.asks().next_back())) else { return };
                 let always = self.rng.bool() && ask.subject.is_live();
                 let pull_request = ask.subject == Subject::Review && self.rng.u8(..3) == 0;
-                let approval = Decision::Approve(Approval { always, pull_request, ..Approval::default() });
+                let approval = Decision::Approve(Approval {
+                    always,
+                    for_task: self.rng.bool(),
+                    pull_request,
+                    ..Approval::default()
+                });
                 let decisions = [
                     approval.clone(),
                     approval,
@@ -110,8 +124,11 @@ impl Chaos {
                 command
             }
             76..81 if state.unfinished().count() < 6 => Command::Queue(
-                Spec { after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(), ..self.spec() }
-                    .into(),
+                Spec {
+                    after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(),
+                    ..self.lone_spec()
+                }
+                .into(),
             ),
             81 if state.unfinished().count() < 6 => {
                 let step = |place: u32| Spec {
@@ -126,7 +143,7 @@ impl Chaos {
                     steps: (0..3).map(step).collect(),
                 })
             }
-            82 => Command::Send(recent, "Also this".into()),
+            82 => Command::With(Command::Send(recent, "Also this".into()).into(), Extras::of_typed("/fix @cart.rs")),
             83 => Command::Stop(recent),
             84 | 85 => {
                 let agent = self.pick([None, None, Some("gemini".into())]).flatten();
@@ -159,6 +176,17 @@ impl Chaos {
             1 => Command::EditComment(task, CommentId::new(1), "Or not".into()),
             2 => Command::MarkRead { task, path: place.path, version: Some("one".into()) },
             _ => Command::Comment { task, place, text: "Round it".into() },
+        }
+    }
+
+    fn change_of_terms(&mut self, task: TaskId) -> Command {
+        let state = self.world.state.clone();
+        let root = state.find_task(task).ok().and_then(|task| state.lineage(task).last()).map_or(task, |root| root.id);
+        match state.open_asks().find(|ask| matches!(ask.subject, Subject::Proposal(_))) {
+            Some(ask) => Command::Revise(ask.id, REPORT.into()),
+            None => {
+                Command::Permit(root, self.pick([Permissions::ReadOnly, Permissions::Ask, Permissions::Full]).unwrap())
+            }
         }
     }
 
@@ -275,7 +303,7 @@ impl Chaos {
             _ if turn.halting => Observation::TurnEnded(id, Outcome::Stopped.into()),
             _ => {
                 self.world.say(id, reply);
-                return self.world.end_turn(id, Outcome::Completed);
+                return self.world.end_turn(id, TurnEnd { message: reply.into(), ..Outcome::Completed.into() });
             }
         };
         self.world.observe(observation);
@@ -361,7 +389,7 @@ impl Chaos {
             self.work(true);
             if self.world.state.task(task.id).turn.is_some() {
                 self.world.say(task.id, APPROVAL);
-                self.world.end_turn(task.id, Outcome::Completed);
+                self.world.end_turn(task.id, TurnEnd { message: "Done".into(), ..Outcome::Completed.into() });
             }
             for ask in state.open_asks() {
                 let decision = if ask.subject == Subject::Dispute {
@@ -432,7 +460,11 @@ impl Chaos {
                     assert!(!self.jobs.landed.contains_key(&step.to), "{task} has landed, and the journal says not");
                 }
                 Event::Ended { task, end: End::Done, .. } => {
-                    assert!(accepted.contains(task), "{task} is done unaccepted")
+                    let is_closed = replayed.task(*task).mode() == Mode::Question && record.actor == Actor::Human;
+                    assert!(accepted.contains(task) || is_closed, "{task} is done unaccepted")
+                }
+                Event::Delivered { task, .. } => {
+                    assert_eq!(replayed.task(*task).mode(), Mode::Work, "{task} delivers work that nobody approved")
                 }
                 Event::Charged { task, day, usage, .. } => {
                     *tasks.entry(*task).or_default() += *usage;

@@ -7,10 +7,11 @@ use super::dialect::Dialect;
 use crate::domain::{Cause, Outcome};
 use crate::harness::json::{list_of, str_of};
 use crate::harness::output::Output;
-use crate::harness::{Fact, Launch, failure};
+use crate::harness::{Fact, Launch, Media, failure};
 use crate::text;
 
 const AUTHENTICATE: &str = "authenticate";
+pub const COMMAND: &str = "command";
 const MODEL: &str = "model";
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 
@@ -100,11 +101,31 @@ impl Handshake {
         }
     }
 
+    /// An agent takes a command only as a whole prompt, so ours follows when that has been answered.
     fn prompt(&self, launch: Option<&Launch>, out: &mut Output) {
-        if let Some(launch) = launch {
-            let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": launch.prompt}]});
-            out.send(&call(3, "session/prompt", params));
+        let Some(command) = launch.and_then(Launch::known_slash_command) else { return self.send_prompt(launch, out) };
+        let text = format!("/{} {}", command.name, command.arguments);
+        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text.trim_end()}]});
+        out.send(&call(COMMAND, "session/prompt", params));
+    }
+
+    pub fn send_prompt(&self, launch: Option<&Launch>, out: &mut Output) {
+        let Some(Launch { prompt, .. }) = launch else { return };
+        let mut blocks = vec![json!({"type": "text", "text": prompt.text})];
+        let takes = &self.agent["agentCapabilities"]["promptCapabilities"];
+        for media @ Media { path, mime, base64 } in &prompt.media {
+            blocks.push(match media.is_image() {
+                true if takes["image"] == true => json!({"type": "image", "mimeType": mime, "data": base64}),
+                false if takes["embeddedContext"] == true => {
+                    json!({"type": "resource", "resource": {"uri": format!("file://{path}"), "mimeType": mime, "blob": base64}})
+                }
+                _ => {
+                    out.fact(Fact::Did(format!("The agent takes no {mime}, so it is given only the path {path}.")));
+                    json!({"type": "text", "text": format!("The human points you to the file {path}.")})
+                }
+            });
         }
+        out.send(&call(3, "session/prompt", json!({"sessionId": self.session, "prompt": blocks})));
     }
 
     fn error(&mut self, line: &Value, launch: Option<&Launch>, out: &mut Output) {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::json::{int_of, object, str_of, text_of};
 use super::output::Output;
 use super::{Codec, Fact, Launch, failure};
-use crate::domain::{Cause, Outcome, Reply, Usage};
+use crate::domain::{Cause, Outcome, Permissions, Reply, Usage};
 
 #[derive(Default)]
 pub struct Acp {
@@ -34,7 +34,9 @@ impl Acp {
         self.handshake.dialect == Dialect::Gemini
     }
 
-    fn end(&mut self, reason: &str, usage: &Value, out: &mut Output) {
+    fn end(&mut self, response: &Value, out: &mut Output) {
+        let (reason, usage) = (str_of(&response["result"]["stopReason"]), &response["result"]["usage"]);
+        let is_of_command = response["id"] == handshake::COMMAND;
         self.reported += match self.handshake.dialect {
             _ if !usage.is_object() => Usage::tokens(self.streamed, 0, 0).as_estimate(),
             // It tells only of the turn's last model call.
@@ -43,6 +45,10 @@ impl Acp {
         };
         self.streamed = 0;
         out.fact(Fact::Usage(self.reported));
+        if is_of_command && reason == "end_turn" {
+            out.boundary();
+            return self.handshake.send_prompt(self.launch.as_ref(), out);
+        }
         out.end(match reason {
             "end_turn" => Outcome::Completed,
             "cancelled" => Outcome::Stopped,
@@ -124,10 +130,11 @@ impl Codec for Acp {
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
         let line = object(line)?;
         match line["method"].as_str() {
-            None => match line["result"]["stopReason"].as_str() {
-                Some(reason) => self.end(reason, &line["result"]["usage"], out),
-                None => self.handshake.response(&line, self.launch.as_ref(), out),
-            },
+            None if line["result"]["stopReason"].is_string() => self.end(&line, out),
+            None => self.handshake.response(&line, self.launch.as_ref(), out),
+            Some("session/update") if let Some(commands) = line["params"]["update"]["availableCommands"].as_array() => {
+                out.commands(commands.iter().map(|command| &command["name"]))
+            }
             Some("session/update") if !self.handshake.is_opening => self.update(&line["params"], out),
             Some("session/request_permission") => self.requests.open(&line, self.launch.as_ref(), out),
             Some(_) if line["id"].is_null() => {}
@@ -142,6 +149,21 @@ impl Codec for Acp {
 
     fn reply(&mut self, request: &str, reply: &Reply, out: &mut Output) {
         self.requests.reply(request, reply, out);
+    }
+
+    /// Where the level is applied here and not by the agent's own flags, it can change at once.
+    fn permit(&mut self, level: Permissions, _: &mut Output) -> bool {
+        let Some(launch) = &mut self.launch else { return false };
+        let asks = |level| matches!(level, Permissions::Ask | Permissions::Edits);
+        let is_applied_here = match Dialect::of_command(&launch.command) {
+            Dialect::Plain => true,
+            Dialect::OpenCode => asks(level) && asks(launch.permissions),
+            Dialect::Gemini => false,
+        };
+        if is_applied_here {
+            launch.permissions = level;
+        }
+        launch.serves(level)
     }
 
     fn interrupt(&mut self, out: &mut Output) -> bool {

@@ -22,17 +22,23 @@ const INHERITED: [&str; 6] = [
     "CLAUDE_CODE_MESSAGING_TOKEN",
 ];
 
+pub fn mode(permissions: Permissions) -> &'static str {
+    match permissions {
+        Permissions::ReadOnly => "dontAsk",
+        Permissions::Ask => "default",
+        // `bypassPermissions` refuses to run as root, so for `full` bgsup allows each request itself.
+        Permissions::Edits | Permissions::Full => "acceptEdits",
+    }
+}
+
 pub fn complete(line: &mut Invocation, launch: &Launch) {
     line.add(
         "-p --input-format stream-json --output-format stream-json --verbose --include-partial-messages".split(' '),
     );
-    line.add(["--permission-prompt-tool", "stdio", "--permission-mode"]);
-    line.add::<&&str>(match launch.permissions {
-        Permissions::ReadOnly => &["dontAsk", "--tools", "Read,Grep,Glob"][..],
-        Permissions::Ask => &["default"],
-        // `bypassPermissions` refuses to run as root, so for `full` bgsup allows each request itself.
-        Permissions::Edits | Permissions::Full => &["acceptEdits"],
-    });
+    line.add(["--permission-prompt-tool", "stdio", "--permission-mode", mode(launch.permissions)]);
+    if launch.permissions == Permissions::ReadOnly {
+        line.add(["--tools", "Read,Grep,Glob"]);
+    }
 
     // `--tools` leaves the user's MCP servers alone.
     let mut disallowed = DISALLOWED.to_owned();

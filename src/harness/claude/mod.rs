@@ -1,6 +1,7 @@
 //! Claude Code's stream-json, with permission prompts on standard input and output.
 
 mod flags;
+mod input;
 mod requests;
 mod usage;
 
@@ -14,12 +15,14 @@ use usage::Counts;
 
 use super::json::{int_of, list_of, object, str_of, text_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, failure};
-use crate::domain::{Cause, MailId, Outcome, Reply};
+use super::{Codec, Fact, Input, Launch, failure};
+use crate::domain::{Cause, MailId, Outcome, Permissions, Reply};
+
+const COMMANDS: &str = "commands";
 
 #[derive(Default)]
 pub struct Claude {
-    prompt: Option<String>,
+    launch: Option<Launch>,
     has_spoken: bool,
     requests: Requests,
     /// Messages sent during the turn that the CLI has not started on.
@@ -60,7 +63,21 @@ struct Delta<'a> {
 
 impl Claude {
     pub fn new(launch: Option<Launch>) -> Claude {
-        Claude { prompt: launch.map(|launch| launch.prompt), ..Claude::default() }
+        Claude { launch, ..Claude::default() }
+    }
+
+    /// A name that claude does not know would end the turn, so the prompt waits for its list of commands.
+    fn take_commands(&mut self, response: &Value, out: &mut Output) {
+        if response["request_id"] != COMMANDS {
+            return;
+        }
+        let Some(launch) = &mut self.launch else { return };
+        let commands = list_of(&response["response"]["commands"]);
+        launch.known_commands = commands.iter().map(|command| str_of(&command["name"]).into()).collect();
+        out.send(&match launch.known_slash_command() {
+            Some(command) => input::message_with_command(&launch.prompt, command),
+            None => input::message(&launch.prompt),
+        });
     }
 
     fn stream(&mut self, line: &Value, out: &mut Output) {
@@ -108,6 +125,7 @@ impl Claude {
                 out.fact(Fact::Version(str_of(&line["claude_code_version"]).into()));
                 out.facts.extend(line["apiKeySource"].as_str().map(|source| Fact::Subscribed(source == "none")));
                 out.facts.extend(line["session_id"].as_str().map(|id| Fact::Conversation(id.into())));
+                out.commands(list_of(&line["slash_commands"]).iter());
             }
             "api_retry" => {
                 let (status, error) = (int_of(&line["error_status"]), str_of(&line["error"]));
@@ -179,14 +197,17 @@ fn tool_results(line: &Value, out: &mut Output) {
     }
 }
 
-/// `client_composed` keeps `/command` and `@file` in the text from being acted on.
-fn user_message(text: &str) -> Value {
-    json!({"type": "user", "message": {"role": "user", "content": text}, "client_composed": true})
+fn control(id: &str, request: Value) -> Value {
+    json!({"type": "control_request", "request_id": id, "request": request})
 }
 
 impl Codec for Claude {
     fn start(&mut self, out: &mut Output) {
-        out.send(&user_message(&self.prompt.take().unwrap_or_default()));
+        let Some(launch) = &self.launch else { return };
+        out.send(&match launch.slash_command {
+            Some(_) => control(COMMANDS, json!({"subtype": "initialize"})),
+            None => input::message(&launch.prompt),
+        });
     }
 
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
@@ -208,6 +229,7 @@ impl Codec for Claude {
             ("user", _) if out.is_listening => tool_results(&object(line)?, out),
             ("system", _) => self.system(&object(line)?, out),
             ("control_request", _) => self.requests.open(&object(line)?, out),
+            ("control_response", _) => self.take_commands(&object(line)?["response"], out),
             ("rate_limit_event", _) => out.fact(Fact::Windows(usage::windows(&object(line)?["rate_limit_info"]))),
             ("control_cancel_request", _) => out.fact(Fact::Withdrawn(str_of(&object(line)?["request_id"]).into())),
             ("command_lifecycle", _) => {
@@ -228,7 +250,7 @@ impl Codec for Claude {
         if let Reply::Deny(reason) = reply
             && self.requests.is_form(request)
         {
-            out.send(&user_message(&format!("The human declined that form: {reason}")));
+            out.send(&input::message(&format!("The human declined that form: {reason}").as_str().into()));
         }
         self.requests.reply(request, reply, out);
     }
@@ -237,17 +259,27 @@ impl Codec for Claude {
         !self.has_spoken
     }
 
-    fn steer(&mut self, mail: MailId, text: &str, out: &mut Output) -> bool {
+    fn steer(&mut self, mail: MailId, input: &Input, out: &mut Output) -> bool {
         let uuid = format!("00000000-0000-4000-8000-{:012x}", mail.0);
-        let mut message = user_message(text);
+        let mut message = input::message(input);
         message["uuid"] = json!(uuid);
         self.steering.push((uuid, mail));
         out.send(&message);
         true
     }
 
+    /// Which tools it has is settled when it starts.
+    fn permit(&mut self, level: Permissions, out: &mut Output) -> bool {
+        let Some(started) = self.launch.as_ref().map(|launch| launch.permissions) else { return false };
+        if started == Permissions::ReadOnly || level == Permissions::ReadOnly {
+            return started == level;
+        }
+        out.send(&control("mode", json!({"subtype": "set_permission_mode", "mode": flags::mode(level)})));
+        true
+    }
+
     fn interrupt(&mut self, out: &mut Output) -> bool {
-        out.send(&json!({"type": "control_request", "request_id": "stop", "request": {"subtype": "interrupt"}}));
+        out.send(&control("stop", json!({"subtype": "interrupt"})));
         true
     }
 }

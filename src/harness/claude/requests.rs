@@ -81,6 +81,7 @@ fn tool_request(request: &Value) -> Request {
         detail,
         reason: input["description"].as_str().map(String::from),
         why_asked: why_asked(request),
+        ..ToolUse::default()
     })
 }
 

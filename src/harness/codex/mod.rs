@@ -13,7 +13,7 @@ use usage::Counts;
 
 use super::json::{int_of, object, str_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, Launch, Version, failure};
+use super::{Codec, Fact, Input, Launch, Media, Version, failure};
 use crate::domain::{MailId, Outcome, Permissions, Reply};
 use crate::signal::{self, Kind};
 
@@ -69,7 +69,10 @@ impl Codex {
             self.thread = Some(thread.into());
             out.fact(Fact::Conversation(thread.into()));
             if let Some(launch) = &self.launch {
-                let params = json!({"threadId": thread, "input": input(&launch.prompt)});
+                let mut input = items(&launch.prompt);
+                // Codex's commands are skills, which it calls for with a `$`.
+                input.extend(launch.known_slash_command().map(|skill| text_item(&format!("${}", skill.name))));
+                let params = json!({"threadId": thread, "input": input});
                 out.send(&json!({"id": TURN, "method": "turn/start", "params": params}));
             }
         } else if let Some(turn) = result["turn"]["id"].as_str() {
@@ -190,8 +193,13 @@ fn status(error: &Value) -> i64 {
     details.map_or(0, |details| int_of(&details["httpStatusCode"]))
 }
 
-fn input(text: &str) -> Value {
-    json!([{"type": "text", "text": text}])
+fn text_item(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn items(input: &Input) -> Vec<Value> {
+    let image = |image: &Media| json!({"type": "image", "url": format!("data:{};base64,{}", image.mime, image.base64)});
+    [text_item(&input.text)].into_iter().chain(input.media.iter().map(image)).collect()
 }
 
 impl Codec for Codex {
@@ -220,7 +228,7 @@ impl Codec for Codex {
         if let Reply::Deny(reason) = reply
             && self.requests.drops_reason(request)
         {
-            let params = json!({"input": input(&format!("The human refused that request: {reason}"))});
+            let params = json!({"input": [text_item(&format!("The human refused that request: {reason}"))]});
             self.send_to_turn("turn/steer", "expectedTurnId", params, out);
         }
         self.requests.reply(request, reply, out);
@@ -234,9 +242,13 @@ impl Codec for Codex {
         self.awaits_config
     }
 
-    fn steer(&mut self, mail: MailId, text: &str, out: &mut Output) -> bool {
-        self.steering.push((text.into(), mail));
-        self.send_to_turn("turn/steer", "expectedTurnId", json!({"input": input(text)}), out)
+    fn steer(&mut self, mail: MailId, input: &Input, out: &mut Output) -> bool {
+        self.steering.push((input.text.clone(), mail));
+        self.send_to_turn("turn/steer", "expectedTurnId", json!({"input": items(input)}), out)
+    }
+
+    fn permit(&mut self, level: Permissions, _: &mut Output) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.serves(level))
     }
 
     fn interrupt(&mut self, out: &mut Output) -> bool {

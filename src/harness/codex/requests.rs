@@ -47,7 +47,7 @@ impl Requests {
             target,
             detail,
             reason: reason.clone(),
-            why_asked: None,
+            ..ToolUse::default()
         };
         let yaml = |value: &Value| serde_yaml::to_string(value).unwrap_or_default();
         let (tool, open) = match method {

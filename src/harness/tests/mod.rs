@@ -30,6 +30,8 @@ fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch
         dir: "/shop".into(),
         conversation: None,
         prompt: "Work".into(),
+        slash_command: None,
+        known_commands: Vec::new(),
         instructions: "Protocol".into(),
         mcp: None,
         max_cost: None,

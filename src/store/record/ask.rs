@@ -1,9 +1,11 @@
 //! Stored signals, asks, decisions and messages.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::mirror::Shared;
-use super::task::{Caps, End, Independence, Measure, Permissions, Scope};
+use super::task::{Caps, End, Extras, Independence, Measure, Permissions, Scope};
 use crate::domain::{self, AgentName, AskId, BranchName, CommentId, MailId, TaskId};
 use crate::signal;
 
@@ -37,7 +39,11 @@ record! {
         Review,
         Dispute,
         Problem(problem: Problem),
+        Reply(text: Arc<str>),
+        Proposal(proposal: Proposal),
     }
+
+    struct Proposal = domain::Proposal { text: Arc<str>, is_edited: bool }
 
     enum Request = domain::Request { Tool(tool: ToolUse), Questions(questions: Vec<Question>) }
 
@@ -47,11 +53,12 @@ record! {
         detail: String,
         reason: Option<String>,
         why_asked: Option<String>,
+        #[serde(default)] follows_link_out: bool,
     }
 
     enum Reply = domain::Reply { Allow, Deny(reason: String), Answers(answers: Vec<String>) }
 
-    struct Rule = domain::Rule { tool: String, prefix: Option<String> }
+    struct Rule = domain::Rule { tool: String, prefix: Option<String>, task: Option<TaskId> }
 
     struct Problem = domain::Problem { cause: Cause, about: About, summary: String, evidence: String }
 
@@ -93,6 +100,7 @@ record! {
         commit_message: Option<String>,
         always: bool,
         prefix: Option<String>,
+        #[serde(default)] for_task: bool,
         agent: Option<String>,
         model: Option<String>,
         permissions: Option<Permissions>,
@@ -102,7 +110,12 @@ record! {
 }
 
 record! {
-    struct Mail = domain::Mail { id: MailId, ask: Option<AskId>, message: Shared<Message> }
+    struct Mail = domain::Mail {
+        id: MailId,
+        ask: Option<AskId>,
+        message: Shared<Message>,
+        #[serde(default)] extras: Extras,
+    }
 
     enum Message = domain::Message {
         Answers { answers: Vec<(String, String)>, comment: Option<String> },
@@ -130,6 +143,9 @@ record! {
         RecentCommits { subjects: Vec<String> },
         PullRequest { text: String },
         Rewound { turn: u32 },
+        Permitted { permissions: Permissions },
+        Build { proposal: Proposal, comment: Option<String> },
+        ProposeAgain { proposal: Proposal, reason: String },
         Human { text: String },
         Note { from: String, text: String, wake: bool, hops: u32 },
         Continue { reason: String },

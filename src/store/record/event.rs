@@ -8,7 +8,7 @@ use jiff::civil::Date;
 
 use super::ask::{Cause, Comment, Decision, Mail, Malformed, Reply, Rule, Signal, Subject};
 use super::mirror::Shared;
-use super::task::{Caps, End, Land, Scope, Settings, Spec, Start, Usage};
+use super::task::{Caps, End, Land, Permissions, Scope, Settings, Spec, Start, Usage};
 use super::work::{
     Ballot, CatchUp, Checkpoint, Condition, Delivery, Evidence, Merge, Preparation, PullRequest, Step, Tally, Vote,
     Workspace,
@@ -39,6 +39,7 @@ record! {
         Resumed { task: TaskId },
         Assigned { task: TaskId, agent: AgentName, holder: Option<Holder> },
         FellBack { task: TaskId, agent: AgentName },
+        Permitted { task: TaskId, permissions: Permissions },
         Waived { task: TaskId, dependency: TaskId },
         Progressed { task: TaskId, percent: u8, note: String },
         Remarked { task: TaskId, remark: String },
@@ -70,6 +71,7 @@ record! {
         Asked { ask: AskId, task: TaskId, subject: Subject },
         Decided { ask: AskId, task: TaskId, decision: Decision },
         Withdrawn { ask: AskId, task: TaskId, reason: String },
+        Revised { ask: AskId, task: TaskId, text: Arc<str> },
         DelegationRefused { task: TaskId, reason: String },
 
         Delivered { task: TaskId, delivery: Shared<Delivery> },

@@ -16,6 +16,8 @@ record! {
     struct Spec = domain::Spec {
         title: String,
         prompt: String,
+        #[serde(default)] extras: Extras,
+        #[serde(default = "work")] mode: Mode,
         agent: AgentName,
         model: Option<String>,
         permissions: Permissions,
@@ -35,6 +37,13 @@ record! {
         playbook: Option<Playbook>,
         handoff: Vec<String>,
     }
+
+    #[derive(Default)]
+    struct Extras = domain::Extras { command: Option<SlashCommand>, mentions: Vec<String>, attachments: Vec<PathBuf> }
+
+    struct SlashCommand = domain::SlashCommand { name: String, arguments: String }
+
+    enum Mode = domain::Mode { Work, Question, Propose }
 
     struct Place = domain::Place {
         dir: PathBuf,
@@ -184,4 +193,8 @@ fn one() -> usize {
 
 fn yes() -> bool {
     true
+}
+
+fn work() -> Mode {
+    Mode::Work
 }

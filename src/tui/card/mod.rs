@@ -53,7 +53,7 @@ impl Card {
         let old = self.source.as_ref().filter(|old| old.ask.id == ask.id && old.asked == asked);
         if !old.is_some_and(|old| old.width == width && old.ask == *ask) {
             if old.is_none() {
-                *self = Card::default();
+                *self = Card { is_unfolded: ask.is_document(), ..Card::default() };
             }
             self.sections = sections::of(ask, asked, width);
             self.source = Some(Source { ask: ask.clone(), asked, width });
@@ -90,7 +90,7 @@ impl Card {
     }
 
     pub fn fold(&mut self) {
-        self.is_unfolded = false;
+        self.is_unfolded = self.source.as_ref().is_some_and(|source| source.ask.is_document());
         self.page.scroll(Motion::Start);
     }
 

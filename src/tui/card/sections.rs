@@ -111,6 +111,7 @@ impl Writer<'_> {
             match part {
                 Part::Field { label, text } => self.field(label, text),
                 Part::Prose { label, text } => self.labelled(label, |width| markdown::rows(text, width)),
+                Part::Document(text) => self.add(Role::Text, markdown::rows(text, self.width)),
                 Part::Verbatim { label, text } => self.verbatim(label, text),
                 Part::Log { label, text } => {
                     self.add(Role::Text, wrap::text(label, Style::new(), self.width));

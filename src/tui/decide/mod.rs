@@ -2,14 +2,15 @@
 
 mod delegation;
 mod question;
+mod rules;
 
 use super::form::{DraftId, Fields, Form};
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::Call;
-use super::model::Model;
+use super::message::{Call, Effect};
+use super::model::{Answer, Model};
 use super::reader;
 use super::view::Flow;
-use crate::domain::{Approval, AskId, Cause, Command, Decision, Rule};
+use crate::domain::{Approval, AskId, Cause, Command, Decision};
 use crate::text;
 use crate::view::AskView;
 
@@ -40,7 +41,11 @@ pub const ANSWERS: Keymap<Action> = Keymap {
     title: "Answering",
     bindings: &[
         bind(&["1-9"], Action::Pick, "Pick an option"),
-        bind(&["e"], Action::Edit, "Pick an option and add words, or edit a delegation or a commit message"),
+        bind(
+            &["e"],
+            Action::Edit,
+            "Pick an option and add words, or edit a delegation, a proposal or a commit message",
+        ),
         bind(&["Enter"], Action::Answer, "Type an answer"),
         bind(&["A"], Action::Always, "Always allow this tool or command"),
     ],
@@ -64,6 +69,7 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
             return accept(ask, "push it for a pull request", approval, model);
         }
         Action::Edit if let Some(message) = ask.commit_message() => return message_box(ask, message, model),
+        Action::Edit if let Some(text) = ask.proposal() => model.effect(Effect::EditProposal(ask.id, text.into())),
         Action::Reject if ask.cause == Some(Cause::PullRequest) => {
             model.call(decision(ask.id, Decision::Reject(String::new()), "leave it", None));
         }
@@ -77,7 +83,8 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
             if let Some(assumption) = question.and_then(|question| question.current_assumption.as_ref()) =>
         {
             model.hold_keys();
-            question::answer(ask, format!("Your assumption is right: {assumption}"), None, model);
+            let text = format!("Your assumption is right: {assumption}");
+            question::answer(ask, Answer { text, ..Answer::default() }, None, model);
         }
         Action::Approve | Action::Answer if offer.answer.is_some() => return question::answer_box(ask, model),
         Action::Reject if let Some(effect) = &offer.reject => return reason_box(ask, effect, model),
@@ -86,10 +93,8 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
         Action::Edit if question.is_some_and(|question| !question.options.is_empty()) => {
             return Flow::open(question::Picker(ask.id));
         }
-        Action::Always if let Some(rule) = &offer.always => return always(ask.id, rule, model),
-        Action::Always if ask.kind == "permission" => {
-            model.say("No rule can cover a compound command; y allows it once.")
-        }
+        Action::Always if !offer.always.is_empty() => return rules::offer(ask, model),
+        Action::Always if ask.kind == "permission" => model.say("No rule can allow this; y allows it once."),
         _ => model.say(format!("{} does nothing on a {}.", key.name, ask.kind)),
     }
     Flow::Stay
@@ -113,13 +118,16 @@ pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
         0 => offer.reject.clone(),
         count => Some(format!("send back {}", text::count(count, "comment"))),
     };
-    let edit = if has_options { Some("pick and add") } else { offer.caps.as_ref().map(|_| "edit") };
+    let can_edit = offer.caps.is_some() || ask.proposal().is_some();
+    let edit = if has_options { Some("pick and add") } else { can_edit.then_some("edit") };
 
     let mut hints = ANSWERS.hints([(Action::Pick, has_options.then_some("pick"))]);
     hints.extend(VERDICTS.hints([(Action::Approve, approve)]));
     hints.extend(ANSWERS.hints([(Action::Answer, if takes_enter { offer.answer.as_deref() } else { None })]));
     hints.extend(VERDICTS.hints([(Action::Reject, reject.as_deref())]));
-    hints.extend(ANSWERS.hints([(Action::Always, offer.always.as_ref().map(|_| "always")), (Action::Edit, edit)]));
+    hints.extend(
+        ANSWERS.hints([(Action::Always, (!offer.always.is_empty()).then_some("always")), (Action::Edit, edit)]),
+    );
     hints
 }
 
@@ -135,6 +143,11 @@ pub fn rare_hints(ask: &AskView) -> Vec<Hint> {
 
 fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
     Call::Do { command: Command::Decide(ask, decision), said: format!("{ask} is decided: {said}."), draft }
+}
+
+/// The same, with words that the human has typed.
+fn decision_saying(ask: AskId, decision: Decision, typed: String, said: &str, draft: Option<DraftId>) -> Call {
+    Call::Say { command: Command::Decide(ask, decision), typed, said: format!("{ask} is decided: {said}."), draft }
 }
 
 /// An ask may be closed while an answer to it is being typed.
@@ -175,25 +188,9 @@ fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
     let form = Form::new(title, Fields::single("", placeholder), move |filled, model| {
         let ask = still_open(id, model)?;
         let reason = if ask.offer.has_reason { filled.fields.value(0) } else { filled.text()? };
-        let said = if ask.verdict.is_some() { "sent back" } else { "rejected" };
-        model.call(decision(id, Decision::Reject(reason), said, filled.draft));
+        let said = if ask.verdict.is_some() || ask.proposal().is_some() { "sent back" } else { "rejected" };
+        model.call(decision_saying(id, Decision::Reject(reason.clone()), reason, said, filled.draft));
         Ok(())
     });
-    form.open(format!("reason for {id}"), model)
-}
-
-fn always(id: AskId, rule: &Rule, model: &mut Model) -> Flow {
-    let approval = |prefix| Decision::Approve(Approval { always: true, prefix, ..Approval::default() });
-    let Some(prefix) = &rule.prefix else {
-        model.call(decision(id, approval(None), &format!("always allow {rule}"), None));
-        return Flow::Stay;
-    };
-    let title = format!("{id}: always allow commands that start with");
-    let form = Form::new(title, Fields::single(prefix, ""), move |filled, model| {
-        let prefix = filled.text()?;
-        let said = format!("always allow `{prefix}`");
-        model.call(decision(id, approval(Some(prefix)), &said, filled.draft));
-        Ok(())
-    });
-    form.open(format!("rule for {id}"), model)
+    form.to_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
 }

@@ -3,25 +3,26 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{ANSWERS, Action, decision, still_open};
+use super::{ANSWERS, Action, decision, decision_saying, still_open};
 use crate::domain::{AskId, Decision};
 use crate::signal::Question;
 use crate::text;
 use crate::tui::form::{DraftId, Fields, Form};
 use crate::tui::keys::{Hint, Key};
-use crate::tui::model::Model;
+use crate::tui::model::{Answer, Model};
 use crate::tui::view::{Flow, View};
 use crate::view::AskView;
 
 /// The answers go together, with the last one.
-pub fn answer(ask: &AskView, words: String, draft: Option<DraftId>, model: &mut Model) {
+pub fn answer(ask: &AskView, answer: Answer, draft: Option<DraftId>, model: &mut Model) {
     let mut answers = model.answers.get(&ask.id).cloned().unwrap_or_default();
-    answers.push(words);
+    answers.push(answer);
     if answers.len() < ask.questions.len() {
         model.answers.insert(ask.id, answers);
     } else {
-        let said = format!("answered {}", text::one_line(&answers.join("; "), 60));
-        model.call(decision(ask.id, Decision::Answer(answers), &said, draft));
+        let (texts, typed): (Vec<_>, Vec<_>) = answers.into_iter().map(|answer| (answer.text, answer.typed)).unzip();
+        let said = format!("answered {}", text::one_line(&texts.join("; "), 60));
+        model.call(decision_saying(ask.id, Decision::Answer(texts), typed.join("\n"), &said, draft));
     }
 }
 
@@ -33,10 +34,11 @@ pub fn answer_box(ask: &AskView, model: &mut Model) -> Flow {
         count => format!("{id}: answer {} of {count}", asked + 1),
     };
     let form = Form::new(title, Fields::single("", ""), move |filled, model| {
-        answer(&still_open(id, model)?, filled.text()?, filled.draft, model);
+        let text = filled.text()?;
+        answer(&still_open(id, model)?, Answer { typed: text.clone(), text }, filled.draft, model);
         Ok(())
     });
-    form.open(format!("answer {asked} to {id}"), model)
+    form.to_agent(Some(ask.task), model).open(format!("answer {asked} to {id}"), model)
 }
 
 /// An option that promises more words opens a box for them.
@@ -70,13 +72,14 @@ impl Choice {
             self.send(&still_open(id, model)?, filled.fields.filled(0), filled.draft, model);
             Ok(())
         });
-        form.open(draft, model)
+        form.to_agent(model.open_ask(id).map(|ask| ask.task), model).open(draft, model)
     }
 
     fn send(&self, ask: &AskView, words: Option<String>, draft: Option<DraftId>, model: &mut Model) {
         if ask.kind != "dispute" {
+            let typed = words.clone().unwrap_or_default();
             let text = words.map_or_else(|| self.option.clone(), |words| Question::option_with(&self.option, &words));
-            return answer(ask, text, draft, model);
+            return answer(ask, Answer { text, typed }, draft, model);
         }
         let side = match words {
             Some(words) => Decision::PickSaying(vec![self.number], words),

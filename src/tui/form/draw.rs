@@ -4,9 +4,12 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
+use super::assist::Assist;
 use super::fields::{Field, Fields, Input};
+use crate::text;
 use crate::tui::widgets::theme::{DIM, KEY, SELECTED};
 use crate::tui::widgets::{frame, wrap};
 
@@ -24,13 +27,14 @@ pub fn docked(frame: &mut Frame, area: Rect, title: &str, fields: &mut Fields) {
     input(frame, inside, &mut fields.all[0].input, true);
 }
 
-pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, advice: Option<String>) {
+/// Gives the place of the first field.
+pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, advice: Option<Span>) -> Rect {
     let width = frame::popup_width(body, 96);
     let inner = width.saturating_sub(4 + LABELS);
     let mut heights = vec![height(&fields.all[0], inner, MOST_ROWS).max(3) + 1];
     heights.extend(fields.all[1..].iter().map(|field| height(field, inner, 3)));
     // Advice comes and goes with what is typed, so its room is always there.
-    heights.extend([1, if advice.is_some() { 2 } else { 0 }]);
+    heights.extend([1, if advice.is_some() { 3 } else { 0 }]);
 
     let area = frame::popup(frame, body, width, heights.iter().sum::<u16>() + 2);
     let inside = frame::boxed(frame, area, title, true);
@@ -42,8 +46,29 @@ pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, ad
         frame.render_widget(Line::from(Span::styled(format!("{pointer} {}", field.label), style)), label);
         input(frame, rest, &mut field.input, is_focused);
     }
-    let advice = wrap::text(&advice.unwrap_or_default(), DIM, inside.width.into());
-    frame.render_widget(Text::from(advice), places[places.len() - 1]);
+    let advice = advice.unwrap_or_default();
+    let rows = wrap::text(&advice.content, advice.style, inside.width.into());
+    frame.render_widget(Text::from(rows), places[places.len() - 1]);
+    places[0]
+}
+
+/// Below the field where there is room, and otherwise above it.
+pub fn candidates(frame: &mut Frame, field: Rect, assist: &Assist) {
+    if assist.candidates.is_empty() {
+        return;
+    }
+    let height = assist.candidates.len() as u16 + 2;
+    let fits_below = field.bottom() + height + 2 < frame.area().bottom();
+    let y = if fits_below { field.bottom() } else { field.y.saturating_sub(height) };
+    let area = Rect { y, height, ..field }.intersection(frame.area());
+    frame.render_widget(Clear, area);
+    let inside = frame::boxed(frame, area, "Tab completes", false);
+    let row = |(index, candidate): (usize, &String)| {
+        let (pointer, style) = if index == assist.chosen { ('▸', KEY) } else { (' ', Style::new()) };
+        let name = text::one_line(candidate, usize::from(inside.width).saturating_sub(2));
+        Line::styled(format!("{pointer} {name}"), style)
+    };
+    frame.render_widget(assist.candidates.iter().enumerate().map(row).collect::<Text>(), inside);
 }
 
 /// It allows a tenth for the room that breaking at words wastes.

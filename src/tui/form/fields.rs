@@ -1,7 +1,7 @@
 //! Text fields and choices, and the keys that edit them.
 
 use ratatui::style::Style;
-use ratatui_textarea::{TextArea, WrapMode};
+use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 
 use crate::text;
 use crate::tui::keys::Key;
@@ -99,6 +99,31 @@ impl Fields {
         if let Input::Text(area) = &mut self.all[self.focus].input {
             area.insert_str(text::clean(&pasted.replace("\r\n", "\n").replace('\r', "\n")));
         }
+    }
+
+    /// The focused text up to its cursor.
+    pub(super) fn before_cursor(&self) -> String {
+        let Input::Text(area) = &self.all[self.focus].input else { return String::new() };
+        let DataCursor(row, column) = area.cursor();
+        let own: String = area.lines()[row].chars().take(column).collect();
+        area.lines()[..row].iter().chain([&own]).cloned().collect::<Vec<_>>().join("\n")
+    }
+
+    /// Replaces the word before the cursor.
+    pub(super) fn complete(&mut self, word: &str) {
+        let typed = self.before_cursor().chars().rev().take_while(|letter| !letter.is_whitespace()).count();
+        if let Input::Text(area) = &mut self.all[self.focus].input {
+            (0..typed).for_each(|_| _ = area.delete_char());
+            area.insert_str(format!("{} ", text::clean(word)));
+        }
+    }
+
+    /// Says whether there was a row above the cursor.
+    pub(super) fn move_up(&mut self) -> bool {
+        let Input::Text(area) = &mut self.all[self.focus].input else { return false };
+        let before = area.cursor();
+        area.move_cursor(CursorMove::Up);
+        area.cursor() != before
     }
 
     pub(super) fn replace(&mut self, text: &str) {

@@ -1,20 +1,26 @@
 //! A form: fields, and a purpose that says what sending them does. The answer box is a form with one field.
 
+mod assist;
 mod draw;
 mod fields;
 mod new_task;
 mod search;
 
+use assist::Assist;
+pub use assist::Vocabulary;
 pub use fields::{Field, Fields};
 pub use new_task::{Choices, Remembered, new_task};
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::text::Span;
 pub use search::search;
 
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{Effect, News};
+use super::message::{Effect, News, Query};
 use super::model::Model;
 use super::view::{Flow, View};
+use super::widgets::theme::{DIM, WARN};
+use crate::domain::TaskId;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
@@ -64,6 +70,16 @@ pub trait Purpose {
     fn advice(&self, _: &Fields) -> Option<String> {
         None
     }
+
+    /// Shown in place of the advice.
+    fn warning(&self, _: &Fields) -> Option<String> {
+        None
+    }
+
+    /// The agent that the text is for, if the form chooses one.
+    fn agent(&self, _: &Fields) -> Option<String> {
+        None
+    }
 }
 
 impl<F: Fn(Filled, &mut Model) -> Result<(), String>> Purpose for F {
@@ -79,6 +95,10 @@ pub struct Form {
     fields: Fields,
     draft: Option<DraftId>,
     purpose: Box<dyn Purpose>,
+    /// For a text that goes to an agent.
+    assist: Option<Assist>,
+    /// The agent of the task that it is about.
+    agent: String,
 }
 
 impl Form {
@@ -90,8 +110,23 @@ impl Form {
         Form::with_purpose(title, fields, send)
     }
 
-    fn with_purpose(title: String, fields: Fields, purpose: impl Purpose + 'static) -> Form {
-        Form { title, verb: "send", fields, draft: None, purpose: Box::new(purpose) }
+    pub fn with_purpose(title: String, fields: Fields, purpose: impl Purpose + 'static) -> Form {
+        Form {
+            title,
+            verb: "send",
+            fields,
+            draft: None,
+            purpose: Box::new(purpose),
+            assist: None,
+            agent: String::new(),
+        }
+    }
+
+    /// Its first field is for the agent of this task, or of a new one.
+    pub fn to_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
+        model.query(Query::Vocabulary(task));
+        let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
+        Form { assist: Some(Assist::default()), agent, ..self }
     }
 
     pub fn verb(self, verb: &'static str) -> Form {
@@ -109,6 +144,13 @@ impl Form {
         Flow::open(self)
     }
 
+    fn follow_typing(&mut self) {
+        self.purpose.adjust(&mut self.fields);
+        if let Some(assist) = &mut self.assist {
+            assist.update(&self.fields, self.purpose.agent(&self.fields).as_deref().unwrap_or(&self.agent));
+        }
+    }
+
     fn keep_draft(&self, model: &mut Model) {
         model.drafts.extend(self.draft.iter().map(|draft| (draft.clone(), self.fields.clone())));
     }
@@ -123,19 +165,30 @@ impl Filled<'_> {
 
 impl View for Form {
     fn draw(&mut self, frame: &mut Frame, area: Rect, _: &Model) {
-        if self.fields.is_single() {
+        let first_field = if self.fields.is_single() {
             draw::docked(frame, area, &self.title, &mut self.fields);
+            area
         } else {
-            let advice = self.purpose.advice(&self.fields);
-            draw::popup(frame, area, &self.title, &mut self.fields, advice);
+            let warning = self.purpose.warning(&self.fields).map(|warning| Span::styled(format!("! {warning}"), WARN));
+            let note = warning.or_else(|| self.purpose.advice(&self.fields).map(|advice| Span::styled(advice, DIM)));
+            draw::popup(frame, area, &self.title, &mut self.fields, note)
+        };
+        if let Some(assist) = &self.assist {
+            draw::candidates(frame, first_field, assist);
         }
     }
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {
+        if self.assist.as_mut().is_some_and(|assist| assist.key(key, &mut self.fields)) {
+            return Flow::Stay;
+        }
         match KEYS.find(key) {
             Some(Action::Send) => {
                 match self.purpose.send(Filled { fields: &self.fields, draft: self.draft.clone() }, model) {
                     Ok(flow) => {
+                        if self.assist.is_some() {
+                            model.sent.extend(self.fields.filled(0));
+                        }
                         self.keep_draft(model);
                         return flow;
                     }
@@ -153,19 +206,21 @@ impl View for Form {
             None if key.name == "Ctrl-Z" => return Flow::Pass,
             None => self.fields.key(key),
         }
-        self.purpose.adjust(&mut self.fields);
+        self.follow_typing();
         Flow::Stay
     }
 
     fn hints(&self, _: &Model) -> Vec<Hint> {
         let (is_text, is_kept) = (self.fields.focused_text().is_some(), self.draft.is_some());
-        let mut hints = KEYS.hints([
+        let completes = self.assist.as_ref().is_some_and(|assist| !assist.candidates.is_empty());
+        let mut hints = assist::KEYS.hints([(assist::Action::Complete, completes.then_some("complete"))]);
+        hints.extend(KEYS.hints([
             (Action::Send, Some(self.verb)),
-            (Action::NextField, (!self.fields.is_single()).then_some("next field")),
+            (Action::NextField, (!self.fields.is_single() && !completes).then_some("next field")),
             (Action::BreakLine, (is_text && is_kept).then_some("new line")),
             (Action::Editor, (is_text && is_kept).then_some("editor")),
             (Action::Close, Some(if is_kept { "keep the draft" } else { "close" })),
-        ]);
+        ]));
         if !is_text {
             hints.insert(1, Hint::new("←→", "choose"));
         }
@@ -178,11 +233,20 @@ impl View for Form {
 
     fn paste(&mut self, text: &str) {
         self.fields.paste(text);
+        self.follow_typing();
     }
 
-    fn hear(&mut self, news: News, _: &mut Model) -> Option<News> {
-        let News::Edited(text) = news else { return self.purpose.hear(news, &mut self.fields) };
-        self.fields.replace(&text);
+    fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
+        match (news, &mut self.assist) {
+            (News::Edited(text), _) => self.fields.replace(&text),
+            (News::Vocabulary(mut vocabulary), Some(assist)) => {
+                vocabulary.prompts.retain(|prompt| !model.sent.contains(prompt));
+                vocabulary.prompts.extend(model.sent.clone());
+                assist.vocabulary = vocabulary;
+            }
+            (news, _) => return self.purpose.hear(news, &mut self.fields),
+        }
+        self.follow_typing();
         None
     }
 

@@ -5,7 +5,7 @@ use strum::VariantNames;
 
 use super::{Field, Fields, Filled, Form, Purpose};
 use crate::config::Options;
-use crate::domain::Permissions;
+use crate::domain::{Mode, Permissions};
 use crate::tui::message::{Call, News, Query};
 use crate::tui::model::Model;
 use crate::tui::view::Flow;
@@ -16,6 +16,9 @@ const AGENT: usize = 1;
 const MODEL: usize = 2;
 const PERMISSIONS: usize = 3;
 const CHECKS: usize = 4;
+const MODE: usize = 5;
+const TITLE: usize = 6;
+const BASE: usize = 7;
 
 /// The form as it was last sent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +35,7 @@ pub struct Choices {
     /// Those that can be started.
     pub agents: Vec<String>,
     pub last: Remembered,
+    pub project_checks: Vec<String>,
 }
 
 #[derive(Default)]
@@ -39,23 +43,37 @@ struct NewTask {
     /// The one that the model was typed for.
     agent: Option<String>,
     has_choices: bool,
+    project_checks: Vec<String>,
 }
 
 pub fn new_task(model: &mut Model) -> Flow {
     model.query(Query::Choices);
     let task = Field::text("Task", "", "What should change, where, and how the agent knows that it is done");
-    let fields = [task].into_iter().chain(options(&Choices::default())).collect();
-    Form::with_purpose("New task".into(), fields, NewTask::default()).open("new task".into(), model)
+    let modes = Mode::VARIANTS.iter().map(ToString::to_string).collect();
+    let this_time = [
+        Field::choice("Mode", modes, ""),
+        Field::text("Title", "", "the task's first line"),
+        Field::text("Base", "", "the branch that you are on"),
+    ];
+    let fields = [task].into_iter().chain(options(&Choices::default())).chain(this_time).collect();
+    let form = Form::with_purpose("New task".into(), fields, NewTask::default());
+    form.to_agent(None, model).open("new task".into(), model)
 }
 
-fn options(Choices { agents, last }: &Choices) -> [Field; 4] {
+/// The fields that start as they were left. The levels at either end are for one task only.
+fn options(Choices { agents, last, .. }: &Choices) -> [Field; 4] {
     let levels = ["default"].iter().chain(Permissions::VARIANTS).map(|level| (*level).into()).collect();
+    let is_kept = matches!(last.permissions.parse(), Ok(Permissions::Ask | Permissions::Edits));
     [
         Field::choice("Agent", agents.clone(), &last.agent),
         model_field(&last.model),
-        Field::choice("Permissions", levels, &last.permissions),
+        Field::choice("Permissions", levels, if is_kept { &last.permissions } else { "" }),
         Field::text("Checks", &last.checks, "a command that must pass, one a line"),
     ]
+}
+
+fn mode(fields: &Fields) -> Mode {
+    fields.value(MODE).parse().unwrap_or_default()
 }
 
 fn model_field(model: &str) -> Field {
@@ -72,13 +90,19 @@ impl Purpose for NewTask {
             checks: fields.value(CHECKS),
         };
         let checks = remember.checks.lines().map(str::trim).filter(|check| !check.is_empty());
-        let options = Options {
+        let mut options = Options {
             agent: fields.filled(AGENT),
             model: fields.filled(MODEL),
-            permissions: remember.permissions.parse().ok(),
-            checks: checks.map(String::from).collect(),
+            question: mode(fields) == Mode::Question,
+            propose: mode(fields) == Mode::Propose,
+            title: fields.filled(TITLE),
             ..Options::default()
         };
+        if !options.question {
+            options.permissions = remember.permissions.parse().ok();
+            options.checks = checks.map(String::from).collect();
+            options.base = fields.filled(BASE);
+        }
         model.call(Call::Queue { prompt, options: options.into(), remember, draft: filled.draft });
         Ok(Flow::Close)
     }
@@ -95,9 +119,10 @@ impl Purpose for NewTask {
     fn hear(&mut self, news: News, fields: &mut Fields) -> Option<News> {
         let News::Choices(choices) = news else { return Some(news) };
         self.has_choices = true;
+        self.project_checks = choices.project_checks.clone();
         // A draft has its choices already, and the human may have changed them.
         if self.agent.is_none() {
-            fields.all.splice(AGENT.., options(&choices));
+            fields.all.splice(AGENT..MODE, options(&choices));
             self.agent = fields.filled(AGENT);
         }
         None
@@ -107,7 +132,17 @@ impl Purpose for NewTask {
         if self.has_choices && self.agent.is_none() {
             return Some("No agent is installed; `bgsup doctor` says how to get one.".into());
         }
-        let has_checks = fields.filled(CHECKS).is_some();
-        Some(submit::hint(text::head(&fields.value(TASK), 2000), has_checks).unwrap_or_default())
+        if mode(fields) == Mode::Question {
+            return Some("A question only reads, in place. Permissions, checks and base do not apply.".into());
+        }
+        let has_checks = fields.filled(CHECKS).is_some() || !self.project_checks.is_empty();
+        let checks = text::one_line(&self.project_checks.join("; "), 120);
+        let checks = (!checks.is_empty()).then(|| format!("The project's checks: {checks}"));
+        let hint = submit::hint(text::head(&fields.value(TASK), 2000), has_checks);
+        Some(checks.into_iter().chain(hint).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn agent(&self, fields: &Fields) -> Option<String> {
+        fields.filled(AGENT)
     }
 }

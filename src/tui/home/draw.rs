@@ -30,7 +30,9 @@ impl Home {
         self.draw_output(frame, model);
         self.draw_tabs(frame, model);
 
-        if self.shows_popup(model) {
+        if self.shows_proposal(model) {
+            self.areas.ask = frame::popup(frame, body, body.width, body.height);
+        } else if self.shows_popup(model) {
             let width = frame::popup_width(body, 84);
             let height = self.card.measure(model, width).map_or(0, |heights| heights.full);
             self.areas.ask = frame::popup(frame, body, width, height);

@@ -72,10 +72,14 @@ impl Home {
         matches!(self.focus, Pane::Inbox | Pane::Ask)
     }
 
-    /// A delegation asks to spend more, so it comes up over the panes.
+    /// A delegation asks to spend more, and a proposal is to be read, so these come up over the panes.
     fn shows_popup(&self, model: &Model) -> bool {
-        let is_delegation = model.shown_ask().is_some_and(|ask| ask.kind == "delegation");
-        is_delegation && self.inbox_leads() && !self.is_popup_dismissed && !self.is_single() && model.replay.is_none()
+        let pops_up = model.shown_ask().is_some_and(|ask| ask.kind == "delegation" || ask.proposal().is_some());
+        pops_up && self.inbox_leads() && !self.is_popup_dismissed && !self.is_single() && model.replay.is_none()
+    }
+
+    fn shows_proposal(&self, model: &Model) -> bool {
+        self.shows_popup(model) && model.shown_ask().is_some_and(|ask| ask.proposal().is_some())
     }
 
     fn is_card_shown(&self) -> bool {
@@ -125,6 +129,7 @@ impl Home {
         }
         hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.inbox().nth(1).map(|_| "skip"))]));
         hints.extend(work::KEYS.hints([(work::Action::Recheck, is_behind.then_some("check again"))]));
+        hints.extend(work::KEYS.hints([(work::Action::Permit, (ask.kind == "permission").then_some("level"))]));
         hints.extend(decide::rare_hints(ask));
         hints
     }
@@ -142,7 +147,7 @@ impl View for Home {
             (_, Some(action)) => work::act(action, model),
             _ => self.look(key, model),
         };
-        self.is_popup_dismissed |= matches!(flow, Flow::Open(_));
+        self.is_popup_dismissed |= matches!(flow, Flow::Open(_)) && !self.shows_proposal(model);
         flow
     }
 

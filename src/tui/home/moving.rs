@@ -39,7 +39,7 @@ pub const KEYS: Keymap<Action> = Keymap {
 impl Home {
     pub fn look(&mut self, key: &Key, model: &mut Model) -> Flow {
         if let Some(motion) = MOTIONS.find(key) {
-            self.go(self.focus, motion, model);
+            self.go(if self.shows_proposal(model) { Pane::Ask } else { self.focus }, motion, model);
             return Flow::Stay;
         }
         let Some(action) = KEYS.find(key) else { return Flow::Pass };

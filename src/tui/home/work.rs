@@ -1,8 +1,10 @@
 //! The keys that start work, act on the selected task, or open another view.
 
-use crate::domain::{Command, TaskState};
+use strum::VariantNames;
+
+use crate::domain::{Command, Permissions, TaskState};
 use crate::tui::diff::Diff;
-use crate::tui::form::{self, Fields, Form};
+use crate::tui::form::{self, Field, Fields, Form};
 use crate::tui::keys::{Hint, Keymap, bind};
 use crate::tui::message::{Call, Effect};
 use crate::tui::model::Model;
@@ -15,6 +17,7 @@ pub enum Action {
     NewTask,
     Diff,
     Message,
+    Permit,
     Recheck,
     Resume,
     Stop,
@@ -32,6 +35,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["N"], Action::NewTask, "New task"),
         bind(&["d"], Action::Diff, "Review its diff"),
         bind(&["m"], Action::Message, "Message the agent"),
+        bind(&["P"], Action::Permit, "Change its permission level"),
         bind(&["C"], Action::Recheck, "Catch up with the target, and check again"),
         bind(&["r"], Action::Resume, "Resume the task"),
         bind(&["x"], Action::Stop, "Stop the task"),
@@ -59,6 +63,7 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
     match action {
         Action::Diff => return Flow::open(Diff::open(id, model)),
         Action::Message => return message_box(task, model),
+        Action::Permit => return level_box(task),
         Action::Shell => model.effect(Effect::Shell(id)),
         // The rest change the task, which must not be one that has only just come up.
         _ if model.is_guarding() => {}
@@ -79,11 +84,24 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
 fn message_box(task: &TaskView, model: &mut Model) -> Flow {
     let id = task.id;
     let form = Form::new(format!("Message to {id} ({})", task.agent), Fields::single("", ""), move |filled, model| {
-        let command = Command::Send(id, filled.text()?);
-        model.call(Call::Do { command, said: format!("Sent to {id}."), draft: filled.draft });
+        let typed = filled.text()?;
+        let command = Command::Send(id, typed.clone());
+        model.call(Call::Say { command, typed, said: format!("Sent to {id}."), draft: filled.draft });
         Ok(())
     });
-    form.open(format!("message to {id}"), model)
+    form.to_agent(Some(id), model).open(format!("message to {id}"), model)
+}
+
+fn level_box(task: &TaskView) -> Flow {
+    let id = task.id;
+    let levels = Permissions::VARIANTS.iter().map(ToString::to_string).collect();
+    let fields = Fields::from_iter([Field::choice("", levels, &task.permissions.to_string())]);
+    let form = Form::new(format!("Permissions of {id} ({})", task.agent), fields, move |filled, model| {
+        let level: Permissions = crate::config::name(&filled.text()?)?;
+        model.command(Command::Permit(id, level), format!("{id} has the level {level}."));
+        Ok(())
+    });
+    Flow::open(form.verb("set"))
 }
 
 pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {

@@ -11,13 +11,14 @@ use ratatui::buffer::Buffer;
 use unicode_width::UnicodeWidthStr;
 
 use super::worlds;
+use crate::config::Options;
 use crate::domain::sim::World;
 use crate::domain::{AskId, Command, Decision, Outcome, TaskId};
 use crate::harness::Fact;
 use crate::replay::Beat;
 use crate::tui::app::App;
 use crate::tui::diff::Detail;
-use crate::tui::form::{Choices, Remembered};
+use crate::tui::form::{Choices, Remembered, Vocabulary};
 use crate::tui::home::Home;
 use crate::tui::message::{Call, Effect, Message, News, Query};
 use crate::tui::output::Composer;
@@ -33,6 +34,10 @@ pub struct Desk {
     pub review: ReviewView,
     /// They are only noted, so that a test says when the world hears of them.
     pub decisions: Vec<(AskId, Decision)>,
+    /// What went with each as the human's own words.
+    pub typed: Vec<String>,
+    pub queued: Vec<Options>,
+    remembered: Remembered,
     size: (u16, u16),
 }
 
@@ -45,7 +50,17 @@ impl Desk {
     pub fn with_facts(world: World, facts: HashMap<TaskId, Vec<Fact>>) -> Desk {
         let app = App::new(Home::default(), world.now.timestamp());
         let review = ReviewView { whole: worlds::changes(), ..ReviewView::default() };
-        let mut desk = Desk { world, app, facts, review, decisions: Vec::new(), size: (80, 24) };
+        let mut desk = Desk {
+            world,
+            app,
+            facts,
+            review,
+            decisions: Vec::new(),
+            typed: Vec::new(),
+            queued: Vec::new(),
+            remembered: Remembered::default(),
+            size: (80, 24),
+        };
         desk.refresh();
         desk.wait(1000)
     }
@@ -93,6 +108,10 @@ impl Desk {
                 '\r' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
                 '\x1b' => KeyCode::Esc,
+                '↑' => KeyCode::Up,
+                '↓' => KeyCode::Down,
+                '→' => KeyCode::Right,
+                '⌫' => KeyCode::Backspace,
                 '⇟' => KeyCode::PageDown,
                 letter => KeyCode::Char(letter),
             };
@@ -157,21 +176,37 @@ impl Desk {
 
     fn call(&mut self, call: Call) {
         match call {
+            Call::Say { command, typed, said, draft } => {
+                self.typed.push(typed);
+                self.call(Call::Do { command, said, draft });
+            }
             Call::Do { command: Command::Decide(ask, decision), .. } => self.decisions.push((ask, decision)),
             Call::Do { command, said, draft } => {
                 self.world.human(command);
                 self.send(Message::Done { said, draft });
                 self.refresh();
             }
-            Call::Queue { .. } | Call::Trust(_) => {}
+            Call::Queue { options, remember, draft, .. } => {
+                self.queued.push(*options);
+                self.remembered = remember;
+                self.send(Message::Done { said: String::new(), draft });
+            }
+            Call::Trust(_) => {}
         }
     }
 
     fn answer(&self, query: Query) -> News {
         match query {
-            Query::Choices => {
-                News::Choices(Choices { agents: vec!["claude".into(), "codex".into()], last: Remembered::default() })
-            }
+            Query::Choices => News::Choices(Choices {
+                agents: vec!["claude".into(), "codex".into()],
+                last: self.remembered.clone(),
+                project_checks: vec!["cargo test".into()],
+            }),
+            Query::Vocabulary(_) => News::Vocabulary(Vocabulary {
+                files: ["README.md", "docs/cart notes.md", "src/cart.rs", "tests/cart.rs"].map(String::from).into(),
+                commands: [("claude".into(), vec!["review".into(), "release-notes".into()])].into(),
+                prompts: self.view(|viewer| viewer.earlier_prompts()),
+            }),
             Query::Find(words) => News::Found(words.clone(), self.view(|viewer| viewer.find(&words))),
             Query::Trail(task) => News::Trail(task, view::trail(&self.world.records, task), TimeZone::UTC),
             Query::Ledger => News::Ledger(self.view(|viewer| viewer.ledger())),

@@ -6,6 +6,7 @@ mod live;
 mod looking;
 mod reviewing;
 mod screens;
+mod starting;
 mod worlds;
 
 use std::sync::mpsc;

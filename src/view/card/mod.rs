@@ -58,6 +58,8 @@ pub enum Part {
         label: String,
         text: String,
     },
+    /// The same, when it is all that the ask is about.
+    Document(String),
     /// Shown line for line.
     Verbatim {
         label: String,
@@ -100,7 +102,8 @@ pub struct Offer {
     pub has_reason: bool,
     pub keep: bool,
     pub pull_request: bool,
-    pub always: Option<Rule>,
+    /// The rules that would allow the like of it.
+    pub always: Vec<Rule>,
     /// For a delegation: the caps that the child would get.
     pub caps: Option<Caps>,
 }
@@ -146,6 +149,11 @@ impl AskView {
             Subject::Live { request: Request::Tool(tool), .. } => view.show_tool(tool),
             Subject::Live { request: Request::Questions(_), .. } => view.offer_answers(),
             Subject::Problem(problem) => view.show_problem(problem),
+            Subject::Reply(text) => view.show_document(text, Offer::new("close it", "ask more", "")),
+            Subject::Proposal(proposal) => {
+                view.lead.extend(proposal.is_edited.then(|| Part::field("Edited", "by you")));
+                view.show_document(&proposal.text, Offer::new("build it", "ask for changes", "send back"));
+            }
             Subject::Review | Subject::Dispute => {}
         }
         view.support.extend(Part::prose("It wrote", preface));
@@ -173,6 +181,19 @@ impl AskView {
 
     pub fn commit_message(&self) -> Option<&str> {
         self.prospects.as_ref()?.commit_message.as_deref()
+    }
+
+    /// Whether it is a text to be read whole, from its start.
+    pub fn is_document(&self) -> bool {
+        self.lead.iter().any(|part| matches!(part, Part::Document(_)))
+    }
+
+    /// The text of a proposal, which the human may edit.
+    pub fn proposal(&self) -> Option<&str> {
+        self.lead.iter().find_map(|part| match part {
+            Part::Document(text) if self.kind == "proposal" => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
@@ -221,10 +242,14 @@ impl AskView {
         self.lead.extend(tool.why_asked.iter().map(|why| Part::Warning(why.clone())));
         self.lead.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
         self.support.extend(tool.reason.iter().map(|reason| Part::field("It says", reason)));
-        self.offer = Offer {
-            always: Some(tool.suggested_rule()).filter(|rule| rule.covers(tool) && tool.why_asked.is_none()),
-            ..Offer::new("allow", "", "deny")
-        };
+        self.offer = Offer::new("allow", "", "deny");
+    }
+
+    fn show_document(&mut self, text: &str, offer: Offer) {
+        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        self.summary = first.trim_start_matches(['#', ' ']).replace("**", "");
+        self.lead.push(Part::Document(text.into()));
+        self.offer = offer;
     }
 
     fn show_problem(&mut self, problem: &Problem) {

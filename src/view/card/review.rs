@@ -30,17 +30,27 @@ impl Viewer<'_> {
     pub(super) fn review(&self, view: &mut AskView, task: &Task, work: &Work) {
         let Work { delivery, evidence, vote } = work;
         let report = delivery.report.as_ref();
-        let prospects = self.prospects(task, evidence);
+        let mut prospects = self.prospects(task, evidence);
         view.summary = text::one_line(task.summary().unwrap_or(&task.spec.title), 300);
         view.signal = report.cloned();
         view.verdict = Some(evidence.verdict());
         view.findings = evidence.findings.clone();
         view.commit = evidence.commit().cloned();
 
+        let mut fields = report.map(Fields::of).unwrap_or_default();
+        let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
+        // With no change to look at, the agent's words are all that there is.
+        let is_empty = evidence.span.is_some() && evidence.changes.is_empty();
+        if is_empty {
+            view.lead.extend(prose.take().into_iter().chain(fields.take("summary")));
+            prospects.commit_message = None;
+        }
         view.lead.push(Part::Verdict(describe_size(task, delivery, evidence)));
         view.lead.extend(prospects.warnings.iter().cloned().map(Part::Warning));
         view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
-        view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
+        if !is_empty {
+            view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
+        }
         if prospects.comments > 0 {
             view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
         }
@@ -53,7 +63,6 @@ impl Viewer<'_> {
             Some(plan) => format!("The whole plan {}, of {}", plan.name, text::count(plan.steps.len(), "step")),
             None => task.spec.title.clone(),
         };
-        let mut fields = report.map(Fields::of).unwrap_or_default();
         view.support.push(Part::field("Task", title));
         let message = prospects.commit_message.as_deref().unwrap_or_default();
         let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
@@ -73,7 +82,8 @@ impl Viewer<'_> {
         }
         let stays = evidence.keeps_worktree.iter().map(|why| format!("The worktree stays after a merge: {why}."));
         view.support.extend(stays.chain(task.remarks.iter().cloned()).map(Part::Warning));
-        view.support.extend(Part::prose("It wrote", &signal::prose(&delivery.message)));
+        view.support.extend(Part::prose("Proposal", task.approved_proposal().unwrap_or_default()));
+        view.support.extend(prose);
 
         view.background.extend(fields.rest());
         if !evidence.changes.is_empty() {
@@ -82,8 +92,12 @@ impl Viewer<'_> {
         if let (Some(commit), Some(worktree)) = (evidence.commit(), task.worktree()) {
             view.background.push(Part::field("Commit", format!("{} on {}", commit.short(), worktree.branch)));
         }
-        view.offer =
-            Offer { has_reason: task.has_objections(), ..self.review_offer(task, delivery.status(), &prospects) };
+        let offer = match delivery.status() {
+            Some(Status::Failed) => Offer::new("accept as failed", "", "send back"),
+            _ if is_empty && task.live_pull_request().is_none() => Offer::new("accept", "", "send back"),
+            _ => self.landing_offer(task, &prospects),
+        };
+        view.offer = Offer { has_reason: task.has_objections(), ..offer };
         view.prospects = Some(prospects);
     }
 
@@ -137,10 +151,9 @@ impl Viewer<'_> {
         others.iter().take(5).map(line).chain(more).collect::<Vec<_>>().join("\n")
     }
 
-    fn review_offer(&self, task: &Task, status: Option<Status>, prospects: &Prospects) -> Offer {
+    fn landing_offer(&self, task: &Task, prospects: &Prospects) -> Offer {
         let (land, is_pushed) = (self.state.usual_land(task), task.live_pull_request().is_some());
         let accept = match (land, &prospects.target) {
-            _ if status == Some(Status::Failed) => return Offer::new("accept as failed", "", "send back"),
             (Land::PullRequest, _) if is_pushed => "accept and update the pull request".into(),
             (Land::PullRequest, _) => "accept and open a pull request".into(),
             (Land::Merge, Some(target)) => format!("accept and merge into {target}"),

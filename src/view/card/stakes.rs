@@ -1,7 +1,10 @@
 //! What the state adds to an ask: the child that would start, the sides of a dispute, and a problem's remedy.
 
 use super::{AskView, Offer, Part};
-use crate::domain::{About, Ask, Cause, Closure, Delivery, Gate, Land, Measure, Problem, Subject, Task, Vote};
+use crate::domain::{
+    About, Ask, Cause, Closure, Coverage, Delivery, Gate, Land, Measure, Mode, Problem, Request, Subject, Task,
+    ToolUse, Vote, shell,
+};
 use crate::harness::KnownCli;
 use crate::signal::{Independence, Kind, Question, Signal};
 use crate::text;
@@ -18,6 +21,10 @@ impl Viewer<'_> {
             (Subject::Signal(signal), _) if signal.kind == Kind::DelegateWork => {
                 self.delegation(&mut view, task, signal)
             }
+            (Subject::Live { request: Request::Tool(tool), .. }, _) if ask.closure.is_none() => {
+                self.rules(&mut view, task, tool)
+            }
+            (Subject::Proposal(_), _) => view.offer.approve = Some(format!("build it ({})", task.spec.permissions)),
             (Subject::Review, Some(work)) => self.review(&mut view, task, work),
             (Subject::Dispute, Some(work)) => dispute(&mut view, task, &work.delivery),
             (Subject::Review | Subject::Dispute, None) => view.summary = task.spec.title.clone(),
@@ -33,6 +40,21 @@ impl Viewer<'_> {
             Closure::Withdrawn(reason) => format!("withdrawn: {reason}"),
         });
         view
+    }
+
+    fn rules(&self, view: &mut AskView, task: &Task, tool: &ToolUse) {
+        match self.state.coverage(task, tool) {
+            _ if tool.why_asked.is_some() => {}
+            Coverage::Lacking(rules) => {
+                let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
+                if shell::commands(&tool.target).is_ok_and(|commands| commands.len() > 1) && !prefixes.is_empty() {
+                    view.support.push(Part::field("No rule for", text::reveal(&prefixes.join(", "))));
+                }
+                view.offer.always = rules;
+            }
+            Coverage::Never(obstacle) => view.support.push(Part::field("Always asks", obstacle.to_string())),
+            Coverage::Whole(_) => {}
+        }
     }
 
     fn delegation(&self, view: &mut AskView, parent: &Task, signal: &Signal) {
@@ -87,6 +109,9 @@ impl Viewer<'_> {
                 "ask again".into(),
                 "Ask again for the vote. If the reviewer is ended, its vote counts for neither side.".into(),
             ),
+            (About::Reply(_), _) if task.mode() != Mode::Work => {
+                ("ask again".into(), "Have the agent reply again, with words of yours or without.".into())
+            }
             (About::Reply(_), _) => (
                 "review as it is".into(),
                 "Type a reply to resume the agent, or send the work to review as it is.".into(),

@@ -8,14 +8,17 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::links;
 use super::meter::Meter;
 use crate::daemon::jobs::worker::{Order, Worker};
 use crate::daemon::kept::{Heard, Kept};
-use crate::domain::{Cause, Observation, Outcome, Silence, TaskId, TurnEnd, Usage};
+use crate::daemon::log;
+use crate::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
 use crate::harness::{Fact, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
 use crate::wire::Activity;
+use crate::workspace::TaskContext;
 use crate::{limits, os};
 
 /// How long a CLI has for its handshake, and to answer a polite stop.
@@ -233,9 +236,14 @@ impl<'a> Turn<'a> {
                 self.unheard = true;
                 self.session.reply(&request, &reply);
             }
-            Order::Steer(mail, text) => {
+            Order::Steer(mail, input) => {
                 if self.stopped.is_none() {
-                    self.session.steer(mail, &text);
+                    self.session.steer(mail, &input);
+                }
+            }
+            Order::Permit(level) => {
+                if !self.session.permit(level) {
+                    self.stop(Outcome::Stopped);
                 }
             }
         }
@@ -272,7 +280,10 @@ impl<'a> Turn<'a> {
                     self.resets_at = full.map(|window| window.resets_at).chain(self.resets_at).max();
                     Observation::Windows(task, windows)
                 }
-                Fact::Requested { id, request } => {
+                Fact::Requested { id, mut request } => {
+                    if let (Request::Tool(tool), Ok(workspace)) = (&mut request, self.worker.context.workspace()) {
+                        tool.follows_link_out = links::cd_leads_out(tool, &workspace.dir);
+                    }
                     self.requests.insert(id.clone());
                     Observation::Requested { task, id, request }
                 }
@@ -295,6 +306,12 @@ impl<'a> Turn<'a> {
     fn absorb(&mut self, fact: Fact, doing: &mut Option<String>) {
         match fact {
             Fact::Version(version) => self.version = Some(version),
+            Fact::Commands(names) => {
+                let TaskContext { project, task, .. } = &self.worker.context;
+                if let Err(error) = project.remember_commands(&task.agent, &names) {
+                    log(format_args!("cannot note the commands of {}: {error}", task.agent));
+                }
+            }
             Fact::Text(_) => *doing = Some("writing".into()),
             Fact::Tool { line, .. } => *doing = Some(line),
             Fact::Usage(total) => self.counted = total,

@@ -1,5 +1,6 @@
 //! The job of one turn: make its prompt, run it, and save what it left.
 
+mod links;
 mod live;
 mod meter;
 

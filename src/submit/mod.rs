@@ -1,13 +1,18 @@
 //! Turns what the human typed into a task or a plan, refusing at once what could only fail later.
 
+mod attach;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+pub use attach::{pasted_images, with_extras};
 
 use crate::config::{self, Options, PlanFile};
-use crate::domain::{ANY_AGENT, Agent, AgentName, BranchName, NewPlan, Origin, Place, Settings, Spec, TaskId};
+use crate::domain::{
+    ANY_AGENT, Agent, AgentName, BranchName, Extras, Mode, NewPlan, Origin, Permissions, Place, Settings, Spec, TaskId,
+};
 use crate::git::{Git, Refusal};
 use crate::harness::{KNOWN, install_hint};
 use crate::project::{self, Project};
@@ -22,8 +27,15 @@ pub struct Desk {
     /// Why no worktree can be made from here, although this is a repository.
     refusal: Option<String>,
     settings_branch: Option<BranchName>,
-    /// The project's settings file.
-    config_file: PathBuf,
+    project: Project,
+}
+
+/// Only the human's own words can call for a command or a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    Human,
+    /// It was piped in.
+    Unknown,
 }
 
 impl Desk {
@@ -38,7 +50,7 @@ impl Desk {
             Err(error) => (None, Some(format!("{error:#}"))),
         };
         let settings_branch = project.main_branch();
-        Ok(Desk { settings, dir, checkout, refusal, settings_branch, config_file: project.config_file() })
+        Ok(Desk { settings, dir, checkout, refusal, settings_branch, project: project.clone() })
     }
 
     pub fn default_agent(&self) -> Option<String> {
@@ -74,9 +86,20 @@ impl Desk {
         Ok((name.clone(), agent.clone()))
     }
 
-    pub fn task(&self, prompt: String, options: Options) -> Result<Spec> {
+    pub fn task(&self, prompt: String, author: Author, mut options: Options) -> Result<Spec> {
+        options.here |= options.mode().map_err(|cause| anyhow!(cause))? == Mode::Question;
         let place = self.place(&options)?;
-        self.spec(prompt, options, place)
+        let mut spec = self.spec(prompt, options, place)?;
+        if author == Author::Unknown {
+            spec.extras = Extras { attachments: spec.extras.attachments, ..Extras::default() };
+        }
+        Ok(spec)
+    }
+
+    /// Replaces the paths of its attachments with those of copies.
+    pub fn keep_attachments(&self, spec: &mut Spec) -> Result<()> {
+        spec.extras.attachments = attach::copy_all(&self.project, &spec.extras.attachments)?;
+        Ok(())
     }
 
     fn place(&self, options: &Options) -> Result<Place> {
@@ -111,13 +134,18 @@ impl Desk {
         let (agent, profile) =
             self.agent(&options.agent.clone().or_else(|| self.default_agent()).with_context(none)?)?;
         let reviewers = options.reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
+        options.attachments.iter().try_for_each(|path| attach::check(path, &agent, &profile))?;
+        let mode = options.mode().map_err(|cause| anyhow!(cause))?;
+        let usual_level = if mode == Mode::Question { Permissions::ReadOnly } else { profile.permissions };
         Ok(Spec {
             caps: options.caps(),
+            extras: Extras { attachments: options.attachments, ..Extras::of_typed(&prompt) },
+            mode,
             title: options.title.map(|title| crate::text::one_line(&title, 80)).unwrap_or_default(),
             prompt,
             agent,
             model: options.model,
-            permissions: options.permissions.unwrap_or(profile.permissions),
+            permissions: options.permissions.unwrap_or(usual_level),
             place,
             origin: Origin::Human,
             priority: options.priority.unwrap_or_default(),
@@ -169,13 +197,14 @@ impl Desk {
         let dirty = (place.worktree && place.base.is_none() && is_dirty()).then(|| {
             "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.".into()
         });
-        let differs = |own: &PathBuf| fs::read(own).is_ok_and(|text| fs::read(&self.config_file).ok() != Some(text));
+        let differs =
+            |own: &PathBuf| fs::read(own).is_ok_and(|text| fs::read(self.project.config_file()).ok() != Some(text));
         let own = self.checkout.as_ref().map(|top| top.join(".bgsup.yaml")).filter(differs);
         let ignored = own.map(|own| {
             format!(
                 "Warning: {} is not used. The project's settings are in {}.",
                 own.display(),
-                self.config_file.display()
+                self.project.config_file().display()
             )
         });
         dirty.into_iter().chain(ignored).collect()

@@ -1,0 +1,79 @@
+//! Reads the files that the human mentioned or attached, for a prompt or for a message into a running turn.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::domain::{Extras, State, Task};
+use crate::harness::{Content, Media};
+use crate::{limits, prompt, text};
+
+/// How many entries of a folder are listed.
+const MOST_ENTRIES: usize = 200;
+
+#[derive(Default)]
+pub struct Enclosures {
+    /// These go into the text.
+    pub files: Vec<prompt::File>,
+    pub media: Vec<Media>,
+}
+
+impl Enclosures {
+    pub fn read<'a>(state: &State, task: &Task, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
+        let mut named = IndexMap::new();
+        for Extras { mentions, attachments, .. } in extras {
+            named.extend(attachments.iter().map(|copy| (copy.clone(), copy.display().to_string())));
+            named.extend(mentions.iter().filter_map(|mention| resolve(task, mention)));
+        }
+
+        let mut enclosures = Enclosures::default();
+        let (mut text_room, mut media_room) = (limits::PROMPT, limits::ATTACHMENTS);
+        for (path, name) in named {
+            let name = text::name(&name);
+            match content(&path) {
+                Content::Media(media) if media.suits(state.agent_of(task)) && media.bytes() <= media_room => {
+                    media_room -= media.bytes();
+                    enclosures.media.push(media);
+                }
+                Content::Text(whole) if text_room > 0 => {
+                    let (text, is_cut) = (text::head(&whole, text_room).to_owned(), whole.len() > text_room);
+                    text_room = text_room.saturating_sub(whole.len());
+                    enclosures.files.push(prompt::File { name, text: Some(text), is_cut });
+                }
+                _ => enclosures.files.push(prompt::File { name, text: None, is_cut: false }),
+            }
+        }
+        enclosures
+    }
+}
+
+/// The path that a mention stands for, and its name from the top of the task's directory. No link leads out of that.
+fn resolve(task: &Task, mention: &str) -> Option<(PathBuf, String)> {
+    let top = task.workspace.as_ref().filter(|workspace| workspace.is_local())?.dir.canonicalize().ok()?;
+    let in_prose = mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '\'', '"', '`']);
+    let without_lines = in_prose.split(['#', ':']).next().unwrap_or_default();
+    let folders = [top.join(task.spec.place.subfolder.clone().unwrap_or_default()), top.clone()];
+
+    let spellings = [mention, in_prose, without_lines].into_iter().filter(|spelling| !spelling.is_empty());
+    let mut candidates = spellings.flat_map(|spelling| folders.iter().map(move |folder| folder.join(spelling)));
+    let path = candidates.find_map(|path| path.canonicalize().ok())?;
+    let name = Path::new(".").join(path.strip_prefix(&top).ok()?).display().to_string();
+    Some((path, name))
+}
+
+fn content(path: &Path) -> Content {
+    if let Ok(entries) = fs::read_dir(path) {
+        let mut names: Vec<_> =
+            entries.flatten().map(|entry| text::name(&entry.file_name().to_string_lossy())).collect();
+        names.sort();
+        names.truncate(MOST_ENTRIES);
+        return Content::Text(names.join("\n"));
+    }
+    let is_small_file = path.metadata().is_ok_and(|found| found.is_file() && found.len() <= limits::ATTACHMENTS);
+    if is_small_file && let Ok(bytes) = fs::read(path) {
+        Content::of(&path.to_string_lossy(), &bytes)
+    } else {
+        Content::Other
+    }
+}

@@ -1,0 +1,36 @@
+//! The messages that claude is sent. It looks for `/command` and `@file` in a message's last text, and old versions do
+//! so whatever `client_composed` says. So that text is never an agent's.
+
+use serde_json::{Value, json};
+
+use crate::domain::SlashCommand;
+use crate::harness::{Input, Media};
+
+const LAST_TEXT: &str = "(End of message.)";
+
+pub fn message(input: &Input) -> Value {
+    with_last_text(input, LAST_TEXT, true)
+}
+
+/// The files that its arguments mention are in `input` already, if they are inside the task's directory.
+pub fn message_with_command(input: &Input, SlashCommand { name, arguments }: &SlashCommand) -> Value {
+    let mut line = format!("/{name} ");
+    for letter in arguments.chars() {
+        if letter == '@' && !line.ends_with(|before: char| before.is_ascii_alphanumeric()) {
+            line.push('\\');
+        }
+        line.push(letter);
+    }
+    with_last_text(input, line.trim_end(), false)
+}
+
+fn with_last_text(input: &Input, last: &str, is_composed: bool) -> Value {
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let content: Value = input.media.iter().map(block).chain([text(&input.text), text(last)]).collect();
+    json!({"type": "user", "message": {"role": "user", "content": content}, "client_composed": is_composed})
+}
+
+fn block(media: &Media) -> Value {
+    let source = json!({"type": "base64", "media_type": media.mime, "data": media.base64});
+    json!({"type": if media.is_image() { "image" } else { "document" }, "source": source})
+}

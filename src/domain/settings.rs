@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{AgentName, BranchName, Caps, Measure, Price, Spec, Usage, Vote};
+use super::{AgentName, BranchName, Caps, Measure, Mode, Price, Spec, Usage, Vote};
 use crate::text;
 
 /// The agent of a task that any outside agent may claim.
@@ -208,6 +208,10 @@ impl Settings {
     /// The task with its agents properly named, if its caps can hold and its vote can pass.
     pub fn vet(&self, mut spec: Spec) -> Result<Spec, String> {
         spec.agent = self.agent_for(&spec.agent, &spec.caps)?;
+        if spec.mode == Mode::Question {
+            spec.place.worktree = false;
+        }
+
         let mut weight = 0;
         for name in std::mem::take(&mut spec.reviewers) {
             let (reviewer, author) = (self.agent(&name)?.1, self.agents.get(&spec.agent));

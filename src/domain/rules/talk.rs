@@ -1,28 +1,25 @@
 //! Turns that end in words and not in work: the answer to a question, and a proposal.
 
 use super::{Draft, Ruling, check_text};
-use crate::domain::{Ask, AskId, Decision, End, Event, Message, Mode, Proposal, Subject, TaskId, Turn};
+use crate::domain::{About, Ask, AskId, Cause, Decision, End, Event, Message, Mode, Proposal, Subject, TaskId, Turn};
 use crate::signal::{self, Signal};
 
 impl Draft<'_> {
-    /// Puts the agent's words before the human. Says whether it had any.
-    pub(super) fn conclude(&mut self, id: TaskId, turn: &Turn, message: &str) -> bool {
-        let text = words(message, turn.report.as_ref());
-        if text.is_empty() {
-            return false;
-        }
+    /// Puts the agent's words before the human, or that it had none.
+    pub(super) fn conclude(&mut self, id: TaskId, turn: &Turn, message: &str) {
         // The agent first hears what it has asked for, or has been sent meanwhile, and then speaks again.
         let task = self.task(id);
-        if task.asks.is_empty() && !task.mail.iter().any(|mail| mail.message.resumes()) {
-            self.raise(
-                id,
-                match task.mode() {
-                    Mode::Propose => Subject::Proposal(Proposal { text: text.into(), is_edited: false }),
-                    Mode::Question | Mode::Work => Subject::Reply(text.into()),
-                },
-            );
+        if !task.asks.is_empty() || task.mail.iter().any(|mail| mail.message.resumes()) {
+            return;
         }
-        true
+        let text = words(message, turn.report.as_ref());
+        if text.is_empty() {
+            self.trouble(id, Cause::NoReport, About::Turn, "Ended without a word".into(), String::new());
+        } else if task.mode() == Mode::Propose {
+            self.raise(id, Subject::Proposal(Proposal { text: text.into(), is_edited: false }));
+        } else {
+            self.raise(id, Subject::Reply(text.into()));
+        }
     }
 
     pub(super) fn take_reply(&mut self, ask: &Ask, decision: Decision) -> Ruling {

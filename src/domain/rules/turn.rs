@@ -187,11 +187,13 @@ impl Draft<'_> {
         if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
             return;
         }
-        let mut has_concluded = turn.report.is_some();
+        let has_concluded = turn.report.is_some() || task.mode() != Mode::Work;
         let known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
         if task.mode() != Mode::Work {
             self.overtake(id, turn);
-            has_concluded = turn.woken || (turn.malformed.is_empty() && self.conclude(id, turn, &message));
+            if turn.malformed.is_empty() {
+                self.conclude(id, turn, &message);
+            }
         } else if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
             let overtaken = self.overtake(id, turn);
             self.recall(id, false);

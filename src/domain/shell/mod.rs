@@ -161,9 +161,10 @@ fn text_of(pieces: &[WordPieceWithSource], word: &str) -> Result<String, Obstacl
     let mut whole = String::new();
     for WordPieceWithSource { piece, start_index, end_index } in pieces {
         let source = word.get(*start_index..*end_index).unwrap_or_default();
+        let is_last = pieces.last().is_some_and(|last| last.end_index == *end_index);
         match piece {
             // A `$` that the parser takes for text may be an expansion to some shell, unless nothing follows it.
-            WordPiece::Text(text) if text.trim_end_matches('$').contains(['$', '`']) => {
+            WordPiece::Text(text) if text.contains(['$', '`']) && !(is_last && only_ends_in_dollar(text)) => {
                 return Err(Obstacle::Substitution);
             }
             WordPiece::Text(text) | WordPiece::SingleQuotedText(text) => whole += text,
@@ -175,4 +176,8 @@ fn text_of(pieces: &[WordPieceWithSource], word: &str) -> Result<String, Obstacl
         }
     }
     Ok(whole)
+}
+
+fn only_ends_in_dollar(text: &str) -> bool {
+    text.strip_suffix('$').is_some_and(|rest| !rest.contains(['$', '`']))
 }

@@ -17,6 +17,8 @@ use crate::tui::widgets::{frame, wrap};
 const LABELS: u16 = 14;
 /// A longer text scrolls.
 const MOST_ROWS: usize = 8;
+/// The cells that are kept for advice.
+const ADVICE: u16 = 230;
 
 pub fn docked_height(fields: &Fields, width: u16) -> u16 {
     2 + height(&fields.all[0], width.saturating_sub(4), MOST_ROWS)
@@ -34,7 +36,7 @@ pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, ad
     let mut heights = vec![height(&fields.all[0], inner, MOST_ROWS).max(3) + 1];
     heights.extend(fields.all[1..].iter().map(|field| height(field, inner, 3)));
     // Advice comes and goes with what is typed, so its room is always there.
-    heights.extend([1, if advice.is_some() { 3 } else { 0 }]);
+    heights.extend([1, if advice.is_some() { ADVICE.div_ceil(width.max(1)) } else { 0 }]);
 
     let area = frame::popup(frame, body, width, heights.iter().sum::<u16>() + 2);
     let inside = frame::boxed(frame, area, title, true);

@@ -6,11 +6,11 @@ use std::path::Path;
 use ratatui::style::Color;
 
 use super::desk::Desk;
-use super::worlds::{day, team};
+use super::worlds::{day, pipeline, talk, team};
 use super::{looking, reviewing};
 use crate::config::Source;
 use crate::domain::sim::World;
-use crate::domain::{Command, TaskId};
+use crate::domain::{Command, Mode, TaskId};
 use crate::tui::app::App;
 use crate::tui::message::Message;
 use crate::tui::replay::Replay;
@@ -36,7 +36,9 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("reason", at("review").press("nThe guide is missing")),
         ("accept anyway", at("review").press("y")),
         ("another layout", at("review").press("н")),
-        ("always allow", at("permission").press("A")),
+        ("always allow", Desk::new(pipeline()).sized(width, height).press("A")),
+        ("reply", Desk::new(talk(Mode::Question)).sized(width, height)),
+        ("proposal", Desk::new(talk(Mode::Propose)).sized(width, height)),
         ("edited delegation", at("delegation").press("e")),
         ("new task", at("question").press("NFix it")),
         ("tasks", at("question").press("\x1b\tG")),

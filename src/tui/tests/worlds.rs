@@ -4,8 +4,9 @@ use jiff::SignedDuration;
 
 use crate::domain::sim::{PULL_REQUEST, REPORT, World, spec};
 use crate::domain::{
-    Cause, Ci, Command, Finding, Finished, Land, Measure, Merge, Milestone, NewPlan, Observation, Origin, Outcome,
-    PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, TurnEnd, Usage, Usd, Window,
+    Cause, Ci, Command, Finding, Finished, Land, Measure, Merge, Milestone, Mode, NewPlan, Observation, Origin,
+    Outcome, PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, TurnEnd, Usage, Usd,
+    Window,
 };
 use crate::view::{Changes, FileChange, FileSide};
 
@@ -155,4 +156,24 @@ pub fn changes() -> Changes {
         FileChange { new: side("old", "100755"), ..file("run.sh", "") },
     ];
     Changes { from: "base".into(), to: "work".into(), files }
+}
+
+/// A command with parts that no rule covers.
+pub fn pipeline() -> World {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Round the cart's total"));
+    world.start(task);
+    let target = "python -m pytest -q 2>&1 | tail -3 && node -e 1".into();
+    let tool = ToolUse { tool: SHELL.into(), target, ..ToolUse::default() };
+    world.observe(Observation::Requested { task, id: "1".into(), request: Request::Tool(tool) });
+    world
+}
+
+/// A turn that ended in words.
+pub fn talk(mode: Mode) -> World {
+    let mut world = World::new(|_| {});
+    let task = world.queue(Spec { mode, ..spec("claude", "Where is the total rounded?") });
+    let steps: String = (1..=30).map(|step| format!("{step}. Round in `total()`, and nowhere before it.\n")).collect();
+    world.turn(task, &format!("## Rounding\n\nIt is rounded **twice**.\n\n{steps}"));
+    world
 }

@@ -31,8 +31,7 @@ impl Engine {
         let prompt =
             self.prompts.turn(&self.state, &task, &Setting { context: &context, diff, woken, files: &files })?;
         let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
-        let known_commands =
-            if slash_command.is_some() { self.known_commands(&task, &workspace.dir) } else { Vec::new() };
+        let known_commands = self.known_commands(&task, &workspace.dir);
 
         let mut variables = self.agent_variables(id);
         variables.push(("BGSUP_TURN".into(), (task.turns + 1).to_string()));

@@ -144,6 +144,10 @@ impl std::fmt::Display for Finding {
 }
 
 impl Evidence {
+    pub fn shows_no_change(&self) -> bool {
+        self.span.is_some() && self.changes.is_empty()
+    }
+
     pub fn verdict(&self) -> Verdict {
         if self.failures().next().is_some() {
             Verdict::Contradicted

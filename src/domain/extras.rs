@@ -24,6 +24,22 @@ pub struct SlashCommand {
     pub arguments: String,
 }
 
+impl SlashCommand {
+    /// As the CLI is to get it, with `inert` for each `@` that it would take for a file. Those that are inside the
+    /// task's directory go with the prompt.
+    pub fn line(&self, inert: &str) -> String {
+        let mut line = format!("/{} ", self.name);
+        for letter in self.arguments.chars() {
+            if letter == '@' && !line.ends_with(|before: char| before.is_ascii_alphanumeric()) {
+                line += inert;
+            } else {
+                line.push(letter);
+            }
+        }
+        line.trim_end().into()
+    }
+}
+
 impl Extras {
     pub fn of_typed(text: &str) -> Extras {
         static COMMAND: LazyLock<Regex> =
@@ -46,8 +62,8 @@ impl Extras {
 
 #[test]
 fn only_a_leading_slash_is_a_command_and_only_a_word_that_starts_with_an_at_is_a_mention() {
-    let cases: [(&str, Option<(&str, &str)>, &[&str]); 6] = [
-        ("/review", Some(("review", "")), &[]),
+    let cases = [
+        ("/review", Some(("review", "")), &[][..]),
         (" /team:fix #12\nand @a.rs\n", Some(("team:fix", "#12\nand @a.rs")), &["a.rs"]),
         ("/usr/bin/env is missing", None, &[]),
         ("Run /review, and mail a@example.com", None, &[]),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{BranchName, CommitId, End, Land, Stage, State, Task};
+use super::{BranchName, CommitId, End, Evidence, Land, Stage, State, Task};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PullRequest {
@@ -138,6 +138,7 @@ impl State {
         match self.settings_of(task).land {
             _ if task.is_covered() || task.undoes().is_some() => Land::Merge,
             _ if task.is_for_remote => Land::PullRequest,
+            Land::PullRequest if task.evidence().is_some_and(Evidence::shows_no_change) => Land::Merge,
             Land::PullRequest if !task.can_be_pushed() => Land::Merge,
             land => land,
         }

@@ -87,7 +87,7 @@ impl World {
         let target = task.awaited_by().map_or("main".into(), branch);
         let worktree =
             Worktree { condition: Condition::Ready, ..Worktree::new(branch(task.id), Some(target), "base".into()) };
-        let isolation = match task.blocks_parent() {
+        let isolation = match task.blocks_parent() || task.mode() == Mode::Question {
             true => Isolation::Shared { base: Some("base".into()), own_base: None },
             false => Isolation::Worktree(worktree.into()),
         };

@@ -104,8 +104,7 @@ impl Handshake {
     /// An agent takes a command only as a whole prompt, so ours follows when that has been answered.
     fn prompt(&self, launch: Option<&Launch>, out: &mut Output) {
         let Some(command) = launch.and_then(Launch::known_slash_command) else { return self.send_prompt(launch, out) };
-        let text = format!("/{} {}", command.name, command.arguments);
-        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text.trim_end()}]});
+        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": command.line("")}]});
         out.send(&call(COMMAND, "session/prompt", params));
     }
 

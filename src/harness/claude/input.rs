@@ -12,16 +12,8 @@ pub fn message(input: &Input) -> Value {
     with_last_text(input, LAST_TEXT, true)
 }
 
-/// The files that its arguments mention are in `input` already, if they are inside the task's directory.
-pub fn message_with_command(input: &Input, SlashCommand { name, arguments }: &SlashCommand) -> Value {
-    let mut line = format!("/{name} ");
-    for letter in arguments.chars() {
-        if letter == '@' && !line.ends_with(|before: char| before.is_ascii_alphanumeric()) {
-            line.push('\\');
-        }
-        line.push(letter);
-    }
-    with_last_text(input, line.trim_end(), false)
+pub fn message_with_command(input: &Input, command: &SlashCommand) -> Value {
+    with_last_text(input, &command.line("\\@"), false)
 }
 
 fn with_last_text(input: &Input, last: &str, is_composed: bool) -> Value {

@@ -1,5 +1,6 @@
 //! Codex's app-server.
 
+mod input;
 mod items;
 mod requests;
 mod thread;
@@ -13,7 +14,7 @@ use usage::Counts;
 
 use super::json::{int_of, object, str_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, Input, Launch, Media, Version, failure};
+use super::{Codec, Fact, Input, Launch, Version, failure};
 use crate::domain::{MailId, Outcome, Permissions, Reply};
 use crate::signal::{self, Kind};
 
@@ -69,10 +70,7 @@ impl Codex {
             self.thread = Some(thread.into());
             out.fact(Fact::Conversation(thread.into()));
             if let Some(launch) = &self.launch {
-                let mut input = items(&launch.prompt);
-                // Codex's commands are skills, which it calls for with a `$`.
-                input.extend(launch.known_slash_command().map(|skill| text_item(&format!("${}", skill.name))));
-                let params = json!({"threadId": thread, "input": input});
+                let params = json!({"threadId": thread, "input": input::opening(launch)});
                 out.send(&json!({"id": TURN, "method": "turn/start", "params": params}));
             }
         } else if let Some(turn) = result["turn"]["id"].as_str() {
@@ -193,15 +191,6 @@ fn status(error: &Value) -> i64 {
     details.map_or(0, |details| int_of(&details["httpStatusCode"]))
 }
 
-fn text_item(text: &str) -> Value {
-    json!({"type": "text", "text": text})
-}
-
-fn items(input: &Input) -> Vec<Value> {
-    let image = |image: &Media| json!({"type": "image", "url": format!("data:{};base64,{}", image.mime, image.base64)});
-    [text_item(&input.text)].into_iter().chain(input.media.iter().map(image)).collect()
-}
-
 impl Codec for Codex {
     fn start(&mut self, out: &mut Output) {
         let client = json!({"name": "bgsup", "version": env!("CARGO_PKG_VERSION")});
@@ -228,7 +217,7 @@ impl Codec for Codex {
         if let Reply::Deny(reason) = reply
             && self.requests.drops_reason(request)
         {
-            let params = json!({"input": [text_item(&format!("The human refused that request: {reason}"))]});
+            let params = json!({"input": [input::text(&format!("The human refused that request: {reason}"))]});
             self.send_to_turn("turn/steer", "expectedTurnId", params, out);
         }
         self.requests.reply(request, reply, out);
@@ -244,7 +233,9 @@ impl Codec for Codex {
 
     fn steer(&mut self, mail: MailId, input: &Input, out: &mut Output) -> bool {
         self.steering.push((input.text.clone(), mail));
-        self.send_to_turn("turn/steer", "expectedTurnId", json!({"input": items(input)}), out)
+        let skills = self.launch.as_ref().map_or(&[][..], |launch| &launch.known_commands);
+        let items = input::items(input, skills);
+        self.send_to_turn("turn/steer", "expectedTurnId", json!({"input": items}), out)
     }
 
     fn permit(&mut self, level: Permissions, _: &mut Output) -> bool {

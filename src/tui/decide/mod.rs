@@ -192,5 +192,5 @@ fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
         model.call(decision_saying(id, Decision::Reject(reason.clone()), reason, said, filled.draft));
         Ok(())
     });
-    form.to_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
+    form.for_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
 }

@@ -38,7 +38,7 @@ pub fn answer_box(ask: &AskView, model: &mut Model) -> Flow {
         answer(&still_open(id, model)?, Answer { typed: text.clone(), text }, filled.draft, model);
         Ok(())
     });
-    form.to_agent(Some(ask.task), model).open(format!("answer {asked} to {id}"), model)
+    form.for_agent(Some(ask.task), model).open(format!("answer {asked} to {id}"), model)
 }
 
 /// An option that promises more words opens a box for them.
@@ -72,7 +72,7 @@ impl Choice {
             self.send(&still_open(id, model)?, filled.fields.filled(0), filled.draft, model);
             Ok(())
         });
-        form.to_agent(model.open_ask(id).map(|ask| ask.task), model).open(draft, model)
+        form.for_agent(model.open_ask(id).map(|ask| ask.task), model).open(draft, model)
     }
 
     fn send(&self, ask: &AskView, words: Option<String>, draft: Option<DraftId>, model: &mut Model) {

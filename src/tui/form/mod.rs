@@ -123,7 +123,7 @@ impl Form {
     }
 
     /// Its first field is for the agent of this task, or of a new one.
-    pub fn to_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
+    pub fn for_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
         model.query(Query::Vocabulary(task));
         let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
         Form { assist: Some(Assist::default()), agent, ..self }

@@ -57,7 +57,7 @@ pub fn new_task(model: &mut Model) -> Flow {
     ];
     let fields = [task].into_iter().chain(options(&Choices::default())).chain(this_time).collect();
     let form = Form::with_purpose("New task".into(), fields, NewTask::default());
-    form.to_agent(None, model).open("new task".into(), model)
+    form.for_agent(None, model).open("new task".into(), model)
 }
 
 /// The fields that start as they were left. The levels at either end are for one task only.

@@ -89,7 +89,7 @@ fn message_box(task: &TaskView, model: &mut Model) -> Flow {
         model.call(Call::Say { command, typed, said: format!("Sent to {id}."), draft: filled.draft });
         Ok(())
     });
-    form.to_agent(Some(id), model).open(format!("message to {id}"), model)
+    form.for_agent(Some(id), model).open(format!("message to {id}"), model)
 }
 
 fn level_box(task: &TaskView) -> Flow {

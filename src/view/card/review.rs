@@ -40,7 +40,7 @@ impl Viewer<'_> {
         let mut fields = report.map(Fields::of).unwrap_or_default();
         let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
         // With no change to look at, the agent's words are all that there is.
-        let is_empty = evidence.span.is_some() && evidence.changes.is_empty();
+        let is_empty = evidence.shows_no_change();
         if is_empty {
             view.lead.extend(prose.take().into_iter().chain(fields.take("summary")));
             prospects.commit_message = None;

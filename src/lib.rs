@@ -50,6 +50,8 @@ mod submit;
 
 mod replay;
 
+mod fleet;
+
 mod tui;
 
 mod mcp;

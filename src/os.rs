@@ -96,6 +96,12 @@ mod imp {
         super::pid(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?)
     }
 
+    /// Its command line, with the program first.
+    pub fn arguments(of: Pid) -> Vec<String> {
+        let line = fs::read(format!("/proc/{of}/cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_terminator('\0').map(String::from).collect()
+    }
+
     pub fn children(of: Pid) -> Vec<Pid> {
         if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
             return all().filter(|pid| parent(*pid) == Some(of)).collect();
@@ -118,9 +124,7 @@ mod imp {
     pub fn processes(program: &str) -> Option<Vec<Process>> {
         let read = |pid: Pid| {
             fs::read_to_string(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_end() == program)?;
-            let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-            let args = line.split(|byte| *byte == 0).map(|arg| String::from_utf8_lossy(arg).into()).collect();
-            Some(Process { pid, dir: fs::read_link(format!("/proc/{pid}/cwd")).ok()?, args })
+            Some(Process { pid, dir: fs::read_link(format!("/proc/{pid}/cwd")).ok()?, args: arguments(pid) })
         };
         Some(all().filter_map(read).collect())
     }
@@ -172,6 +176,10 @@ mod imp {
             .lines()
             .filter_map(|pid| super::pid(pid.parse().ok()?))
             .collect()
+    }
+
+    pub fn arguments(_: Pid) -> Vec<String> {
+        Vec::new()
     }
 
     pub fn marked(_: &str) -> Vec<Pid> {

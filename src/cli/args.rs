@@ -7,8 +7,10 @@ use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::ids::AskOrTask;
 use crate::config::{self, Options};
-use crate::domain::{AskId, CommentId, Permissions, TaskId, Usd, units};
+use crate::domain::{CommentId, Permissions, TaskId, Usd, units};
+use crate::fleet::Qualified;
 
 /// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
 #[derive(Parser)]
@@ -22,6 +24,12 @@ pub struct Cli {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Every project on every machine: with no command, or ls, inbox, wait, usage, stop --all or resume --all
+    #[arg(short, long, global = true)]
+    pub global: bool,
+    /// Act as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub dir: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -90,13 +98,23 @@ pub enum Command {
     /// List the open asks, most urgent first
     #[command(after_help = "Example:\n  bgsup inbox")]
     Inbox,
+    /// List the projects on every machine, with their counts
+    #[command(after_help = "Example:\n  bgsup projects --forget old-shop")]
+    Projects {
+        /// Stop everything in this project, even if its folder is gone
+        #[arg(long, value_name = "NAME")]
+        stop: Option<String>,
+        /// Take this project, whose folder is gone, off the list
+        #[arg(long, value_name = "NAME", conflicts_with = "stop")]
+        forget: Option<String>,
+    },
     /// Show one task or ask in full
     #[command(after_help = "Example:\n  bgsup show a12")]
-    Show { id: String },
+    Show { id: Qualified<String> },
     /// Print a task's output
     #[command(after_help = "Example:\n  bgsup logs t7 -f")]
     Logs {
-        task: TaskId,
+        task: Qualified<TaskId>,
         /// Keep printing until the task ends or needs you
         #[arg(short, long)]
         follow: bool,
@@ -110,7 +128,7 @@ pub enum Command {
     /// Answer an ask in words, or pick one of its options
     #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
     Answer {
-        ask: AskId,
+        ask: Qualified<AskOrTask>,
         /// One for each question, or one for all; `-` reads standard input
         #[arg(required_unless_present = "pick", conflicts_with = "pick", allow_negative_numbers = true)]
         text: Vec<String>,
@@ -134,7 +152,7 @@ pub enum Command {
     /// Say no to an ask
     #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
     Reject {
-        ask: AskId,
+        ask: Qualified<AskOrTask>,
         /// Why; the agent is told. A review with comments or failed evidence needs none
         #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
         message: Option<String>,
@@ -144,12 +162,12 @@ pub enum Command {
     Comment(Comment),
     /// Message an agent, or start a follow-up to a done task
     #[command(after_help = "Example:\n  bgsup send t7 'Leave the v1 routes alone'")]
-    Send { task: TaskId, text: String },
+    Send { task: Qualified<TaskId>, text: String },
     /// Send an agent a private note, by task id or agent name
     #[command(after_help = "Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
     Note {
         #[arg(value_name = "TASK")]
-        to: String,
+        to: Qualified<String>,
         text: String,
         /// Give a waiting task a turn to act on it
         #[arg(long)]
@@ -173,20 +191,20 @@ pub enum Command {
     /// Change a task's permission level, also while it runs
     #[command(after_help = "Example:\n  bgsup permit t7 full")]
     Permit {
-        task: TaskId,
+        task: Qualified<TaskId>,
         /// read-only, ask, edits or full
         #[arg(value_parser = config::name::<Permissions>)]
         level: Permissions,
     },
     /// End a task and its children for good
     #[command(after_help = "Example:\n  bgsup cancel t7")]
-    Cancel { task: TaskId },
+    Cancel { task: Qualified<TaskId> },
     /// Wait for tasks. Exit 0: all done; 1: one failed; 3: one needs you; 124: timeout
     #[command(after_help = "Example:\n  bgsup wait t7 t8 --timeout 30m")]
     Wait {
         /// [default: all that are unfinished]
         #[arg(value_name = "TASK")]
-        tasks: Vec<TaskId>,
+        tasks: Vec<Qualified<TaskId>>,
         /// Give up after this long
         #[arg(long, value_name = "D", value_parser = units::duration)]
         timeout: Option<i64>,
@@ -194,7 +212,7 @@ pub enum Command {
     /// Print a task's changes
     #[command(after_help = "Example:\n  bgsup diff t7 | less")]
     Diff {
-        task: TaskId,
+        task: Qualified<TaskId>,
         /// Only what is new since you last sent it back
         #[arg(long)]
         since_review: bool,
@@ -207,17 +225,17 @@ pub enum Command {
     },
     /// Merge the kept branch of an accepted task
     #[command(after_help = "Example:\n  bgsup merge t7")]
-    Merge { task: TaskId },
+    Merge { task: Qualified<TaskId> },
     /// Catch work in review up with its target, and run its checks again
     #[command(after_help = "Example:\n  bgsup recheck t7")]
-    Recheck { task: TaskId },
+    Recheck { task: Qualified<TaskId> },
     /// Revert a task's merge as a new commit, and open its review again
     #[command(after_help = "Example:\n  bgsup undo t7")]
-    Undo { task: TaskId },
+    Undo { task: Qualified<TaskId> },
     /// Put a task's files back as an earlier turn left them
     #[command(after_help = "Example:\n  bgsup rewind t7 --turn 2")]
     Rewind {
-        task: TaskId,
+        task: Qualified<TaskId>,
         /// The last turn whose work stays
         #[arg(long, value_name = "N")]
         turn: u32,
@@ -227,14 +245,14 @@ pub enum Command {
     Clean,
     /// Print a task's context header
     #[command(after_help = "Example:\n  bgsup context t7 --json")]
-    Context { task: TaskId },
+    Context { task: Qualified<TaskId> },
     /// Show tokens, cost and time by agent, task and day
     #[command(after_help = "Example:\n  bgsup usage")]
     Usage,
     /// Print the papertrail
     #[command(after_help = "Example:\n  bgsup trail t7 --markdown > t7.md")]
     Trail {
-        task: Option<TaskId>,
+        task: Option<Qualified<TaskId>>,
         /// Print Markdown
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
@@ -292,6 +310,9 @@ pub enum Command {
     /// Look at the project's daemon, or stop it
     #[command(subcommand, after_help = "Example:\n  bgsup daemon status")]
     Daemon(Daemon),
+    /// Serves this machine's projects to a bgsup on another.
+    #[command(hide = true)]
+    Bridge,
     /// Looks for the deliverables named on standard input, on a remote agent's machine.
     #[command(hide = true)]
     Probe,
@@ -309,12 +330,14 @@ pub enum Daemon {
     Stop,
     #[command(hide = true)]
     Serve { project: String },
+    #[command(hide = true)]
+    Detach { command: Vec<OsString> },
 }
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
-    pub task: Option<TaskId>,
+    pub task: Option<Qualified<TaskId>>,
     /// Every task, and the queue
     #[arg(long)]
     pub all: bool,
@@ -322,7 +345,7 @@ pub struct Which {
 
 #[derive(Args)]
 pub struct Approve {
-    pub ask: AskId,
+    pub ask: Qualified<AskOrTask>,
     /// Something to tell the agent with it
     #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
@@ -369,7 +392,7 @@ pub struct Approve {
 
 #[derive(Args)]
 pub struct Comment {
-    pub task: TaskId,
+    pub task: Qualified<TaskId>,
     /// A file, as the diff names it, and lines of the agent's version
     #[arg(value_name = "PATH[:LINE[-LINE]]", requires = "text")]
     pub place: Option<String>,
@@ -387,6 +410,12 @@ pub fn wrong_usage(command: &str, message: &str) -> ! {
     let mut cli = Cli::command();
     cli.build();
     cli.find_subcommand_mut(command).expect("it is a command").error(ErrorKind::MissingRequiredArgument, message).exit()
+}
+
+pub fn not_global() -> ! {
+    let message = "-g goes with no command, or with ls, inbox, wait, usage, stop --all or resume --all; \
+                   one task elsewhere is named as in shop/t7";
+    Cli::command().error(ErrorKind::ArgumentConflict, message).exit()
 }
 
 fn moment(text: &str) -> Result<Timestamp, String> {

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::args::{self, Approve};
+use super::ids::{self, AskOrTask, At};
 use super::print::{Printer, remark};
 use crate::config::Options;
-use crate::domain::{Approval, AskId, Command, Decision, Job, Rule, TaskId, TaskState};
+use crate::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
+use crate::fleet::{Qualified, Site};
 use crate::git::Git;
-use crate::project::{self, Project};
-use crate::submit::{self, Desk};
-use crate::view::{AskView, TaskDetail, TaskView, json};
-use crate::wire::{Client, Listing, Request, Role};
+use crate::view::{TaskView, json};
+use crate::wire::{Client, Listing};
 use crate::{limits, text};
 
 /// The text itself, or for `-` standard input.
@@ -36,18 +36,18 @@ fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
     arguments.into_iter().filter(|argument| *argument != "-").cloned().collect::<Vec<_>>().join("\n")
 }
 
-fn apply_typed(out: &mut Printer, command: Command, typed: &str) -> Result<()> {
-    apply(out, submit::with_extras(&Project::current()?, command, typed)?)
+fn apply_typed(out: &mut Printer, site: &Site, command: Command, typed: &str) -> Result<()> {
+    apply(out, site, site.with_extras(command, typed)?)
 }
 
-pub fn send(out: &mut Printer, task: TaskId, words: String) -> Result<()> {
+pub fn send(out: &mut Printer, At { site, id: task }: At<TaskId>, words: String) -> Result<()> {
     let typed = typed([&words]);
-    apply_typed(out, Command::Send(task, text(words)?), &typed)
+    apply_typed(out, &site, Command::Send(task, text(words)?), &typed)
 }
 
 pub fn answer(
     out: &mut Printer,
-    ask: AskId,
+    At { site, id: ask }: At<AskId>,
     texts: Vec<String>,
     picks: Vec<usize>,
     words: Option<String>,
@@ -63,28 +63,30 @@ pub fn answer(
         Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
         _ => Vec::new(),
     };
-    apply_typed(out, Command::Decide(ask, decision), &typed)?;
+    apply_typed(out, &site, Command::Decide(ask, decision), &typed)?;
     echo.iter()
         .zip(1..)
         .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
     Ok(())
 }
 
-pub fn reject(out: &mut Printer, ask: AskId, reason: Option<String>) -> Result<()> {
+pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>) -> Result<()> {
+    let found = ids::find_ask(ask);
     let has_reason = || {
-        let view: AskView = Client::connect(&Project::current()?, &Role::Reader)?.call(&Request::Ask(ask))?;
-        anyhow::Ok(view.closure.is_none() && view.offer.has_reason)
+        let view = found.as_ref().ok().and_then(|At { site, id }| site.reader().ok()?.ask(*id).ok());
+        view.is_some_and(|view| view.closure.is_none() && view.offer.has_reason)
     };
     let typed = typed(&reason);
     let reason = match reason {
         Some(reason) => text(reason)?,
-        None if has_reason().unwrap_or(false) => String::new(),
+        None if has_reason() => String::new(),
         None => args::wrong_usage(
             "reject",
             "--message <REASON> is required, unless the ask is an open review with comments or failed evidence",
         ),
     };
-    apply_typed(out, Command::Decide(ask, Decision::Reject(reason)), &typed)
+    let At { site, id: ask } = found?;
+    apply_typed(out, &site, Command::Decide(ask, Decision::Reject(reason)), &typed)
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
@@ -105,7 +107,8 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         max_usd,
         max_time,
     } = approve;
-    check_installed(agent.as_deref())?;
+    let At { site, id: ask } = ids::find_ask(ask)?;
+    check_installed(&site, agent.as_deref())?;
     let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
     let typed = typed(&message);
     let approval = Approval {
@@ -122,85 +125,90 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         prompt: None,
         caps,
     };
-    let command = submit::with_extras(&Project::current()?, Command::Decide(ask, Decision::Approve(approval)), &typed)?;
+    let command = site.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
     if always {
-        return save_rules(out, command);
+        return save_rules(out, &site, command);
     }
     if !no_wait {
-        return apply(out, command);
+        return apply(out, &site, command);
     }
-    let mut client = operator()?;
+    let mut client = site.client_for(&command)?;
     let done = client.execute(command)?;
-    let tasks = client.until(Some(done.task.into_iter().collect()), |_| true).unwrap_or_default();
-    report(out, tasks.into_iter().next(), &done.queued)
+    let task = done.task.and_then(|task| client.task_view(task).ok());
+    report(out, task, &done.queued)
 }
 
 /// Says which rules that has saved, since bgsup may have chosen their words.
-fn save_rules(out: &mut Printer, command: Command) -> Result<()> {
-    let mut client = operator()?;
-    let before: Vec<Rule> = client.call(&Request::Rules)?;
-    apply(out, command)?;
-    for rule in client.call::<Vec<Rule>>(&Request::Rules)?.iter().filter(|rule| !before.contains(rule)) {
+fn save_rules(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
+    let mut client = site.reader()?;
+    let before = client.rules()?;
+    apply(out, site, command)?;
+    for rule in client.rules()?.iter().filter(|rule| !before.contains(rule)) {
         remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
         rule.warning().into_iter().for_each(|warning| remark(format_args!("Warning: {warning}")));
     }
     Ok(())
 }
 
-pub fn resume(out: &mut Printer, task: Option<TaskId>, agent: Option<String>, fresh: bool) -> Result<()> {
-    check_installed(agent.as_deref())?;
-    let Some(task) = task else { return apply(out, Command::ResumeAll) };
+pub fn resume(
+    out: &mut Printer,
+    At { site, id }: At<Option<TaskId>>,
+    agent: Option<String>,
+    fresh: bool,
+) -> Result<()> {
+    check_installed(&site, agent.as_deref())?;
+    let Some(task) = id else { return apply(out, &site, Command::ResumeAll) };
     if agent.is_some() || fresh {
-        let mut client = operator()?;
-        if client.until(Some(vec![task]), |_| true)?[0].state == TaskState::Running {
+        let mut client = site.watcher()?;
+        if client.task_view(task)?.state == TaskState::Running {
             settle(&mut client, Command::Stop(task))?;
         }
     }
-    apply(out, Command::Resume { task, agent, fresh })
+    apply(out, &site, Command::Resume { task, agent, fresh })
 }
 
-/// A broken config must not stand in the way, so it leaves the judging to the daemon.
-fn check_installed(agent: Option<&str>) -> Result<()> {
-    let Some(agent) = agent else { return Ok(()) };
-    Desk::open(&Project::current()?).map_or(Ok(()), |desk| desk.agent(agent).map(drop))
+fn check_installed(site: &Site, agent: Option<&str>) -> Result<()> {
+    agent.map_or(Ok(()), |agent| site.host()?.check_agent(site.project(), agent.into()))
 }
 
-pub fn merge(out: &mut Printer, task: TaskId) -> Result<()> {
-    let (git, mut client) = (Git::at(&project::current_dir()?), operator()?);
-    let target = client.until(Some(vec![task]), |_| true)?.remove(0).target;
-    let into = match target {
+pub fn merge(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let git = Git::at(&site.dir);
+    let into = match site.reader()?.task_view(task)?.target {
+        _ if site.is_remote() => None,
         Some(target) if git.tip(&target)?.is_some() => None,
         _ => git.head_branch().unwrap_or_default(),
     };
-    settle(&mut client, Command::Merge { task, into })?;
-    let view = client.until(Some(vec![task]), |_| true)?.remove(0);
+    let command = Command::Merge { task, into };
+    let mut client = site.client_for(&command)?;
+    settle(&mut client, command)?;
+    let view = client.task_view(task)?;
     ensure!(view.commit.is_some(), "nothing was merged. {}", view.standing());
     report(out, Some(view), &[])
 }
 
 /// Returns when there is a new review, or whatever else the checks have led to.
-pub fn recheck(out: &mut Printer, task: TaskId) -> Result<()> {
-    let mut client = operator()?;
-    client.execute(Command::Recheck(task))?;
+pub fn recheck(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = site.watcher()?;
+    site.execute(Command::Recheck(task))?;
     report(out, Some(until_at_rest(&mut client, task)?), &[])
 }
 
 /// Returns when the revert has landed and the review is open again, or the revert needs the human.
-pub fn undo(out: &mut Printer, task: TaskId) -> Result<()> {
-    let mut client = operator()?;
-    let done = client.execute(Command::Undo(task))?;
+pub fn undo(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = site.watcher()?;
+    let done = site.execute(Command::Undo(task))?;
     let revert = until_at_rest(&mut client, done.task.context("nothing was queued")?)?;
     ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
     remark(revert.standing());
     report(out, Some(until_at_rest(&mut client, task)?), &[])
 }
 
-pub fn rewind(out: &mut Printer, task: TaskId, turn: u32) -> Result<()> {
-    let mut client = operator()?;
-    client.execute(Command::Rewind { task, turn })?;
+pub fn rewind(out: &mut Printer, At { site, id: task }: At<TaskId>, turn: u32) -> Result<()> {
+    let mut client = site.watcher()?;
+    site.execute(Command::Rewind { task, turn })?;
     let view = until_at_rest(&mut client, task)?;
     ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
-    client.call::<TaskDetail>(&Request::Task(task))?.remarks.last().into_iter().for_each(remark);
+    client.task(task)?.remarks.last().into_iter().for_each(remark);
     report(out, Some(view), &[])
 }
 
@@ -234,9 +242,9 @@ impl Progress {
     }
 }
 
-pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()> {
-    let command = Command::Note { to: to.into(), text: text(words)?, wake };
-    let (task, _) = settle(&mut operator()?, command)?;
+pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
+    let command = Command::Note { to: to.as_str().into(), text: text(words)?, wake };
+    let (task, _) = settle(&mut site.client_for(&command)?, command)?;
     match task {
         _ if out.json => return report(out, task, &[]),
         Some(task) if task.state.is_finished() => {
@@ -247,13 +255,13 @@ pub fn note(out: &mut Printer, to: &str, words: String, wake: bool) -> Result<()
     Ok(())
 }
 
-pub fn apply(out: &mut Printer, command: Command) -> Result<()> {
-    let (task, queued) = settle(&mut operator()?, command)?;
+pub fn apply(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
+    let (task, queued) = settle(&mut site.client_for(&command)?, command)?;
     report(out, task, &queued)
 }
 
-fn operator() -> Result<Client> {
-    Client::connect(&Project::current()?, &Role::Operator)
+pub fn apply_to<Id>(out: &mut Printer, At { site, id }: At<Id>, command: impl FnOnce(Id) -> Command) -> Result<()> {
+    apply(out, &site, command(id))
 }
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.

@@ -11,10 +11,9 @@ use super::print::Printer;
 use crate::config;
 use crate::domain::Agent;
 use crate::harness::{self, Hazard, KnownCli, Version, install_hint};
-use crate::project::Project;
+use crate::project::{self, Project};
 use crate::submit::Desk;
-use crate::view::TaskView;
-use crate::wire::{Client, Listing, Request, Role};
+use crate::wire::{Client, Role};
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -33,8 +32,9 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     let prompts = config::prompt_overrides(&project).and_then(|overrides| config::prompts(&project, overrides));
     let desk = Desk::with(
         &project,
+        project::current_dir()?,
         settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_else(|_| harness::built_in()),
-    )?;
+    );
     let mut checks: Vec<Check> = desk
         .settings
         .agents
@@ -45,8 +45,7 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
         checks.push(("agents".into(), Health::Fault, "none can be started: install one of the above".into()));
     }
     checks.push(runtime.block_on(check_git()));
-    let state = Client::connect(&project, &Role::Reader)
-        .and_then(|mut client| client.call::<Listing<TaskView>>(&Request::Tasks(Some(Vec::new()))));
+    let state = Client::connect(&project, &Role::Reader).and_then(|mut client| client.tasks(Some(Vec::new())));
     let state = state.and_then(|listing| {
         if listing.is_frozen {
             Err(anyhow::anyhow!(listing.notices.join(" ")))
@@ -78,7 +77,7 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
 }
 
 async fn check_agent(project: &Project, desk: &Desk, name: &str, agent: &Agent) -> Check {
-    let cli = KnownCli::of(&agent.command).filter(|_| !agent.is_remote());
+    let cli = KnownCli::of(&agent.command).filter(|_| !agent.has_launcher());
     let (health, detail) = match cli {
         // Nobody needs all of the built-in agents.
         Some(cli) if !desk.is_installed(agent) && cli.name == name => (Health::Warning, install_hint(&agent.command)),

@@ -9,9 +9,10 @@ use serde_json::json;
 use super::args::Cli;
 use super::print::Printer;
 use crate::config::{self, Source};
+use crate::fleet::Site;
 use crate::git::Git;
 use crate::project::{self, Project};
-use crate::wire::{Client, Request, Role};
+use crate::wire::{Role, Socket};
 use crate::{mcp, workspace};
 
 pub fn init(out: &mut Printer) -> Result<()> {
@@ -33,12 +34,9 @@ pub fn init(out: &mut Printer) -> Result<()> {
     Ok(())
 }
 
-pub fn trust(out: &mut Printer) -> Result<()> {
-    let project = Project::current()?;
-    if Client::existing(&project)?.is_some() {
-        Client::connect(&project, &Role::Reader)?.call::<()>(&Request::Vouch)?;
-    }
-    config::trust(&project, Source::read(&project.config_file())?)?;
+pub fn trust(out: &mut Printer, site: &Site) -> Result<()> {
+    let project = site.project();
+    site.trust(Source::read(&project.config_file())?)?;
     out.line(format!("{} is trusted as it is now.", project.config_file().display()))
 }
 
@@ -75,7 +73,7 @@ pub fn man(out: &mut Printer) -> Result<()> {
 
 pub fn daemon_status(out: &mut Printer) -> Result<()> {
     let project = Project::current()?;
-    match Client::existing(&project)?.map(|client| client.hello) {
+    match Socket::existing(&project)?.map(|client| client.hello) {
         hello if out.json => {
             out.value(&json!({"running": hello.is_some(), "pid": hello.map(|hello| hello.pid), "state": project.state}))
         }

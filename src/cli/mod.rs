@@ -3,25 +3,29 @@
 mod args;
 mod change;
 mod doctor;
+mod everywhere;
 mod housekeeping;
+mod ids;
 mod look;
 mod print;
 mod queue;
 mod read;
 mod review;
+mod show;
 mod wait;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use args::{Cli, Command, Daemon};
-
+use anyhow::{Context, Result};
+use args::{Cli, Command, Daemon, Which};
+use ids::{At, find, find_ask, find_optional};
 use print::Printer;
 
+use crate::fleet::{self, Fleet};
 use crate::project::Project;
 use crate::view::Extent;
-use crate::wire::{Client, Role};
+use crate::wire::Socket;
 use crate::{daemon, demo, domain, folder, git, keeper, os, text, tui};
 
 pub fn main() -> ExitCode {
@@ -42,71 +46,98 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(Cli { json, command }: Cli) -> Result<ExitCode> {
+fn run(Cli { json, global, dir, command }: Cli) -> Result<ExitCode> {
+    if let Some(dir) = dir {
+        std::env::set_current_dir(&dir).with_context(|| format!("cannot work in {}", dir.display()))?;
+    }
     let out = &mut Printer::new(json);
-    let reader = || Client::connect(&Project::current()?, &Role::Reader);
-    let Some(command) = command else {
-        out.line(tui::run(&Project::current()?, None)?)?;
-        return out.finish();
-    };
     match command {
-        Command::Demo => demo::run().and_then(|()| {
-            out.line("The demo is over, and its files are gone. Run `bgsup` in a repository of your own.")
-        })?,
-        Command::Run { prompt, file, options } => queue::run(out, prompt, file, *options)?,
-        Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run)?,
-        Command::Ls { since, active } => look::tasks(out, &mut reader()?, since, active)?,
-        Command::Inbox => look::inbox(out, &mut reader()?)?,
-        Command::Show { id } => look::show(out, &mut reader()?, &id)?,
-        Command::Diff { task, since_review, turn, stat } => {
-            let extent = turn.map_or(if since_review { Extent::SinceReview } else { Extent::Whole }, Extent::Turn);
-            if stat {
-                review::stat(out, &mut reader()?, task, extent)?
-            } else {
-                review::diff(out, &mut reader()?, task, extent)?
-            }
-        }
-        Command::Comment(comment) => review::comment(out, &mut reader()?, comment)?,
-        Command::Context { task } => look::context(out, &mut reader()?, task)?,
-        Command::Usage => look::usage(out, &mut reader()?)?,
-        Command::Trail { task, markdown, since } => look::trail(out, &mut reader()?, task, markdown, since)?,
-        Command::Rules { revoke: None } => look::rules(out, &mut reader()?)?,
-        Command::Rules { revoke: Some(number) } => change::apply(out, domain::Command::Revoke(number))?,
-        Command::Logs { task, transcript: true, .. } => read::transcript(out, task)?,
-        Command::Logs { task, follow, raw, .. } => read::logs(out, task, follow, raw)?,
-        Command::Parse { file } => read::parse(out, file)?,
-        Command::Replay { source } => read::replay(out, &source)?,
-        Command::Answer { ask, text, pick, message } => change::answer(out, ask, text, pick, message)?,
-        Command::Approve(approve) => change::approve(out, approve)?,
-        Command::Reject { ask, message } => change::reject(out, ask, message)?,
-        Command::Send { task, text } => change::send(out, task, text)?,
-        Command::Permit { task, level } => change::apply(out, domain::Command::Permit(task, level))?,
-        Command::Note { to, text, wake } => change::note(out, &to, text, wake)?,
-        Command::Stop(which) => change::apply(out, which.task.map_or(domain::Command::StopAll, domain::Command::Stop))?,
-        Command::Resume { which, agent, fresh } => change::resume(out, which.task, agent, fresh)?,
-        Command::Cancel { task } => change::apply(out, domain::Command::Cancel(task))?,
-        Command::Merge { task } => change::merge(out, task)?,
-        Command::Recheck { task } => change::recheck(out, task)?,
-        Command::Undo { task } => change::undo(out, task)?,
-        Command::Rewind { task, turn } => change::rewind(out, task, turn)?,
-        Command::Wait { tasks, timeout } => return wait::wait(out, tasks, timeout),
-        Command::Clean => {
-            out.lines(&reader()?.call::<Vec<String>>(&crate::wire::Request::Clean)?, "There is nothing to remove.")?
-        }
-        Command::Sync { dir } => {
-            out.lines(&folder::sync(&Project::current()?, &dir)?, "No outbox has anything new.")?
-        }
-        Command::Mcp { agent, turn } => housekeeping::mcp(agent, &turn)?,
-        Command::Init => housekeeping::init(out)?,
-        Command::Trust => housekeeping::trust(out)?,
-        Command::Doctor => return doctor::doctor(out),
-        Command::Completions { shell } => housekeeping::completions(out, shell)?,
-        Command::Man => housekeeping::man(out)?,
-        Command::Daemon(Daemon::Status) => housekeeping::daemon_status(out)?,
-        Command::Daemon(Daemon::Stop) => Client::existing(&Project::current()?)?.map_or(Ok(()), Client::stop)?,
-        Command::Daemon(Daemon::Serve { project }) => daemon::serve(serde_json::from_str(&project)?)?,
-        Command::Probe => housekeeping::probe(out)?,
-        Command::DemoAgent { name } => demo::agent::main(&name)?,
+        None => out.line(tui::run(Fleet::current()?, global, None)?)?,
+        Some(Command::Wait { tasks, timeout }) => return wait::wait(out, tasks, global, timeout),
+        Some(Command::Doctor) if !global => return doctor::doctor(out),
+        Some(command) if global => run_everywhere(out, command)?,
+        Some(command) => run_here(out, command)?,
     }
     out.finish()
+}
+
+fn run_everywhere(out: &mut Printer, command: Command) -> Result<()> {
+    let fleet = Fleet::current()?;
+    match command {
+        Command::Ls { since, active } => everywhere::tasks(out, &fleet, look::Filter { since, only_active: active }),
+        Command::Inbox => everywhere::inbox(out, &fleet),
+        Command::Usage => everywhere::usage(out, &fleet),
+        Command::Stop(Which { all: true, .. }) => everywhere::report(out, &fleet.stop_all(), "Stopped"),
+        Command::Resume { which: Which { all: true, .. }, .. } => {
+            everywhere::report(out, &fleet.resume_all(), "Released")
+        }
+        Command::Projects { .. } => run_here(out, command),
+        _ => args::not_global(),
+    }
+}
+
+fn run_here(out: &mut Printer, command: Command) -> Result<()> {
+    let own = || Ok::<_, anyhow::Error>(Fleet::current()?.own);
+    match command {
+        Command::Demo => {
+            demo::run()?;
+            out.line("The demo is over, and its files are gone. Run `bgsup` in a repository of your own.")
+        }
+        Command::Run { prompt, file, options } => queue::run(out, prompt, file, *options),
+        Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run),
+        Command::Ls { since, active } => look::tasks(out, &own()?, look::Filter { since, only_active: active }),
+        Command::Inbox => look::inbox(out, &Fleet::current()?),
+        Command::Projects { stop: Some(name), .. } => {
+            change::apply(out, &Fleet::current()?.site(Some(&name))?, domain::Command::StopAll)
+        }
+        Command::Projects { forget: Some(name), .. } => everywhere::forget(&Fleet::current()?.site(Some(&name))?),
+        Command::Projects { .. } => everywhere::projects(out, &Fleet::current()?),
+        Command::Show { id } => show::show(out, find(id)?),
+        Command::Diff { task, since_review, turn, stat } => {
+            let extent = turn.map_or(if since_review { Extent::SinceReview } else { Extent::Whole }, Extent::Turn);
+            let At { site, id } = find(task)?;
+            let print = if stat { review::stat } else { review::diff };
+            print(out, &mut site.reader()?, id, extent)
+        }
+        Command::Comment(comment) => review::comment(out, comment),
+        Command::Context { task } => look::context(out, find(task)?),
+        Command::Usage => look::usage(out, &own()?),
+        Command::Trail { task, markdown, since } => look::trail(out, find_optional(task)?, markdown, since),
+        Command::Rules { revoke: None } => look::rules(out, &own()?),
+        Command::Rules { revoke: Some(number) } => change::apply(out, &own()?, domain::Command::Revoke(number)),
+        Command::Logs { task, transcript: true, .. } => read::transcript(out, &find(task)?),
+        Command::Logs { task, follow, raw, .. } => read::logs(out, find(task)?, follow, raw),
+        Command::Parse { file } => read::parse(out, file),
+        Command::Replay { source } => read::replay(out, &source),
+        Command::Answer { ask, text, pick, message } => change::answer(out, find_ask(ask)?, text, pick, message),
+        Command::Approve(approve) => change::approve(out, approve),
+        Command::Reject { ask, message } => change::reject(out, ask, message),
+        Command::Send { task, text } => change::send(out, find(task)?, text),
+        Command::Permit { task, level } => change::apply_to(out, find(task)?, |id| domain::Command::Permit(id, level)),
+        Command::Note { to, text, wake } => change::note(out, find(to)?, text, wake),
+        Command::Stop(Which { task, .. }) => {
+            change::apply_to(out, find_optional(task)?, |id| id.map_or(domain::Command::StopAll, domain::Command::Stop))
+        }
+        Command::Resume { which, agent, fresh } => change::resume(out, find_optional(which.task)?, agent, fresh),
+        Command::Cancel { task } => change::apply_to(out, find(task)?, domain::Command::Cancel),
+        Command::Merge { task } => change::merge(out, find(task)?),
+        Command::Recheck { task } => change::recheck(out, find(task)?),
+        Command::Undo { task } => change::undo(out, find(task)?),
+        Command::Rewind { task, turn } => change::rewind(out, find(task)?, turn),
+        Command::Clean => out.lines(&own()?.reader()?.clean()?, "There is nothing to remove."),
+        Command::Sync { dir } => out.lines(&folder::sync(&Project::current()?, &dir)?, "No outbox has anything new."),
+        Command::Mcp { agent, turn } => housekeeping::mcp(agent, &turn),
+        Command::Init => housekeeping::init(out),
+        Command::Trust => housekeeping::trust(out, &own()?),
+        Command::Completions { shell } => housekeeping::completions(out, shell),
+        Command::Man => housekeeping::man(out),
+        Command::Daemon(Daemon::Status) => housekeeping::daemon_status(out),
+        Command::Daemon(Daemon::Stop) => Socket::existing(&Project::current()?)?.map_or(Ok(()), Socket::stop),
+        Command::Daemon(Daemon::Serve { project }) => daemon::serve(serde_json::from_str(&project)?),
+        Command::Daemon(Daemon::Detach { command }) => fleet::detach(&command),
+        Command::Bridge => fleet::bridge(),
+        Command::Probe => housekeeping::probe(out),
+        Command::DemoAgent { name } => demo::agent::main(&name),
+        Command::Wait { .. } | Command::Doctor => unreachable!("these have exit codes of their own"),
+    }
 }

@@ -10,15 +10,15 @@ use super::change;
 use super::print::{Printer, remark};
 use crate::config::{self, Options, PlanFile};
 use crate::domain::{Command, Mode, NewPlan};
-use crate::project::Project;
+use crate::project::{self, Project};
 use crate::submit::{self, Author, Desk};
 use crate::text;
 use crate::view::TaskView;
-use crate::wire::{Client, Listing, Request, Role};
+use crate::wire::{Client, Listing, Role};
 
 pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, options: Options) -> Result<()> {
     let project = Project::current()?;
-    let desk = Desk::open(&project)?;
+    let desk = Desk::open(&project, &project::current_dir()?)?;
     let is_piped = prompt.as_deref() == Some("-") || file.as_deref().is_some_and(is_stream);
     let (prompt, options) = match file {
         Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
@@ -37,9 +37,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     let id = client.execute(Command::Queue(spec.into()))?.queued[0];
     if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
     desk.caveats(&place).into_iter().chain(hint).for_each(remark);
-    if let Ok(Listing::<TaskView> { items, notices, .. }) =
-        client.call(&Request::Tasks(place.worktree.then(|| vec![id])))
-    {
+    if let Ok(Listing::<TaskView> { items, notices, .. }) = client.tasks(place.worktree.then(|| vec![id])) {
         let sharing: Vec<_> = items
             .iter()
             .filter(|other| other.id != id && other.is_in_place && other.dir == place.dir && !other.state.is_finished())
@@ -65,7 +63,7 @@ fn is_stream(file: &Path) -> bool {
 
 pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_run: bool) -> Result<()> {
     let project = Project::current()?;
-    let (desk, file) = (Desk::open(&project)?, PlanFile::read(path, variables)?);
+    let (desk, file) = (Desk::open(&project, &project::current_dir()?)?, PlanFile::read(path, variables)?);
     let mut plan = desk.plan(&file)?;
     if dry_run {
         return draw(out, &file, &plan);

@@ -1,36 +1,37 @@
 //! The commands that read text and recordings: `logs`, `parse` and `replay`.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
+use super::ids::{self, At};
 use super::print::{self, Printer};
 use crate::domain::{TaskId, TaskState};
 use crate::harness::ToolResult;
-use crate::project::Project;
 use crate::replay::{self, Decoder, Pieces};
 use crate::signal::{Malformed, Reading, Scanner};
 use crate::store::transcript::{Reader, Tag};
 use crate::view::{Entry, Lines, TaskView};
-use crate::wire::{Client, Cursor, Listing, Request, Role};
+use crate::wire::Listing;
 use crate::{limits, tui};
 
-pub fn logs(out: &mut Printer, task: TaskId, follow: bool, raw: bool) -> Result<()> {
-    let project = Project::current()?;
-    let mut client = Client::connect(&project, &Role::Reader)?;
+pub fn logs(out: &mut Printer, At { site, id: task }: At<TaskId>, follow: bool, raw: bool) -> Result<()> {
+    let mut client = site.reader()?;
     let (mut reader, mut decoder, mut lines) = (None, Decoder::default(), Lines::default());
-    let prompt = Entry::Prompt(client.call(&Request::Prompt(task))?);
+    let prompt = Entry::Prompt(client.prompt(task)?);
     if !raw {
         print_entry(out, &prompt)?;
     }
     loop {
         // Asked first, so that all the output of a task that is seen to rest is then in the file.
-        let Listing::<TaskView> { items, cursor, .. } = client.call(&Request::Tasks(Some(vec![task])))?;
+        let Listing::<TaskView> { items, cursor, .. } = client.tasks(Some(vec![task]))?;
         if reader.is_none() {
-            reader = Reader::open(&project.transcript(task))
+            reader = site
+                .transcript(task)
+                .and_then(Reader::over)
                 .map(Some)
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })?;
         }
@@ -49,7 +50,7 @@ pub fn logs(out: &mut Printer, task: TaskId, follow: bool, raw: bool) -> Result<
             return lines.entries.iter().try_for_each(|entry| print_entry(out, entry));
         }
         out.raw.flush()?;
-        client.call::<Cursor>(&Request::Wait { past: cursor, output: true })?;
+        client.wait(cursor, true)?;
     }
 }
 
@@ -71,25 +72,42 @@ fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
     out.value(&json!({"kind": kind, "text": text}))
 }
 
-fn transcript_of(task: TaskId) -> Result<PathBuf> {
-    let path = Project::current()?.transcript(task);
-    ensure!(path.exists(), "{task} has no transcript in this project: it has not run, or `clean` removed it");
-    Ok(path)
+fn transcript_of(At { site, id }: &At<TaskId>) -> Result<impl Read> {
+    match site.transcript(*id) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("{id} has no transcript in this project: it has not run, or `clean` removed it")
+        }
+        source => Ok(BufReader::with_capacity(1 << 20, source?)),
+    }
 }
 
-pub fn transcript(out: &mut Printer, task: TaskId) -> Result<()> {
+pub fn transcript(out: &mut Printer, task: &At<TaskId>) -> Result<()> {
+    let (name, id) = (task.site.name_of(task.id), task.id);
     ensure!(
         out.width.is_none(),
-        "a transcript holds raw bytes; redirect it: bgsup logs {task} --transcript > {task}.transcript"
+        "a transcript holds raw bytes; redirect it: bgsup logs {name} --transcript > {id}.transcript"
     );
-    Ok(io::copy(&mut File::open(transcript_of(task)?)?, &mut out.raw).map(drop)?)
+    io::copy(&mut transcript_of(task)?, &mut out.raw)?;
+    Ok(())
 }
 
 pub fn replay(out: &mut Printer, source: &Path) -> Result<()> {
-    let task =
-        source.to_str().filter(|name| name.starts_with('t') && !source.is_file()).and_then(|name| name.parse().ok());
-    let path = task.map_or_else(|| Ok(source.into()), transcript_of)?;
-    if out.json { out.value(&replay::summary(&path)?) } else { tui::replay(&path) }
+    let play =
+        |out: &mut Printer, path: &Path| if out.json { out.value(&replay::summary(path)?) } else { tui::replay(path) };
+    let may_be_task =
+        !source.is_file() && source.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"t"));
+    let task = match source.to_string_lossy().parse() {
+        Ok(task) if may_be_task => ids::find(task)?,
+        _ => return play(out, source),
+    };
+
+    let mut transcript = transcript_of(&task)?;
+    if !task.site.is_remote() {
+        return play(out, &task.site.project().transcript(task.id));
+    }
+    let mut copy = tempfile::NamedTempFile::with_prefix(format!("{}-", task.id))?;
+    io::copy(&mut transcript, &mut copy)?;
+    play(out, copy.path())
 }
 
 /// Signals are printed as they are found, so memory does not grow with the text.

@@ -8,18 +8,19 @@ use serde_json::{Value, json};
 
 use super::args::Comment;
 use super::change;
+use super::ids::{self, At};
 use super::print::{Printer, remark};
 use crate::domain::{self, Command, LineRange, Location, TaskId};
 use crate::text;
-use crate::view::{self, Changes, DiffLine, Extent, FileChange, ReviewView, Sign, json};
-use crate::wire::{Client, Patch, Request};
+use crate::view::{self, Changes, DiffLine, Extent, FileChange, Sign, json};
+use crate::wire::Client;
 
 pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent) -> Result<()> {
     if !out.json && out.width.is_none() {
         // Piped, it stays a patch that git can apply.
-        return Ok(out.raw.write_all(&client.call::<Patch>(&Request::Patch(task, extent))?.bytes()?)?);
+        return Ok(out.raw.write_all(&client.patch(task, extent)?.decode()?)?);
     }
-    match client.call::<String>(&Request::Diff(task, extent))? {
+    match client.diff(task, extent)? {
         diff if out.json => out.value(&json!({"task": task, "diff": diff})),
         diff if diff.is_empty() => Ok(()),
         diff => out.line(text::reveal(&diff.replace("\r\n", "\n"))),
@@ -27,7 +28,7 @@ pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
 }
 
 pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent) -> Result<()> {
-    let changes: Changes = client.call(&Request::Changes(task, extent))?;
+    let changes: Changes = client.changes(task, extent)?;
     if out.json {
         return out
             .value(&json!({"task": task, "files": changes.files.iter().map(json::file_change).collect::<Value>()}));
@@ -41,11 +42,9 @@ pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
     out.line(changes.size())
 }
 
-pub fn comment(
-    out: &mut Printer,
-    client: &mut Client,
-    Comment { task, place, text, edit, delete }: Comment,
-) -> Result<()> {
+pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete }: Comment) -> Result<()> {
+    let At { site, id: task } = ids::find(task)?;
+    let client = &mut site.reader()?;
     let command = match (place.zip(text), &edit[..], delete) {
         (Some((place, text)), ..) => {
             Command::Comment { task, text: change::text(text)?, place: find_place(client, task, &place)? }
@@ -66,7 +65,7 @@ pub fn comment(
 }
 
 fn unsent(client: &mut Client, task: TaskId) -> Result<Vec<domain::Comment>> {
-    Ok(client.until(Some(vec![task]), |_| true)?.remove(0).comments)
+    Ok(client.task_view(task)?.comments)
 }
 
 /// The unsent comments. A person is also told what became of those that went back last time.
@@ -82,7 +81,7 @@ fn list(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
         remark(format!("{task} has no unsent comments."));
     }
     // A task that has not started has no change to ask about.
-    let review = client.call::<ReviewView>(&Request::Review(task)).unwrap_or_default();
+    let review = client.review(task).unwrap_or_default();
     for earlier in review.earlier {
         let domain::Comment { place, text, .. } = &earlier.comment;
         remark(format!(
@@ -97,7 +96,7 @@ fn list(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
 
 /// From `PATH[:LINE[-LINE]]`. The file need not be among those that changed.
 fn find_place(client: &mut Client, task: TaskId, typed: &str) -> Result<Location> {
-    let changes: Changes = client.call(&Request::Changes(task, Extent::Whole))?;
+    let changes: Changes = client.changes(task, Extent::Whole)?;
     let typed = typed.trim_start_matches("./");
     let (path, lines) = match typed.rsplit_once(':') {
         Some((path, lines)) if changes.file(typed).is_none() => (path, Some(line_range(lines)?)),
@@ -108,7 +107,7 @@ fn find_place(client: &mut Client, task: TaskId, typed: &str) -> Result<Location
     ensure!(is_inside, "name {path} as the diff does, from the top of the checkout");
 
     let change = changes.file(path);
-    let content: Option<String> = client.call(&Request::File(task, format!("{}:{path}", changes.to)))?;
+    let content: Option<String> = client.file(task, format!("{}:{path}", changes.to))?;
     if change.is_none() && content.is_none() {
         let renamed = changes.files.iter().find(|file| file.renamed_from.as_deref() == Some(path));
         let names = changes.files.iter().map(|file| file.path.as_str());

@@ -9,7 +9,7 @@ mod values;
 mod variables;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -22,7 +22,7 @@ pub use values::name;
 
 use crate::domain::{Configuration, Settings, Showing};
 use crate::git::Checkout;
-use crate::project::Project;
+use crate::project::{Home, Project};
 use crate::prompt::{EMBEDDED, Prompts};
 
 /// The commented file that `init` writes.
@@ -74,8 +74,23 @@ pub fn load_own(project: &Project) -> Result<Settings> {
 }
 
 fn with(project: &Project, local: Option<Source>) -> Result<Settings> {
-    let user = Source::optional(&project.config_dir.join("config.yaml"))?;
+    if let Some(local) = &local
+        && !settings::machines(local)?.is_empty()
+    {
+        let cause = format!("`machines` belongs in your own file, {}", user_file(&project.config_dir).display());
+        return Err(local.error(local.line_of(1, "machines"), cause));
+    }
+    let user = Source::optional(&user_file(&project.config_dir))?;
     settings::merge(&user.into_iter().chain(local).collect::<Vec<_>>())
+}
+
+fn user_file(config_dir: &Path) -> PathBuf {
+    config_dir.join("config.yaml")
+}
+
+/// The user's other machines, each with the command that reaches it.
+pub fn machines(home: &Home) -> Result<Vec<(String, Vec<String>)>> {
+    Source::optional(&user_file(&home.config_dir))?.map_or(Ok(Vec::new()), |user| settings::machines(&user))
 }
 
 /// The project's file, if it is waiting to be trusted.

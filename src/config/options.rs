@@ -11,7 +11,7 @@ use super::variables::Variables;
 use crate::domain::{Caps, Measure, Mode, Permissions, Playbook, Section, TaskId, Usd, units};
 use crate::signal::Priority;
 
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     /// The agent: claude, codex, gemini, one from the config, or `any` outside agent
     #[arg(short, long, value_name = "NAME")]

@@ -33,6 +33,7 @@ struct File {
     delegation: Option<Delegation>,
     rewards: Option<Rewards>,
     agents: Option<Pairs<Profile>>,
+    machines: Option<Pairs<Items>>,
 }
 
 #[derive(Deserialize)]
@@ -137,6 +138,26 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
     Ok(settings)
 }
 
+/// The other machines that a file names, each with the command that reaches it.
+pub fn machines(source: &Source) -> Result<Vec<(String, Vec<String>)>> {
+    let check = |(name, words): (String, Items)| {
+        let line = source.line_of(source.line_of(1, "machines"), &format!("{name}:"));
+        let words = command(words, Some(source));
+        if !is_plain_name(&name) {
+            return Err(source.error(line, format!("machine `{name}`: a name has letters, digits, `-`, `_` and `.`")));
+        }
+        if words.is_empty() {
+            return Err(source.error(line, format!("machine `{name}` needs a command, such as [ssh, {name}]")));
+        }
+        Ok((name, words))
+    };
+    source.yaml::<File>()?.machines.unwrap_or_default().0.into_iter().map(check).collect()
+}
+
+fn is_plain_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
 /// The proper name of a fallback that could take an agent's work over.
 fn check_fallback(settings: &Settings, agent: &Agent, fallback: &str) -> Result<AgentName, String> {
     let (name, other) = settings.agent(fallback)?;
@@ -227,9 +248,7 @@ impl File {
 impl Profile {
     /// Fails with the key to point at, and the cause.
     fn apply(self, name: &str, base: Option<Agent>, source: &Source) -> Result<Agent, (&'static str, String)> {
-        let fit =
-            name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        if !fit || name.eq_ignore_ascii_case(ANY_AGENT) || name.parse::<TaskId>().is_ok() {
+        if !is_plain_name(name) || name.eq_ignore_ascii_case(ANY_AGENT) || name.parse::<TaskId>().is_ok() {
             return Err(("", "a name has letters, digits, `-`, `_` and `.`, and is not `any` or a task id".into()));
         }
         let mut agent = match (base, self.harness.map(|harness| harness.0)) {
@@ -241,13 +260,13 @@ impl Profile {
             }
         };
         set(&mut agent.launcher, self.launcher.map(|launcher| command(launcher, Some(source))));
-        let here = Some(source).filter(|_| !agent.is_remote());
+        set(&mut agent.dir, self.dir.map(|dir| Some(dir.into())));
+        let here = if agent.is_remote() { None } else { Some(source) };
         set(&mut agent.command, self.command.map(|words| command(words, here)));
         set(&mut agent.model, self.model.map(Some));
         set(&mut agent.fallback, self.fallback.map(|name| Some(name.into())));
         set(&mut agent.auth_method, self.auth_method.map(Some));
         set(&mut agent.role, self.role.map(Some));
-        set(&mut agent.dir, self.dir.map(|dir| Some(dir.into())));
         set(&mut agent.permissions, self.permissions.map(|level| level.0));
         set(&mut agent.owns, self.owns.map(Items::into_vec));
         set(&mut agent.max_children, self.max_children.map(|count| Some(count.0 as usize)));
@@ -275,7 +294,9 @@ impl Profile {
             _ if agent.command.is_empty() && !agent.is_outside() => {
                 Err(("", format!("the {} harness needs a `command`", agent.harness.name)))
             }
-            _ if agent.is_remote() != agent.dir.is_some() => Err(("", "`launcher` and `dir` go together".into())),
+            _ if agent.is_remote() && !agent.has_launcher() => {
+                Err(("", "`dir` needs a `launcher` that reaches it".into()))
+            }
             _ => Ok(agent),
         }
     }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{limits, text};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     pub path: PathBuf,
     pub text: String,

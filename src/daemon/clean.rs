@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::blocking::blocking;
 use super::engine::{Engine, Handle};
 use crate::domain::{Actor, Command, Task, TaskId};
 
@@ -37,7 +38,7 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
     lines.extend(said);
     if let Some(first) = old.first().copied() {
         let context = engine.with(move |engine| engine.context(first)).await;
-        super::server::blocking(move || context.forget(&old)).await?;
+        blocking(move || context.forget(&old)).await?;
     }
     Ok(lines)
 }

@@ -1,6 +1,6 @@
 //! The daemon's side of a keeper.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::pin::pin;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,33 +8,36 @@ use std::task::Context;
 use std::time::Duration;
 use std::{future, io};
 
+use memchr::memmem;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
-use crate::domain::TaskId;
-use crate::keeper::{self, Brief, Control};
+use crate::keeper::{self, Brief, Control, Launcher};
 use crate::os::{self, Environment};
 
 /// How much of a command's last output is kept as evidence.
 const TAIL: usize = 16 << 10;
 
-/// The living keepers, each with the task whose agent its tree speaks for.
+/// The living keepers.
 #[derive(Clone, Default)]
-pub struct Keepers(Arc<Mutex<HashMap<Pid, Option<TaskId>>>>);
+pub struct Keepers(Arc<Mutex<HashSet<Pid>>>);
 
 impl Keepers {
-    fn all(&self) -> MutexGuard<'_, HashMap<Pid, Option<TaskId>>> {
+    fn all(&self) -> MutexGuard<'_, HashSet<Pid>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The task from whose keeper a process descends.
-    pub fn task_of(&self, pid: Pid) -> Option<TaskId> {
-        let keepers = self.all();
-        std::iter::successors(Some(pid), |pid| os::parent(*pid))
-            .take_while(|_| !keepers.is_empty())
-            .find_map(|pid| *keepers.get(&pid)?)
+    /// Returns when the keeper has exited, and whatever it left is gone.
+    async fn outlive(self, mut keeper: Child) {
+        let pid = keeper.id().and_then(os::pid);
+        let status = keeper.wait().await;
+        self.all().retain(|other| Some(*other) != pid);
+        if !status.is_ok_and(|status| status.success()) {
+            self.sweep().await;
+        }
     }
 
     /// Ends what a killed keeper left, which has fallen to the daemon. Its own helpers stay in its session.
@@ -42,7 +45,7 @@ impl Keepers {
         let own = process::getsid(None);
         loop {
             let is_stray = |pid: &Pid| {
-                !self.all().contains_key(pid) && process::getsid(Some(*pid)).is_ok_and(|session| Ok(session) != own)
+                !self.all().contains(pid) && process::getsid(Some(*pid)).is_ok_and(|session| Ok(session) != own)
             };
             let strays: Vec<_> = os::children(process::getpid()).into_iter().filter(is_stray).collect();
             if strays.is_empty() {
@@ -58,35 +61,38 @@ impl Keepers {
 }
 
 pub struct Kept {
-    child: Child,
-    pid: Option<Pid>,
-    keepers: Keepers,
+    /// Until the keeper and its tree are gone.
+    life: Option<JoinHandle<()>>,
     controls: mpsc::UnboundedSender<String>,
     pub stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     errors: Vec<u8>,
-    exited: bool,
+    has_begun: bool,
 }
 
 pub enum Heard {
     Out(Vec<u8>),
     Err(Vec<u8>),
+    /// A launcher has started the command.
+    Begun,
     /// The tree is gone and its output is read.
     Over,
 }
 
+pub struct Ending {
+    /// `None` if the keeper did not live to tell it.
+    pub status: Option<i32>,
+    pub output: String,
+    pub was_stopped: bool,
+}
+
 impl Kept {
-    pub fn spawn(
-        keepers: &Keepers,
-        task: Option<TaskId>,
-        brief: &Brief,
-        environment: &Environment,
-    ) -> io::Result<Kept> {
+    /// With a turn's `token`, whatever runs under the keeper is known as that turn's agent.
+    pub fn spawn(keepers: &Keepers, token: Option<&str>, brief: &Brief, environment: &Environment) -> io::Result<Kept> {
         let mut command = Command::new(os::itself());
-        command.arg0("bgsup").arg(keeper::SUBCOMMAND).env_clear().envs(environment.iter().cloned());
+        command.arg0("bgsup").arg(keeper::SUBCOMMAND).args(token).env_clear().envs(environment.iter().cloned());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let pid = child.id().and_then(os::pid);
-        keepers.all().extend(pid.map(|pid| (pid, task)));
+        keepers.all().extend(child.id().and_then(os::pid));
         let (controls, mut lines) = mpsc::unbounded_channel::<String>();
         let mut stdin = child.stdin.take().expect("piped");
         tokio::spawn(async move {
@@ -96,7 +102,20 @@ impl Kept {
         });
         let _ = controls.send(serde_json::to_string(brief)? + "\n");
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        Ok(Kept { child, pid, keepers: keepers.clone(), controls, stdout, stderr, errors: Vec::new(), exited: false })
+        let life = Some(tokio::spawn(keepers.clone().outlive(child)));
+        Ok(Kept { life, controls, stdout, stderr, errors: Vec::new(), has_begun: brief.launcher == Launcher::None })
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// Waits while the command is in its launcher's queue. What the launcher prints meanwhile is not its output.
+    pub async fn until_begun(&mut self) {
+        while !self.has_begun && self.stderr.is_some() {
+            let bytes = read(&mut self.stderr, TAIL).await;
+            self.take_errors(&bytes);
+        }
     }
 
     pub fn send(&self, control: &Control) {
@@ -105,51 +124,54 @@ impl Kept {
 
     /// The next thing that happens, with at `most` this many bytes of output. Safe to cancel.
     pub async fn next(&mut self, most: usize) -> Heard {
-        while !self.exited || self.stdout.is_some() || self.stderr.is_some() {
+        while self.life.is_some() || self.stdout.is_some() || self.stderr.is_some() {
             tokio::select! {
                 bytes = read(&mut self.stdout, most) => if !bytes.is_empty() { return Heard::Out(bytes) },
-                bytes = read(&mut self.stderr, TAIL) => if !bytes.is_empty() {
-                    keep_tail(&mut self.errors, &bytes);
-                    return Heard::Err(bytes);
-                },
-                status = self.child.wait(), if !self.exited => {
-                    self.exited = true;
-                    self.keepers.all().retain(|pid, _| Some(*pid) != self.pid);
-                    if !status.is_ok_and(|status| status.success()) {
-                        let keepers = self.keepers.clone();
-                        tokio::spawn(async move { keepers.sweep().await });
-                    }
-                }
+                bytes = read(&mut self.stderr, TAIL) => if !bytes.is_empty() { return self.take_errors(&bytes) },
+                _ = async { self.life.as_mut()?.await.ok() }, if self.life.is_some() => self.life = None,
                 // Something beyond reach, such as a service that was handed the pipe, may hold it open.
-                () = tokio::time::sleep(Duration::from_secs(1)), if self.exited => break,
+                () = tokio::time::sleep(Duration::from_secs(1)), if self.life.is_none() => break,
             }
         }
-        if !self.child.wait().await.is_ok_and(|status| status.success()) {
-            self.keepers.sweep().await;
-        }
         Heard::Over
+    }
+
+    fn take_errors(&mut self, bytes: &[u8]) -> Heard {
+        self.errors.extend_from_slice(bytes);
+        if !self.has_begun
+            && let Some(at) = memmem::find(&self.errors, keeper::BEGUN.as_bytes())
+        {
+            self.errors.drain(..at + keeper::BEGUN.len());
+            self.has_begun = true;
+            return Heard::Begun;
+        }
+        if let Some(before) = self.errors.strip_suffix(keeper::STAYS.as_bytes()) {
+            self.errors.truncate(before.len());
+            self.life = None;
+        }
+        self.errors.drain(..self.errors.len().saturating_sub(TAIL));
+        Heard::Err(bytes.into())
     }
 
     /// The command's exit status if the keeper lived to tell it, and the end of its standard error.
     pub fn ending(&self) -> (Option<i32>, String) {
         let errors = String::from_utf8_lossy(&self.errors);
-        match errors.rsplit_once(keeper::EXIT) {
-            Some((before, after)) => (after.lines().next().and_then(|status| status.parse().ok()), before.into()),
-            None => (None, errors.into()),
-        }
+        let Some((before, after)) = errors.rsplit_once(keeper::EXIT) else { return (None, errors.into()) };
+        let (status, launchers_words) = after.split_once('\n').unwrap_or((after, ""));
+        (status.parse().ok(), format!("{before}{launchers_words}"))
     }
 
-    /// Runs a command that takes all its input at once to its end, or until `stop` says why not.
-    pub async fn finish<T>(
+    /// Runs a command that takes all its input at once to its end, or until `stop`. Keeps the last `most` bytes.
+    pub async fn finish(
         mut self,
         input: String,
         most: usize,
         mut watch: impl FnMut(&[u8]),
-        stop: impl Future<Output = T>,
-    ) -> Result<(Option<i32>, String), (T, String)> {
+        stop: impl Future<Output = ()>,
+    ) -> Ending {
         self.send(&Control::Input(input));
         self.send(&Control::EndInput);
-        let (mut stop, mut stopped) = (pin!(stop), None);
+        let (mut stop, mut was_stopped) = (pin!(stop), false);
         let mut output = Vec::new();
         loop {
             tokio::select! {
@@ -158,11 +180,11 @@ impl Kept {
                         watch(&bytes);
                         output.extend(bytes);
                     }
-                    Heard::Err(_) => {}
+                    Heard::Err(_) | Heard::Begun => {}
                     Heard::Over => break,
                 },
-                why = &mut stop, if stopped.is_none() => {
-                    stopped = Some(why);
+                () = &mut stop, if !was_stopped => {
+                    was_stopped = true;
                     self.send(&Control::Stop(0));
                 }
             }
@@ -172,8 +194,7 @@ impl Kept {
             tokio::task::yield_now().await;
         }
         let (status, errors) = self.ending();
-        let output = String::from_utf8_lossy(&output).into_owned() + &errors;
-        stopped.map_or(Ok((status, output.clone())), |why| Err((why, output)))
+        Ending { status, output: String::from_utf8_lossy(&output).into_owned() + &errors, was_stopped }
     }
 }
 
@@ -188,9 +209,4 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, most: usize) -> Vec<u8>
     let bytes = future::poll_fn(attempt).await;
     pipe.take_if(|_| bytes.is_empty());
     bytes
-}
-
-fn keep_tail(tail: &mut Vec<u8>, bytes: &[u8]) {
-    tail.extend_from_slice(bytes);
-    tail.drain(..tail.len().saturating_sub(TAIL));
 }

@@ -3,20 +3,15 @@
 //! The `engine` commits each command and then makes the `jobs` match the state. The `server` and the jobs reach it
 //! through one bounded queue. Output never passes through it: a turn writes its own transcript and sends only facts.
 
+mod blocking;
 mod clean;
-mod enclosures;
 mod engine;
 mod jobs;
 mod kept;
-mod launch;
 mod notify;
 mod outlook;
 mod pull_requests;
 mod server;
-mod sleep;
-mod surroundings;
-mod transcribe;
-mod visit;
 mod watch;
 
 use std::fs::{self, File, Permissions};
@@ -84,7 +79,8 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
-    Ok(Some((lock, engine::Engine::new(project.clone(), journal, state), listener)))
+    let starters = engine::Starters { job: jobs::start, notice: notify::start };
+    Ok(Some((lock, engine::Engine::new(project.clone(), journal, state, starters), listener)))
 }
 
 /// After a crash: waits for the keepers and guards to end their processes, and ends what those that died too have left.

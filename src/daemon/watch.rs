@@ -5,22 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::Notify;
 
-use super::engine::{Engine, Handle};
+use super::blocking::blocking;
+use super::engine::{Engine, Handle, News};
 use super::{log, outlook};
 
 /// A rebase moves refs many times in a row.
 const SETTLING: Duration = Duration::from_millis(50);
-
-#[derive(Default)]
-pub struct News {
-    /// A branch has moved, a review has opened, or the repository is somewhere else.
-    pub branches: Notify,
-    /// Work has set out to land, come back or ended.
-    pub pull_requests: Notify,
-    stash: Notify,
-}
 
 /// Runs for as long as the daemon does.
 pub async fn follow_refs(engine: Handle) {
@@ -50,7 +41,7 @@ async fn follow_stash(engine: Handle) {
             tasks.into_iter().map(|task| engine.context(task)).collect::<Vec<_>>()
         };
         for context in engine.with(at_work).await {
-            if let Err(error) = super::server::blocking(move || context.hold_stashes()).await {
+            if let Err(error) = blocking(move || context.hold_stashes()).await {
                 log(format_args!("cannot hold the stash: {error}"));
             }
         }

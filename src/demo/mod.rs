@@ -10,10 +10,11 @@ use serde_json::json;
 
 use crate::config::Options;
 use crate::domain::Command;
+use crate::fleet::Fleet;
 use crate::git::Git;
-use crate::project::Project;
+use crate::project::{Home, Project};
 use crate::submit::{Author, Desk};
-use crate::wire::{Client, Role};
+use crate::wire::{Client, Role, Socket};
 use crate::{os, tui};
 
 pub fn run() -> Result<()> {
@@ -42,16 +43,20 @@ pub fn run() -> Result<()> {
         json!({"default_agent": script::TASKS[2].0, "checks": ["sh test.sh"], "agents": agents}).to_string(),
     )?;
     std::env::set_current_dir(&dir)?;
-    let project = Project::of(&dir, Some(home))?;
-    let (desk, mut client) = (Desk::open(&project)?, Client::connect(&project, &Role::Operator)?);
+    let project = Project::of(&dir, &Home::at(home))?;
+    let (desk, mut client) = (Desk::open(&project, &dir)?, Client::connect(&project, &Role::Operator)?);
     let shown = script::TASKS.iter().try_for_each(|(agent, prompt)| {
         let spec =
             desk.task((*prompt).into(), Author::Human, Options { agent: Some((*agent).into()), ..Options::default() })?;
         client.execute(Command::Queue(spec.into())).map(drop)
     });
     let shown = shown.and_then(|()| {
-        tui::run(&project, Some("A demo: these agents are scripts, not models. Answer what comes to the inbox."))
+        tui::run(
+            Fleet::around(project.clone())?,
+            false,
+            Some("A demo: these agents are scripts, not models. Answer what comes to the inbox."),
+        )
     });
-    Client::existing(&project)?.map(Client::stop).transpose()?;
+    Socket::existing(&project)?.map(Socket::stop).transpose()?;
     shown.map(drop)
 }

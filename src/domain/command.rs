@@ -130,6 +130,8 @@ pub enum Observation {
     Tick,
     /// The machine has just woken from a sleep of this length.
     Slept(SignedDuration),
+    /// A turn waits for its launcher to start it, or no longer does.
+    Launching(TaskId, bool),
     Disconnected(Holder),
     TurnStarts {
         task: TaskId,
@@ -211,6 +213,25 @@ impl From<String> for Rejection {
 }
 
 impl Command {
+    /// Whether it sets turns or checks going, which then need an environment.
+    pub fn starts_work(&self) -> bool {
+        use Command::*;
+        matches!(
+            self.plain(),
+            Queue(_)
+                | QueuePlan(_)
+                | Decide(..)
+                | Send(..)
+                | Resume { .. }
+                | ResumeAll
+                | Merge { .. }
+                | Recheck(_)
+                | Undo(_)
+                | Rewind { .. }
+                | Note { wake: true, .. }
+        )
+    }
+
     /// Without its extras.
     pub fn plain(&self) -> &Command {
         if let Command::With(command, _) = self { command } else { self }

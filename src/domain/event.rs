@@ -91,6 +91,11 @@ pub enum Event {
         task: TaskId,
         agent: AgentName,
     },
+    /// The turn waits for its launcher to start it, or no longer does.
+    Launching {
+        task: TaskId,
+        is_waiting: bool,
+    },
     Permitted {
         task: TaskId,
         permissions: Permissions,
@@ -396,6 +401,7 @@ impl Event {
             | Assigned { task, .. }
             | FellBack { task, .. }
             | Permitted { task, .. }
+            | Launching { task, .. }
             | Revised { task, .. }
             | Waived { task, .. }
             | Progressed { task, .. }

@@ -153,6 +153,11 @@ impl State {
         task.makes_a_commit() && self.settings_of(task).commit.hooks.unwrap_or(is_for_pull_request)
     }
 
+    /// Whether anything can happen, or needs the human, without a new task.
+    pub fn is_awake(&self) -> bool {
+        self.active().chain(self.watched().map(|task| self.task(task.id))).next().is_some()
+    }
+
     /// The tasks whose pull requests are open.
     pub fn watched(&self) -> impl Iterator<Item = &Task> {
         self.watched.iter().map(|id| &**self.task(*id))

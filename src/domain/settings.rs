@@ -292,18 +292,23 @@ impl Agent {
         self.harness == other.harness && self.command == other.command && self.launcher == other.launcher
     }
 
+    /// Whether it works in a directory that cannot be seen from here.
     pub fn is_remote(&self) -> bool {
+        self.dir.is_some()
+    }
+
+    pub fn has_launcher(&self) -> bool {
         !self.launcher.is_empty()
     }
 
     /// What has to be installed on this machine: its launcher, or else its command.
     pub fn local_command(&self) -> &[String] {
-        if self.is_remote() { &self.launcher } else { &self.command }
+        if self.has_launcher() { &self.launcher } else { &self.command }
     }
 
     /// Whether the two can see each other's work.
     pub fn works_beside(&self, other: &Agent) -> bool {
-        self.launcher == other.launcher && self.dir == other.dir
+        self.dir == other.dir && (!self.is_remote() || self.launcher == other.launcher)
     }
 
     pub fn role(&self) -> &str {

@@ -127,7 +127,9 @@ pub struct Turn {
     pub usage: Usage,
     /// The same, by the day that it was booked on.
     pub booked: BTreeMap<Date, Usage>,
-    /// Time up to here is in the ledger. `None` while the turn waits on the human.
+    /// Its launcher has not started it yet.
+    pub is_launching: bool,
+    /// Time up to here is in the ledger. `None` while the turn waits on the human or its launcher.
     pub metered: Option<Timestamp>,
 }
 

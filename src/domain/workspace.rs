@@ -117,16 +117,8 @@ impl Workspace {
         }
     }
 
-    /// Empty for a directory on this machine.
-    pub fn launcher(&self) -> &[String] {
-        match &self.isolation {
-            Isolation::Remote(launcher) => launcher,
-            Isolation::Worktree(_) | Isolation::Shared { .. } => &[],
-        }
-    }
-
     pub fn is_local(&self) -> bool {
-        self.launcher().is_empty()
+        !matches!(self.isolation, Isolation::Remote(_))
     }
 
     /// The commit or tree that changes are measured against, as git takes either.

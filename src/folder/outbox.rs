@@ -12,7 +12,7 @@ use crate::config::Source;
 use crate::domain::{Command, Holder, Recipient, TaskId, TaskState};
 use crate::project::Project;
 use crate::signal;
-use crate::wire::{Client, Request, Role, Visit};
+use crate::wire::{Client, Role, Visit};
 
 pub struct Desk<'a> {
     project: &'a Project,
@@ -105,7 +105,7 @@ impl<'a> Desk<'a> {
     }
 
     fn visit(&mut self, command: Option<Command>) -> Result<Visit> {
-        let visit: Visit = self.client.call(&Request::Visit(command, Some(Holder::Folder)))?;
+        let visit: Visit = self.client.visit(command, Some(Holder::Folder))?;
         visit.messages.iter().try_for_each(|(task, text)| self.deliver(*task, text))?;
         Ok(visit)
     }

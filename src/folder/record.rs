@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Folder;
 use crate::domain::{Settings, TaskId};
 use crate::project::Project;
-use crate::view::{Ledger, TaskDetail, TaskView, TrailEntry, json};
-use crate::wire::{Client, Listing, Request};
+use crate::view::{TaskDetail, TrailEntry, json};
+use crate::wire::Client;
 
 pub fn write(
     client: &mut Client,
@@ -18,7 +18,7 @@ pub fn write(
     settings: &Settings,
     claimable: &[TaskId],
 ) -> Result<()> {
-    let tasks = client.call::<Listing<TaskView>>(&Request::Tasks(None))?.items;
+    let tasks = client.tasks(None)?.items;
     let agents: Vec<_> = settings.agents.keys().collect();
     let manifest = json!({"format": 1, "project": project.name(), "agents": agents, "tasks": tasks.iter().map(json::task).collect::<Value>()});
     folder.write("manifest.json", &format!("{manifest:#}"))?;
@@ -29,7 +29,7 @@ pub fn write(
     ["status", "consensus", "papertrail"].iter().try_for_each(|name| folder.subfolder(name).map(drop))?;
     let mut pages = BTreeMap::new();
     for task in tasks.iter().filter(|task| task.state.is_finished() || claimable.contains(&task.id)) {
-        let detail: TaskDetail = client.call(&Request::Task(task.id))?;
+        let detail: TaskDetail = client.task(task.id)?;
         let (place, body) = if task.state.is_finished() {
             (
                 "completed",
@@ -56,7 +56,7 @@ pub fn write(
         stale.into_iter().try_for_each(|path| std::fs::remove_file(folder.0.join(path)))?;
     }
     // Notes are private, and so are the prompts that carry them.
-    let trail: Vec<TrailEntry> = client.call(&Request::Trail(None))?;
+    let trail: Vec<TrailEntry> = client.trail(None)?;
     for entry in trail.iter().filter(|entry| !matches!(entry.kind.as_str(), "note" | "prompt")) {
         let (day, about) = (
             entry.at.to_zoned_datetime(jiff::tz::TimeZone::system()).date(),
@@ -68,7 +68,6 @@ pub fn write(
         ];
         paths.into_iter().flatten().for_each(|path| *pages.entry(path).or_default() += &entry.markdown());
     }
-    pages
-        .insert("economy/ledger.json".into(), format!("{:#}", json::ledger(&client.call::<Ledger>(&Request::Ledger)?)));
+    pages.insert("economy/ledger.json".into(), format!("{:#}", json::ledger(&client.ledger()?)));
     pages.iter().try_for_each(|(path, content)| folder.write(path, content))
 }

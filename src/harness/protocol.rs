@@ -82,7 +82,7 @@ impl Launch {
 /// The command that opens a conversation in the agent's own interface, if it has one.
 pub fn interactive(agent: &Agent, conversation: &str) -> Option<Vec<String>> {
     let (command, resume) = match Protocol::of(&agent.harness) {
-        _ if agent.is_remote() => return None,
+        _ if agent.has_launcher() => return None,
         Protocol::Claude => (&agent.command[..], "--resume"),
         Protocol::Codex => (&agent.command[..], "resume"),
         Protocol::Acp => (agent.command.get(..1)?, acp::resume_flag(&agent.command)?),

@@ -4,19 +4,22 @@
 //! standard output and error, so the keeper copies nothing. Its last line on standard error is [`EXIT`] and the
 //! command's status; without that line the keeper was killed, or the link to it dropped.
 //!
-//! The three streams are all that it needs, so it works the same behind `ssh` or `kubectl exec`.
+//! The three streams are all that it needs, so it works the same behind `ssh` or `srun`. There it is started by a
+//! keeper that only relays.
 
+mod relay;
 mod tree;
 
 use std::io::{self, BufRead, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, iter, thread};
 
 use anyhow::{Context, Result};
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tree::{Tree, Wake};
@@ -26,7 +29,12 @@ use crate::os;
 
 /// The hidden subcommand. A remote shell sees only `bgsup` and this.
 pub const SUBCOMMAND: &str = "keep";
+/// The first line on standard error of a keeper that a launcher has started.
+pub const BEGUN: &str = "\x1ebgsup-begun\n";
+/// With no status after it, the keeper was told to end by somebody else.
 pub const EXIT: &str = "\x1ebgsup-exit ";
+/// The last line of a relay that stays behind, as the parent of what its launcher shares with others.
+pub const STAYS: &str = "\x1ebgsup-stays\n";
 /// In place of a status: the command could not be started.
 pub const NOT_STARTED: i32 = -1;
 
@@ -37,8 +45,19 @@ pub struct Brief {
     pub dir: PathBuf,
     /// Held until the tree is gone, so that a task's next process waits for that.
     pub lock: Option<PathBuf>,
-    /// With a launcher, this keeper only relays to one that the launcher starts.
-    pub launcher: Vec<String>,
+    pub launcher: Launcher,
+    /// A launcher has started this keeper.
+    pub is_relayed: bool,
+}
+
+/// The command that starts the keeper somewhere else.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Launcher {
+    #[default]
+    None,
+    /// Where our paths are visible. It is started in the task's directory.
+    SharingPaths(Vec<String>),
+    Remote(Vec<String>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,6 +66,14 @@ pub enum Control {
     EndInput,
     /// Close the command's input, give it this many milliseconds, and end the tree.
     Stop(u64),
+}
+
+/// The token of the turn that a process belongs to. A keeper has it as its argument, where no child can clear it.
+pub fn token_above(pid: Pid) -> Option<String> {
+    iter::successors(Some(pid), |pid| os::parent(*pid)).find_map(|pid| match &os::arguments(pid)[..] {
+        [program, command, token] if program == "bgsup" && command == SUBCOMMAND => Some(token.clone()),
+        _ => None,
+    })
 }
 
 pub fn main() -> Result<()> {
@@ -58,33 +85,50 @@ pub fn main() -> Result<()> {
         serde_json::from_str(&line).context("the keeper is for the daemon's use, and both must be the same version")?;
     let (wake, woken) = mpsc::channel();
     let (input, inputs) = mpsc::channel();
-    let relays = !brief.launcher.is_empty();
+    let relays = brief.launcher != Launcher::None;
     if relays {
-        let remote = Brief { lock: None, launcher: Vec::new(), ..brief.clone() };
-        input.send(Some(serde_json::to_string(&remote)? + "\n"))?;
+        let far = Brief { lock: None, launcher: Launcher::None, is_relayed: true, ..brief.clone() };
+        input.send(Some(serde_json::to_string(&far)? + "\n"))?;
     }
     listen(relays, input, wake.clone())?;
+    if brief.is_relayed {
+        say(BEGUN);
+    }
     let lock = brief.lock.as_ref().map(fs::File::create).transpose()?;
     lock.iter().try_for_each(fs::File::lock)?;
     if woken.try_recv().is_ok() {
+        say_exit(None);
         return Ok(());
     }
+
     let mut files = None;
-    let status = match command(&brief, &mut files).and_then(|mut command| Ok(command.spawn()?)) {
-        Ok(mut child) => {
-            let stdin = child.stdin.take().expect("piped");
-            thread::spawn(move || feed(stdin, &inputs));
-            Tree::watch(child, wake, woken).run(relays).filter(|_| !relays)
-        }
+    let command = if relays { relay::command(&brief) } else { command(&brief, &mut files) };
+    match command.and_then(|command| spawn(command, inputs)) {
+        Ok(launcher) if relays => relay::run(launcher, &brief, lock, wake, woken)?,
+        Ok(child) => say_exit(Tree::watch(&child, wake, woken).run(brief.is_relayed)),
         Err(error) => {
-            let _ = writeln!(io::stderr(), "cannot start the command in {}: {error:#}", brief.dir.display());
-            Some(NOT_STARTED)
+            say(&format!("cannot start the command in {}: {error:#}\n", brief.dir.display()));
+            say_exit(Some(NOT_STARTED));
         }
-    };
-    if let Some(status) = status {
-        let _ = writeln!(io::stderr(), "{EXIT}{status}");
     }
     Ok(())
+}
+
+/// The daemon may be gone.
+fn say(words: &str) {
+    let _ = io::stderr().write_all(words.as_bytes());
+}
+
+fn say_exit(status: Option<i32>) {
+    say(&format!("{EXIT}{}\n", status.map(|status| status.to_string()).unwrap_or_default()));
+}
+
+fn spawn(mut command: Command, inputs: Receiver<Option<String>>) -> Result<Child> {
+    // In a group of its own, so that its `kill 0` does not reach the keeper.
+    let mut child = command.stdin(Stdio::piped()).process_group(0).spawn()?;
+    let stdin = child.stdin.take().expect("piped");
+    thread::spawn(move || feed(stdin, &inputs));
+    Ok(child)
 }
 
 /// Turns the daemon's lines, its death and signals into wake-ups.
@@ -104,6 +148,10 @@ fn listen(relays: bool, input: Sender<Option<String>>, wake: Sender<Wake>) -> io
                 let _ = wake.send(Wake::Stop(Duration::from_millis(grace)));
             }
         }
+        // A relay passes the end of its input on, which is how the far keeper learns of it.
+        if relays {
+            let _ = input.send(None);
+        }
         wake.send(Wake::Abandoned)
     });
     Ok(())
@@ -115,12 +163,8 @@ fn feed(mut stdin: ChildStdin, inputs: &Receiver<Option<String>>) -> io::Result<
 }
 
 fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Command> {
-    let mut words: Vec<PathBuf> = brief.launcher.iter().map(PathBuf::from).collect();
-    let relays = !words.is_empty();
-    if relays {
-        words.extend(["bgsup", SUBCOMMAND].map(PathBuf::from));
-    }
-    for arg in brief.invocation.args.iter().filter(|_| !relays) {
+    let mut words: Vec<PathBuf> = Vec::new();
+    for arg in &brief.invocation.args {
         words.push(match arg {
             Arg::Word(word) => word.into(),
             Arg::Itself => os::itself(),
@@ -134,20 +178,16 @@ fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Comma
         });
     }
     let mut command = Command::new(words.first().context("the command is empty")?);
-    // In a group of its own, so that its `kill 0` does not reach the keeper.
-    command.args(&words[1..]).stdin(Stdio::piped()).process_group(0);
-    if !relays {
-        let dir = brief
-            .dir
-            .strip_prefix("~")
-            .map_or_else(|_| brief.dir.clone(), |rest| std::env::home_dir().unwrap_or_default().join(rest));
-        command.env("PWD", Path::new(&dir)).current_dir(dir);
-        for (name, value) in &brief.invocation.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+    let dir = match brief.dir.strip_prefix("~") {
+        Ok(rest) => std::env::home_dir().unwrap_or_default().join(rest),
+        Err(_) => brief.dir.clone(),
+    };
+    command.args(&words[1..]).env("PWD", &dir).current_dir(dir);
+    for (name, value) in &brief.invocation.env {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
     }
     Ok(command)
 }

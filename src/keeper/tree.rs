@@ -11,7 +11,9 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use crate::os;
 
 /// How long a tree has between SIGTERM and SIGKILL.
-const TERM_GRACE: Duration = Duration::from_secs(1);
+pub const TERM_GRACE: Duration = Duration::from_secs(1);
+/// A scheduler signals a job's processes one after another, so the keeper may hear of it this much after the command.
+const SIGNAL_LAG: Duration = Duration::from_millis(250);
 
 pub enum Wake {
     Stop(Duration),
@@ -20,6 +22,11 @@ pub enum Wake {
     Exited(i32),
     /// The keeper has no children. As a subreaper it then has no descendants either.
     Empty,
+    /// To a relay: the far keeper has started, or has ended its tree.
+    FarBegun,
+    FarEnded,
+    /// To a relay: all of the launcher's standard error has been passed on.
+    Drained,
 }
 
 pub struct Tree {
@@ -28,42 +35,52 @@ pub struct Tree {
     status: Option<i32>,
     empty: bool,
     abandoned: bool,
+    was_stopped: bool,
+}
+
+/// Reaps all children from now on, and tells of the leader's end and of the last one's.
+pub fn reap(leader: Pid, wake: Sender<Wake>) {
+    thread::spawn(move || {
+        loop {
+            match process::wait(WaitOptions::empty()) {
+                Ok(Some((pid, status))) if pid == leader => {
+                    let by_signal = || 128 + status.terminating_signal().unwrap_or(0);
+                    let _ = wake.send(Wake::Exited(status.exit_status().unwrap_or_else(by_signal)));
+                }
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(_) => return wake.send(Wake::Empty),
+            }
+        }
+    });
 }
 
 impl Tree {
-    pub fn watch(child: Child, wake: Sender<Wake>, woken: Receiver<Wake>) -> Tree {
-        let leader = Pid::from_child(&child);
-        thread::spawn(move || {
-            loop {
-                match process::wait(WaitOptions::empty()) {
-                    Ok(Some((pid, status))) if pid == leader => {
-                        let _ = wake.send(Wake::Exited(
-                            status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0)),
-                        ));
-                    }
-                    Ok(_) | Err(Errno::INTR) => {}
-                    Err(_) => return wake.send(Wake::Empty),
-                }
-            }
-        });
-        Tree { leader, woken, status: None, empty: false, abandoned: false }
+    pub fn watch(child: &Child, wake: Sender<Wake>, woken: Receiver<Wake>) -> Tree {
+        let leader = Pid::from_child(child);
+        reap(leader, wake);
+        Tree { leader, woken, status: None, empty: false, abandoned: false, was_stopped: false }
     }
 
-    /// Returns when no process is left, with the command's status unless the keeper was abandoned.
-    pub fn run(mut self, relays: bool) -> Option<i32> {
+    /// Returns when no process is left, with the command's status unless the keeper was abandoned first.
+    pub fn run(mut self, is_relayed: bool) -> Option<i32> {
         let first = self.woken.recv().unwrap_or(Wake::Abandoned);
         let grace = if let Wake::Stop(grace) = first { grace } else { Duration::ZERO };
         self.note(first);
-        // The keeper at the far end needs the link for as long as it takes to end its own tree.
-        let relay = if relays { TERM_GRACE + Duration::from_millis(300) } else { Duration::ZERO };
-        self.wait(grace + relay, |tree| tree.status.is_some());
+        self.wait(grace, |tree| tree.status.is_some());
+        let (status, was_abandoned) = (self.status, self.abandoned);
+
         self.signal(Signal::TERM);
         self.wait(TERM_GRACE, |tree| tree.empty);
         while !self.empty {
             self.signal(Signal::KILL);
             self.wait(Duration::from_millis(10), |tree| tree.empty);
         }
-        self.status.filter(|_| !self.abandoned)
+
+        if is_relayed && !self.was_stopped && status == Some(128 + Signal::TERM.as_raw()) {
+            self.wait(SIGNAL_LAG, |tree| tree.abandoned);
+            return if self.abandoned { None } else { status };
+        }
+        if was_abandoned { None } else { self.status }
     }
 
     fn signal(&self, signal: Signal) {
@@ -87,10 +104,11 @@ impl Tree {
 
     fn note(&mut self, wake: Wake) {
         match wake {
-            Wake::Stop(_) => {}
-            Wake::Abandoned => self.abandoned |= self.status.is_none(),
+            Wake::Stop(_) => self.was_stopped = true,
+            Wake::Abandoned => self.abandoned = true,
             Wake::Exited(status) => self.status = Some(status),
             Wake::Empty => self.empty = true,
+            Wake::FarBegun | Wake::FarEnded | Wake::Drained => {}
         }
     }
 }

@@ -17,7 +17,7 @@ use tools::Tool;
 use crate::domain::Command;
 use crate::project::Project;
 use crate::view::{Context, json};
-use crate::wire::{Client, Request, Role, Visit};
+use crate::wire::{Client, Role, Visit};
 
 pub fn serve(project: Project, role: Role) -> Result<()> {
     let client = Client::connect(&project, &role)?;
@@ -48,13 +48,12 @@ struct Link {
 impl Link {
     fn visit(&mut self, command: impl FnOnce(&Client) -> Result<Option<Command>, String>) -> Result<Visit> {
         // A daemon that has restarted is noticed here, and not by losing a command.
-        let alive =
-            self.client.take().and_then(|mut client| client.call::<Value>(&Request::Rules).is_ok().then_some(client));
+        let alive = self.client.take().and_then(|mut client| client.rules().is_ok().then_some(client));
         let client = self.client.insert(alive.map_or_else(|| Client::connect(&self.project, &self.role), Ok)?);
         let (command, mistake) =
             command(client).map_or_else(|mistake| (None, Some(mistake)), |command| (command, None));
         let holder = client.session.filter(|_| matches!(self.role, Role::Outside(_)));
-        let visit: Visit = client.call(&Request::Visit(command, holder))?;
+        let visit: Visit = client.visit(command, holder)?;
         self.last = Some((visit.context.clone(), visit.header.clone()));
         Ok(Visit { refusal: mistake.or(visit.refusal), ..visit })
     }

@@ -76,6 +76,13 @@ impl Location {
         })
     }
 
+    pub fn record_in(&self, folder: &Path) -> Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        serde_json::to_writer(&mut draft, self)?;
+        draft.persist(folder.join(LOCATION_FILE))?;
+        Ok(())
+    }
+
     fn recorded_in(folder: &Path) -> Option<Location> {
         serde_json::from_slice(&fs::read(folder.join(LOCATION_FILE)).ok()?).ok()
     }
@@ -100,13 +107,12 @@ impl Project {
     /// Ties the state folder and the repository to each other.
     pub fn record_location(&self) -> Result<()> {
         let (location, name) = (self.location(), self.state.file_name().unwrap_or_default().to_string_lossy());
-        let Some(git_dir) = &self.git_dir else { return Ok(()) };
         if self.last_location().as_ref() != Some(&location) {
-            let draft = self.scratch().join(LOCATION_FILE);
-            fs::write(&draft, serde_json::to_vec(&location)?)?;
-            fs::rename(draft, self.state.join(LOCATION_FILE))?;
+            location.record_in(&self.state)?;
         }
-        if location.mark().as_deref() != Some(&name) {
+        if let Some(git_dir) = &self.git_dir
+            && location.mark().as_deref() != Some(&name)
+        {
             fs::write(git_dir.join(MARK_FILE), format!("{name}\n")).context("cannot mark the repository")?;
         }
         Ok(())

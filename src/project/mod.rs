@@ -1,6 +1,7 @@
 //! Which project a directory belongs to, and where that project's state lives.
 
 mod commands;
+mod home;
 mod identity;
 mod ports;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+pub use home::Home;
 pub use identity::{Location, is_outside_checkout};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -35,21 +37,12 @@ pub struct Project {
 
 impl Project {
     pub fn current() -> Result<Project> {
-        Project::of(&current_dir()?, std::env::var_os("BGSUP_HOME").filter(|home| !home.is_empty()).map(PathBuf::from))
+        Project::of(&current_dir()?, &Home::current()?)
     }
 
-    /// With a `home`, config and state are under it and not where the platform keeps them.
-    pub fn of(dir: &Path, home: Option<PathBuf>) -> Result<Project> {
+    pub fn of(dir: &Path, home: &Home) -> Result<Project> {
         let location = Location::of(dir)?;
-        let (config_dir, states) = match home {
-            Some(home) => (std::path::absolute(&home)?, std::path::absolute(&home)?),
-            None => {
-                let dirs = directories::ProjectDirs::from("", "", "bgsup")
-                    .context("there is no home directory: set BGSUP_HOME")?;
-                (dirs.config_dir().into(), dirs.state_dir().unwrap_or(dirs.data_local_dir()).into())
-            }
-        };
-        let state = location.state_in(&states.join("projects"));
+        let (state, config_dir) = (location.state_in(&home.projects()), home.config_dir.clone());
         let Location { root, git_dir } = location;
         ensure!(
             root.to_str().and(state.to_str()).is_some(),
@@ -96,6 +89,16 @@ impl Project {
     /// It holds the time at which the human last had the TUI open.
     pub fn last_look(&self) -> PathBuf {
         self.state.join("last-look")
+    }
+
+    /// What a listing needs of the journal.
+    pub fn summary(&self) -> PathBuf {
+        self.state.join("summary.json")
+    }
+
+    /// While it exists and the project's folder does not, the project is not listed.
+    pub fn forgotten(&self) -> PathBuf {
+        self.state.join("forgotten")
     }
 
     pub fn transcript(&self, task: TaskId) -> PathBuf {

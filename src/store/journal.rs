@@ -31,22 +31,25 @@ pub struct Journal {
 impl Journal {
     /// Opens or creates the journal. One that is damaged or newer is refused before anything is written to it.
     pub fn open(path: &Path) -> Result<(Journal, State)> {
-        let mut state = State::new(crate::harness::built_in());
         let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
         let is_new = file
             .and_then(|file| file.metadata())
             .with_context(|| format!("cannot write the journal {}", path.display()))?
             .len()
             == 0;
-        let apply = |record: Record| {
-            state
-                .can_apply(&record.event)
-                .then(|| state.apply(&record))
-                .context("an event names a task or ask that no earlier event made")
-        };
-        let has_schema = !is_new && read(path, false, apply)?;
-        let connection = writer(path, has_schema).map_err(|cause| explain(path, cause))?;
-        Ok((Journal { connection }, state))
+        let folded = if is_new { None } else { fold(path)? };
+        let connection = writer(path, folded.is_some()).map_err(|cause| explain(path, cause))?;
+        Ok((Journal { connection }, folded.unwrap_or_else(empty_state)))
+    }
+
+    /// Only reads, and is safe beside a running daemon.
+    pub fn state(path: &Path) -> Result<State> {
+        Ok(fold(path)?.unwrap_or_else(empty_state))
+    }
+
+    /// How many events it has.
+    pub fn length(path: &Path) -> Result<i64> {
+        Ok(length(path).map_err(|cause| explain(path, cause))?.unwrap_or(0))
     }
 
     /// Every record, prompts included. Safe beside a running daemon.
@@ -79,6 +82,21 @@ impl Journal {
         }
         Ok(transaction.commit()?)
     }
+}
+
+fn empty_state() -> State {
+    State::new(crate::harness::built_in())
+}
+
+/// `None` if the database does not have its table yet.
+fn fold(path: &Path) -> Result<Option<State>> {
+    let mut state = empty_state();
+    let apply = |record: Record| {
+        ensure!(state.can_apply(&record.event), "an event names a task or ask that no earlier event made");
+        state.apply(&record);
+        Ok(())
+    };
+    Ok(read(path, false, apply)?.then_some(state))
 }
 
 /// A format that only a later bgsup knows.

@@ -2,6 +2,8 @@
 
 mod journal;
 mod record;
+mod summary;
 pub mod transcript;
 
 pub use journal::Journal;
+pub use summary::Summary;

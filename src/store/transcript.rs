@@ -96,14 +96,23 @@ impl Writer {
 
 /// Reads whole frames, and can be asked again when the file has grown.
 pub struct Reader {
-    file: BufReader<File>,
+    file: BufReader<Box<dyn Source>>,
     /// The end of the last whole frame.
     offset: u64,
 }
 
+/// A transcript's bytes, wherever they are.
+pub trait Source: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Source for T {}
+
 impl Reader {
     pub fn open(path: &Path) -> io::Result<Reader> {
-        let (mut file, mut first) = (BufReader::new(File::open(path)?), Vec::new());
+        Reader::over(Box::new(File::open(path)?))
+    }
+
+    pub fn over(source: Box<dyn Source>) -> io::Result<Reader> {
+        let (mut file, mut first) = (BufReader::with_capacity(128 << 10, source), Vec::new());
         file.by_ref().take(64).read_until(b'\n', &mut first)?;
         match first {
             _ if first == MAGIC.as_bytes() => Ok(Reader { file, offset: MAGIC.len() as u64 }),
@@ -113,6 +122,14 @@ impl Reader {
     }
 
     pub fn frame(&mut self) -> io::Result<Option<Frame>> {
+        let frame = self.read_frame();
+        if !matches!(frame, Ok(Some(_))) {
+            self.file.seek(SeekFrom::Start(self.offset))?;
+        }
+        frame
+    }
+
+    fn read_frame(&mut self) -> io::Result<Option<Frame>> {
         let mut head = Vec::new();
         self.file.by_ref().take(96).read_until(b'\n', &mut head)?;
         let words: Vec<_> = str::from_utf8(&head)
@@ -131,7 +148,6 @@ impl Reader {
                 return Ok(Some(Frame { tag: tag.parse().unwrap_or(Tag::Unknown), millis, bytes }));
             }
         }
-        self.file.seek(SeekFrom::Start(self.offset))?;
         Ok(None)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 
-use crate::domain::{Agent, Command, Extras};
+use crate::domain::Agent;
 use crate::harness::Content;
 use crate::project::Project;
 use crate::{limits, text};
@@ -31,19 +31,18 @@ pub fn check(path: &Path, name: &str, agent: &Agent) -> Result<()> {
     }
 }
 
-pub fn copy_all(project: &Project, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// Hands each file's name and content to `keep`, which gives the path of its copy.
+pub fn copy_all(paths: &[PathBuf], keep: impl Fn(&str, &[u8]) -> Result<PathBuf>) -> Result<Vec<PathBuf>> {
     let bytes: u64 = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
     ensure!(bytes <= limits::ATTACHMENTS, "the attachments are larger than the limit of 10 MB together");
-    paths.iter().map(|path| copy(project, path)).collect()
+    paths.iter().map(|path| keep(&path.file_name().unwrap_or_default().to_string_lossy(), &read(path)?)).collect()
 }
 
-fn copy(project: &Project, path: &Path) -> Result<PathBuf> {
-    let bytes = read(path)?;
+pub fn keep(project: &Project, name: &str, bytes: &[u8]) -> Result<PathBuf> {
     project.make_state_dir()?;
     fs::create_dir_all(project.attachments())?;
-    let folder = tempfile::Builder::new().prefix("").tempdir_in(project.attachments())?.keep();
-    let copy = folder.join(&*path.file_name().unwrap_or_default().to_string_lossy());
-    fs::write(&copy, bytes).with_context(|| format!("cannot keep a copy of {}", path.display()))?;
+    let copy = tempfile::Builder::new().prefix("").tempdir_in(project.attachments())?.keep().join(name);
+    fs::write(&copy, bytes).with_context(|| format!("cannot keep a copy of {name}"))?;
     Ok(copy)
 }
 
@@ -53,12 +52,6 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     ensure!(found.is_file(), "cannot attach {shown}: it is not a file");
     ensure!(found.len() <= limits::ATTACHMENTS, "cannot attach {shown}: it is larger than the limit of 10 MB");
     fs::read(path).with_context(cannot)
-}
-
-/// The command with whatever this typing of the human's means.
-pub fn with_extras(project: &Project, command: Command, typed: &str) -> Result<Command> {
-    let extras = Extras { attachments: copy_all(project, &pasted_images(typed))?, ..Extras::of_typed(typed) };
-    Ok(if extras.is_empty() { command } else { Command::With(command.into(), extras) })
 }
 
 /// The images whose whole paths are in a text, as terminals paste them: bare, quoted, escaped or as a URL.

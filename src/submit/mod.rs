@@ -1,13 +1,14 @@
 //! Turns what the human typed into a task or a plan, refusing at once what could only fail later.
 
-mod attach;
+pub mod attach;
+mod choices;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-pub use attach::{pasted_images, with_extras};
+pub use choices::{Choices, Remembered, Vocabulary};
 
 use crate::config::{self, Options, PlanFile};
 use crate::domain::{
@@ -39,18 +40,17 @@ pub enum Author {
 }
 
 impl Desk {
-    pub fn open(project: &Project) -> Result<Desk> {
-        Desk::with(project, config::load(project)?)
+    pub fn open(project: &Project, dir: &Path) -> Result<Desk> {
+        Ok(Desk::with(project, dir.into(), config::load(project)?))
     }
 
-    pub fn with(project: &Project, settings: Settings) -> Result<Desk> {
-        let dir = project::current_dir()?;
+    pub fn with(project: &Project, dir: PathBuf, settings: Settings) -> Desk {
         let (checkout, refusal) = match checkout_around(&dir, project) {
             Ok(checkout) => (checkout, None),
             Err(error) => (None, Some(format!("{error:#}"))),
         };
         let settings_branch = project.main_branch();
-        Ok(Desk { settings, dir, checkout, refusal, settings_branch, project: project.clone() })
+        Desk { settings, dir, checkout, refusal, settings_branch, project: project.clone() }
     }
 
     pub fn default_agent(&self) -> Option<String> {
@@ -98,7 +98,8 @@ impl Desk {
 
     /// Replaces the paths of its attachments with those of copies.
     pub fn keep_attachments(&self, spec: &mut Spec) -> Result<()> {
-        spec.extras.attachments = attach::copy_all(&self.project, &spec.extras.attachments)?;
+        let keep = |name: &str, bytes: &[u8]| attach::keep(&self.project, name, bytes);
+        spec.extras.attachments = attach::copy_all(&spec.extras.attachments, keep)?;
         Ok(())
     }
 

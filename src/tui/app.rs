@@ -9,11 +9,13 @@ use ratatui::layout::{Constraint, Layout, Position};
 use ratatui::text::Text;
 
 use super::keys::{Key, Keymap, bind};
-use super::message::{Effect, Message};
+use super::message::{Effect, Message, News, Query, Report};
 use super::model::Model;
+use super::projects::ProjectId;
 use super::view::{Flow, Mouse, View};
 use super::{bars, reader};
 use crate::domain::Command;
+use crate::view::Board;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
@@ -89,8 +91,8 @@ impl App {
         let top = self.top();
         let mut hints = top.hints(&self.model);
         if !top.is_typing() {
-            let leaves = hints.pop();
-            hints.splice(..0, KEYS.hints([(Action::Release, self.model.board.held.then_some("release"))]));
+            let (leaves, is_held) = (hints.pop(), self.model.shown().iter().any(|project| project.board.held));
+            hints.splice(..0, KEYS.hints([(Action::Release, is_held.then_some("release"))]));
             hints.extend(KEYS.hints([
                 (Action::StopAll, (self.views.len() == 1 && bars::is_busy(&self.model)).then_some("stop all")),
                 (Action::Help, (!top.help().is_empty()).then_some("keys")),
@@ -115,37 +117,81 @@ impl App {
             Message::Input(event) => self.input(event),
             Message::Tick => {}
             Message::Quit => model.effect(Effect::Quit),
-            Message::Update(update) => {
-                model.activities = update.activities;
-                model.offline = None;
-                if let Some(board) = update.board {
-                    model.take_board(board);
+            Message::Said(flash) => model.flash = Some(flash),
+            Message::Machine(name, Some(trouble)) => drop(model.unreached.insert(name, trouble)),
+            Message::Machine(name, None) => drop(model.unreached.remove(&name)),
+            Message::Project(id, report) => self.take_report(id, report),
+        }
+    }
+
+    fn take_report(&mut self, id: ProjectId, report: Report) {
+        let model = &mut self.model;
+        let is_selected = id == model.project.id;
+        let project = model.project_mut(id);
+        match report {
+            Report::Listed { label, machine, is_gone } => {
+                project.label = label;
+                project.machine = machine;
+                project.is_gone = is_gone;
+                let is_new = !std::mem::replace(&mut project.is_listed, true);
+                if is_new && !project.has_board && model.shows_all {
+                    model.query_in(id, Query::Board);
                 }
             }
-            Message::Offline(why) => model.offline = Some(why),
-            Message::Done { said, draft } => {
+            Report::Unlisted => {
+                project.is_listed = false;
+                project.board = Board::default();
+                if is_selected {
+                    model.deselect();
+                }
+            }
+            Report::Update(update) => {
+                project.activities = update.activities;
+                project.offline = None;
+                if let Some(board) = update.board {
+                    model.take_board(id, board);
+                }
+            }
+            Report::Offline(why) => project.offline = Some(why),
+            Report::Done { said, draft } => {
                 if let Some(draft) = draft {
-                    model.drafts.remove(&draft);
+                    project.drafts.remove(&draft);
                 }
                 if !said.is_empty() {
+                    let said = model.about(id, said);
                     model.say(said);
                 }
             }
-            Message::Failed { why, draft, ask } => {
+            Report::Failed { why, draft, ask } => {
                 if let Some(ask) = ask {
-                    model.undo_decision(ask);
+                    project.undo_decision(ask);
                 }
-                model.complain(if draft.is_some() { format!("{why} (Your text is kept.)") } else { why });
+                let why = model.about(id, if draft.is_some() { format!("{why} (Your text is kept.)") } else { why });
+                model.complain(why);
+            }
+            Report::Found(words, tasks) if project.is_being_searched => {
+                let has_found = |model: &Model| model.shown().iter().any(|project| !project.found.is_empty());
+                let had_found = has_found(model);
+                model.project_mut(id).found = tasks;
+                model.project_mut(id).is_being_searched = false;
+                let is_over = !model.shown().iter().any(|project| project.is_being_searched);
+                if !had_found && (has_found(model) || is_over) && self.views.len() == 1 {
+                    self.pass_on(News::Found(words));
+                }
             }
             // It opens under any other view, where it cannot catch a key that was meant for that one.
-            Message::Untrusted(source) => {
+            Report::Untrusted(source) if is_selected => {
                 model.hold_keys();
+                model.has_moved_on = true;
                 self.views.insert(1, Box::new(reader::trust(source)));
             }
-            Message::News(news) => {
-                self.views.iter_mut().rev().try_fold(news, |news, view| view.hear(news, model));
-            }
+            Report::News(news) if is_selected => self.pass_on(news),
+            Report::Found(..) | Report::Untrusted(_) | Report::News(_) => {}
         }
+    }
+
+    fn pass_on(&mut self, news: News) {
+        self.views.iter_mut().rev().try_fold(news, |news, view| view.hear(news, &mut self.model));
     }
 
     fn input(&mut self, event: Event) {
@@ -185,6 +231,11 @@ impl App {
                 let tables = self.top().help().into_iter().chain([KEYS.help()]);
                 self.steer(Flow::open(reader::help(tables, &self.model)));
             }
+            Some(Action::StopAll) if self.model.shows_all => {
+                self.model.say("Everything is being stopped, everywhere.");
+                self.model.effect(Effect::StopEverywhere);
+            }
+            Some(Action::Release) if self.model.shows_all => self.model.effect(Effect::ReleaseEverywhere),
             Some(Action::StopAll) => self.model.command(Command::StopAll, "Everything is being stopped."),
             Some(Action::Release) => self.model.command(Command::ResumeAll, "Released."),
             Some(Action::Suspend) => self.model.effect(Effect::Suspend),
@@ -196,7 +247,11 @@ impl App {
     fn steer(&mut self, flow: Flow) {
         match flow {
             Flow::Stay | Flow::Pass => {}
-            Flow::Open(view) => self.views.push(view),
+            Flow::Open(view) => {
+                // A view is about one project, so nothing may take the selection to another while it is open.
+                self.model.has_moved_on = true;
+                self.views.push(view);
+            }
             Flow::Replace(view) => {
                 self.views.pop();
                 self.views.push(view);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -13,18 +14,20 @@ use super::model::{Flash, Model};
 use super::widgets::frame::NARROW;
 use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
-use crate::domain::{Measure, Scope, TaskState};
+use crate::domain::{Measure, Scope, TaskState, Usage};
 use crate::text;
 use crate::view::{Board, WindowView};
 
+const MOST_NOTICES: usize = 4;
+
 pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
-    let project = text::one_line(&model.board.project, usize::from(area.width / 4).min(20));
+    let project = text::one_line(model.title(), usize::from(area.width / 4).min(20));
     let mut left = Line::from(vec![Span::styled(" bgsup ", KEY), Span::styled(format!(" {project}  "), BOLD)]);
     left.extend(counts(model));
 
     // Where room is short, progress goes first, then the windows but the fullest, then spending. Warnings stay longest.
-    let (done, total) = model.board.progress;
-    let progress = format!(" {}% ({done}/{total}) ", Board::percent(model.board.progress));
+    let (done, total) = boards(model).fold((0, 0), |sum, board| (sum.0 + board.progress.0, sum.1 + board.progress.1));
+    let progress = format!(" {}% ({done}/{total}) ", Board::percent((done, total)));
     let mut spans = windows(model);
     spans.insert(spans.len().min(1), spending(model));
     spans.extend(model.replay.is_none().then(|| progress.into()));
@@ -39,37 +42,45 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     frame.render_widget(left, area);
 }
 
-fn count(model: &Model, state: TaskState) -> usize {
-    model.board.tasks.iter().filter(|task| task.shown_state() == state).count()
+fn boards(model: &Model) -> impl Iterator<Item = &Board> {
+    model.shown().into_iter().map(|project| &project.board)
 }
 
 /// Whether there is anything for `!` to stop.
 pub fn is_busy(model: &Model) -> bool {
-    model.replay.is_none() && !model.board.held && model.board.tasks.iter().any(|task| task.state == TaskState::Running)
+    let is_running = |board: &Board| !board.held && board.tasks.iter().any(|task| task.state == TaskState::Running);
+    model.replay.is_none() && boards(model).any(is_running)
 }
 
 fn counts(model: &Model) -> Vec<Span<'static>> {
     if let Some(progress) = &model.replay {
         return vec![progress.clone().into()];
     }
-    if model.board.held {
-        return vec![Span::styled("STOPPED", BAD.patch(BOLD))];
+    let count = |state| model.shown().iter().map(|project| project.count(state)).sum::<usize>();
+    let figure =
+        |number: usize, what: &str, style| (number > 0).then(|| Span::styled(format!("{number} {what}"), style));
+    let asks = model.needs_human();
+    let is_stopped = boards(model).any(|board| board.held) && boards(model).all(|board| board.held || !board.is_awake);
+
+    let mut spans = Vec::new();
+    if is_stopped {
+        spans.push(Span::styled("STOPPED", BAD.patch(BOLD)));
+    } else {
+        spans.extend(figure(asks, if asks == 1 { "needs you" } else { "need you" }, KEY));
+        spans.extend(figure(count(TaskState::Running), "running", Style::new()));
+        spans.extend(figure(count(TaskState::Queued), "queued", Style::new()));
     }
-    let asks = model.inbox().count();
-    let counts = [
-        (asks, if asks == 1 { "needs you" } else { "need you" }, KEY),
-        (count(model, TaskState::Running), "running", Style::new()),
-        (count(model, TaskState::Queued), "queued", Style::new()),
-    ];
-    let counts = counts.into_iter().filter(|(number, ..)| *number > 0);
-    let spans = counts
-        .flat_map(|(number, what, style)| [Span::styled(" · ", DIM), Span::styled(format!("{number} {what}"), style)]);
-    spans.skip(1).collect()
+    spans.extend(figure(model.waiting_elsewhere(), "elsewhere", KEY));
+    if !model.shows_all && !model.unreached.is_empty() {
+        spans.push(Span::styled(format!("{} out of reach", text::some_of(model.unreached.keys())), DIM));
+    }
+    spans.into_iter().flat_map(|span| [Span::styled(" · ", DIM), span]).skip(1).collect()
 }
 
 /// The fullest of each account's, and the fullest of those first.
 fn windows(model: &Model) -> Vec<Span<'static>> {
-    let mut views: Vec<_> = model.board.windows.iter().filter(|view| view.window.resets_at > model.now).collect();
+    let mut views: Vec<_> =
+        boards(model).flat_map(|board| &board.windows).filter(|view| view.window.resets_at > model.now).collect();
     views.sort_by_key(|view| Reverse(view.window.used_percent));
     let mut accounts = HashSet::new();
     views.retain(|view| accounts.insert(&view.account));
@@ -82,15 +93,17 @@ fn windows(model: &Model) -> Vec<Span<'static>> {
 
 /// Against the cap that matters most, if there is one.
 fn spending(model: &Model) -> Span<'static> {
-    let board = &model.board;
     let today = if model.replay.is_some() { "" } else { " today" };
-    let list = if board.has_list_prices { " list price" } else { "" };
+    let list = if boards(model).any(|board| board.has_list_prices) { " list price" } else { "" };
+    let board = &model.project.board;
     let low = board.agents.iter().flat_map(|agent| &agent.balances).filter(|balance| balance.is_low());
     let tightest = low.chain(&board.balances).max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
-    let Some(cap) = tightest else {
-        return match board.today.show_cost() {
+    // A cap binds one project.
+    let (Some(cap), false) = (tightest, model.shows_all) else {
+        let spent: Usage = boards(model).map(|board| board.today).sum();
+        return match spent.show_cost() {
             Some(cost) => format!(" {cost}{list}{today} ").into(),
-            None => format!(" {} tokens{today} ", board.today.show_tokens()).into(),
+            None => format!(" {} tokens{today} ", spent.show_tokens()).into(),
         };
     };
 
@@ -105,13 +118,30 @@ pub fn notices(model: &Model, width: u16) -> Vec<Line<'static>> {
         Flash::Info(words) => (format!(" {words}"), Style::new()),
         Flash::Error(words) => (format!(" ! {words}"), BAD),
     });
-    let standing = model.offline.iter().chain(&model.board.notices).map(|notice| (format!(" ! {notice}"), WARN));
+    let standing = standing_notices(model).into_iter().map(|notice| (format!(" ! {notice}"), WARN));
     let lines = standing.chain(flash).flat_map(|(words, style)| {
         wrap::words(Line::styled(text::head(&words, 1000).replace('\n', " "), style), width.into()).into_iter().take(3)
     });
     // The row is always there, so that a message does not move the panes.
     let lines: Vec<_> = lines.collect();
     if lines.is_empty() { vec![Line::default()] } else { lines }
+}
+
+/// Projects that have the same to say share a line.
+fn standing_notices(model: &Model) -> Vec<String> {
+    let mut sayers = IndexMap::<&String, Vec<&str>>::new();
+    for project in model.shown().into_iter().filter(|project| !model.is_out_of_reach(project)) {
+        for notice in project.offline.iter().chain(&project.board.notices) {
+            sayers.entry(notice).or_default().push(project.name());
+        }
+    }
+    let is_shown = |machine: &String| model.shows_all || model.project.machine.as_ref() == Some(machine);
+    let machines = model.unreached.iter().filter(|(machine, _)| is_shown(machine)).map(|(_, trouble)| trouble.clone());
+    let projects = sayers.into_iter().map(|(notice, names)| match model.shows_all {
+        true => format!("{}: {notice}", text::some_of(names)),
+        false => notice.clone(),
+    });
+    machines.chain(projects).take(MOST_NOTICES).collect()
 }
 
 pub fn layout_warning(frame: &mut Frame, area: Rect, letter: char) {

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 
 use super::diff::Detail;
-use super::form::{Choices, DraftId, Remembered, Vocabulary};
+use super::form::DraftId;
+use super::model::Flash;
 use super::output::Batch;
+use super::projects::ProjectId;
 use crate::config::{Options, Source};
 use crate::domain::{AskId, Command, TaskId};
+use crate::submit::{Choices, Remembered, Vocabulary};
 use crate::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
 use crate::wire::Update;
 
@@ -16,11 +19,35 @@ pub enum Message {
     Input(crossterm::event::Event),
     Tick,
     Quit,
+    /// For the status line.
+    Said(Flash),
+    /// A machine is out of reach, with these words, or with none is back.
+    Machine(String, Option<String>),
+    Project(ProjectId, Report),
+}
+
+/// About one project.
+pub enum Report {
+    Listed {
+        label: String,
+        machine: Option<String>,
+        is_gone: bool,
+    },
+    Unlisted,
     Update(Box<Update>),
     Offline(String),
-    Done { said: String, draft: Option<DraftId> },
-    Failed { why: String, draft: Option<DraftId>, ask: Option<AskId> },
+    Done {
+        said: String,
+        draft: Option<DraftId>,
+    },
+    Failed {
+        why: String,
+        draft: Option<DraftId>,
+        ask: Option<AskId>,
+    },
     Untrusted(Source),
+    Found(String, Vec<TaskView>),
+    /// It is dropped if the selection has left the project meanwhile.
     News(News),
 }
 
@@ -28,7 +55,8 @@ pub enum Message {
 pub enum News {
     Output(TaskId, Batch),
     Queued(TaskId),
-    Found(String, Vec<TaskView>),
+    /// The search for these words has found its first tasks, or has ended with none.
+    Found(String),
     Choices(Choices),
     Vocabulary(Vocabulary),
     Edited(String),
@@ -36,6 +64,11 @@ pub enum News {
     Detail(Detail),
     Trail(Option<TaskId>, Vec<TrailEntry>, TimeZone),
     Ledger(Ledger),
+}
+
+pub struct Order {
+    pub project: ProjectId,
+    pub effect: Effect,
 }
 
 #[derive(Debug)]
@@ -46,14 +79,24 @@ pub enum Effect {
     Copy(String),
     EditText(String),
     EditProposal(AskId, String),
-    EditFile { path: PathBuf, line: u32 },
-    Pager { git_dir: PathBuf, from: String, to: String },
+    EditFile {
+        path: PathBuf,
+        line: u32,
+    },
+    Pager {
+        git_dir: PathBuf,
+        from: String,
+        to: String,
+    },
     Conversation(TaskId),
     Shell(TaskId),
-    Follow(TaskId),
+    /// This task's output, or none any more.
+    Follow(Option<TaskId>),
     Detail(TaskId, Box<FileChange>),
     Call(Box<Call>),
     Query(Query),
+    StopEverywhere,
+    ReleaseEverywhere,
 }
 
 /// A change. Its draft is kept until it has worked.
@@ -82,6 +125,8 @@ pub enum Call {
 
 #[derive(Debug)]
 pub enum Query {
+    /// Of a project that rests.
+    Board,
     Choices,
     /// For this task's directory, or else the one that the human is in.
     Vocabulary(Option<TaskId>),
@@ -91,13 +136,13 @@ pub enum Query {
     Ledger,
 }
 
-impl Message {
-    pub fn done(said: impl Into<String>) -> Message {
-        Message::Done { said: said.into(), draft: None }
+impl Report {
+    pub fn done(said: impl Into<String>) -> Report {
+        Report::Done { said: said.into(), draft: None }
     }
 
-    pub fn failed(error: &anyhow::Error) -> Message {
-        Message::Failed { why: format!("{error:#}"), draft: None, ask: None }
+    pub fn failed(error: &anyhow::Error) -> Report {
+        Report::Failed { why: format!("{error:#}"), draft: None, ask: None }
     }
 }
 

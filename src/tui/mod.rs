@@ -16,6 +16,8 @@ mod message;
 mod model;
 mod outcome;
 mod output;
+mod picker;
+mod projects;
 mod reader;
 mod replay;
 mod selection;
@@ -33,23 +35,31 @@ use anyhow::Result;
 use app::App;
 use home::Home;
 use jiff::Timestamp;
-use link::Link;
-use message::{Call, Effect, Message, News};
+use link::Links;
+use message::{Call, Effect, Message, News, Order, Report};
+use projects::ProjectId;
 use replay::Replay;
 use terminal::Screen;
 pub use terminal::require as require_terminal;
 
 use crate::domain::{Command, TaskState};
+use crate::fleet::Fleet;
 use crate::project::Project;
 use crate::text;
 
 /// Runs until the human leaves, and returns what to tell them then.
-pub fn run(project: &Project, greeting: Option<&str>) -> Result<String> {
+pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<String> {
     require_terminal()?;
+    let (project, config_fault) = (&fleet.own.project(), fleet.config_fault.clone());
     let (sender, messages) = mpsc::sync_channel(16);
-    let (link, first) = Link::open(project, &sender)?;
+    let (links, first) = Links::open(fleet, &sender)?;
     let mut app = App::new(Home::default(), Timestamp::now());
-    app.update(first, Timestamp::now());
+    app.update(Message::Project(ProjectId::default(), first), Timestamp::now());
+    let is_nowhere = project.git_dir.is_none() && !app.model.has_tasks();
+    app.model.shows_all = is_global || is_nowhere;
+    if let Some(fault) = config_fault {
+        app.model.complain(fault);
+    }
     if let Some(last_look) = note_look(project) {
         app.model.tell_of_absence(last_look);
     }
@@ -57,18 +67,22 @@ pub fn run(project: &Project, greeting: Option<&str>) -> Result<String> {
         app.model.say(greeting);
     }
     if let Some(source) = crate::config::untrusted(project) {
-        app.update(Message::Untrusted(source), Timestamp::now());
+        app.update(Message::Project(ProjectId::default(), Report::Untrusted(source)), Timestamp::now());
     }
 
     let settings = crate::config::load(project).or_else(|_| crate::config::load_own(project)).unwrap_or_default();
-    let ended = drive(&mut app, Some(&link), Screen::open(&sender, settings.mouse)?, &messages);
+    let ended = drive(&mut app, Some(&links), Screen::open(&sender, settings.mouse)?, &messages);
     note_look(project);
     ended?;
 
-    let board = &app.model.board;
-    let working = board.tasks.iter().filter(|task| task.shown_state() == TaskState::Running).count();
-    let (agents, asks) = (text::count(working, "agent"), text::count(app.model.inbox().count(), "ask"));
-    Ok(format!("{agents} still working, {asks} waiting for you. Run `bgsup` to come back."))
+    let working = app.model.shown().iter().map(|project| project.count(TaskState::Running)).sum();
+    let (agents, asks) = (text::count(working, "agent"), text::count(app.model.asks().len(), "ask"));
+    let elsewhere = match app.model.waiting_elsewhere() {
+        0 => String::new(),
+        count => format!(", and {count} elsewhere"),
+    };
+    let again = if is_global { "bgsup -g" } else { "bgsup" };
+    Ok(format!("{agents} still working, {asks} waiting for you{elsewhere}. Run `{again}` to come back."))
 }
 
 pub fn replay(path: &Path) -> Result<()> {
@@ -88,17 +102,18 @@ fn note_look(project: &Project) -> Option<Timestamp> {
     before.parse().ok()
 }
 
-fn drive(app: &mut App, link: Option<&Link>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {
+fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {
     let mut was_input = false;
     loop {
-        while let Some(effect) = app.model.effects.pop_front() {
-            if matches!(effect, Effect::Quit) {
+        while let Some(order) = app.model.orders.pop_front() {
+            if matches!(order.effect, Effect::Quit) {
                 return Ok(());
             }
-            match perform(effect, link, &mut screen) {
-                Ok(None) => {}
-                Ok(Some(message)) => app.update(message, Timestamp::now()),
-                Err(error) => app.update(Message::failed(&error), Timestamp::now()),
+            let project = order.project;
+            if let Some(report) =
+                perform(order, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)))
+            {
+                app.update(Message::Project(project, report), Timestamp::now());
             }
         }
         if was_input {
@@ -121,30 +136,32 @@ fn drive(app: &mut App, link: Option<&Link>, mut screen: Screen, messages: &Rece
     }
 }
 
-/// A replay has no link, and so changes nothing.
-fn perform(effect: Effect, link: Option<&Link>, screen: &mut Screen) -> Result<Option<Message>> {
-    match (effect, link) {
+/// A replay has no links, and so changes nothing.
+fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut Screen) -> Result<Option<Report>> {
+    match (effect, links.map(|links| links.get(project))) {
         (Effect::Suspend, _) => screen.suspend()?,
         (Effect::Announce(news), _) => screen.announce(&news)?,
         (Effect::Copy(text), _) => screen.copy(&text)?,
-        (Effect::EditText(text), _) => return Ok(Some(Message::News(News::Edited(visit::edit_text(screen, &text)?)))),
-        (Effect::EditFile { path, line }, _) => {
-            if visit::edit_file(screen, &path, line)? {
-                return Ok(Some(Message::done("Saved. In a review, C has your edit checked and shown.")));
+        (Effect::EditText(text), _) => return Ok(Some(Report::News(News::Edited(visit::edit_text(screen, &text)?)))),
+        (Effect::StopEverywhere, _) => links.into_iter().for_each(Links::stop_everywhere),
+        (Effect::ReleaseEverywhere, _) => links.into_iter().for_each(Links::release_everywhere),
+        (Effect::Quit, _) | (_, None) => {}
+        (Effect::EditFile { path, line }, Some(link)) => {
+            if visit::edit_file(screen, &link.site(), &path, line)? {
+                return Ok(Some(Report::done("Saved. In a review, C has your edit checked and shown.")));
             }
         }
         (Effect::EditProposal(ask, text), Some(link)) => {
             let command = Command::Revise(ask, visit::edit_text(screen, &text)?);
             link.call(Call::Do { command, said: "y builds the proposal as it is now.".into(), draft: None }.into());
         }
-        (Effect::Pager { git_dir, from, to }, Some(link)) => visit::pager(screen, &link.project, &git_dir, &from, &to)?,
-        (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.project, task)?,
-        (Effect::Conversation(task), Some(link)) => visit::conversation(screen, &link.project, task)?,
+        (Effect::Pager { git_dir, from, to }, Some(link)) => visit::pager(screen, &link.site(), git_dir, from, to)?,
+        (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.site(), task)?,
+        (Effect::Conversation(task), Some(link)) => visit::conversation(screen, &link.site(), task)?,
         (Effect::Call(call), Some(link)) => link.call(call),
         (Effect::Query(query), Some(link)) => link.query(query),
         (Effect::Follow(task), Some(link)) => link.follow(task),
         (Effect::Detail(task, file), Some(link)) => link.detail(task, *file),
-        (Effect::Quit, _) | (_, None) => {}
     }
     Ok(None)
 }

@@ -1,18 +1,16 @@
-//! What all views share: the board, the selection, what the human has begun, and the effects that are due.
+//! What all views share: the projects, the selection, and the effects that are due.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::diff::Reading;
-use super::form::{DraftId, Fields};
-use super::message::{Call, Effect, Query};
+use super::message::{Call, Effect, Order, Query};
+use super::projects::{ProjectId, ProjectModel};
 use super::selection::Selection;
-use crate::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
+use crate::domain::{AskId, Cause, Command, Decision, TaskId, units};
 use crate::text;
 use crate::view::{AskView, Board, TaskView};
-use crate::wire::Activity;
 
 /// Terminals drop a longer text for the clipboard.
 pub const MOST_COPIED: usize = 70_000;
@@ -20,37 +18,23 @@ pub const MOST_COPIED: usize = 70_000;
 #[derive(Default)]
 pub struct Model {
     pub now: Timestamp,
-    pub board: Board,
-    pub activities: BTreeMap<TaskId, Activity>,
-    pub offline: Option<String>,
+    /// The project of the selection. Every plain id, and every effect, is about this one.
+    pub project: ProjectModel,
+    pub others: BTreeMap<ProjectId, ProjectModel>,
+    /// The lists show all projects, and not only that one.
+    pub shows_all: bool,
+    /// The machines that are out of reach, each with what to say of that.
+    pub unreached: BTreeMap<String, String>,
     /// In a replay, how far it has come.
     pub replay: Option<String>,
-    /// What the last search for tasks gave. They may be too old for the board.
-    pub found: Vec<TaskView>,
     pub selection: Selection,
-    /// Asks that were decided here, and that the board may still list.
-    pub decided: HashSet<AskId>,
-    /// Tasks whose work was accepted here, by this ask, and has neither landed nor come back.
-    pub accepted: HashMap<TaskId, AskId>,
     /// A key has been pressed since work was last accepted.
     pub has_moved_on: bool,
-    /// The answers given so far to asks with several questions.
-    pub answers: HashMap<AskId, Vec<Answer>>,
     /// What has been typed for agents since the TUI opened, oldest first.
     pub sent: Vec<String>,
-    pub drafts: HashMap<DraftId, Fields>,
-    /// Each diff as it was when it was closed.
-    pub bookmarks: HashMap<TaskId, Reading>,
     pub last_search: String,
     pub flash: Option<Flash>,
-    pub effects: VecDeque<Effect>,
-}
-
-#[derive(Clone, Default)]
-pub struct Answer {
-    pub text: String,
-    /// The part of it that is the human's own, and not the agent's option or assumption.
-    pub typed: String,
+    pub orders: VecDeque<Order>,
 }
 
 /// What the status line says until the next key.
@@ -61,21 +45,17 @@ pub enum Flash {
 }
 
 impl Model {
-    pub fn inbox(&self) -> impl Iterator<Item = &AskView> {
-        self.board.inbox.iter().filter(|ask| !self.decided.contains(&ask.id))
-    }
-
     pub fn open_ask(&self, id: AskId) -> Option<&AskView> {
-        self.inbox().find(|ask| ask.id == id)
+        self.project.inbox().find(|ask| ask.id == id)
     }
 
     pub fn task(&self, id: TaskId) -> Option<&TaskView> {
-        self.board.tasks.iter().chain(&self.found).find(|task| task.id == id)
+        self.project.task(id)
     }
 
     /// Which of an ask's questions is up, counted from 0.
     pub fn question_number(&self, ask: AskId) -> usize {
-        self.answers.get(&ask).map_or(0, Vec::len)
+        self.project.answers.get(&ask).map_or(0, Vec::len)
     }
 
     /// How long ago, in one unit.
@@ -83,37 +63,20 @@ impl Model {
         units::show_interval(since, self.now).split(' ').next().unwrap_or_default().into()
     }
 
-    pub fn activity(&self, task: &TaskView) -> Option<&Activity> {
-        if task.shown_state() == TaskState::Running { self.activities.get(&task.id) } else { None }
-    }
-
-    /// What a live task is doing now.
-    pub fn doing(&self, task: &TaskView) -> String {
-        let main = match self.activity(task) {
-            _ if task.is_stopping => "stopping".into(),
-            _ if !task.status.is_empty() => task.status.clone(),
-            Some(activity) => activity.doing.clone(),
-            None => task.state.to_string(),
-        };
-        let parts = [
-            task.progress.map(|percent| format!("{percent}%")),
-            Some(main),
-            (task.undelivered > 0).then(|| "decision not yet delivered".into()),
-            task.pressing_alert().cloned(),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-    }
-
-    pub fn take_board(&mut self, board: Board) {
-        let is_first = self.board.project.is_empty();
-        let known: HashSet<_> = self.board.inbox.iter().map(|ask| ask.id).collect();
-        let is_news = |ask: &&AskView| !known.contains(&ask.id) && ask.cause.is_none_or(Cause::is_worth_announcing);
-        if !is_first && let Some(new) = board.inbox.iter().find(is_news) {
-            self.effect(Effect::Announce(format!("{} from {}: {}", new.label(), new.task, new.summary)));
+    pub fn take_board(&mut self, id: ProjectId, board: Board) {
+        if let Some(project) = self.shown().into_iter().find(|project| project.id == id && project.has_board) {
+            let known: HashSet<_> = project.board.inbox.iter().map(|ask| ask.id).collect();
+            let is_news = |ask: &&AskView| !known.contains(&ask.id) && ask.cause.is_none_or(Cause::is_worth_announcing);
+            if let Some(new) = board.inbox.iter().find(is_news) {
+                let from = self.name_in(project, new.task);
+                self.effect(Effect::Announce(format!("{} from {from}: {}", new.label(), new.summary)));
+            }
+            self.tell_outcomes(id, &board);
         }
-        self.tell_outcomes(&board);
-        self.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
-        self.board = board;
+        let project = self.project_mut(id);
+        project.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
+        project.board = board;
+        project.has_board = true;
     }
 
     pub fn say(&mut self, words: impl Into<String>) {
@@ -125,7 +88,7 @@ impl Model {
     }
 
     pub fn effect(&mut self, effect: Effect) {
-        self.effects.push_back(effect);
+        self.orders.push_back(Order { project: self.project.id, effect });
     }
 
     pub fn query(&mut self, query: Query) {
@@ -143,6 +106,10 @@ impl Model {
 
     /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
     pub fn call(&mut self, mut call: Call) {
+        if let Some(machine) = self.project.machine.as_ref().filter(|machine| self.unreached.contains_key(*machine)) {
+            let kept = if call.draft().is_some() { " Your text is kept." } else { "" };
+            return self.complain(format!("Nothing was sent, since {machine} is out of reach.{kept}"));
+        }
         if let Call::Do { command: Command::Decide(id, decision), said, .. }
         | Call::Say { command: Command::Decide(id, decision), said, .. } = &mut call
         {
@@ -151,17 +118,12 @@ impl Model {
             {
                 // What becomes of a merge is told when it is known.
                 said.clear();
-                self.accepted.insert(ask.task, *id);
+                self.project.accepted.insert(ask.task, *id);
                 self.has_moved_on = false;
             }
-            self.decided.insert(*id);
+            self.project.decided.insert(*id);
         }
         self.effect(Effect::Call(call.into()));
-    }
-
-    pub fn undo_decision(&mut self, ask: AskId) {
-        self.decided.remove(&ask);
-        self.accepted.retain(|_, accepted| *accepted != ask);
     }
 
     pub fn copy(&mut self, what: &str, words: &str) {
@@ -175,8 +137,9 @@ impl Model {
         if self.is_guarding() {
             return Duration::try_from(self.now.duration_until(self.selection.guard)).ok();
         }
-        let has_live_work = self.board.tasks.iter().any(|task| !task.state.is_finished());
-        let seconds = if has_live_work { 1 } else { 60 };
-        (!self.board.tasks.is_empty()).then_some(Duration::from_secs(seconds))
+        let shown = self.shown();
+        let tasks = || shown.iter().flat_map(|project| &project.board.tasks);
+        let seconds = if tasks().any(|task| !task.state.is_finished()) { 1 } else { 60 };
+        tasks().next().map(|_| Duration::from_secs(seconds))
     }
 }

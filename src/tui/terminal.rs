@@ -83,11 +83,11 @@ impl Screen {
     }
 
     pub fn draw(&mut self, app: &mut App) -> Result<()> {
-        let count = app.model.inbox().count();
+        let count = app.model.needs_human();
         let title = format!(
             "{}bgsup {}",
             if count > 0 { format!("({count}) ") } else { String::new() },
-            text::one_line(&app.model.board.project, 40)
+            text::one_line(app.model.title(), 40)
         );
         if title != self.title {
             execute!(io::stdout(), terminal::SetTitle(&title))?;

@@ -1,8 +1,9 @@
 //! Leaving the TUI for another program, and coming back.
 
 use std::ffi::OsString;
+use std::io::{Seek, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command as Program;
 
 use anyhow::{Context, Result, ensure};
@@ -10,10 +11,10 @@ use signal_hook::consts::SIGPIPE;
 
 use super::terminal::Screen;
 use crate::domain::{Command, TaskId, TaskState};
+use crate::fleet::Site;
 use crate::harness;
-use crate::project::Project;
 use crate::view::TaskDetail;
-use crate::wire::{Client, Request, Role};
+use crate::wire::Bytes;
 
 fn editor() -> String {
     let mut named = ["EDITOR", "VISUAL"].iter().filter_map(|name| std::env::var(name).ok());
@@ -30,17 +31,42 @@ fn run_editor(screen: &mut Screen, args: &[OsString]) -> Result<()> {
 
 pub fn edit_text(screen: &mut Screen, text: &str) -> Result<String> {
     let file = tempfile::Builder::new().prefix("bgsup-").suffix(".md").tempfile()?;
-    std::fs::write(&file, text)?;
+    std::fs::write(&file, if text.is_empty() { String::new() } else { format!("{text}\n") })?;
     run_editor(screen, &[file.path().into()]).context("your text is as it was")?;
     Ok(String::from_utf8_lossy(&std::fs::read(&file)?).trim_end().into())
 }
 
 /// Says whether the file was saved.
-pub fn edit_file(screen: &mut Screen, path: &Path, line: u32) -> Result<bool> {
+pub fn edit_file(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Result<bool> {
+    if site.is_remote() {
+        return edit_copy(screen, site, path, line);
+    }
     let modified = || path.metadata().and_then(|file| file.modified());
     let before = modified().with_context(|| format!("{} is not there to be edited", path.display()))?;
     run_editor(screen, &at_line(&editor(), path, line))?;
     Ok(modified().ok() != Some(before))
+}
+
+/// For a file on another machine.
+fn edit_copy(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Result<bool> {
+    let fetch = || Ok::<_, anyhow::Error>(site.host()?.read_file(path.into())?.decode()?);
+    let (before, folder) = (fetch()?, tempfile::Builder::new().prefix("bgsup-").tempdir()?);
+    let copy = folder.path().join(path.file_name().unwrap_or_default());
+    std::fs::write(&copy, &before)?;
+    run_editor(screen, &at_line(&editor(), &copy, line))?;
+    let after = std::fs::read(&copy)?;
+    if after == before {
+        return Ok(false);
+    }
+
+    let put_back = || {
+        ensure!(fetch()? == before, "{} has changed meanwhile", path.display());
+        site.host()?.write_file(path.into(), Bytes::new(&after))
+    };
+    put_back().map(|()| true).with_context(|| {
+        let _kept = folder.keep();
+        format!("your edit is only in {}", copy.display())
+    })
 }
 
 /// The arguments with which this editor opens a file at a line.
@@ -56,23 +82,43 @@ fn at_line(editor: &str, path: &Path, line: u32) -> Vec<OsString> {
 }
 
 /// `git diff` with the user's own settings and pager.
-pub fn pager(screen: &mut Screen, project: &Project, git_dir: &Path, from: &str, to: &str) -> Result<()> {
+pub fn pager(screen: &mut Screen, site: &Site, git_dir: PathBuf, from: String, to: String) -> Result<()> {
+    let mut pager = if site.is_remote() {
+        let mut diff = tempfile::tempfile()?;
+        diff.write_all(&site.host()?.coloured_diff(git_dir, from, to)?.decode()?)?;
+        diff.rewind()?;
+        let mut shell = Program::new("sh");
+        shell.args(["-c", "eval \"$(git var GIT_PAGER)\""]).stdin(diff);
+        shell
+    } else {
+        let mut git = Program::new("git");
+        git.arg("--git-dir")
+            .arg(git_dir)
+            .args(["--paginate", "diff", &from, &to, "--"])
+            .current_dir(site.project().root);
+        git
+    };
     // Git has `less` quit at once when the diff fits the screen, which would then be drawn over.
     let less = format!("{} -R -+F", std::env::var("LESS").unwrap_or_default());
-    let mut git = Program::new("git");
-    git.arg("--git-dir").arg(git_dir).args(["--paginate", "diff", from, to, "--"]);
-    let status =
-        screen.lend(|| git.env("LESS", less).current_dir(&project.root).status())?.context("cannot run git")?;
+    let status = screen.lend(|| pager.env("LESS", less).status())?.context("cannot run git")?;
     // Leaving the pager early ends git that way.
     let was_left = status.signal() == Some(SIGPIPE) || status.code() == Some(128 + SIGPIPE);
     ensure!(status.success() || was_left, "`git diff` ended with {status}; check git's core.pager");
     Ok(())
 }
 
-pub fn shell(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()> {
-    let mut client = Client::connect(project, &Role::Operator)?;
-    let dir = client.until(Some(vec![task]), |_| true)?.remove(0).dir;
-    let variables: Vec<(String, String)> = client.call(&Request::Variables(task))?;
+/// Only fixed words ever pass through the user's ssh, so nothing interactive can be started over it.
+fn require_local(site: &Site, task: TaskId) -> Result<()> {
+    let machine = site.machine.label();
+    ensure!(!site.is_remote(), "{task} is on {machine}: log in there, and run bgsup in {}", site.dir.display());
+    Ok(())
+}
+
+pub fn shell(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()> {
+    require_local(site, task)?;
+    let mut client = site.watcher()?;
+    let dir = client.task_view(task)?.dir;
+    let variables: Vec<(String, String)> = client.variables(task)?;
     ensure!(dir.is_dir(), "{} is not on this machine, or no longer there", dir.display());
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "sh".into());
     let status = screen.lend(|| Program::new(&shell).envs(variables).current_dir(dir).status())?;
@@ -82,9 +128,10 @@ pub fn shell(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()>
 }
 
 /// Two processes must never have one conversation, so the task is paused for as long as the human has it.
-pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Result<()> {
-    let mut client = Client::connect(project, &Role::Operator)?;
-    let TaskDetail { view, conversation, profile, .. } = client.call(&Request::Task(task))?;
+pub fn conversation(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()> {
+    require_local(site, task)?;
+    let mut client = site.watcher()?;
+    let TaskDetail { view, conversation, profile, .. } = client.task(task)?;
     let command = conversation.and_then(|conversation| harness::interactive(&profile, &conversation));
     let command = command.with_context(|| format!("{task} has no conversation that a CLI on this machine can open"))?;
     ensure!(view.dir.is_dir(), "the directory of {task} has been removed; message it to bring that back");
@@ -93,11 +140,11 @@ pub fn conversation(screen: &mut Screen, project: &Project, task: TaskId) -> Res
         client.execute(Command::Stop(task))?;
         client.until(Some(vec![task]), |listing| listing.is_frozen || !listing.items[0].is_stopping)?;
     }
-    let variables: Vec<(String, String)> = client.call(&Request::Variables(task))?;
+    let variables: Vec<(String, String)> = client.variables(task)?;
     let ran = screen
         .lend(|| Program::new(&command[0]).args(&command[1..]).envs(variables).current_dir(&view.dir).status())?;
     if pauses {
-        Client::connect(project, &Role::Operator)?.execute(Command::Resume { task, agent: None, fresh: false })?;
+        site.execute(Command::Resume { task, agent: None, fresh: false })?;
     }
     let status = ran.with_context(|| harness::install_hint(&command))?;
     ensure!(status.success(), "`{}` ended with {status}", command.join(" "));

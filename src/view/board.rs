@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::card::Urgency;
 use super::{AskView, TaskView, Viewer, Waits, WindowView};
-use crate::domain::{AgentName, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
+use crate::domain::{AgentName, Ask, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
 
 /// How many of the tasks that ended last stay on the board.
 const RECENT: usize = 50;
@@ -25,6 +26,8 @@ pub struct Board {
     pub windows: Vec<WindowView>,
     pub has_list_prices: bool,
     pub held: bool,
+    /// Something can happen, or needs the human, without a new task.
+    pub is_awake: bool,
     pub notices: Vec<String>,
 }
 
@@ -58,6 +61,7 @@ impl Viewer<'_> {
             windows: self.windows(),
             has_list_prices: state.has_list_prices(),
             held: state.held,
+            is_awake: state.is_awake(),
             notices: self.notices(),
         }
     }
@@ -87,13 +91,15 @@ impl Viewer<'_> {
         live.into_iter().flatten().chain(history).collect()
     }
 
-    /// By priority, then by how many tasks an answer unblocks, then by age.
+    /// By urgency, and then by age.
     pub fn inbox(&self, waits: &Waits) -> Vec<AskView> {
-        let mut asks: Vec<_> = self.state.open_asks().collect();
-        asks.sort_by_cached_key(|ask| {
-            (self.state.task(ask.task).spec.priority, Reverse(waits.behind(ask.task)), ask.id)
-        });
-        asks.into_iter().map(|ask| self.ask(ask)).collect()
+        let view = |ask: &Ask| {
+            let urgency = Urgency(self.state.task(ask.task).spec.priority, Reverse(waits.behind(ask.task)));
+            AskView { urgency, ..self.ask(ask) }
+        };
+        let mut asks: Vec<_> = self.state.open_asks().map(|ask| view(ask)).collect();
+        asks.sort_by_key(|ask| (ask.urgency, ask.id));
+        asks
     }
 
     pub fn notices(&self) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! The ledger's totals by agent, task and day.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Viewer, WindowView};
 use crate::domain::{AgentName, Balance, Scope, TaskId, Usage, units};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     pub total: Usage,
     pub agents: BTreeMap<AgentName, Usage>,
@@ -62,6 +63,26 @@ impl Viewer<'_> {
 }
 
 impl Ledger {
+    /// The totals of several projects. Tasks and caps belong to one project each, and are left out.
+    pub fn sum<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>, today: Date) -> Ledger {
+        let mut sum = Ledger { today, ..Ledger::default() };
+        for ledger in ledgers {
+            sum.total += ledger.total;
+            ledger.agents.iter().for_each(|(agent, usage)| *sum.agents.entry(agent.clone()).or_default() += *usage);
+            ledger.days.iter().for_each(|(day, usage)| *sum.days.entry(*day).or_default() += *usage);
+            sum.windows.extend(ledger.windows.clone());
+            sum.subscriptions.extend(ledger.subscriptions.clone());
+        }
+        // A window only fills, so of two sightings the fuller is the later.
+        sum.windows.sort_by_key(|WindowView { account, window, .. }| {
+            (account.clone(), window.name.clone(), Reverse(window.used_percent))
+        });
+        sum.windows.dedup_by_key(|view| (view.account.clone(), view.window.name.clone()));
+        sum.subscriptions.sort();
+        sum.subscriptions.dedup();
+        sum
+    }
+
     /// Gauges for the caps, a chart of the last days, and tables by agent and task, as lines of text.
     pub fn report(&self, width: usize) -> Vec<String> {
         let room = width.saturating_sub(56).clamp(10, 40);
@@ -133,11 +154,10 @@ impl Ledger {
             )
         }));
         lines.extend(head("By agent").into_iter().chain(self.agents.iter().map(|(agent, usage)| row(agent, usage))));
-        lines.extend(
-            head("By task")
-                .into_iter()
-                .chain(self.tasks.iter().rev().map(|(id, title, usage)| row(&format!("{id} {title}"), usage))),
-        );
+        if !self.tasks.is_empty() {
+            lines.extend(head("By task"));
+            lines.extend(self.tasks.iter().rev().map(|(id, title, usage)| row(&format!("{id} {title}"), usage)));
+        }
         if self.total.estimated > 0 || self.total.unpriced > 0 {
             lines.extend([String::new(), "~ is an estimate; + means that part of the cost is unknown.".into()]);
         }

@@ -14,7 +14,7 @@ mod trail;
 mod waits;
 mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use board::{AgentView, Board};
 pub use card::{AskView, Part};
@@ -45,6 +45,8 @@ pub struct Conditions {
     /// The outside agents that are connected.
     pub connected: Vec<AgentName>,
     pub checks: BTreeMap<TaskId, CheckSlot>,
+    /// The tasks whose check or `setup` waits for its launcher.
+    pub launching: BTreeSet<TaskId>,
     /// For the tasks in review.
     pub outlooks: BTreeMap<TaskId, Outlook>,
 }

@@ -17,6 +17,7 @@ use crate::text;
 /// How many tasks a search gives.
 const MOST_FOUND: usize = 200;
 const MOST_PROMPTS: usize = 100;
+const LAUNCHING: &str = "waits in its launcher's queue";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskView {
@@ -220,6 +221,8 @@ impl Viewer<'_> {
                 let fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
                 task.remarks.last().cloned().into_iter().chain(fate).collect::<Vec<_>>().join(" ")
             }
+            _ if self.conditions.launching.contains(&task.id) => format!("its check or setup {LAUNCHING}"),
+            _ if task.turn.as_ref().is_some_and(|turn| turn.is_launching) => LAUNCHING.into(),
             (_, Some(Job::Rewind)) => "being rewound".into(),
             (TaskState::Running, _) if task.asks.is_empty() => {
                 task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()

@@ -131,6 +131,8 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         }
         Event::FellBack { agent, .. } => plain("task", format!("Fell back to {agent}")),
         Event::Permitted { permissions, .. } => plain("task", format!("Its permissions are now {permissions}")),
+        Event::Launching { is_waiting: true, .. } => plain("launch", "Waits for its launcher".into()),
+        Event::Launching { .. } => plain("launch", "Its launcher has started it".into()),
         Event::Revised { ask, text, .. } => ("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask})),
         Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
         Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),

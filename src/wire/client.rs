@@ -1,86 +1,146 @@
 //! The client's end, which starts the daemon if there is none.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::{Cursor, Done, Hello, Listing, Request, VERSION};
-use crate::domain::{Command, Holder, TaskId};
+use super::{Caller, Hello, Listing, Request, VERSION};
+use crate::domain::{Holder, TaskId};
 use crate::os;
 use crate::project::Project;
 use crate::view::TaskView;
 
 pub struct Client {
-    stream: BufReader<UnixStream>,
-    pub hello: Hello,
+    transport: Box<dyn Transport>,
     /// What this connection's claims are held by.
     pub session: Option<Holder>,
 }
 
-#[derive(Clone, Debug)]
+/// A way to one daemon.
+pub trait Transport: Send {
+    /// Sends a line, and gives the one that answers it. `None` if the way has closed.
+    fn exchange(&mut self, request: &str) -> Option<String>;
+
+    /// What to say when it has.
+    fn loss(&self) -> String {
+        "the daemon went away".into()
+    }
+}
+
+/// A connection to a daemon on this machine, of any version.
+pub struct Socket {
+    stream: BufReader<UnixStream>,
+    pub hello: Hello,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Role {
     /// Only looks.
     Reader,
     /// Gives the daemon its environment to start turns with.
     Operator,
+    /// Speaks for an agent on another machine, which may only look.
+    Agent,
     /// A turn's MCP server, with that turn's token.
     Turn(String),
     Outside(String),
 }
 
-impl Client {
+impl Socket {
     /// The running daemon, if there is one.
-    pub fn existing(project: &Project) -> Result<Option<Client>> {
+    pub fn existing(project: &Project) -> Result<Option<Socket>> {
         let Ok(stream) = UnixStream::connect(project.socket()?) else { return Ok(None) };
         let (mut stream, mut line) = (BufReader::new(stream), String::new());
         // A daemon that is on its way out closes without a word.
         let hello = stream.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok());
-        Ok(hello.map(|hello| Client { stream, hello, session: None }))
+        Ok(hello.map(|hello| Socket { stream, hello }))
     }
 
-    pub fn connect(project: &Project, role: &Role) -> Result<Client> {
+    /// Another handle on the same connection.
+    pub fn try_clone(&self) -> Result<Socket> {
+        Ok(Socket { stream: BufReader::new(self.stream.get_ref().try_clone()?), hello: self.hello.clone() })
+    }
+
+    /// Ends the connection, and so any wait on it.
+    pub fn close(&self) {
+        // It fails only if it has ended already.
+        let _ = self.stream.get_ref().shutdown(Shutdown::Both);
+    }
+
+    /// Returns when the daemon has exited.
+    pub fn stop(mut self) -> Result<()> {
+        if let Some(reply) = self.exchange(&serde_json::to_string(&Request::Stop)?) {
+            read_reply::<()>(&reply)?;
+        }
+        let _ = self.stream.read_to_end(&mut Vec::new());
+        Ok(())
+    }
+
+    /// A daemon of this version, which is started if need be and knows who is calling.
+    pub fn connect(project: &Project, role: &Role) -> Result<(Socket, Holder)> {
         let deadline = Instant::now() + Duration::from_secs(30);
         while Instant::now() < deadline {
-            let Some(mut client) = Client::existing(project)? else {
+            let Some(socket) = Socket::existing(project)? else {
                 start_daemon(project)?;
                 continue;
             };
-            let Hello { bgsup, wire, busy, .. } = client.hello.clone();
+            let Hello { bgsup, wire, busy, .. } = socket.hello.clone();
             if (is_older(&bgsup) || wire < VERSION) && !busy {
-                client.stop()?;
-            } else if wire != VERSION {
-                bail!(
-                    "the running daemon is bgsup {bgsup}, which this version cannot talk to; let its tasks finish, or run `bgsup daemon stop` to interrupt them"
-                );
-            } else if let Some(session) = client.exchange(&role.introduction(project))? {
-                client.session = Some(session.map_err(|refusal| anyhow!(refusal))?);
-                return Ok(client);
+                socket.stop()?;
+                continue;
+            }
+            ensure!(
+                wire == VERSION,
+                "the running daemon is bgsup {bgsup}, which this version cannot talk to; let its tasks finish, or run `bgsup daemon stop` to interrupt them"
+            );
+            match Client::over(socket.try_clone()?).introduce(role.caller(project)) {
+                Err(error) if Client::is_gone(&error) => {}
+                session => return Ok((socket, session?)),
             }
         }
         bail!("the daemon does not answer; see {}", project.log().display())
     }
+}
 
-    /// `None` if the daemon has gone.
-    fn exchange<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Option<Result<T, String>>> {
-        let (request, mut reply) = (serde_json::to_string(request)? + "\n", String::new());
-        let _ = self.stream.get_mut().write_all(request.as_bytes()).and_then(|()| self.stream.read_line(&mut reply));
-        reply
-            .ends_with('\n')
-            .then(|| serde_json::from_str(&reply).context("the daemon's reply cannot be read; run `bgsup daemon stop`"))
-            .transpose()
+impl Transport for Socket {
+    fn exchange(&mut self, request: &str) -> Option<String> {
+        let mut reply = String::new();
+        self.stream.get_mut().write_all(format!("{request}\n").as_bytes()).ok()?;
+        self.stream.read_line(&mut reply).ok()?;
+        reply.ends_with('\n').then_some(reply)
+    }
+}
+
+fn read_reply<T: DeserializeOwned>(line: &str) -> Result<T> {
+    let reply: Result<T, String> =
+        serde_json::from_str(line).context("the daemon's reply cannot be read; run `bgsup daemon stop`")?;
+    reply.map_err(|refusal| anyhow!(refusal))
+}
+
+impl Client {
+    pub fn over(transport: impl Transport + 'static) -> Client {
+        Client { transport: Box::new(transport), session: None }
     }
 
-    pub fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        self.exchange(request)?.ok_or(Gone)?.map_err(|refusal| anyhow!(refusal))
+    pub fn connect(project: &Project, role: &Role) -> Result<Client> {
+        let (socket, session) = Socket::connect(project, role)?;
+        Ok(Client { session: Some(session), ..Client::over(socket) })
     }
 
-    pub fn execute(&mut self, command: Command) -> Result<Done> {
-        self.call(&Request::Do(command))
+    pub(super) fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        let reply = self.transport.exchange(&serde_json::to_string(request)?);
+        read_reply(&reply.ok_or_else(|| Gone(self.transport.loss()))?)
+    }
+
+    pub fn task_view(&mut self, task: TaskId) -> Result<TaskView> {
+        Ok(self.tasks(Some(vec![task]))?.items.remove(0))
     }
 
     /// Waits until these tasks, or all, are as `ready` wants them.
@@ -90,19 +150,12 @@ impl Client {
         mut ready: impl FnMut(&Listing<TaskView>) -> bool,
     ) -> Result<Vec<TaskView>> {
         loop {
-            let listing = self.call(&Request::Tasks(tasks.clone()))?;
+            let listing = self.tasks(tasks.clone())?;
             if ready(&listing) {
                 return Ok(listing.items);
             }
-            self.call::<Cursor>(&Request::Wait { past: listing.cursor, output: false })?;
+            self.wait(listing.cursor, false)?;
         }
-    }
-
-    /// Returns when the daemon has exited.
-    pub fn stop(mut self) -> Result<()> {
-        self.exchange::<()>(&Request::Stop)?.transpose().map_err(|refusal| anyhow!(refusal))?;
-        let _ = self.stream.read_to_end(&mut Vec::new());
-        Ok(())
     }
 
     /// Whether an error means that the connection is lost, not that the request was refused.
@@ -112,13 +165,14 @@ impl Client {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the daemon went away before it answered; look at `bgsup ls` and `bgsup inbox` before you try again")]
-struct Gone;
+#[error("{0} before it answered; look at `bgsup ls` and `bgsup inbox` before you try again")]
+struct Gone(String);
 
 impl Role {
-    fn introduction(&self, project: &Project) -> Request {
+    fn caller(&self, project: &Project) -> Caller {
         let inherited = std::env::var("BGSUP_TOKEN").ok();
-        Request::Introduce {
+        Caller {
+            is_agent: matches!(self, Role::Agent),
             token: if let Role::Turn(token) = self { Some(token.clone()) } else { inherited },
             environment: matches!(self, Role::Operator).then(|| std::env::vars_os().collect()),
             location: project.location(),

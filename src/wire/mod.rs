@@ -4,21 +4,23 @@
 //! pushed: a client that wants news asks for what is past its [`Cursor`], so a slow client holds up only itself.
 
 mod client;
+mod requests;
 
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-pub use client::{Client, Role};
+pub use client::{Client, Role, Socket, Transport};
 use jiff::Timestamp;
+pub use requests::{Request, Service};
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{AskId, Command, TaskId};
+use crate::domain::TaskId;
 use crate::os::Environment;
 use crate::project::Location;
-use crate::view::{Board, Context, Extent, TaskView};
+use crate::view::{Board, Context, TaskView};
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,72 +31,27 @@ pub struct Hello {
     pub busy: bool,
 }
 
-/// Each with the type of its reply.
+/// Who is calling.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Request {
-    /// `"stop"`, which never changes either. The daemon interrupts its turns, and the connection closes when it exits.
-    Stop,
-    /// Says who is calling. Replies with the `Holder` for its claims.
-    Introduce { token: Option<String>, environment: Option<Environment>, outside: Option<String>, location: Location },
-    /// Nothing, or a refusal if the caller is an agent.
-    Vouch,
-    /// [`Done`]
-    Do(Command),
-    /// [`Listing`] of `TaskView`: these tasks, or all.
-    Tasks(Option<Vec<TaskId>>),
-    /// [`Listing`] of `AskView`
-    Inbox,
-    /// `TaskDetail`
-    Task(TaskId),
-    /// `AskView`
-    Ask(AskId),
-    /// The `Context`, and its header.
-    Context(TaskId),
-    /// `Ledger`
-    Ledger,
-    /// A list of `TrailEntry`
-    Trail(Option<TaskId>),
-    /// A list of `Rule`
-    Rules,
-    /// A unified diff, as text.
-    Diff(TaskId, Extent),
-    /// [`Patch`]
-    Patch(TaskId, Extent),
-    /// `Changes`
-    Changes(TaskId, Extent),
-    /// `ReviewView`
-    Review(TaskId),
-    /// The text of one of the task's blobs, named by its id or as `TREE:PATH`, if there is one.
-    File(TaskId, String),
-    /// What the task was given to do.
-    Prompt(TaskId),
-    /// What the human gave the last tasks to do, oldest first.
-    Prompts,
-    /// A list of `TaskView`: those that have these words.
-    Find(String),
-    /// The names and values that a shell in the task's directory gets.
-    Variables(TaskId),
-    /// A line for each thing that was removed.
-    Clean,
-    /// Waits for a change in the state, or with `output` in any task's output. Replies with the new [`Cursor`].
-    Wait { past: Cursor, output: bool },
-    /// Waits for either. [`Update`]
-    Watch(Cursor),
-    /// An agent's call: does the command, then collects its mail with this holder. [`Visit`]
-    Visit(Option<Command>, Option<crate::domain::Holder>),
+pub struct Caller {
+    pub token: Option<String>,
+    /// It is an agent's process on another machine.
+    pub is_agent: bool,
+    pub environment: Option<Environment>,
+    pub outside: Option<String>,
+    pub location: Location,
 }
 
-/// A diff that git can apply, byte for byte.
+/// What need not be text.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Patch(String);
+pub struct Bytes(String);
 
-impl Patch {
-    pub fn new(bytes: &[u8]) -> Patch {
-        Patch(BASE64_STANDARD.encode(bytes))
+impl Bytes {
+    pub fn new(bytes: &[u8]) -> Bytes {
+        Bytes(BASE64_STANDARD.encode(bytes))
     }
 
-    pub fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
+    pub fn decode(&self) -> Result<Vec<u8>, base64::DecodeError> {
         BASE64_STANDARD.decode(&self.0)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::worker::{Stopped, Worker};
-use crate::daemon::engine::Handle;
-use crate::daemon::kept::Kept;
-use crate::domain::units;
+use crate::daemon::engine::JobHandle;
+use crate::daemon::kept::{Ending, Kept};
+use crate::domain::{Isolation, units};
 use crate::harness::{Arg, Invocation};
-use crate::keeper::Brief;
+use crate::keeper::{Brief, Launcher};
 use crate::store::transcript::{Tag, Writer};
 use crate::text;
 use crate::workspace::Presence;
@@ -31,49 +31,76 @@ pub struct Exit {
 pub struct Interrupted(String);
 
 impl Worker {
-    /// Starts a command in the task's workspace.
-    pub async fn spawn(&mut self, mut invocation: Invocation) -> Result<Kept> {
-        let task = self.task();
-        for (name, value) in self.engine.with(move |engine| engine.agent_variables(task)).await {
-            invocation.set(&name, value);
-        }
-        let (project, workspace) = (&self.context.project, self.context.workspace()?);
-        let brief = Brief {
-            invocation,
-            dir: workspace.dir.clone(),
-            lock: Some(project.lock(task)),
-            launcher: workspace.launcher().into(),
-        };
-        Ok(Kept::spawn(&self.engine.keepers, Some(task), &brief, &self.context.environment)?)
+    /// What the task's turns, `setup` and checks are started through.
+    pub fn launcher(&self) -> Result<Launcher> {
+        let (workspace, agent) = (self.context.workspace()?, self.context.state.agent_of(&self.context.task));
+        Ok(match &workspace.isolation {
+            Isolation::Remote(words) => Launcher::Remote(words.clone()),
+            _ if agent.launcher.is_empty() || agent.is_remote() => Launcher::None,
+            _ => Launcher::SharingPaths(agent.launcher.clone()),
+        })
     }
 
-    /// Runs a command within the time limit for checks.
-    async fn command(&mut self, invocation: Invocation, input: String, watch: impl FnMut(&[u8])) -> Result<Exit> {
+    /// Starts a command in the task's workspace.
+    pub async fn spawn(&self, invocation: Invocation, launcher: Launcher) -> Result<Kept> {
+        let (dir, lock) = (self.context.workspace()?.dir.clone(), self.context.project.lock(self.task()));
+        let brief = Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false };
+        Ok(self.engine.spawn(brief, &self.context.environment).await?)
+    }
+
+    /// Runs a command within the time limit for checks, which counts from when its launcher has started it.
+    async fn command(
+        &mut self,
+        invocation: Invocation,
+        launcher: Launcher,
+        input: String,
+        watch: impl FnMut(&[u8]),
+    ) -> Result<Exit> {
         self.unless_stopped()?;
         let limit = self.context.settings().check_timeout_millis;
-        let kept = self.spawn(invocation).await?;
-        let timed_out =
-            async { tokio::time::timeout(Duration::from_millis(limit as u64), self.until_stopped()).await.is_err() };
-        let (output, failure) = match kept.finish(input, OUTPUT, watch, timed_out).await {
-            Ok((Some(0), output)) => (output, None),
-            Ok((Some(status), output)) => (output, Some(format!("exit status {status}"))),
-            Ok((None, output)) => return Err(Interrupted(text::last_lines(&output, 10)).into()),
-            Err((true, output)) => (output, Some(format!("timed out after {}", units::show_duration(limit)))),
-            Err((false, _)) => return Err(Stopped.into()),
+        let mut kept = self.spawn(invocation, launcher).await?;
+        if !kept.has_begun() {
+            self.engine.set_launching(true).await;
+            tokio::select! {
+                () = kept.until_begun() => {}
+                () = self.until_stopped() => {}
+            }
+            self.engine.set_launching(false).await;
+        }
+
+        let has_begun = kept.has_begun();
+        let stop = async {
+            let _ = tokio::time::timeout(Duration::from_millis(limit as u64), self.until_stopped()).await;
+        };
+        let Ending { status, output, was_stopped } = kept.finish(input, OUTPUT, watch, stop).await;
+        let failure = match status {
+            _ if was_stopped && self.is_stopped() => return Err(Stopped.into()),
+            _ if was_stopped => Some(format!("timed out after {}", units::show_duration(limit))),
+            Some(0) => None,
+            Some(status) => Some(format!("exit status {status}")),
+            None if has_begun => return Err(Interrupted(text::last_lines(&output, 10)).into()),
+            None => bail!("the launcher did not start the command\n{}", text::last_lines(&output, 10)),
         };
         Ok(Exit { output, failure })
     }
 
     pub async fn shell(&mut self, label: &str, script: &str) -> Result<Exit> {
-        self.watched(label, script, Invocation::of(["sh", "-c", &format!("exec 2>&1\n{script}")])).await
+        let invocation = Invocation::of(["sh", "-c", &format!("exec 2>&1\n{script}")]);
+        self.watched(label, script, invocation, self.launcher()?).await
     }
 
     /// Runs a command where the human can watch it, under a `label` such as "check". Gives the end of its output.
-    pub async fn watched(&mut self, label: &str, name: &str, invocation: Invocation) -> Result<Exit> {
+    pub async fn watched(
+        &mut self,
+        label: &str,
+        name: &str,
+        invocation: Invocation,
+        launcher: Launcher,
+    ) -> Result<Exit> {
         let transcript = Writer::open(&self.context.project.transcript(self.task())).ok();
         let mut echo = Echo { transcript, engine: self.engine.clone(), partial: Vec::new(), room: OUTPUT };
         echo.write(Tag::Check, format!("{label}: {name}").as_bytes());
-        let exit = self.command(invocation, String::new(), |bytes| echo.output(bytes)).await;
+        let exit = self.command(invocation, launcher, String::new(), |bytes| echo.output(bytes)).await;
         echo.flush(echo.partial.len());
 
         let ending = exit.as_ref().map_or("stopped", |exit| exit.failure.as_deref().unwrap_or("passed"));
@@ -89,7 +116,8 @@ impl Worker {
             return self.blocking(move |context| Ok(context.probe(&workspace.dir))).await;
         }
         let invocation = Invocation { args: vec![Arg::Itself, Arg::Word("probe".into())], env: Vec::new() };
-        let Exit { output, .. } = self.command(invocation, serde_json::to_string(&claims)?, |_| {}).await?;
+        let Exit { output, .. } =
+            self.command(invocation, self.launcher()?, serde_json::to_string(&claims)?, |_| {}).await?;
         let found = output.lines().find_map(|line| serde_json::from_str(line).ok());
         found.with_context(|| format!("the other machine did not say what it has: {}", text::last_lines(&output, 5)))
     }
@@ -98,7 +126,7 @@ impl Worker {
 /// Copies a script's output into the transcript, in whole lines. The script does not depend on that.
 struct Echo {
     transcript: Option<Writer>,
-    engine: Handle,
+    engine: JobHandle,
     partial: Vec<u8>,
     room: usize,
 }
@@ -129,6 +157,6 @@ impl Echo {
 
     fn write(&mut self, tag: Tag, bytes: &[u8]) {
         self.transcript.take_if(|transcript| transcript.write(tag, bytes).is_err());
-        self.engine.output.send_modify(|(count, _)| *count += 1);
+        self.engine.show_output();
     }
 }

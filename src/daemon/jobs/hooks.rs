@@ -7,6 +7,7 @@ use super::worker::Worker;
 use crate::domain::{CheckSlot, CommitId, Evidence, Finding, Milestone, Test};
 use crate::git::{Hook, Hooks};
 use crate::harness::Invocation;
+use crate::keeper::Launcher;
 use crate::text;
 use crate::workspace::TaskContext;
 
@@ -23,7 +24,7 @@ pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Res
     let (base, work) = evidence.commits().context("the work has no commit")?;
     let (mut findings, mut latest) = (Vec::new(), work.clone());
     for hook in &hooks.present {
-        worker.set_check_slot(Some(CheckSlot::Held(Some(format!("the {hook} hook"))))).await;
+        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(format!("the {hook} hook"))))).await;
         let (Exit { output, failure }, rewritten) = match hook {
             Hook::PreCommit => pre_commit(worker, hooks, base, &mut latest).await?,
             Hook::CommitMsg => commit_msg(worker, hooks, base, &latest).await?,
@@ -94,7 +95,7 @@ impl Worker {
         let mut invocation = Invocation::of(git.into_iter().chain(argument));
         // As `git commit -m` does, to tell the hook that no editor will open.
         invocation.set("GIT_EDITOR", ":");
-        let exit = self.watched("hook", &name, invocation).await;
+        let exit = self.watched("hook", &name, invocation, Launcher::None).await;
         if exit.is_err() {
             self.blocking(TaskContext::undo_checks).await?;
         }

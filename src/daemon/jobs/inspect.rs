@@ -12,7 +12,7 @@ use crate::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
     let result = look_and_check(worker).await;
-    worker.set_check_slot(None).await;
+    worker.engine.set_check_slot(None).await;
     result
 }
 
@@ -44,7 +44,7 @@ async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
     let settled = if has_checks && standing.is_none() {
         worker.blocking(TaskContext::before_checks).await?;
         let checked = check_with_second_chance(worker).await;
-        worker.set_check_slot(None).await;
+        worker.engine.set_check_slot(None).await;
         let settled = worker.blocking(TaskContext::after_checks).await;
         evidence.findings.extend(checked?);
         settled?
@@ -122,7 +122,7 @@ async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
     }
     worker.blocking(|context| context.undo_checks().and_then(|()| context.mark_before_checks())).await?;
     if let Some(setup) = setup {
-        worker.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
+        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
         worker.shell("setup", &setup).await?;
         worker.record_ready().await?;
         worker.blocking(TaskContext::mark_before_checks).await?;
@@ -133,7 +133,7 @@ async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
 async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
     let (context, mut findings) = (worker.context.clone(), Vec::new());
     for check in context.state.checks(&context.task) {
-        worker.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
+        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
         let Exit { output, failure } = worker.shell("check", check).await?;
         let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
         findings.push(Finding::new(Test::Check, check, Some(failure.is_none()), detail.trim_end()));
@@ -144,9 +144,9 @@ async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
 impl Worker {
     /// Says whether it had to wait, in which case the worktree and the target may have changed meanwhile.
     async fn wait_for_check_slot(&mut self) -> Result<bool> {
-        let (task, mut versions) = (self.task(), self.engine.version.subscribe());
+        let mut versions = self.engine.changes();
         let mut has_waited = false;
-        while !self.engine.with(move |engine| engine.take_check_slot(task)).await {
+        while !self.engine.take_check_slot().await {
             has_waited = true;
             tokio::select! {
                 changed = versions.changed() => changed?,
@@ -155,10 +155,5 @@ impl Worker {
         }
         self.refresh().await;
         Ok(has_waited)
-    }
-
-    pub(super) async fn set_check_slot(&self, slot: Option<CheckSlot>) {
-        let task = self.task();
-        self.engine.with(move |engine| engine.set_check_slot(task, slot)).await;
     }
 }

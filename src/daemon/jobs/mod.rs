@@ -12,9 +12,9 @@ mod worker;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-pub use worker::{Order, Worker};
-use worker::{Stopped, TimedOut};
+use worker::{Stopped, TimedOut, Worker};
 
+use super::engine::Assignment;
 use super::log;
 use crate::domain::{Cause, Finished, Job, Observation, Saved};
 use crate::git::{DiskFull, Killed};
@@ -24,7 +24,11 @@ use crate::workspace::{Impasse, TaskContext};
 const FAILURES: u32 = 3;
 const KILLS: u32 = 20;
 
-pub async fn run(job: Job, mut worker: Worker) {
+pub fn start(Assignment { job, engine, context, orders }: Assignment) {
+    tokio::spawn(run(job, Worker::new(engine, context, orders)));
+}
+
+async fn run(job: Job, mut worker: Worker) {
     let (task, mut tries) = (worker.task(), Tries::default());
     let result = loop {
         match attempt(job, &mut worker).await {
@@ -42,7 +46,7 @@ pub async fn run(job: Job, mut worker: Worker) {
         worker.refresh().await;
         worker.context.release_index_locks().unwrap_or_else(|error| log(format_args!("{task}: {error:#}")));
     }
-    worker.engine.with(move |engine| engine.retire(task, result)).await;
+    worker.engine.retire(result).await;
 }
 
 /// `None` if there is nothing to report, and the state is to say what comes next.

@@ -8,9 +8,8 @@ use rustix::process::Signal;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::daemon::engine::Handle;
-use crate::domain::{Actor, Command, Job, MailId, Milestone, Observation, Permissions, Reply, TaskId, units};
-use crate::harness::Input;
+use crate::daemon::engine::{JobHandle, Order};
+use crate::domain::{Job, Milestone, TaskId, units};
 use crate::workspace::TaskContext;
 
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
@@ -19,19 +18,8 @@ const TERM_GRACE: Duration = Duration::from_millis(500);
 /// A step may take as long as a check, and at least this.
 const LEAST_LIMIT_MILLIS: i64 = 30_000;
 
-/// From the engine to a job.
-pub enum Order {
-    /// `asked` when the state wants it, not because the daemon cannot go on.
-    Stop {
-        asked: bool,
-    },
-    Reply(String, Reply),
-    Steer(MailId, Input),
-    Permit(Permissions),
-}
-
 pub struct Worker {
-    pub engine: Handle,
+    pub engine: JobHandle,
     pub context: TaskContext,
     orders: mpsc::UnboundedReceiver<Order>,
     is_stopped: bool,
@@ -47,7 +35,7 @@ pub struct Stopped;
 pub struct TimedOut(i64);
 
 impl Worker {
-    pub fn new(engine: Handle, context: TaskContext, orders: mpsc::UnboundedReceiver<Order>) -> Worker {
+    pub fn new(engine: JobHandle, context: TaskContext, orders: mpsc::UnboundedReceiver<Order>) -> Worker {
         Worker { engine, context, orders, is_stopped: false }
     }
 
@@ -82,8 +70,7 @@ impl Worker {
 
     /// Takes up the state as it is now.
     pub async fn refresh(&mut self) {
-        let (task, environment) = (self.task(), self.context.environment.clone());
-        self.context = self.engine.with(move |engine| engine.context_with(task, environment)).await;
+        self.context = self.engine.context(self.context.environment.clone()).await;
     }
 
     pub fn still_has(&mut self, job: Job) -> bool {
@@ -93,8 +80,9 @@ impl Worker {
 
     /// Returns once the milestone is on disk. If the task has no use for this job any more, the job ends here.
     pub async fn record(&mut self, milestone: Milestone) -> Result<()> {
-        let command = Command::Observe(Observation::Reached(self.task(), milestone));
-        self.engine.with(|engine| engine.execute(Actor::Supervisor, command)).await.map_err(|_| Stopped)?;
+        if !self.engine.record(milestone).await {
+            return Err(Stopped.into());
+        }
         self.refresh().await;
         Ok(())
     }

@@ -248,6 +248,7 @@ impl Task {
             malformed: Vec::new(),
             usage: Usage::default(),
             booked: BTreeMap::new(),
+            is_launching: false,
             metered: Some(at),
         }));
     }
@@ -294,6 +295,10 @@ impl Turn {
             Event::Garbled { block, .. } => self.malformed.push(block.clone()),
             Event::Halting { .. } => self.halting = true,
             Event::Asked { subject: Subject::Live { .. }, .. } => self.metered = None,
+            Event::Launching { is_waiting, .. } => {
+                self.is_launching = *is_waiting;
+                self.metered = if *is_waiting { None } else { Some(at) };
+            }
             Event::Charged { charge: Charge::Turn, usage, day, .. } => {
                 *self.booked.entry(*day).or_default() += *usage;
                 self.usage += *usage;

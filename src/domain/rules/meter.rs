@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::Date;
 
-use super::Draft;
+use super::{Draft, Ruling};
 use crate::domain::{About, Actor, Cause, Charge, Event, Measure, TaskId, Turn, Usage};
 
 impl Draft<'_> {
@@ -20,6 +20,13 @@ impl Draft<'_> {
             let awake = task.unmetered(self.now.timestamp()) - length.as_millis() as i64;
             self.charge_time(task.id, awake.max(0));
         }
+    }
+
+    /// Time in a launcher's queue is not spent.
+    pub(super) fn launching(&mut self, id: TaskId, is_waiting: bool) -> Ruling {
+        self.running(id)?;
+        self.emit(Event::Launching { task: id, is_waiting });
+        Ok(())
     }
 
     /// Books this much for all the time since the turn was last metered.

@@ -118,6 +118,7 @@ impl Draft<'_> {
             Observation::Relocated { from, to } => self.emit(Event::Relocated { from, to }),
             Observation::Restarted(reason) => self.restart(&reason),
             Observation::Tick => self.active().iter().for_each(|task| self.meter_time(task.id)),
+            Observation::Launching(task, is_waiting) => self.launching(task, is_waiting)?,
             Observation::Slept(length) => self.discount_sleep(length),
             Observation::Disconnected(holder) => self.disconnect(|held| held == holder),
             Observation::TurnStarts { task, prompt } => self.start_turn(task, Some(prompt))?,

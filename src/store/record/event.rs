@@ -40,6 +40,7 @@ record! {
         Assigned { task: TaskId, agent: AgentName, holder: Option<Holder> },
         FellBack { task: TaskId, agent: AgentName },
         Permitted { task: TaskId, permissions: Permissions },
+        Launching { task: TaskId, is_waiting: bool },
         Waived { task: TaskId, dependency: TaskId },
         Progressed { task: TaskId, percent: u8, note: String },
         Remarked { task: TaskId, remark: String },

@@ -66,8 +66,14 @@ impl Card {
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
         let (Some(ask), Some(_)) = (model.shown_ask(), self.measure(model, area.width)) else { return };
-        let title =
-            format!("{} · {} from {} ({}) · {}", ask.id, ask.label(), ask.task, ask.agent, model.age(ask.raised));
+        let title = format!(
+            "{} · {} from {} ({}) · {}",
+            ask.id,
+            ask.label(),
+            model.name_of(ask.task),
+            ask.agent,
+            model.age(ask.raised)
+        );
         let inside = frame::boxed(frame, area, &title, is_focused);
         self.fit(if self.is_unfolded { usize::MAX } else { inside.height.into() });
         self.page.draw(inside, frame.buffer_mut());

@@ -14,7 +14,7 @@ const CAPS: [(&str, Measure); 3] = [("Tokens", Measure::Tokens), ("Dollars", Mea
 pub fn form(ask: &AskView, caps: &Caps, model: &mut Model) -> Flow {
     let id = ask.id;
     let task = Field::text("Task", ask.signal.as_ref().map_or("", |signal| signal.gist()), "");
-    let agents = model.board.agents.iter().map(|agent| agent.name.to_string()).collect();
+    let agents = model.project.board.agents.iter().map(|agent| agent.name.to_string()).collect();
     let cap_field = |(label, measure): (&'static str, Measure)| {
         let cap = caps.get(&measure).map(|cap| exact(measure, *cap)).unwrap_or_default();
         Field::text(label, &cap, "no cap of its own")

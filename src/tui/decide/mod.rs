@@ -7,11 +7,12 @@ mod rules;
 use super::form::{DraftId, Fields, Form};
 use super::keys::{Hint, Key, Keymap, bind};
 use super::message::{Call, Effect};
-use super::model::{Answer, Model};
+use super::model::Model;
 use super::reader;
 use super::view::Flow;
 use crate::domain::{Approval, AskId, Cause, Command, Decision};
 use crate::text;
+use crate::tui::projects::Answer;
 use crate::view::AskView;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -9,16 +9,17 @@ use crate::signal::Question;
 use crate::text;
 use crate::tui::form::{DraftId, Fields, Form};
 use crate::tui::keys::{Hint, Key};
-use crate::tui::model::{Answer, Model};
+use crate::tui::model::Model;
+use crate::tui::projects::Answer;
 use crate::tui::view::{Flow, View};
 use crate::view::AskView;
 
 /// The answers go together, with the last one.
 pub fn answer(ask: &AskView, answer: Answer, draft: Option<DraftId>, model: &mut Model) {
-    let mut answers = model.answers.get(&ask.id).cloned().unwrap_or_default();
+    let mut answers = model.project.answers.get(&ask.id).cloned().unwrap_or_default();
     answers.push(answer);
     if answers.len() < ask.questions.len() {
-        model.answers.insert(ask.id, answers);
+        model.project.answers.insert(ask.id, answers);
     } else {
         let (texts, typed): (Vec<_>, Vec<_>) = answers.into_iter().map(|answer| (answer.text, answer.typed)).unzip();
         let said = format!("answered {}", text::one_line(&texts.join("; "), 60));

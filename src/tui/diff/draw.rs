@@ -98,7 +98,7 @@ impl Diff {
         let end = facts.into_iter().flat_map(|fact| [Span::styled(" · ", DIM), fact]).skip(1);
         let end = ["  ".into()].into_iter().chain(end).chain([" ".into()]).collect();
         let title = model.task(self.task).map_or("", |task| &task.title);
-        list::line(vec![Span::styled(format!(" {} ", self.task), KEY)], title, BOLD, end, width)
+        list::line(vec![Span::styled(format!(" {} ", model.name_of(self.task)), KEY)], title, BOLD, end, width)
     }
 }
 

@@ -282,6 +282,6 @@ fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
 
 /// Its text stays as a draft, so that a slip of the finger loses nothing.
 fn delete(task: TaskId, comment: &Comment, model: &mut Model) {
-    model.drafts.insert(form::DraftId(comment_draft(task, &comment.place)), Fields::single(&comment.text, ""));
+    model.project.drafts.insert(form::DraftId(comment_draft(task, &comment.place)), Fields::single(&comment.text, ""));
     model.command(Command::DeleteComment(task, comment.id), "Deleted. c at the same place brings its text back.");
 }

@@ -78,9 +78,9 @@ impl Diff {
 
     /// The places in the diffs of tasks that have ended are forgotten.
     fn close(&mut self, model: &mut Model) -> Flow {
-        let tasks = &model.board.tasks;
-        model.bookmarks.retain(|id, _| tasks.iter().any(|task| task.id == *id && !task.state.is_finished()));
-        model.bookmarks.extend(self.reading.take().map(|reading| (self.task, reading)));
+        let tasks = &model.project.board.tasks;
+        model.project.bookmarks.retain(|id, _| tasks.iter().any(|task| task.id == *id && !task.state.is_finished()));
+        model.project.bookmarks.extend(self.reading.take().map(|reading| (self.task, reading)));
         Flow::Close
     }
 
@@ -90,7 +90,7 @@ impl Diff {
             model.say(format!("{} has a new review, and this is its change.", self.task));
         }
         self.seen = review.ask;
-        let before = self.reading.take().or_else(|| model.bookmarks.remove(&self.task));
+        let before = self.reading.take().or_else(|| model.project.bookmarks.remove(&self.task));
         self.reading = Some(Reading::new(review, before, model.task(self.task).map_or(&[], |task| &task.comments)));
         self.trouble = None;
         self.detailed = None;
@@ -98,7 +98,7 @@ impl Diff {
 }
 
 fn open_review(task: TaskId, model: &Model) -> Option<AskId> {
-    model.inbox().find(|ask| ask.task == task && ask.verdict.is_some()).map(|ask| ask.id)
+    model.project.inbox().find(|ask| ask.task == task && ask.verdict.is_some()).map(|ask| ask.id)
 }
 
 impl View for Diff {
@@ -152,7 +152,7 @@ impl View for Diff {
     }
 
     fn follow(&mut self, model: &mut Model) -> Flow {
-        if self.seen.is_some_and(|ask| model.decided.contains(&ask)) {
+        if self.seen.is_some_and(|ask| model.project.decided.contains(&ask)) {
             return self.close(model);
         }
         let review = open_review(self.task, model);

@@ -1,11 +1,10 @@
 //! Help with typing for an agent: `@` completes files, `/` its commands, and Up recalls what was sent before.
 
-use std::collections::HashMap;
-
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 
 use super::Fields;
+use crate::submit::Vocabulary;
 use crate::tui::keys::{Key, Keymap, bind};
 
 const MOST_CANDIDATES: usize = 6;
@@ -25,15 +24,6 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["Down"], Action::Down, "The completion below, or a later prompt"),
     ],
 };
-
-#[derive(Clone, Default)]
-pub struct Vocabulary {
-    pub files: Vec<String>,
-    /// By agent.
-    pub commands: HashMap<String, Vec<String>>,
-    /// Oldest first.
-    pub prompts: Vec<String>,
-}
 
 #[derive(Default)]
 pub struct Assist {

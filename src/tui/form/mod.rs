@@ -7,9 +7,8 @@ mod new_task;
 mod search;
 
 use assist::Assist;
-pub use assist::Vocabulary;
 pub use fields::{Field, Fields};
-pub use new_task::{Choices, Remembered, new_task};
+pub use new_task::new_task;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
@@ -136,7 +135,7 @@ impl Form {
     /// Opens it, with the draft of this name if one was left.
     pub fn open(mut self, draft: String, model: &mut Model) -> Flow {
         let draft = DraftId(draft);
-        if let Some(left) = model.drafts.remove(&draft) {
+        if let Some(left) = model.project.drafts.remove(&draft) {
             self.fields = left;
         }
         self.draft = Some(draft);
@@ -152,7 +151,7 @@ impl Form {
     }
 
     fn keep_draft(&self, model: &mut Model) {
-        model.drafts.extend(self.draft.iter().map(|draft| (draft.clone(), self.fields.clone())));
+        model.project.drafts.extend(self.draft.iter().map(|draft| (draft.clone(), self.fields.clone())));
     }
 }
 
@@ -200,7 +199,9 @@ impl View for Form {
                 return Flow::Close;
             }
             Some(Action::BreakLine) => self.fields.paste("\n"),
-            Some(Action::Editor) => model.effects.extend(self.fields.focused_text().map(Effect::EditText)),
+            Some(Action::Editor) => {
+                self.fields.focused_text().into_iter().for_each(|text| model.effect(Effect::EditText(text)))
+            }
             Some(Action::NextField) => self.fields.move_focus(1),
             Some(Action::PreviousField) => self.fields.move_focus(-1),
             None if key.name == "Ctrl-Z" => return Flow::Pass,

@@ -1,15 +1,15 @@
 //! The form for a new task. It takes keys at once, and its choices follow when the config has been read.
 
-use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use super::{Field, Fields, Filled, Form, Purpose};
 use crate::config::Options;
 use crate::domain::{Mode, Permissions};
+use crate::submit::{self, Choices, Remembered};
+use crate::text;
 use crate::tui::message::{Call, News, Query};
 use crate::tui::model::Model;
 use crate::tui::view::Flow;
-use crate::{submit, text};
 
 const TASK: usize = 0;
 const AGENT: usize = 1;
@@ -19,24 +19,6 @@ const CHECKS: usize = 4;
 const MODE: usize = 5;
 const TITLE: usize = 6;
 const BASE: usize = 7;
-
-/// The form as it was last sent.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Remembered {
-    pub agent: String,
-    pub model: String,
-    pub permissions: String,
-    pub checks: String,
-}
-
-#[derive(Default)]
-pub struct Choices {
-    /// Those that can be started.
-    pub agents: Vec<String>,
-    pub last: Remembered,
-    pub project_checks: Vec<String>,
-}
 
 #[derive(Default)]
 struct NewTask {
@@ -56,7 +38,8 @@ pub fn new_task(model: &mut Model) -> Flow {
         Field::text("Base", "", "the branch that you are on"),
     ];
     let fields = [task].into_iter().chain(options(&Choices::default())).chain(this_time).collect();
-    let form = Form::with_purpose("New task".into(), fields, NewTask::default());
+    let title = if model.shows_all { format!("New task in {}", model.project.name()) } else { "New task".into() };
+    let form = Form::with_purpose(title, fields, NewTask::default());
     form.for_agent(None, model).open("new task".into(), model)
 }
 

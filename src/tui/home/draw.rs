@@ -13,12 +13,13 @@ use crate::tui::widgets::wrap;
 
 impl Home {
     pub(super) fn draw_panes(&mut self, frame: &mut Frame, body: Rect, model: &Model) {
+        self.notice_project(model);
         self.is_narrow = body.width < NARROW;
         let is_ask_new = std::mem::take(&mut self.is_ask_new);
         if self.is_single() && self.focus == Pane::Inbox {
             match model.shown_ask() {
                 Some(_) if is_ask_new => self.focus = Pane::Ask,
-                None if model.board.tasks.is_empty() || model.replay.is_some() => self.focus = Pane::Output,
+                None if !model.has_tasks() || model.replay.is_some() => self.focus = Pane::Output,
                 _ => {}
             }
         }
@@ -48,7 +49,7 @@ impl Home {
         }
         let needs = Needs {
             focus: self.focus,
-            asks: model.inbox().take(1000).count() as u16,
+            asks: model.asks().len().min(1000) as u16,
             task_rows: self.tasks.row_count(model, body.width),
             card: if self.shows_popup(model) { None } else { self.card.measure(model, layout::main_width(body)) },
         };
@@ -57,10 +58,11 @@ impl Home {
 
     fn draw_output(&mut self, frame: &mut Frame, model: &Model) {
         let (area, is_focused) = (self.areas.output, self.focus == Pane::Output);
-        if model.board.tasks.is_empty() && model.replay.is_none() {
+        if !model.has_tasks() && model.replay.is_none() {
             return welcome(frame, area);
         }
-        let title = model.shown_task().map(|task| format!(" · {} {} · {}", task.id, task.agent, task.title));
+        let title =
+            model.shown_task().map(|task| format!(" · {} {} · {}", model.name_of(task.id), task.agent, task.title));
         self.output.draw(frame, area, &format!("Output{}", title.unwrap_or_default()), is_focused, model.shown_ask());
     }
 
@@ -68,7 +70,7 @@ impl Home {
         let mut rest = self.areas.tabs;
         self.tabs.clear();
         for pane in Pane::present(model) {
-            let name = match (pane, model.inbox().count()) {
+            let name = match (pane, model.asks().len()) {
                 (Pane::Inbox, asks @ 1..) => format!("Inbox {asks}"),
                 _ => format!("{pane:?}"),
             };

@@ -18,10 +18,11 @@ use super::keys::{Help, Hint, Key, MOTIONS};
 use super::message::{News, Query};
 use super::model::Model;
 use super::output::Output;
+use super::projects::{In, ProjectId};
 use super::view::{Flow, Mouse, View};
 use super::widgets::list::List;
 use crate::domain::AskId;
-use crate::view::{AskView, TaskView};
+use crate::view::AskView;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Pane {
@@ -36,8 +37,10 @@ enum Pane {
 pub struct Home {
     focus: Pane,
     is_zoomed: bool,
-    inbox: List<AskId>,
+    inbox: List<In<AskId>>,
     tasks: Tasks,
+    /// The one that the card and the output are about.
+    project: ProjectId,
     card: Card,
     output: Output,
     /// The ask that the next two are about.
@@ -113,10 +116,23 @@ impl Home {
         decide::act(action, key, &ask, model)
     }
 
-    fn take_found(&mut self, words: String, found: Vec<TaskView>, model: &mut Model) {
-        let Some(first) = found.first().map(|task| task.id) else { return self.search_output(&words, model) };
-        model.found = found;
-        model.select(first, None);
+    /// Another project has the same ids for other things.
+    fn notice_project(&mut self, model: &Model) {
+        if self.project != model.project.id {
+            self.project = model.project.id;
+            self.card = Card::default();
+            self.output = Output::default();
+            self.seen = None;
+        }
+    }
+
+    fn take_found(&mut self, words: String, model: &mut Model) {
+        let first = model.shown().into_iter().find_map(|project| Some(In(project.id, project.found.first()?.id)));
+        let Some(first) = first else {
+            self.tasks.search = None;
+            return self.search_output(&words, model);
+        };
+        model.select_task(first);
         self.tasks.search = Some(words);
         self.focus = Pane::Tasks;
     }
@@ -127,7 +143,7 @@ impl Home {
         if self.is_card_shown() {
             hints.splice(..0, decide::hints(ask, self.enter_answers(ask), model));
         }
-        hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.inbox().nth(1).map(|_| "skip"))]));
+        hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.asks().get(1).map(|_| "skip"))]));
         hints.extend(work::KEYS.hints([(work::Action::Recheck, is_behind.then_some("check again"))]));
         hints.extend(work::KEYS.hints([(work::Action::Permit, (ask.kind == "permission").then_some("level"))]));
         hints.extend(decide::rare_hints(ask));
@@ -147,6 +163,11 @@ impl View for Home {
             (_, Some(action)) => work::act(action, model),
             _ => self.look(key, model),
         };
+        if work::KEYS.find(key) == Some(work::Action::Projects) {
+            self.tasks.search = None;
+            self.focus = Pane::Inbox;
+            model.forget_found();
+        }
         self.is_popup_dismissed |= matches!(flow, Flow::Open(_)) && !self.shows_proposal(model);
         flow
     }
@@ -164,7 +185,10 @@ impl View for Home {
             (moving::Action::Back, self.tasks.search.as_ref().map(|_| "all tasks")),
         ]);
         hints.extend(ask.into_iter().flat_map(|ask| self.ask_hints(ask, model)));
-        hints.extend(work::KEYS.hints([(work::Action::NewTask, Some("new task"))]));
+        hints.extend(work::KEYS.hints([
+            (work::Action::NewTask, Some("new task")),
+            (work::Action::Projects, (model.projects().len() > 1).then_some("projects")),
+        ]));
         if let Some(task) = model.shown_task()
             && (ask.is_none() || !self.inbox_leads())
         {
@@ -185,16 +209,20 @@ impl View for Home {
 
     fn search(&mut self, words: &str, model: &mut Model) {
         if self.searches_output(model) {
-            self.search_output(words, model);
-        } else {
-            model.query(Query::Find(words.into()));
+            return self.search_output(words, model);
+        }
+        model.forget_found();
+        let within_reach = model.shown().into_iter().filter(|project| !model.is_out_of_reach(project));
+        for project in within_reach.map(|project| project.id).collect::<Vec<_>>() {
+            model.project_mut(project).is_being_searched = true;
+            model.query_in(project, Query::Find(words.into()));
         }
     }
 
     fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
         match news {
             News::Output(task, batch) => self.output.take(task, batch),
-            News::Found(words, found) => self.take_found(words, found, model),
+            News::Found(words) => self.take_found(words, model),
             News::Queued(task) if model.selection.ask.is_none() => model.select(task, None),
             other => return Some(other),
         }
@@ -207,6 +235,7 @@ impl View for Home {
             self.unzoom();
         }
         self.is_ask_new |= model.mend_selection(self.inbox_leads());
+        self.notice_project(model);
         if self.seen != model.selection.ask {
             self.seen = model.selection.ask;
             self.is_popup_dismissed = false;

@@ -1,9 +1,11 @@
 //! The keys and clicks that move about the panes. They change nothing, and so work in a replay too.
 
 use super::{Home, Pane};
+use crate::domain::AskId;
 use crate::tui::form;
 use crate::tui::keys::{Key, Keymap, MOTIONS, Motion, bind};
 use crate::tui::model::Model;
+use crate::tui::projects::In;
 use crate::tui::view::{Flow, Mouse};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,10 +104,8 @@ impl Home {
 
     fn click(&mut self, pane: Pane, at: ratatui::layout::Position, model: &mut Model) {
         match pane {
-            Pane::Inbox if let Some(ask) = self.inbox.target_at(at).and_then(|ask| model.open_ask(ask)) => {
-                model.select(ask.task, Some(ask.id));
-            }
-            Pane::Tasks if let Some(task) = self.tasks.task_at(at) => model.select(task, None),
+            Pane::Inbox if let Some(ask) = self.inbox.target_at(at) => model.select_ask(ask),
+            Pane::Tasks if let Some(task) = self.tasks.task_at(at) => model.select_task(task),
             Pane::Output => self.output.toggle(Some(at)),
             _ => {}
         }
@@ -122,10 +122,9 @@ impl Home {
             Pane::Inbox if is_paging => self.output.scroll(motion),
             _ if model.replay.is_some() => self.output.scroll(motion),
             Pane::Inbox if has_ask => {
-                let asks: Vec<_> = model.inbox().collect();
-                let from = asks.iter().position(|ask| Some(ask.id) == model.selection.ask).unwrap_or(0);
-                let ask = asks[motion.in_list(from, asks.len())];
-                model.select(ask.task, Some(ask.id));
+                let asks = ask_ids(model);
+                let from = asks.iter().position(|ask| Some(*ask) == model.selected_ask()).unwrap_or(0);
+                model.select_ask(asks[motion.in_list(from, asks.len())]);
             }
             Pane::Inbox | Pane::Tasks => {
                 self.focus = Pane::Tasks;
@@ -135,9 +134,10 @@ impl Home {
     }
 
     fn next_ask(&mut self, model: &mut Model) {
-        let after = model.inbox().skip_while(|ask| Some(ask.id) != model.selection.ask).nth(1);
-        let Some(ask) = after.or(model.inbox().next()) else { return };
-        model.select(ask.task, Some(ask.id));
+        let asks = ask_ids(model);
+        let after = asks.iter().skip_while(|ask| Some(**ask) != model.selected_ask()).nth(1);
+        let Some(ask) = after.or(asks.first()) else { return };
+        model.select_ask(*ask);
         self.focus = if self.is_single() { Pane::Ask } else { Pane::Inbox };
     }
 
@@ -172,7 +172,7 @@ impl Home {
 
     fn fold_history(&mut self, model: &mut Model) {
         self.tasks.is_history_folded = !self.tasks.is_history_folded;
-        let first_live = model.board.tasks.iter().find(|task| !task.is_history);
+        let first_live = model.project.board.tasks.iter().find(|task| !task.is_history);
         if let Some(task) = first_live
             && self.tasks.is_history_folded
             && model.shown_task().is_some_and(|task| task.is_history)
@@ -191,10 +191,14 @@ impl Home {
             self.unzoom();
         } else if self.tasks.search.take().is_some() {
             model.forget_found();
-        } else if model.selection.ask.and_then(|ask| model.answers.get_mut(&ask)?.pop()).is_none() {
+        } else if model.selection.ask.and_then(|ask| model.project.answers.get_mut(&ask)?.pop()).is_none() {
             self.focus = Pane::Inbox;
             self.card.fold();
             self.output.end_search();
         }
     }
+}
+
+fn ask_ids(model: &Model) -> Vec<In<AskId>> {
+    model.asks().into_iter().map(|(project, ask)| In(project.id, ask.id)).collect()
 }

@@ -9,16 +9,25 @@ use crate::domain::{TaskId, TaskState};
 use crate::text;
 use crate::tui::keys::Motion;
 use crate::tui::model::Model;
+use crate::tui::projects::{In, ProjectModel};
 use crate::tui::widgets::list::{self, List, Row};
 use crate::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, WARN};
 use crate::view::{PlanView, TaskView};
 
 /// From this width, a task's title and what it is doing share a row.
 const ONE_ROW: usize = 76;
+/// How many finished tasks each project shows among all.
+const RECENT: usize = 3;
+
+#[derive(Clone, Copy)]
+struct Listed<'a> {
+    project: &'a ProjectModel,
+    task: &'a TaskView,
+}
 
 #[derive(Default)]
 pub struct Tasks {
-    list: List<TaskId>,
+    list: List<In<TaskId>>,
     pub is_history_folded: bool,
     /// The words whose matches are listed.
     pub search: Option<String>,
@@ -29,17 +38,32 @@ struct Painter<'a> {
     width: usize,
     /// Dollars are shown only if every task that has spent anything knows its cost.
     in_dollars: bool,
-    rows: Vec<Row<TaskId>>,
+    rows: Vec<Row<In<TaskId>>>,
 }
 
 impl Tasks {
+    /// By project, and those with live work first.
+    fn listed<'a>(&self, model: &'a Model) -> Vec<Listed<'a>> {
+        let mut projects = model.shown();
+        projects.sort_by_key(|project| !project.board.is_awake);
+        projects.into_iter().flat_map(|project| self.listed_in(project, model)).collect()
+    }
+
     /// The selected task is listed even if it is folded away.
-    fn listed<'a>(&self, model: &'a Model) -> Vec<&'a TaskView> {
+    fn listed_in<'a>(&self, project: &'a ProjectModel, model: &Model) -> Vec<Listed<'a>> {
+        let listed = |task| Listed { project, task };
         if self.search.is_some() {
-            return model.found.iter().filter_map(|found| model.task(found.id)).collect();
+            return project.found.iter().filter_map(|found| project.task(found.id)).map(listed).collect();
         }
-        let is_shown = |task: &&TaskView| !(task.is_history && self.is_history_folded) || is_selected(task, model);
-        model.board.tasks.iter().filter(is_shown).collect()
+        let tasks = &project.board.tasks;
+        let live = tasks.iter().filter(|task| !task.is_history).count();
+        let shown = match () {
+            () if self.is_history_folded => live,
+            () if model.shows_all => live + RECENT,
+            () => tasks.len(),
+        };
+        let all = tasks.iter().map(listed).enumerate();
+        all.filter(|(index, listed)| *index < shown || listed.is_selected(model)).map(|(_, listed)| listed).collect()
     }
 
     pub fn row_count(&self, model: &Model, width: u16) -> u16 {
@@ -48,20 +72,22 @@ impl Tasks {
 
     pub fn go(&self, motion: Motion, model: &mut Model) {
         let listed = self.listed(model);
-        let from = listed.iter().position(|task| is_selected(task, model)).unwrap_or(0);
+        let from = listed.iter().position(|listed| listed.is_selected(model)).unwrap_or(0);
         if let Some(task) = listed.get(motion.in_list(from, listed.len())) {
-            model.select(task.id, None);
+            model.select_task(task.id());
         }
     }
 
-    pub fn task_at(&self, at: Position) -> Option<TaskId> {
+    pub fn task_at(&self, at: Position) -> Option<In<TaskId>> {
         self.list.target_at(at)
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
-        let live = model.board.tasks.iter().filter(|task| !task.state.is_finished()).count();
+        let projects = model.shown();
+        let tasks = projects.iter().flat_map(|project| &project.board.tasks);
+        let live = tasks.filter(|task| !task.state.is_finished()).count();
         let title = match &self.search {
-            Some(words) => format!("Tasks · {} with `{words}`", model.found.len()),
+            Some(words) => format!("Tasks · {} with `{words}`", self.listed(model).len()),
             None if live == 0 => "Tasks".into(),
             None => format!("Tasks · {live} live"),
         };
@@ -70,28 +96,34 @@ impl Tasks {
     }
 
     /// Only those near enough to the selection to be seen.
-    fn rows(&self, model: &Model, area: Rect) -> Vec<Row<TaskId>> {
+    fn rows(&self, model: &Model, area: Rect) -> Vec<Row<In<TaskId>>> {
         let (listed, height) = (self.listed(model), usize::from(area.height));
-        let selected = listed.iter().position(|task| is_selected(task, model)).unwrap_or(0);
-        let in_dollars = listed.iter().all(|task| task.tokens().is_empty() || task.usage.show_cost().is_some());
+        let selected = listed.iter().position(|listed| listed.is_selected(model)).unwrap_or(0);
+        let in_dollars =
+            listed.iter().all(|Listed { task, .. }| task.tokens().is_empty() || task.usage.show_cost().is_some());
         let mut painter = Painter { model, width: area.width.saturating_sub(2).into(), in_dollars, rows: Vec::new() };
 
-        let history = model.board.tasks.iter().filter(|task| task.is_history).count();
-        let mut wants_heading = history > 0 && self.search.is_none();
-        let mut plan = None;
-        for task in listed.into_iter().skip(selected.saturating_sub(height)).take(2 * height + 1) {
+        let history = model.project.board.tasks.iter().filter(|task| task.is_history).count();
+        let mut wants_heading = history > 0 && self.search.is_none() && !model.shows_all;
+        let (mut plan, mut last_project) = (None, None);
+        for listed in listed.into_iter().skip(selected.saturating_sub(height)).take(2 * height + 1) {
+            let Listed { project, task } = listed;
+            if model.shows_all && last_project.replace(project.id) != Some(project.id) {
+                painter.project_heading(project);
+                plan = None;
+            }
             if task.is_history && std::mem::take(&mut wants_heading) {
                 painter.history_heading(history, self.is_history_folded);
             }
             if self.search.is_some() {
-                painter.task(task, 0);
+                painter.task(listed, 0);
                 continue;
             }
             if task.depth == 0 {
                 let before = std::mem::replace(&mut plan, task.plan.as_ref().map(|plan| plan.id));
                 task.plan.iter().filter(|plan| Some(plan.id) != before).for_each(|plan| painter.plan_heading(plan));
             }
-            painter.task(task, (task.depth + usize::from(plan.is_some())).min(4));
+            painter.task(listed, (task.depth + usize::from(plan.is_some())).min(4));
         }
         if wants_heading && self.is_history_folded {
             painter.history_heading(history, true);
@@ -101,6 +133,17 @@ impl Tasks {
 }
 
 impl Painter<'_> {
+    fn project_heading(&mut self, project: &ProjectModel) {
+        let trouble = match () {
+            () if self.model.is_out_of_reach(project) => " out of reach ",
+            () if project.is_gone => " its folder is gone ",
+            () if project.board.held => " stopped ",
+            () => "",
+        };
+        let (lead, end) = (vec![Span::styled(" ── ", DIM)], vec![Span::styled(trouble, WARN)]);
+        self.rows.push(Row::inert(list::line(lead, project.name(), BOLD, end, self.width)));
+    }
+
     fn history_heading(&mut self, count: usize, is_folded: bool) {
         let words = if is_folded { format!("{count} finished · h shows them") } else { "Finished · h folds".into() };
         self.rows.push(Row::inert(Line::from(Span::styled(format!(" ── {words}"), DIM))));
@@ -113,8 +156,8 @@ impl Painter<'_> {
         self.rows.push(Row::inert(line));
     }
 
-    fn task(&mut self, task: &TaskView, depth: usize) {
-        let (is_selected, target) = (is_selected(task, self.model), Some(task.id));
+    fn task(&mut self, listed: Listed, depth: usize) {
+        let (task, is_selected, target) = (listed.task, listed.is_selected(self.model), Some(listed.id()));
         let twig = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
         let lead = vec![
             list::pointer(is_selected),
@@ -126,7 +169,7 @@ impl Painter<'_> {
             task.plan.as_ref().map_or_else(|| task.title.clone(), |plan| format!("{}: {}", plan.step, task.title));
         let title_style = if task.state.is_finished() { DIM } else { Style::new() };
         let status_style = if task.pressing_alert().is_some() { WARN } else { DIM };
-        let (status, age, spent) = (self.status(task), self.age(task), self.spent(task));
+        let (status, age, spent) = (self.status(listed), self.age(listed), self.spent(task));
 
         if self.width >= ONE_ROW {
             let room = self.width * 2 / 5;
@@ -141,17 +184,17 @@ impl Painter<'_> {
         self.rows.extend([Row { line: first, target, is_selected }, Row { line: second, target, is_selected: false }]);
     }
 
-    fn status(&self, task: &TaskView) -> String {
+    fn status(&self, Listed { project, task }: Listed) -> String {
         if task.state.is_finished() && self.model.replay.is_none() {
             task.ending()
         } else {
-            format!("{} · {}", task.agent, self.model.doing(task))
+            format!("{} · {}", task.agent, project.doing(task))
         }
     }
 
     /// How long it has been doing that, or how long ago it ended.
-    fn age(&self, task: &TaskView) -> String {
-        self.model.age(self.model.activity(task).map_or(task.since, |activity| activity.since))
+    fn age(&self, Listed { project, task }: Listed) -> String {
+        self.model.age(project.activity(task).map_or(task.since, |activity| activity.since))
     }
 
     fn spent(&self, task: &TaskView) -> String {
@@ -163,8 +206,14 @@ impl Painter<'_> {
     }
 }
 
-fn is_selected(task: &TaskView, model: &Model) -> bool {
-    Some(task.id) == model.selection.task
+impl Listed<'_> {
+    fn id(self) -> In<TaskId> {
+        In(self.project.id, self.task.id)
+    }
+
+    fn is_selected(self, model: &Model) -> bool {
+        Some(self.id()) == model.selected_task()
+    }
 }
 
 fn mark(state: TaskState) -> Span<'static> {

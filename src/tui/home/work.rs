@@ -2,19 +2,20 @@
 
 use strum::VariantNames;
 
-use crate::domain::{Command, Permissions, TaskState};
+use crate::domain::{Command, Mode, Permissions, TaskState};
 use crate::tui::diff::Diff;
-use crate::tui::form::{self, Field, Fields, Form};
+use crate::tui::form::{Field, Fields, Form};
 use crate::tui::keys::{Hint, Keymap, bind};
 use crate::tui::message::{Call, Effect};
 use crate::tui::model::Model;
-use crate::tui::reader;
 use crate::tui::view::Flow;
+use crate::tui::{picker, reader};
 use crate::view::TaskView;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     NewTask,
+    Projects,
     Diff,
     Message,
     Permit,
@@ -33,6 +34,7 @@ pub const KEYS: Keymap<Action> = Keymap {
     title: "Tasks",
     bindings: &[
         bind(&["N"], Action::NewTask, "New task"),
+        bind(&["w"], Action::Projects, "Show this project, another, or all"),
         bind(&["d"], Action::Diff, "Review its diff"),
         bind(&["m"], Action::Message, "Message the agent"),
         bind(&["P"], Action::Permit, "Change its permission level"),
@@ -50,7 +52,8 @@ pub const KEYS: Keymap<Action> = Keymap {
 
 pub fn act(action: Action, model: &mut Model) -> Flow {
     match (action, model.shown_task().cloned()) {
-        (Action::NewTask, _) => form::new_task(model),
+        (Action::NewTask, _) => picker::new_task(model),
+        (Action::Projects, _) => picker::switch(model),
         (Action::Trail, _) => Flow::open(reader::trail(model.selection.task, model)),
         (Action::Usage, _) => Flow::open(reader::usage(model)),
         (_, Some(task)) => act_on(&task, action, model),
@@ -76,19 +79,23 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
         }
         Action::Stop => model.command(Command::Stop(id), format!("{id} is paused; r resumes it.")),
         Action::Conversation => model.effect(Effect::Conversation(id)),
-        Action::NewTask | Action::Trail | Action::Usage => {}
+        Action::NewTask | Action::Projects | Action::Trail | Action::Usage => {}
     }
     Flow::Stay
 }
 
 fn message_box(task: &TaskView, model: &mut Model) -> Flow {
     let id = task.id;
-    let form = Form::new(format!("Message to {id} ({})", task.agent), Fields::single("", ""), move |filled, model| {
-        let typed = filled.text()?;
-        let command = Command::Send(id, typed.clone());
-        model.call(Call::Say { command, typed, said: format!("Sent to {id}."), draft: filled.draft });
-        Ok(())
-    });
+    let form = Form::new(
+        format!("Message to {} ({})", model.name_of(id), task.agent),
+        Fields::single("", ""),
+        move |filled, model| {
+            let typed = filled.text()?;
+            let command = Command::Send(id, typed.clone());
+            model.call(Call::Say { command, typed, said: format!("Sent to {id}."), draft: filled.draft });
+            Ok(())
+        },
+    );
     form.for_agent(Some(id), model).open(format!("message to {id}"), model)
 }
 
@@ -113,8 +120,8 @@ pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {
     KEYS.hints([
         (Action::Message, message),
         (Action::Stop, (is(TaskState::Running) || is(TaskState::Queued)).then_some("stop")),
-        (Action::Resume, (is(TaskState::Paused) && !model.board.held).then_some("resume")),
-        (Action::Diff, (task.turns > 0 && !is(TaskState::InReview)).then_some("diff")),
+        (Action::Resume, (is(TaskState::Paused) && !model.project.board.held).then_some("resume")),
+        (Action::Diff, (task.turns > 0 && !is(TaskState::InReview) && task.mode != Mode::Question).then_some("diff")),
         (Action::Undo, task.is_merged().then_some("undo")),
         (Action::Trail, Some("trail")),
     ])

@@ -43,7 +43,7 @@ impl Output {
     pub fn follow(&mut self, model: &mut Model) {
         if model.selection.task != self.task {
             self.clear(model.selection.task);
-            model.effects.extend(self.task.map(Effect::Follow));
+            model.effect(Effect::Follow(self.task));
         }
     }
 

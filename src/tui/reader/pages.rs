@@ -17,9 +17,9 @@ const TRAIL_LINES: usize = 12;
 /// The agents, and then the keys of the view that it was opened from.
 pub fn help(tables: impl Iterator<Item = Help>, model: &Model) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    if !model.board.agents.is_empty() {
+    if !model.project.board.agents.is_empty() {
         lines.push(Line::styled("Agents", BOLD));
-        lines.extend(model.board.agents.iter().flat_map(|agent| status(agent, model)));
+        lines.extend(model.project.board.agents.iter().flat_map(|agent| status(agent, model)));
         lines.push(Line::default());
     }
     let row = |Hint { keys, what }| Line::from(vec![Span::styled(format!("  {keys:<15} "), KEY), Span::raw(what)]);
@@ -45,7 +45,7 @@ fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
     let facts = format!("  {}{model_name} · {} · {tokens} tokens{cost} today", agent.harness, agent.permissions);
 
     let mut lines = vec![vec![Span::raw(format!("  {:<12} {state:<10}", agent.name)), Span::styled(facts, DIM)].into()];
-    for window in model.board.windows.iter().filter(|window| window.account == agent.name) {
+    for window in model.project.board.windows.iter().filter(|window| window.account == agent.name) {
         lines
             .push(Line::styled(format!("      {}", window.brief(model.now)), if window.is_low() { WARN } else { DIM }));
     }
@@ -53,8 +53,10 @@ fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
         let style = if balance.is_low() { WARN } else { DIM };
         lines.push(Line::styled(format!("      {}% used: {balance}", balance.percent()), style));
     }
-    for task in model.board.tasks.iter().filter(|task| task.agent == agent.name && !task.state.is_finished()).take(10) {
-        let (title, doing) = (text::one_line(&task.title, 40), model.doing(task));
+    for task in
+        model.project.board.tasks.iter().filter(|task| task.agent == agent.name && !task.state.is_finished()).take(10)
+    {
+        let (title, doing) = (text::one_line(&task.title, 40), model.project.doing(task));
         lines.push(Line::styled(format!("      {} {title}: {doing}", task.id), DIM));
     }
     lines

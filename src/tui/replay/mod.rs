@@ -67,7 +67,7 @@ impl Replay {
     }
 
     fn play(&mut self, moment: Moment, model: &mut Model) {
-        let board = &mut model.board;
+        let board = &mut model.project.board;
         match (moment, board.tasks.first_mut()) {
             (Moment::Turn(Opening { task, agent, title, .. }), earlier) => {
                 let usage = earlier.map(|task| task.usage).unwrap_or_default();

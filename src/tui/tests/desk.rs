@@ -16,12 +16,13 @@ use crate::domain::sim::World;
 use crate::domain::{AskId, Command, Decision, Outcome, TaskId};
 use crate::harness::Fact;
 use crate::replay::Beat;
+use crate::submit::{Choices, Remembered, Vocabulary};
 use crate::tui::app::App;
 use crate::tui::diff::Detail;
-use crate::tui::form::{Choices, Remembered, Vocabulary};
 use crate::tui::home::Home;
-use crate::tui::message::{Call, Effect, Message, News, Query};
+use crate::tui::message::{Call, Effect, Message, News, Order, Query, Report};
 use crate::tui::output::Composer;
+use crate::tui::projects::ProjectId;
 use crate::view::{self, Conditions, Entry, ReviewView, Viewer};
 use crate::wire::{Activity, Cursor, Update};
 
@@ -37,6 +38,8 @@ pub struct Desk {
     /// What went with each as the human's own words.
     pub typed: Vec<String>,
     pub queued: Vec<Options>,
+    /// What was meant for other projects, or for all.
+    pub elsewhere: Vec<(ProjectId, Effect)>,
     remembered: Remembered,
     size: (u16, u16),
 }
@@ -58,6 +61,7 @@ impl Desk {
             decisions: Vec::new(),
             typed: Vec::new(),
             queued: Vec::new(),
+            elsewhere: Vec::new(),
             remembered: Remembered::default(),
             size: (80, 24),
         };
@@ -72,7 +76,7 @@ impl Desk {
 
     /// Skips to the first ask with this label.
     pub fn at(self, label: &str) -> Desk {
-        let place = self.app.model.inbox().position(|ask| ask.label() == label).unwrap();
+        let place = self.app.model.project.inbox().position(|ask| ask.label() == label).unwrap();
         self.press(&" ".repeat(place))
     }
 
@@ -81,14 +85,22 @@ impl Desk {
         let activities =
             running.map(|task| (task.id, Activity { doing: "Run cargo test".into(), since: task.since })).collect();
         let board = Some(self.view(|viewer| viewer.board()));
-        self.send(Message::Update(Update { cursor: Cursor::default(), board, activities }.into()));
+        self.report(Report::Update(Update { cursor: Cursor::default(), board, activities }.into()));
     }
 
     pub fn send(&mut self, message: Message) {
         self.app.update(message, self.app.model.now);
-        while let Some(effect) = self.app.model.effects.pop_front() {
-            self.perform(effect);
+        while let Some(Order { project, effect }) = self.app.model.orders.pop_front() {
+            if project == ProjectId::default() && !matches!(effect, Effect::StopEverywhere) {
+                self.perform(effect);
+            } else {
+                self.elsewhere.push((project, effect));
+            }
         }
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.send(Message::Project(ProjectId::default(), report));
     }
 
     pub fn then(mut self, message: Message) -> Desk {
@@ -148,7 +160,7 @@ impl Desk {
         self.decisions.iter().map(|(ask, _)| *ask).collect()
     }
 
-    fn view<T>(&self, look: impl FnOnce(&Viewer) -> T) -> T {
+    pub fn view<T>(&self, look: impl FnOnce(&Viewer) -> T) -> T {
         let conditions = Conditions { name: "shop".into(), ..Conditions::default() };
         look(&Viewer { state: &self.world.state, conditions: &conditions, now: &self.world.now })
     }
@@ -156,12 +168,15 @@ impl Desk {
     fn perform(&mut self, effect: Effect) {
         let news = match effect {
             Effect::Call(call) => return self.call(*call),
+            Effect::Query(Query::Find(words)) => {
+                return self.report(Report::Found(words.clone(), self.view(|viewer| viewer.find(&words))));
+            }
             Effect::Query(query) => self.answer(query),
             Effect::Detail(_, file) => {
                 let text = if file.path == "src/cart.rs" { worlds::cart() } else { String::new() };
                 News::Detail(Detail::new(&file, &text).coloured(&file.path))
             }
-            Effect::Follow(task) if self.app.model.replay.is_none() => {
+            Effect::Follow(Some(task)) if self.app.model.replay.is_none() => {
                 let mut composer = Composer::default();
                 composer.entry(Entry::Prompt(self.world.state.task(task).spec.prompt.clone()));
                 composer.entry(Entry::Turn("turn 1".into()));
@@ -171,7 +186,7 @@ impl Desk {
             }
             _ => return,
         };
-        self.send(Message::News(news));
+        self.report(Report::News(news));
     }
 
     fn call(&mut self, call: Call) {
@@ -183,13 +198,13 @@ impl Desk {
             Call::Do { command: Command::Decide(ask, decision), .. } => self.decisions.push((ask, decision)),
             Call::Do { command, said, draft } => {
                 self.world.human(command);
-                self.send(Message::Done { said, draft });
+                self.report(Report::Done { said, draft });
                 self.refresh();
             }
             Call::Queue { options, remember, draft, .. } => {
                 self.queued.push(*options);
                 self.remembered = remember;
-                self.send(Message::Done { said: String::new(), draft });
+                self.report(Report::Done { said: String::new(), draft });
             }
             Call::Trust(_) => {}
         }
@@ -207,7 +222,7 @@ impl Desk {
                 commands: [("claude".into(), vec!["review".into(), "release-notes".into()])].into(),
                 prompts: self.view(|viewer| viewer.earlier_prompts()),
             }),
-            Query::Find(words) => News::Found(words.clone(), self.view(|viewer| viewer.find(&words))),
+            Query::Find(_) | Query::Board => unreachable!("these are not for views"),
             Query::Trail(task) => News::Trail(task, view::trail(&self.world.records, task), TimeZone::UTC),
             Query::Ledger => News::Ledger(self.view(|viewer| viewer.ledger())),
             Query::Review(task) => {

@@ -2,6 +2,7 @@
 
 mod deciding;
 mod desk;
+mod everywhere;
 mod live;
 mod looking;
 mod reviewing;

@@ -7,12 +7,13 @@ use ratatui::style::Color;
 
 use super::desk::Desk;
 use super::worlds::{day, pipeline, talk, team};
-use super::{looking, reviewing};
+use super::{everywhere, looking, reviewing};
 use crate::config::Source;
 use crate::domain::sim::World;
 use crate::domain::{Command, Mode, TaskId};
 use crate::tui::app::App;
-use crate::tui::message::Message;
+use crate::tui::message::{Message, Report};
+use crate::tui::projects::ProjectId;
 use crate::tui::replay::Replay;
 use crate::tui::widgets::theme;
 
@@ -26,7 +27,8 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
     let mut replay = Desk::new(World::new(|_| {})).sized(width, height);
     let log = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/transcripts/claude-clarification.jsonl");
     replay.app = App::new(Replay::load(&log, replay.app.model.now).unwrap(), replay.app.model.now);
-    let untrusted = Message::Untrusted(Source { path: ".bgsup.yaml".into(), text: "checks: [make]".into() });
+    let own = |report| Message::Project(ProjectId::default(), report);
+    let untrusted = own(Report::Untrusted(Source { path: ".bgsup.yaml".into(), text: "checks: [make]".into() }));
 
     let mut screens = vec![("empty", Desk::new(World::new(|_| {})).sized(width, height))];
     let asks = ["question", "blocker", "delegation", "permission", "review", "dispute", "no_report", "auth"];
@@ -50,6 +52,8 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("undo", Desk::new(looking::history()).sized(width, height).press("jjU")),
         ("commit message", Desk::new(team()).sized(width, height).press("e")),
         ("pull_request", Desk::new(team()).sized(width, height).at("pull_request")),
+        ("projects", everywhere::three().sized(width, height).press("w")),
+        ("all projects", everywhere::three().sized(width, height).press("ww").then(everywhere::lost())),
         ("cancel", at("question").press("X")),
         ("keys and status", at("question").press("?")),
         ("diff", at("review").press("d")),
@@ -58,7 +62,7 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("papertrail", at("review").press("t")),
         ("usage", at("question").press("u")),
         ("trust", at("question").then(untrusted)),
-        ("stopped and offline", stopped.then(Message::Offline("The daemon has gone; reconnecting".into()))),
+        ("stopped and offline", stopped.then(own(Report::Offline("The daemon has gone; reconnecting".into())))),
         ("replay", replay.press("n")),
     ]);
     screens

@@ -5,6 +5,8 @@ mod review;
 mod stakes;
 
 use fields::Fields;
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 pub use review::Prospects;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,7 @@ use crate::domain::{
     About, AgentName, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse,
     Verdict,
 };
-use crate::signal::{self, Kind, Question, Signal};
+use crate::signal::{self, Kind, Priority, Question, Signal};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct AskView {
     pub cause: Option<Cause>,
     pub summary: String,
     pub raised: Timestamp,
+    /// Only an inbox tells.
+    pub urgency: Urgency,
     /// When the tasks that it holds up go on by themselves.
     pub retry_at: Option<Timestamp>,
     pub signal: Option<Signal>,
@@ -46,6 +50,10 @@ pub struct AskView {
     pub closure: Option<String>,
     pub reached: Option<bool>,
 }
+
+/// The more urgent is the lesser: by priority, and then by how many tasks an answer unblocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Urgency(pub Priority, pub Reverse<usize>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Part {
@@ -125,6 +133,7 @@ impl AskView {
             cause: subject.problem().map(|problem| problem.cause),
             summary: String::new(),
             raised,
+            urgency: Urgency::default(),
             retry_at: None,
             signal: None,
             verdict: None,

@@ -10,14 +10,14 @@ use tokio::time::Instant;
 
 use super::links;
 use super::meter::Meter;
-use crate::daemon::jobs::worker::{Order, Worker};
+use crate::daemon::engine::Order;
+use crate::daemon::jobs::worker::Worker;
 use crate::daemon::kept::{Heard, Kept};
 use crate::daemon::log;
 use crate::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
 use crate::harness::{Fact, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
 use crate::store::transcript::{Closing, Opening, Tag, Writer};
-use crate::wire::Activity;
 use crate::workspace::TaskContext;
 use crate::{limits, os};
 
@@ -76,7 +76,7 @@ impl<'a> Turn<'a> {
         let (command, likely_cause_of_hanging) = (launch.command.clone(), launch.likely_cause_of_hanging());
         let session = Session::live(launch);
         Ok(Turn {
-            kept: worker.spawn(invocation).await?,
+            kept: worker.spawn(invocation, worker.launcher()?).await?,
             worker,
             task: task.id,
             command,
@@ -101,6 +101,10 @@ impl<'a> Turn<'a> {
 
     pub async fn run(mut self) -> TurnEnd {
         let mut timer = std::pin::pin!(tokio::time::sleep(self.longest_silence()));
+        self.worker.engine.show_activity(Some("starting".into()));
+        if !self.kept.has_begun() {
+            self.worker.engine.observe(Observation::Launching(self.task, true)).await;
+        }
         self.dispatch().await;
         if self.session.is_plain_text() {
             self.kept.send(&Control::EndInput);
@@ -108,7 +112,8 @@ impl<'a> Turn<'a> {
         loop {
             let room =
                 self.meter.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
-            let should_speak = !self.silent && self.requests.is_empty() && self.outcome.is_none();
+            let should_speak =
+                self.kept.has_begun() && !self.silent && self.requests.is_empty() && self.outcome.is_none();
             let stalls = should_speak.then(|| self.last_output + self.longest_silence());
             let due =
                 [self.patience, stalls, self.meter.due(self.usage(), self.is_flooding)].into_iter().flatten().min();
@@ -125,6 +130,10 @@ impl<'a> Turn<'a> {
                     Heard::Err(bytes) => {
                         self.record(Tag::Err, &bytes);
                         self.stir().await;
+                    }
+                    Heard::Begun => {
+                        self.last_output = Instant::now();
+                        self.worker.engine.observe(Observation::Launching(self.task, false)).await;
                     }
                     Heard::Over => break,
                 },
@@ -254,7 +263,7 @@ impl<'a> Turn<'a> {
             return;
         }
         self.stopped = Some(outcome);
-        if self.session.interrupt() {
+        if self.kept.has_begun() && self.session.interrupt() {
             self.patience = Some(Instant::now() + POLITE);
         } else {
             self.kept.send(&Control::Stop(0));
@@ -298,7 +307,10 @@ impl<'a> Turn<'a> {
             };
             self.worker.engine.observe(observation).await;
         }
-        self.show(doing);
+        match doing {
+            Some(_) => self.worker.engine.show_activity(doing),
+            None => self.worker.engine.show_output(),
+        }
         self.meter().await;
     }
 
@@ -331,18 +343,6 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn show(&self, doing: Option<String>) {
-        self.worker.engine.output.send_modify(|(count, activities)| {
-            *count += 1;
-            let current = activities.get(&self.task).map(|activity| &activity.doing);
-            if let Some(doing) =
-                doing.or_else(|| current.is_none().then(|| "starting".into())).filter(|doing| current != Some(doing))
-            {
-                activities.insert(self.task, Activity { doing, since: Timestamp::now() });
-            }
-        });
-    }
-
     fn usage(&self) -> Usage {
         self.session.estimate().unwrap_or(self.counted)
     }
@@ -352,7 +352,7 @@ impl<'a> Turn<'a> {
         if self.meter.due(total, self.is_flooding).is_none_or(|due| due > Instant::now()) {
             return;
         }
-        self.meter.tell(&self.worker.engine, self.task, total).await;
+        self.meter.tell(&self.worker.engine, total).await;
         if self.meter.headroom == Some(0) {
             // What is never read is never paid for, and the closed pipe stops the writer at once.
             self.stop(Outcome::Stopped);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::daemon::engine::{Engine, Handle};
-use crate::domain::{Observation, TaskId, Usage};
+use crate::daemon::engine::JobHandle;
+use crate::domain::Usage;
 
 /// How often a plain-text turn's estimate goes into the ledger while no cap is near.
 const PACE: Duration = Duration::from_secs(2);
@@ -36,12 +36,8 @@ impl Meter {
         (total != self.known).then(|| self.told + pause)
     }
 
-    pub async fn tell(&mut self, engine: &Handle, task: TaskId, total: Usage) {
-        let report = move |engine: &mut Engine| {
-            engine.observe(Observation::Used(task, total));
-            engine.headroom(task)
-        };
-        let headroom = engine.with(report).await;
+    pub async fn tell(&mut self, engine: &JobHandle, total: Usage) {
+        let headroom = engine.meter(total).await;
         self.headroom = if self.is_plain_text { headroom } else { None };
         self.known = total;
         self.told = Instant::now();

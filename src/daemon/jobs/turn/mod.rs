@@ -41,7 +41,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
         if diff.len() > DIFF { "\n(The diff is cut here; read the files.)" } else { "" }
     );
     let id = task.id;
-    let launch = match worker.engine.with(move |engine| engine.launch(id, &diff)).await {
+    let launch = match worker.engine.launch(diff).await {
         Ok(Some(launch)) => launch,
         Ok(None) => return Ok(None),
         Err(error) => {
@@ -57,10 +57,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
         Ok(turn) => turn.run().await,
         Err(error) => Outcome::failed(Cause::Crashed, "The turn could not be started", format!("{error:#}")).into(),
     };
-    worker.engine.output.send_modify(|(count, activities)| {
-        *count += 1;
-        activities.remove(&id);
-    });
+    worker.engine.show_activity(None);
     let end = match record(worker).await {
         Some(TurnRecord { snapshot, files, saved }) => TurnEnd { files, snapshot, saved: Some(saved), ..end },
         None => end,

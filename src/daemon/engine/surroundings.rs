@@ -4,8 +4,8 @@ use std::fs::File;
 
 use anyhow::Result;
 
-use super::engine::Engine;
-use super::log;
+use super::Engine;
+use crate::daemon::log;
 use crate::domain::{Observation, TaskId};
 use crate::project::{Location, Project};
 use crate::{config, os, workspace};
@@ -25,7 +25,9 @@ impl Engine {
 
     /// At the start: the repository may have moved while no daemon ran.
     pub(super) fn take_up_location(&mut self) {
-        if let Some(last) = self.project.last_location().filter(|last| last.git_dir != self.project.git_dir) {
+        if let Some(last) =
+            self.project.last_location().filter(|last| last.git_dir.is_some() && last.git_dir != self.project.git_dir)
+        {
             self.observe(Observation::Relocated { from: last.root, to: self.project.root.clone() });
             self.relink_worktrees().unwrap_or_else(|error| log(format_args!("cannot mend a worktree: {error}")));
         }
@@ -50,7 +52,7 @@ impl Engine {
     }
 
     /// A client has found this project at `location`. That is news after a move to another disk, or a `git init`.
-    pub(super) fn notice_location(&mut self, location: Location) {
+    pub fn notice_location(&mut self, location: Location) {
         if self.project.git_dir.as_ref().is_none_or(|git_dir| !git_dir.exists()) {
             self.move_to(location);
         }

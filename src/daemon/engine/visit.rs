@@ -1,7 +1,7 @@
 //! What an agent is told when it calls: its mail, its context, and the tasks around it.
 
+use super::Engine;
 use super::enclosures::Enclosures;
-use super::engine::Engine;
 use crate::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
 use crate::prompt::{Flaw, Setting};
 use crate::view::Waits;

@@ -1,61 +1,51 @@
 //! The one owner of the state: decide, commit, apply, reply, and then make the jobs match.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod enclosures;
+mod handle;
+mod job_handle;
+mod launch;
+mod matching;
+mod notice;
+mod sleep;
+mod surroundings;
+mod transcribe;
+mod visit;
+
+use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use handle::Call;
+pub use handle::{Handle, News};
 use jiff::{Timestamp, ZonedDateTime};
+pub use job_handle::{JobHandle, Order};
+pub use matching::Assignment;
+use matching::Running;
+pub use notice::Notice;
+use sleep::{Clocks, GLANCE};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::jobs::{self, Order};
-use super::kept::Keepers;
-use super::sleep::{Clocks, GLANCE};
-use super::watch::News;
-use super::{launch, log, notify, transcribe};
-use crate::domain::{
-    self, Actor, CheckSlot, Command, Event, Job, Mail, MailId, Message, Observation, Record, State, Subject, TaskId,
-};
+use super::log;
+use crate::domain::{self, Actor, Command, Event, Observation, Record, State, Subject, TaskId};
 use crate::os::{self, Environment};
 use crate::project::Project;
 use crate::prompt::Prompts;
-use crate::store::Journal;
 use crate::store::transcript::Writer;
+use crate::store::{Journal, Summary};
 use crate::view::{Conditions, Viewer};
-use crate::wire::Activity;
 use crate::workspace::TaskContext;
 
 /// How long the daemon outlives its last client once no task is unfinished.
 const LINGER: Duration = Duration::from_secs(3);
 
-type Call = Box<dyn FnOnce(&mut Engine) + Send>;
-
-/// The way to the engine, and what jobs and connections share without it.
-#[derive(Clone)]
-pub struct Handle {
-    calls: mpsc::Sender<Call>,
-    pub keepers: Keepers,
-    pub news: Arc<News>,
-    /// Rises with each change of state.
-    pub version: watch::Sender<u64>,
-    /// Rises with each piece of output, beside what each turn is doing.
-    pub output: watch::Sender<(u64, BTreeMap<TaskId, Activity>)>,
-}
-
-impl Handle {
-    pub async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
-        let (reply, replied) = oneshot::channel();
-        let _ = self.calls.send(Box::new(move |engine| drop(reply.send(call(engine))))).await;
-        // The engine only goes when the process does.
-        if let Ok(value) = replied.await { value } else { std::future::pending().await }
-    }
-
-    pub async fn observe(&self, observation: Observation) {
-        self.with(|engine| engine.observe(observation)).await;
-    }
+/// How the engine sets going what runs beside it. It knows nothing more of those.
+pub struct Starters {
+    pub job: fn(Assignment),
+    pub notice: fn(Notice),
 }
 
 pub struct Engine {
@@ -67,12 +57,13 @@ pub struct Engine {
     pub guests: usize,
     pub closing: bool,
     journal: Journal,
+    starters: Starters,
     handle: Handle,
     calls: mpsc::Receiver<Call>,
-    pub(super) overrides: Vec<(String, String)>,
+    overrides: Vec<(String, String)>,
     /// Held open, to tell where it has gone when it is renamed.
-    pub(super) root_folder: Option<File>,
-    pub(super) ports: HashMap<TaskId, u16>,
+    root_folder: Option<File>,
+    ports: HashMap<TaskId, u16>,
     /// Each task's launching shell's, and the last that any human gave. Never written to disk.
     environments: HashMap<TaskId, Arc<Environment>>,
     environment: Option<Arc<Environment>>,
@@ -83,21 +74,10 @@ pub struct Engine {
     clocks: Clocks,
 }
 
-struct Running {
-    job: Job,
-    orders: mpsc::UnboundedSender<Order>,
-    stopping: bool,
-    /// The state has had no use for it, if only for a moment, so its result is about something that is over.
-    is_outdated: bool,
-    offered: HashSet<MailId>,
-}
-
 impl Engine {
-    pub fn new(project: Project, journal: Journal, state: State) -> Engine {
-        let (sender, calls) = mpsc::channel(64);
+    pub fn new(project: Project, journal: Journal, state: State, starters: Starters) -> Engine {
+        let (handle, calls) = Handle::new();
         let conditions = Conditions { lacks_environment: true, ..Conditions::default() };
-        let (version, output) = (watch::Sender::new(1), watch::Sender::default());
-        let handle = Handle { calls: sender, keepers: Keepers::default(), news: Arc::default(), version, output };
         let mut engine = Engine {
             ports: project.claimed_ports().into_iter().collect(),
             project,
@@ -108,6 +88,7 @@ impl Engine {
             guests: 0,
             closing: false,
             journal,
+            starters,
             handle,
             calls,
             overrides: Vec::new(),
@@ -139,9 +120,12 @@ impl Engine {
 
     pub async fn run(mut self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let mut idle_since = None;
+        let (mut idle_since, mut was_awake) = (None, None);
         while !(self.closing && self.running.is_empty()) {
             self.match_jobs();
+            if was_awake.replace(self.state.is_awake()) != Some(self.state.is_awake()) {
+                self.update_listing();
+            }
             idle_since = (self.guests == 0 && !self.is_busy() && !self.is_watching())
                 .then(|| idle_since.unwrap_or_else(Instant::now));
             let nap = self.nap();
@@ -162,7 +146,14 @@ impl Engine {
                 _ = interrupt.recv() => self.close(),
             }
         }
+        self.update_listing();
         Ok(())
+    }
+
+    /// For the views of all projects.
+    fn update_listing(&self) {
+        let updated = Summary::of(&self.state).save(&self.project).and_then(|()| Ok(self.project.announce()?));
+        updated.unwrap_or_else(|error| log(format_args!("cannot note what is unfinished: {error:#}")));
     }
 
     /// How long until the clock has to be looked at again.
@@ -215,7 +206,7 @@ impl Engine {
         let _ = self.execute(Actor::Supervisor, Command::Observe(observation));
     }
 
-    pub(super) fn fault(&self) -> String {
+    pub fn fault(&self) -> String {
         format!(
             "the journal cannot be written, so nothing was changed and all turns are stopped: {}",
             self.conditions.journal_fault.as_deref().unwrap_or_default()
@@ -282,26 +273,6 @@ impl Engine {
         TaskContext::new(&self.project, &self.state, task, environment)
     }
 
-    /// Says whether the task's checks may run now. If not, it stands in line.
-    pub fn take_check_slot(&mut self, task: TaskId) -> bool {
-        self.set_check_slot(task, Some(CheckSlot::Wanted));
-        let is_next = self.state.next_to_check(&self.conditions.checks) == Some(task);
-        if is_next {
-            self.set_check_slot(task, Some(CheckSlot::Held(None)));
-        }
-        is_next
-    }
-
-    pub fn set_check_slot(&mut self, task: TaskId, slot: Option<CheckSlot>) {
-        let before = match slot.clone() {
-            Some(slot) => self.conditions.checks.insert(task, slot),
-            None => self.conditions.checks.remove(&task),
-        };
-        if before != slot {
-            self.publish();
-        }
-    }
-
     /// The effects that belong to a moment, and that a crash may lose without harm.
     fn react(&mut self, event: &Event) {
         if let Some((task, (tag, text))) = event.task().zip(transcribe::line(&self.state, event)) {
@@ -326,56 +297,6 @@ impl Engine {
             }
             _ => {}
         }
-        notify::consider(self, event);
-    }
-
-    fn match_jobs(&mut self) {
-        let version = Some(*self.handle.version.borrow());
-        if std::mem::replace(&mut self.matched, version) == version {
-            return;
-        }
-        let (now, frozen) = (ZonedDateTime::now(), self.closing || self.conditions.journal_fault.is_some());
-        for (id, running) in &mut self.running {
-            let task = self.state.task(*id);
-            let unwanted = match running.job {
-                Job::Turn => task.turn.as_ref().is_some_and(|turn| turn.halting),
-                job => self.state.next_job(task, &now) != Some(job),
-            };
-            running.is_outdated |= unwanted && running.job != Job::Turn;
-            if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
-                let _ = running.orders.send(Order::Stop { asked: unwanted });
-            }
-            // A command runs only at the start of a turn.
-            let steers = |mail: &&Mail| matches!(*mail.message, Message::Human { .. }) && mail.extras.command.is_none();
-            for mail in task.mail.iter().filter(steers) {
-                if task.turn.is_some()
-                    && running.offered.insert(mail.id)
-                    && let Ok(input) = launch::steering(&self.prompts, &self.state, task, mail)
-                {
-                    let _ = running.orders.send(Order::Steer(mail.id, input));
-                }
-            }
-        }
-        self.environments.retain(|task, _| self.state.task(*task).end().is_none());
-        let schedule = domain::schedule(&self.state, &now);
-        self.deadline = schedule.deadline.filter(|_| !frozen);
-        for (task, job) in schedule.jobs {
-            let has_environment = !job.runs_users_commands() || self.environment(task).is_some();
-            if has_environment && !frozen && !self.running.contains_key(&task) {
-                let (orders, inbox) = mpsc::unbounded_channel();
-                let running = Running { job, orders, stopping: false, is_outdated: false, offered: HashSet::new() };
-                self.running.insert(task, running);
-                tokio::spawn(jobs::run(job, jobs::Worker::new(self.handle(), self.context(task), inbox)));
-            }
-        }
-    }
-
-    /// A job is over, with this to report.
-    pub fn retire(&mut self, task: TaskId, result: Option<Observation>) {
-        let is_outdated = self.running.remove(&task).is_some_and(|running| running.is_outdated);
-        if let (Some(result), false) = (result, is_outdated) {
-            self.observe(result);
-        }
-        self.publish();
+        self.announce(event);
     }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
+use super::Engine;
 use super::enclosures::Enclosures;
-use super::engine::Engine;
 use crate::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
 use crate::harness::{Input, Launch, McpServer, Protocol};
 use crate::os;
@@ -39,7 +39,8 @@ impl Engine {
         let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(project)?].map(String::from).into();
         let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
         let protocol = Protocol::of(&agent.harness);
-        let takes_mcp = !agent.is_remote() && !protocol.managed_mcp_files().iter().any(|file| Path::new(file).exists());
+        let takes_mcp =
+            !agent.has_launcher() && !protocol.managed_mcp_files().iter().any(|file| Path::new(file).exists());
         let launch = Launch {
             protocol,
             command: agent.command.clone(),

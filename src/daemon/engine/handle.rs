@@ -1,0 +1,55 @@
+//! The way to the engine, and what the daemon's parts share without it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+
+use super::Engine;
+use crate::daemon::kept::Keepers;
+use crate::domain::TaskId;
+use crate::wire::Activity;
+
+pub type Call = Box<dyn FnOnce(&mut Engine) + Send>;
+
+#[derive(Clone)]
+pub struct Handle {
+    calls: mpsc::Sender<Call>,
+    pub keepers: Keepers,
+    pub news: Arc<News>,
+    /// Rises with each change of state.
+    pub version: watch::Sender<u64>,
+    pub output: watch::Sender<Output>,
+}
+
+#[derive(Default)]
+pub struct News {
+    /// A branch has moved, a review has opened, or the repository is somewhere else.
+    pub branches: Notify,
+    /// Work has set out to land, come back or ended.
+    pub pull_requests: Notify,
+    pub stash: Notify,
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// Rises with each piece of it.
+    pub count: u64,
+    /// What each turn is doing.
+    pub activities: BTreeMap<TaskId, Activity>,
+}
+
+impl Handle {
+    pub(super) fn new() -> (Handle, mpsc::Receiver<Call>) {
+        let (calls, received) = mpsc::channel(64);
+        let (version, output) = (watch::Sender::new(1), watch::Sender::default());
+        (Handle { calls, keepers: Keepers::default(), news: Arc::default(), version, output }, received)
+    }
+
+    pub async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
+        let (reply, replied) = oneshot::channel();
+        let _ = self.calls.send(Box::new(move |engine| drop(reply.send(call(engine))))).await;
+        // The engine only goes when the process does.
+        if let Ok(value) = replied.await { value } else { std::future::pending().await }
+    }
+}

@@ -1,0 +1,135 @@
+//! All that a job can do to the engine, and the engine to a job.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+use super::{Engine, Handle};
+use crate::daemon::kept::Kept;
+use crate::domain::{Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId, Usage};
+use crate::harness::{Input, Launch};
+use crate::keeper::Brief;
+use crate::os::Environment;
+use crate::wire::Activity;
+use crate::workspace::TaskContext;
+
+/// From the engine to a job.
+pub enum Order {
+    /// `asked` when the state wants it, not because the daemon cannot go on.
+    Stop {
+        asked: bool,
+    },
+    Reply(String, Reply),
+    Steer(MailId, Input),
+    Permit(Permissions),
+}
+
+#[derive(Clone)]
+pub struct JobHandle {
+    engine: Handle,
+    task: TaskId,
+}
+
+impl JobHandle {
+    pub(super) fn new(engine: Handle, task: TaskId) -> JobHandle {
+        JobHandle { engine, task }
+    }
+
+    pub async fn observe(&self, observation: Observation) {
+        self.engine.with(|engine| engine.observe(observation)).await;
+    }
+
+    /// Says whether the milestone is on disk. It is refused if the task has no use for the job any more.
+    pub async fn record(&self, milestone: Milestone) -> bool {
+        let command = Command::Observe(Observation::Reached(self.task, milestone));
+        self.engine.with(|engine| engine.execute(Actor::Supervisor, command).is_ok()).await
+    }
+
+    /// The job is over, with this to report.
+    pub async fn retire(self, result: Option<Observation>) {
+        self.with(|engine, task| engine.retire(task, result)).await;
+    }
+
+    /// The state as it is now.
+    pub async fn context(&self, environment: Arc<Environment>) -> TaskContext {
+        self.with(|engine, task| engine.context_with(task, environment)).await
+    }
+
+    /// Wakes with each change of the state.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.engine.version.subscribe()
+    }
+
+    /// Records the start of a turn, and says how to run it. `None` if it is no longer this task's turn.
+    pub async fn launch(&self, diff: String) -> Result<Option<Launch>> {
+        self.with(move |engine, task| engine.launch(task, &diff)).await
+    }
+
+    /// Starts a command that speaks as the task's agent.
+    pub async fn spawn(&self, mut brief: Brief, environment: &Environment) -> io::Result<Kept> {
+        let known = self.with(|engine, task| (engine.agent_variables(task), engine.project.token(task)));
+        let (variables, token) = known.await;
+        for (name, value) in variables {
+            brief.invocation.set(&name, value);
+        }
+        Kept::spawn(&self.engine.keepers, Some(&token), &brief, environment)
+    }
+
+    /// Books the turn's total. Gives how many more tokens of plain text may pass before the engine wants to hear again.
+    pub async fn meter(&self, total: Usage) -> Option<i64> {
+        self.with(move |engine, task| {
+            engine.observe(Observation::Used(task, total));
+            engine.headroom(task)
+        })
+        .await
+    }
+
+    /// Says whether the task's checks may run now. If not, it stands in line.
+    pub async fn take_check_slot(&self) -> bool {
+        self.with(Engine::take_check_slot).await
+    }
+
+    pub async fn set_check_slot(&self, slot: Option<CheckSlot>) {
+        self.with(|engine, task| engine.set_check_slot(task, slot)).await;
+    }
+
+    /// Shows that a check or `setup` waits for its launcher to start it, or no longer does.
+    pub async fn set_launching(&self, is_waiting: bool) {
+        self.with(move |engine, task| {
+            if is_waiting {
+                engine.conditions.launching.insert(task);
+            } else {
+                engine.conditions.launching.remove(&task);
+            }
+            engine.publish();
+        })
+        .await;
+    }
+
+    /// Tells clients that the transcript has grown.
+    pub fn show_output(&self) {
+        self.engine.output.send_modify(|output| output.count += 1);
+    }
+
+    /// Tells them what the turn is doing, or with `None` that it is over.
+    pub fn show_activity(&self, doing: Option<String>) {
+        self.engine.output.send_modify(|output| {
+            output.count += 1;
+            let Some(doing) = doing else {
+                output.activities.remove(&self.task);
+                return;
+            };
+            if output.activities.get(&self.task).is_none_or(|activity| activity.doing != doing) {
+                output.activities.insert(self.task, Activity { doing, since: Timestamp::now() });
+            }
+        });
+    }
+
+    async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine, TaskId) -> T + Send + 'static) -> T {
+        let task = self.task;
+        self.engine.with(move |engine| call(engine, task)).await
+    }
+}

@@ -1,0 +1,100 @@
+//! Makes the jobs that run match those that the state calls for.
+
+use std::collections::HashSet;
+
+use jiff::ZonedDateTime;
+use tokio::sync::mpsc;
+
+use super::{Engine, JobHandle, Order, launch};
+use crate::domain::{self, CheckSlot, Job, Mail, MailId, Message, Observation, TaskId};
+use crate::workspace::TaskContext;
+
+/// All that a job starts with.
+pub struct Assignment {
+    pub job: Job,
+    pub engine: JobHandle,
+    pub context: TaskContext,
+    pub orders: mpsc::UnboundedReceiver<Order>,
+}
+
+pub struct Running {
+    job: Job,
+    pub orders: mpsc::UnboundedSender<Order>,
+    stopping: bool,
+    /// The state has had no use for it, if only for a moment, so its result is about something that is over.
+    is_outdated: bool,
+    offered: HashSet<MailId>,
+}
+
+impl Engine {
+    /// Says whether the task's checks may run now. If not, it stands in line.
+    pub(super) fn take_check_slot(&mut self, task: TaskId) -> bool {
+        self.set_check_slot(task, Some(CheckSlot::Wanted));
+        let is_next = self.state.next_to_check(&self.conditions.checks) == Some(task);
+        if is_next {
+            self.set_check_slot(task, Some(CheckSlot::Held(None)));
+        }
+        is_next
+    }
+
+    pub(super) fn set_check_slot(&mut self, task: TaskId, slot: Option<CheckSlot>) {
+        let before = match slot.clone() {
+            Some(slot) => self.conditions.checks.insert(task, slot),
+            None => self.conditions.checks.remove(&task),
+        };
+        if before != slot {
+            self.publish();
+        }
+    }
+
+    pub(super) fn match_jobs(&mut self) {
+        let version = Some(*self.handle.version.borrow());
+        if std::mem::replace(&mut self.matched, version) == version {
+            return;
+        }
+        let (now, frozen) = (ZonedDateTime::now(), self.closing || self.conditions.journal_fault.is_some());
+        for (id, running) in &mut self.running {
+            let task = self.state.task(*id);
+            let unwanted = match running.job {
+                Job::Turn => task.turn.as_ref().is_some_and(|turn| turn.halting),
+                job => self.state.next_job(task, &now) != Some(job),
+            };
+            running.is_outdated |= unwanted && running.job != Job::Turn;
+            if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
+                let _ = running.orders.send(Order::Stop { asked: unwanted });
+            }
+            // A command runs only at the start of a turn.
+            let steers = |mail: &&Mail| matches!(*mail.message, Message::Human { .. }) && mail.extras.command.is_none();
+            for mail in task.mail.iter().filter(steers) {
+                if task.turn.is_some()
+                    && running.offered.insert(mail.id)
+                    && let Ok(input) = launch::steering(&self.prompts, &self.state, task, mail)
+                {
+                    let _ = running.orders.send(Order::Steer(mail.id, input));
+                }
+            }
+        }
+        self.environments.retain(|task, _| self.state.task(*task).end().is_none());
+        let schedule = domain::schedule(&self.state, &now);
+        self.deadline = schedule.deadline.filter(|_| !frozen);
+        for (task, job) in schedule.jobs {
+            let has_environment = !job.runs_users_commands() || self.environment(task).is_some();
+            if has_environment && !frozen && !self.running.contains_key(&task) {
+                let (orders, inbox) = mpsc::unbounded_channel();
+                let running = Running { job, orders, stopping: false, is_outdated: false, offered: HashSet::new() };
+                self.running.insert(task, running);
+                let engine = JobHandle::new(self.handle(), task);
+                (self.starters.job)(Assignment { job, engine, context: self.context(task), orders: inbox });
+            }
+        }
+    }
+
+    /// A job is over, with this to report.
+    pub(super) fn retire(&mut self, task: TaskId, result: Option<Observation>) {
+        let is_outdated = self.running.remove(&task).is_some_and(|running| running.is_outdated);
+        if let (Some(result), false) = (result, is_outdated) {
+            self.observe(result);
+        }
+        self.publish();
+    }
+}

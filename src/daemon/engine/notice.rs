@@ -1,0 +1,61 @@
+//! What the `notify` command is told: each new ask, and each finished task.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Engine, Handle};
+use crate::daemon::kept::Keepers;
+use crate::domain::{Event, Subject, TaskId};
+use crate::harness::Invocation;
+use crate::keeper::Brief;
+use crate::os::Environment;
+use crate::view::{Viewer, json};
+
+/// The daemon stays until it is `done`.
+pub struct Notice {
+    pub news: Value,
+    pub brief: Brief,
+    pub environment: Arc<Environment>,
+    engine: Handle,
+}
+
+impl Notice {
+    pub fn keepers(&self) -> &Keepers {
+        &self.engine.keepers
+    }
+
+    pub async fn done(self) {
+        self.engine.with(|engine| engine.guests -= 1).await;
+    }
+}
+
+impl Engine {
+    /// Called when a whole command has been applied, so that what it opened and closed again is no news.
+    pub(super) fn announce(&mut self, event: &Event) {
+        if self.state.settings.notify.is_empty() {
+            return;
+        }
+        let Some((task, news)) = self.view(|viewer| news(viewer, event)) else { return };
+        let invocation = Invocation::of(&self.state.settings.notify);
+        let brief = Brief { invocation, dir: self.project.root.clone(), ..Brief::default() };
+        let environment = self.environment(task).unwrap_or_else(|| Arc::new(std::env::vars_os().collect()));
+        self.guests += 1;
+        (self.starters.notice)(Notice { news, brief, environment, engine: self.handle() });
+    }
+}
+
+fn news(viewer: &Viewer, event: &Event) -> Option<(TaskId, Value)> {
+    let state = viewer.state;
+    match event {
+        Event::Asked { subject: Subject::Problem(problem), .. } if !problem.cause.is_worth_announcing() => None,
+        Event::Asked { ask, task, .. } if state.ask(*ask).closure.is_none() => {
+            Some((*task, json::joined(json::ask(&viewer.ask(state.ask(*ask))), json!({"event": "ask"}))))
+        }
+        Event::Ended { task, .. } if state.task(*task).has_ended() => {
+            let view = viewer.detail(state.task(*task)).view;
+            Some((*task, json::joined(json::task(&view), json!({"event": "task"}))))
+        }
+        _ => None,
+    }
+}

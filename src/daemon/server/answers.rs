@@ -1,0 +1,270 @@
+//! The answer to each request.
+
+use std::time::Duration;
+
+use jiff::ZonedDateTime;
+
+use super::Connection;
+use crate::daemon::blocking::blocking;
+use crate::daemon::engine::Engine;
+use crate::daemon::{clean, outlook};
+use crate::domain::{AskId, Command, Event, Holder, Job, Rule, TaskId};
+use crate::store::Journal;
+use crate::view::{
+    self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
+};
+use crate::wire::{Bytes, Caller, Cursor, Done, Listing, Service, Update, Visit};
+use crate::workspace::TaskContext;
+
+/// Output is news at most this often, however fast it comes.
+const OUTPUT_PACE: Duration = Duration::from_millis(40);
+
+impl Service for Connection {
+    async fn stop(&mut self) -> Result<(), String> {
+        self.require_human()?;
+        self.engine.with(Engine::close).await;
+        Ok(())
+    }
+
+    async fn introduce(&mut self, caller: Caller) -> Result<Holder, String> {
+        self.identify(caller).await?;
+        Ok(self.holder)
+    }
+
+    async fn execute(&mut self, command: Command) -> Result<Done, String> {
+        self.refuse_stranger()?;
+        let (actor, environment) = (self.actor.clone(), self.environment.clone());
+        self.engine
+            .with(move |engine| {
+                engine.refresh()?;
+                if let (Command::Queue(_) | Command::QueuePlan(_), Some(fault)) =
+                    (&command, &engine.conditions.config_fault)
+                {
+                    return Err(fault.clone());
+                }
+                // Trying again may be for a key that has just been set, so it takes this shell's environment.
+                let retries = match command.plain() {
+                    Command::Decide(ask, _) => engine.state.find_ask(*ask)?.subject.problem().is_some(),
+                    command => matches!(
+                        command,
+                        Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. } | Command::Undo(_)
+                    ),
+                };
+                let records = engine.execute(actor.clone(), command)?;
+                if records.iter().any(|record| matches!(record.event, Event::Reopened { .. } | Event::Accepted { .. }))
+                {
+                    // A task that had ended has not kept up with the settings.
+                    engine.refresh()?;
+                }
+                let own = || records.iter().filter(|record| record.actor == actor).map(|record| &record.event);
+                if let Some(environment) = &environment
+                    && retries
+                {
+                    engine.supply(environment, own().filter_map(Event::task));
+                }
+                Ok(Done {
+                    queued: own()
+                        .filter(|event| matches!(event, Event::Queued { .. }))
+                        .filter_map(Event::task)
+                        .collect(),
+                    task: own().find_map(Event::task),
+                    accepted: own().any(|event| matches!(event, Event::Accepted { .. })),
+                })
+            })
+            .await
+    }
+
+    async fn tasks(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
+        self.list(|viewer, waits| {
+            let ids = ids.unwrap_or_else(|| viewer.state.tasks().map(|task| task.id).collect());
+            ids.iter().try_for_each(|id| viewer.state.find_task(*id).map(drop))?;
+            Ok(viewer.task_views(ids.into_iter(), waits))
+        })
+        .await
+    }
+
+    async fn inbox(&mut self) -> Result<Listing<AskView>, String> {
+        outlook::freshen(&self.engine).await;
+        self.list(|viewer, waits| Ok(viewer.inbox(waits))).await
+    }
+
+    async fn task(&mut self, id: TaskId) -> Result<TaskDetail, String> {
+        outlook::freshen(&self.engine).await;
+        self.view(move |viewer| Ok(viewer.detail(viewer.state.find_task(id)?))).await
+    }
+
+    async fn ask(&mut self, id: AskId) -> Result<AskView, String> {
+        outlook::freshen(&self.engine).await;
+        self.view(move |viewer| Ok(viewer.ask(viewer.state.find_ask(id)?))).await
+    }
+
+    async fn context(&mut self, task: TaskId) -> Result<(String, Context), String> {
+        let both = move |engine: &mut Engine| {
+            let task = engine.state.find_task(task)?;
+            let context = engine.view(|viewer| viewer.context(&task.agent, Some(task), false));
+            Ok((engine.prompts.header(&context).map_err(|flaw| flaw.to_string())?, context))
+        };
+        self.engine.with(both).await
+    }
+
+    async fn ledger(&mut self) -> Result<Ledger, String> {
+        self.view(|viewer| Ok(viewer.ledger())).await
+    }
+
+    async fn trail(&mut self, task: Option<TaskId>) -> Result<Vec<TrailEntry>, String> {
+        self.view(move |viewer| task.map(|task| viewer.state.find_task(task).map(drop)).transpose()).await?;
+        let journal = self.engine.with(|engine| engine.project.journal()).await;
+        blocking(move || Ok(view::trail(&Journal::records(&journal)?, task))).await
+    }
+
+    async fn rules(&mut self) -> Result<Vec<Rule>, String> {
+        self.view(|viewer| Ok(viewer.state.rules.iter().cloned().collect())).await
+    }
+
+    async fn diff(&mut self, task: TaskId, extent: Extent) -> Result<String, String> {
+        let patch = self.read(task, move |task| task.diff(extent, false)).await?;
+        Ok(String::from_utf8_lossy(&patch).trim_end_matches('\n').into())
+    }
+
+    async fn patch(&mut self, task: TaskId, extent: Extent) -> Result<Bytes, String> {
+        self.read(task, move |task| Ok(Bytes::new(&task.diff(extent, true)?))).await
+    }
+
+    async fn changes(&mut self, task: TaskId, extent: Extent) -> Result<Changes, String> {
+        self.read(task, move |task| task.changes_by_file(extent)).await
+    }
+
+    async fn review(&mut self, task: TaskId) -> Result<ReviewView, String> {
+        self.read(task, TaskContext::review).await
+    }
+
+    async fn file(&mut self, task: TaskId, name: String) -> Result<Option<String>, String> {
+        self.read(task, move |task| task.file_text(&name)).await
+    }
+
+    async fn prompt(&mut self, task: TaskId) -> Result<String, String> {
+        self.view(move |viewer| Ok(viewer.state.find_task(task)?.spec.prompt.clone())).await
+    }
+
+    async fn prompts(&mut self) -> Result<Vec<String>, String> {
+        self.view(|viewer| Ok(viewer.earlier_prompts())).await
+    }
+
+    async fn find(&mut self, words: String) -> Result<Vec<TaskView>, String> {
+        self.view(move |viewer| Ok(viewer.find(&words))).await
+    }
+
+    async fn variables(&mut self, task: TaskId) -> Result<Vec<(String, String)>, String> {
+        let variables = move |engine: &mut Engine| {
+            engine.state.find_task(task)?;
+            Ok(engine.variables(task))
+        };
+        self.engine.with(variables).await
+    }
+
+    async fn clean(&mut self) -> Result<Vec<String>, String> {
+        self.require_human()?;
+        clean::clean(&self.engine).await
+    }
+
+    async fn wait(&mut self, past: Cursor, output: bool) -> Result<Cursor, String> {
+        let (mut versions, mut outputs) = (self.engine.version.subscribe(), self.engine.output.subscribe());
+        let more_output = async {
+            tokio::time::sleep(OUTPUT_PACE).await;
+            outputs.wait_for(|output| output.count != past.output).await.map(drop)
+        };
+        tokio::select! {
+            _ = async { versions.wait_for(|version| *version != past.state).await.map(drop) } => {}
+            _ = more_output, if output => {}
+        }
+        Ok(self.cursor())
+    }
+
+    async fn watch(&mut self, past: Cursor) -> Result<Update, String> {
+        let cursor = self.wait(past, true).await?;
+        let activities = self.engine.output.borrow().activities.clone();
+        self.view(move |viewer| {
+            Ok(Update { cursor, board: (cursor.state != past.state).then(|| viewer.board()), activities })
+        })
+        .await
+    }
+
+    async fn visit(&mut self, command: Option<Command>, holder: Option<Holder>) -> Result<Visit, String> {
+        self.refuse_stranger()?;
+        let done = match command {
+            Some(command) => self.execute(command).await,
+            None => Ok(Done::default()),
+        };
+        let about = done.as_ref().ok().and_then(|done| done.task);
+        // A claim is answered when its directory is ready. Reviews that are about to start need their diffs.
+        let reviews = loop {
+            let cursor = self.cursor();
+            let ready = move |engine: &mut Engine| {
+                let (state, now) = (&engine.state, ZonedDateTime::now());
+                let held = || {
+                    state.unfinished().filter(|task| holder.is_some() && task.holder == holder && task.turn.is_none())
+                };
+                let preparing = held().any(|task| {
+                    Some(task.id) == about
+                        && engine.environment(task.id).is_some()
+                        && matches!(state.next_job(task, &now), Some(Job::Prepare | Job::Checkpoint))
+                });
+                (!preparing).then(|| {
+                    held()
+                        .filter(|task| task.is_reviewer())
+                        .filter_map(|task| Some((task.id, task.spec.parent()?)))
+                        .collect::<Vec<_>>()
+                })
+            };
+            match self.engine.with(ready).await {
+                Some(reviews) => break reviews,
+                None => self.wait(cursor, false).await?,
+            };
+        };
+        let mut diffs = Vec::new();
+        for (review, author) in reviews {
+            diffs.push((review, self.diff(author, Extent::Whole).await.unwrap_or_else(|why| why)));
+        }
+        let actor = self.actor.clone();
+        let visit = self.engine.with(move |engine| engine.visit(&actor, holder, about, &diffs)).await?;
+        Ok(Visit { refusal: done.err(), ..visit })
+    }
+}
+
+impl Connection {
+    fn cursor(&self) -> Cursor {
+        Cursor { state: *self.engine.version.borrow(), output: self.engine.output.borrow().count }
+    }
+
+    async fn view<T: Send + 'static>(&self, read: impl FnOnce(&Viewer) -> T + Send + 'static) -> T {
+        self.engine.with(|engine| engine.view(read)).await
+    }
+
+    async fn list<T: Send + 'static>(
+        &self,
+        items: impl FnOnce(&Viewer, &Waits) -> Result<Vec<T>, String> + Send + 'static,
+    ) -> Result<Listing<T>, String> {
+        // Taken first: a change in between costs a wait that ends at once, and is never missed.
+        let cursor = self.cursor();
+        self.view(move |viewer| {
+            Ok(Listing {
+                items: items(viewer, &Waits::new(viewer.state, viewer.now))?,
+                notices: viewer.notices(),
+                is_frozen: viewer.conditions.journal_fault.is_some(),
+                cursor,
+            })
+        })
+        .await
+    }
+
+    /// Asks git something about a task.
+    async fn read<T: Send + 'static>(
+        &self,
+        task: TaskId,
+        read: impl FnOnce(&TaskContext) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let context = move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.context(task));
+        let context = self.engine.with(context).await?;
+        blocking(move || read(&context)).await
+    }
+}

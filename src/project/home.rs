@@ -1,0 +1,70 @@
+//! Where the user's settings and all projects' state are.
+
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+
+use super::{Project, short_hash};
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    pub config_dir: PathBuf,
+    state_dir: PathBuf,
+}
+
+impl Home {
+    pub fn current() -> Result<Home> {
+        if let Some(dir) = env::var_os("BGSUP_HOME").filter(|dir| !dir.is_empty()) {
+            return Ok(Home::at(std::path::absolute(dir)?));
+        }
+        let dirs = directories::ProjectDirs::from("", "", "bgsup");
+        let dirs = dirs.context("there is no home directory: set BGSUP_HOME")?;
+        let state_dir = dirs.state_dir().unwrap_or(dirs.data_local_dir()).into();
+        Ok(Home { config_dir: dirs.config_dir().into(), state_dir })
+    }
+
+    /// With both in one folder.
+    pub fn at(dir: PathBuf) -> Home {
+        Home { config_dir: dir.clone(), state_dir: dir }
+    }
+
+    pub fn projects(&self) -> PathBuf {
+        self.state_dir.join("projects")
+    }
+
+    /// Each project's.
+    pub fn state_folders(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.projects()).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
+    }
+
+    /// Whether the token is that of a turn in any of its projects.
+    pub fn has_issued(&self, token: &str) -> bool {
+        let Some((project, _)) = token.split_once('/') else { return false };
+        self.state_folders().iter().any(|folder| short_hash(folder) == project)
+    }
+
+    /// A folder that changes whenever a project has something new to do, so that nobody has to poll for that.
+    pub fn make_news_dir(&self) -> io::Result<PathBuf> {
+        let dir = self.state_dir.join("news");
+        fs::create_dir_all(&dir)?;
+        // It may lie inside a repository, whose status should stay clean.
+        if !dir.join(".gitignore").exists() {
+            fs::write(dir.join(".gitignore"), "*\n")?;
+        }
+        Ok(dir)
+    }
+}
+
+impl Project {
+    pub fn home(&self) -> Home {
+        let state_dir = self.state.ancestors().nth(2).unwrap_or(&self.state).into();
+        Home { config_dir: self.config_dir.clone(), state_dir }
+    }
+
+    /// Has every view of all projects look at the list again.
+    pub fn announce(&self) -> io::Result<()> {
+        fs::write(self.home().make_news_dir()?.join("latest"), self.state.as_os_str().as_encoded_bytes())
+    }
+}

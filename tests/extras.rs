@@ -76,3 +76,16 @@ fn an_attachment_is_copied_at_once_or_refused_at_once() {
     has(rig.prompt("t1", 2), &["/attachments/"]);
     lacks(rig.prompt("t1", 2), &["LOGGED"]);
 }
+
+#[test]
+fn the_output_names_each_file_that_did_not_go_along_whole() {
+    let rig = Rig::new();
+    rig.write("big.txt", "line\n".repeat(120_000));
+    rig.write("red.png", IMAGE);
+    rig.commit();
+    rig.ok("run 'Ask @ann about @README.md, @typo.txt, @red.png and @big.txt'");
+    rig.ask("t1", "review");
+    let output = rig.ok("logs t1");
+    has(&output, &["@typo.txt stays text", "Only the start of ./big.txt", "bot cannot be given ./red.png"]);
+    lacks(&output, &["@ann stays", "README.md stays"]);
+}

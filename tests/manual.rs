@@ -68,7 +68,7 @@ fn the_manuals_examples_are_read_as_they_stand() {
     let rig = Rig::new();
     let config = example("docs/configuration.md", "yaml");
     let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/config/settings.rs"));
-    has(&config, &keys.iter().map(String::as_str).collect::<Vec<_>>());
+    has(config.clone() + &example("docs/machines.md", "yaml"), &keys.iter().map(String::as_str).collect::<Vec<_>>());
     ["claude", "codex", "gemini"].iter().for_each(|name| rig.program(name, "exit 1"));
     rig.write("agents/auditor.md", "Audit");
     rig.write(".bgsup.yaml", config);

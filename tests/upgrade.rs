@@ -69,3 +69,12 @@ fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished(
     assert_eq!(rig.git(&format!("show {saved}:t4.txt")), "t4");
     rig.assert_no_debris();
 }
+
+#[test]
+fn a_project_of_930445c_is_listed_from_elsewhere() {
+    let rig = thaw("930445c");
+    let projects = rig.list("-C .. projects");
+    assert_eq!((projects.len(), &projects[0]["root"], &projects[0]["gone"]), (1, &json!(rig.dir), &json!(false)));
+    assert_eq!(rig.list("-C .. inbox -g").len(), rig.list("inbox").len());
+    assert_eq!(rig.json("-C .. show shop/t1")["state"], "done");
+}

@@ -77,9 +77,12 @@ impl Rule {
 
     /// What to tell the human, if it allows far more than it seems to.
     pub fn warning(&self) -> Option<String> {
-        let prefix = self.prefix.as_deref()?;
-        shell::runs_anything(&self.words()?)
-            .then(|| format!("`{prefix}` can run anything, so a rule for it is as good as full permissions."))
+        let (prefix, words) = (self.prefix.as_deref()?, self.words()?);
+        if shell::runs_anything(&words) {
+            return Some(format!("`{prefix}` can run anything, so a rule for it is as good as full permissions."));
+        }
+        shell::destroys_with_more(&words)
+            .then(|| format!("Any words may follow `{prefix}`, so the rule lets it delete or change other things too."))
     }
 }
 

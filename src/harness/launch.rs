@@ -16,6 +16,8 @@ pub struct Launch {
     pub dir: PathBuf,
     pub conversation: Option<String>,
     pub prompt: Input,
+    /// For the human, at the top of the turn's output.
+    pub notices: Vec<String>,
     /// What the human's message began with.
     pub slash_command: Option<SlashCommand>,
     /// The commands that the CLI is known to have, for those that cannot be asked in time.

@@ -23,10 +23,13 @@ pub fn check(path: &Path, name: &str, agent: &Agent) -> Result<()> {
         Content::Text(text) if text.len() > limits::PROMPT => {
             bail!("{shown} is larger than the limit of 512 KiB for a text; name its path in the prompt instead")
         }
+        Content::Text(text) if text.is_empty() => bail!("{shown} cannot be attached: it is empty"),
         Content::Media(media) if !media.suits(agent) => {
             bail!("{name} cannot take {shown}, which is {}; choose another agent with `-a`", media.mime)
         }
-        Content::Other => bail!("{shown} cannot be attached: it is no text, PDF, or PNG, JPEG, GIF or WebP image"),
+        Content::Other => {
+            bail!("{shown} cannot be attached: it is no text in UTF-8 or UTF-16, PDF, or PNG, JPEG, GIF or WebP image")
+        }
         Content::Text(_) | Content::Media(_) => Ok(()),
     }
 }

@@ -227,6 +227,13 @@ impl Viewer<'_> {
             (TaskState::Running, _) if task.asks.is_empty() => {
                 task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()
             }
+            (TaskState::Waiting, _)
+                if state
+                    .asks_of(task)
+                    .all(|ask| ask.subject.problem().is_some_and(|problem| !problem.cause.is_worth_announcing())) =>
+            {
+                "the model is out of reach; it goes on by itself".into()
+            }
             (TaskState::Running | TaskState::Waiting | TaskState::InReview, _) => {
                 let asks = state.asks_of(task).map(|ask| format!("{} {}", ask.subject.label(), ask.id));
                 format!("needs you: {}", text::list(asks))

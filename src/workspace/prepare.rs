@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::TaskContext;
 use crate::domain::{
-    BranchName, Checkpoint, CommitId, Condition, Isolation, Message, Origin, Place, Plan, Preparation, Prepared, Start,
-    Task, Workspace, Worktree,
+    BranchName, Checkpoint, CommitId, Condition, Isolation, Message, Mode, Origin, Place, Plan, Preparation, Prepared,
+    Start, Task, Workspace, Worktree,
 };
 use crate::git::{Checkout, Git};
 use crate::text;
@@ -106,10 +106,12 @@ impl TaskContext {
                 let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
                 Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
             }
+            Isolation::Shared { .. } if task.mode() == Mode::Question => Ok(None),
             Isolation::Shared { .. } => {
                 let root = |task: &Task| self.state.lineage(task).last().map(|root| root.plan().unwrap_or(root.id));
                 let shares = |other: &Task| {
-                    !other.spec.place.worktree && other.spec.place.dir == workspace.dir && root(other) != root(task)
+                    let writes_in_place = !other.spec.place.worktree && other.mode() != Mode::Question;
+                    writes_in_place && other.spec.place.dir == workspace.dir && root(other) != root(task)
                 };
                 let others =
                     text::list(self.state.unfinished().filter(|other| shares(other)).map(|other| other.id).take(5));

@@ -1,4 +1,4 @@
-//! The real agent CLIs against the scripted model, the official MCP client, and a real OpenSSH server.
+//! The real agent CLIs against the scripted model, and the official MCP client.
 
 /// Runs each function as a test with each of these agents.
 macro_rules! with_clis {
@@ -15,18 +15,18 @@ macro_rules! with_clis {
 
 mod accounts;
 mod extras;
+mod launchers;
 mod levels;
+mod machines;
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::mcp::Mcp;
 use crate::support::model::{Model, on};
-use crate::support::{Rig, SOURCE, has, kill, lacks, until};
+use crate::support::{Rig, has, lacks, until};
 
 const SETTINGS: [&str; 4] =
     [".claude/settings.json", ".codex/config.toml", ".gemini/settings.json", ".config/opencode/opencode.json"];
@@ -367,67 +367,4 @@ fn doctor_finds_the_tested_versions() {
 #[ignore = "needs the official MCP client"]
 fn the_official_mcp_client_calls_every_tool() {
     crate::outside::uses_every_tool(&sealed(), Mcp::official);
-}
-
-#[test]
-#[ignore = "needs OpenSSH"]
-fn a_turn_runs_through_ssh_and_a_cut_link_ends_its_tree() {
-    let mut rig = sealed();
-    let (keys, remote) = (rig.scratch("keys"), rig.scratch("remote dir"));
-    [&keys, &remote].iter().for_each(|dir| fs::create_dir(dir).unwrap());
-    let keys = keys.display();
-    for name in ["host", "user"] {
-        assert!(
-            rig.command("ssh-keygen", &format!("-q -t ed25519 -N '' -f {keys}/{name}")).status().unwrap().success()
-        );
-    }
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let settings = format!(
-        "ListenAddress 127.0.0.1:{port}\nHostKey {keys}/host\nAuthorizedKeysFile {keys}/user.pub\nStrictModes no\nPidFile none\nUsePAM no\nPermitUserRC no\n\
-         SetEnv HOME={} SCRIPTS={} PATH={}\n",
-        rig.home.display(),
-        rig.env["SCRIPTS"],
-        rig.env["PATH"],
-    );
-    fs::write(format!("{keys}/sshd_config"), settings).unwrap();
-    let server = Server(
-        rig.command("/usr/sbin/sshd", &format!("-D -e -f {keys}/sshd_config")).env_remove("SCRIPTS").spawn().unwrap(),
-    );
-    until("sshd listens", || TcpStream::connect(("127.0.0.1", port)).ok());
-    let ssh = format!(
-        "ssh -F none -p {port} -i {keys}/user -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile={keys}/known 127.0.0.1"
-    );
-    rig.config(&format!("agents:\n  far: {{harness: text, command: [sh, '{SOURCE}/tests/support/agent.sh'], launcher: '{ssh}', dir: '{}'}}\n", remote.display()));
-    rig.env.insert("LOCAL_SECRET".into(), "stays here".into());
-
-    rig.run(
-        "-a far --check 'test -f env.txt'",
-        &["ask 'Colour?'", "hang", "env > env.txt; report 'deliverables: env.txt, absent.txt'"],
-    );
-    rig.decide("t1", "question", "answer '$(Green); `x`'");
-    rig.trace("t1.hangs");
-    kill(rig.processes().iter().find(|(_, line)| line.starts_with("ssh ")).unwrap().0, Signal::KILL);
-    let ask = rig.ask("t1", "interrupted");
-    until("the remote tree is gone", || rig.processes().is_empty().then_some(()));
-    rig.ok(&format!("approve {}", ask["id"]));
-    let evidence: Vec<_> = rig.ask("t1", "review")["evidence"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|finding| json!([finding["claim"], finding["ok"]]))
-        .collect();
-    assert_eq!(Value::from(evidence), json!([["env.txt", true], ["absent.txt", false], ["test -f env.txt", true]]));
-    has(rig.prompt("t1", 3), &["$(Green); `x`"]);
-    let environment = fs::read_to_string(remote.join("env.txt")).unwrap();
-    has(&environment, &["SSH_CONNECTION=", "BGSUP_TURN=3"]);
-    lacks(environment, &["LOCAL_SECRET"]);
-    drop(server);
-}
-
-struct Server(std::process::Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
 }

@@ -5,6 +5,8 @@ pub mod github;
 pub mod mcp;
 pub mod model;
 pub mod remote;
+pub mod slurm;
+pub mod ssh;
 pub mod terminal;
 
 use std::collections::BTreeMap;
@@ -12,6 +14,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -55,7 +58,8 @@ pub fn kill(pid: i32, signal: Signal) {
 }
 
 pub struct Rig {
-    scratch: tempfile::TempDir,
+    /// Projects that share a home share this too.
+    scratch: Arc<tempfile::TempDir>,
     /// Where commands run. Its name has a space and an accent, so every test has those.
     pub dir: PathBuf,
     pub home: PathBuf,
@@ -86,7 +90,7 @@ impl Rig {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("LANG", "C.UTF-8".into()),
         ];
-        let rig = Rig { scratch, dir, home, env: env.map(|(name, value)| (name.into(), value)).into() };
+        let rig = Rig { scratch: scratch.into(), dir, home, env: env.map(|(name, value)| (name.into(), value)).into() };
         rig.config("");
         rig
     }
@@ -105,6 +109,19 @@ impl Rig {
         self.write("README.md", "one\ntwo\nthree\n");
         self.commit();
         self
+    }
+
+    /// Another repository of the same user's, whose agents have scripts of their own.
+    pub fn beside(&self, path: &str) -> Rig {
+        let (dir, scripts) = (self.scratch(path), self.scratch(&format!("scripts of {}", path.replace('/', " "))));
+        [&dir, &scripts].iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        let mut env = self.env.clone();
+        env.insert("SCRIPTS".into(), scripts.display().to_string());
+        Rig { scratch: self.scratch.clone(), dir, home: self.home.clone(), env }.with_repository()
+    }
+
+    fn scripts(&self) -> &Path {
+        Path::new(&self.env["SCRIPTS"])
     }
 
     /// Settings, then after a line `agents:` more agents. `bot`, `ann` and `bob` are plain text, and `acp` is not.
@@ -149,17 +166,17 @@ impl Rig {
         let numbered = turns.iter().zip(1..).map(|(script, turn)| (format!("{task}.{turn}"), script));
         numbered
             .chain(turns.last().map(|last| (task.into(), last)))
-            .for_each(|(name, script)| fs::write(self.scratch("scripts").join(name), script).unwrap());
+            .for_each(|(name, script)| fs::write(self.scripts().join(name), script).unwrap());
     }
 
     pub fn open_gate(&self, name: &str) {
-        fs::write(self.scratch(&format!("scripts/{name}.open")), "").unwrap();
+        fs::write(self.scripts().join(format!("{name}.open")), "").unwrap();
     }
 
     /// A file that an agent writes among its scripts, once it has.
     #[track_caller]
     pub fn trace(&self, name: &str) -> String {
-        until(name, || fs::read_to_string(self.scratch("scripts").join(name)).ok())
+        until(name, || fs::read_to_string(self.scripts().join(name)).ok())
     }
 
     #[track_caller]
@@ -345,6 +362,9 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
+        if !self.dir.exists() {
+            fs::create_dir_all(&self.dir).unwrap();
+        }
         if std::thread::panicking() {
             for line in ["ls", "inbox", "trail"] {
                 let output = String::from_utf8_lossy(&self.output(line).stdout).into_owned();
@@ -357,7 +377,6 @@ impl Drop for Rig {
         }
         let _ = self.output("daemon stop");
         self.all_processes().iter().for_each(|(pid, _)| kill(*pid, Signal::KILL));
-        let _ = fs::remove_dir_all(self.scratch.path());
     }
 }
 

@@ -17,17 +17,26 @@ pub struct Enclosures {
     /// These go into the text.
     pub files: Vec<prompt::File>,
     pub media: Vec<Media>,
+    /// For the human: what did not go along whole.
+    pub notices: Vec<String>,
 }
 
 impl Enclosures {
     pub fn read<'a>(state: &State, task: &Task, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
-        let mut named = IndexMap::new();
+        let (mut enclosures, mut named) = (Enclosures::default(), IndexMap::new());
         for Extras { mentions, attachments, .. } in extras {
             named.extend(attachments.iter().map(|copy| (copy.clone(), copy.display().to_string())));
-            named.extend(mentions.iter().filter_map(|mention| resolve(task, mention)));
+            for mention in mentions {
+                let found = resolve(task, mention);
+                // Without a dot or a slash, it may well be a person or a decorator.
+                if found.is_none() && mention.trim_end_matches('.').contains(['.', '/']) {
+                    let mention = text::name(mention.trim_end_matches([',', '.', ';']));
+                    enclosures.notices.push(format!("@{mention} stays text: the task's directory has no such file."));
+                }
+                named.extend(found);
+            }
         }
 
-        let mut enclosures = Enclosures::default();
         let (mut text_room, mut media_room) = (limits::PROMPT, limits::ATTACHMENTS);
         for (path, name) in named {
             let name = text::name(&name);
@@ -38,10 +47,18 @@ impl Enclosures {
                 }
                 Content::Text(whole) if text_room > 0 => {
                     let (text, is_cut) = (text::head(&whole, text_room).to_owned(), whole.len() > text_room);
+                    if is_cut {
+                        enclosures.notices.push(format!("Only the start of {name} goes along: the limit is 512 KiB."));
+                    }
                     text_room = text_room.saturating_sub(whole.len());
                     enclosures.files.push(prompt::File { name, text: Some(text), is_cut });
                 }
-                _ => enclosures.files.push(prompt::File { name, text: None, is_cut: false }),
+                _ => {
+                    enclosures
+                        .notices
+                        .push(format!("{} cannot be given {name}, and is only told its path.", task.agent));
+                    enclosures.files.push(prompt::File { name, text: None, is_cut: false });
+                }
             }
         }
         enclosures

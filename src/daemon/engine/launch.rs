@@ -27,7 +27,7 @@ impl Engine {
         let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
         let woken = self.state.due(&task) == Some(Due::Wake);
         let extras = self.state.extras_for(&task, woken);
-        let Enclosures { files, media } = Enclosures::read(&self.state, &task, &extras);
+        let Enclosures { files, media, notices } = Enclosures::read(&self.state, &task, &extras);
         let prompt =
             self.prompts.turn(&self.state, &task, &Setting { context: &context, diff, woken, files: &files })?;
         let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
@@ -49,6 +49,7 @@ impl Engine {
             dir: workspace.dir.clone(),
             conversation: task.conversation.clone(),
             prompt: Input { text: prompt.clone(), media },
+            notices,
             slash_command,
             known_commands,
             instructions: self.prompts.protocol()?,
@@ -91,7 +92,7 @@ impl Engine {
 
 /// A message for a running turn, with its files.
 pub fn steering(prompts: &Prompts, state: &State, task: &Task, mail: &Mail) -> Result<Input, Flaw> {
-    let Enclosures { files, media } = Enclosures::read(state, task, [&mail.extras]);
+    let Enclosures { files, media, .. } = Enclosures::read(state, task, [&mail.extras]);
     let texts = [prompts.message(&mail.message)].into_iter().chain(files.iter().map(|file| prompts.file(file)));
     Ok(Input { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), media })
 }

@@ -131,7 +131,7 @@ impl Draft<'_> {
             Observation::Requested { task, id, request } => self.request(self.running(task)?.id, id, request),
             Observation::RequestWithdrawn(task, id) => self.withdraw(
                 task,
-                "the agent took it back",
+                "its CLI no longer waits for it",
                 |subject| matches!(subject, Subject::Live { id: open, .. } if *open == id),
             ),
             Observation::Used(task, total) => self.meter_tokens(self.running(task)?.id, total),

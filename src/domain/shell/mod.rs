@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 use brush_parser::ast::{self, AndOr, CommandPrefixOrSuffixItem as Item, IoFileRedirectTarget, IoRedirect};
 use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
-pub use prefix::{runs_anything, suggest_prefix};
+pub use prefix::{destroys_with_more, runs_anything, suggest_prefix};
 
 use crate::limits;
 

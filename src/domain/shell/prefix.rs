@@ -35,6 +35,9 @@ const INTERPRETERS: &[&str] = &[
 ];
 /// They are interpreters too, with `run` or `exec` after them.
 const MANAGERS: &[&str] = &["bun", "bundle", "deno", "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn"];
+/// More arguments make them delete or overwrite more.
+const DESTROYERS: &[&str] =
+    &["chmod", "chown", "cp", "dd", "find", "kill", "ln", "mv", "rm", "rsync", "sed", "shred", "tee", "truncate"];
 /// A subcommand that has subcommands of its own.
 const GROUPS: &[&str] = &["compose", "issue", "mod", "pip", "pr", "repo", "stash"];
 
@@ -53,6 +56,14 @@ pub fn runs_anything(prefix: &[String]) -> bool {
     let is_option = |word: &&String| (word.starts_with('-') && *word != "--version") || is_number(word);
     let rest = &rest[rest.iter().take_while(is_option).count()..];
     rest.is_empty() || runs_anything(rest)
+}
+
+/// Whether further words after a prefix could have it delete or overwrite any file.
+pub fn destroys_with_more(prefix: &[String]) -> bool {
+    match after_wrapper(prefix) {
+        Some(rest) => rest.iter().any(|word| DESTROYERS.contains(&name(word))),
+        None => prefix.first().is_some_and(|program| DESTROYERS.contains(&name(program))),
+    }
 }
 
 fn prefix_length(words: &[String]) -> Option<usize> {

@@ -87,6 +87,10 @@ impl Chaos {
             self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
         let command = match self.rng.u8(..168) {
             166 => self.change_of_terms(recent),
+            165 if state.find_task(recent).is_ok_and(|task| task.turn.is_some() && task.asks.is_empty()) => {
+                self.world.observe(Observation::Launching(recent, true));
+                return self.world.observe(Observation::Launching(recent, false));
+            }
             160 | 161 => self.second_thought(recent),
             162 | 163 => return self.hear_from_forge(),
             0..25 | 102.. => return self.work(false),

@@ -30,6 +30,7 @@ fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch
         dir: "/shop".into(),
         conversation: None,
         prompt: "Work".into(),
+        notices: Vec::new(),
         slash_command: None,
         known_commands: Vec::new(),
         instructions: "Protocol".into(),

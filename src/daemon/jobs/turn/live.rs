@@ -71,6 +71,7 @@ impl<'a> Turn<'a> {
             format: launch.protocol.format(),
         };
         transcript.write_json(Tag::Turn, &opening)?;
+        launch.notices.iter().try_for_each(|notice| transcript.write(Tag::Notice, notice.as_bytes()))?;
         let mut invocation = launch.invocation();
         invocation.set("BGSUP_TURN", opening.turn);
         let (command, likely_cause_of_hanging) = (launch.command.clone(), launch.likely_cause_of_hanging());

@@ -58,7 +58,7 @@ fn an_attachment_is_copied_at_once_or_refused_at_once() {
     rig.write("log.txt", "LOGGED");
     for (option, cause) in [
         ("--attach shot.png", "bot cannot take shot.png"),
-        ("--attach blob.bin", "no text, PDF"),
+        ("--attach blob.bin", "no text in UTF-8 or UTF-16, PDF"),
         ("--attach missing.png", "cannot attach missing.png"),
         ("--attach src", "not a file"),
         ("-a acp --attach huge.png", "limit of 10 MB"),

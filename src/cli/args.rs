@@ -29,7 +29,7 @@ pub struct Cli {
     pub global: bool,
     /// Act as if started in this folder
     #[arg(short = 'C', value_name = "DIR", global = true)]
-    pub dir: Option<PathBuf>,
+    pub start_in: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Option<Command>,
 }

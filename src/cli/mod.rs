@@ -46,8 +46,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(Cli { json, global, dir, command }: Cli) -> Result<ExitCode> {
-    if let Some(dir) = dir {
+fn run(Cli { json, global, start_in, command }: Cli) -> Result<ExitCode> {
+    if let Some(dir) = start_in {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot work in {}", dir.display()))?;
     }
     let out = &mut Printer::new(json);

@@ -33,7 +33,7 @@ struct File {
     delegation: Option<Delegation>,
     rewards: Option<Rewards>,
     agents: Option<Pairs<Profile>>,
-    machines: Option<Pairs<Items>>,
+    machines: Option<Pairs<CommandLine>>,
 }
 
 #[derive(Deserialize)]
@@ -105,6 +105,14 @@ struct Prices {
     output: Scalar<Usd>,
 }
 
+struct CommandLine(Items);
+
+impl<'de> Keyed<'de> for CommandLine {
+    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
+        map.next_value().map(CommandLine)
+    }
+}
+
 impl<'de> Keyed<'de> for Profile {
     fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
         map.next_value::<Option<Profile>>().map(Option::unwrap_or_default)
@@ -140,7 +148,7 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
 
 /// The other machines that a file names, each with the command that reaches it.
 pub fn machines(source: &Source) -> Result<Vec<(String, Vec<String>)>> {
-    let check = |(name, words): (String, Items)| {
+    let check = |(name, CommandLine(words)): (String, _)| {
         let line = source.line_of(source.line_of(1, "machines"), &format!("{name}:"));
         let words = command(words, Some(source));
         if !is_plain_name(&name) {

@@ -139,11 +139,11 @@ fn in_the_sandbox_full_writes_only_to_the_worktree_and_the_clis_own_state() {
     let outside = [rig.dir.join("in the checkout"), rig.home.join(".profile"), rig.dir.join(".git/hooks/pre-commit")];
     let writes: String = outside.iter().map(|path| format!("echo no > '{}'; ", path.display())).collect();
     model.script([on("WORK").run(&format!("{writes} echo no > .git; echo yes > made.txt")), on("").say(REPORT)]);
-    model.script([on("AGAIN").say(REPORT)]);
 
     let check = format!("! touch {}/checked && git status --short", rig.home.display());
     rig.ok(&format!("run -a boxed --check '{check}' 'Some WORK'"));
     let conversation = rig.reaches("t1", "in_review")["conversation"].clone();
+    model.script([on("AGAIN").say(REPORT)]);
     rig.decide("t1", "review", "reject -m AGAIN");
     assert_eq!(rig.decide("t1", "review", "approve")["verdict"], "verified");
     assert_eq!((rig.read("made.txt"), &rig.task("t1")["conversation"]), ("yes\n".into(), &conversation));

@@ -30,7 +30,7 @@ fn one_tui_clears_three_projects_through_a_cut_link_and_merges_on_the_other_mach
     let mut tui = Terminal::start(&here, BINARY, &["-g"]);
     tui.see("3 need you");
     tui.press("g").ready("from shop/t1").press("1").ready("from blog/t1").press("y");
-    tui.ready("Api colour?").press("2").ready("Which route?");
+    tui.ready("a1 · question from box:api/t1").press("2").ready("a2 · question from box:api/t1");
 
     server.cut(&api);
     tui.see("box is out of reach");

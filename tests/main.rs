@@ -14,6 +14,7 @@ mod isolation;
 mod kills;
 mod landing;
 mod launchers;
+mod logs;
 mod manual;
 mod merges;
 mod modes;

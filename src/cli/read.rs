@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use super::ids::{self, At};
-use super::print::{self, Printer};
+use super::print::{self, Printer, remark};
 use crate::domain::{TaskId, TaskState};
 use crate::harness::ToolResult;
-use crate::replay::{self, Decoder, Pieces};
+use crate::replay::{self, Decoder, Pieces, Summary};
 use crate::signal::{Malformed, Reading, Scanner};
 use crate::store::transcript::{Reader, Tag};
 use crate::view::{Entry, Lines, TaskView};
@@ -92,8 +92,6 @@ pub fn transcript(out: &mut Printer, task: &At<TaskId>) -> Result<()> {
 }
 
 pub fn replay(out: &mut Printer, source: &Path) -> Result<()> {
-    let play =
-        |out: &mut Printer, path: &Path| if out.json { out.value(&replay::summary(path)?) } else { tui::replay(path) };
     let may_be_task =
         !source.is_file() && source.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"t"));
     let task = match source.to_string_lossy().parse() {
@@ -110,6 +108,18 @@ pub fn replay(out: &mut Printer, source: &Path) -> Result<()> {
     play(out, copy.path())
 }
 
+fn play(out: &mut Printer, path: &Path) -> Result<()> {
+    let mut summary = Summary::default();
+    if out.json {
+        replay::play(path, |_, beat| summary.note(&beat))?;
+        out.value(&summary.to_json())?;
+    } else {
+        tui::replay(path, &mut summary)?;
+    }
+    summary.warnings().iter().for_each(|warning| remark(format_args!("{}: {warning}", path.display())));
+    Ok(())
+}
+
 /// Signals are printed as they are found, so memory does not grow with the text.
 pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
     let file = file.filter(|file| file != Path::new("-"));
@@ -118,8 +128,7 @@ pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
         Some(file) => Box::new(File::open(file).with_context(cannot)?),
         None => Box::new(io::stdin()),
     };
-    let mut pieces = Pieces::new(input);
-    pieces.peek().with_context(cannot)?;
+    let pieces = Pieces::new(input).with_context(cannot)?;
     let (mut scanner, mut signals, mut malformed, mut omitted) = (Scanner::default(), 0, Vec::new(), 0);
     if out.json {
         out.raw.write_all(b"{\"signals\":[")?;

@@ -54,6 +54,11 @@ impl Usage {
         Usage { input, cached: cached.min(input), output, unpriced: input + output, ..Usage::default() }
     }
 
+    /// The same, of work that has also used an amount which nobody counted.
+    pub fn and_uncounted(self) -> Usage {
+        Usage { estimated: self.estimated.max(1), ..self }
+    }
+
     pub fn as_estimate(self) -> Usage {
         Usage { estimated: self.input + self.output, ..self }
     }
@@ -86,7 +91,10 @@ impl Usage {
     }
 
     pub fn show_tokens(&self) -> String {
-        format!("{}{}", self.tilde(), units::show_tokens(self.input + self.output))
+        match self.input + self.output {
+            0 if self.estimated > 0 => "unknown".into(),
+            tokens => format!("{}{}", self.tilde(), units::show_tokens(tokens)),
+        }
     }
 
     fn tilde(&self) -> &str {

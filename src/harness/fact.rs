@@ -21,6 +21,10 @@ pub enum Fact {
     /// Only a listening session decodes these.
     ToolResult(ToolResult),
     Notice(String),
+    /// In a log, a turn of the human's.
+    Prompt(String),
+    /// The start of a line that was not understood.
+    Skipped(String),
     /// What the agent wrote before the block or question that comes next.
     Preface(String),
     Read(Reading),

@@ -39,6 +39,9 @@ trait Codec: Send {
     /// Decodes one line. `None`, and no effect, when it is not one of the protocol's.
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()>;
 
+    /// The output is over, and may not have said how it ended.
+    fn finish(&mut self, _out: &mut Output) {}
+
     fn reply(&mut self, _request: &str, _reply: &Reply, _out: &mut Output) {}
 
     /// Sends a message into the running turn. Says whether it could.

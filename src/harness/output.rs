@@ -18,6 +18,8 @@ pub struct Output {
     pub provisional: bool,
     /// Nothing is sent. Tools' results are only for people to read, so they are decoded only then.
     pub is_listening: bool,
+    /// It is a CLI's own log, which has the human's turns too.
+    pub is_log: bool,
     /// The last that was told.
     preface: String,
     scanner: Scanner,
@@ -42,6 +44,20 @@ impl Output {
 
     pub fn notice(&mut self, text: &str) {
         self.fact(Fact::Notice(text::one_line(text, 300)));
+    }
+
+    /// In a log, the human speaks, and so a new turn begins.
+    pub fn prompt(&mut self, words: &str) {
+        if self.is_log {
+            self.boundary();
+            self.seen.clear();
+            self.outcome = None;
+            self.fact(Fact::Prompt(text::head(words, limits::PROMPT).into()));
+        }
+    }
+
+    pub fn compacted(&mut self) {
+        self.notice("The conversation was compacted.");
     }
 
     /// Says that a request of the CLI's was answered with an error, since bgsup does not know it.
@@ -272,6 +288,18 @@ pub fn diff(old: &str, new: &str) -> String {
 
 /// The argument of a tool call that says most about it.
 pub fn target(input: &Value) -> &str {
-    let names = ["command", "file_path", "notebook_path", "pattern", "path", "dir_path", "url", "query", "description"];
+    let names = [
+        "command",
+        "cmd",
+        "file_path",
+        "absolute_path",
+        "notebook_path",
+        "pattern",
+        "path",
+        "dir_path",
+        "url",
+        "query",
+        "description",
+    ];
     names.iter().find_map(|name| input[name].as_str()).unwrap_or_default()
 }

@@ -1,9 +1,11 @@
 //! One turn's output, cut into lines for its codec.
 
+use encoding_rs::{CoderResult, Decoder, UTF_8};
+
 use super::output::Output;
 use super::{Codec, Fact, Format, Input, Launch, failure, json};
 use crate::domain::{Cause, MailId, Outcome, Permissions, Reply, Usage};
-use crate::limits;
+use crate::{limits, text};
 
 pub struct Session {
     /// Plain text has none.
@@ -12,6 +14,9 @@ pub struct Session {
     partial: Vec<u8>,
     /// The line under way is past the limit.
     overlong: bool,
+    format: Format,
+    /// For plain text, whose characters may be cut between two pieces.
+    utf8: Decoder,
     /// For plain text: characters sent and received.
     characters: (usize, usize),
 }
@@ -20,6 +25,13 @@ impl Session {
     /// For a replay.
     pub fn listening(format: Format) -> Session {
         Session::new(format, None)
+    }
+
+    /// For a replay of what a CLI wrote without bgsup.
+    pub fn of_log(format: Format) -> Session {
+        let mut session = Session::listening(format);
+        session.out.is_log = true;
+        session
     }
 
     pub fn live(launch: Launch) -> Session {
@@ -42,7 +54,8 @@ impl Session {
         let mut out = Output::default();
         out.is_listening = launch.is_none();
         let codec = format.codec(launch);
-        Session { codec, out, partial: Vec::new(), overlong: false, characters: (0, 0) }
+        let utf8 = UTF_8.new_decoder_without_bom_handling();
+        Session { codec, out, format, utf8, partial: Vec::new(), overlong: false, characters: (0, 0) }
     }
 
     /// Takes the next bytes of standard output.
@@ -62,19 +75,18 @@ impl Session {
         self.hold(bytes);
     }
 
-    fn push_text(&mut self, bytes: &[u8]) {
-        if let Some(text) = std::str::from_utf8(bytes).ok().filter(|_| self.partial.is_empty()) {
+    fn push_text(&mut self, mut bytes: &[u8]) {
+        let mut text = String::with_capacity(bytes.len() + 8);
+        loop {
+            let (result, read, _) = self.utf8.decode_to_string(bytes, &mut text, false);
+            bytes = &bytes[read..];
             self.characters.1 += text.chars().count();
-            return self.out.say(text);
+            self.out.say(&text);
+            if result == CoderResult::InputEmpty {
+                return;
+            }
+            text.clear();
         }
-        self.partial.extend_from_slice(bytes);
-        // Bytes that may be the start of a character wait for the rest of it.
-        let cut = self.partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let rest = self.partial.split_off(self.partial.len() - cut);
-        let whole = std::mem::replace(&mut self.partial, rest);
-        let text = String::from_utf8_lossy(&whole);
-        self.characters.1 += text.chars().count();
-        self.out.say(&text);
     }
 
     fn hold(&mut self, bytes: &[u8]) {
@@ -94,19 +106,29 @@ impl Session {
 
     fn line(&mut self, line: &[u8]) {
         let Some(codec) = &mut self.codec else { return };
-        let line = crate::text::lossy(line);
-        if line.trim().is_empty() || codec.line(&line, &mut self.out).is_some() {
+        let line = text::lossy(line);
+        if line.trim().is_empty() {
             return;
         }
-        if codec.line(&json::mend(&line), &mut self.out).is_none() {
-            self.out.notice(&format!("A line could not be decoded: {}", crate::text::head(&line, 2000)));
+        let is_foreign = self.out.is_log && self.format.is_foreign(&line);
+        let out = &mut self.out;
+        if is_foreign || codec.line(&line, out).or_else(|| codec.line(&json::mend(&line), out)).is_none() {
+            out.fact(Fact::Skipped(text::one_line(text::head(&line, 2000), 270)));
+        }
+    }
+
+    /// The output is over. In a log, that may be all that shows how the last turn ended.
+    pub fn finish(&mut self) {
+        self.end_line();
+        if let Some(codec) = &mut self.codec {
+            codec.finish(&mut self.out);
         }
     }
 
     /// The output is over. `exit` is the CLI's exit status, if it got as far as having one.
     pub fn close(&mut self, exit: Option<i32>, stderr: &str) -> Outcome {
         self.end_line();
-        let evidence = crate::text::last_lines(stderr, 15);
+        let evidence = text::last_lines(stderr, 15);
         let outcome = match (self.out.outcome.clone(), exit) {
             (Some(outcome), _) => return outcome,
             (None, Some(0)) if self.codec.is_none() => Outcome::Completed,

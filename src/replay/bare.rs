@@ -1,93 +1,92 @@
-//! A CLI's bare output, or any text, as people saved it.
+//! A log that a CLI wrote without bgsup, or any text, as the frames of a transcript.
 
-use std::borrow::Cow;
 use std::io::{self, Read};
+use std::iter;
 use std::path::Path;
 
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
-use crate::domain::Outcome;
+use super::Pieces;
+use super::records::Records;
+use crate::domain::{Cause, Outcome};
 use crate::harness::Format;
 use crate::limits;
+use crate::signal::Scanner;
 use crate::store::transcript::{Closing, Frame, Opening, Tag};
-use crate::text::Transcoder;
 
-const PIECE: u64 = 256 << 10;
-
-/// A stream as pieces of UTF-8, whichever Unicode encoding and line ends it has.
-pub struct Pieces<R> {
-    reader: R,
-    transcoder: Transcoder,
-    peeked: Option<Vec<u8>>,
-    /// Whether its lines end in a lone CR, as the first piece with a line break shows.
-    ends_in_cr: Option<bool>,
-    ended: bool,
-}
-
-impl<R: Read> Pieces<R> {
-    pub fn new(reader: R) -> Pieces<R> {
-        Pieces { reader, transcoder: Transcoder::default(), peeked: None, ends_in_cr: None, ended: false }
-    }
-
-    pub fn peek(&mut self) -> io::Result<&[u8]> {
-        let piece = self.next().transpose()?.unwrap_or_default();
-        Ok(self.peeked.insert(piece))
-    }
-
-    /// Gives each event a line of its own if they are in one JSON array, as `claude --output-format json` has them.
-    fn unwrap_array(&mut self) -> io::Result<()> {
-        if self.peek()?.iter().filter(|byte| !byte.is_ascii_whitespace()).take(3).eq(b"[{\"") {
-            let start = self.by_ref().take(limits::LINE / PIECE as usize).collect::<io::Result<Vec<_>>>()?.concat();
-            let lines =
-                |events: Vec<Value>| events.iter().flat_map(|event| format!("{event}\n").into_bytes()).collect();
-            let events = serde_json::from_slice(&start).map(lines).ok();
-            self.peeked = Some(events.filter(|lines: &Vec<u8>| Format::detect(lines) != Format::Text).unwrap_or(start));
-        }
-        Ok(())
-    }
-}
-
-impl<R: Read> Iterator for Pieces<R> {
-    type Item = io::Result<Vec<u8>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.peeked.is_some() || self.ended {
-            return self.peeked.take().map(Ok);
-        }
-        let mut bytes = Vec::with_capacity(PIECE as usize);
-        let read = self.reader.by_ref().take(PIECE).read_to_end(&mut bytes);
-        self.ended = bytes.is_empty() || read.is_err();
-        let mut piece = match self.transcoder.convert(&bytes) {
-            Cow::Borrowed(same) if same.len() == bytes.len() => bytes,
-            converted => converted.into_owned(),
-        };
-        if self.ends_in_cr.is_none() && memchr::memchr2(b'\r', b'\n', &piece).is_some() {
-            self.ends_in_cr = Some(!piece.contains(&b'\n'));
-        }
-        if self.ends_in_cr == Some(true) {
-            piece.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        }
-        Some(read.map(|_| piece))
-    }
-}
-
-/// The log as the frames of one turn. It has no timing, and only plain text is known to have ended well.
-pub fn frames<R: Read>(
-    mut pieces: Pieces<R>,
+/// It has no timing, and only plain text is known to have ended well.
+pub fn frames(
+    mut pieces: Pieces<impl Read + 'static>,
     path: &Path,
-) -> io::Result<impl Iterator<Item = io::Result<Frame>> + use<R>> {
-    pieces.unwrap_array()?;
-    let format = Format::detect(pieces.peek()?);
-    let frame = |tag, bytes| Frame { tag, millis: 0, bytes };
-    let opening = Opening {
-        task: None,
-        turn: 1,
-        agent: format.to_string().into(),
-        title: path.file_name().unwrap_or_default().to_string_lossy().into(),
-        format,
+) -> io::Result<Box<dyn Iterator<Item = io::Result<Frame>>>> {
+    let (format, start) = find_format(&mut pieces)?;
+    let title = path.file_name().unwrap_or_default().to_string_lossy().into();
+    let opening = Opening { task: None, turn: 1, agent: format.to_string().into(), title, format };
+    let first = iter::once(Ok(frame(Tag::Turn, serde_json::to_vec(&opening)?)));
+    let pieces = iter::once(Ok(start)).chain(pieces);
+    if format == Format::Text {
+        let text = pieces.map(|piece| Ok(frame(Tag::Out, piece?)));
+        return Ok(Box::new(first.chain(text).chain([closing(Some(0), Outcome::Completed)])));
+    }
+
+    let mut records = Records::default();
+    let lines = pieces.map(Some).chain([None]).flat_map(move |piece| match piece {
+        Some(piece) => vec![piece.map(|piece| frame(Tag::Out, records.push(&piece)))],
+        None => {
+            let mut frames = vec![Ok(frame(Tag::Out, records.finish()))];
+            if records.is_cut_off && format != Format::Unknown {
+                frames.push(Ok(frame(Tag::Flaw, b"it ends in the middle of a record".into())));
+                frames.push(closing(None, Outcome::failed(Cause::Interrupted, "The log is cut off", "")));
+            }
+            frames
+        }
+    });
+    Ok(Box::new(first.chain(lines)))
+}
+
+fn frame(tag: Tag, bytes: Vec<u8>) -> Frame {
+    Frame { tag, millis: 0, bytes }
+}
+
+fn closing(exit: Option<i32>, outcome: Outcome) -> io::Result<Frame> {
+    Ok(frame(Tag::End, serde_json::to_vec(&Closing { exit, outcome, version: None })?))
+}
+
+/// Also gives what it had to read for that.
+fn find_format(pieces: &mut Pieces<impl Read>) -> io::Result<(Format, Vec<u8>)> {
+    let (mut start, mut records, mut lines) = (Vec::new(), Records::default(), Vec::new());
+    for piece in pieces {
+        let piece = piece?;
+        let more = records.push(&piece);
+        start.extend(piece);
+        if let Some(format) = Format::detect(&more) {
+            return Ok((format, start));
+        }
+        lines.extend(more);
+        if start.len() > limits::LINE {
+            break;
+        }
+    }
+    let last = records.finish();
+    let known = Format::detect(&last);
+    lines.extend(last);
+    let format = known.unwrap_or_else(|| if is_data(&start, &lines) { Format::Unknown } else { Format::Text });
+    Ok((format, start))
+}
+
+/// Whether a file is binary or mostly JSON, and so no reply. A reply may well quote JSON, or have it in a block.
+fn is_data(text: &[u8], lines: &[u8]) -> bool {
+    let is_record = |line: &&[u8]| line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\"");
+    let (records, prose): (Vec<_>, Vec<_>) =
+        lines.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).partition(is_record);
+    let size = |lines: &[&[u8]]| lines.iter().map(|line| line.len()).sum::<usize>();
+    let is_one_value =
+        matches!(text.trim_ascii_start(), [b'[' | b'{', ..]) && serde_json::from_slice::<IgnoredAny>(text).is_ok();
+    let has_fence = prose.iter().any(|line| line.starts_with(b"```"));
+    let has_block = || {
+        let mut scanner = Scanner::default();
+        !scanner.push(text).is_empty() || !scanner.finish().is_empty()
     };
-    let closing = serde_json::to_vec(&Closing { exit: Some(0), outcome: Outcome::Completed, version: None })?;
-    let (first, last) =
-        (frame(Tag::Turn, serde_json::to_vec(&opening)?), (format == Format::Text).then(|| frame(Tag::End, closing)));
-    Ok([Ok(first)].into_iter().chain(pieces.map(move |piece| Ok(frame(Tag::Out, piece?)))).chain(last.map(Ok)))
+    let looks_like_data = text.contains(&0) || (size(&records) > size(&prose) && !has_fence);
+    is_one_value || (looks_like_data && !has_block())
 }

@@ -1,29 +1,33 @@
 //! Reads recordings back through the decoder and scanner of a live turn. It spawns nothing and changes nothing.
 
 mod bare;
+mod pieces;
+mod records;
+mod summary;
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use bare::Pieces;
-use serde_json::{Value, json};
+pub use pieces::Pieces;
+pub use summary::Summary;
 
 use crate::domain::{Outcome, Usage};
 use crate::harness::{Fact, Format, Session};
 use crate::store::transcript::{Closing, Frame, Opening, Reader, Tag};
-use crate::view::{Entry, Lines, json};
+use crate::view::{Entry, Lines};
 use crate::{keeper, text};
 
 /// The frames of a transcript, or of a bare log as if it were one.
 pub fn frames(path: &Path) -> Result<Box<dyn Iterator<Item = io::Result<Frame>>>> {
     let cannot = || format!("cannot read {}", path.display());
-    let mut pieces = Pieces::new(std::fs::File::open(path).with_context(cannot)?);
-    if pieces.peek().with_context(cannot)?.starts_with(b"bgsup-transcript ") {
+    let mut file = BufReader::new(File::open(path).with_context(cannot)?);
+    if file.fill_buf().with_context(cannot)?.starts_with(b"bgsup-transcript ") {
         let mut reader = Reader::open(path).with_context(cannot)?;
         return Ok(Box::new(std::iter::from_fn(move || reader.frame().transpose())));
     }
-    Ok(Box::new(bare::frames(pieces, path)?))
+    Pieces::new(file).and_then(|pieces| bare::frames(pieces, path)).with_context(cannot)
 }
 
 /// What a recording holds, in the order in which it happened.
@@ -33,6 +37,8 @@ pub enum Beat {
     Decision(String),
     Check(String),
     CheckOutput(String),
+    /// What is wrong with the file.
+    Flaw(String),
 }
 
 /// Turns frames into beats.
@@ -49,12 +55,16 @@ impl Decoder {
             (Tag::Turn, _) => {
                 beats = self.close(None);
                 let opening = serde_json::from_slice::<Opening>(&frame.bytes).ok();
-                self.session = opening.as_ref().map(|opening| (Session::listening(opening.format), opening.format));
+                self.session = opening.as_ref().map(|opening| match opening.task {
+                    Some(_) => (Session::listening(opening.format), opening.format),
+                    None => (Session::of_log(opening.format), opening.format),
+                });
                 beats.extend(opening.map(Beat::Turn));
             }
             (Tag::End, _) => beats = self.close(serde_json::from_slice(&frame.bytes).ok()),
             (Tag::Decision, _) => beats.push(Beat::Decision(words().into())),
             (Tag::Notice, _) => beats.push(Beat::Fact(Fact::Notice(text::one_line(&words(), 300)))),
+            (Tag::Flaw, _) => beats.push(Beat::Flaw(words().into())),
             (Tag::Check, _) => beats.push(Beat::Check(words().into())),
             (Tag::CheckOut, _) => beats.push(Beat::CheckOutput(words().into())),
             (Tag::In, Some((session, _))) => session.sent(&words()),
@@ -77,6 +87,7 @@ impl Decoder {
     /// Ends the turn under way. Without a closing, its end was never recorded.
     pub fn close(&mut self, closing: Option<Closing>) -> Vec<Beat> {
         let Some((mut session, _)) = self.session.take() else { return Vec::new() };
+        session.finish();
         let said = session.has_ended();
         let was_cut = closing.as_ref().is_none_or(|closing| closing.outcome.name() == "interrupted");
         let decoded = session.close(closing.as_ref().and_then(|closing| closing.exit).filter(|_| !was_cut), "");
@@ -99,6 +110,7 @@ impl Beat {
             }
             Beat::Fact(fact) => lines.fact(fact),
             Beat::Decision(decision) => lines.add(Entry::Decision(text::clean(decision).trim().into())),
+            Beat::Flaw(_) => {}
             Beat::Check(line) => lines.add(Entry::Check(text::one_line(line, 2000))),
             Beat::CheckOutput(output) => {
                 // A progress bar draws itself over and over on one line.
@@ -132,6 +144,8 @@ pub struct Meter {
 impl Meter {
     pub fn note(&mut self, beat: &Beat) {
         match beat {
+            // A log's counts are unknown until it gives them.
+            Beat::Turn(Opening { task: None, .. }) => self.current = Usage::default().and_uncounted(),
             Beat::Turn(_) => self.earlier += std::mem::take(&mut self.current),
             Beat::Fact(Fact::Usage(total)) if self.current.estimated > 0 => self.current = *total,
             Beat::Fact(Fact::Usage(total)) => self.current = total.not_below(self.current),
@@ -142,36 +156,4 @@ impl Meter {
     pub fn total(&self) -> Usage {
         self.earlier + self.current
     }
-}
-
-/// What `replay --json` prints. The outcome is the last turn's.
-pub fn summary(path: &Path) -> Result<Value> {
-    let (mut signals, mut malformed, mut requests, mut meter) = (Vec::new(), Vec::new(), Vec::new(), Meter::default());
-    let (mut outcome, mut format, mut version, mut turns) = (Outcome::Stopped, None, None, 0);
-    play(path, |_, beat| {
-        meter.note(&beat);
-        match beat {
-            Beat::Turn(opening) => (format, turns) = (Some(opening.format.to_string()), turns + 1),
-            Beat::Fact(Fact::Read(Ok(signal))) => signals.push(signal.to_json()),
-            Beat::Fact(Fact::Read(Err(block))) => malformed.push(block),
-            Beat::Fact(Fact::Requested { request, .. }) => requests.push(match request {
-                crate::domain::Request::Tool(tool) => format!("permission: {tool}"),
-                crate::domain::Request::Questions(questions) => {
-                    format!("question: {}", text::list(questions.iter().map(|question| &question.text)))
-                }
-            }),
-            Beat::Fact(Fact::Version(said)) => version = Some(said),
-            Beat::Fact(Fact::Ended(ending)) => outcome = ending,
-            _ => {}
-        }
-    })?;
-    let (cause, error) = match &outcome {
-        Outcome::Failed { cause, summary, .. } => (Some(*cause), Some(summary.as_str())),
-        Outcome::Forgotten => (None, Some("The CLI does not have the conversation")),
-        Outcome::Completed | Outcome::Stopped => (None, None),
-    };
-    Ok(json!({
-        "signals": signals, "malformed": malformed, "outcome": outcome.name(), "usage": json::usage(&meter.total()),
-        "cause": cause, "error": error, "requests": requests, "format": format, "version": version, "turns": turns,
-    }))
 }

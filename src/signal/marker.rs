@@ -2,7 +2,7 @@
 
 use nom::branch::alt;
 use nom::bytes::complete::{is_a, tag, tag_no_case};
-use nom::character::complete::{char, digit1, one_of, space0, space1};
+use nom::character::complete::{char, digit1, one_of, space0};
 use nom::combinator::{opt, recognize, value};
 use nom::multi::many0_count;
 use nom::sequence::delimited;
@@ -15,6 +15,9 @@ pub enum Marker {
     Opener(Kind),
     Closer,
 }
+
+/// Editors and chat windows turn spaces into no-break ones.
+const SPACES: &str = " \t\u{a0}";
 
 /// What may stand around a marker without making it part of a sentence.
 const DRESS: [char; 8] = ['*', '_', '`', '#', ':', '.', ' ', '\t'];
@@ -34,12 +37,12 @@ fn marker(input: &str) -> IResult<&str, Marker> {
 
 /// A list bullet or number, with the space after it.
 pub fn bullet(input: &str) -> IResult<&str, &str> {
-    recognize((alt((recognize(one_of("-*+•●⏺–—")), recognize((digit1, one_of(".)"))))), space1)).parse(input)
+    recognize((alt((recognize(one_of("-*+•●⏺–—")), recognize((digit1, one_of(".)"))))), is_a(SPACES))).parse(input)
 }
 
 /// The marker that starts a line, and what follows it there.
 pub fn leading(line: &str) -> Option<(Marker, &str)> {
-    let lead = many0_count(alt((bullet, space1, is_a(">#*_`\u{a0}"), tag("\\"))));
+    let lead = many0_count(alt((bullet, is_a(SPACES), is_a(">#*_`"), tag("\\"))));
     let (rest, (_, marker)) = (lead, marker).parse(line).ok()?;
     let is_link = rest.starts_with('(');
     (!is_link).then(|| (marker, if rest.trim_matches(DRESS).is_empty() { "" } else { rest.trim_start_matches(DRESS) }))
@@ -66,7 +69,7 @@ pub struct Fence {
 
 impl Fence {
     pub fn of(line: &str) -> Option<Fence> {
-        let line = line.trim_start_matches([' ', '\t', '>']).trim_end();
+        let line = line.trim_start_matches(is_margin).trim_end();
         let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
         let info = line.trim_start_matches(mark);
         let length = line.len() - info.len();
@@ -79,16 +82,20 @@ impl Fence {
     }
 }
 
+fn is_margin(letter: char) -> bool {
+    letter == '>' || SPACES.contains(letter)
+}
+
 /// How many `>` quote the line.
 pub fn quote_depth(line: &str) -> usize {
-    line.chars().take_while(|c| matches!(c, '>' | ' ' | '\t')).filter(|c| *c == '>').count()
+    line.chars().take_while(|c| is_margin(*c)).filter(|c| *c == '>').count()
 }
 
 /// The line without its first `depth` quote marks.
 pub fn unquoted(mut line: &str, depth: usize) -> &str {
     for _ in 0..depth {
         let Some(rest) = line.trim_start().strip_prefix('>') else { break };
-        line = rest.strip_prefix(' ').unwrap_or(rest);
+        line = rest.strip_prefix([' ', '\u{a0}']).unwrap_or(rest);
     }
     line
 }

@@ -234,3 +234,19 @@ proptest! {
         prop_assert_eq!(found[0].as_ref().unwrap().field("summary"), Some(text.as_str()));
     }
 }
+
+#[test]
+fn no_break_spaces_in_the_indentation_and_after_bullets_change_no_reading() {
+    let margin = regex::bytes::Regex::new(r"(?m)^[ >]*(?:(?:[-*•]|\d+\.) +)?").unwrap();
+    let fields = |text: &[u8]| -> Vec<_> {
+        let describe = |reading: Reading| reading.map(|signal| signal.to_json()).map_err(|block| block.reason);
+        in_pieces(text, usize::MAX).into_iter().map(|reading| format!("{:?}", describe(reading))).collect()
+    };
+    for (name, text, _) in cases().into_iter().filter(|(_, text, _)| !text.windows(4).any(|start| start == b"@@ -")) {
+        let pasted = margin.replace_all(&text, |found: &regex::bytes::Captures| {
+            String::from_utf8_lossy(&found[0]).replace(' ', "\u{a0}").into_bytes()
+        });
+        let as_spaces = |readings: Vec<String>| readings.join("\n").replace("\\u{a0}", " ");
+        assert_eq!(as_spaces(fields(&pasted)), as_spaces(fields(&text)), "{name}");
+    }
+}

@@ -33,6 +33,8 @@ pub enum Tag {
     Check,
     /// What it wrote.
     CheckOut,
+    /// What is wrong with a log that is being read as a transcript. It is never written.
+    Flaw,
     Unknown,
 }
 

@@ -2,52 +2,14 @@
 
 use std::borrow::Cow;
 
-/// Converts a stream piece by piece. UTF-8 passes through untouched, valid or not.
-#[derive(Default)]
-pub struct Transcoder {
-    encoding: Option<Encoding>,
-    held: Vec<u8>,
-}
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-#[derive(Clone, Copy)]
-enum Encoding {
-    Utf8,
-    Utf16(fn([u8; 2]) -> u16),
-}
-
-impl Transcoder {
-    /// Converts the next piece. An empty one ends the stream.
-    pub fn convert<'a>(&mut self, piece: &'a [u8]) -> Cow<'a, [u8]> {
-        if let Some(Encoding::Utf8) = self.encoding {
-            return Cow::Borrowed(piece);
-        }
-        let mut bytes = std::mem::take(&mut self.held);
-        bytes.extend_from_slice(piece);
-        if self.encoding.is_none() {
-            if bytes.len() < 4 && !piece.is_empty() {
-                self.held = bytes;
-                return Cow::Borrowed(&[]);
-            }
-            let (encoding, mark) = sniff(&bytes);
-            self.encoding = Some(encoding);
-            bytes.drain(..mark);
-        }
-        let Some(Encoding::Utf16(unit)) = self.encoding else { return Cow::Owned(bytes) };
-        let mut units: Vec<u16> = bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        units.pop_if(|last| !piece.is_empty() && (0xd800..0xdc00).contains(last));
-        self.held = bytes.split_off(units.len() * 2);
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    }
-}
-
-fn sniff(start: &[u8]) -> (Encoding, usize) {
+/// The encoding of a file that starts with these bytes and has no byte order mark.
+pub fn unmarked_encoding(start: &[u8]) -> &'static Encoding {
     match start {
-        [0xef, 0xbb, 0xbf, ..] => (Encoding::Utf8, 3),
-        [0xff, 0xfe, ..] => (Encoding::Utf16(u16::from_le_bytes), 2),
-        [0xfe, 0xff, ..] => (Encoding::Utf16(u16::from_be_bytes), 2),
-        [1..=255, 0, 1..=255, 0, ..] => (Encoding::Utf16(u16::from_le_bytes), 0),
-        [0, 1..=255, 0, 1..=255, ..] => (Encoding::Utf16(u16::from_be_bytes), 0),
-        _ => (Encoding::Utf8, 0),
+        [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
     }
 }
 
@@ -58,12 +20,12 @@ pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
 
 /// A whole file as text with `\n` line ends, or the number of the first line that is not Unicode.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let mut transcoder = Transcoder::default();
-    let utf8 = [transcoder.convert(bytes), transcoder.convert(&[])].concat();
-    match std::str::from_utf8(&utf8) {
-        Ok(text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        Err(error) => Err(1 + memchr::memchr_iter(b'\n', &utf8[..error.valid_up_to()]).count()),
+    let (text, _, has_errors) = unmarked_encoding(bytes).decode(bytes);
+    if has_errors {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(1 + before.matches('\n').count());
     }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -71,11 +33,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn utf16_split_anywhere_reads_the_same() {
-        let bytes: Vec<u8> = "\u{feff}a👩é".encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let mut transcoder = Transcoder::default();
-        let utf8: Vec<u8> = bytes.chunks(1).flat_map(|byte| transcoder.convert(byte).into_owned()).collect();
-        assert_eq!(utf8, "a👩é".as_bytes());
+    fn utf16_is_read_with_and_without_its_mark() {
+        for text in ["\u{feff}ab👩é", "ab👩é"] {
+            let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            assert_eq!(decode(&bytes).as_deref(), Ok("ab👩é"));
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ pub mod yaml;
 
 use std::borrow::Cow;
 
-pub use encoding::{Transcoder, decode, lossy};
+pub use encoding::{decode, lossy, unmarked_encoding};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 

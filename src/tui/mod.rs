@@ -45,6 +45,7 @@ pub use terminal::require as require_terminal;
 use crate::domain::{Command, TaskState};
 use crate::fleet::Fleet;
 use crate::project::Project;
+use crate::replay::Summary;
 use crate::text;
 
 /// Runs until the human leaves, and returns what to tell them then.
@@ -85,10 +86,12 @@ pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<Stri
     Ok(format!("{agents} still working, {asks} waiting for you{elsewhere}. Run `{again}` to come back."))
 }
 
-pub fn replay(path: &Path) -> Result<()> {
+pub fn replay(path: &Path, summary: &mut Summary) -> Result<()> {
     require_terminal()?;
     let (sender, messages) = mpsc::sync_channel(16);
-    let mut app = App::new(Replay::load(path, Timestamp::now())?, Timestamp::now());
+    let mut app = App::new(Replay::load(path, Timestamp::now(), summary)?, Timestamp::now());
+    app.model.project.board.notices =
+        summary.warnings().iter().map(|warning| format!("In this file, {warning}")).collect();
     app.update(Message::Tick, Timestamp::now());
     let settings = Project::current().and_then(|project| crate::config::load_own(&project)).unwrap_or_default();
     drive(&mut app, None, Screen::open(&sender, settings.mouse)?, &messages)

@@ -42,6 +42,8 @@ impl Lines {
             // It may come while a line of the reply is being written.
             Fact::ToolResult(result) => self.entries.push(Entry::ToolResult(result.clone())),
             Fact::Notice(line) => self.add(Entry::Notice(line.clone())),
+            Fact::Prompt(words) => self.add(Entry::Prompt(text::clean(words).trim().into())),
+            Fact::Skipped(line) => self.add(Entry::Notice(format!("A line could not be decoded: {line}"))),
             Fact::Ended(crate::domain::Outcome::Failed { summary, .. }) => {
                 self.add(Entry::Notice(text::one_line(summary, 300)))
             }

@@ -391,6 +391,10 @@ impl TaskView {
 
     /// Empty before it has used any.
     pub fn tokens(&self) -> String {
-        if self.usage.input + self.usage.output > 0 { self.usage.show_tokens() } else { String::new() }
+        if self.usage.input + self.usage.output + self.usage.estimated > 0 {
+            self.usage.show_tokens()
+        } else {
+            String::new()
+        }
     }
 }

@@ -17,6 +17,7 @@ mod accounts;
 mod extras;
 mod launchers;
 mod levels;
+mod logs;
 mod machines;
 
 use std::fs;

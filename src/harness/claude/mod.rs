@@ -12,6 +12,7 @@ use requests::Requests;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use usage::Counts;
+pub use usage::{Messages, of_models};
 
 use super::json::{int_of, list_of, object, str_of, text_of};
 use super::output::{self, Output};
@@ -96,7 +97,16 @@ impl Claude {
         out.fact(Fact::Usage(self.counts.total()));
     }
 
+    /// For a log that is cut off before its result.
+    fn count(&mut self, line: &Value, out: &mut Output) {
+        out.facts.extend(self.counts.take_message(line).map(Fact::Usage));
+    }
+
     fn assistant(&mut self, line: &Value, out: &mut Output) {
+        if out.is_log {
+            out.outcome = None;
+            self.count(line, out);
+        }
         for block in list_of(&line["message"]["content"]) {
             match str_of(&block["type"]) {
                 "text" if line["is_api_error_message"] == true || line["error"].is_string() => {
@@ -143,6 +153,7 @@ impl Claude {
                     self.blocked = Some(words.into());
                 }
             }
+            "compact_boundary" => out.compacted(),
             "permission_denied" => {
                 out.notice(&format!("{} was refused: {}", str_of(&line["tool_name"]), str_of(&line["message"])))
             }
@@ -166,7 +177,8 @@ impl Claude {
     fn failure(&mut self, result: &Value) -> Option<Outcome> {
         let errors = list_of(&result["errors"]).iter().map(str_of).chain(result["result"].as_str());
         let errors = errors.chain([self.api_error.as_str()]).collect::<Vec<_>>().join("\n");
-        let errors = errors.trim();
+        let subtype = str_of(&result["subtype"]);
+        let errors = if errors.trim().is_empty() { subtype } else { errors.trim() };
         let blocked = self.blocked.take();
         Some(match str_of(&result["terminal_reason"]) {
             _ if result["stop_reason"] == "refusal" => failure::of_cause(Cause::Refused, errors),
@@ -175,9 +187,10 @@ impl Claude {
             {
                 Outcome::failed(Cause::Setup, "A UserPromptSubmit hook of yours kept the prompt from the model", words)
             }
-            _ if result["is_error"] != true => return None,
+            // Older versions do not call running out of turns an error.
+            _ if result["is_error"] != true && !subtype.starts_with("error") => return None,
             "aborted_tools" | "aborted_streaming" | "budget_exhausted" => Outcome::Stopped,
-            _ if result["subtype"] == "error_max_budget_usd" => Outcome::Stopped,
+            _ if subtype == "error_max_budget_usd" => Outcome::Stopped,
             "prompt_too_long" | "blocking_limit" => failure::of_cause(Cause::Context, errors),
             _ if errors.contains("No conversation found") => Outcome::Forgotten,
             _ => failure::of_error(int_of(&result["api_error_status"]), errors),
@@ -186,7 +199,7 @@ impl Claude {
 }
 
 /// A command's exit status is told only when it fails, in the first line of its result.
-fn tool_results(line: &Value, out: &mut Output) {
+pub fn tool_results(line: &Value, out: &mut Output) {
     for block in list_of(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
         let (text, has_failed) = (text_of(&block["content"]), block["is_error"] == true);
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
@@ -214,6 +227,7 @@ impl Codec for Claude {
         let head: Head = serde_json::from_str(line).ok()?;
         self.has_spoken = true;
         match (&*head.kind, &head.event) {
+            ("assistant", _) if head.parent_tool_use_id.is_some() && out.is_log => self.count(&object(line)?, out),
             _ if head.parent_tool_use_id.is_some() && head.kind != "control_request" => {}
             (_, Some(StreamEvent { kind, delta })) if kind.starts_with("content_block") => {
                 if let Some(delta) = delta
@@ -226,7 +240,13 @@ impl Codec for Claude {
             ("assistant", _) => self.assistant(&object(line)?, out),
             // At the output limit the CLI goes on by itself, and a block can span the two messages.
             ("user", _) if head.synthetic => self.after_text = false,
-            ("user", _) if out.is_listening => tool_results(&object(line)?, out),
+            ("user", _) if out.is_listening => {
+                let line = object(line)?;
+                tool_results(&line, out);
+                if line["isReplay"] == true {
+                    out.prompt(&text_of(&line["message"]["content"]));
+                }
+            }
             ("system", _) => self.system(&object(line)?, out),
             ("control_request", _) => self.requests.open(&object(line)?, out),
             ("control_response", _) => self.take_commands(&object(line)?["response"], out),

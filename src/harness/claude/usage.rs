@@ -1,5 +1,7 @@
 //! What claude has used in a turn, and of its account's windows.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::domain::{Usage, Usd, Window};
@@ -13,11 +15,52 @@ pub struct Counts {
     call: Usage,
     /// The last result's running total.
     cumulative: Usage,
+    /// The session that it was of.
+    session: Value,
+    /// In a log without stream events, what the messages since the last result have counted.
+    messages: Messages,
+}
+
+/// The usage on assistant messages, once for each however many lines repeat it.
+#[derive(Default)]
+pub struct Messages {
+    by_id: HashMap<String, Usage>,
+    total: Usage,
+}
+
+impl Messages {
+    pub fn add(&mut self, line: &Value) {
+        let message = &line["message"];
+        let usage = match &message["usage"] {
+            Value::Null => Usage::default().and_uncounted(),
+            usage => priced(api_usage(usage), &line["costUSD"]),
+        };
+        let id = message["id"].as_str().map_or_else(|| self.by_id.len().to_string(), String::from);
+        let known = self.by_id.entry(id).or_default();
+        // An early line may have only the first token of the output.
+        if *known == Usage::default() || usage.output > known.output {
+            self.total += usage - *known;
+            *known = usage;
+        }
+    }
+
+    pub fn total(&self) -> Usage {
+        self.total
+    }
 }
 
 impl Counts {
     pub fn total(&self) -> Usage {
         self.reported + self.streamed + self.call
+    }
+
+    /// Gives the total, unless stream events are counting. A message's output is as of its start, and so too low.
+    pub fn take_message(&mut self, line: &Value) -> Option<Usage> {
+        if self.streamed + self.call != Usage::default() {
+            return None;
+        }
+        self.messages.add(line);
+        Some((self.reported + self.messages.total()).and_uncounted())
     }
 
     pub fn start_call(&mut self, usage: &Value) {
@@ -32,7 +75,12 @@ impl Counts {
     /// A result's `usage` leaves out subagents and aborted calls, so it is the last resort.
     pub fn take_result(&mut self, result: &Value) {
         let seen = std::mem::take(&mut self.streamed) + std::mem::take(&mut self.call);
-        let unpriced = if seen == Usage::default() { api_usage(&result["usage"]) } else { seen };
+        let on_messages = std::mem::take(&mut self.messages).total();
+        let unpriced = match &result["usage"] {
+            _ if seen != Usage::default() => seen,
+            Value::Null => on_messages.and_uncounted(),
+            usage => api_usage(usage),
+        };
         let exact = match &result["model_usage_since_last_result"] {
             Value::Null => self.growth(result, unpriced),
             models => of_models(models),
@@ -43,17 +91,22 @@ impl Counts {
     /// Versions without `model_usage_since_last_result` count from the start of their process. Later ones count from
     /// the start of the conversation.
     fn growth(&mut self, result: &Value, unpriced: Usage) -> Usage {
+        if std::mem::replace(&mut self.session, result["session_id"].clone()) != result["session_id"] {
+            self.cumulative = Usage::default();
+        }
         let mut total = of_models(&result["modelUsage"]);
         if total == Usage::default() {
             total = self.cumulative + unpriced;
         }
-        let total = priced(total, &result["total_cost_usd"]);
+        let dollars = ["total_cost_usd", "total_cost", "cost_usd"].iter().find_map(|name| result.get(name));
+        let total = priced(total, dollars.unwrap_or(&Value::Null));
         let before = std::mem::replace(&mut self.cumulative, total);
-        if total.input < before.input || total.cost < before.cost { total } else { total - before }
+        let has_restarted = total.input < before.input + unpriced.input || total.cost < before.cost;
+        if has_restarted { total } else { total - before }
     }
 }
 
-fn of_models(models: &Value) -> Usage {
+pub fn of_models(models: &Value) -> Usage {
     let of_model = |model: &Value| {
         let [input, read, written, output] =
             ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"]

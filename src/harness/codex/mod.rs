@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub use thread::complete;
 use usage::Counts;
 
-use super::json::{int_of, object, str_of};
+use super::json::{int_of, list_of, object, str_of};
 use super::output::{self, Output};
 use super::{Codec, Fact, Input, Launch, Version, failure};
 use crate::domain::{MailId, Outcome, Permissions, Reply};
@@ -108,7 +108,8 @@ impl Codex {
             ("item/started", "agentMessage") => out.abandon_preview(),
             ("item/completed", "agentMessage") => message(item, out),
             ("item/completed", "userMessage") => {
-                let taken = self.steering.iter().position(|(text, _)| item["content"][0]["text"] == **text);
+                let whole: String = list_of(&item["content"]).iter().map(|part| str_of(&part["text"])).collect();
+                let taken = self.steering.iter().position(|(text, _)| *text == whole);
                 out.facts.extend(taken.map(|at| Fact::Steered(self.steering.remove(at).1)));
             }
             ("item/started", "commandExecution") => out.tool(&item["id"], "Run", &unwrapped(str_of(&item["command"]))),

@@ -80,7 +80,7 @@ fn a_flawed_line_is_read_and_one_past_mending_is_shown_as_such() {
     ] {
         assert!(decode(Format::Claude, line.as_bytes(), 5).contains(&expected), "{line}");
     }
-    assert_eq!(Format::detect(line(r"\ud83d").as_bytes()), Format::Claude);
+    assert_eq!(Format::detect(line(r"\ud83d").as_bytes()), Some(Format::Claude));
 }
 
 #[test]

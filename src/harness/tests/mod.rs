@@ -65,7 +65,7 @@ fn sent(facts: &[Fact]) -> String {
 fn any_chunking_decodes_the_same() {
     let text = ("text".into(), [b"\x1b[1mCaf\xc3\xa9 \xe6\x9d\xb1\xff\xe6\x9d\n", REPORT.as_bytes()].concat());
     for (name, bytes) in captures().into_iter().chain([text]) {
-        let format = Format::detect(&bytes);
+        let format = Format::detect(&bytes).unwrap_or(Format::Text);
         for piece in [1, 7, 1000] {
             assert_eq!(decode(format, &bytes, piece), decode(format, &bytes, usize::MAX), "{name} by {piece}");
         }
@@ -96,7 +96,8 @@ fn a_damaged_stream_never_panics_and_its_turn_always_ends() {
         for _ in 0..rng.usize(1..30) {
             damage(rng.choice(&mut lines).unwrap(), &mut rng);
         }
-        let mut session = Session::new(Format::detect(bytes), Some(launch(Protocol::Acp, "cli", Permissions::Edits)));
+        let mut session =
+            Session::new(Format::detect(bytes).unwrap(), Some(launch(Protocol::Acp, "cli", Permissions::Edits)));
         let mut facts = Vec::new();
         for line in lines {
             for fact in feed(&mut session, &[line]) {

@@ -199,7 +199,7 @@ impl Painter<'_> {
 
     fn spent(&self, task: &TaskView) -> String {
         match task.tokens() {
-            none if none.is_empty() => none,
+            none if task.usage.input + task.usage.output == 0 => none,
             _ if self.in_dollars => task.usage.show_cost().unwrap_or_default(),
             tokens => format!("{tokens} tok"),
         }

@@ -18,6 +18,7 @@ use super::model::Model;
 use super::output::Batch;
 use super::view::{Flow, Mouse, View};
 use crate::domain::{AskId, TaskId, TaskState};
+use crate::replay::Summary;
 use crate::store::transcript::Opening;
 use crate::view::{AskView, TaskView};
 
@@ -50,8 +51,13 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn load(path: &Path, now: Timestamp) -> Result<Replay> {
-        Ok(Replay { home: Home::default(), player: Player::load(path, now)?, asks: 0, batch: Batch::default() })
+    pub fn load(path: &Path, now: Timestamp, summary: &mut Summary) -> Result<Replay> {
+        Ok(Replay {
+            home: Home::default(),
+            player: Player::load(path, now, summary)?,
+            asks: 0,
+            batch: Batch::default(),
+        })
     }
 
     /// Pauses, and plays up to the first moment that it is to stop at.

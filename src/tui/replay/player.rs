@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::domain::{About, Cause, Outcome, Problem, Subject, Usage};
 use crate::harness::Fact;
-use crate::replay::{self, Beat, Meter};
+use crate::replay::{self, Beat, Meter, Summary};
 use crate::store::transcript::Opening;
 use crate::tui::output::{Addition, Composer};
 
@@ -39,14 +39,15 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn load(path: &Path, now: Timestamp) -> Result<Player> {
-        let (mut moments, mut composer, mut meter) = (VecDeque::new(), Composer::default(), Meter::default());
+    pub fn load(path: &Path, now: Timestamp, summary: &mut Summary) -> Result<Player> {
+        let (mut moments, mut composer) = (VecDeque::new(), Composer::default());
         let (mut preface, mut last) = (String::new(), None);
         replay::play(path, |millis, beat| {
-            meter.note(&beat);
+            summary.note(&beat);
             composer.beat(&beat);
             let output = composer.take_batch().additions.into_iter().map(Moment::Output);
-            for moment in output.chain(moment(beat, &meter, &mut preface)) {
+            let unknown = matches!(beat, Beat::Turn(_)).then(|| Moment::Used(summary.meter().total()));
+            for moment in output.chain(moment(beat, summary.meter(), &mut preface)).chain(unknown) {
                 let gap = millis.saturating_sub(last.replace(millis).unwrap_or(millis));
                 let least = if matches!(moment, Moment::Output(_)) { LEAST_PAUSE } else { 0 };
                 moments.push_back((gap.clamp(least, MOST_PAUSE), moment));
@@ -113,7 +114,7 @@ fn moment(beat: Beat, meter: &Meter, preface: &mut String) -> Option<Moment> {
         Beat::Fact(Fact::Requested { id, request }) => ask(Subject::Live { id, request }),
         Beat::Fact(Fact::Usage(_)) => Some(Moment::Used(meter.total())),
         Beat::Fact(Fact::Ended(outcome)) => Some(Moment::Ended(outcome)),
-        Beat::Decision(_) => Some(Moment::Decided),
-        Beat::Fact(_) | Beat::Check(_) | Beat::CheckOutput(_) => None,
+        Beat::Decision(_) | Beat::Fact(Fact::Prompt(_)) => Some(Moment::Decided),
+        Beat::Fact(_) | Beat::Check(_) | Beat::CheckOutput(_) | Beat::Flaw(_) => None,
     }
 }

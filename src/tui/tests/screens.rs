@@ -11,6 +11,7 @@ use super::{everywhere, looking, reviewing};
 use crate::config::Source;
 use crate::domain::sim::World;
 use crate::domain::{Command, Mode, TaskId};
+use crate::replay::Summary;
 use crate::tui::app::App;
 use crate::tui::message::{Message, Report};
 use crate::tui::projects::ProjectId;
@@ -26,7 +27,8 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
     stopped.refresh();
     let mut replay = Desk::new(World::new(|_| {})).sized(width, height);
     let log = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/transcripts/claude-clarification.jsonl");
-    replay.app = App::new(Replay::load(&log, replay.app.model.now).unwrap(), replay.app.model.now);
+    replay.app =
+        App::new(Replay::load(&log, replay.app.model.now, &mut Summary::default()).unwrap(), replay.app.model.now);
     let own = |report| Message::Project(ProjectId::default(), report);
     let untrusted = own(Report::Untrusted(Source { path: ".bgsup.yaml".into(), text: "checks: [make]".into() }));
 

@@ -128,7 +128,7 @@ impl View for Picker {
         }
         match KEYS.find(key) {
             Some(Action::Choose) => self.choose(self.chosen, model),
-            Some(Action::Pick) => key.name.parse().map_or(Flow::Stay, |number: usize| self.choose(number - 1, model)),
+            Some(Action::Pick) => key.place().map_or(Flow::Stay, |place| self.choose(place, model)),
             Some(Action::Close) => Flow::Close,
             None => Flow::Pass,
         }

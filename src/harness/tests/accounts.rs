@@ -76,7 +76,7 @@ fn a_flawed_line_is_read_and_one_past_mending_is_shown_as_such() {
         (line(r"cut \ud83d"), Fact::Text("cut \u{fffd}\n".into())),
         (line(r"\udE00 \\ud83d \ud83d\ud83d\ude00"), Fact::Text("\u{fffd} \\ud83d \u{fffd}\u{1f600}\n".into())),
         (format!("\x1b]0;{{title\x07\x1b[0m{}", line("read")), Fact::Text("read\n".into())),
-        (r#"{"type":"res"#.into(), Fact::Notice(r#"A line could not be decoded: {"type":"res"#.into())),
+        (r#"{"type":"res"#.into(), Fact::Skipped(r#"{"type":"res"#.into())),
     ] {
         assert!(decode(Format::Claude, line.as_bytes(), 5).contains(&expected), "{line}");
     }

@@ -101,6 +101,10 @@ fn outcome_tokens_and_cost_are_what_the_file_says() {
         (lines(json!([said("m1", Value::Null, 1), done(), done()])), "completed 1000/900/40 null"),
         (lines(json!([with(done(), "costUSD", json!(0.25))])), "completed 1000/900/40 0.25"),
         (lines(json!([done(), typed("<command-name>/exit</command-name>")])), "completed 1000/900/40 null"),
+        (
+            lines(json!([with(done(), "costUSD", json!("0.25"))])).replace("900", "\"900\""),
+            "completed 1000/900/40 0.25",
+        ),
         (lines(json!([done(), typed("And now?")])), "interrupted 1000/900/40 null"),
         (lines(json!([done(), typed("[Request interrupted by user]")])), "interrupted 1000/900/40 null"),
         (

@@ -14,8 +14,13 @@ pub fn str_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A number, also where a tool that the log went through has quoted it.
+pub fn number_of(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
+}
+
 pub fn int_of(value: &Value) -> i64 {
-    (value.as_f64().unwrap_or_default() as i64).clamp(0, 1 << 40)
+    (number_of(value).unwrap_or_default() as i64).clamp(0, 1 << 40)
 }
 
 pub fn list_of(value: &Value) -> &[Value] {

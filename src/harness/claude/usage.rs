@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::domain::{Usage, Usd, Window};
-use crate::harness::json::{int_of, percent, time_of};
+use crate::harness::json::{int_of, number_of, percent, time_of};
 
 #[derive(Default)]
 pub struct Counts {
@@ -118,7 +118,7 @@ pub fn of_models(models: &Value) -> Usage {
 
 /// A cost of 0 means that claude does not know the model's price.
 fn priced(usage: Usage, dollars: &Value) -> Usage {
-    match dollars.as_f64() {
+    match number_of(dollars) {
         Some(dollars) if dollars > 0.0 => usage.costing(Usd::from_dollars(dollars)),
         _ => usage,
     }

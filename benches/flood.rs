@@ -1,18 +1,25 @@
 //! Sixteen children that print 8 MB each, under bgsup, tmux and plain pipe readers.
 
+use std::fs::File;
 use std::io::Read;
 use std::process::Stdio;
 
 use serde_json::json;
 
 use crate::meter::{self, Samples};
-use crate::row;
 use crate::support::{Rig, until};
+use crate::table::row;
 use crate::tmux::Tmux;
 
 pub const CHILDREN: usize = 16;
 const BYTES: usize = 8_000_000;
 const QUESTION: &str = "[CLARIFICATION_NEEDED]\nquestion: Was all of that read?\n[/CLARIFICATION_NEEDED]\n";
+
+/// The writing end of a new named pipe.
+pub fn fifo(rig: &Rig, name: &str) -> File {
+    assert!(rig.command("mkfifo", "").arg(rig.scratch(name)).status().unwrap().success());
+    File::options().read(true).write(true).open(rig.scratch(name)).unwrap()
+}
 
 /// Lines of 100 bytes, with the brackets and backticks that make a scanner look twice.
 pub fn text() -> String {
@@ -51,7 +58,7 @@ fn stream_json() -> String {
 
 pub fn cost() {
     for (name, harness, output, most) in
-        [("text", "text", text() + QUESTION, 0.1), ("claude stream-json", "claude", stream_json(), 0.25)]
+        [("text", "text", text() + QUESTION, 0.05), ("claude stream-json", "claude", stream_json(), 0.25)]
     {
         let (tmux_cpu, tmux_peak) = under_tmux(&output);
         let floor = Samples::of(3, |_| under_pipes(&output)).median();
@@ -65,12 +72,8 @@ pub fn cost() {
             cpu <= most * tmux_cpu,
         );
         if harness == "text" {
-            let measured = format!(
-                "{:.2} of tmux ({peak:.1} MB, of which {:.1} is mapped code; tmux {tmux_peak:.1} MB)",
-                peak / tmux_peak,
-                runs[0].2
-            );
-            row("The daemon's peak memory in it", measured, "0.5 of tmux", peak <= 0.5 * tmux_peak);
+            let measured = format!("{:.2} of tmux ({peak:.1} MB; {tmux_peak:.1} MB)", peak / tmux_peak);
+            row("The daemon's own peak memory in it", measured, "0.25 of tmux", peak <= 0.25 * tmux_peak);
             let tenfold = under_bgsup(harness, &output, 10).1;
             row(
                 "The same, at ten times the output",
@@ -82,8 +85,8 @@ pub fn cost() {
     }
 }
 
-/// The CPU of the daemon and the keepers since they started, and the daemon's peak and mapped memory.
-fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64, f64) {
+/// The CPU of the daemon and the keepers since they started, and the daemon's own peak memory.
+fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64) {
     let rig = Rig::bare();
     let (body, end) =
         output.split_at(output.rfind("[CLARIFICATION_NEEDED]").and_then(|at| output[..at].rfind('\n')).unwrap());
@@ -94,7 +97,7 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64, f64) {
         &format!("cd \"$SCRIPTS/..\"; gate=$(cat go); cat {} end; exec sleep 600", "body ".repeat(times)),
     );
     rig.config(&format!("max_running: {CHILDREN}\nagents:\n  bot: {{harness: {harness}, command: flood}}\n"));
-    let gate = crate::latency::fifo(&rig, "go");
+    let gate = fifo(&rig, "go");
     (0..CHILDREN).for_each(|_| drop(rig.ok("run Work")));
     until("all wait", || {
         (rig.processes().iter().filter(|(_, line)| line == "cat go ").count() == CHILDREN).then_some(())
@@ -113,7 +116,7 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64, f64) {
     until("all is kept", || kept().all(|bytes| bytes as usize > body.len() * times + end.len()).then_some(()));
     let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep")).map(|(pid, _)| pid);
     let daemon = rig.daemon();
-    (keepers.chain([daemon]).map(meter::cpu).sum(), meter::peak_megabytes(daemon), meter::mapped_megabytes(daemon))
+    (keepers.chain([daemon]).map(meter::cpu).sum(), meter::own_peak_megabytes(daemon))
 }
 
 fn under_tmux(output: &str) -> (f64, f64) {

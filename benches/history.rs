@@ -1,13 +1,17 @@
 //! What many tasks cost: finished ones in the journal, and the steps of a large plan.
 
-use crate::meter::{Samples, millis};
-use crate::row;
-use crate::support::Rig;
+use crate::meter::{self, Samples, millis};
+use crate::support::{Rig, SOURCE};
+use crate::table::row;
 
 /// A project in which one task really asked, was answered, reported and was merged, and the others are its copies.
 fn with_finished(tasks: usize) -> Rig {
     let rig = Rig::new();
-    rig.run("--check true", &["ask 'Colour?'", "touch done; report 'deliverables: done'"]);
+    let reply = std::fs::read_dir(format!("{SOURCE}/fixtures/live")).unwrap().map(|file| file.unwrap().path());
+    let longest = reply.map(|file| std::fs::read_to_string(file).unwrap()).max_by_key(String::len).unwrap();
+    std::fs::write(rig.scratch("scripts/words"), longest.replace(['[', '`'], "").repeat(2)).unwrap();
+    let turns = ["cat $SCRIPTS/words; ask 'Colour?'", "cat $SCRIPTS/words; touch done; report 'deliverables: done'"];
+    rig.run("--check true", &turns);
     rig.decide("t1", "question", "answer Green");
     rig.decide("t1", "review", "approve");
     rig.ok("daemon stop");
@@ -24,20 +28,44 @@ fn with_finished(tasks: usize) -> Rig {
     rig
 }
 
+struct Costs {
+    ls: f64,
+    inbox: f64,
+    trail: f64,
+    slowest_start: f64,
+    megabytes: f64,
+}
+
 pub fn finished_tasks() {
     let [few, many] = [1000, 10_000].map(|tasks| {
         let rig = with_finished(tasks);
-        let [ls, inbox] = ["ls", "inbox"].map(|line| Samples::of(21, |_| millis(|| rig.ok(line))).median());
+        let [ls, inbox, trail] =
+            ["ls", "inbox", "trail t500"].map(|line| Samples::of(21, |_| millis(|| rig.ok(line))).median());
         let cold = |_| {
             rig.ok("daemon stop");
             millis(|| rig.ok("inbox"))
         };
-        [ls, inbox, Samples::of(7, cold).median()]
+        Costs {
+            ls,
+            inbox,
+            trail,
+            slowest_start: Samples::of(5, cold).most(),
+            megabytes: meter::own_megabytes(rig.daemon()),
+        }
     });
-    let both = |at: usize| format!("{:.1} ms / {:.1} ms", few[at], many[at]);
-    row("`ls`, 1,000 / 10,000 finished tasks", both(0), "linear", many[0] <= 10.0 * few[0]);
-    row("`inbox`, the same", both(1), "flat, within 25%", many[1] <= 1.25 * few[1]);
-    row("Cold start, the same", both(2), "linear; 500 ms", many[2] <= 10.0 * few[2] && many[2] < 500.0);
+    let both = |cost: fn(&Costs) -> f64| format!("{:.1} ms / {:.1} ms", cost(&few), cost(&many));
+    row("`ls`, 1,000 / 10,000 finished tasks", both(|costs| costs.ls), "linear", many.ls <= 10.0 * few.ls);
+    row("`inbox`, the same", both(|costs| costs.inbox), "flat, within 25%", many.inbox <= 1.25 * few.inbox);
+    row("`trail TASK`, the same", both(|costs| costs.trail), "flat, within 25%", many.trail <= 1.25 * few.trail);
+    row(
+        "Cold start, the same, slowest of five",
+        both(|costs| costs.slowest_start),
+        "500 ms",
+        many.slowest_start < 500.0,
+    );
+    let each = (many.megabytes - few.megabytes) / 9.0;
+    let measured = format!("{each:.2} KB ({:.1} MB / {:.1} MB)", few.megabytes, many.megabytes);
+    row("The daemon's own memory for each of them", measured, "2 KB", each <= 2.0);
 }
 
 pub fn large_plan() {

@@ -1,22 +1,16 @@
 //! How long the screen takes to show an ask, a key and its first frame, and what waiting costs.
 
-use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
+use crate::flood;
 use crate::meter::{self, Samples, millis};
 use crate::support::terminal::Terminal;
 use crate::support::{BINARY, Rig, until};
+use crate::table::{ratio_row, row};
 use crate::tmux::Tmux;
-use crate::{flood, row};
 
 const AGENTS: usize = 100;
-
-/// The writing end of a new named pipe.
-pub fn fifo(rig: &Rig, name: &str) -> File {
-    assert!(rig.command("mkfifo", "").arg(rig.scratch(name)).status().unwrap().success());
-    File::options().read(true).write(true).open(rig.scratch(name)).unwrap()
-}
 
 fn rig() -> Rig {
     let rig = Rig::bare();
@@ -27,19 +21,24 @@ fn rig() -> Rig {
 
 /// Measures while sixteen more agents print as fast as they can.
 fn in_flood(rig: &Rig, measure: impl FnOnce() -> Samples) -> Samples {
+    let _ = std::fs::remove_file(rig.scratch("scripts/flood.open"));
     let script = "gate flood; while cat \"$SCRIPTS/../text\"; do :; done";
     let tasks: Vec<_> = (0..flood::CHILDREN).map(|_| rig.run("", &[script])).collect();
     tasks.iter().for_each(|task| drop(rig.prompt(task, 1)));
     rig.open_gate("flood");
     let samples = measure();
     assert!(tasks.iter().all(|task| rig.task(task)["state"] == "running"), "the flood ended too soon");
+    for task in tasks {
+        rig.ok(&format!("cancel {task}"));
+        std::fs::remove_file(rig.state_dir().join("transcripts").join(task)).unwrap();
+    }
     samples
 }
 
 pub fn asks() {
     let rig = rig();
     let agent = |number| {
-        let input = fifo(&rig, &format!("in{number}"));
+        let input = flood::fifo(&rig, &format!("in{number}"));
         rig.prompt(&rig.run("", &[&format!("exec cat \"$SCRIPTS/../in{number}\"")]), 1);
         input
     };
@@ -64,19 +63,13 @@ pub fn asks() {
         "5 ms, 20 ms",
         calm.median() <= 5.0 && calm.p99() <= 20.0,
     );
-    let flooded = in_flood(&rig, || Samples::of(100, &mut ask));
-    row("The same, during a flood", flooded.to_string(), "p99 50 ms", flooded.p99() <= 50.0);
+    let p99s = Samples::of(5, |_| in_flood(&rig, || Samples::of(100, &mut ask)).p99());
+    let measured = format!("p99 {:.1} to {:.1} ms", p99s.least(), p99s.most());
+    row("The same, during a flood, in five runs", measured, "p99 50 ms in each", p99s.most() <= 50.0);
 }
 
 fn quiet(rig: &Rig) {
-    let (daemon, window) = (rig.daemon(), Duration::from_secs(10));
-    // Idle threads end within ten seconds, and take their exact count with them.
-    std::thread::sleep(window + Duration::from_secs(1));
-    let threads = || std::fs::read_dir(format!("/proc/{daemon}/task")).unwrap().flatten();
-    let cpu = || threads().map(|thread| meter::thread_cpu(thread.path())).sum::<f64>();
-    let before = cpu();
-    std::thread::sleep(window);
-    let percent = (cpu() - before) / window.as_secs_f64() * 100.0;
+    let percent = meter::idle_percent(&[rig.daemon()]);
     row("100 quiet agents: the daemon's CPU", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);
     let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep"));
     let each = keepers.map(|(pid, _)| meter::proportional_megabytes(pid)).sum::<f64>() / AGENTS as f64;
@@ -125,7 +118,6 @@ pub fn first_frame() {
             open(BINARY, &[], "Colour?")
         };
         let time = Samples::of(31, sample).median();
-        let measured = format!("{:.1} times tmux's attach ({time:.1} ms; tmux {attach:.1} ms)", time / attach);
-        row(&format!("First frame, daemon {name}"), measured, &format!("{most} times"), time <= most * attach);
+        ratio_row(&format!("First frame, daemon {name}"), time, "tmux's attach", attach, most);
     }
 }

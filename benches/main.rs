@@ -3,22 +3,31 @@
 
 mod flood;
 mod history;
+mod landing;
 mod latency;
 mod meter;
 mod parse;
+mod screens;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/support/mod.rs"]
 mod support;
+mod table;
 mod tmux;
 
 fn main() {
-    let groups: [(&str, fn()); 7] = [
+    let groups: [(&str, fn()); 13] = [
         ("flood", flood::cost),
         ("asks", latency::asks),
         ("keys", latency::keys),
         ("start", latency::first_frame),
         ("history", history::finished_tasks),
         ("plan", history::large_plan),
+        ("batch", landing::ten_together),
+        ("large", landing::large_repository),
+        ("build", landing::first_build),
+        ("output", screens::long_output),
+        ("diff", screens::long_diff),
+        ("projects", screens::many_projects),
         ("parse", parse::speed),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -26,8 +35,4 @@ fn main() {
     for (_, group) in groups.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         group();
     }
-}
-
-fn row(work: &str, measured: String, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {target} | {} |", if is_met { "met" } else { "**missed**" });
 }

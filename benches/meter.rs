@@ -1,7 +1,8 @@
 //! Time, CPU and memory, from the clock and `/proc`.
 
 use std::fs;
-use std::time::Instant;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 /// The milliseconds that some work takes.
 pub fn millis<T>(work: impl FnOnce() -> T) -> f64 {
@@ -21,6 +22,14 @@ impl Samples {
 
     pub fn median(&self) -> f64 {
         self.0[self.0.len() / 2]
+    }
+
+    pub fn least(&self) -> f64 {
+        self.0[0]
+    }
+
+    pub fn most(&self) -> f64 {
+        self.0[self.0.len() - 1]
     }
 
     pub fn p99(&self) -> f64 {
@@ -52,9 +61,25 @@ pub fn peak_megabytes(pid: i32) -> f64 {
     megabytes(pid, "status", "VmHWM:")
 }
 
-/// The resident pages of the program and its libraries, which all its processes share.
-pub fn mapped_megabytes(pid: i32) -> f64 {
-    megabytes(pid, "status", "RssFile:")
+/// Without the pages of the program and its libraries, which all its processes share.
+pub fn own_peak_megabytes(pid: i32) -> f64 {
+    peak_megabytes(pid) - megabytes(pid, "status", "RssFile:")
+}
+
+pub fn own_megabytes(pid: i32) -> f64 {
+    megabytes(pid, "status", "RssAnon:")
+}
+
+/// How much of a core these processes use together in ten seconds.
+pub fn idle_percent(pids: &[i32]) -> f64 {
+    let window = Duration::from_secs(10);
+    // Idle threads end within ten seconds, and take their exact count with them.
+    sleep(window + Duration::from_secs(1));
+    let threads = || pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten());
+    let cpu = || threads().map(|thread| thread_cpu(thread.path())).sum::<f64>();
+    let before = cpu();
+    sleep(window);
+    (cpu() - before) / window.as_secs_f64() * 100.0
 }
 
 pub fn proportional_megabytes(pid: i32) -> f64 {

@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use crate::flood;
 use crate::meter::{self, Samples, millis};
 use crate::support::{BINARY, Rig};
-use crate::{flood, row};
+use crate::table::row;
 
 const BLOCK: &str = "[STOP_WORK]\ndetails: The database is down\n[/STOP_WORK]\n";
 

@@ -40,6 +40,8 @@ fn the_shell_lists_and_decides_across_projects_by_names_that_tell_them_apart() {
     has(parent.refused("show shop/a1"), &["could be any of play/shop, work/shop"]);
     has(parent.refused("show blgo/a1"), &["no project `blgo`", "blog"]);
     has(parent.ok("show blog/a1"), &["bgsup answer blog/a1"]);
+    has(parent.refused("show blog/a9"), &["`bgsup inbox -g`"]);
+    has(remarks(&parent, "stop --all"), &["work in blog, play/shop, work/shop", "`bgsup stop --all -g`"]);
     assert_eq!(parent.wait("-g"), 3);
     assert_eq!(parent.output("-g cancel t1").status.code(), Some(2));
 
@@ -221,4 +223,14 @@ fn what_is_wrong_with_a_machine_is_said_plainly() {
     has(rig.refused("show bxo:api/t1"), &["no machine `bxo`"]);
     rig.write(".bgsup.yaml", "machines: {box: [ssh, box]}");
     has(rig.refused("trust"), &[".bgsup.yaml:1", "belongs in your own file"]);
+}
+
+#[test]
+fn a_hint_about_another_projects_task_names_that_project() {
+    let shop = Rig::new();
+    let blog = shop.beside("blog");
+    blog.ask(&blog.run("", &["touch post; report"]), "review");
+    has(remarks(&shop, "approve blog/t1"), &["`bgsup undo blog/t1`"]);
+    has(shop.ok("show blog/t1"), &["`bgsup undo blog/t1`"]);
+    has(blog.ok("show t1"), &["`bgsup undo t1`"]);
 }

@@ -133,6 +133,8 @@ fn included_files_are_copied_and_a_failed_setup_is_an_ask() {
     rig.open_gate("on");
     rig.decide("t1", "setup", "approve");
     rig.ask("t1", "review");
+    let time = |dir: &std::path::Path| dir.join("app/.env").metadata().unwrap().modified().unwrap();
+    assert_eq!(time(&rig.dir_of("t1")), time(&rig.dir), "a build would take a newer copy for up to date");
 }
 
 #[test]

@@ -145,6 +145,8 @@ fn outcome_tokens_and_cost_are_what_the_file_says() {
             ),
             "completed 9/0/0 null",
         ),
+        (lines(json!([{"type": "turn.completed", "usage": {}}])), "completed ~0/0/0 null"),
+        (lines(json!([{"type": "result", "session_id": "s", "usage": {"inputTokens": 5}}])), "completed ~0/0/0 null"),
         (lines(json!([{"type": "turn.started"}, {"type": "error", "message": "No"}])), "failed ~0/0/0 null"),
         (lines(json!([init, {"type": "error", "severity": "error", "message": "No"}])), "failed ~0/0/0 null"),
         (
@@ -184,6 +186,9 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
         format!("{record:#}"),
         format!("Log:\n{record}"),
         "[1, 2]".into(),
+        fixture("claude-auth-error.jsonl").lines().map(|line| format!("2026-01-01T10:00:00Z {line}\n")).collect(),
+        fixture("gemini-json.json").lines().skip(20).map(|line| format!("agent-1  | {line}\n")).collect(),
+        fixture("claude-json.json")[500..].into(),
         "\u{1f}\u{8b}\u{8}\0\0\0".into(),
     ];
     for log in unknown {
@@ -193,7 +198,8 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
     }
     let block =
         format!("[STOP_WORK]\n{:#}\n[/STOP_WORK]\n", json!({"details": "Redis is down, and has been for long"}));
-    for reply in [block, format!("```json\n{record}\n```\n")] {
+    for reply in [block, format!("```json\n{record}\n```\n"), format!("Set \"strict\": true, and it gives `{record}`.")]
+    {
         let (read, warnings) = replay(&rig, &reply);
         assert_eq!(json!([read["format"], read["outcome"], warnings]), json!(["text", "completed", ""]), "{reply}");
     }
@@ -202,4 +208,17 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
     has(replay(&rig, mixed).1, &["log: 2 lines were not understood and skipped, from: npm warn"]);
     rig.write("log", "{\"type\":\"turn.started\"}\n");
     Terminal::start(&rig, BINARY, &["replay", "log"]).see("unknown tokens");
+}
+
+#[test]
+fn saved_logs_that_are_joined_count_each_message_once_in_either_order() {
+    let rig = Rig::bare();
+    let usage = |log: String| replay(&rig, log).0["usage"].clone();
+    for name in ["claude-saved.jsonl", "codex-rollout.jsonl", "codex-oldest-rollout.jsonl", "gemini-saved.jsonl"] {
+        assert_eq!(usage(fixture(name).repeat(2)), usage(fixture(name)), "{name}");
+    }
+    let (old, new) = (fixture("claude-oldest-saved.jsonl").replace("msg_", "old_"), fixture("claude-saved.jsonl"));
+    let both = usage(old.clone() + &new);
+    assert_eq!((&both["input_tokens"], &both["cost_usd"]), (&json!(3111 + 4222), &json!(0.022665)));
+    assert_eq!(usage(new + &old), both);
 }

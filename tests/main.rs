@@ -1,6 +1,7 @@
 //! Tests of the built binary. Those that need the real CLIs, gh or a small disk are ignored, and run under `.ci/sealed`.
 
 mod accounts;
+mod batches;
 mod budgets;
 mod commands;
 mod commits;

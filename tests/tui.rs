@@ -178,7 +178,7 @@ fn other_programs_get_the_terminal_and_give_it_back() {
     let mut rig = Rig::new();
     let init = r#"{"type":"system","subtype":"init","session_id":"talk"}"#;
     rig.program("claude", &format!("[ $1 = -p ] || {{ echo \"Opened $*\"; read -r _; exit; }}\necho '{init}'; touch \"$SCRIPTS/turn$BGSUP_TURN\"; sleep 600"));
-    rig.program("editor", "echo ' from the editor' >> \"$1\"");
+    rig.program("editor", "echo \"$(cat \"$1\") from the editor\" > \"$1\"");
     rig.env.extend([("EDITOR".into(), "editor".into()), ("SHELL".into(), "/bin/sh".into())]);
     rig.ok("run -a claude Work");
     until("it has a conversation", || rig.task("t1")["conversation"].as_str().map(drop));
@@ -260,4 +260,32 @@ fn a_dumb_terminal_is_refused() {
     let mut terminal = Terminal::start(&rig, "env", &["TERM=dumb", BINARY]);
     terminal.see("cannot draw the TUI");
     assert_eq!(terminal.exit_code(), 1);
+}
+
+#[test]
+fn a_long_output_opens_at_its_end_and_is_scrolled_and_searched_as_a_whole() {
+    let rig = Rig::bare();
+    rig.run(
+        "",
+        &["seq -f 'Line %.0f of the history, which has enough words to fill a good many bytes.' 120000; report"],
+    );
+    rig.ask("t1", "review");
+    let mut tui = Terminal::tui(&rig);
+    tui.press("\t\t\t").see("Line 120000 of");
+    tui.press("g").see("» Task number 1");
+    tui.press("/Line 50000 of\r").see("Line 49999 of");
+    tui.press("/Line 119000 of\r").see("Line 118999 of");
+    tui.press("/no such words\r").see("Nothing matches `no such words`");
+
+    // No line is lost or shown twice between two parts.
+    let numbers = |text: &str| -> Vec<usize> {
+        text.split("Line ").skip(1).filter_map(|rest| rest.split_once(" of the")?.0.parse().ok()).collect()
+    };
+    let transcript = std::fs::read_to_string(rig.state_dir().join("transcripts/t1")).unwrap();
+    let second = numbers(transcript.split_once("\nmark ").unwrap().1)[0];
+    tui.press(&format!("/Line {second} of\r")).see(&format!("Line {} of", second + 1));
+    tui.press("k").see(&format!("Line {} of", second - 1));
+    assert_eq!(numbers(&tui.text()).last(), Some(&(second - 1)));
+    tui.press("j").see(&format!("Line {} of", second + 1));
+    tui.press("G").see("Line 120000 of");
 }

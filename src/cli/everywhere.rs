@@ -4,10 +4,12 @@ use anyhow::Result;
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
+use super::change;
 use super::look::{self, Filter};
 use super::print::{Printer, remark};
-use crate::domain::{TaskState, units};
+use crate::domain::{Command, TaskState, units};
 use crate::fleet::{Fleet, Found, Gathered, PATIENCE, Site, Standing};
+use crate::text;
 use crate::view::{Board, Ledger, json};
 
 /// The fields that say where something is.
@@ -137,7 +139,7 @@ pub fn projects(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         return out.value(&answers.iter().map(describe).collect());
     }
     if answers.is_empty() {
-        remark("No project has had a task yet.");
+        remark(if troubles.is_empty() { "No project has had a task yet." } else { "No project is within reach." });
         return Ok(());
     }
     let row = |(site, counts): &(Site, Result<Counts, String>)| {
@@ -160,5 +162,21 @@ pub fn forget(site: &Site) -> Result<()> {
         "{} is forgotten. Its journal and worktrees stay in {state} until you delete that.",
         site.label()
     ));
+    Ok(())
+}
+
+/// For a command without `-g`, which is easily taken for one with: names this machine's other projects that have work.
+pub fn point_elsewhere(fleet: &Fleet, remedy: &str) {
+    let sites = fleet.sites_on(&fleet.own.machine).unwrap_or_default();
+    let awake = sites.iter().filter(|site| !site.is_own && matches!(site.entry.standing, Standing::Awake));
+    let names = text::some_of(awake.map(Site::label));
+    if !names.is_empty() {
+        remark(format_args!("There is unfinished work in {names}. {remedy}"));
+    }
+}
+
+pub fn stop_one(out: &mut Printer, site: &Site) -> Result<()> {
+    change::apply(out, site, Command::StopAll)?;
+    remark(format_args!("Stopped {}.", site.label()));
     Ok(())
 }

@@ -36,6 +36,7 @@ pub fn init(out: &mut Printer) -> Result<()> {
 
 pub fn trust(out: &mut Printer, site: &Site) -> Result<()> {
     let project = site.project();
+    site.require_human()?;
     site.trust(Source::read(&project.config_file())?)?;
     out.line(format!("{} is trusted as it is now.", project.config_file().display()))
 }

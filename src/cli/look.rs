@@ -30,14 +30,17 @@ impl Filter {
     }
 }
 
-pub fn tasks(out: &mut Printer, site: &Site, filter: Filter) -> Result<()> {
+/// Says whether the project has any.
+pub fn tasks(out: &mut Printer, site: &Site, filter: Filter) -> Result<bool> {
     let Found { items, notices } = site.tasks()?;
     notices.iter().for_each(remark);
     let tasks = items.iter().filter(|task| filter.passes(task));
     if out.json {
-        return out.value(&tasks.map(json::task).collect());
+        out.value(&tasks.map(json::task).collect())?;
+    } else {
+        task_table(out, tasks.map(|task| (task.id.into(), task)).collect(), !items.is_empty())?;
     }
-    task_table(out, tasks.map(|task| (task.id.into(), task)).collect(), !items.is_empty())
+    Ok(!items.is_empty())
 }
 
 /// Each task under this name. `has_any` says whether there were tasks before they were filtered.

@@ -85,11 +85,15 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         }
         Command::Run { prompt, file, options } => queue::run(out, prompt, file, *options),
         Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run),
-        Command::Ls { since, active } => look::tasks(out, &own()?, look::Filter { since, only_active: active }),
-        Command::Inbox => look::inbox(out, &Fleet::current()?),
-        Command::Projects { stop: Some(name), .. } => {
-            change::apply(out, &Fleet::current()?.site(Some(&name))?, domain::Command::StopAll)
+        Command::Ls { since, active } => {
+            let fleet = Fleet::current()?;
+            if !look::tasks(out, &fleet.own, look::Filter { since, only_active: active })? && !out.json {
+                everywhere::point_elsewhere(&fleet, "`bgsup ls -g` lists it.");
+            }
+            Ok(())
         }
+        Command::Inbox => look::inbox(out, &Fleet::current()?),
+        Command::Projects { stop: Some(name), .. } => everywhere::stop_one(out, &Fleet::current()?.site(Some(&name))?),
         Command::Projects { forget: Some(name), .. } => everywhere::forget(&Fleet::current()?.site(Some(&name))?),
         Command::Projects { .. } => everywhere::projects(out, &Fleet::current()?),
         Command::Show { id } => show::show(out, find(id)?),
@@ -115,8 +119,12 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Send { task, text } => change::send(out, find(task)?, text),
         Command::Permit { task, level } => change::apply_to(out, find(task)?, |id| domain::Command::Permit(id, level)),
         Command::Note { to, text, wake } => change::note(out, find(to)?, text, wake),
-        Command::Stop(Which { task, .. }) => {
-            change::apply_to(out, find_optional(task)?, |id| id.map_or(domain::Command::StopAll, domain::Command::Stop))
+        Command::Stop(Which { task: Some(task), .. }) => change::apply_to(out, find(task)?, domain::Command::Stop),
+        Command::Stop(Which { task: None, .. }) => {
+            let fleet = Fleet::current()?;
+            change::apply(out, &fleet.own, domain::Command::StopAll)?;
+            everywhere::point_elsewhere(&fleet, "Only this project is stopped; `bgsup stop --all -g` stops them all.");
+            Ok(())
         }
         Command::Resume { which, agent, fresh } => change::resume(out, find_optional(which.task)?, agent, fresh),
         Command::Cancel { task } => change::apply_to(out, find(task)?, domain::Command::Cancel),

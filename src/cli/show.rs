@@ -12,10 +12,14 @@ use crate::view::{AskView, Part, TaskDetail, json};
 pub fn show(out: &mut Printer, At { site, id }: At<String>) -> Result<()> {
     let mut client = site.reader()?;
     if let Ok(task) = id.parse() {
-        let detail = client.task(task)?;
+        let mut detail = client.task(task)?;
+        detail.remarks.iter_mut().for_each(|remark| *remark = client.hint(remark));
         return if out.json { out.value(&json::detail(&detail)) } else { show_task(out, &detail) };
     }
-    let ask = client.ask(id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)?;
+    let mut ask = client.ask(id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)?;
+    if let Some(name) = site.foreign_name() {
+        ask.qualify_hints(&name);
+    }
     if out.json { out.value(&json::ask(&ask)) } else { show_ask(out, &ask, &site.name_of(ask.id)) }
 }
 

@@ -62,7 +62,7 @@ pub fn wait(
 
     let tasks = || watches.iter().flat_map(|watch| watch.tasks.iter().flatten().map(move |task| (watch, task)));
     for (watch, task) in tasks().filter(|(watch, task)| task.stuck || watch.counts_as_failed(task)).take(10) {
-        remark(watch.site.name_of(task.standing()));
+        remark(if is_global { watch.site.qualify(task.standing()) } else { watch.site.name_of(task.standing()) });
     }
     if out.json {
         let describe = |(watch, task): (&Watch, &TaskView)| match is_global || !watch.site.is_own {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{AgentName, Cause, Gate, State, Task};
 
 /// What an account's CLI has told of it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub windows: Vec<Window>,
     /// Its dollars are list prices, which nobody is billed.
@@ -27,7 +27,7 @@ pub struct Window {
 }
 
 /// An account's run of refusals. It ends with a turn that completes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parking {
     /// `RateLimit` or `Unavailable`.
     pub cause: Cause,

@@ -9,7 +9,7 @@ use strum::Display;
 use super::{AgentName, AskId, Caps, Measure, Permissions, Request, Scope, Task, TaskId};
 use crate::signal::{Kind, Question, Signal};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub id: AskId,
     pub task: TaskId,
@@ -23,7 +23,7 @@ pub struct Ask {
     pub reached: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     /// A question, blocker or delegation block.
     Signal(Signal),
@@ -40,14 +40,14 @@ pub enum Subject {
     Proposal(Proposal),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub text: Arc<str>,
     /// The human has changed it.
     pub is_edited: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub cause: Cause,
     pub about: About,
@@ -97,7 +97,7 @@ impl Cause {
 }
 
 /// What a problem holds up, which says what trying again means.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum About {
     /// A turn went wrong: start another.
     Turn,
@@ -119,7 +119,7 @@ pub enum About {
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gate {
     Budget(Scope, Measure),
     /// The account turns work away.
@@ -164,7 +164,7 @@ pub struct Approval {
     pub caps: Caps,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Closure {
     Decided(Decision),
     Withdrawn(String),

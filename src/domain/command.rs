@@ -13,7 +13,7 @@ use super::{
 };
 use crate::signal::Reading;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Actor {
     Human,
     /// A process of this task's turn.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::{Actor, Event, Message, Preparation, State, Task};
 use crate::text;
@@ -22,7 +23,7 @@ static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z][\w-]*: \S").expect("valid"));
 
 /// What has been said of the whole change.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Wording {
     /// As the agent proposed it, or as the human or a hook then changed it.
     message: Option<String>,

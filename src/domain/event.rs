@@ -267,6 +267,16 @@ pub enum Event {
         task: TaskId,
         step: Step,
     },
+    /// It is to be checked and to land together with these.
+    Batched {
+        task: TaskId,
+        ahead: Vec<TaskId>,
+    },
+    /// Its batch has not gone through, and its next is to be no larger than this.
+    Split {
+        task: TaskId,
+        largest: usize,
+    },
     /// Accepted work fails on its target as that is now, and is judged again.
     Returned {
         task: TaskId,
@@ -437,6 +447,8 @@ impl Event {
             | Accepted { task, .. }
             | Rechecking { task }
             | Stepped { task, .. }
+            | Batched { task, .. }
+            | Split { task, .. }
             | Returned { task }
             | Landed { task, .. }
             | Reworded { task, .. }

@@ -5,7 +5,7 @@ use strum::Display;
 
 use super::{CommitId, TreeId};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     /// `None` where changes cannot be measured.
     pub span: Option<Span>,
@@ -23,7 +23,7 @@ pub struct Evidence {
 }
 
 /// The two ends of the work's changes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Span {
     /// In a worktree. `work` is the commit that the checks ran on.
     Commits {
@@ -36,7 +36,7 @@ pub enum Span {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub path: String,
     pub added: u32,
@@ -76,13 +76,13 @@ pub enum Test {
 }
 
 /// A surprise. It contradicts nothing, but a human has to see it before the work reaches their branch.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Warning {
     pub about: Concern,
     pub text: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Concern {
     /// A question or blocker that a report overtook. It stands until the human has sent a review back.
     Overtaken,

@@ -18,6 +18,11 @@ impl<const LETTER: char> Id<LETTER> {
     pub fn new(number: u32) -> Self {
         Id(number)
     }
+
+    /// Its place in a list that begins with number 1. Number 0 is in no list.
+    pub(super) fn index(self) -> usize {
+        (self.0 as usize).wrapping_sub(1)
+    }
 }
 
 impl<const LETTER: char> fmt::Display for Id<LETTER> {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BranchName, CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, PullRequest, Push, TreeId, Workspace,
+    BranchName, CatchUp, Cause, Checkpoint, CommitId, Evidence, Message, Move, PullRequest, Push, TaskId, TreeId,
+    Workspace,
 };
 
 /// A task has one job at a time. All but a turn can be repeated after a crash, from wherever they had got to.
@@ -44,8 +45,8 @@ pub enum Milestone {
     Ready(Option<(TreeId, TreeId)>),
     /// It is about to delete the worktree, having saved what `note` says.
     Discarding { keep_branch: bool, note: Option<String> },
-    /// It is about to move the target.
-    Moving(Move),
+    /// It is about to move the target, over the commits of its batch to its own.
+    Moving { step: Move, batch: Vec<(TaskId, Move)> },
     /// It is about to push.
     Pushing(Push),
     /// The step came to nothing, so the work is back in the queue. The target and its checkout are as they were.
@@ -64,6 +65,8 @@ pub enum Finished {
     Inspected(Evidence),
     /// The tree that would land has not passed the checks.
     Unchecked,
+    /// Another task of its batch cannot land as it is.
+    Split,
     Landed(Merge),
     /// The work changed after it was inspected.
     Stale,

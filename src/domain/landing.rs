@@ -44,14 +44,14 @@ impl State {
     /// One that needs the human, or is stopped, lets the others pass, unless it has begun to move the target.
     pub fn ahead_of(&self, task: &Task) -> Option<&Task> {
         let queue = self.queues.get(task.queued_for()?)?.iter().map(|id| &**self.task(*id));
-        let head =
-            queue.filter(|other| other.is_past_recall() || self.can_go_on_landing(other)).min_by_key(
-                |other| match other.step() {
-                    Some(Step::Moving(_)) => 0,
-                    Some(Step::Checking) => 1,
-                    _ => 2,
-                },
-            );
+        let precedence = |other: &&Task| match (other.step(), other.batched().is_empty()) {
+            // The rest of a batch only find out afterwards what its move has come to.
+            (Some(Step::Moving(_)), false) => 0,
+            (Some(Step::Moving(_)), true) => 1,
+            (Some(Step::Checking), _) | (_, false) => 2,
+            _ => 3,
+        };
+        let head = queue.filter(|other| other.is_past_recall() || self.can_go_on_landing(other)).min_by_key(precedence);
         head.filter(|head| head.id != task.id)
     }
 

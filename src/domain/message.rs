@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AgentName, AskId, BranchName, Comment, End, Extras, MailId, Permissions, Proposal, TaskId};
 use crate::signal::Independence;
 
 /// A message on its way to an agent.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mail {
     pub id: MailId,
     /// The ask whose decision it carries.
@@ -17,7 +17,7 @@ pub struct Mail {
     pub extras: Extras,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Message {
@@ -131,7 +131,7 @@ pub enum Message {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Excerpt {
     pub path: String,
     pub text: String,

@@ -9,6 +9,7 @@
 mod account;
 mod apply;
 mod ask;
+mod batch;
 mod budget;
 mod command;
 pub mod commit_message;
@@ -32,6 +33,7 @@ pub mod sim;
 mod spec;
 mod stage;
 mod state;
+mod table;
 mod task;
 pub mod units;
 mod usage;
@@ -61,6 +63,7 @@ pub use settings::{
 pub use spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
 pub use stage::{Delivery, End, Landing, Move, Stage, Step, Work};
 pub use state::{Plan, State};
+pub use table::Shelf;
 pub use task::{Holder, Task, TaskState, Turn, TurnEnds};
 pub use usage::{Caps, Measure, Price, Usage, Usd};
 pub use vote::{Ballot, Member, Tally, Vote};

@@ -40,7 +40,7 @@ pub enum Ci {
 }
 
 /// A commit's way to a branch of the remote, recorded before it is taken.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Push {
     pub branch: BranchName,
     /// `None` for a branch that must not exist yet.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CommentId, Span};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     /// They go to the agent with the next rejection.
     pub comments: Vec<Comment>,
@@ -25,7 +25,7 @@ pub struct Review {
     pub next: Option<Comeback>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     /// `None` where changes are not measured.
     pub span: Option<Span>,
@@ -60,7 +60,7 @@ pub struct LineRange {
 }
 
 /// Why work is before the human once more.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Comeback {
     /// With the reason, which may be empty.
     SentBack(String),

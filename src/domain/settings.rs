@@ -25,7 +25,7 @@ pub struct Configuration {
 }
 
 /// Which branch's files the main checkout showed at the time.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Showing {
     Branch(BranchName),
     /// It is detached, bare or no repository.
@@ -35,7 +35,7 @@ pub enum Showing {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub default_agent: Option<AgentName>,
     pub max_running: usize,
@@ -59,7 +59,7 @@ pub struct Settings {
 }
 
 /// What becomes of accepted work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Land {
     Merge,
@@ -69,13 +69,13 @@ pub enum Land {
 }
 
 /// What is unset is off for a merge, and as git is set up for a pull request.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommitSettings {
     pub hooks: Option<bool>,
     pub sign: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delegation {
     pub max_depth: u32,
     pub max_per_root: usize,
@@ -83,7 +83,7 @@ pub struct Delegation {
     pub cost: Usage,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rewards {
     pub completion: Caps,
     pub bug_found: Caps,

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CommitId, Evidence, Finding, Land, Push, Vote};
+use super::{CommitId, Evidence, Finding, Land, Push, TaskId, Vote};
 use crate::signal::{Signal, Status};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     /// The agent has the task, or will.
     #[default]
@@ -34,7 +34,7 @@ pub enum Stage {
 }
 
 /// What the agent handed in.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     /// `None` when the human sent the work to review without one.
     pub report: Option<Signal>,
@@ -44,14 +44,14 @@ pub struct Delivery {
 }
 
 /// A delivery that has been inspected.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub delivery: Arc<Delivery>,
     pub evidence: Arc<Evidence>,
     pub vote: Option<Vote>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Landing {
     pub land: Land,
     /// The human accepted it, and has stopped nothing since. It then lands even under an earlier stop.
@@ -59,9 +59,13 @@ pub struct Landing {
     /// The evidence as it was accepted. The work's own is replaced when the checks run again.
     pub accepted: Arc<Evidence>,
     pub step: Step,
+    /// The tasks that it checks and lands together with itself, and ahead of itself.
+    pub batch: Vec<TaskId>,
+    /// It is halved each time a batch that it is in fails.
+    pub largest_batch: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     /// It is in its target's queue.
     Queued,
@@ -76,7 +80,7 @@ pub enum Step {
 }
 
 /// A branch's way from one commit to another, recorded before it is taken.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub from: CommitId,
     pub to: CommitId,

@@ -7,13 +7,15 @@ use std::sync::{Arc, LazyLock};
 use imbl::{OrdMap, OrdSet, Vector};
 use indexmap::IndexSet;
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
+use super::table::{Shelf, Table};
 use super::{
     Account, Agent, AgentName, Ask, AskId, BranchName, Caps, End, Extras, Mail, Mode, Parking, Rule, Settings, Start,
     Task, TaskId, TreeId, Usage,
 };
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     /// Those that a new task would get. Project-wide limits are always read here.
     pub settings: Arc<Settings>,
@@ -22,9 +24,11 @@ pub struct State {
     pub(super) settings_by_file: OrdMap<Arc<str>, Arc<Settings>>,
     /// Every agent ever configured, so that removing one strands none of its tasks.
     pub(super) profiles: OrdMap<AgentName, Arc<Agent>>,
+    /// How many events it has taken, which is the last one's number in the journal.
+    pub events: u64,
     /// `t1` is the first.
-    pub(super) tasks: Vector<Arc<Task>>,
-    pub(super) asks: Vector<Arc<Ask>>,
+    pub(super) tasks: Table<Task>,
+    pub(super) asks: Table<Ask>,
     /// Tasks that have not ended, or still have something to put away.
     pub(super) active: OrdSet<TaskId>,
     pub(super) open: OrdSet<AskId>,
@@ -53,7 +57,7 @@ pub struct State {
     pub held: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub name: String,
     pub branch: BranchName,
@@ -73,30 +77,43 @@ impl State {
     }
 
     pub fn find_task(&self, id: TaskId) -> Result<&Arc<Task>, String> {
-        let task = self.tasks.get((id.0 as usize).wrapping_sub(1));
+        let task = self.tasks.get(id.index());
         task.ok_or_else(|| format!("there is no task {id}; `bgsup ls` lists them"))
     }
 
     pub fn find_ask(&self, id: AskId) -> Result<&Arc<Ask>, String> {
-        let ask = self.asks.get((id.0 as usize).wrapping_sub(1));
+        let ask = self.asks.get(id.index());
         ask.ok_or_else(|| format!("there is no ask {id}; `bgsup inbox` lists them"))
     }
 
     /// A task whose id came from the state itself.
     pub fn task(&self, id: TaskId) -> &Arc<Task> {
-        &self.tasks[id.0 as usize - 1]
+        self.tasks.get(id.index()).expect("the task exists")
     }
 
     pub fn ask(&self, id: AskId) -> &Arc<Ask> {
-        &self.asks[id.0 as usize - 1]
+        self.asks.get(id.index()).expect("the ask exists")
     }
 
-    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &Arc<Task>> {
+    /// All that there have ever been, which may mean reading each from the shelf.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = Arc<Task>> {
         self.tasks.iter()
     }
 
-    pub fn asks(&self) -> impl DoubleEndedIterator<Item = &Arc<Ask>> {
-        self.asks.iter()
+    pub fn has_tasks(&self) -> bool {
+        self.tasks.len() > 0
+    }
+
+    /// Lets go of the tasks that have ended and the asks that are closed.
+    pub fn shelve<S: Shelf<Task> + Shelf<Ask> + 'static>(&mut self, shelf: &Arc<S>) {
+        self.tasks.shelve(shelf.clone(), |task| !self.active.contains(&task.id));
+        self.asks.shelve(shelf.clone(), |ask| ask.closure.is_some());
+    }
+
+    /// For a state that has been stored: gives it its shelf back.
+    pub fn read_from<S: Shelf<Task> + Shelf<Ask> + 'static>(&mut self, shelf: &Arc<S>) {
+        self.tasks.shelve(shelf.clone(), |_| false);
+        self.asks.shelve(shelf.clone(), |_| false);
     }
 
     pub fn active(&self) -> impl Iterator<Item = &Arc<Task>> {

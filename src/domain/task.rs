@@ -1,6 +1,7 @@
 //! One piece of work and its conversation, as it stands now.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::signal::{Independence, Malformed, Signal};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
     pub spec: Arc<Spec>,
@@ -48,6 +49,12 @@ pub struct Task {
     pub attachments: Vec<PathBuf>,
     /// The open asks.
     pub asks: Vec<AskId>,
+    /// The closed ones too.
+    pub all_asks: Vec<AskId>,
+    /// The tasks that revert its merges.
+    pub reverts: Vec<TaskId>,
+    /// The numbers of its first and its latest event.
+    pub events: RangeInclusive<u64>,
     /// Delegations and reviewers, ended ones too.
     pub children: Vec<TaskId>,
     /// Tasks in `after` that failed, and that the human chose to go on without.
@@ -94,7 +101,7 @@ pub struct Task {
 }
 
 /// The commits or trees before and after a turn, as git takes either. `None` where that was not measured.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnEnds {
     pub from: Option<String>,
     pub to: Option<String>,
@@ -103,7 +110,7 @@ pub struct TurnEnds {
     pub delivery: Option<Arc<Delivery>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub mail: Vec<Mail>,
     /// The agent has answered since the last thing that it was told.
@@ -170,7 +177,7 @@ impl Task {
     /// How the remark on a rewind begins. A later rewind outdates it.
     pub const REWOUND: &str = "Its files were put back";
 
-    pub fn new(id: TaskId, spec: Arc<Spec>, project_file: Arc<str>, at: Timestamp) -> Task {
+    pub fn new(id: TaskId, spec: Arc<Spec>, project_file: Arc<str>, at: Timestamp, event: u64) -> Task {
         Task {
             id,
             agent: spec.agent.clone(),
@@ -191,6 +198,9 @@ impl Task {
             conclusion: None,
             could_write: false,
             asks: Vec::new(),
+            all_asks: Vec::new(),
+            reverts: Vec::new(),
+            events: event..=event,
             children: Vec::new(),
             waived: Vec::new(),
             workspace: None,

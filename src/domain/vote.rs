@@ -1,9 +1,11 @@
 //! A weighted vote on one delivery.
 
+use serde::{Deserialize, Serialize};
+
 use super::{AgentName, TaskId};
 use crate::signal::Signal;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vote {
     pub members: Vec<Member>,
     pub threshold: u32,
@@ -12,7 +14,7 @@ pub struct Vote {
     pub overruled: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     pub agent: AgentName,
     pub task: TaskId,
@@ -20,13 +22,13 @@ pub struct Member {
     pub ballot: Option<Ballot>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ballot {
     pub approves: bool,
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tally {
     Passed,

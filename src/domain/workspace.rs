@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::{BranchName, CommitId, Move, TreeId};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
     pub dir: PathBuf,
     pub isolation: Isolation,
@@ -12,7 +14,7 @@ pub struct Workspace {
     pub conflicted: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Isolation {
     /// A git worktree that belongs to this task.
     Worktree(Box<Worktree>),
@@ -27,7 +29,7 @@ pub enum Isolation {
     Remote(Vec<String>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
     pub branch: BranchName,
     /// Where accepted work is merged.
@@ -50,7 +52,7 @@ pub struct Worktree {
 }
 
 /// Each is recorded before the disk is touched, so that a crash leaves no doubt about what the directory is.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
     /// Whatever is at its path is debris.
     Building,
@@ -69,7 +71,7 @@ pub enum Condition {
 }
 
 /// The work as a turn left it, in a commit that no branch has.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub commit: CommitId,
     /// Where the task's branch was. If it has moved since, it holds newer work than the checkpoint.
@@ -88,7 +90,7 @@ pub struct CatchUp {
 }
 
 /// What has to be done to a workspace before anything runs there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Preparation {
     /// Make it, or bring it back.
     Create,

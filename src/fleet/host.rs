@@ -67,6 +67,7 @@ errands! {
     StoredPrompt: fn stored_prompt(project: Project, task: TaskId) -> String;
     /// Fewer bytes at its end, and none if there is no transcript.
     Transcript: fn transcript(project: Project, task: TaskId, offset: u64, length: u64) -> Bytes;
+    TranscriptLength: fn transcript_length(project: Project, task: TaskId) -> u64;
 
     /// The project's settings file, if it waits to be trusted.
     Untrusted: fn untrusted(project: Project) -> Option<Source>;

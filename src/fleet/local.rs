@@ -106,9 +106,7 @@ impl Host for Local {
     }
 
     fn stored_tasks(&self, project: Project) -> Result<Vec<TaskView>> {
-        view_stored(&project, |viewer| {
-            viewer.task_views(viewer.state.tasks().map(|task| task.id), &Waits::new(viewer.state, viewer.now))
-        })
+        view_stored(&project, |viewer| viewer.task_views(viewer.state.tasks(), &Waits::new(viewer.state, viewer.now)))
     }
 
     fn stored_ledger(&self, project: Project) -> Result<Ledger> {
@@ -129,6 +127,10 @@ impl Host for Local {
         file.seek(SeekFrom::Start(offset))?;
         file.take(length).read_to_end(&mut bytes)?;
         Ok(Bytes::new(&bytes))
+    }
+
+    fn transcript_length(&self, project: Project, task: TaskId) -> Result<u64> {
+        Ok(fs::metadata(project.transcript(task))?.len())
     }
 
     fn untrusted(&self, project: Project) -> Result<Option<Source>> {

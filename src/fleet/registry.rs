@@ -92,7 +92,7 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
 /// The first release did not record where a project is, but its tasks say where they were queued.
 fn locate_by_tasks(home: &Home, project: &Project) -> Result<Location> {
     let state = Journal::state(&project.journal())?;
-    let mut dirs: Vec<_> = state.tasks().rev().map(|task| &task.spec.place.dir).collect();
+    let mut dirs: Vec<_> = state.tasks().rev().map(|task| task.spec.place.dir.clone()).collect();
     dirs.dedup();
     let mut found = dirs.iter().filter_map(|dir| Location::of(dir).ok());
     if let Some(location) = found.find(|location| location.state_in(&home.projects()) == project.state) {

@@ -97,10 +97,18 @@ impl Site {
 
     /// A daemon here knows an agent by itself. One on another machine has to be told.
     fn client(&self, role: Role) -> Result<Client> {
-        self.machine.connect(&self.entry.project, if self.is_agent && self.is_remote() { Role::Agent } else { role })
+        let role = if self.is_agent && self.is_remote() { Role::Agent } else { role };
+        let mut client = self.machine.connect(&self.entry.project, role)?;
+        client.foreign_name = self.foreign_name();
+        Ok(client)
     }
 
-    fn require_human(&self) -> Result<()> {
+    /// Its label, unless the client was started in it.
+    pub fn foreign_name(&self) -> Option<String> {
+        if self.is_own { None } else { Some(self.label()) }
+    }
+
+    pub fn require_human(&self) -> Result<()> {
         ensure!(!self.is_agent, "an agent cannot do that");
         Ok(())
     }
@@ -203,8 +211,12 @@ impl Read for RemoteTranscript {
 
 impl Seek for RemoteTranscript {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let SeekFrom::Start(position) = to else { return Err(ErrorKind::Unsupported.into()) };
-        self.position = position;
-        Ok(position)
+        let length = |host: Arc<dyn Host>| host.transcript_length(self.site.project(), self.task);
+        self.position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::End(by) => self.site.host().and_then(length).map_err(io::Error::other)?.saturating_add_signed(by),
+            SeekFrom::Current(by) => self.position.saturating_add_signed(by),
+        };
+        Ok(self.position)
     }
 }

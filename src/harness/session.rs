@@ -58,6 +58,11 @@ impl Session {
         Session { codec, out, format, utf8, partial: Vec::new(), overlong: false, characters: (0, 0) }
     }
 
+    /// For a replay that goes on further down: it keeps what it knows of the conversation, and nothing half read.
+    pub fn skip_ahead(&mut self) {
+        *self = Session { codec: self.codec.take(), ..Session::listening(self.format) };
+    }
+
     /// Takes the next bytes of standard output.
     pub fn push(&mut self, mut bytes: &[u8]) {
         if self.codec.is_none() {

@@ -3,16 +3,18 @@
 use std::io::{self, Read};
 use std::iter;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::de::IgnoredAny;
 
 use super::Pieces;
 use super::records::Records;
 use crate::domain::{Cause, Outcome};
 use crate::harness::Format;
-use crate::limits;
 use crate::signal::Scanner;
 use crate::store::transcript::{Closing, Frame, Opening, Tag};
+use crate::{limits, text};
 
 /// It has no timing, and only plain text is known to have ended well.
 pub fn frames(
@@ -76,7 +78,12 @@ fn find_format(pieces: &mut Pieces<impl Read>) -> io::Result<(Format, Vec<u8>)> 
 
 /// Whether a file is binary or mostly JSON, and so no reply. A reply may well quote JSON, or have it in a block.
 fn is_data(text: &[u8], lines: &[u8]) -> bool {
-    let is_record = |line: &&[u8]| line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\"");
+    /// A line of JSON, indented or not, even behind a time or a name that something put before each.
+    static RECORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^\{ *"|^([^ ]*[0-9][^ ]* [ |]*)?"[\w.-]+": |^[^`]*[{,] ?"[\w.-]+":.*, ?"[\w.-]+":"#)
+            .expect("valid")
+    });
+    let is_record = |line: &&[u8]| RECORD.is_match(text::head(&text::clean(&text::lossy(line)), 1000));
     let (records, prose): (Vec<_>, Vec<_>) =
         lines.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).partition(is_record);
     let size = |lines: &[&[u8]]| lines.iter().map(|line| line.len()).sum::<usize>();

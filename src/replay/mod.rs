@@ -15,7 +15,7 @@ pub use summary::Summary;
 
 use crate::domain::{Outcome, Usage};
 use crate::harness::{Fact, Format, Session};
-use crate::store::transcript::{Closing, Frame, Opening, Reader, Tag};
+use crate::store::transcript::{Closing, Frame, Mark, Opening, Reader, Tag};
 use crate::view::{Entry, Lines};
 use crate::{keeper, text};
 
@@ -48,6 +48,23 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// One that goes on from a mark. It first reads the turn's handshake, without which a CLI's lines mean little.
+    pub fn at_mark(reader: &mut Reader, mark: Mark) -> io::Result<Decoder> {
+        let (mut decoder, after_mark) = (Decoder::default(), reader.offset());
+        let Some(turn) = mark.turn else { return Ok(decoder) };
+        reader.go_to(turn)?;
+        let is_reply = |beat: &Beat| matches!(beat, Beat::Fact(Fact::Text(_) | Fact::Tool { .. }));
+        while reader.offset() < mark.offset
+            && let Some(frame) = reader.frame()?
+            && !decoder.frame(&frame).iter().any(is_reply)
+        {}
+
+        if let Some((session, _)) = &mut decoder.session {
+            session.skip_ahead();
+        }
+        reader.go_to(after_mark).map(|()| decoder)
+    }
+
     pub fn frame(&mut self, frame: &Frame) -> Vec<Beat> {
         let words = || String::from_utf8_lossy(&frame.bytes);
         let mut beats = Vec::new();
@@ -155,5 +172,46 @@ impl Meter {
 
     pub fn total(&self) -> Usage {
         self.earlier + self.current
+    }
+}
+
+#[test]
+fn each_harness_is_read_from_a_mark_in_the_middle_of_its_turn() {
+    use crate::store::transcript::{PART, Writer};
+
+    for cli in ["claude", "codex", "gemini"] {
+        let recording =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/transcripts/{cli}-recorded.transcript"));
+        let words = |beats: Vec<Beat>| -> String {
+            beats
+                .into_iter()
+                .filter_map(|beat| if let Beat::Fact(Fact::Text(text)) = beat { Some(text) } else { None })
+                .collect()
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (mut writer, mut whole, mut expected) =
+            (Writer::open(file.path()).unwrap(), Decoder::default(), String::new());
+        for frame in frames(&recording).unwrap().map(Result::unwrap) {
+            let said = words(whole.frame(&frame));
+            if expected.is_empty() && !said.is_empty() {
+                // With a line in it that passes for a mark.
+                writer
+                    .write(
+                        Tag::Unknown,
+                        b"\nmark 1 24\n{\"offset\":1,\"turn\":null}\n".repeat(PART as usize / 30).as_slice(),
+                    )
+                    .unwrap();
+                writer.write(Tag::Out, b"\n").unwrap();
+            }
+            expected += &said;
+            writer.write(frame.tag, &frame.bytes).unwrap();
+        }
+
+        let mut reader = Reader::open(file.path()).unwrap();
+        let mark = reader.go_to_part(1).unwrap().unwrap();
+        let mut decoder = Decoder::at_mark(&mut reader, mark).unwrap();
+        let read: String =
+            std::iter::from_fn(|| reader.frame().unwrap()).map(|frame| words(decoder.frame(&frame))).collect();
+        assert_eq!((read.is_empty(), read), (false, expected), "{cli}");
     }
 }

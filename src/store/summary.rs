@@ -20,13 +20,13 @@ pub struct Summary {
 /// That a project rests holds only for as long as the journal has this length.
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    events: i64,
+    events: u64,
     summary: Summary,
 }
 
 impl Summary {
     pub fn of(state: &State) -> Summary {
-        Summary { has_tasks: state.tasks().next().is_some(), is_awake: state.is_awake(), is_held: state.held }
+        Summary { has_tasks: state.has_tasks(), is_awake: state.is_awake(), is_held: state.held }
     }
 
     /// `None` if it is out of date.
@@ -50,7 +50,7 @@ impl Summary {
         Ok(summary)
     }
 
-    fn save_as_of(self, project: &Project, events: i64) -> Result<()> {
+    fn save_as_of(self, project: &Project, events: u64) -> Result<()> {
         Ok(fs::write(project.summary(), serde_json::to_vec(&Stored { events, summary: self })?)?)
     }
 }

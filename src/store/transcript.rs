@@ -2,6 +2,8 @@
 //!
 //! After the line `bgsup-transcript 1` come frames: `TAG MILLIS LENGTH\n`, that many bytes, and `\n`. `MILLIS` counts
 //! from the Unix epoch. A reader skips tags that it does not know.
+//!
+//! A long one is in parts, so that it can be read from the middle: soon after each multiple of [`PART`] comes a [`Mark`].
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
@@ -14,6 +16,7 @@ use crate::domain::{AgentName, Outcome, TaskId};
 use crate::harness::Format;
 
 pub const MAGIC: &str = "bgsup-transcript 1\n";
+pub const PART: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -33,6 +36,8 @@ pub enum Tag {
     Check,
     /// What it wrote.
     CheckOut,
+    /// A [`Mark`].
+    Mark,
     /// What is wrong with a log that is being read as a transcript. It is never written.
     Flaw,
     Unknown,
@@ -55,6 +60,25 @@ pub struct Closing {
     pub version: Option<String>,
 }
 
+/// The start of a part, between two lines of output.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    /// Where its own frame is, which tells it from a mark that an agent has printed.
+    pub offset: u64,
+    /// Where the turn that it is in begins.
+    pub turn: Option<u64>,
+}
+
+impl Mark {
+    pub fn of(frame: &Frame) -> Option<Mark> {
+        if frame.tag == Tag::Mark { serde_json::from_slice(&frame.bytes).ok() } else { None }
+    }
+
+    pub fn part(self) -> u64 {
+        self.offset / PART
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Frame {
     pub tag: Tag,
@@ -64,6 +88,10 @@ pub struct Frame {
 
 pub struct Writer {
     file: File,
+    /// The file's, but for what others have written since this writer last looked.
+    length: u64,
+    part: u64,
+    turn: Option<u64>,
 }
 
 impl Writer {
@@ -72,11 +100,29 @@ impl Writer {
         if file.metadata()?.len() == 0 {
             file.write_all(MAGIC.as_bytes())?;
         }
-        Ok(Writer { file })
+        let length = file.metadata()?.len();
+        Ok(Writer { file, length, part: length / PART, turn: None })
+    }
+
+    pub fn write(&mut self, tag: Tag, bytes: &[u8]) -> io::Result<()> {
+        if tag == Tag::Turn {
+            self.turn = Some(self.file.metadata()?.len());
+        }
+        let is_part_full = matches!(tag, Tag::Out | Tag::CheckOut) && self.length / PART > self.part;
+        let Some(line_end) = is_part_full.then(|| memchr::memchr(b'\n', bytes)).flatten() else {
+            return self.append(tag, bytes);
+        };
+
+        let (before, after) = bytes.split_at(line_end + 1);
+        self.append(tag, before)?;
+        self.length = self.file.metadata()?.len();
+        self.part = self.length / PART;
+        self.write_json(Tag::Mark, &Mark { offset: self.length, turn: self.turn })?;
+        if after.is_empty() { Ok(()) } else { self.append(tag, after) }
     }
 
     /// Appends a whole frame, or leaves the file as it was.
-    pub fn write(&mut self, tag: Tag, bytes: &[u8]) -> io::Result<()> {
+    fn append(&mut self, tag: Tag, bytes: &[u8]) -> io::Result<()> {
         let head = format!("{tag} {} {}\n", jiff::Timestamp::now().as_millisecond(), bytes.len());
         let mut slices = [IoSlice::new(head.as_bytes()), IoSlice::new(bytes), IoSlice::new(b"\n")];
         let (mut rest, mut written) = (&mut slices[..], 0);
@@ -88,6 +134,7 @@ impl Writer {
             IoSlice::advance_slices(&mut rest, count);
             written += count;
         }
+        self.length += written as u64;
         Ok(())
     }
 
@@ -129,6 +176,49 @@ impl Reader {
             self.file.seek(SeekFrom::Start(self.offset))?;
         }
         frame
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// To the start of a frame.
+    pub fn go_to(&mut self, offset: u64) -> io::Result<()> {
+        self.offset = self.file.seek(SeekFrom::Start(offset))?;
+        Ok(())
+    }
+
+    pub fn last_part(&mut self) -> io::Result<u64> {
+        let length = self.file.seek(SeekFrom::End(0))?;
+        self.go_to(self.offset)?;
+        Ok(length / PART)
+    }
+
+    /// Goes past the mark of this part, or of the nearest before it that has one. With none it goes to the start.
+    pub fn go_to_part(&mut self, part: u64) -> io::Result<Option<Mark>> {
+        for part in (1..=part).rev() {
+            if let Some(mark) = self.find_mark(part)? {
+                return Ok(Some(mark));
+            }
+        }
+        self.go_to(MAGIC.len() as u64).map(|()| None)
+    }
+
+    fn find_mark(&mut self, part: u64) -> io::Result<Option<Mark>> {
+        let (mut offset, mut line) = (part * PART, Vec::new());
+        self.go_to(offset)?;
+        while offset / PART == part && self.file.by_ref().take(PART).read_until(b'\n', &mut line)? > 0 {
+            if line.starts_with(b"mark ") {
+                self.go_to(offset)?;
+                match self.frame()?.as_ref().and_then(Mark::of) {
+                    Some(mark) if mark.offset == offset => return Ok(Some(mark)),
+                    _ => self.go_to(offset + line.len() as u64)?,
+                }
+            }
+            offset += line.len() as u64;
+            line.clear();
+        }
+        Ok(None)
     }
 
     fn read_frame(&mut self) -> io::Result<Option<Frame>> {

@@ -25,7 +25,7 @@ pub fn check(path: &Path, name: &str, agent: &Agent) -> Result<()> {
         }
         Content::Text(text) if text.is_empty() => bail!("{shown} cannot be attached: it is empty"),
         Content::Media(media) if !media.suits(agent) => {
-            bail!("{name} cannot take {shown}, which is {}; choose another agent with `-a`", media.mime)
+            bail!("{name} cannot take {shown}, which is {}; choose another agent", media.mime)
         }
         Content::Other => {
             bail!("{shown} cannot be attached: it is no text in UTF-8 or UTF-16, PDF, or PNG, JPEG, GIF or WebP image")

@@ -91,7 +91,8 @@ impl App {
         let top = self.top();
         let mut hints = top.hints(&self.model);
         if !top.is_typing() {
-            let (leaves, is_held) = (hints.pop(), self.model.shown().iter().any(|project| project.board.held));
+            let (leaves, is_held) =
+                (hints.pop(), self.model.shown().iter().any(|project| project.board.held && !project.is_gone));
             hints.splice(..0, KEYS.hints([(Action::Release, is_held.then_some("release"))]));
             hints.extend(KEYS.hints([
                 (Action::StopAll, (self.views.len() == 1 && bars::is_busy(&self.model)).then_some("stop all")),
@@ -119,7 +120,14 @@ impl App {
             Message::Quit => model.effect(Effect::Quit),
             Message::Said(flash) => model.flash = Some(flash),
             Message::Machine(name, Some(trouble)) => drop(model.unreached.insert(name, trouble)),
-            Message::Machine(name, None) => drop(model.unreached.remove(&name)),
+            Message::Machine(name, None) => {
+                if model.unreached.remove(&name).is_some() && model.shows_machine(&name) {
+                    model.say(format!("{name} is back. What was sent as its link dropped may not have arrived."));
+                    if model.project.machine == Some(name) {
+                        self.pass_on(News::Reconnected);
+                    }
+                }
+            }
             Message::Project(id, report) => self.take_report(id, report),
         }
     }

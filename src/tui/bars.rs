@@ -131,12 +131,14 @@ pub fn notices(model: &Model, width: u16) -> Vec<Line<'static>> {
 fn standing_notices(model: &Model) -> Vec<String> {
     let mut sayers = IndexMap::<&String, Vec<&str>>::new();
     for project in model.shown().into_iter().filter(|project| !model.is_out_of_reach(project)) {
-        for notice in project.offline.iter().chain(&project.board.notices) {
+        // Nothing can be done about those of a project whose folder is gone.
+        let notices = if project.is_gone { &[][..] } else { &project.board.notices };
+        for notice in project.offline.iter().chain(notices) {
             sayers.entry(notice).or_default().push(project.name());
         }
     }
-    let is_shown = |machine: &String| model.shows_all || model.project.machine.as_ref() == Some(machine);
-    let machines = model.unreached.iter().filter(|(machine, _)| is_shown(machine)).map(|(_, trouble)| trouble.clone());
+    let machines =
+        model.unreached.iter().filter(|(machine, _)| model.shows_machine(machine)).map(|(_, trouble)| trouble.clone());
     let projects = sayers.into_iter().map(|(notice, names)| match model.shows_all {
         true => format!("{}: {notice}", text::some_of(names)),
         false => notice.clone(),

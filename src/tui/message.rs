@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::diff::Detail;
 use super::form::DraftId;
 use super::model::Flash;
-use super::output::Batch;
+use super::output::{Batch, Wanted};
 use super::projects::ProjectId;
 use crate::config::{Options, Source};
 use crate::domain::{AskId, Command, TaskId};
@@ -54,6 +54,10 @@ pub enum Report {
 /// For whichever view wants it.
 pub enum News {
     Output(TaskId, Batch),
+    /// A search of the whole transcript has found nothing.
+    NotInOutput,
+    /// The selection's machine can be reached again.
+    Reconnected,
     Queued(TaskId),
     /// The search for these words has found its first tasks, or has ended with none.
     Found(String),
@@ -91,7 +95,7 @@ pub enum Effect {
     Conversation(TaskId),
     Shell(TaskId),
     /// This task's output, or none any more.
-    Follow(Option<TaskId>),
+    Follow(Option<(TaskId, Wanted)>),
     Detail(TaskId, Box<FileChange>),
     Call(Box<Call>),
     Query(Query),

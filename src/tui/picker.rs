@@ -93,6 +93,7 @@ fn describe(project: &ProjectModel, model: &Model) -> String {
         figure(project.needs_human(), "for you"),
         figure(project.count(TaskState::Running), "running"),
         model.is_out_of_reach(project).then(|| "out of reach".into()),
+        project.offline.is_some().then(|| "cannot be read".into()),
         project.is_gone.then(|| "its folder is gone".into()),
         (!project.is_listed).then(|| "no tasks yet".into()),
     ];

@@ -152,6 +152,10 @@ impl Model {
         self.orders.push_back(Order { project, effect: Effect::Query(query) });
     }
 
+    pub fn shows_machine(&self, name: &str) -> bool {
+        self.shows_all || self.project.machine.as_deref() == Some(name)
+    }
+
     pub fn is_out_of_reach(&self, project: &ProjectModel) -> bool {
         project.machine.as_ref().is_some_and(|machine| self.unreached.contains_key(machine))
     }

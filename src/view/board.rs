@@ -82,8 +82,9 @@ impl Viewer<'_> {
             group.extend((1..=path.len()).map(|length| path[..length].to_vec()));
         }
 
-        let views =
-            |paths: BTreeSet<Vec<TaskId>>| self.task_views(paths.iter().filter_map(|path| path.last().copied()), waits);
+        let views = |paths: BTreeSet<Vec<TaskId>>| {
+            self.task_views(paths.iter().filter_map(|path| Some(state.task(*path.last()?).clone())), waits)
+        };
         let (mut history, live): (Vec<_>, Vec<_>) =
             groups.into_values().map(views).partition(|group| group.iter().all(TaskView::is_over));
         history.sort_by_key(|group| Reverse(group.iter().map(|task| task.since).max()));

@@ -6,6 +6,7 @@ mod board;
 mod card;
 mod change;
 mod context;
+pub mod hints;
 pub mod json;
 mod ledger;
 mod output;
@@ -27,7 +28,7 @@ use jiff::ZonedDateTime;
 pub use ledger::Ledger;
 pub use output::{Entry, Lines, PIECE};
 pub use task::{PlanView, TaskDetail, TaskView};
-pub use trail::{TrailEntry, trail};
+pub use trail::{TrailEntry, trail, trail_of};
 pub use waits::Waits;
 pub use window::WindowView;
 

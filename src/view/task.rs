@@ -1,5 +1,6 @@
 //! One task, as a row and in full.
 
+use std::borrow::Borrow;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
@@ -126,16 +127,16 @@ impl Viewer<'_> {
             })
         };
         let found = self.state.tasks().rev().filter(|task| matches(task)).take(MOST_FOUND);
-        self.task_views(found.map(|task| task.id), &Waits::new(self.state, self.now))
+        self.task_views(found, &Waits::new(self.state, self.now))
     }
 
     pub fn earlier_prompts(&self) -> Vec<String> {
         let own = self.state.tasks().rev().filter(|task| task.spec.origin == Origin::Human);
-        let latest: IndexSet<_> = own.take(MOST_PROMPTS).map(|task| &task.spec.prompt).collect();
-        latest.into_iter().rev().cloned().collect()
+        let latest: IndexSet<_> = own.take(MOST_PROMPTS).map(|task| task.spec.prompt.clone()).collect();
+        latest.into_iter().rev().collect()
     }
 
-    pub fn task_views(&self, ids: impl Iterator<Item = TaskId>, waits: &Waits) -> Vec<TaskView> {
+    pub fn task_views(&self, tasks: impl Iterator<Item = impl Borrow<Task>>, waits: &Waits) -> Vec<TaskView> {
         let mut ended = std::collections::HashMap::new();
         let mut view = |task: &Task| {
             let plan = if let Origin::Step { plan: id, name: step, .. } = &task.spec.origin {
@@ -154,7 +155,7 @@ impl Viewer<'_> {
             };
             self.task(task, plan, waits)
         };
-        ids.map(|id| view(self.state.task(id))).collect()
+        tasks.map(|task| view(task.borrow())).collect()
     }
 
     fn task(&self, task: &Task, plan: Option<PlanView>, waits: &Waits) -> TaskView {
@@ -250,6 +251,9 @@ impl Viewer<'_> {
             }
             (_, Some(Job::Prepare)) if task.worktree().is_some() => "its worktree is being prepared".into(),
             (TaskState::Delivered, None) if task.landing().is_some() => match state.ahead_of(task) {
+                Some(head) if head.batched().contains(&task.id) => {
+                    format!("is checked and merged together with {}", head.id)
+                }
                 Some(head) if task.awaited_by().is_none() => format!("waits to be merged after {}", head.id),
                 _ => "waits to be merged".into(),
             },
@@ -279,7 +283,7 @@ impl Viewer<'_> {
     pub fn detail(&self, task: &Task) -> TaskDetail {
         let state = self.state;
         TaskDetail {
-            view: self.task_views([task.id].into_iter(), &Waits::new(state, self.now)).remove(0),
+            view: self.task_views([task].into_iter(), &Waits::new(state, self.now)).remove(0),
             spec: (*task.spec).clone(),
             model: state.model(task).map(String::from),
             conversation: task.conversation.clone(),
@@ -298,7 +302,7 @@ impl Viewer<'_> {
             report: task.report().cloned(),
             vote: task.vote().map(super::card::ballots),
             conclusion: task.conclusion.as_deref().map(String::from),
-            asks: state.asks().filter(|ask| ask.task == task.id).map(|ask| self.ask(ask)).collect(),
+            asks: task.all_asks.iter().map(|ask| self.ask(state.ask(*ask))).collect(),
         }
     }
 }

@@ -1,13 +1,15 @@
 //! The papertrail: the journal, told for people.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::json;
 use crate::domain::{
-    Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, State, Subject, TaskId, Test, Usage,
-    units,
+    Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, State, Subject, Task, TaskId, Test,
+    Usage, units,
 };
 use crate::text;
 
@@ -26,9 +28,23 @@ pub struct TrailEntry {
     pub data: Map<String, Value>,
 }
 
-/// Every entry, or those about one task. `records` is the whole journal.
-pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
-    let (mut state, mut entries, mut seq) = (State::new(crate::harness::built_in()), Vec::<TrailEntry>::new(), 0);
+/// Every entry. `records` is the whole journal.
+pub fn trail(records: &[Record]) -> Vec<TrailEntry> {
+    entries(State::new(crate::harness::built_in()), records, None)
+}
+
+/// The entries about one task. `records` begins with its first event.
+///
+/// They are played over the state of today, in which each task that they queue begins again.
+pub fn trail_of(task: &Task, today: &State, records: &[Record]) -> Vec<TrailEntry> {
+    let mut state = today.clone();
+    state.events = task.events.start() - 1;
+    state.held = false;
+    entries(state, records, Some(task.id))
+}
+
+fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
+    let (mut entries, mut seq) = (Vec::<TrailEntry>::new(), state.events as usize);
     let mut prompts = std::collections::HashMap::new();
     // The records of one command share their time, and only after the last is it known what a task awaits.
     for command in records.chunk_by(|a, b| a.at == b.at) {
@@ -57,7 +73,10 @@ pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
                     data,
                 });
             }
-            state.apply(record);
+            let is_of_earlier_task = task.is_some_and(|task| Some(task) < only);
+            if !is_of_earlier_task {
+                state.apply(record);
+            }
         }
         for entry in entries[first..].iter_mut().filter(|entry| entry.kind == "turn") {
             let awaits = entry.task.map(|task| awaits(&state, task)).unwrap_or_default();
@@ -72,7 +91,7 @@ pub fn trail(records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
 fn is_bookkeeping(state: &State, event: &Event) -> bool {
     match event {
         Event::Charged { charge, usage, .. } => *charge == Charge::Turn || *usage == Usage::default(),
-        Event::Configured { .. } => state.tasks().next().is_none(),
+        Event::Configured { .. } => !state.has_tasks(),
         Event::Tidied { .. } => true,
         Event::Accepted { task, .. } => state.task(*task).review.accepted.is_some() && !state.task(*task).has_ended(),
         _ => false,
@@ -124,6 +143,11 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Planned { name, .. } => plain("plan", format!("Queued the plan {name}")),
         Event::PlanClosing { .. } => plain("plan", "All steps have ended; the plan goes to review".into()),
         Event::Queued { spec, .. } => plain("task", format!("Queued for {}: {}", spec.agent, spec.title)),
+        Event::Batched { ahead, .. } if ahead.is_empty() => return None,
+        Event::Batched { ahead, .. } => plain("merge", format!("Is checked together with {}", text::list(ahead))),
+        Event::Split { .. } => {
+            plain("merge", "Did not go through together with others, and is tried with fewer".into())
+        }
         Event::Paused { .. } => plain("stop", "Paused".into()),
         Event::Resumed { .. } => plain("resume", "Resumed".into()),
         Event::Assigned { agent, holder, .. } => {
@@ -198,7 +222,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             ),
         ),
         Event::Heard { task } => {
-            let asks: Vec<_> = state
+            let asks: BTreeSet<_> = state
                 .task(*task)
                 .turn
                 .iter()

@@ -15,12 +15,14 @@ use super::{Caller, Hello, Listing, Request, VERSION};
 use crate::domain::{Holder, TaskId};
 use crate::os;
 use crate::project::Project;
-use crate::view::TaskView;
+use crate::view::{TaskView, hints};
 
 pub struct Client {
     transport: Box<dyn Transport>,
     /// What this connection's claims are held by.
     pub session: Option<Holder>,
+    /// The project's name, if the human is in another one, where its hints need that.
+    pub foreign_name: Option<String>,
 }
 
 /// A way to one daemon.
@@ -77,7 +79,7 @@ impl Socket {
     /// Returns when the daemon has exited.
     pub fn stop(mut self) -> Result<()> {
         if let Some(reply) = self.exchange(&serde_json::to_string(&Request::Stop)?) {
-            read_reply::<()>(&reply)?;
+            read_reply::<()>(&reply)?.map_err(anyhow::Error::msg)?;
         }
         let _ = self.stream.read_to_end(&mut Vec::new());
         Ok(())
@@ -118,15 +120,14 @@ impl Transport for Socket {
     }
 }
 
-fn read_reply<T: DeserializeOwned>(line: &str) -> Result<T> {
-    let reply: Result<T, String> =
-        serde_json::from_str(line).context("the daemon's reply cannot be read; run `bgsup daemon stop`")?;
-    reply.map_err(|refusal| anyhow!(refusal))
+/// The inner error is the daemon's refusal.
+fn read_reply<T: DeserializeOwned>(line: &str) -> Result<Result<T, String>> {
+    serde_json::from_str(line).context("the daemon's reply cannot be read; run `bgsup daemon stop`")
 }
 
 impl Client {
     pub fn over(transport: impl Transport + 'static) -> Client {
-        Client { transport: Box::new(transport), session: None }
+        Client { transport: Box::new(transport), session: None, foreign_name: None }
     }
 
     pub fn connect(project: &Project, role: &Role) -> Result<Client> {
@@ -136,11 +137,26 @@ impl Client {
 
     pub(super) fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         let reply = self.transport.exchange(&serde_json::to_string(request)?);
-        read_reply(&reply.ok_or_else(|| Gone(self.transport.loss()))?)
+        let reply = read_reply(&reply.ok_or_else(|| Gone(self.transport.loss()))?)?;
+        reply.map_err(|refusal| anyhow!(self.hint(&refusal)))
+    }
+
+    /// The daemon's words, with any command in them as the human has to type it.
+    pub fn hint(&self, words: &str) -> String {
+        match &self.foreign_name {
+            Some(name) => hints::qualify(words, name),
+            None => words.into(),
+        }
+    }
+
+    fn listing(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>> {
+        let mut listing = self.tasks(ids)?;
+        listing.items.iter_mut().for_each(|task| task.status = self.hint(&task.status));
+        Ok(listing)
     }
 
     pub fn task_view(&mut self, task: TaskId) -> Result<TaskView> {
-        Ok(self.tasks(Some(vec![task]))?.items.remove(0))
+        Ok(self.listing(Some(vec![task]))?.items.remove(0))
     }
 
     /// Waits until these tasks, or all, are as `ready` wants them.
@@ -150,7 +166,7 @@ impl Client {
         mut ready: impl FnMut(&Listing<TaskView>) -> bool,
     ) -> Result<Vec<TaskView>> {
         loop {
-            let listing = self.tasks(tasks.clone())?;
+            let listing = self.listing(tasks.clone())?;
             if ready(&listing) {
                 return Ok(listing.items);
             }

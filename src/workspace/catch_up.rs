@@ -29,6 +29,17 @@ impl TaskContext {
         }
     }
 
+    /// To the target as it would be with the rest of the task's batch. `None` if those do not go together.
+    pub fn position_in_batch(&self, work: &CommitId) -> Result<Option<Position>> {
+        let (base, Some(tip)) = (self.base_of(work)?, self.upstream()?) else { return Ok(None) };
+        let Some(stack) = self.trial_stack(&tip)? else { return Ok(None) };
+        if self.git().tree_of(&stack.tip)? == self.git().tree_of(&base)? {
+            return Ok(Some(Position::UpToDate));
+        }
+        let message = format!("Merge {} and the work that lands with this", self.task.upstream_name());
+        self.behind(work, &base, &stack.tip, stack.tip.clone(), &message).map(Some)
+    }
+
     fn position_to_upstream(&self, work: &CommitId) -> Result<Position> {
         let (base, message) = (self.base_of(work)?, format!("Merge {}", self.task.upstream_name()));
         match self.upstream()? {

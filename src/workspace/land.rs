@@ -4,11 +4,14 @@ use anyhow::{Context, Result};
 
 use super::TaskContext;
 use super::checkout::Obstacle;
-use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Land, Merge, Move, TreeId};
+use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Land, Merge, Move, TaskId};
 
 pub enum Course {
     /// The target is to be moved, which has to be recorded first.
-    Move(Move),
+    Move {
+        step: Move,
+        batch: Vec<(TaskId, Move)>,
+    },
     Finished(Finished),
 }
 
@@ -65,12 +68,18 @@ impl TaskContext {
 
     fn plan_for_target(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
         let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
-        let merged = git.merge(base, tip, work)?;
+        let Some(stack) = self.final_stack(tip)? else { return Ok(Course::Finished(Finished::Split)) };
+        let merged = git.merge(base, &stack.tip, work)?;
         if !merged.conflicts.is_empty() {
             return Ok(Course::Finished(Finished::Conflicted(merged.conflicts)));
         }
-        if merged.tree == git.tree_of(tip)? {
-            return Ok(Course::Finished(Finished::Landed(Merge::empty(target, tip))));
+        if merged.tree == git.tree_of(&stack.tip)? {
+            let is_alone = stack.steps.is_empty();
+            return Ok(Course::Finished(if is_alone {
+                Finished::Landed(Merge::empty(target, tip))
+            } else {
+                Finished::Split
+            }));
         }
 
         if self.is_unchecked(evidence, merged.tree != git.tree_of(work)?)? {
@@ -80,7 +89,8 @@ impl TaskContext {
         if let Some(obstacle) = self.wait_for_user(target)? {
             return Ok(Course::Finished(blocked(target, &obstacle)));
         }
-        self.commit_for(tip, &merged.tree).map(Course::Move)
+        let step = Move { from: tip.clone(), to: self.final_commit(&merged.tree, &[&stack.tip])? };
+        Ok(Course::Move { step, batch: stack.steps })
     }
 
     /// A parent takes a child's work even with conflicts.
@@ -92,13 +102,9 @@ impl TaskContext {
         if tree == self.git().tree_of(&tip)? {
             return Ok(Course::Finished(Finished::Landed(Merge::empty(&parent.worktree()?.branch, &tip))));
         }
-        let step = self.commit_for(&tip, &tree)?;
+        let step = Move { to: self.final_commit(&tree, &[&tip])?, from: tip };
         parent.keep_ignored_in_the_way(&step)?;
-        Ok(Course::Move(step))
-    }
-
-    fn commit_for(&self, tip: &CommitId, tree: &TreeId) -> Result<Move> {
-        Ok(Move { from: tip.clone(), to: self.final_commit(tree, &[tip])? })
+        Ok(Course::Move { step, batch: Vec::new() })
     }
 
     /// Takes a move that has just been recorded.

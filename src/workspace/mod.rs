@@ -3,6 +3,7 @@
 //! Nothing here writes the journal. Where a step must be recorded before it is taken, one function plans it and
 //! another takes it, and the daemon's job records the plan in between.
 
+mod batch;
 mod catch_up;
 mod checkout;
 mod commit;

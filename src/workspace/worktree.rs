@@ -136,13 +136,18 @@ impl TaskContext {
     }
 }
 
-/// Copies a file or a link, making the folders on the way.
+/// Copies a file or a link, making the folders on the way. The file system may clone it.
+///
+/// A file keeps its time, by which a build tool tells what is out of date.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
     locks::remove(to)?;
     match fs::read_link(from) {
         Ok(link) => std::os::unix::fs::symlink(link, to),
-        Err(_) if from.is_file() => fs::copy(from, to).map(drop),
+        Err(_) if from.is_file() => {
+            fs::copy(from, to)?;
+            fs::File::open(to)?.set_modified(from.metadata()?.modified()?)
+        }
         Err(_) => Ok(()),
     }
 }

@@ -35,7 +35,7 @@ use crate::os::{self, Environment};
 use crate::project::Project;
 use crate::prompt::Prompts;
 use crate::store::transcript::Writer;
-use crate::store::{Journal, Summary};
+use crate::store::{Durability, Journal, Summary};
 use crate::view::{Conditions, Viewer};
 use crate::workspace::TaskContext;
 
@@ -123,6 +123,7 @@ impl Engine {
         let (mut idle_since, mut was_awake) = (None, None);
         while !(self.closing && self.running.is_empty()) {
             self.match_jobs();
+            self.update_cache();
             if was_awake.replace(self.state.is_awake()) != Some(self.state.is_awake()) {
                 self.update_listing();
             }
@@ -148,6 +149,15 @@ impl Engine {
         }
         self.update_listing();
         Ok(())
+    }
+
+    /// It waits for the disk, so it is left for when no job could be kept waiting.
+    fn update_cache(&mut self) {
+        if self.running.is_empty()
+            && let Err(error) = self.journal.update_cache(&mut self.state)
+        {
+            log(format_args!("cannot update the cache: {error:#}"));
+        }
     }
 
     /// For the views of all projects.
@@ -183,13 +193,14 @@ impl Engine {
     }
 
     pub fn execute(&mut self, actor: Actor, command: Command) -> Result<Vec<Record>, String> {
+        let durability = durability(&command);
         let records =
             domain::decide(&self.state, actor, command, &ZonedDateTime::now()).map_err(|rejection| rejection.0)?;
         if records.is_empty() {
             return Ok(records);
         }
         self.publish();
-        if let Err(error) = self.journal.append(&records) {
+        if let Err(error) = self.journal.append(&records, durability) {
             log(format_args!("cannot write the journal: {error:#}"));
             let cause =
                 if os::is_disk_full(&self.project.state) { "its disk is full".into() } else { error.to_string() };
@@ -298,5 +309,15 @@ impl Engine {
             _ => {}
         }
         self.announce(event);
+    }
+}
+
+/// A loss of power interrupts a turn anyway, so what that says on its way need not wait for a busy disk.
+fn durability(command: &Command) -> Durability {
+    match command {
+        Command::Observe(
+            Observation::Heard(..) | Observation::Used(..) | Observation::Preface(..) | Observation::Read(..),
+        ) => Durability::Unsynced,
+        _ => Durability::Synced,
     }
 }

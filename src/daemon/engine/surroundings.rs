@@ -75,7 +75,7 @@ impl Engine {
         let Some(repository) = self.project.repository() else { return Ok(()) };
         let worktrees = self.state.tasks().filter(|task| task.worktree().is_some_and(|worktree| !worktree.is_gone()));
         worktrees
-            .flat_map(|task| &task.workspace)
+            .filter_map(|task| task.workspace.clone())
             .try_for_each(|workspace| workspace::relink(&repository, &workspace.dir))
     }
 

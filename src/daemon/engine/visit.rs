@@ -46,7 +46,7 @@ impl Engine {
                 header: self.prompts.header(&context).map_err(|flaw| flaw.to_string())?,
                 context,
                 messages,
-                tasks: viewer.task_views(state.unfinished().map(|task| task.id), &waits),
+                tasks: viewer.task_views(state.unfinished().cloned(), &waits),
                 claimable: claimable.iter().map(|task| task.id).collect(),
                 unblocks: unblocks.map(|task| task.id).collect(),
             })

@@ -88,7 +88,13 @@ async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
         };
         let Some(commit) = commit else { return Ok(Break(Finished::Stale)) };
         work = Some(commit.clone());
-        match worker.blocking(move |context| context.position(&commit)).await? {
+        let position = if task.batched().is_empty() {
+            Some(worker.blocking(move |context| context.position(&commit)).await?)
+        } else {
+            worker.blocking(move |context| context.position_in_batch(&commit)).await?
+        };
+        let Some(position) = position else { return Ok(Break(Finished::Split)) };
+        match position {
             Position::UpToDate => {}
             Position::Behind(catch_up) if catch_up.conflicted.is_empty() => {
                 work = Some(catch_up.step.to.clone());
@@ -110,24 +116,33 @@ async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
 
 /// What came from the target may need other dependencies, so after a catch-up `setup` gets a chance to mend a failure.
 async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
+    let task = worker.context.task.clone();
+    // A batch's second chance is its halves.
+    if !task.batched().is_empty() {
+        set_up_again(worker).await?;
+        return check(worker).await;
+    }
+
     let findings = check(worker).await?;
-    let (task, setup) = (worker.context.task.clone(), worker.context.settings().setup.clone());
     let has_caught_up = task.worktree().is_some_and(|worktree| worktree.caught_up.is_some());
     let deserves_another = match task.landing() {
         Some(landing) => landing.new_failures(&findings).next().is_some(),
-        None => has_caught_up && setup.is_some() && findings.iter().any(Finding::fails),
+        None => has_caught_up && worker.context.settings().setup.is_some() && findings.iter().any(Finding::fails),
     };
     if !deserves_another {
         return Ok(findings);
     }
     worker.blocking(|context| context.undo_checks().and_then(|()| context.mark_before_checks())).await?;
-    if let Some(setup) = setup {
-        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
-        worker.shell("setup", &setup).await?;
-        worker.record_ready().await?;
-        worker.blocking(TaskContext::mark_before_checks).await?;
-    }
+    set_up_again(worker).await?;
     check(worker).await
+}
+
+async fn set_up_again(worker: &mut Worker) -> Result<()> {
+    let Some(setup) = worker.context.settings().setup.clone() else { return Ok(()) };
+    worker.engine.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
+    worker.shell("setup", &setup).await?;
+    worker.record_ready().await?;
+    worker.blocking(TaskContext::mark_before_checks).await
 }
 
 async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {

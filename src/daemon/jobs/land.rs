@@ -11,12 +11,12 @@ pub async fn land(worker: &mut Worker) -> Result<Option<Finished>> {
     if let Some(Step::Moving(step)) = worker.context.task.step().cloned() {
         return recover(worker, step).await;
     }
-    let step = match worker.blocking(TaskContext::plan_landing).await? {
-        Course::Move(step) => step,
+    let (step, batch) = match worker.blocking(TaskContext::plan_landing).await? {
+        Course::Move { step, batch } => (step, batch),
         Course::Finished(finished) => return Ok(Some(finished)),
     };
     worker.unless_stopped()?;
-    worker.record(Milestone::Moving(step.clone())).await?;
+    worker.record(Milestone::Moving { step: step.clone(), batch }).await?;
 
     let planned = step.clone();
     let result = match worker.blocking(move |context| context.move_target(&planned)).await {

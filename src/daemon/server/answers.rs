@@ -75,17 +75,23 @@ impl Service for Connection {
     }
 
     async fn tasks(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
-        self.list(|viewer, waits| {
-            let ids = ids.unwrap_or_else(|| viewer.state.tasks().map(|task| task.id).collect());
-            ids.iter().try_for_each(|id| viewer.state.find_task(*id).map(drop))?;
-            Ok(viewer.task_views(ids.into_iter(), waits))
+        let cursor = self.cursor();
+        let Some(ids) = ids else {
+            let all =
+                move |viewer: &Viewer| listing(viewer, cursor, |waits| viewer.task_views(viewer.state.tasks(), waits));
+            return self.view_history(all).await;
+        };
+        self.view(move |viewer| {
+            let tasks: Vec<_> = ids.iter().map(|id| viewer.state.find_task(*id).cloned()).collect::<Result<_, _>>()?;
+            Ok(listing(viewer, cursor, |waits| viewer.task_views(tasks.into_iter(), waits)))
         })
         .await
     }
 
     async fn inbox(&mut self) -> Result<Listing<AskView>, String> {
         outlook::freshen(&self.engine).await;
-        self.list(|viewer, waits| Ok(viewer.inbox(waits))).await
+        let cursor = self.cursor();
+        self.view(move |viewer| Ok(listing(viewer, cursor, |waits| viewer.inbox(waits)))).await
     }
 
     async fn task(&mut self, id: TaskId) -> Result<TaskDetail, String> {
@@ -108,13 +114,19 @@ impl Service for Connection {
     }
 
     async fn ledger(&mut self) -> Result<Ledger, String> {
-        self.view(|viewer| Ok(viewer.ledger())).await
+        self.view_history(|viewer| viewer.ledger()).await
     }
 
     async fn trail(&mut self, task: Option<TaskId>) -> Result<Vec<TrailEntry>, String> {
-        self.view(move |viewer| task.map(|task| viewer.state.find_task(task).map(drop)).transpose()).await?;
-        let journal = self.engine.with(|engine| engine.project.journal()).await;
-        blocking(move || Ok(view::trail(&Journal::records(&journal)?, task))).await
+        let (state, journal) = self.engine.with(|engine| (engine.state.clone(), engine.project.journal())).await;
+        let Some(task) = task else {
+            return blocking(move || Ok(view::trail(&Journal::records(&journal, 1..=state.events)?))).await;
+        };
+        let task = state.find_task(task)?.clone();
+        // What a turn leaves it waiting for may be recorded after its own last event.
+        let last = if task.has_ended() { *task.events.end() } else { state.events };
+        blocking(move || Ok(view::trail_of(&task, &state, &Journal::records(&journal, *task.events.start()..=last)?)))
+            .await
     }
 
     async fn rules(&mut self) -> Result<Vec<Rule>, String> {
@@ -151,7 +163,7 @@ impl Service for Connection {
     }
 
     async fn find(&mut self, words: String) -> Result<Vec<TaskView>, String> {
-        self.view(move |viewer| Ok(viewer.find(&words))).await
+        self.view_history(move |viewer| viewer.find(&words)).await
     }
 
     async fn variables(&mut self, task: TaskId) -> Result<Vec<(String, String)>, String> {
@@ -240,21 +252,13 @@ impl Connection {
         self.engine.with(|engine| engine.view(read)).await
     }
 
-    async fn list<T: Send + 'static>(
+    /// For a view that reads every task there has ever been, and so must not hold up the engine.
+    async fn view_history<T: Send + 'static>(
         &self,
-        items: impl FnOnce(&Viewer, &Waits) -> Result<Vec<T>, String> + Send + 'static,
-    ) -> Result<Listing<T>, String> {
-        // Taken first: a change in between costs a wait that ends at once, and is never missed.
-        let cursor = self.cursor();
-        self.view(move |viewer| {
-            Ok(Listing {
-                items: items(viewer, &Waits::new(viewer.state, viewer.now))?,
-                notices: viewer.notices(),
-                is_frozen: viewer.conditions.journal_fault.is_some(),
-                cursor,
-            })
-        })
-        .await
+        read: impl FnOnce(&Viewer) -> T + Send + 'static,
+    ) -> Result<T, String> {
+        let (state, conditions) = self.view(|viewer| (viewer.state.clone(), viewer.conditions.clone())).await;
+        blocking(move || Ok(read(&Viewer { state: &state, conditions: &conditions, now: &ZonedDateTime::now() }))).await
     }
 
     /// Asks git something about a task.
@@ -266,5 +270,15 @@ impl Connection {
         let context = move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.context(task));
         let context = self.engine.with(context).await?;
         blocking(move || read(&context)).await
+    }
+}
+
+/// `cursor` is taken before the view: a change in between costs a wait that ends at once, and is never missed.
+fn listing<T>(viewer: &Viewer, cursor: Cursor, items: impl FnOnce(&Waits) -> Vec<T>) -> Listing<T> {
+    Listing {
+        items: items(&Waits::new(viewer.state, viewer.now)),
+        notices: viewer.notices(),
+        is_frozen: viewer.conditions.journal_fault.is_some(),
+        cursor,
     }
 }

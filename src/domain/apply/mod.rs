@@ -21,6 +21,7 @@ impl State {
     pub fn can_apply(&self, event: &Event) -> bool {
         match event {
             Event::Queued { task, .. } => *task == self.next_task(),
+            Event::Asked { ask, .. } if ask.index() != self.asks.len() => false,
             Event::Configured { tasks, .. } => tasks.iter().all(|task| self.find_task(*task).is_ok()),
             Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } | Event::Revised { ask, .. }
                 if self.find_ask(*ask).is_err() =>
@@ -32,6 +33,7 @@ impl State {
     }
 
     pub fn apply(&mut self, record: &Record) {
+        self.events += 1;
         let touched = record.event.task();
         let before = touched.and_then(|id| self.find_task(id).ok()).map(|task| (task.agent.clone(), task.end()));
         self.track_versions(&record.event);
@@ -41,7 +43,8 @@ impl State {
             self.rules.retain(|rule| rule.task != Some(id));
             self.endings.push_back(id);
         }
-        let task = Arc::make_mut(&mut self.tasks[id.0 as usize - 1]);
+        let task = self.tasks.get_mut(id.index());
+        task.events = *task.events.start()..=self.events;
         let old_queue = task.queued_for().cloned();
         task.apply(record);
         let new_queue = task.queued_for().cloned();
@@ -114,7 +117,10 @@ impl State {
             }
             Event::Queued { task, spec } => {
                 let project_file = spec.parent().map_or(&self.project_file, |parent| &self.task(parent).project_file);
-                self.tasks.push_back(Arc::new(Task::new(*task, spec.clone(), project_file.clone(), *at)));
+                self.tasks.set(task.index(), Task::new(*task, spec.clone(), project_file.clone(), *at, self.events));
+                if let Some(undone) = self.task(*task).undoes() {
+                    self.task_mut(undone).reverts.push(*task);
+                }
                 // The defaults hold until a file says otherwise, and a task keeps those as it would any others.
                 self.settings_by_file.entry(self.project_file.clone()).or_insert_with(|| self.settings.clone());
                 self.edit_plan(*task, |plan| plan.steps.push(*task));
@@ -230,7 +236,8 @@ impl State {
                 *path = to.components().chain(rest.components()).collect();
             }
         };
-        for task in self.tasks.iter_mut().map(Arc::make_mut) {
+        for index in 0..self.tasks.len() {
+            let task = self.tasks.get_mut(index);
             follow(&mut Arc::make_mut(&mut task.spec).place.dir);
             if let Some(workspace) = task.workspace.as_mut().filter(|workspace| workspace.is_local()) {
                 follow(&mut workspace.dir);
@@ -239,11 +246,11 @@ impl State {
     }
 
     fn task_mut(&mut self, id: TaskId) -> &mut Task {
-        Arc::make_mut(&mut self.tasks[id.0 as usize - 1])
+        self.tasks.get_mut(id.index())
     }
 
     fn ask_mut(&mut self, id: AskId) -> &mut Ask {
-        Arc::make_mut(&mut self.asks[id.0 as usize - 1])
+        self.asks.get_mut(id.index())
     }
 
     fn edit_plan(&mut self, step: TaskId, edit: impl FnOnce(&mut Plan)) {
@@ -269,7 +276,7 @@ impl State {
             _ => Arc::default(),
         };
         let (turn, subject) = (*turns, subject.clone());
-        self.asks.push_back(Arc::new(Ask { id, task, turn, raised, subject, preface, closure: None, reached: None }));
+        self.asks.set(id.index(), Ask { id, task, turn, raised, subject, preface, closure: None, reached: None });
         self.open.insert(id);
     }
 

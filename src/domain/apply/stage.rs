@@ -40,13 +40,20 @@ impl Stage {
             (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { land, .. }) => {
                 let accepted = Arc::clone(&work.evidence);
                 let overrides_stop = *actor == Actor::Human;
-                Stage::Landing(work, Landing { land: *land, overrides_stop, accepted, step: Step::Queued })
+                let (step, batch, largest_batch) = (Step::Queued, Vec::new(), usize::MAX);
+                Stage::Landing(work, Landing { land: *land, overrides_stop, accepted, step, batch, largest_batch })
             }
             (Stage::Landing(work, landing), Event::Paused { .. } | Event::Held) => {
                 Stage::Landing(work, Landing { overrides_stop: false, ..landing })
             }
             (Stage::Landing(work, landing), Event::Stepped { step, .. }) => {
                 Stage::Landing(work, Landing { step: step.clone(), ..landing })
+            }
+            (Stage::Landing(work, landing), Event::Batched { ahead, .. }) => {
+                Stage::Landing(work, Landing { batch: ahead.clone(), ..landing })
+            }
+            (Stage::Landing(work, landing), Event::Split { largest, .. }) => {
+                Stage::Landing(work, Landing { batch: Vec::new(), largest_batch: *largest, ..landing })
             }
             (Stage::Landing(work, landing), Event::Landed { merge, .. }) => {
                 Stage::Landing(work, Landing { step: Step::Landed(merge.commit.clone()), ..landing })

@@ -162,6 +162,7 @@ impl Task {
 
     fn open_ask(&mut self, ask: AskId, subject: &Subject) {
         self.asks.push(ask);
+        self.all_asks.push(ask);
         if let Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) = subject {
             self.history.push(Arc::new(Message::Checkpoint { fields: text.to_string() }));
         }

@@ -1,7 +1,5 @@
 //! The human's hand on a task: message, stop, resume, hand over, cancel.
 
-use std::sync::Arc;
-
 use super::{Draft, Ruling, check_text};
 use crate::domain::{About, Condition, End, Event, Message, Outcome, Preparation, PullState, Subject, Task, TaskId};
 
@@ -148,9 +146,9 @@ impl Draft<'_> {
     }
 
     pub(super) fn clean(&mut self) -> Ruling {
-        let is_over = |task: &&Arc<Task>| task.has_ended() && task.pull_state() != Some(PullState::Open);
-        for task in self.state.tasks().filter(is_over).cloned().collect::<Vec<_>>() {
-            if task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
+        for task in self.state.clone().tasks() {
+            let is_over = task.has_ended() && task.pull_state() != Some(PullState::Open);
+            if is_over && task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
                 self.emit(Event::WorktreeChanged { task: task.id, condition: Condition::Unwanted, note: None });
             }
         }

@@ -23,9 +23,12 @@ impl Draft<'_> {
             (Some(Job::Tidy), Milestone::Discarding { keep_branch, note }) => {
                 Event::WorktreeChanged { task: id, condition: Condition::Discarded { keep_branch }, note }
             }
-            (Some(Job::Land), Milestone::Moving(step)) => Event::Stepped { task: id, step: Step::Moving(step) },
+            (Some(Job::Land), Milestone::Moving { step, batch }) => return self.begin_move(id, step, batch),
             (Some(Job::Push), Milestone::Pushing(push)) => Event::Stepped { task: id, step: Step::Pushing(push) },
-            (Some(Job::Land | Job::Push), Milestone::NotMoved) => Event::Stepped { task: id, step: Step::Queued },
+            (Some(Job::Land | Job::Push), Milestone::NotMoved) => {
+                self.not_moved(id);
+                return Ok(());
+            }
             (Some(Job::Push), Milestone::PullRequest(pull_request)) => {
                 Event::PullRequestChanged { task: id, pull_request }
             }
@@ -42,13 +45,21 @@ impl Draft<'_> {
     pub(super) fn job_finished(&mut self, id: TaskId, finished: Finished) -> Ruling {
         let task = self.task(id);
         let Some(job) = self.state.next_job(&task, self.now) else { refuse!("{id} no longer has a job") };
+        let is_in_batch = !task.batched().is_empty() && !task.is_past_recall();
         match (job, finished) {
+            (Job::Inspect, Finished::Inspected(evidence)) if is_in_batch && evidence.failures().next().is_some() => {
+                self.split(&task, Some(evidence))
+            }
+            (Job::Inspect | Job::Land, Finished::Split | Finished::Conflicted(_) | Finished::Failed { .. })
+                if is_in_batch =>
+            {
+                self.split(&task, None)
+            }
             (Job::Prepare, Finished::Prepared(prepared)) => self.prepared(id, prepared),
             (Job::Checkpoint, Finished::Checkpointed(saved)) => self.checkpointed(id, saved),
             (Job::Inspect, Finished::Inspected(evidence)) => self.inspected(id, evidence),
-            (Job::Land | Job::Push, Finished::Unchecked) => {
-                self.emit(Event::Stepped { task: id, step: Step::Checking })
-            }
+            (Job::Land, Finished::Unchecked) => self.check_with_batch(&task),
+            (Job::Push, Finished::Unchecked) => self.emit(Event::Stepped { task: id, step: Step::Checking }),
             (Job::Land | Job::Push, Finished::Landed(merge)) => self.landed(&task, merge),
             (Job::Inspect | Job::Land | Job::Push, Finished::Stale) => self.outdate(id),
             (Job::Inspect | Job::Land | Job::Push, Finished::Conflicted(files)) => self.conflicted(&task, &files),

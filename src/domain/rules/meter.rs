@@ -74,7 +74,7 @@ impl Draft<'_> {
         }
         let mut balances = self.state.balances_of(&task, self.now).into_iter();
         let Some(cap) = balances.find(|balance| balance.measure == Measure::Usd) else { return };
-        if self.state.asks().any(|ask| ask.task == id && ask.subject.about() == Some(&About::Uncounted)) {
+        if task.all_asks.iter().any(|ask| self.state.ask(*ask).subject.about() == Some(&About::Uncounted)) {
             return;
         }
 

@@ -11,6 +11,7 @@ macro_rules! refuse {
 }
 
 mod account;
+mod batch;
 mod comments;
 mod configure;
 mod control;

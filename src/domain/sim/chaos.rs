@@ -83,8 +83,9 @@ impl Chaos {
     pub fn step(&mut self) {
         self.jobs.notice(&self.world);
         let state = self.world.state.clone();
-        let recent =
-            self.pick(state.active().chain(state.tasks().rev().take(3)).map(|task| task.id)).unwrap_or(TaskId::new(1));
+        let recent = self
+            .pick(state.active().cloned().chain(state.tasks().rev().take(3)).map(|task| task.id))
+            .unwrap_or(TaskId::new(1));
         let command = match self.rng.u8(..168) {
             166 => self.change_of_terms(recent),
             165 if state.find_task(recent).is_ok_and(|task| task.turn.is_some() && task.asks.is_empty()) => {
@@ -104,7 +105,9 @@ impl Chaos {
                     .for_each(|task| self.act(task));
             }
             60..76 => {
-                let Some(ask) = self.pick(state.open_asks().chain(state.asks().next_back())) else { return };
+                let Some(ask) = self.pick(state.open_asks().cloned().chain(state.asks.iter().next_back())) else {
+                    return;
+                };
                 let always = self.rng.bool() && ask.subject.is_live();
                 let pull_request = ask.subject == Subject::Review && self.rng.u8(..3) == 0;
                 let approval = Decision::Approve(Approval {

@@ -70,7 +70,7 @@ impl Jobs {
                 Next::Finish(Finished::Checkpointed(Saved { checkpoint, remarks: Vec::new() }))
             }
             (Job::Inspect, _) => self.inspect(&task, luck),
-            (Job::Land, _) => self.land(&task, luck),
+            (Job::Land, _) => self.land(&world.state, &task, luck),
             (Job::Push, _) => self.push(&task, luck),
             (Job::Rewind, _) if task.worktree().is_some_and(|worktree| worktree.condition != Condition::Ready) => {
                 Next::Record(Milestone::Ready(None))
@@ -151,7 +151,7 @@ impl Jobs {
         }
     }
 
-    fn land(&mut self, task: &Task, luck: u8) -> Next {
+    fn land(&mut self, state: &State, task: &Task, luck: u8) -> Next {
         let landed =
             |commit, conflicted| Next::Finish(Finished::Landed(Merge { commit, conflicted, remark: "Merged".into() }));
         match (task.step(), luck) {
@@ -160,6 +160,11 @@ impl Jobs {
             }
             (Some(Step::Moving(_)), 1 | 2) => Next::Record(Milestone::NotMoved),
             (Some(Step::Moving(step)), _) => {
+                for other in task.batched() {
+                    if let Some(Step::Moving(step)) = state.task(*other).step() {
+                        self.landed.insert(step.to.clone(), *other);
+                    }
+                }
                 self.landed.insert(step.to.clone(), task.id);
                 Next::GoOn
             }
@@ -167,7 +172,12 @@ impl Jobs {
             _ if task.queued_for().is_none() => landed(None, Vec::new()),
             (_, 2) => Next::Finish(Finished::Conflicted(vec!["a".into()])),
             (_, 3..7) if task.awaited_by().is_none() => Next::Finish(Finished::Unchecked),
-            _ => Next::Record(Milestone::Moving(Move { from: self.commit(), to: self.commit() })),
+            (_, 7) if !task.batched().is_empty() => Next::Finish(Finished::Split),
+            _ => {
+                let mut step = || Move { from: self.commit(), to: self.commit() };
+                let batch = state.batch_of(task).into_iter().map(|other| (other, step())).collect();
+                Next::Record(Milestone::Moving { step: step(), batch })
+            }
         }
     }
 }

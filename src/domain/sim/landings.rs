@@ -22,7 +22,7 @@ fn in_review(world: &mut World, results: &[(&str, bool)]) -> TaskId {
 }
 
 fn begin_move(world: &mut World, task: TaskId) -> Result<(), Rejection> {
-    let milestone = Milestone::Moving(Move { from: "old".into(), to: "new".into() });
+    let milestone = Milestone::Moving { step: Move { from: "old".into(), to: "new".into() }, batch: Vec::new() };
     world.attempt(Actor::Supervisor, Command::Observe(Observation::Reached(task, milestone)))
 }
 
@@ -39,7 +39,7 @@ fn work_lands_in_the_order_of_acceptance_and_one_that_needs_the_human_lets_the_r
     );
     world.finish(first, Finished::Unchecked);
     world.approve(third);
-    assert_eq!(jobs(&world), [(first, Job::Inspect)], "checks that are under way are not thrown away");
+    assert_eq!(jobs(&world), [(second, Job::Inspect)], "checks that are under way are not thrown away");
 }
 
 #[test]
@@ -127,4 +127,51 @@ fn a_question_that_a_report_overtook_is_not_forgotten_by_a_retry() {
     world.turn(task, REPORT);
     world.inspect(task, checks(&[("test", true)]));
     assert_eq!(jobs(&world), [(task, Job::Land)], "the human has seen it now");
+}
+
+/// Three accepted tasks, of which the last is checking all.
+fn batch(world: &mut World) -> [TaskId; 3] {
+    let tasks = [(); 3].map(|()| in_review(world, &[("test", true)]));
+    tasks.into_iter().for_each(|task| world.approve(task));
+    world.finish(tasks[0], Finished::Unchecked);
+    assert_eq!(jobs(world), [(tasks[2], Job::Inspect)]);
+    tasks
+}
+
+#[test]
+fn a_cancel_in_a_batch_either_comes_before_its_move_or_is_refused() {
+    let mut world = World::new(|_| {});
+    let [first, second, last] = batch(&mut world);
+    world.inspect(last, checks(&[("test", true)]));
+    let moving = |tasks: &[TaskId]| {
+        let step = Move { from: "old".into(), to: "new".into() };
+        let batch = tasks.iter().map(|task| (*task, step.clone())).collect();
+        Command::Observe(Observation::Reached(last, Milestone::Moving { step, batch }))
+    };
+    world.human(Command::Cancel(first));
+    assert!(world.attempt(Actor::Supervisor, moving(&[first, second])).is_err());
+    world.attempt(Actor::Supervisor, moving(&[second])).unwrap();
+    assert!(world.attempt(Actor::Human, Command::Cancel(second)).is_err());
+    assert_eq!(jobs(&world), [(last, Job::Land)]);
+}
+
+#[test]
+fn a_batch_that_fails_blames_nobody_and_is_halved() {
+    let mut world = World::new(|_| {});
+    let [first, second, last] = batch(&mut world);
+    world.inspect(last, checks(&[("test", false)]));
+    assert_eq!((world.state.open_asks().count(), jobs(&world)), (0, vec![(first, Job::Land)]));
+    assert_eq!(world.state.task(last).evidence().unwrap().checks().count(), 0, "no tree has passed");
+
+    world.finish(first, Finished::Unchecked);
+    assert_eq!(world.state.task(second).batched(), [first]);
+    assert_eq!(jobs(&world), [(second, Job::Inspect)]);
+}
+
+/// Chaos seldom has several tasks in one queue, so the frozen journals get their batch from here.
+pub fn split_batch() -> World {
+    let mut world = World::new(|_| {});
+    let [.., last] = batch(&mut world);
+    world.finish(last, Finished::Split);
+    world
 }

@@ -9,6 +9,7 @@ mod scenarios;
 pub use chaos::Chaos;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
+pub use landings::split_batch;
 
 use super::*;
 use crate::harness::built_in;

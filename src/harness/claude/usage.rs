@@ -129,7 +129,8 @@ fn api_usage(usage: &Value) -> Usage {
     let [input, read, written, output] =
         ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
             .map(|name| int_of(&usage[name]));
-    Usage::tokens(input + read + written, read, output)
+    let counted = Usage::tokens(input + read + written, read, output);
+    if number_of(&usage["input_tokens"]).is_some() { counted } else { counted.and_uncounted() }
 }
 
 /// The windows in a `rate_limit_info`. Older versions tell only of the one that matters most.

@@ -1,10 +1,9 @@
 //! Claude's conversations under `~/.claude/projects`. A message has a line for each of its blocks, and each of those
 //! repeats its usage.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
+use super::Seen;
 use crate::domain::{Cause, Outcome, Usage};
 use crate::harness::claude::{self, Messages};
 use crate::harness::json::{int_of, list_of, object, str_of, text_of};
@@ -13,8 +12,8 @@ use crate::harness::{Codec, Fact, failure};
 
 #[derive(Default)]
 pub struct ClaudeSaved {
-    /// A resume may write earlier lines again.
-    lines: HashSet<String>,
+    seen: Seen,
+    session: Value,
     /// Whether the file is a subagent's own, as its first message shows.
     is_sidechain: Option<bool>,
     messages: Messages,
@@ -28,11 +27,18 @@ pub struct ClaudeSaved {
 }
 
 impl Codec for ClaudeSaved {
-    fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
-        let line = object(line)?;
+    fn line(&mut self, text: &str, out: &mut Output) -> Option<()> {
+        let line = object(text)?;
         let kind = line["type"].as_str()?;
-        if line["uuid"].as_str().is_some_and(|uuid| !self.lines.insert(uuid.into())) {
+        let identity = if kind == "cost-state" { Some(text) } else { line["uuid"].as_str() };
+        if identity.is_some_and(|identity| !self.seen.is_new(identity)) {
             return Some(());
+        }
+        if matches!(kind, "user" | "assistant") && line["sessionId"] != self.session {
+            // No total of the new conversation's has the old one's last messages.
+            self.session = line["sessionId"].clone();
+            self.settled += self.messages.total() - self.messages_then;
+            self.messages_then = self.messages.total();
         }
         match kind {
             "assistant" => {

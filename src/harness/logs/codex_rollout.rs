@@ -8,13 +8,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::Seen;
 use crate::domain::{Outcome, Usage};
-use crate::harness::json::{int_of, list_of, object, str_of, text_of};
+use crate::harness::json::{int_of, list_of, number_of, object, str_of, text_of};
 use crate::harness::output::{self, Output};
 use crate::harness::{Codec, Fact, codex, failure};
 
 #[derive(Default)]
 pub struct CodexRollout {
+    seen: Seen,
     running: RunningTotal,
     /// By response. Only newer versions record these, ahead of the running total.
     responses: HashMap<String, Usage>,
@@ -63,12 +65,16 @@ impl RunningTotal {
 pub fn tokens(counts: &Value) -> Usage {
     let [input, cached, output] =
         ["input_tokens", "cached_input_tokens", "output_tokens"].map(|name| int_of(&counts[name]));
-    Usage::tokens(input, cached, output)
+    let usage = Usage::tokens(input, cached, output);
+    if number_of(&counts["input_tokens"]).is_some() { usage } else { usage.and_uncounted() }
 }
 
 impl Codec for CodexRollout {
-    fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
-        let line = object(line)?;
+    fn line(&mut self, text: &str, out: &mut Output) -> Option<()> {
+        let line = object(text)?;
+        if line["timestamp"].is_string() && !self.seen.is_new(text) {
+            return Some(());
+        }
         let payload = &line["payload"];
         match line["type"].as_str() {
             Some("session_meta") => {

@@ -12,9 +12,22 @@ pub use codex_rollout::CodexRollout;
 pub use gemini_output::{GeminiJson, GeminiStream};
 pub use gemini_saved::GeminiSaved;
 
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+
 use super::Codec;
 use super::output::Output;
 use crate::domain::{Cause, Outcome};
+
+/// The records that have been read. A resume may write earlier ones again, and people join logs that overlap.
+#[derive(Default)]
+struct Seen(HashSet<u64>);
+
+impl Seen {
+    fn is_new(&mut self, identity: &str) -> bool {
+        self.0.insert(self.0.hasher().hash_one(identity))
+    }
+}
 
 pub struct Unknown;
 

@@ -6,11 +6,34 @@ use strum::VariantNames;
 
 use super::*;
 use crate::domain::Event;
-use crate::domain::sim::Chaos;
+use crate::domain::sim::{Chaos, split_batch};
 
 fn frozen() -> Vec<PathBuf> {
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journals")).unwrap();
     files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "db").collect()
+}
+
+fn all_records(path: &Path) -> Vec<Record> {
+    Journal::records(path, 1..=Journal::length(path).unwrap()).unwrap()
+}
+
+/// A simulation that has run for this many events.
+fn simulated(seed: u64, events: u64) -> Chaos {
+    let mut chaos = Chaos::new(seed);
+    while chaos.world.state.events < events {
+        chaos.step();
+    }
+    chaos
+}
+
+/// Writes a new journal, with the cache that a daemon would leave.
+fn write_cached(path: &Path, records: &[Record]) {
+    let (mut journal, mut state) = Journal::open(path).unwrap();
+    for command in records.chunk_by(|one, next| one.at == next.at) {
+        journal.append(command, Durability::Unsynced).unwrap();
+        command.iter().for_each(|record| state.apply(record));
+        journal.update_cache(&mut state).unwrap();
+    }
 }
 
 /// Whether everything that was stored is still there when the event is written again.
@@ -44,7 +67,7 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
         let path = dir.path().join("journal.db");
         std::fs::write(&path, std::fs::read(&fixture).unwrap()).unwrap();
         let (journal, state) = Journal::open(&path).unwrap();
-        let records = Journal::records(&path).unwrap();
+        let records = all_records(&path);
         let mut select = journal.connection.prepare("SELECT body FROM events ORDER BY seq").unwrap();
         let bodies: Vec<String> = select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
         assert_eq!(records.len(), bodies.len());
@@ -64,14 +87,14 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
             format!(
                 "{} {} {} turns {} tokens {:?}\n",
                 task.id,
-                state.state_of(task),
+                state.state_of(&task),
                 task.turns,
                 task.usage.input,
                 task.asks
             )
         });
         insta::assert_snapshot!(fixture.file_stem().unwrap().to_str(), tasks.collect::<String>());
-        assert!(!crate::view::trail(&records, None).is_empty());
+        assert!(!crate::view::trail(&records).is_empty());
     }
     assert_eq!(
         kinds,
@@ -87,7 +110,7 @@ fn freeze() {
     let records = frozen().into_iter().flat_map(|fixture| {
         let copy = tempfile::NamedTempFile::new().unwrap();
         std::fs::copy(fixture, &copy).unwrap();
-        Journal::records(copy.path()).unwrap()
+        all_records(copy.path())
     });
     let known: BTreeSet<_> = records.map(|record| record.event.kind()).collect();
     // It ends with the last kind of event that no frozen journal has yet.
@@ -103,24 +126,73 @@ fn freeze() {
         }
         None
     };
-    let (records, path) = (
-        (0..200).filter_map(complete).min_by_key(Vec::len).unwrap(),
-        PathBuf::from(std::env::var("BGSUP_FREEZE").unwrap()),
-    );
+    let by_chaos = || (0..200).filter_map(complete).min_by_key(Vec::len).unwrap();
+    let records = if known.contains("split") { by_chaos() } else { split_batch().records };
+    let path = PathBuf::from(std::env::var("BGSUP_FREEZE").unwrap());
     assert!(!path.exists());
-    Journal::open(&path).unwrap().0.append(&records).unwrap();
+    Journal::open(&path).unwrap().0.append(&records, Durability::Synced).unwrap();
 }
 
 #[test]
 fn a_journal_of_many_batches_reads_back_as_it_was_written() {
     for seed in 0..8 {
         let (dir, mut chaos) = (tempfile::tempdir().unwrap(), Chaos::new(seed));
-        while chaos.world.records.len() < 5 * BATCH + 1 {
+        while chaos.world.records.len() < 20 * BATCH + 1 {
             chaos.step();
         }
         let path = dir.path().join("journal.db");
-        Journal::open(&path).unwrap().0.append(&chaos.world.records).unwrap();
+        Journal::open(&path).unwrap().0.append(&chaos.world.records, Durability::Synced).unwrap();
         assert!(Journal::open(&path).unwrap().1 == chaos.world.state);
-        assert!(Journal::records(&path).unwrap() == chaos.world.records);
+        assert!(all_records(&path) == chaos.world.records);
+    }
+}
+
+#[test]
+fn a_cached_state_is_the_folded_one_and_is_made_without_the_events_before_it() {
+    for seed in 0..6 {
+        let (dir, chaos) = (tempfile::tempdir().unwrap(), simulated(seed, 3 * UNCACHED + 500));
+        let path = dir.path().join("journal.db");
+        write_cached(&path, &chaos.world.records);
+        Connection::open(&path).unwrap().execute("UPDATE events SET body = '' WHERE seq = 5", []).unwrap();
+        assert!(Journal::open(&path).unwrap().1 == chaos.world.state);
+        assert!(Journal::state(&path).unwrap() == chaos.world.state);
+    }
+}
+
+#[test]
+fn a_cache_that_is_damaged_or_of_another_journal_is_not_used() {
+    let (ours, other) = (simulated(1, UNCACHED + 500), simulated(2, UNCACHED + 500));
+    let cut = |cache: &Path, prefix: &str| {
+        let mut files = std::fs::read_dir(cache).unwrap().map(Result::unwrap);
+        let file = files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap();
+        OpenOptions::new().write(true).open(file.path()).unwrap().set_len(200).unwrap();
+    };
+    for damage in ["state", "shelf", "replaced"] {
+        let (dir, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (path, cache) = (dir.path().join("journal.db"), dir.path().join("cache"));
+        write_cached(&path, &ours.world.records);
+        if damage == "replaced" {
+            write_cached(&elsewhere.path().join("journal.db"), &other.world.records);
+            std::fs::remove_dir_all(&cache).unwrap();
+            std::fs::rename(elsewhere.path().join("cache"), &cache).unwrap();
+        } else {
+            cut(&cache, damage);
+        }
+        assert!(Journal::open(&path).unwrap().1 == ours.world.state, "{damage}");
+    }
+}
+
+#[test]
+fn a_tasks_trail_from_its_own_span_of_events_is_its_part_of_the_whole() {
+    for seed in 0..6 {
+        let world = simulated(seed, 2000).world;
+        let whole = crate::view::trail(&world.records);
+        for task in world.state.tasks() {
+            let span = &world.records[*task.events.start() as usize - 1..];
+            let mut own = crate::view::trail_of(&task, &world.state, span);
+            own.retain(|entry| entry.task == Some(task.id));
+            let expected: Vec<_> = whole.iter().filter(|entry| entry.task == Some(task.id)).cloned().collect();
+            assert_eq!(own, expected);
+        }
     }
 }

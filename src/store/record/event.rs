@@ -82,6 +82,8 @@ record! {
         Recalled { task: TaskId, retry: bool },
         Accepted { task: TaskId, #[serde(rename = "merge")] land: Land, into: Option<BranchName> },
         Stepped { task: TaskId, step: Step },
+        Batched { task: TaskId, ahead: Vec<TaskId> },
+        Split { task: TaskId, largest: usize },
         Returned { task: TaskId },
         Landed { task: TaskId, merge: Merge, worktree: Option<Condition> },
 

@@ -14,6 +14,8 @@ use crate::view::{DiffLine, FileChange, FileSide, Sign};
 
 /// Lines with more words than this between them are not compared.
 const MOST_WORDS: usize = 4000;
+/// The colours of this many lines are shown before the rest are known.
+const FIRST_COLOURED: usize = 1000;
 
 /// Some bytes of a line, and their style.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +32,9 @@ pub struct Detail {
     pub lines: Arc<[String]>,
     /// By a line's numbers in the old and the new version, which no two changed lines share.
     words: Arc<HashMap<(u32, u32), Vec<Mark>>>,
-    /// For each line of the new version. `None` until they are known.
-    colours: Option<Vec<Vec<Mark>>>,
+    /// For the lines of the new version, as far as they are known.
+    colours: Vec<Arc<[Mark]>>,
+    pub is_whole: bool,
 }
 
 /// A word of a changed line.
@@ -50,29 +53,42 @@ impl Detail {
             }
         }
         let lines = new_text.split_terminator('\n').map(String::from).collect();
-        Detail { old: file.old.clone(), new: file.new.clone(), lines, words: words.into(), colours: None }
+        Detail {
+            old: file.old.clone(),
+            new: file.new.clone(),
+            lines,
+            words: words.into(),
+            colours: Vec::new(),
+            is_whole: false,
+        }
     }
 
-    pub fn coloured(self, path: &str) -> Detail {
-        Detail { colours: Some(syntax::colours(path, &self.lines)), ..self }
+    /// Itself with more and more of its colours, which take long in a long file. `goes_on` can end that early.
+    pub fn colour(mut self, path: &str, mut goes_on: impl FnMut() -> bool, mut show: impl FnMut(Detail)) {
+        let (lines, mut shown) = (self.lines.clone(), 0);
+        for marks in syntax::colours(path, &lines) {
+            if !goes_on() {
+                return;
+            }
+            self.colours.push(marks.into());
+            if self.colours.len() > 4 * shown + FIRST_COLOURED {
+                shown = self.colours.len();
+                show(self.clone());
+            }
+        }
+        show(Detail { is_whole: true, ..self });
     }
 
     pub fn is_of(&self, file: &FileChange) -> bool {
         self.old == file.old && self.new == file.new
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.colours.is_some()
-    }
-
     /// A removed line has no syntax colours, so that it stands out as gone.
     pub fn marks(&self, line: &DiffLine) -> Vec<Mark> {
-        let colours = match (&self.colours, line.sign) {
-            (Some(colours), Sign::Same | Sign::Added) => colours.get((line.new as usize).wrapping_sub(1)),
-            _ => None,
-        };
+        let colours =
+            if line.sign == Sign::Removed { None } else { self.colours.get((line.new as usize).wrapping_sub(1)) };
         let words = if line.sign == Sign::Same { None } else { self.words.get(&(line.old, line.new)) };
-        colours.into_iter().chain(words).flatten().cloned().collect()
+        colours.into_iter().flat_map(|marks| marks.iter()).chain(words.into_iter().flatten()).cloned().collect()
     }
 }
 

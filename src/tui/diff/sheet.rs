@@ -49,7 +49,7 @@ impl Sheet {
     }
 
     pub fn wants_detail(&self) -> bool {
-        !self.is_folded && !self.hunks.is_empty() && !self.detail.as_ref().is_some_and(Detail::is_whole)
+        !self.is_folded && !self.hunks.is_empty() && !self.detail.as_ref().is_some_and(|detail| detail.is_whole)
     }
 
     pub fn take_detail(&mut self, detail: Detail) {

@@ -10,9 +10,7 @@ use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use super::detail::Mark;
 use crate::tui::widgets::theme::{BOLD, COMMENT, KEYWORD, LITERAL};
 
-/// Colours end after this many lines.
-const MOST_LINES: usize = 10_000;
-/// They also end at a line of more bytes than this, which a grammar may take minutes over.
+/// Colours end at a line of more bytes than this, which a grammar may take minutes over.
 const LONGEST_LINE: usize = 2000;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
@@ -35,16 +33,14 @@ static STYLES: LazyLock<Vec<(Scope, Option<Style>)>> = LazyLock::new(|| {
 });
 
 /// The marks of each line, as far as there are any.
-pub fn colours(path: &str, lines: &[String]) -> Vec<Vec<Mark>> {
+pub fn colours<'a>(path: &str, lines: &'a [String]) -> impl Iterator<Item = Vec<Mark>> + use<'a> {
     let path = Path::new(path);
     let mut names = [path.file_name(), path.extension()].into_iter().flatten().filter_map(|name| name.to_str());
     let by_name = names.find_map(|name| GRAMMARS.find_syntax_by_extension(name));
-    let Some(grammar) = by_name.or_else(|| GRAMMARS.find_syntax_by_first_line(lines.first()?)) else {
-        return Vec::new();
-    };
-    let (mut parser, mut scopes) = (ParseState::new(grammar), ScopeStack::new());
-    let lines = lines.iter().take(MOST_LINES).take_while(|line| line.len() <= LONGEST_LINE);
-    lines.map_while(|line| marks(&format!("{line}\n"), &mut parser, &mut scopes)).collect()
+    let grammar = by_name.or_else(|| GRAMMARS.find_syntax_by_first_line(lines.first()?));
+    let (mut parser, mut scopes) = (grammar.map(ParseState::new), ScopeStack::new());
+    let lines = lines.iter().take_while(|line| line.len() <= LONGEST_LINE);
+    lines.map_while(move |line| marks(&format!("{line}\n"), parser.as_mut()?, &mut scopes))
 }
 
 fn marks(line: &str, parser: &mut ParseState, scopes: &mut ScopeStack) -> Option<Vec<Mark>> {
@@ -72,7 +68,7 @@ fn code_is_coloured_by_its_name_or_its_first_line_and_a_comment_may_span_lines()
     ] {
         let lines: Vec<_> = source.lines().map(String::from).collect();
         let at = lines[lines.len() - 1].find(word).unwrap();
-        let last = colours(path, &lines).pop().unwrap_or_default();
+        let last = colours(path, &lines).last().unwrap_or_default();
         assert_eq!(last.iter().find(|mark| mark.bytes.contains(&at)).map(|mark| mark.style), expected, "{source}");
     }
 }

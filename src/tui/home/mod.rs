@@ -222,6 +222,8 @@ impl View for Home {
     fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
         match news {
             News::Output(task, batch) => self.output.take(task, batch),
+            News::NotInOutput => model.say(format!("Nothing matches `{}`.", model.last_search)),
+            News::Reconnected => self.output.read_again(),
             News::Found(words) => self.take_found(words, model),
             News::Queued(task) if model.selection.ask.is_none() => model.select(task, None),
             other => return Some(other),

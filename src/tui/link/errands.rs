@@ -113,14 +113,21 @@ impl Link {
 
     /// Only the file that was opened last matters. Its colours, which take longest, follow by themselves.
     pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<(TaskId, FileChange)>) -> Option<()> {
+        let mut next = None;
         loop {
-            let first = orders.recv().ok()?;
+            let first = next.take().or_else(|| orders.recv().ok())?;
             let (task, file) = orders.try_iter().last().unwrap_or(first);
             match self.text_of(task, file.new.as_ref()) {
                 Ok(text) => {
                     let detail = Detail::new(&file, &text);
                     self.report(Report::News(News::Detail(detail.clone())))?;
-                    self.report(Report::News(News::Detail(detail.coloured(&file.path))))?;
+                    let is_still_open = || {
+                        next = orders.try_recv().ok();
+                        next.is_none()
+                    };
+                    detail.colour(&file.path, is_still_open, |detail| {
+                        _ = self.report(Report::News(News::Detail(detail)))
+                    });
                 }
                 Err(error) => self.report(Report::failed(&error))?,
             }

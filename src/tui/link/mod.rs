@@ -18,10 +18,11 @@ use tail::TailOrder;
 
 use super::message::{Call, Message, Query, Report};
 use super::model::Flash;
+use super::output::Wanted;
 use super::projects::ProjectId;
 use crate::domain::{Command, TaskId};
 use crate::fleet::{Fleet, Site};
-use crate::view::FileChange;
+use crate::view::{FileChange, hints};
 use crate::wire::Cursor;
 
 #[derive(Clone)]
@@ -121,7 +122,7 @@ impl Link {
         self.order(&self.errands, Link::run_errands, Errand::Query(query));
     }
 
-    pub fn follow(self: &Arc<Link>, task: Option<TaskId>) {
+    pub fn follow(self: &Arc<Link>, task: Option<(TaskId, Wanted)>) {
         self.order(&self.tail, Link::read_transcripts, TailOrder::Follow(task));
     }
 
@@ -145,7 +146,16 @@ impl Link {
     }
 
     /// `None` when the TUI has gone.
-    fn report(&self, report: Report) -> Option<()> {
+    fn report(&self, mut report: Report) -> Option<()> {
+        match (&mut report, self.site().foreign_name()) {
+            (Report::Update(update), Some(name)) => {
+                update.board.iter_mut().for_each(|board| board.qualify_hints(&name))
+            }
+            (Report::Found(_, tasks), Some(name)) => {
+                tasks.iter_mut().for_each(|task| task.status = hints::qualify(&task.status, &name));
+            }
+            _ => {}
+        }
         self.messages.send(Message::Project(self.id, report)).ok()
     }
 }

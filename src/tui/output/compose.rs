@@ -1,19 +1,22 @@
 //! Turns a transcript's beats into items. It runs beside the reader, so that a long history never holds up a key.
 
+use regex::Regex;
+
 use super::item::{Content, Item};
 use crate::harness::{Fact, ToolResult};
 use crate::replay::Beat;
 use crate::signal::{Divider, Piece};
 use crate::text;
 use crate::tui::widgets::markdown::Splitter;
+use crate::tui::widgets::page::Item as _;
 use crate::tui::widgets::theme::{ACCENT, DIM, WARN};
 use crate::view::{Entry, Lines, PIECE};
 
 /// What is new since the last one.
 #[derive(Default)]
 pub struct Batch {
-    /// It replaces all that came before.
-    pub is_first: bool,
+    /// With one, it replaces all that came before.
+    pub opening: Option<Opening>,
     pub additions: Vec<Addition>,
     /// What is still being written. The next batch replaces it.
     pub unfinished: Option<Item>,
@@ -23,6 +26,35 @@ pub enum Addition {
     Item(Item),
     /// For a call that came earlier.
     ToolResult(Box<ToolResult>),
+    /// The part of the transcript with this number begins.
+    Part(u64),
+}
+
+/// Where in the transcript a batch is.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    pub first_part: u64,
+    /// `None` if it goes on to the end.
+    pub next_part: Option<u64>,
+    pub arrival: Arrival,
+}
+
+/// What of it the human is to see first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arrival {
+    Top,
+    Bottom,
+    Match,
+}
+
+impl Batch {
+    pub fn has_match(&self, query: &Regex) -> bool {
+        self.additions.iter().any(|addition| match addition {
+            Addition::Item(item) => query.is_match(&item.plain()),
+            Addition::ToolResult(result) => query.is_match(&result.output),
+            Addition::Part(_) => false,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -31,7 +63,6 @@ pub struct Composer {
     divider: Divider,
     splitter: Splitter,
     additions: Vec<Addition>,
-    has_begun: bool,
 }
 
 impl Composer {
@@ -65,9 +96,12 @@ impl Composer {
         }
     }
 
+    pub fn begin_part(&mut self, number: u64) {
+        self.additions.push(Addition::Part(number));
+    }
+
     pub fn take_batch(&mut self) -> Batch {
-        let is_first = !std::mem::replace(&mut self.has_begun, true);
-        Batch { is_first, additions: std::mem::take(&mut self.additions), unfinished: self.unfinished() }
+        Batch { opening: None, additions: std::mem::take(&mut self.additions), unfinished: self.unfinished() }
     }
 
     fn unfinished(&self) -> Option<Item> {

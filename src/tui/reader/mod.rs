@@ -75,7 +75,9 @@ impl Reader {
         match self.subject {
             Subject::Help if model.replay.is_some() => "Keys".into(),
             Subject::Help => "Keys and status".into(),
-            Subject::Trail(Some(task)) => format!("Papertrail · {task}"),
+            Subject::Trail(Some(task)) => format!("Papertrail · {}", model.name_of(task)),
+            Subject::Trail(None) if model.shows_all => format!("Papertrail · all tasks of {}", model.project.name()),
+            Subject::Usage if model.shows_all => format!("Usage of {}", model.project.name()),
             Subject::Trail(None) => "Papertrail · all tasks".into(),
             Subject::Usage => "Usage".into(),
         }

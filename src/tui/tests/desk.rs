@@ -21,7 +21,7 @@ use crate::tui::app::App;
 use crate::tui::diff::Detail;
 use crate::tui::home::Home;
 use crate::tui::message::{Call, Effect, Message, News, Order, Query, Report};
-use crate::tui::output::Composer;
+use crate::tui::output::{Arrival, Batch, Composer, Opening};
 use crate::tui::projects::ProjectId;
 use crate::view::{self, Conditions, Entry, ReviewView, Viewer};
 use crate::wire::{Activity, Cursor, Update};
@@ -174,15 +174,17 @@ impl Desk {
             Effect::Query(query) => self.answer(query),
             Effect::Detail(_, file) => {
                 let text = if file.path == "src/cart.rs" { worlds::cart() } else { String::new() };
-                News::Detail(Detail::new(&file, &text).coloured(&file.path))
+                let show = |detail| self.report(Report::News(News::Detail(detail)));
+                return Detail::new(&file, &text).colour(&file.path, || true, show);
             }
-            Effect::Follow(Some(task)) if self.app.model.replay.is_none() => {
+            Effect::Follow(Some((task, _))) if self.app.model.replay.is_none() => {
                 let mut composer = Composer::default();
                 composer.entry(Entry::Prompt(self.world.state.task(task).spec.prompt.clone()));
                 composer.entry(Entry::Turn("turn 1".into()));
                 let facts = self.facts.get(&task).into_iter().flatten().cloned();
                 facts.chain([Fact::Ended(Outcome::Completed)]).for_each(|fact| composer.beat(&Beat::Fact(fact)));
-                News::Output(task, composer.take_batch())
+                let opening = Some(Opening { first_part: 0, next_part: None, arrival: Arrival::Bottom });
+                News::Output(task, Batch { opening, ..composer.take_batch() })
             }
             _ => return,
         };
@@ -223,7 +225,11 @@ impl Desk {
                 prompts: self.view(|viewer| viewer.earlier_prompts()),
             }),
             Query::Find(_) | Query::Board => unreachable!("these are not for views"),
-            Query::Trail(task) => News::Trail(task, view::trail(&self.world.records, task), TimeZone::UTC),
+            Query::Trail(task) => {
+                let mut entries = view::trail(&self.world.records);
+                entries.retain(|entry| task.is_none() || entry.task == task);
+                News::Trail(task, entries, TimeZone::UTC)
+            }
             Query::Ledger => News::Ledger(self.view(|viewer| viewer.ledger())),
             Query::Review(task) => {
                 let task = self.world.state.task(task);

@@ -48,6 +48,8 @@ pub struct Page<T> {
     /// These items take no room.
     pub hidden: Range<usize>,
     pub query: Option<Regex>,
+    /// A search goes on round its end.
+    pub wraps: bool,
     /// The first row in view. `None` follows the end.
     top: Option<Place>,
     /// It reads from the end backwards, as output does.
@@ -76,6 +78,7 @@ impl<T: Item> Page<T> {
             items,
             hidden: 0..0,
             query: None,
+            wraps: true,
             top: Some(Place::default()),
             follows: false,
             chosen: None,
@@ -90,6 +93,17 @@ impl<T: Item> Page<T> {
 
     pub fn is_following(&self) -> bool {
         self.top.is_none()
+    }
+
+    /// For a page that follows its end.
+    pub fn drop_first(&mut self, count: usize) {
+        self.items.drain(..count);
+        self.chosen = None;
+        self.found = None;
+    }
+
+    pub fn has_more_above(&self) -> bool {
+        self.top() > Place::default()
     }
 
     pub fn has_more_below(&self) -> bool {
@@ -199,7 +213,7 @@ impl<T: Item> Page<T> {
         let (count, matches) = (self.items.len(), |item: &usize| query.is_match(&self.items[*item].plain()));
         self.found = if self.follows {
             let start = last.unwrap_or(count).min(count);
-            (0..start).rev().chain((start..count).rev()).find(matches)
+            (0..start).rev().chain(if self.wraps { start..count } else { 0..0 }.rev()).find(matches)
         } else {
             let start = last.map_or(0, |last| last + 1).min(count);
             (start..count).chain(0..start).find(matches)

@@ -41,12 +41,14 @@ impl Viewer<'_> {
         let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
         // With no change to look at, the agent's words are all that there is.
         let is_empty = evidence.shows_no_change();
+        let mut warnings = prospects.warnings.clone().into_iter().map(Part::Warning);
         if is_empty {
+            view.lead.extend(&mut warnings);
             view.lead.extend(prose.take().into_iter().chain(fields.take("summary")));
             prospects.commit_message = None;
         }
         view.lead.push(Part::Verdict(describe_size(task, delivery, evidence)));
-        view.lead.extend(prospects.warnings.iter().cloned().map(Part::Warning));
+        view.lead.extend(warnings);
         view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
         if !is_empty {
             view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));

@@ -1,0 +1,147 @@
+//! What it costs to start and to land work: many tasks at once, a large repository, and a project that builds.
+
+use std::fs;
+use std::process::Child;
+use std::time::Duration;
+
+use crate::meter::{Samples, millis};
+use crate::support::{Rig, until};
+use crate::table::{ratio_row, row};
+
+const FILES: usize = 50_000;
+const STARTING: usize = 8;
+
+pub fn ten_together() {
+    let runs = |bad: Option<usize>| {
+        let rig = Rig::new();
+        rig.config(r#"checks: ['echo >> "$SCRIPTS/runs"; sleep 0.5; ! ls lock key']"#);
+        let file = |number| if bad == Some(number) { "key".into() } else { format!("file{number}") };
+        let tasks: Vec<_> = (0..10).map(|number| rig.run("", &[&format!("touch {}; report", file(number))])).collect();
+        tasks.iter().for_each(|task| drop(rig.ask(task, "review")));
+        rig.write("lock", "");
+        rig.commit();
+        let before = rig.trace("runs").len();
+        tasks.iter().for_each(|task| drop(rig.ok(&format!("approve {task} --no-wait"))));
+        until("all are through", || rig.list("ls").iter().all(|task| task["state"] != "delivered").then_some(()));
+        assert_eq!(rig.landed("main").len(), 10 - bad.iter().len());
+        rig.trace("runs").len() - before
+    };
+    let all_good = runs(None);
+    row("Ten tasks accepted together", format!("{all_good} runs of the checks"), "3", all_good <= 3);
+    let worst = [0, 1, 5, 9].map(|bad| runs(Some(bad))).into_iter().max().unwrap();
+    row("The same with a bad one, the worst of four places", format!("{worst} runs"), "12", worst <= 12);
+}
+
+pub fn large_repository() {
+    let rig = Rig::new().with_identity();
+    rig.config("max_running: 20");
+    (0..FILES)
+        .for_each(|number| rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50)));
+    rig.commit();
+    rig.git("gc --quiet");
+
+    let starts = [(); 3].map(|()| (start_tasks(&rig), add_worktrees(&rig)));
+    let (ours, gits) = (Samples::of(3, |run| starts[run].0), Samples::of(3, |run| starts[run].1));
+    ratio_row("Eight tasks starting, 50,000 files", ours.median(), "`git worktree add`", gits.median(), 1.0);
+
+    for (name, is_busy) in [("From `y` to the moved branch there", false), ("The same while eight tasks start", true)] {
+        let merges = [(); 5].map(|()| merge_both_ways(&rig, is_busy));
+        let (ours, gits) = (Samples::of(5, |run| merges[run].0), Samples::of(5, |run| merges[run].1));
+        ratio_row(name, ours.median(), "`git merge --ff-only`", gits.median(), 3.0);
+    }
+}
+
+/// Neither side is to pay for what the other has left the disk to do.
+fn rest(rig: &Rig) {
+    rig.sh("sync; sleep 1; git status --short");
+}
+
+fn queue_tasks(rig: &Rig) -> Vec<String> {
+    (0..STARTING).map(|_| rig.run("", &["sleep 600"])).collect()
+}
+
+fn remove_tasks(rig: &Rig, tasks: &[String]) {
+    tasks.iter().for_each(|task| drop(rig.ok(&format!("cancel {task}"))));
+    rig.ok("clean");
+}
+
+/// Until each agent has its prompt.
+fn start_tasks(rig: &Rig) -> f64 {
+    rest(rig);
+    let mut tasks = Vec::new();
+    let time = millis(|| {
+        tasks = queue_tasks(rig);
+        tasks.iter().for_each(|task| drop(rig.prompt(task, 1)));
+    });
+    remove_tasks(rig, &tasks);
+    time
+}
+
+fn add_worktrees(rig: &Rig) -> f64 {
+    rest(rig);
+    let add = |number| rig.command("git", &format!("worktree add --quiet --detach ../other{number}")).spawn().unwrap();
+    let wait = |mut child: Child| assert!(child.wait().unwrap().success());
+    let time = millis(|| (0..STARTING).map(add).collect::<Vec<_>>().into_iter().for_each(wait));
+    rig.sh("rm -rf ../other?; git worktree prune");
+    time
+}
+
+/// The time of bgsup's merge, and then of git's own of the same commit.
+fn merge_both_ways(rig: &Rig, is_busy: bool) -> (f64, f64) {
+    let task =
+        rig.run("--check true", &["for part in 1 2 3; do echo $BGSUP_TASK >> part$part/file${part}00; done; report"]);
+    rig.ask(&task, "review");
+    let (before, branch) = (rig.git("rev-parse main"), rig.dir.join(".git/refs/heads/main"));
+    let measure = |merge: &dyn Fn()| {
+        rest(rig);
+        let others = if is_busy { queue_tasks(rig) } else { Vec::new() };
+        let time = millis(|| {
+            merge();
+            while fs::read_to_string(&branch).map_or(true, |tip| tip.trim() == before) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        });
+        assert!(others.iter().all(|other| rig.task(other)["turns"] == 0), "they had started already");
+        if is_busy {
+            remove_tasks(rig, &others);
+        }
+        time
+    };
+
+    let ours = measure(&|| drop(rig.ok(&format!("approve {task} --no-wait"))));
+    rig.reaches(&task, "done");
+    let after = rig.git("rev-parse main");
+    rig.git(&format!("reset --quiet --hard {before}"));
+    (ours, measure(&|| drop(rig.git(&format!("merge --quiet --ff-only {after}")))))
+}
+
+/// A crate with a chain of dependencies that lie outside its repository, as those of a registry do.
+pub fn first_build() {
+    let rig = Rig::new();
+    let cargo = std::path::Path::new(env!("CARGO"));
+    let build = format!("RUSTC={} {} build --offline 2>&1", cargo.with_file_name("rustc").display(), cargo.display());
+    let package = |name: &str, dir: &str, needs: Option<&str>| {
+        let needs = needs.map(|other| format!("{other}.path = {:?}", rig.scratch(other))).unwrap_or_default();
+        rig.write(&format!("{dir}/Cargo.toml"), format!("[package]\nname = {name:?}\n[dependencies]\n{needs}\n"));
+        rig.write(&format!("{dir}/src/lib.rs"), "");
+    };
+    package("low", "../low", None);
+    package("middle", "../middle", Some("low"));
+    package("high", "../high", Some("middle"));
+    rig.write("../low/build.rs", "fn main() {}");
+    package("shop", ".", Some("high"));
+    [".gitignore", ".worktreeinclude"].iter().for_each(|file| rig.write(file, "target/\n"));
+    assert_eq!(rig.sh(&build).matches("Compiling").count(), 4);
+    rig.commit();
+
+    rig.ask(&rig.run("", &[&format!("({build}) > $SCRIPTS/built; report")]), "review");
+    let output = rig.trace("built");
+    assert!(output.contains("Compiling shop") && output.contains("Finished"), "{output}");
+    let rebuilt = output.matches("Compiling").count() - 1;
+    row(
+        "A worktree's first build, with `target/` included",
+        format!("{rebuilt} of 3 dependencies rebuilt"),
+        "none",
+        rebuilt == 0,
+    );
+}

@@ -1,0 +1,86 @@
+//! What the TUI costs on a long output, a long diff and many projects.
+
+use std::time::Duration;
+
+use crate::flood;
+use crate::meter::{self, Samples, millis};
+use crate::support::terminal::Terminal;
+use crate::support::{BINARY, Rig};
+use crate::table::{ratio_row, row};
+
+/// From starting the TUI until it shows this.
+fn first_sight(rig: &Rig, args: &[&str], text: &str) -> (f64, Terminal) {
+    let mut terminal = None;
+    let time = millis(|| terminal.insert(Terminal::start(rig, BINARY, args)).see(text));
+    (time, terminal.unwrap())
+}
+
+pub fn long_output() {
+    let [(short_time, short_peak), (long_time, long_peak)] = [20, 200].map(|megabytes| {
+        let rig = Rig::bare();
+        std::fs::write(rig.scratch("scripts/text"), &flood::text()[..4_000_000]).unwrap();
+        let texts = "$SCRIPTS/text ".repeat(megabytes / 4);
+        rig.run("", &[&format!("echo Opening words; cat {texts}; echo Closing words; touch $SCRIPTS/done; sleep 600")]);
+        rig.trace("done");
+        let time = Samples::of(11, |_| first_sight(&rig, &[], "Closing words").0).median();
+        let mut tui = first_sight(&rig, &[], "Closing words").1;
+        tui.press("\t\t/Opening words\r").see("── turn 1");
+        (time, meter::own_peak_megabytes(tui.pid()))
+    });
+    let measured = format!("{:.2} times ({long_peak:.1} MB; {short_peak:.1} MB)", long_peak / short_peak);
+    let work = "The TUI's own peak memory on 200 MB of output against 20, after a search of it all";
+    row(work, measured, "1.25 times", long_peak <= 1.25 * short_peak);
+    ratio_row("Until its end shows", long_time, "that of 20 MB", short_time, 1.25);
+}
+
+pub fn long_diff() {
+    for (shape, files) in [("500 files", 500), ("one file", 1)] {
+        let rig = Rig::new();
+        let line = |number: usize| format!("let total{number} = sum(items[{}], 0); // cents\n", number % 97);
+        let lines = 100_000 / files;
+        for file in 0..files {
+            rig.write(&format!("src/part{file}.rs"), (file * lines..(file + 1) * lines).map(line).collect::<String>());
+        }
+        rig.commit();
+        let task = rig.run("", &["sed -i '0~2s/cents/whole cents/' src/*.rs; report"]);
+        let commit = rig.ask(&task, "review")["commit"].as_str().unwrap().to_owned();
+        let git = Samples::of(11, |_| millis(|| rig.git(&format!("diff --color=always main {commit}")))).median();
+
+        let open = || {
+            let mut tui = Terminal::tui(&rig);
+            tui.ready("review");
+            (millis(|| tui.press("d").see("whole cents")), tui)
+        };
+        let time = Samples::of(11, |_| open().0).median();
+        ratio_row(&format!("First frame of a diff of 100,000 changed lines in {shape}"), time, "`git diff`", git, 2.0);
+
+        let mut tui = open().1;
+        let keys = Samples::of(600, |sample| {
+            let (key, is_at_top) = if sample % 2 == 0 { ("G", false) } else { ("g", true) };
+            std::thread::sleep(Duration::from_millis(3));
+            millis(|| tui.press(key).until(key, |screen| screen.contents().contains("let total0 ") == is_at_top))
+        });
+        row("Key to redraw there, while it is being coloured", keys.to_string(), "p99 16 ms", keys.p99() <= 16.0);
+    }
+}
+
+pub fn many_projects() {
+    let parent = Rig::bare();
+    let mut projects = Vec::new();
+    let mut view_of = |count: usize| {
+        while projects.len() < count {
+            let project = parent.beside(&format!("project{}", projects.len()));
+            project.ask(&project.run("", &["ask 'Colour?'"]), "question");
+            projects.push(project);
+        }
+        let all_asks = format!("Inbox · {count} ");
+        Samples::of(31, |_| first_sight(&projects[0], &["-g"], &all_asks).0).median()
+    };
+    let (one, twenty) = (view_of(1), view_of(20));
+    ratio_row("First frame with the asks of 20 projects", twenty, "that of one", one, 2.0);
+
+    let tui = first_sight(&projects[0], &["-g"], "Inbox · 20 ").1;
+    let pids: Vec<_> = projects.iter().map(Rig::daemon).chain([tui.pid()]).collect();
+    let percent = meter::idle_percent(&pids);
+    row("That view at rest, with its daemons", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);
+}

@@ -1,0 +1,109 @@
+//! A list that only grows, and whose finished entries can leave memory for a shelf.
+//!
+//! An entry has the same value wherever it is, so nothing but the list's owner needs to know of the shelf.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use imbl::{OrdMap, Vector};
+use serde::{Deserialize, Serialize};
+
+/// What is put there never changes, so an old copy of a table still finds its own entries.
+pub trait Shelf<T>: Send + Sync {
+    /// Gives its place, or `None` if there is no room.
+    fn put(&self, entry: &T) -> Option<Range<u64>>;
+    fn get(&self, place: Range<u64>) -> T;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Table<T> {
+    held: OrdMap<usize, Arc<T>>,
+    /// One for each entry. That of a held one means nothing.
+    places: Vector<Range<u64>>,
+    #[serde(skip, default = "Option::default")]
+    shelf: Option<Arc<Reader<T>>>,
+}
+
+struct Reader<T> {
+    shelf: Arc<dyn Shelf<T>>,
+    /// The entries that have been borrowed since the table was last shelved.
+    borrowed: Box<[OnceLock<Arc<T>>]>,
+}
+
+impl<T: Clone> Table<T> {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&Arc<T>> {
+        if let Some(held) = self.held.get(&index) {
+            return Some(held);
+        }
+        let reader = self.shelf.as_ref()?;
+        Some(reader.borrowed.get(index)?.get_or_init(|| reader.shelf.get(self.places[index].clone()).into()))
+    }
+
+    /// As [`Table::get`], but an entry from the shelf does not stay in memory.
+    pub fn copy(&self, index: usize) -> Arc<T> {
+        if let Some(held) = self.held.get(&index) {
+            return held.clone();
+        }
+        let reader = self.shelf.as_ref().expect("an entry that is not held is on the shelf");
+        match reader.borrowed[index].get() {
+            Some(borrowed) => borrowed.clone(),
+            None => reader.shelf.get(self.places[index].clone()).into(),
+        }
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Arc<T>> {
+        (0..self.len()).map(|index| self.copy(index))
+    }
+
+    pub fn get_mut(&mut self, index: usize) -> &mut T {
+        if !self.held.contains_key(&index) {
+            self.held.insert(index, self.copy(index));
+        }
+        Arc::make_mut(&mut self.held[&index])
+    }
+
+    /// Adds the next entry, or replaces an earlier one.
+    pub fn set(&mut self, index: usize, entry: T) {
+        if index == self.len() {
+            self.places.push_back(0..0);
+        }
+        self.held.insert(index, entry.into());
+    }
+
+    /// Moves the finished entries to the shelf, which must be the one that has those that went before.
+    pub fn shelve(&mut self, shelf: Arc<dyn Shelf<T>>, is_finished: impl Fn(&T) -> bool) {
+        for (index, entry) in self.held.clone() {
+            if is_finished(&entry)
+                && let Some(place) = shelf.put(&entry)
+            {
+                self.places.set(index, place);
+                self.held.remove(&index);
+            }
+        }
+        let borrowed = (0..self.len()).map(|_| OnceLock::new()).collect();
+        self.shelf = Some(Arc::new(Reader { shelf, borrowed }));
+    }
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Table<T> {
+        Table { held: OrdMap::new(), places: Vector::new(), shelf: None }
+    }
+}
+
+impl<T: Clone + PartialEq> PartialEq for Table<T> {
+    fn eq(&self, other: &Table<T>) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<T: Clone + fmt::Debug> fmt::Debug for Table<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}

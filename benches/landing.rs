@@ -35,6 +35,7 @@ pub fn ten_together() {
 pub fn large_repository() {
     let rig = Rig::new().with_identity();
     rig.config("max_running: 20");
+    rig.git("config gc.auto 0");
     (0..FILES)
         .for_each(|number| rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50)));
     rig.commit();

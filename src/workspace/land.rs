@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::TaskContext;
 use super::checkout::Obstacle;
+use super::{TaskContext, side_by_side};
 use crate::domain::{BranchName, Cause, CommitId, Evidence, Finished, Land, Merge, Move, TaskId};
 
 pub enum Course {
@@ -42,16 +42,12 @@ impl TaskContext {
         {
             return finished(Finished::Landed(self.merged_as(commit)?));
         }
-        if self.has_changed_since(evidence)? {
-            return finished(Finished::Stale);
-        }
-        let (Some(target), Some(tip)) = (&worktree.target, tip) else {
-            return finished(Finished::Landed(self.kept(is_to_merge)?));
-        };
-        match self.receiving_parent() {
-            Some(parent) if parent.is_lost() => finished(Finished::Lost),
-            Some(parent) => self.plan_for_parent(&parent, base, work),
-            None => self.plan_for_target(target, &tip, evidence),
+        match (worktree.target.as_ref().zip(tip), self.receiving_parent()) {
+            (Some((target, tip)), None) => self.plan_for_target(target, &tip, evidence),
+            _ if self.has_changed_since(evidence)? => finished(Finished::Stale),
+            (None, _) => finished(Finished::Landed(self.kept(is_to_merge)?)),
+            (Some(_), Some(parent)) if parent.is_lost() => finished(Finished::Lost),
+            (Some(_), Some(parent)) => self.plan_for_parent(&parent, base, work),
         }
     }
 
@@ -67,6 +63,12 @@ impl TaskContext {
     }
 
     fn plan_for_target(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
+        let (has_changed, course) =
+            side_by_side(|| self.has_changed_since(evidence), || self.plan_if_unchanged(target, tip, evidence));
+        if has_changed? { Ok(Course::Finished(Finished::Stale)) } else { course }
+    }
+
+    fn plan_if_unchanged(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
         let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
         let Some(stack) = self.final_stack(tip)? else { return Ok(Course::Finished(Finished::Split)) };
         let merged = git.merge(base, &stack.tip, work)?;

@@ -170,3 +170,12 @@ impl TaskContext {
         self.git().hold(&self.task_ref(name), object, Some(known))
     }
 }
+
+/// For two steps that each read a whole checkout, and that the human is waiting for.
+fn side_by_side<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let one = scope.spawn(one);
+        let other = other();
+        (one.join().expect("a panic ends the daemon"), other)
+    })
+}

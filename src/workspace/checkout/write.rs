@@ -13,19 +13,30 @@ use anyhow::{Result, ensure};
 use crate::domain::{CommitId, Move};
 use crate::git::{self, Checkout, Difference, Git, locks};
 use crate::text;
-use crate::workspace::{TaskContext, deliverable, worktree};
+use crate::workspace::{TaskContext, deliverable, side_by_side, worktree};
 
 /// How many paths go on one command line.
 const AT_ONCE: usize = 200;
 
 impl TaskContext {
     /// The user's changes that the move would touch, if there are any.
-    pub(super) fn files_in_the_way(&self, checkout: &Checkout, Move { from, to }: &Move) -> Result<Option<String>> {
+    pub(super) fn files_in_the_way(&self, checkout: &Checkout, step: &Move) -> Result<Option<String>> {
         let git = self.on_index_copy(checkout)?;
+        if TaskContext::seemingly_in_the_way(&git, checkout, step)?.is_none() {
+            return Ok(None);
+        }
+        // A file that was only touched seems changed until the index has looked at it again.
         git.query(["update-index", "-q", "--unmerged", "--refresh"])?;
+        TaskContext::seemingly_in_the_way(&git, checkout, step)
+    }
+
+    fn seemingly_in_the_way(git: &Git, checkout: &Checkout, Move { from, to }: &Move) -> Result<Option<String>> {
+        let (edited, rehearsal) = side_by_side(
+            || git.paths(["diff-index", "--name-only", "-z", "--ignore-submodules=all", from]),
+            || git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b""),
+        );
+        let (edited, rehearsal) = (HashSet::<_>::from_iter(edited?), rehearsal?);
         let changes = git.differences(from, to)?;
-        let edited: HashSet<_> =
-            git.paths(["diff-index", "--name-only", "-z", "--ignore-submodules=all", from])?.into_iter().collect();
         // Folded, since on a Mac a file that is renamed to another case is in its own way.
         let fold = |path: &Path| path.as_os_str().to_ascii_lowercase();
         let removed: HashSet<_> =
@@ -44,7 +55,6 @@ impl TaskContext {
         if !in_the_way.is_empty() {
             return Ok(Some(text::some_of(in_the_way.iter().map(|path| path.display()))));
         }
-        let rehearsal = git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b"")?;
         if rehearsal.status.success() {
             return Ok(None);
         }

@@ -4,7 +4,6 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
 
-use regex::{NoExpand, Regex};
 use serde::{Deserialize, Serialize};
 
 use super::TaskId;
@@ -77,16 +76,30 @@ impl BranchName {
 
     /// Fills in the `branch` setting for a task.
     pub fn from_template(template: &str, id: TaskId, title: &str, agent: &str) -> Result<BranchName, String> {
-        let mut name = template.to_owned();
-        for (variable, value) in [("slug", crate::text::slug(title)), ("id", id.to_string()), ("agent", agent.into())] {
-            let place = Regex::new(&format!(r"\{{\{{\s*{variable}\s*\}}\}}")).expect("valid");
-            name = place.replace_all(&name, NoExpand(&value)).into();
+        let unknown = || format!("`{template}` may use only {{{{ slug }}}}, {{{{ id }}}} and {{{{ agent }}}}");
+        let mut pieces = template.split("{{");
+        let mut name = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (variable, rest) = piece.split_once("}}").ok_or_else(unknown)?;
+            match variable.trim() {
+                "slug" => name += &crate::text::slug(title),
+                "id" => name += &id.to_string(),
+                "agent" => name += agent,
+                _ => return Err(unknown()),
+            }
+            name += rest;
         }
         if name.contains(['{', '}']) {
-            return Err(format!("`{template}` may use only {{{{ slug }}}}, {{{{ id }}}} and {{{{ agent }}}}"));
+            return Err(unknown());
         }
-        // The rules of `git check-ref-format --branch`.
-        let flaw = Regex::new(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|(^|/)(\.|/|$)|\.lock(/|$)|\.$|^-|^HEAD$").expect("valid");
-        if flaw.is_match(&name) { Err(format!("git allows no branch to be called `{name}`")) } else { Ok(name.into()) }
+        if is_branch_name(&name) { Ok(name.into()) } else { Err(format!("git allows no branch to be called `{name}`")) }
     }
+}
+
+/// By the rules of `git check-ref-format --branch`.
+fn is_branch_name(name: &str) -> bool {
+    let is_bad_letter = |letter: char| letter.is_ascii_control() || " ~^:?*[\\".contains(letter);
+    let is_bad_part = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+    let is_bad_whole = name.contains("..") || name.ends_with('.') || name.starts_with('-') || name == "HEAD";
+    !(name.contains(is_bad_letter) || name.split('/').any(is_bad_part) || is_bad_whole)
 }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
+use memchr::memmem;
 
 use super::Git;
-use crate::limits;
 use crate::view::{FileChange, FileSide};
+use crate::{limits, text};
 
 impl Git {
     /// With renames found, and none of the user's settings for diffs applied.
@@ -14,7 +15,7 @@ impl Git {
         let largest = format!("core.bigFileThreshold={}", limits::REVIEWED_FILE);
         let form = ["-r", "-z", "--raw", "--patch", "--find-renames", "--no-abbrev", "--ignore-submodules=none"];
         let output = self.bytes(["-c", &largest, "diff-tree"].into_iter().chain(form).chain([from, to]), b"")?;
-        let mut files = read(&String::from_utf8_lossy(&output)).context("git's patch cannot be read")?;
+        let mut files = read(&text::lossy(&output)).context("git's patch cannot be read")?;
 
         let sides = files.iter().flat_map(|file| [&file.old, &file.new]).flatten();
         let sizes = self.blob_sizes(sides.filter(|side| side.mode != "160000").map(|side| side.object.as_str()))?;
@@ -53,7 +54,10 @@ impl Git {
 /// Each file's entry comes first, ended by NULs, and after one more NUL their patches in the same order.
 fn read(output: &str) -> Option<Vec<FileChange>> {
     let Some((entries, patch)) = output.split_once("\0\0") else { return output.is_empty().then(Vec::new) };
-    let (mut fields, mut sections) = (entries.split('\0'), patch.split("\ndiff --git "));
+    let mut start = 0;
+    let ends = memmem::find_iter(patch.as_bytes(), "\ndiff --git ").chain([patch.len()]);
+    let mut sections = ends.map(|end| &patch[std::mem::replace(&mut start, end)..end]);
+    let mut fields = entries.split('\0');
     let mut files = Vec::new();
     while let Some(head) = fields.next() {
         let [old_mode, new_mode, old, new, status] = head.strip_prefix(':')?.split(' ').collect::<Vec<_>>()[..] else {
@@ -80,9 +84,8 @@ fn add_section(file: &mut FileChange, section: &str) {
         file.is_binary |= section.contains("\nBinary files ");
         return;
     };
-    for line in section[start + 1..].split_terminator('\n') {
-        file.added += u32::from(line.starts_with('+'));
-        file.removed += u32::from(line.starts_with('-'));
-        file.patch.extend([line, "\n"]);
-    }
+    let hunks = section[start..].strip_suffix('\n').unwrap_or(&section[start..]);
+    file.added += memmem::find_iter(hunks.as_bytes(), "\n+").count() as u32;
+    file.removed += memmem::find_iter(hunks.as_bytes(), "\n-").count() as u32;
+    file.patch = [&file.patch, &hunks[1..], "\n"].concat().into();
 }

@@ -14,6 +14,9 @@ use crate::{limits, text};
 static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i-u)\[[ \t]*/?[ \t]*(?:clarif|stop|deleg|complet)|\x1b|```|~~~|@@ -").expect("valid")
 });
+/// For text without an escape. It finds a few lines too many, but far sooner: it need not stop at each bracket.
+static NOTABLE_IF_PLAIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i-u)\[(?:[ \t/]|clarif|stop|deleg|complet)|```|~~~|@@ -").expect("valid"));
 
 #[derive(Default)]
 pub struct Scanner {
@@ -58,9 +61,10 @@ struct Block {
 impl Scanner {
     /// Takes the next piece of text and returns the blocks that it completes.
     pub fn push(&mut self, mut bytes: &[u8]) -> Vec<Reading> {
+        let notable = if memchr(0x1b, bytes).is_some() { &NOTABLE } else { &NOTABLE_IF_PLAIN };
         while !bytes.is_empty() {
             if self.partial.is_empty() && self.block.is_none() && !self.in_hunk {
-                let dull = NOTABLE.find(bytes).map_or(bytes.len(), |found| found.start());
+                let dull = notable.find(bytes).map_or(bytes.len(), |found| found.start());
                 bytes = &bytes[memrchr(b'\n', &bytes[..dull]).map_or(0, |end| end + 1)..];
             }
             let end = memchr(b'\n', bytes);

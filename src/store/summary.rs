@@ -31,9 +31,11 @@ impl Summary {
 
     /// `None` if it is out of date.
     pub fn load(project: &Project) -> Result<Option<Summary>> {
-        let events = Journal::length(&project.journal())?;
-        let stored = serde_json::from_slice::<Stored>(&fs::read(project.summary()).unwrap_or_default());
-        Ok(stored.ok().filter(|stored| stored.summary.is_awake || stored.events == events).map(|stored| stored.summary))
+        let Ok(stored) = serde_json::from_slice::<Stored>(&fs::read(project.summary()).unwrap_or_default()) else {
+            return Ok(None);
+        };
+        let holds = stored.summary.is_awake || stored.events == Journal::length(&project.journal())?;
+        Ok(holds.then_some(stored.summary))
     }
 
     /// For the daemon, beside which the journal does not grow.

@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 /// Removes escape sequences, control characters and direction overrides. Line breaks and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
     // Nearly all text is printable ASCII, which is quicker to tell by its bytes.
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) || !text.contains(is_control) {
+    if text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n')) || !text.contains(is_control) {
         return Cow::Borrowed(text);
     }
     let mut printed = Printed(String::with_capacity(text.len()));

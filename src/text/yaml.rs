@@ -1,5 +1,6 @@
 //! The one door to `serde_yaml`, which has no limits of its own: size, nesting and aliases are checked first.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -29,7 +30,11 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     static ALIAS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[:,\[{-])\s*\*([\w-]+)").expect("valid"));
     static ANCHOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[\s,\[{])&([\w-]+)").expect("valid"));
     static BLOCK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[:-]\s+[|>][-+\d]*\s*(#.*)?$").expect("valid"));
-    let anchors: std::collections::HashSet<_> = ANCHOR.captures_iter(text).map(|found| found[1].to_owned()).collect();
+    // Every command reads the config, which seldom has a use for these patterns, and they take a while to compile.
+    let mut anchors = HashSet::new();
+    if text.contains('&') && text.contains('*') {
+        anchors.extend(ANCHOR.captures_iter(text).map(|found| found[1].to_owned()));
+    }
     let (mut brackets, mut aliases, mut indents, mut block) = (0_usize, 0, Vec::new(), None);
     for (index, line) in text.lines().enumerate() {
         let flaw = |cause| Err(Flaw { line: index + 1, cause });
@@ -38,7 +43,7 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
             continue;
         }
         let dashes = line.trim_start().split(' ').take_while(|word| matches!(*word, "-" | "?")).count();
-        block = (brackets == 0 && BLOCK.is_match(line))
+        block = (brackets == 0 && line.contains(['|', '>']) && BLOCK.is_match(line))
             .then_some(indent + 2 * dashes.saturating_sub(usize::from(!line.contains(':'))));
         indents.retain(|outer| *outer < indent);
         indents.push(indent);
@@ -51,7 +56,9 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
         if indents.len() + dashes + deepest > limits::NESTING {
             return flaw(format!("nested deeper than the limit of {} levels", limits::NESTING));
         }
-        aliases += ALIAS.captures_iter(line).filter(|found| anchors.contains(&found[1])).count();
+        if !anchors.is_empty() {
+            aliases += ALIAS.captures_iter(line).filter(|found| anchors.contains(&found[1])).count();
+        }
         if aliases > limits::ALIASES {
             return flaw(format!("more than the limit of {} aliases", limits::ALIASES));
         }

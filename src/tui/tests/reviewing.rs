@@ -114,7 +114,8 @@ fn accepting_with_unsent_comments_asks_once_more() {
 fn read_marks_stay_on_the_files_that_did_not_change() {
     let mut desk = diff().press("  q");
     send_back_and_return(&mut desk.world);
-    desk.review.whole.files[2].patch.push_str("+more\n");
+    let patch = &mut desk.review.whole.files[2].patch;
+    *patch = format!("{patch}+more\n").into();
     desk.refresh();
     desk.press("\tgd").shows(&["1 of 6 read", "✓ src/cart.rs", "▸  src/evil.rs"]);
 }

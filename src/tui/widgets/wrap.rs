@@ -95,14 +95,22 @@ fn cleaned(line: Line<'static>) -> Vec<(String, Style)> {
 }
 
 fn cells(spans: &[(String, Style)]) -> Vec<Cell<'_>> {
-    spans.iter().flat_map(|(words, style)| words.graphemes(true).map(move |cell| (cell, *style))).collect()
+    let mut cells = Vec::with_capacity(spans.iter().map(|(words, _)| words.len()).sum());
+    for (words, style) in spans {
+        if words.is_ascii() {
+            cells.extend((0..words.len()).map(|at| (&words[at..=at], *style)));
+        } else {
+            cells.extend(words.graphemes(true).map(|cell| (cell, *style)));
+        }
+    }
+    cells
 }
 
 /// How many fit the width. At least one does, so that wrapping ends.
 fn fitting(cells: &[Cell], width: usize) -> usize {
     let mut used = 0;
     let has_room = |(cell, _): &&Cell| {
-        used += cell.width();
+        used += if cell.len() == 1 { 1 } else { cell.width() };
         used <= width
     };
     cells.iter().take_while(has_room).count().max(1).min(cells.len())

@@ -5,9 +5,11 @@ mod hunk;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use earlier::{EarlierComment, Fate};
 pub use hunk::{DiffLine, Hunk, Sign, locate};
+use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -62,7 +64,7 @@ pub struct FileChange {
     pub added: u32,
     pub removed: u32,
     /// Its part of the patch, from the first `@@`.
-    pub patch: String,
+    pub patch: Arc<str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,9 +124,13 @@ impl FileChange {
                 hash.update(&side.object);
             }
         }
-        for line in self.patch.split_inclusive('\n') {
-            hash.update(if line.starts_with("@@") { "@@" } else { line });
+        let patch = self.patch.as_bytes();
+        let mut start = 0;
+        for head in memmem::find_iter(patch, "@@").filter(|at| *at == 0 || patch[at - 1] == b'\n') {
+            hash.update(&patch[start..head + 2]);
+            start = memchr(b'\n', &patch[head..]).map_or(patch.len(), |end| head + end + 1);
         }
+        hash.update(&patch[start..]);
         hash.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
     }
 

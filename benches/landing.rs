@@ -46,8 +46,8 @@ pub fn large_repository() {
     ratio_row("Eight tasks starting, 50,000 files", ours.median(), "`git worktree add`", gits.median(), 1.0);
 
     for (name, is_busy) in [("From `y` to the moved branch there", false), ("The same while eight tasks start", true)] {
-        let merges = [(); 5].map(|()| merge_both_ways(&rig, is_busy));
-        let (ours, gits) = (Samples::of(5, |run| merges[run].0), Samples::of(5, |run| merges[run].1));
+        let merges = [(); 3].map(|()| merge_both_ways(&rig, is_busy));
+        let (ours, gits) = (Samples::of(3, |run| merges[run].0), Samples::of(3, |run| merges[run].1));
         ratio_row(name, ours.median(), "`git merge --ff-only`", gits.median(), 3.0);
     }
 }

@@ -13,7 +13,7 @@ use crate::domain::{CommentId, Permissions, TaskId, Usd, units};
 use crate::fleet::Qualified;
 
 /// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(
     name = "bgsup",
     version,

@@ -30,11 +30,13 @@ use crate::{daemon, demo, domain, folder, git, keeper, os, text, tui};
 
 pub fn main() -> ExitCode {
     os::take_name();
-    // There is a keeper for each running turn and a guard for each step of git's, so these skip the parser.
+    // There is a keeper for each running turn and a guard for each step of git's, and the human waits for the
+    // TUI, so these skip the parser.
     let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
     let result = match &words[..] {
         [first, ..] if first == keeper::SUBCOMMAND => keeper::main().map(|()| ExitCode::SUCCESS),
         [first, second] if first == "daemon" && second == "guard" => git::guard().map(|()| ExitCode::SUCCESS),
+        [] => run(Cli::default()),
         _ => run(Cli::read()),
     };
     result.unwrap_or_else(|error| {

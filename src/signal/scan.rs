@@ -16,7 +16,7 @@ static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// For text without an escape. It finds a few lines too many, but far sooner: it need not stop at each bracket.
 static NOTABLE_IF_PLAIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)\[(?:[ \t/]|clarif|stop|deleg|complet)|```|~~~|@@ -").expect("valid"));
+    LazyLock::new(|| Regex::new(r"(?i-u)\[(?:[ \t/]|cl|st|de|co)|```|~~~|@@ -").expect("valid"));
 
 #[derive(Default)]
 pub struct Scanner {

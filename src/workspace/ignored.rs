@@ -75,6 +75,17 @@ impl TaskContext {
         self.write_list(BROUGHT, &self.ignored_files()?)
     }
 
+    /// For a new worktree, which has ignored files only if something has brought them.
+    pub(super) fn note_brought_by_setup(&self) -> Result<()> {
+        if self.settings().setup.is_some()
+            || self.source_checkout().join(worktree::INCLUDE).exists()
+            || self.task.turns > 0
+        {
+            return self.note_brought();
+        }
+        self.write_list(BROUGHT, &BTreeSet::new())
+    }
+
     pub(super) fn set_ignored_aside(&self) -> Result<()> {
         let files: BTreeSet<_> = self.ignored_sources()?.into_iter().collect();
         let present = self.ignored_files()?;

@@ -52,7 +52,7 @@ impl TaskContext {
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
         worktree.setup = self.uncommitted()?;
         worktree.condition = Condition::Ready;
-        self.note_brought()?;
+        self.note_brought_by_setup()?;
         Ok(workspace)
     }
 

@@ -13,6 +13,7 @@ use super::TaskContext;
 use crate::domain::{BranchName, CommitId};
 use crate::git::{self, Checkout, Repository, locks};
 
+pub(super) const INCLUDE: &str = ".worktreeinclude";
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
                            git-crypt, end the task and run it with `--here`";
 
@@ -115,11 +116,11 @@ impl TaskContext {
 
     /// Copies the ignored files that `.worktreeinclude` names, such as `.env`.
     fn copy_included(&self, from: &Path, to: &Path) -> Result<()> {
-        if !from.join(".worktreeinclude").is_file() {
+        if !from.join(INCLUDE).is_file() {
             return Ok(());
         }
         let git = self.git_in(from);
-        let named = git.paths(["ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"])?;
+        let named = git.paths(["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE])?;
         if named.is_empty() {
             return Ok(());
         }

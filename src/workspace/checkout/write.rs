@@ -31,12 +31,15 @@ impl TaskContext {
     }
 
     fn seemingly_in_the_way(git: &Git, checkout: &Checkout, Move { from, to }: &Move) -> Result<Option<String>> {
+        let changes = git.differences(from, to)?;
+        // With none named, git looks at all.
+        let named = if changes.len() <= AT_ONCE { &changes[..] } else { &[] };
+        let list = ["--literal-pathspecs", "diff-index", "--name-only", "-z", "--ignore-submodules=all", from, "--"];
         let (edited, rehearsal) = side_by_side(
-            || git.paths(["diff-index", "--name-only", "-z", "--ignore-submodules=all", from]),
+            || git.paths(list.map(Path::new).into_iter().chain(named.iter().map(|change| change.path.as_path()))),
             || git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b""),
         );
         let (edited, rehearsal) = (HashSet::<_>::from_iter(edited?), rehearsal?);
-        let changes = git.differences(from, to)?;
         // Folded, since on a Mac a file that is renamed to another case is in its own way.
         let fold = |path: &Path| path.as_os_str().to_ascii_lowercase();
         let removed: HashSet<_> =

@@ -74,12 +74,15 @@ pub fn many_projects() {
             projects.push(project);
         }
         let all_asks = format!("Inbox · {count} ");
-        Samples::of(31, |_| first_sight(&projects[0], &["-g"], &all_asks).0).median()
+        ["Colour?", &all_asks].map(|text| Samples::of(31, |_| first_sight(&projects[0], &["-g"], text).0).median())
     };
     let (one, twenty) = (view_of(1), view_of(20));
-    ratio_row("First frame with the asks of 20 projects", twenty, "that of one", one, 2.0);
+    ratio_row("First frame of the view of 20 projects", twenty[0], "that of one", one[0], 2.0);
+    ratio_row("Until it has the asks of all", twenty[1], "that of one", one[1], 2.0);
 
     let tui = first_sight(&projects[0], &["-g"], "Inbox · 20 ").1;
+    // For their first minute, ages are counted in seconds.
+    std::thread::sleep(Duration::from_secs(50));
     let pids: Vec<_> = projects.iter().map(Rig::daemon).chain([tui.pid()]).collect();
     let percent = meter::idle_percent(&pids);
     row("That view at rest, with its daemons", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);

@@ -30,12 +30,14 @@ use crate::{daemon, demo, domain, folder, git, keeper, os, text, tui};
 
 pub fn main() -> ExitCode {
     os::take_name();
-    // There is a keeper for each running turn and a guard for each step of git's, and the human waits for the
-    // TUI, so these skip the parser.
-    let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
-    let result = match &words[..] {
-        [first, ..] if first == keeper::SUBCOMMAND => keeper::main().map(|()| ExitCode::SUCCESS),
-        [first, second] if first == "daemon" && second == "guard" => git::guard().map(|()| ExitCode::SUCCESS),
+    // These are started for each turn and each step of git's, or while the human waits, so they skip the parser.
+    let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
+    let words: Vec<_> = words.iter().map(|word| word.to_str().unwrap_or_default()).collect();
+    let command = |command| Cli { command: Some(command), ..Cli::default() };
+    let result = match words[..] {
+        [keeper::SUBCOMMAND, ..] => keeper::main().map(|()| ExitCode::SUCCESS),
+        ["daemon", "guard"] => git::guard().map(|()| ExitCode::SUCCESS),
+        ["daemon", "serve", project] => run(command(Command::Daemon(Daemon::Serve { project: project.into() }))),
         [] => run(Cli::default()),
         _ => run(Cli::read()),
     };

@@ -10,23 +10,32 @@ use crate::view::{FileChange, FileSide};
 use crate::{limits, text};
 
 impl Git {
-    /// With renames found, and none of the user's settings for diffs applied.
+    /// With renames found, and none of the user's settings for diffs applied. Only binary files have their sizes.
     pub fn file_changes(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
         let largest = format!("core.bigFileThreshold={}", limits::REVIEWED_FILE);
         let form = ["-r", "-z", "--raw", "--patch", "--find-renames", "--no-abbrev", "--ignore-submodules=none"];
         let output = self.bytes(["-c", &largest, "diff-tree"].into_iter().chain(form).chain([from, to]), b"")?;
         let mut files = read(&text::lossy(&output)).context("git's patch cannot be read")?;
 
-        let sides = files.iter().flat_map(|file| [&file.old, &file.new]).flatten();
-        let sizes = self.blob_sizes(sides.filter(|side| side.mode != "160000").map(|side| side.object.as_str()))?;
         let generated = self.marked_as_generated(&files)?;
         for file in &mut files {
             file.is_generated = generated.contains(&file.path) || file.looks_generated();
-            for side in [&mut file.old, &mut file.new].into_iter().flatten() {
-                side.bytes = sizes.get(&side.object).copied().unwrap_or_default();
-            }
         }
+        self.add_sizes(files.iter_mut().filter(|file| file.is_binary))?;
         Ok(files)
+    }
+
+    pub fn add_sizes<'a>(&self, files: impl Iterator<Item = &'a mut FileChange>) -> Result<()> {
+        let sides = files.flat_map(|file| [&mut file.old, &mut file.new]).flatten();
+        let blobs: Vec<_> = sides.filter(|side| side.mode != "160000").collect();
+        if blobs.is_empty() {
+            return Ok(());
+        }
+        let sizes = self.blob_sizes(blobs.iter().map(|side| side.object.as_str()))?;
+        for side in blobs {
+            side.bytes = sizes.get(&side.object).copied().unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// Objects that are no blobs are left out.

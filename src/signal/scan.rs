@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr2_iter, memmem, memrchr};
 use regex::bytes::Regex;
 
 use super::fields::{self, Line};
@@ -14,9 +14,23 @@ use crate::{limits, text};
 static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i-u)\[[ \t]*/?[ \t]*(?:clarif|stop|deleg|complet)|\x1b|```|~~~|@@ -").expect("valid")
 });
-/// For text without an escape. It finds a few lines too many, but far sooner: it need not stop at each bracket.
-static NOTABLE_IF_PLAIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)\[(?:[ \t/]|cl|st|de|co)|```|~~~|@@ -").expect("valid"));
+
+/// Where [`NOTABLE`] may match, in order. That finds the same far more slowly in text that is full of brackets.
+fn candidates(text: &[u8]) -> Vec<usize> {
+    let may_begin_marker = |at: &usize| match text.get(at + 1..at + 3) {
+        Some(&[first, second]) if text[*at] == b'[' => {
+            let start = [first, second].map(|letter| letter.to_ascii_lowercase());
+            matches!(&start, [b' ' | b'\t' | b'/', _] | b"cl" | b"co" | b"de" | b"st")
+        }
+        _ => true,
+    };
+    let mut places: Vec<_> = memchr2_iter(b'[', 0x1b, text).filter(may_begin_marker).collect();
+    for sign in ["```", "~~~", "@@ -"] {
+        places.extend(memmem::find_iter(text, sign));
+    }
+    places.sort_unstable();
+    places
+}
 
 #[derive(Default)]
 pub struct Scanner {
@@ -61,10 +75,11 @@ struct Block {
 impl Scanner {
     /// Takes the next piece of text and returns the blocks that it completes.
     pub fn push(&mut self, mut bytes: &[u8]) -> Vec<Reading> {
-        let notable = if memchr(0x1b, bytes).is_some() { &NOTABLE } else { &NOTABLE_IF_PLAIN };
+        let (length, mut candidates) = (bytes.len(), candidates(bytes).into_iter());
         while !bytes.is_empty() {
             if self.partial.is_empty() && self.block.is_none() && !self.in_hunk {
-                let dull = notable.find(bytes).map_or(bytes.len(), |found| found.start());
+                let read = length - bytes.len();
+                let dull = candidates.find(|at| *at >= read).unwrap_or(length) - read;
                 bytes = &bytes[memrchr(b'\n', &bytes[..dull]).map_or(0, |end| end + 1)..];
             }
             let end = memchr(b'\n', bytes);

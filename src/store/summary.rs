@@ -53,6 +53,11 @@ impl Summary {
     }
 
     fn save_as_of(self, project: &Project, events: u64) -> Result<()> {
-        Ok(fs::write(project.summary(), serde_json::to_vec(&Stored { events, summary: self })?)?)
+        let text = serde_json::to_vec(&Stored { events, summary: self })?;
+        // Replacing a file waits for the disk, which a daemon's first reply should not.
+        if fs::read(project.summary()).is_ok_and(|known| known == text) {
+            return Ok(());
+        }
+        Ok(fs::write(project.summary(), text)?)
     }
 }

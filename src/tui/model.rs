@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::message::{Call, Effect, Order, Query};
 use super::projects::{ProjectId, ProjectModel};
 use super::selection::Selection;
-use crate::domain::{AskId, Cause, Command, Decision, TaskId, units};
+use crate::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
 use crate::text;
 use crate::view::{AskView, Board, TaskView};
 
@@ -139,7 +139,10 @@ impl Model {
         }
         let shown = self.shown();
         let tasks = || shown.iter().flat_map(|project| &project.board.tasks);
-        let seconds = if tasks().any(|task| !task.state.is_finished()) { 1 } else { 60 };
+        let is_young = |since: Timestamp| self.now.duration_since(since).as_secs() < 60;
+        let shows_seconds = tasks().any(|task| task.state == TaskState::Running || is_young(task.since))
+            || self.asks().iter().any(|(_, ask)| is_young(ask.raised));
+        let seconds = if shows_seconds { 1 } else { 10 };
         tasks().next().map(|_| Duration::from_secs(seconds))
     }
 }

@@ -25,7 +25,9 @@ impl TaskContext {
     }
 
     pub fn changes_by_file(&self, extent: Extent) -> Result<Changes> {
-        self.between(self.ends(extent)?)
+        let mut changes = self.between(self.ends(extent)?)?;
+        self.git_for_diffs()?.add_sizes(changes.files.iter_mut())?;
+        Ok(changes)
     }
 
     pub fn review(&self) -> Result<ReviewView> {

@@ -1,8 +1,9 @@
 //! Reads the selected task's transcript: its end as that grows, or one part of a long one.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
+use std::{io, thread};
 
 use regex::Regex;
 
@@ -10,13 +11,15 @@ use super::Link;
 use crate::domain::TaskId;
 use crate::fleet::Site;
 use crate::replay::Decoder;
-use crate::store::transcript::{Mark, Reader};
+use crate::store::transcript::{Mark, PART, Reader};
 use crate::tui::message::{News, Report};
 use crate::tui::output::{Arrival, Batch, Composer, Opening, Wanted};
 use crate::view::Entry;
 
 /// How many bytes of a transcript are read at a time, so that a change of task is never kept waiting.
 const AT_A_TIME: usize = 256 << 10;
+/// Between such reads of what has come since the pane opened, so that a flood leaves the keys their time.
+const PAUSE: Duration = Duration::from_millis(20);
 
 pub enum TailOrder {
     Follow(Option<(TaskId, Wanted)>),
@@ -31,6 +34,8 @@ struct Tail {
     decoder: Decoder,
     composer: Composer,
     first_part: u64,
+    /// The transcript's last when this was opened.
+    last_part_then: u64,
     /// It stops at the next mark, and once it has, this is the part that begins there.
     is_one_part: bool,
     next_part: Option<u64>,
@@ -72,6 +77,9 @@ impl Link {
             {
                 has_more = true;
                 tell(News::Output(tail.task, tail.composer.take_batch()))?;
+                if tail.reader.as_ref().is_some_and(|reader| reader.offset() / PART > tail.last_part_then) {
+                    thread::sleep(PAUSE);
+                }
             }
         }
     }
@@ -127,8 +135,9 @@ impl Tail {
                 Decoder::default()
             }
         };
+        let last_part_then = reader.as_mut().map_or(Ok(0), Reader::last_part)?;
         let first_part = mark.map_or(0, Mark::part);
-        Ok(Tail { task, reader, decoder, composer, first_part, is_one_part: false, next_part: None })
+        Ok(Tail { task, reader, decoder, composer, first_part, last_part_then, is_one_part: false, next_part: None })
     }
 
     /// If that is the last, it goes on with whatever follows.

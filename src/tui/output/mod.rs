@@ -140,7 +140,7 @@ impl Output {
             }
             self.parts.remove(0);
             let dropped = self.parts[0].first_item;
-            self.page.drop_first(dropped);
+            discard(self.page.take_first(dropped));
             self.parts.iter_mut().for_each(|part| part.first_item -= dropped);
         }
         self.parts.push(Held { number, first_item: self.page.items.len() });
@@ -238,11 +238,7 @@ impl Output {
     }
 
     fn clear(&mut self, task: Option<TaskId>) {
-        let old = std::mem::replace(self, Output { task, ..Output::default() }).page.items;
-        // Freeing a long history takes longer than a frame may.
-        if old.len() > 10_000 {
-            std::thread::spawn(move || drop(old));
-        }
+        discard(std::mem::replace(self, Output { task, ..Output::default() }).page.items);
     }
 
     fn add(&mut self, item: Item) {
@@ -271,6 +267,13 @@ impl Output {
             Some((known, items)) if *known == ask.id => items.clone(),
             _ => self.on_card.insert((ask.id, find_on_card(&self.page.items, ask))).1.clone(),
         }
+    }
+}
+
+/// Freeing a long history takes longer than a frame may.
+fn discard(items: Vec<Item>) {
+    if items.len() > 5000 {
+        std::thread::spawn(move || drop(items));
     }
 }
 

@@ -96,10 +96,11 @@ impl<T: Item> Page<T> {
     }
 
     /// For a page that follows its end.
-    pub fn drop_first(&mut self, count: usize) {
-        self.items.drain(..count);
+    pub fn take_first(&mut self, count: usize) -> Vec<T> {
         self.chosen = None;
         self.found = None;
+        let rest = self.items.split_off(count);
+        std::mem::replace(&mut self.items, rest)
     }
 
     pub fn has_more_above(&self) -> bool {

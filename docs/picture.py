@@ -1,6 +1,8 @@
-"""Draws docs/tui.svg: runs the release binary's demo in tmux, and turns the screen into a picture."""
+"""Draws docs/tui.svg: runs the debug binary's demo in tmux, and turns the screen into a picture."""
 
 import html
+import json
+import os
 import re
 import subprocess
 import tempfile
@@ -9,10 +11,11 @@ import unicodedata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-COLUMNS, ROWS = 112, 30
+BINARY = str(ROOT / "target/debug/bgsup")
+COLUMNS, ROWS = 112, 34
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.43, 16.3, 12
 BACKGROUND, FOREGROUND = "#1c1e26", "#d8dae3"
-COLOURS = {1: "#f0717a", 2: "#8fd18a", 3: "#e8c468", 6: "#62c9d8"}
+COLOURS = {1: "#f0717a", 2: "#8fd18a", 3: "#e8c468", 5: "#c792ea", 6: "#62c9d8"}
 BOLD, DIM, ITALIC, REVERSED = 1, 2, 3, 7
 
 
@@ -83,12 +86,31 @@ def demo_screen(socket: Path) -> str:
                 raise TimeoutError(f"the demo never showed {text!r}")
             time.sleep(0.1)
 
-    tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), str(ROOT / "target/release/bgsup"), "demo")
+    def bgsup(*words: str) -> str:
+        demo = next(socket.parent.glob("bgsup-demo-*"))
+        environment = os.environ | {"BGSUP_HOME": str(demo / "home")}
+        command = [BINARY, "-C", str(demo / "demo-shop"), *words]
+        return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+
+    def bring_to_review() -> None:
+        while len(asks := json.loads(bgsup("inbox", "--json"))) < 3 or any(ask["kind"] != "review" for ask in asks):
+            for ask in asks:
+                if ask["kind"] == "question":
+                    bgsup("answer", ask["id"], "--pick", "2", "--pick", "2")
+                elif ask["kind"] != "review":
+                    bgsup("approve", ask["id"])
+            time.sleep(0.2)
+
+    tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), "-e", f"TMPDIR={socket.parent}", BINARY, "demo")
     try:
         see("3 need you")
+        bring_to_review()
+        bgsup("approve", "t2")
+        bgsup("approve", "t1")
+        bgsup("comment", "t1", "src/auth.js:1", "Thirty days is too long; make it one hour")
+        see("2 need you")
         tmux("send-keys", "G")
-        see("Listed every TODO, as Markdown and as CSV")
-        see("todo.csv: missing")
+        see("nothing exports it")
         return tmux("capture-pane", "-p", "-e", "-N")
     finally:
         tmux("send-keys", "q")

@@ -29,6 +29,7 @@ mod recordings;
 mod repositories;
 mod reviews;
 mod signals;
+mod source;
 mod support;
 mod surprises;
 mod taking_back;

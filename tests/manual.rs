@@ -1,4 +1,4 @@
-//! The manual and the source tree, held against the code and its rules.
+//! The manual, held against the code.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -8,11 +8,11 @@ use regex::{Captures, Regex};
 
 use crate::support::{Rig, SOURCE, has};
 
-fn read(path: impl AsRef<Path>) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(Path::new(SOURCE).join(path)).unwrap()
 }
 
-fn all(pattern: &str, text: &str) -> Vec<String> {
+pub fn all(pattern: &str, text: &str) -> Vec<String> {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
 }
 
@@ -21,7 +21,7 @@ fn pages() -> Vec<String> {
     files.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md")).collect()
 }
 
-fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
+pub fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
     let entries = walkdir::WalkDir::new(Path::new(SOURCE).join(folder)).into_iter().flatten();
     entries.map(walkdir::DirEntry::into_path).filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
 }
@@ -91,26 +91,5 @@ fn the_readme_lists_every_page_and_every_link_leads_somewhere() {
         for link in all(r"\]\(([^):#]+)[)#]", &read(page)) {
             assert!(Path::new(SOURCE).join(page).with_file_name(&link).exists(), "{page}: {link}");
         }
-    }
-}
-
-#[test]
-fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
-    let layers = all(r"(?m)^mod (\w+);", &read("src/lib.rs"));
-    let first_impure = layers.iter().position(|layer| layer == "os").unwrap();
-    let impure =
-        Regex::new(r"tokio|rusqlite|rustix|crossterm|std::(fs|env|io|net|process|thread|time)|::now\(|::system\(");
-    let src = Path::new(SOURCE).join("src");
-    for file in sources("src") {
-        let name = file.strip_prefix(&src).unwrap().display().to_string();
-        let own = layers.iter().position(|layer| Some(layer.as_str()) == name.split(['/', '.']).next());
-        let is_test = name.ends_with("tests.rs") || name.contains("/tests/") || name.contains("/sim/");
-        let (Some(own), false) = (own, is_test) else { continue };
-        let source = read(&file);
-        let source = source.split("#[test]").next().unwrap();
-        for used in all(r"crate::(\w+|\{[^}]*)", source).iter().flat_map(|names| all(r"(\w+)", names)) {
-            assert!(layers[..=own].contains(&used), "{name} uses {used}");
-        }
-        assert!(own >= first_impure || !impure.as_ref().unwrap().is_match(source), "{name} is not pure");
     }
 }

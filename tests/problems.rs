@@ -175,3 +175,12 @@ fn of_many_clients_deciding_one_ask_one_wins_and_the_others_are_told() {
     lost.iter().for_each(|output| has(String::from_utf8_lossy(&output.stderr), &["already decided"]));
     assert_eq!(rig.prompt("t1", 2).matches("Shade").count(), 1);
 }
+
+#[test]
+fn an_agents_orphan_in_a_session_of_its_own_is_known_as_the_agent_without_its_token() {
+    let rig = Rig::new();
+    rig.ask(&rig.run("", &["ask 'Colour?'"]), "question");
+    let orphan = "until [ -e $SCRIPTS/parent.gone ]; do sleep 0.02; done; bgsup answer a1 Red 2> $SCRIPTS/part; mv $SCRIPTS/part $SCRIPTS/said";
+    rig.run("", &[&format!("(env -u BGSUP_TOKEN setsid sh -c '{orphan}' &); touch $SCRIPTS/parent.gone; sleep 600")]);
+    has(rig.trace("said"), &["an agent cannot"]);
+}

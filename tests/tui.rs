@@ -210,18 +210,33 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
     let mut tui = Terminal::start(&rig, BINARY, &["demo"]);
     tui.see("scripts, not models");
     tui.see("3 need you");
-    let mut kinds = std::collections::BTreeSet::new();
-    for number in 1..=7 {
-        let screen = tui.ready(&format!(" a{number} · ")).text();
-        let kind = screen.split(&format!(" a{number} · ")).nth(1).unwrap().split(' ').next().unwrap().to_owned();
-        tui.press(if kind == "question" { "11" } else { "y" });
-        if screen.contains("contradicted") {
-            tui.ready("accept anyway").press("y");
+    let (mut kinds, mut has_clashed) = (std::collections::BTreeSet::new(), false);
+    loop {
+        tui.until("an ask, or the end", |screen| {
+            ["need you", "needs you ", "100% (4/4)"]
+                .iter()
+                .any(|text| screen.contents().lines().next().unwrap().contains(text))
+        });
+        if tui.text().contains("100% (4/4)") {
+            break;
         }
+        let screen = tui.ready(" from t").text();
+        let title = screen.split(" from t").next().unwrap().rsplit_once(" a").unwrap().1;
+        let kind = title.rsplit(' ').next().unwrap().to_owned();
+        if screen.contains("nothing exports it") {
+            has_clashed = true;
+            tui.press("n\r");
+        } else {
+            tui.press(if kind == "question" { "11" } else { "y" });
+            if screen.contains("contradicted") {
+                tui.ready("accept anyway").press("y");
+            }
+        }
+        tui.until("the ask's end", |screen| !screen.contents().contains(&format!(" a{title} from t")));
         kinds.insert(kind);
     }
     assert_eq!(kinds.into_iter().collect::<Vec<_>>(), ["blocker", "delegation", "permission", "question", "review"]);
-    tui.see("100% (4/4)");
+    assert!(has_clashed, "two of its tasks break together");
     assert_eq!((tui.press("q").exit_code(), std::fs::read_dir(&rig.dir).unwrap().count()), (0, 0));
 }
 

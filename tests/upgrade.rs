@@ -78,3 +78,13 @@ fn a_project_of_930445c_is_listed_from_elsewhere() {
     assert_eq!(rig.list("-C .. inbox -g").len(), rig.list("inbox").len());
     assert_eq!(rig.json("-C .. show shop/t1")["state"], "done");
 }
+
+#[test]
+fn state_is_under_dot_local_unless_the_first_release_left_a_folder_in_application_support() {
+    let mut rig = Rig::new();
+    rig.env.remove("BGSUP_HOME");
+    assert!(rig.state_dir().starts_with(rig.home.join(".local/state/bgsup")));
+    let old = rig.home.join("Library/Application Support/bgsup");
+    std::fs::create_dir_all(&old).unwrap();
+    assert!(rig.state_dir().starts_with(old));
+}

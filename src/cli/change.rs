@@ -161,7 +161,7 @@ pub fn resume(
     if agent.is_some() || fresh {
         let mut client = site.watcher()?;
         if client.task_view(task)?.state == TaskState::Running {
-            settle(&mut client, Command::Stop(task))?;
+            execute_and_wait(&mut client, Command::Stop(task))?;
         }
     }
     apply(out, &site, Command::Resume { task, agent, fresh })
@@ -180,7 +180,7 @@ pub fn merge(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()>
     };
     let command = Command::Merge { task, into };
     let mut client = site.client_for(&command)?;
-    settle(&mut client, command)?;
+    execute_and_wait(&mut client, command)?;
     let view = client.task_view(task)?;
     ensure!(view.commit.is_some(), "nothing was merged. {}", view.standing());
     report(out, Some(view), &[])
@@ -244,7 +244,7 @@ impl Progress {
 
 pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
     let command = Command::Note { to: to.as_str().into(), text: text(words)?, wake };
-    let (task, _) = settle(&mut site.client_for(&command)?, command)?;
+    let (task, _) = execute_and_wait(&mut site.client_for(&command)?, command)?;
     match task {
         _ if out.json => return report(out, task, &[]),
         Some(task) if task.state.is_finished() => {
@@ -256,7 +256,7 @@ pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, w
 }
 
 pub fn apply(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
-    let (task, queued) = settle(&mut site.client_for(&command)?, command)?;
+    let (task, queued) = execute_and_wait(&mut site.client_for(&command)?, command)?;
     report(out, task, &queued)
 }
 
@@ -265,7 +265,7 @@ pub fn apply_to<Id>(out: &mut Printer, At { site, id }: At<Id>, command: impl Fn
 }
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.
-fn settle(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
+fn execute_and_wait(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
     let waits_for_merge =

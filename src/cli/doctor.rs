@@ -5,14 +5,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use semver::Version;
 use serde_json::{Value, json};
 
 use super::print::Printer;
 use crate::config;
 use crate::domain::Agent;
-use crate::harness::{self, Hazard, KnownCli, Version, install_hint};
+use crate::harness::{self, Hazard, KnownCli, find_version, install_hint};
 use crate::project::{self, Project};
-use crate::submit::Desk;
+use crate::submit::Submitter;
 use crate::wire::{Client, Role};
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -30,18 +31,18 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let settings = config::load(&project);
     let prompts = config::prompt_overrides(&project).and_then(|overrides| config::prompts(&project, overrides));
-    let desk = Desk::with(
+    let submitter = Submitter::with(
         &project,
         project::current_dir()?,
         settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_else(|_| harness::built_in()),
     );
-    let mut checks: Vec<Check> = desk
+    let mut checks: Vec<Check> = submitter
         .settings
         .agents
         .iter()
-        .map(|(name, agent)| runtime.block_on(check_agent(&project, &desk, name, agent)))
+        .map(|(name, agent)| runtime.block_on(check_agent(&project, &submitter, name, agent)))
         .collect();
-    if !desk.settings.agents.values().any(|agent| desk.is_installed(agent)) {
+    if !submitter.settings.agents.values().any(|agent| submitter.is_installed(agent)) {
         checks.push(("agents".into(), Health::Fault, "none can be started: install one of the above".into()));
     }
     checks.push(runtime.block_on(check_git()));
@@ -76,12 +77,14 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     Ok(u8::from(checks.iter().any(|(_, health, _)| *health == Health::Fault)).into())
 }
 
-async fn check_agent(project: &Project, desk: &Desk, name: &str, agent: &Agent) -> Check {
+async fn check_agent(project: &Project, submitter: &Submitter, name: &str, agent: &Agent) -> Check {
     let cli = KnownCli::of(&agent.command).filter(|_| !agent.has_launcher());
     let (health, detail) = match cli {
         // Nobody needs all of the built-in agents.
-        Some(cli) if !desk.is_installed(agent) && cli.name == name => (Health::Warning, install_hint(&agent.command)),
-        _ if !desk.is_installed(agent) => (Health::Fault, install_hint(agent.local_command())),
+        Some(cli) if !submitter.is_installed(agent) && cli.name == name => {
+            (Health::Warning, install_hint(&agent.command))
+        }
+        _ if !submitter.is_installed(agent) => (Health::Fault, install_hint(agent.local_command())),
         None => (Health::Ok, format!("{} harness", agent.harness.name)),
         Some(cli) => {
             let program = &agent.command[0];
@@ -98,10 +101,10 @@ async fn check_agent(project: &Project, desk: &Desk, name: &str, agent: &Agent) 
 }
 
 fn judge_version(cli: &KnownCli, version: Option<Version>) -> (Health, String) {
-    let KnownCli { oldest, tested, package, .. } = *cli;
+    let KnownCli { oldest, tested, package, .. } = cli;
     match version {
-        Some(version) if version == tested => (Health::Ok, format!("{version}, as tested")),
-        Some(version) if version >= oldest => (Health::Ok, format!("{version}, tested with {tested}")),
+        Some(version) if version == *tested => (Health::Ok, format!("{version}, as tested")),
+        Some(version) if version >= *oldest => (Health::Ok, format!("{version}, tested with {tested}")),
         _ => {
             let found = version.map_or("an unknown version".into(), |version| version.to_string());
             let needed = format!("{oldest} or later is needed (`npm install -g {package}`)");
@@ -138,7 +141,7 @@ fn is_set(hazard: &Hazard, project: &Project) -> bool {
 
 async fn check_git() -> Check {
     let (health, detail) = match version_of("git").await {
-        Some(version) if version >= Version([2, 38, 0]) => (Health::Ok, version.to_string()),
+        Some(version) if version >= Version::new(2, 38, 0) => (Health::Ok, version.to_string()),
         Some(version) => (Health::Fault, format!("{version} cannot merge as bgsup does: install git 2.38 or later")),
         None => (Health::Fault, "not installed: install git 2.38 or later".into()),
     };
@@ -146,7 +149,7 @@ async fn check_git() -> Check {
 }
 
 async fn version_of(program: &str) -> Option<Version> {
-    Version::find(&ask(program, &["--version"]).await?.1)
+    find_version(&ask(program, &["--version"]).await?.1)
 }
 
 /// Whether a short command succeeded, and what it printed.

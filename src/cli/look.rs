@@ -107,7 +107,7 @@ pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a 
 
 pub fn kind(ask: &AskView) -> String {
     let qualifier = ask.cause.map(|cause| cause.to_string()).or(ask.verdict.map(|verdict| verdict.to_string()));
-    qualifier.map_or_else(|| ask.kind.clone(), |qualifier| format!("{} ({qualifier})", ask.kind))
+    qualifier.map_or_else(|| ask.kind.to_string(), |qualifier| format!("{} ({qualifier})", ask.kind))
 }
 
 pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {

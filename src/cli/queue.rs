@@ -11,14 +11,14 @@ use super::print::{Printer, remark};
 use crate::config::{self, Options, PlanFile};
 use crate::domain::{Command, Mode, NewPlan};
 use crate::project::{self, Project};
-use crate::submit::{self, Author, Desk};
+use crate::submit::{self, Author, Submitter};
 use crate::text;
 use crate::view::TaskView;
 use crate::wire::{Client, Listing, Role};
 
 pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, options: Options) -> Result<()> {
     let project = Project::current()?;
-    let desk = Desk::open(&project, &project::current_dir()?)?;
+    let submitter = Submitter::open(&project, &project::current_dir()?)?;
     let is_piped = prompt.as_deref() == Some("-") || file.as_deref().is_some_and(is_stream);
     let (prompt, options) = match file {
         Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
@@ -27,8 +27,8 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     if prompt.ends_with(".md") && Path::new(&prompt).is_file() {
         remark("The prompt is only this file's name. `--file` reads a task from it.");
     }
-    let mut spec = desk.task(prompt, if is_piped { Author::Unknown } else { Author::Human }, options)?;
-    desk.keep_attachments(&mut spec)?;
+    let mut spec = submitter.task(prompt, if is_piped { Author::Unknown } else { Author::Human }, options)?;
+    submitter.keep_attachments(&mut spec)?;
     let is_question = spec.mode == Mode::Question;
     let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
     let wants_hint = !is_question && spec.extras.command.is_none() && std::io::stderr().is_terminal();
@@ -36,7 +36,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     let (place, mut client) = (spec.place.clone(), Client::connect(&project, &Role::Operator)?);
     let id = client.execute(Command::Queue(spec.into()))?.queued[0];
     if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
-    desk.caveats(&place).into_iter().chain(hint).for_each(remark);
+    submitter.caveats(&place).into_iter().chain(hint).for_each(remark);
     if let Ok(Listing::<TaskView> { items, notices, .. }) = client.tasks(place.worktree.then(|| vec![id])) {
         let sharing: Vec<_> = items
             .iter()
@@ -63,13 +63,13 @@ fn is_stream(file: &Path) -> bool {
 
 pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_run: bool) -> Result<()> {
     let project = Project::current()?;
-    let (desk, file) = (Desk::open(&project, &project::current_dir()?)?, PlanFile::read(path, variables)?);
-    let mut plan = desk.plan(&file)?;
+    let (submitter, file) = (Submitter::open(&project, &project::current_dir()?)?, PlanFile::read(path, variables)?);
+    let mut plan = submitter.plan(&file)?;
     if dry_run {
         return draw(out, &file, &plan);
     }
-    plan.steps.iter_mut().try_for_each(|step| desk.keep_attachments(step))?;
-    let caveats = desk.caveats(&plan.steps[0].place);
+    plan.steps.iter_mut().try_for_each(|step| submitter.keep_attachments(step))?;
+    let caveats = submitter.caveats(&plan.steps[0].place);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
     caveats.iter().for_each(remark);
     if out.json { out.value(&json!(ids)) } else { ids.iter().try_for_each(|id| out.line(id)) }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::MapAccess;
+use strum::IntoEnumIterator;
 
 use super::source::Source;
 use super::values::{self, Items, Keyed, Typed};
@@ -82,32 +83,51 @@ pub struct Options {
     pub handoff: Vec<String>,
 }
 
-/// The keys that [`Options::set`] takes.
-pub const KEYS: [&str; 20] = [
-    "agent",
-    "model",
-    "permissions",
-    "here",
-    "base",
-    "priority",
-    "after",
-    "goals",
-    "deliverables",
-    "checks",
-    "retries",
-    "reviewers",
-    "threshold",
-    "auto_accept",
-    "max_tokens",
-    "max_usd",
-    "max_time",
-    "playbook",
-    "handoff",
-    "title",
-];
+/// An option as a task file or a plan's step names it.
+#[derive(Clone, Copy, PartialEq, strum::EnumString, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Key {
+    Agent,
+    Model,
+    Permissions,
+    Question,
+    Propose,
+    Attach,
+    Title,
+    Here,
+    Base,
+    Priority,
+    After,
+    Goals,
+    Deliverables,
+    Checks,
+    Retries,
+    Reviewers,
+    Threshold,
+    AutoAccept,
+    MaxTokens,
+    MaxUsd,
+    MaxTime,
+    Playbook,
+    Handoff,
+}
 
-/// It takes these too. They are ordinary words, so a task file may also have them as variables or as prose.
-pub const WORD_KEYS: [&str; 3] = ["question", "propose", "attach"];
+impl Key {
+    /// These are ordinary words, so a task file may also have them as variables or as prose.
+    pub fn is_ordinary_word(self) -> bool {
+        matches!(self, Key::Question | Key::Propose | Key::Attach)
+    }
+
+    /// The names that can mean nothing else.
+    pub fn distinct_names() -> impl Iterator<Item = &'static str> {
+        Key::iter().filter(|key| !key.is_ordinary_word()).map(Into::into)
+    }
+
+    fn takes_list(self) -> bool {
+        use Key::{After, Attach, Checks, Deliverables, Goals, Handoff, Reviewers};
+        matches!(self, After | Goals | Deliverables | Checks | Reviewers | Handoff | Attach)
+    }
+}
 
 /// A key in snake case, with the plural where the option is a list.
 pub fn canonical(key: &str) -> String {
@@ -118,10 +138,7 @@ pub fn canonical(key: &str) -> String {
 /// Only a list may be written either way. Any other value is kept as typed, so that `2.50` or `3.10` stay so.
 impl<'de> Keyed<'de> for Items {
     fn next<A: MapAccess<'de>>(key: &str, map: &mut A) -> Result<Self, A::Error> {
-        if matches!(
-            canonical(key).as_str(),
-            "after" | "goals" | "deliverables" | "checks" | "reviewers" | "handoff" | "attach"
-        ) {
+        if canonical(key).parse().is_ok_and(Key::takes_list) {
             return map.next_value();
         }
         Ok(map.next_value::<Option<String>>()?.map_or(Items::Many(Vec::new()), Items::One))
@@ -141,43 +158,61 @@ pub fn names(items: Items) -> Vec<String> {
 }
 
 impl Options {
-    /// Sets the option with one of the [`KEYS`].
-    pub(super) fn set(
-        &mut self,
-        key: &str,
-        value: Items,
-        source: &Source,
-        variables: &Variables,
-    ) -> Result<(), String> {
+    pub(super) fn set(&mut self, key: Key, value: Items, source: &Source, variables: &Variables) -> Result<(), String> {
+        // Each is named, so that a new one cannot be forgotten.
+        let Options {
+            agent,
+            model,
+            permissions,
+            question,
+            propose,
+            attachments,
+            title,
+            here,
+            base,
+            priority,
+            after,
+            goals,
+            deliverables,
+            checks,
+            retries,
+            reviewers,
+            threshold,
+            auto_accept,
+            max_tokens,
+            max_usd,
+            max_time,
+            playbook,
+            handoff,
+        } = self;
         let text = value.clone().into_vec().join(", ");
         match key {
             _ if text.is_empty() => {}
-            "agent" => self.agent = Some(text),
-            "model" => self.model = Some(text),
-            "base" => self.base = Some(text),
-            "title" => self.title = Some(text),
-            "permissions" => self.permissions = Some(values::name(&text)?),
-            "priority" => self.priority = Some(values::name(&text)?),
-            "question" => self.question = bool::read(&text)?,
-            "propose" => self.propose = bool::read(&text)?,
-            "attach" => self.attachments.extend(names(value).iter().map(|name| source.resolve(name))),
-            "here" => self.here = bool::read(&text)?,
-            "auto_accept" => self.auto_accept = bool::read(&text)?,
-            "retries" => self.retries = Some(u32::read(&text)?),
-            "threshold" => self.threshold = Some(u32::read(&text)?),
-            "max_tokens" => self.max_tokens = Some(units::tokens(&text)?),
-            "max_usd" => self.max_usd = Some(units::usd(&text)?),
-            "max_time" => self.max_time = Some(units::duration(&text)?),
-            "after" => {
-                self.after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
+            Key::Agent => *agent = Some(text),
+            Key::Model => *model = Some(text),
+            Key::Base => *base = Some(text),
+            Key::Title => *title = Some(text),
+            Key::Permissions => *permissions = Some(values::name(&text)?),
+            Key::Priority => *priority = Some(values::name(&text)?),
+            Key::Question => *question = bool::read(&text)?,
+            Key::Propose => *propose = bool::read(&text)?,
+            Key::Attach => attachments.extend(names(value).iter().map(|name| source.resolve(name))),
+            Key::Here => *here = bool::read(&text)?,
+            Key::AutoAccept => *auto_accept = bool::read(&text)?,
+            Key::Retries => *retries = Some(u32::read(&text)?),
+            Key::Threshold => *threshold = Some(u32::read(&text)?),
+            Key::MaxTokens => *max_tokens = Some(units::tokens(&text)?),
+            Key::MaxUsd => *max_usd = Some(units::usd(&text)?),
+            Key::MaxTime => *max_time = Some(units::duration(&text)?),
+            Key::After => {
+                after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
             }
-            "goals" => self.goals.extend(value.into_vec()),
-            "checks" => self.checks.extend(value.into_vec()),
-            "handoff" => self.handoff.extend(value.into_vec()),
-            "deliverables" => self.deliverables.extend(names(value)),
-            "reviewers" => self.reviewers.extend(names(value)),
-            "playbook" => self.playbook = Some(playbook(&text, source, variables)?),
-            _ => unreachable!("`{key}` is not an option"),
+            Key::Goals => goals.extend(value.into_vec()),
+            Key::Checks => checks.extend(value.into_vec()),
+            Key::Handoff => handoff.extend(value.into_vec()),
+            Key::Deliverables => deliverables.extend(names(value)),
+            Key::Reviewers => reviewers.extend(names(value)),
+            Key::Playbook => *playbook = Some(read_playbook(&text, source, variables)?),
         }
         Ok(())
     }
@@ -206,7 +241,8 @@ impl Options {
             max_tokens: self.max_tokens.or(file.max_tokens),
             max_usd: self.max_usd.or(file.max_usd),
             max_time: self.max_time.or(file.max_time),
-            ..file
+            playbook: file.playbook,
+            handoff: file.handoff,
         }
     }
 
@@ -247,7 +283,7 @@ struct Index {
 }
 
 /// Finds NAME.prompt.md beside the file that names it, or in `playbooks/` there or in the current directory.
-fn playbook(name: &str, source: &Source, variables: &Variables) -> Result<Playbook, String> {
+fn read_playbook(name: &str, source: &Source, variables: &Variables) -> Result<Playbook, String> {
     let stem = name.trim_end_matches(".prompt.md");
     let names = [format!("{stem}.prompt.md"), format!("playbooks/{stem}.prompt.md"), name.into()];
     let mut places =

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Error, Result, bail};
 use serde::Deserialize;
 
-use super::options::{self, KEYS, Options, WORD_KEYS, canonical};
+use super::options::{self, Key, Options, canonical};
 use super::source::Source;
 use super::values::{Items, Pairs, Typed};
 use super::variables::Variables;
@@ -98,14 +98,16 @@ impl PlanFile {
                         "a step cannot be a question; make it `permissions: read-only`",
                     ));
                 }
-                name if KEYS.contains(&name) || WORD_KEYS.contains(&name) => step
+                name if let Ok(option) = name.parse::<Key>() => step
                     .options
-                    .set(name, value, &self.source, variables)
+                    .set(option, value, &self.source, variables)
                     .map_err(|cause| self.error(&step, &key, cause))?,
                 _ => {
-                    let near =
-                        text::nearest(&key, KEYS.into_iter().chain(["id", "prompt", "optional", "propose", "attach"]))
-                            .unwrap_or_default();
+                    let near = text::nearest(
+                        &key,
+                        Key::distinct_names().chain(["id", "prompt", "optional", "propose", "attach"]),
+                    )
+                    .unwrap_or_default();
                     return Err(self.error(&step, &key, format!("unknown key `{key}`; did you mean `{near}`?")));
                 }
             }

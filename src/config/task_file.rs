@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::options::{KEYS, Options, WORD_KEYS, canonical, names};
+use super::options::{Key, Options, canonical, names};
 use super::source::Source;
 use super::values::{Items, Pairs, Typed};
 use super::variables::Variables;
@@ -32,7 +32,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
             return Err(source.error(source.line_of(line + 1, &key), format!("`{key}` is given twice")));
         }
         options
-            .set(&name, variables.fill_items(value).map_err(unknown)?, &source, &variables)
+            .set(name.parse()?, variables.fill_items(value).map_err(unknown)?, &source, &variables)
             .map_err(|cause| source.error(line, cause))?;
         seen.push(name);
     }
@@ -45,7 +45,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
         && !source.text.trim_start().starts_with("---");
     for (name, value) in others.iter().filter(|(name, _)| !variables.was_used(name)) {
         if let Some(near) =
-            KEYS.iter().find(|key| key.len() > 4 && strsim::damerau_levenshtein(key, &canonical(name)) == 1)
+            Key::distinct_names().find(|key| key.len() > 4 && strsim::damerau_levenshtein(key, &canonical(name)) == 1)
         {
             return Err(source.error(source.line_of(1, name), format!("unknown key `{name}`; did you mean `{near}`?")));
         }
@@ -63,8 +63,8 @@ fn is_option(key: &str, value: &Items, source: &Source) -> bool {
     let is_path = |name: &String| source.resolve(name).is_file() || (name.contains('.') && !name.contains(' '));
     match canonical(key).as_str() {
         "attach" => names(value.clone()).iter().all(is_path),
-        key if WORD_KEYS.contains(&key) => bool::read(&value.clone().into_vec().concat()).is_ok(),
-        key => KEYS.contains(&key),
+        key if key.parse().is_ok_and(Key::is_ordinary_word) => bool::read(&value.clone().into_vec().concat()).is_ok(),
+        key => key.parse::<Key>().is_ok(),
     }
 }
 
@@ -97,7 +97,7 @@ fn leading_lines(text: &str) -> Header {
     while let Some(found) = lines
         .peek()
         .and_then(|line| LINE.captures(line))
-        .filter(|found| found.get(2).is_some() || KEYS.contains(&canonical(&found[1]).as_str()))
+        .filter(|found| found.get(2).is_some() || Key::distinct_names().any(|key| key == canonical(&found[1])))
     {
         lines.next();
         let value = found.get(2).map(|value| Items::One(value.as_str().into())).unwrap_or_else(|| {

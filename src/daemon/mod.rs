@@ -7,7 +7,7 @@ mod blocking;
 mod clean;
 mod engine;
 mod jobs;
-mod kept;
+mod keeper_handle;
 mod notify;
 mod outlook;
 mod pull_requests;
@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 use tokio::net::UnixListener;
+use tracing::warn;
 
 use crate::domain::State;
 use crate::project::Project;
@@ -48,7 +49,7 @@ pub fn serve(project: Project) -> Result<()> {
         tokio::spawn(engine.run()).await?
     });
     let _ = fs::remove_file(project.socket()?);
-    let result = result.map_err(log);
+    let result = result.map_err(|error| tracing::error!("{error:#}"));
     // Exiting releases the lock and closes the connections in one step, so a client that saw one can count on the other.
     std::process::exit(result.map_or(1, |()| 0))
 }
@@ -63,6 +64,9 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     if let Ok(log) = File::options().create(true).append(true).mode(0o600).open(project.log()) {
         rustix::stdio::dup2_stderr(log)?;
     }
+    // A log that cannot be written, as on a full disk, is no reason to stop.
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    log.with_max_level(tracing::Level::INFO).init();
     // The engine's state is not to be trusted after a panic, but the journal is: the next command starts afresh.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -71,10 +75,10 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     }));
     // Past a file size limit, a write should fail and not kill the daemon.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
-    os::raise_file_limit().unwrap_or_else(|error| log(format_args!("cannot raise the limit on open files: {error}")));
+    os::raise_file_limit().unwrap_or_else(|error| warn!("cannot raise the limit on open files: {error}"));
     let (journal, state) = Journal::open(&project.journal())?;
     end_leftover_processes(project, &state);
-    clear_up(project, &state).unwrap_or_else(|error| log(format_args!("cannot clear up: {error:#}")));
+    clear_up(project, &state).unwrap_or_else(|error| warn!("cannot clear up: {error:#}"));
     let socket = project.socket()?;
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
@@ -119,7 +123,7 @@ fn clear_up(project: &Project, state: &State) -> Result<()> {
         fs::read_dir(project.scratch())?.flatten().chain(of_format_1).map(|entry| entry.path()).collect();
     std::thread::spawn(move || {
         for leftover in leftovers.iter().filter(|leftover| leftover.is_dir()) {
-            workspace::delete(leftover).unwrap_or_else(|error| log(format_args!("{}: {error}", leftover.display())));
+            workspace::delete(leftover).unwrap_or_else(|error| warn!("{}: {error}", leftover.display()));
         }
     });
 
@@ -128,9 +132,4 @@ fn clear_up(project: &Project, state: &State) -> Result<()> {
     workspace::release_index_locks(&repository, |task| !is_moving(task))?;
     project.notes().mark_all_dead()?;
     Ok(project.notes().clear_dead(&repository)?)
-}
-
-/// Writes to the daemon's log, which is its standard error.
-fn log(message: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{:.0} {message}", jiff::Timestamp::now());
 }

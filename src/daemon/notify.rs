@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tokio::sync::Semaphore;
+use tracing::warn;
 
 use super::engine::Notice;
-use super::kept::Kept;
-use super::log;
+use super::keeper_handle::KeeperHandle;
 use crate::text;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -15,14 +15,14 @@ static AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 pub fn start(notice: Notice) {
     tokio::spawn(async move {
-        run(&notice).await.unwrap_or_else(|error| log(format_args!("notify failed: {error}")));
+        run(&notice).await.unwrap_or_else(|error| warn!("notify failed: {error}"));
         notice.done().await;
     });
 }
 
 async fn run(notice: &Notice) -> Result<()> {
     let _permit = AT_ONCE.acquire().await;
-    let kept = Kept::spawn(notice.keepers(), None, &notice.brief, &notice.environment)?;
+    let kept = KeeperHandle::spawn(notice.keepers(), None, &notice.brief, &notice.environment)?;
     let ending = kept.finish(format!("{}\n", notice.news), 4096, |_| {}, tokio::time::sleep(TIME_LIMIT)).await;
     ensure!(ending.status == Some(0), text::last_lines(&ending.output, 3));
     Ok(())

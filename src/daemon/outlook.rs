@@ -5,9 +5,9 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tracing::warn;
 
 use super::engine::{Engine, Handle};
-use super::log;
 use crate::domain::{Land, Subject, Task, TaskId};
 use crate::workspace::TaskContext;
 
@@ -40,7 +40,7 @@ pub async fn refresh(engine: Handle) {
             };
             engine.with(take).await;
         }
-        Ok(Ok(Err(error))) => log(format_args!("cannot look at the reviews' targets: {error:#}")),
+        Ok(Ok(Err(error))) => warn!("cannot look at the reviews' targets: {error:#}"),
         Ok(Err(_)) | Err(_) => supervisor.end(Signal::KILL),
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep_until, timeout};
+use tracing::warn;
 
 use super::engine::{Engine, Handle};
-use super::log;
 use crate::domain::{Observation, TaskId};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
@@ -71,7 +71,7 @@ async fn look(engine: &Handle, task: TaskId) {
             engine.with(take).await;
         }
         Ok(Ok(Ok(None))) => {}
-        Ok(Ok(Err(error))) => log(format_args!("{task}: cannot look at its pull request: {error:#}")),
+        Ok(Ok(Err(error))) => warn!("{task}: cannot look at its pull request: {error:#}"),
         Ok(Err(_)) | Err(_) => supervisor.end(Signal::KILL),
     }
 }

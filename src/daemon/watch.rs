@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tracing::warn;
 
 use super::blocking::blocking;
 use super::engine::{Engine, Handle, News};
-use super::{log, outlook};
+use super::outlook;
 
 /// A rebase moves refs many times in a row.
 const SETTLING: Duration = Duration::from_millis(50);
@@ -21,7 +22,7 @@ pub async fn follow_refs(engine: Handle) {
         let git_dir = engine.with(|engine| engine.project.git_dir.clone()).await;
         if git_dir != watched {
             let watcher = git_dir.as_ref().map(|git_dir| watch(git_dir, engine.news.clone())).transpose();
-            _watcher = watcher.map_err(|error| log(format_args!("cannot watch the branches: {error}"))).ok();
+            _watcher = watcher.map_err(|error| warn!("cannot watch the branches: {error}")).ok();
             watched = git_dir;
         }
         outlook::refresh(engine.clone()).await;
@@ -42,7 +43,7 @@ async fn follow_stash(engine: Handle) {
         };
         for context in engine.with(at_work).await {
             if let Err(error) = blocking(move || context.hold_stashes()).await {
-                log(format_args!("cannot hold the stash: {error}"));
+                warn!("cannot hold the stash: {error}");
             }
         }
     }

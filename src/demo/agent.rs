@@ -48,6 +48,12 @@ fn perform(act: &Act) -> Result<()> {
             std::fs::write(path, content)?;
             tool(format!("Write {path}"))
         }
+        Act::Mend => {
+            if std::fs::read_to_string("src/auth.js")?.contains("signIn") {
+                std::fs::write("src/pay.js", std::fs::read_to_string("src/pay.js")?.replace("login", "signIn"))?;
+            }
+            tool("Edit src/pay.js".into())
+        }
         Act::Run(command) => {
             let options = json!([{"optionId": "yes", "kind": "allow_once"}, {"optionId": "no", "kind": "reject_once"}]);
             send(

@@ -13,7 +13,7 @@ use crate::domain::Command;
 use crate::fleet::Fleet;
 use crate::git::Git;
 use crate::project::{Home, Project};
-use crate::submit::{Author, Desk};
+use crate::submit::{Author, Submitter};
 use crate::wire::{Client, Role, Socket};
 use crate::{os, tui};
 
@@ -44,10 +44,13 @@ pub fn run() -> Result<()> {
     )?;
     std::env::set_current_dir(&dir)?;
     let project = Project::of(&dir, &Home::at(home))?;
-    let (desk, mut client) = (Desk::open(&project, &dir)?, Client::connect(&project, &Role::Operator)?);
+    let (submitter, mut client) = (Submitter::open(&project, &dir)?, Client::connect(&project, &Role::Operator)?);
     let shown = script::TASKS.iter().try_for_each(|(agent, prompt)| {
-        let spec =
-            desk.task((*prompt).into(), Author::Human, Options { agent: Some((*agent).into()), ..Options::default() })?;
+        let spec = submitter.task(
+            (*prompt).into(),
+            Author::Human,
+            Options { agent: Some((*agent).into()), ..Options::default() },
+        )?;
         client.execute(Command::Queue(spec.into())).map(drop)
     });
     let shown = shown.and_then(|()| {

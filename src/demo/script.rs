@@ -2,7 +2,10 @@
 
 pub const FILES: [(&str, &str); 5] = [
     ("README.md", "# Shop\n\nA small shop, for the demo.\n"),
-    ("test.sh", "grep -q login src/auth.js && echo '3 tests passed'\n"),
+    (
+        "test.sh",
+        "for name in $(sed -n 's/^import { \\(.*\\) }.*/\\1/p' src/*.js); do\n  grep -q \"const $name \" src/*.js || { echo \"$name is imported, and nothing exports it\"; exit 1; }\ndone\necho '3 tests passed'\n",
+    ),
     (
         "src/auth.js",
         "export const login = (user) => jwt.sign(user);\nexport const oauth = (code) => provider.exchange(code);\n",
@@ -27,9 +30,11 @@ pub enum Act {
     Write(&'static str, &'static str),
     /// Asks for permission. The command is never run.
     Run(&'static str),
+    /// Has `src/pay.js` use the new name of `login`, if both changes are there.
+    Mend,
 }
 
-use Act::{Read, Run, Say, Write};
+use Act::{Mend, Read, Run, Say, Write};
 
 /// The part of a task that was delegated.
 pub const HELPER: &str = "helper";
@@ -43,15 +48,19 @@ pub fn turn(part: &str, number: u32) -> &'static [Act] {
                 "There are two strategies in use, so before going on I need a decision.\n\n[CLARIFICATION_NEEDED]\nreason: The task does not say which login it means\nquestions:\n  - text: Which strategy should the audit cover?\n    context: Both OAuth2 and JWT are in src/auth.js.\n    options: [OAuth2, JWT, Both]\n  - text: Should I fix what I find?\n    options: [Only report it, Fix it too]\ncurrent_state: The scan for secrets is done, and found none.\n[/CLARIFICATION_NEEDED]\n",
             ),
         ],
-        ("scripted-a", _) => &[
+        ("scripted-a", 2) => &[
             Say("Thank you. I will check the dependencies too.\n"),
             Run("npm audit --omit=dev"),
             Write(
                 "docs/audit.md",
                 "# Audit of the login code\n\n- Tokens never expire: `jwt.sign` has no `expiresIn`.\n- The OAuth2 exchange does not check `state`.\n",
             ),
+            Write(
+                "src/auth.js",
+                "export const signIn = (user) => jwt.sign(user, { expiresIn: '30d' });\nexport const oauth = (code) => provider.exchange(code);\n",
+            ),
             Say(
-                "The audit has **two findings**:\n\n- Tokens never expire.\n- The OAuth2 exchange does not check `state`.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables:\n  - docs/audit.md\nsummary: Audited the login code; two findings\nrecommendations: Give tokens an expiry first\n[/COMPLETION_REPORT]\n",
+                "The audit has **two findings**:\n\n- Tokens never expire.\n- The OAuth2 exchange does not check `state`.\n\nI gave tokens an expiry, and renamed `login` to `signIn`. Read that with `d`, and comment on a line with `c`.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables:\n  - docs/audit.md\n  - src/auth.js\nsummary: Audited the login code; tokens now expire\n[/COMPLETION_REPORT]\n",
             ),
         ],
         ("scripted-b", 1) => &[
@@ -60,7 +69,10 @@ pub fn turn(part: &str, number: u32) -> &'static [Act] {
             ),
             Read("src/pay.js"),
             Read("src/cart.js"),
-            Write("src/pay.js", "export const pay = (total) => gateway.v2.payments.create({ amount: total });\n"),
+            Write(
+                "src/pay.js",
+                "import { login } from './auth.js';\nexport const pay = (total) => gateway.v2.payments.create({ amount: total });\n",
+            ),
             Say(
                 "The code is moved, but I cannot try it.\n\n[STOP_WORK]\nstop_reason: blocker\nblocker_type: external_dependency\ndetails: The gateway's sandbox refuses connections on port 8443\ncompleted_work: src/pay.js now calls the v2 API\nresume_requirements: Start the sandbox (in this demo, just press y)\n[/STOP_WORK]\n",
             ),
@@ -68,9 +80,16 @@ pub fn turn(part: &str, number: u32) -> &'static [Act] {
         ("scripted-b", 2) => &[Say(
             "The sandbox answers, and payments go through. The docs still describe v1.\n\n[DELEGATE_WORK]\ndelegation_reason: Writing the guide is separate work\nnew_task_description: Write a guide to v2 payments\nindependence: blocks_current_work\npriority: P1\ncontext_required: The new call is in src/pay.js\n[/DELEGATE_WORK]\n",
         )],
-        ("scripted-b", _) => &[Say(
+        ("scripted-b", 3) => &[Say(
             "That settles the guide.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables: src/pay.js\nsummary: Payments now use the v2 API\n[/COMPLETION_REPORT]\n",
         )],
+        ("scripted-a" | "scripted-b", _) => &[
+            Say(
+                "A model would now act on your comments. I can only mend the tests, if another task's work has broken them.\n",
+            ),
+            Mend,
+            Say("[COMPLETION_REPORT]\nstatus: success\nsummary: The work fits what has landed\n[/COMPLETION_REPORT]\n"),
+        ],
         (HELPER, _) => &[
             Read("src/pay.js"),
             Write("docs/payments.md", "# Payments\n\nCall `pay(total)`. It creates a v2 payment.\n"),

@@ -40,6 +40,22 @@ pub enum Subject {
     Proposal(Proposal),
 }
 
+/// Its names are published.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AskKind {
+    Question,
+    Blocker,
+    Delegation,
+    Review,
+    Permission,
+    Dispute,
+    Problem,
+    Reply,
+    Proposal,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub text: Arc<str>,
@@ -171,28 +187,27 @@ pub enum Closure {
 }
 
 impl Subject {
-    /// The published name of its kind.
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> AskKind {
         match self {
             Subject::Signal(signal) => match signal.kind {
-                Kind::ClarificationNeeded => "question",
-                Kind::StopWork => "blocker",
-                Kind::DelegateWork => "delegation",
-                Kind::CompletionReport => "review",
+                Kind::ClarificationNeeded => AskKind::Question,
+                Kind::StopWork => AskKind::Blocker,
+                Kind::DelegateWork => AskKind::Delegation,
+                Kind::CompletionReport => AskKind::Review,
             },
-            Subject::Live { request: Request::Questions(_), .. } => "question",
-            Subject::Live { request: Request::Tool(_), .. } => "permission",
-            Subject::Review => "review",
-            Subject::Dispute => "dispute",
-            Subject::Problem(_) => "problem",
-            Subject::Reply(_) => "reply",
-            Subject::Proposal(_) => "proposal",
+            Subject::Live { request: Request::Questions(_), .. } => AskKind::Question,
+            Subject::Live { request: Request::Tool(_), .. } => AskKind::Permission,
+            Subject::Review => AskKind::Review,
+            Subject::Dispute => AskKind::Dispute,
+            Subject::Problem(_) => AskKind::Problem,
+            Subject::Reply(_) => AskKind::Reply,
+            Subject::Proposal(_) => AskKind::Proposal,
         }
     }
 
     /// Its kind, or for a problem its cause.
     pub fn label(&self) -> String {
-        self.problem().map_or_else(|| self.kind().into(), |problem| problem.cause.to_string())
+        self.problem().map_or_else(|| self.kind().to_string(), |problem| problem.cause.to_string())
     }
 
     pub fn questions(&self) -> &[Question] {

@@ -117,7 +117,7 @@ pub enum Recipient {
 }
 
 /// What the daemon saw happen. No client can say these.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
 pub enum Observation {
     Configured(Configuration),
     /// The repository's folder was renamed.

@@ -13,6 +13,7 @@ mod batch;
 mod budget;
 mod command;
 pub mod commit_message;
+mod deadline;
 mod event;
 mod evidence;
 mod extras;
@@ -23,6 +24,7 @@ mod message;
 mod name;
 mod permission;
 mod pull_request;
+mod readiness;
 mod review;
 mod rules;
 mod schedule;
@@ -41,7 +43,7 @@ mod vote;
 mod workspace;
 
 pub use account::{Account, Parking, Window};
-pub use ask::{About, Approval, Ask, Cause, Closure, Decision, Gate, Problem, Proposal, Subject};
+pub use ask::{About, Approval, Ask, AskKind, Cause, Closure, Decision, Gate, Problem, Proposal, Subject};
 pub use budget::{Balance, Scope};
 pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, Silence, TurnEnd};
 pub use event::{Charge, Credit, Event, Record};
@@ -54,9 +56,10 @@ pub use message::{Excerpt, Mail, Message};
 pub use name::{AgentName, BranchName, CommitId, TreeId};
 pub use permission::{Coverage, Reply, Request, Rule, SHELL, ToolUse};
 pub use pull_request::{Ci, PullRequest, PullState, Push, Sighting, Trouble};
+pub use readiness::Due;
 pub use review::{Comeback, Comment, LineRange, Location, Review, Round};
 pub use rules::decide;
-pub use schedule::{Due, schedule};
+pub use schedule::schedule;
 pub use settings::{
     ANY_AGENT, Agent, CommitSettings, Configuration, Delegation, Harness, Land, Permissions, Rewards, Settings, Showing,
 };

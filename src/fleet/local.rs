@@ -18,7 +18,7 @@ use crate::config::{self, Options, Source};
 use crate::domain::{self, Actor, Command, Observation, TaskId};
 use crate::project::{Home, Project};
 use crate::store::Journal;
-use crate::submit::{Author, Choices, Desk, Remembered, Vocabulary, attach};
+use crate::submit::{Author, Choices, Remembered, Submitter, Vocabulary, attach};
 use crate::view::{Board, Conditions, Ledger, TaskView, Viewer, Waits};
 use crate::wire::{Bytes, Role, Socket, Transport};
 
@@ -142,7 +142,7 @@ impl Host for Local {
     }
 
     fn choices(&self, project: Project, dir: PathBuf) -> Result<Choices> {
-        Ok(Desk::open(&project, &dir)?.choices())
+        Ok(Submitter::open(&project, &dir)?.choices())
     }
 
     fn remember(&self, project: Project, form: Remembered) -> Result<()> {
@@ -155,7 +155,7 @@ impl Host for Local {
 
     /// A broken config must not stand in the way, so it leaves the judging to the daemon.
     fn check_agent(&self, project: Project, name: String) -> Result<()> {
-        Desk::open(&project, &project.root).map_or(Ok(()), |desk| desk.agent(&name).map(drop))
+        Submitter::open(&project, &project.root).map_or(Ok(()), |submitter| submitter.agent(&name).map(drop))
     }
 
     fn attach(&self, project: Project, name: String, content: Bytes) -> Result<PathBuf> {
@@ -164,9 +164,9 @@ impl Host for Local {
 
     fn draft(&self, project: Project, dir: PathBuf, prompt: String, options: Box<Options>) -> Result<Draft> {
         ensure!(dir.is_dir(), "the folder {} is gone", dir.display());
-        let desk = Desk::open(&project, &dir)?;
-        let spec = desk.task(prompt, Author::Human, *options)?;
-        Ok(Draft { caveats: desk.caveats(&spec.place), spec })
+        let submitter = Submitter::open(&project, &dir)?;
+        let spec = submitter.task(prompt, Author::Human, *options)?;
+        Ok(Draft { caveats: submitter.caveats(&spec.place), spec })
     }
 
     fn read_file(&self, path: PathBuf) -> Result<Bytes> {

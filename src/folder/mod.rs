@@ -28,10 +28,10 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
     let outside: Vec<_> =
         settings.agents.iter().filter(|(_, agent)| agent.is_outside()).map(|(name, _)| &**name).collect();
     let mut desks =
-        outside.iter().map(|agent| outbox::Desk::open(project, &folder, agent)).collect::<Result<Vec<_>>>()?;
+        outside.iter().map(|agent| outbox::Outbox::open(project, &folder, agent)).collect::<Result<Vec<_>>>()?;
     let mut taken = Vec::new();
-    for desk in &mut desks {
-        taken.extend(desk.take_in()?);
+    for outbox in &mut desks {
+        taken.extend(outbox.take_in()?);
     }
     // What was handed in is checked first, so that the folder shows where that left it.
     let settling = |task: &crate::view::TaskView| {
@@ -39,8 +39,8 @@ pub fn sync(project: &Project, dir: &Path) -> Result<Vec<String>> {
             && matches!(task.job, Some(Job::Checkpoint | Job::Inspect | Job::Land | Job::Tidy))
     };
     client.until(None, |listing| taken.is_empty() || listing.is_frozen || !listing.items.iter().any(settling))?;
-    desks.iter_mut().try_for_each(outbox::Desk::collect)?;
-    let claimable = desks.iter_mut().map(outbox::Desk::status).collect::<Result<Vec<_>>>()?.concat();
+    desks.iter_mut().try_for_each(outbox::Outbox::collect)?;
+    let claimable = desks.iter_mut().map(outbox::Outbox::status).collect::<Result<Vec<_>>>()?.concat();
     record::write(&mut client, &folder, project, &settings, &claimable)?;
     Ok(taken)
 }

@@ -14,17 +14,17 @@ use crate::project::Project;
 use crate::signal;
 use crate::wire::{Client, Role, Visit};
 
-pub struct Desk<'a> {
+pub struct Outbox<'a> {
     project: &'a Project,
     folder: &'a Folder,
     agent: &'a str,
     client: Client,
 }
 
-impl<'a> Desk<'a> {
-    pub fn open(project: &'a Project, folder: &'a Folder, agent: &'a str) -> Result<Desk<'a>> {
+impl<'a> Outbox<'a> {
+    pub fn open(project: &'a Project, folder: &'a Folder, agent: &'a str) -> Result<Outbox<'a>> {
         folder.subfolder(format!("inbox/{agent}"))?;
-        Ok(Desk { project, folder, agent, client: Client::connect(project, &Role::Outside(agent.into()))? })
+        Ok(Outbox { project, folder, agent, client: Client::connect(project, &Role::Outside(agent.into()))? })
     }
 
     /// Acts on each file that is new by its name and content, claims first. The files stay, since a copy would return.

@@ -90,7 +90,7 @@ impl Repository {
         let checkouts = self.checkouts();
         let is_here = |dir: &Path| dir.starts_with(&self.git_dir) || checkouts.iter().any(|found| found.dir == dir);
         let writes = |name: &str| CHECKOUT_WRITERS.contains(&name) || REF_WRITERS.contains(&name);
-        user_commands(writes).unwrap_or_default().iter().any(|process| is_here(&process.dir))
+        user_commands(writes).iter().any(|process| is_here(&process.dir))
     }
 
     /// The process of a `git gc` that is under way.
@@ -144,24 +144,24 @@ impl Checkout {
             .any(|file| self.git_dir.join(file).exists())
     }
 
-    /// The user's commands that may be changing it now. `None` where processes cannot be listed.
-    pub fn writers(&self) -> Option<Vec<Pid>> {
-        let all = user_commands(|name| CHECKOUT_WRITERS.contains(&name))?;
-        Some(all.into_iter().filter(|process| process.dir == self.dir).map(|process| process.pid).collect())
+    /// The user's commands that may be changing it now.
+    pub fn writers(&self) -> Vec<Pid> {
+        let all = user_commands(|name| CHECKOUT_WRITERS.contains(&name));
+        all.into_iter().filter(|process| process.dir == self.dir).map(|process| process.pid).collect()
     }
 
     pub fn has_writer(&self) -> bool {
-        self.writers().is_some_and(|writers| !writers.is_empty())
+        !self.writers().is_empty()
     }
 }
 
 /// Git moves to the top of its checkout before it reads anything, so a process's directory says where it works.
-fn user_commands(wanted: impl Fn(&str) -> bool) -> Option<Vec<os::Process>> {
-    let mut processes = os::processes("git")?;
+fn user_commands(wanted: impl Fn(&str) -> bool) -> Vec<os::Process> {
+    let mut processes = os::processes("git");
     processes.retain(|process| {
         !process.args.iter().any(|arg| arg == OWN_MARK) && subcommand(&process.args).is_some_and(&wanted)
     });
-    Some(processes)
+    processes
 }
 
 fn subcommand(args: &[String]) -> Option<&str> {

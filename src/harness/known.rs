@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use semver::Version;
 
 use super::Protocol;
 use crate::domain::{Agent, Settings};
@@ -37,17 +38,14 @@ pub struct Hazard {
     pub variable: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub [u32; 3]);
-
-pub const KNOWN: [KnownCli; 4] = [
+pub static KNOWN: [KnownCli; 4] = [
     KnownCli {
         name: "claude",
         protocol: Protocol::Claude,
         arguments: &[],
         package: "@anthropic-ai/claude-code",
-        oldest: Version([2, 1, 240]),
-        tested: Version([2, 1, 358]),
+        oldest: Version::new(2, 1, 240),
+        tested: Version::new(2, 1, 358),
         login: "claude auth login",
         login_status: &["auth", "status"],
         hazard: None,
@@ -59,8 +57,8 @@ pub const KNOWN: [KnownCli; 4] = [
         protocol: Protocol::Codex,
         arguments: &[],
         package: "@openai/codex",
-        oldest: Version([0, 143, 0]),
-        tested: Version([0, 177, 3]),
+        oldest: Version::new(0, 143, 0),
+        tested: Version::new(0, 177, 3),
         login: "codex login",
         login_status: &["login", "status"],
         hazard: None,
@@ -72,8 +70,8 @@ pub const KNOWN: [KnownCli; 4] = [
         protocol: Protocol::Acp,
         arguments: &[],
         package: "@google/gemini-cli",
-        oldest: Version([0, 72, 0]),
-        tested: Version([0, 72, 0]),
+        oldest: Version::new(0, 72, 0),
+        tested: Version::new(0, 72, 0),
         login: "gemini",
         login_status: &[],
         hazard: Some(Hazard { file: ".gemini/settings.json", setting: "tools.sandbox", variable: "GEMINI_SANDBOX" }),
@@ -86,8 +84,8 @@ pub const KNOWN: [KnownCli; 4] = [
         protocol: Protocol::Acp,
         arguments: &["acp"],
         package: "opencode-ai",
-        oldest: Version([1, 19, 5]),
-        tested: Version([1, 19, 5]),
+        oldest: Version::new(1, 19, 5),
+        tested: Version::new(1, 19, 5),
         login: "opencode auth login",
         login_status: &[],
         hazard: None,
@@ -140,18 +138,8 @@ impl fmt::Display for Hazard {
     }
 }
 
-impl Version {
-    /// The first three numbers with dots between them in a text.
-    pub fn find(text: &str) -> Option<Version> {
-        static NUMBERS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\d+)\.(\d+)\.(\d+)").expect("valid"));
-        let (_, [major, minor, patch]) = NUMBERS.captures(text)?.extract();
-        Some(Version([major.parse().ok()?, minor.parse().ok()?, patch.parse().ok()?]))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [major, minor, patch] = self.0;
-        write!(f, "{major}.{minor}.{patch}")
-    }
+/// The first three numbers with dots between them in a text, such as a CLI prints for `--version`.
+pub fn find_version(text: &str) -> Option<Version> {
+    static NUMBERS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+\.[0-9]+\.[0-9]+").expect("valid"));
+    NUMBERS.find(text)?.as_str().parse().ok()
 }

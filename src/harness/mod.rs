@@ -23,7 +23,7 @@ mod tests;
 
 pub use fact::{Fact, ToolResult};
 pub use format::Format;
-pub use known::{Hazard, KNOWN, KnownCli, Version, built_in, install_hint};
+pub use known::{Hazard, KNOWN, KnownCli, built_in, find_version, install_hint};
 pub use launch::{Arg, Invocation, Launch, McpServer};
 pub use media::{Content, Input, Media};
 use output::Output;

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
-use std::{fs, iter, thread};
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use rustix::process::Pid;
@@ -70,7 +70,7 @@ pub enum Control {
 
 /// The token of the turn that a process belongs to. A keeper has it as its argument, where no child can clear it.
 pub fn token_above(pid: Pid) -> Option<String> {
-    iter::successors(Some(pid), |pid| os::parent(*pid)).find_map(|pid| match &os::arguments(pid)[..] {
+    os::lineage(pid).into_iter().find_map(|pid| match &os::arguments(pid)[..] {
         [program, command, token] if program == "bgsup" && command == SUBCOMMAND => Some(token.clone()),
         _ => None,
     })
@@ -182,7 +182,7 @@ fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Comma
         Ok(rest) => std::env::home_dir().unwrap_or_default().join(rest),
         Err(_) => brief.dir.clone(),
     };
-    command.args(&words[1..]).env("PWD", &dir).current_dir(dir);
+    command.args(&words[1..]).env("PWD", &dir).env(os::KEEPER, std::process::id().to_string()).current_dir(dir);
     for (name, value) in &brief.invocation.env {
         match value {
             Some(value) => command.env(name, value),

@@ -117,9 +117,9 @@ fn pass_on(errors: ChildStderr, wake: &Sender<Wake>) {
 /// A far keeper that was killed on this very machine has left its command to us. That has the turn's token.
 fn end_strays(brief: &Brief) {
     let Some((name, Some(token))) = brief.invocation.env.iter().find(|(name, _)| name == "BGSUP_TOKEN") else { return };
-    let (mark, ours) = (format!("{name}={token}"), os::descendants(process::getpid()));
+    let (mark, ours) = (format!("{name}={token}"), os::family(process::getpid()));
     for stray in os::marked(&mark).into_iter().filter(|pid| ours.contains(pid)) {
-        os::signal(os::descendants(stray).into_iter().chain([stray]), Signal::KILL);
+        os::signal(os::family(stray).into_iter().chain([stray]), Signal::KILL);
     }
 }
 

@@ -12,6 +12,8 @@ use crate::os;
 
 /// How long a tree has between SIGTERM and SIGKILL.
 pub const TERM_GRACE: Duration = Duration::from_secs(1);
+/// How often the list of processes is read while a tree ends, where its orphans are not the keeper's children.
+const GLANCE: Duration = Duration::from_millis(20);
 /// A scheduler signals a job's processes one after another, so the keeper may hear of it this much after the command.
 const SIGNAL_LAG: Duration = Duration::from_millis(250);
 
@@ -20,7 +22,7 @@ pub enum Wake {
     /// The daemon is gone, or the keeper itself was told to end.
     Abandoned,
     Exited(i32),
-    /// The keeper has no children. As a subreaper it then has no descendants either.
+    /// The keeper has no children. If it adopts orphans, it then has no descendants either.
     Empty,
     /// To a relay: the far keeper has started, or has ended its tree.
     FarBegun,
@@ -33,7 +35,7 @@ pub struct Tree {
     leader: Pid,
     woken: Receiver<Wake>,
     status: Option<i32>,
-    empty: bool,
+    is_childless: bool,
     abandoned: bool,
     was_stopped: bool,
 }
@@ -58,7 +60,7 @@ impl Tree {
     pub fn watch(child: &Child, wake: Sender<Wake>, woken: Receiver<Wake>) -> Tree {
         let leader = Pid::from_child(child);
         reap(leader, wake);
-        Tree { leader, woken, status: None, empty: false, abandoned: false, was_stopped: false }
+        Tree { leader, woken, status: None, is_childless: false, abandoned: false, was_stopped: false }
     }
 
     /// Returns when no process is left, with the command's status unless the keeper was abandoned first.
@@ -70,10 +72,16 @@ impl Tree {
         let (status, was_abandoned) = (self.status, self.abandoned);
 
         self.signal(Signal::TERM);
-        self.wait(TERM_GRACE, |tree| tree.empty);
-        while !self.empty {
-            self.signal(Signal::KILL);
-            self.wait(Duration::from_millis(10), |tree| tree.empty);
+        let deadline = Instant::now() + TERM_GRACE;
+        while !self.is_empty() {
+            if Instant::now() > deadline {
+                self.signal(Signal::KILL);
+            }
+            if self.is_childless {
+                thread::sleep(GLANCE);
+            } else {
+                self.wait(GLANCE, |tree| tree.is_childless);
+            }
         }
 
         if is_relayed && !self.was_stopped && status == Some(128 + Signal::TERM.as_raw()) {
@@ -83,9 +91,13 @@ impl Tree {
         if was_abandoned { None } else { self.status }
     }
 
+    fn is_empty(&self) -> bool {
+        self.is_childless && (os::ADOPTS_ORPHANS || os::family(process::getpid()).is_empty())
+    }
+
     fn signal(&self, signal: Signal) {
-        if !self.empty {
-            os::signal(os::descendants(process::getpid()), signal);
+        if !self.is_empty() {
+            os::signal(os::family(process::getpid()), signal);
             // The group is signalled at one stroke, which no fork can outrun.
             if signal == Signal::KILL && self.status.is_none() {
                 let _ = process::kill_process_group(self.leader, signal);
@@ -107,7 +119,7 @@ impl Tree {
             Wake::Stop(_) => self.was_stopped = true,
             Wake::Abandoned => self.abandoned = true,
             Wake::Exited(status) => self.status = Some(status),
-            Wake::Empty => self.empty = true,
+            Wake::Empty => self.is_childless = true,
             Wake::FarBegun | Wake::FarEnded | Wake::Drained => {}
         }
     }

@@ -18,10 +18,21 @@ impl Home {
         if let Some(dir) = env::var_os("BGSUP_HOME").filter(|dir| !dir.is_empty()) {
             return Ok(Home::at(std::path::absolute(dir)?));
         }
-        let dirs = directories::ProjectDirs::from("", "", "bgsup");
-        let dirs = dirs.context("there is no home directory: set BGSUP_HOME")?;
-        let state_dir = dirs.state_dir().unwrap_or(dirs.data_local_dir()).into();
-        Ok(Home { config_dir: dirs.config_dir().into(), state_dir })
+        let dirs = directories::BaseDirs::new().context("there is no home directory: set BGSUP_HOME")?;
+        let of_first_release = dirs.home_dir().join("Library/Application Support/bgsup");
+        if of_first_release.is_dir() {
+            return Ok(Home::at(of_first_release));
+        }
+
+        // On macOS too, since the space in its own folder's name would be in every worktree's path.
+        let folder = |variable: &str, usual: &str| match env::var_os(variable).map(PathBuf::from) {
+            Some(named) if named.is_absolute() => named.join("bgsup"),
+            _ => dirs.home_dir().join(usual).join("bgsup"),
+        };
+        Ok(Home {
+            config_dir: folder("XDG_CONFIG_HOME", ".config"),
+            state_dir: folder("XDG_STATE_HOME", ".local/state"),
+        })
     }
 
     /// With both in one folder.

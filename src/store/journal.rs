@@ -180,6 +180,8 @@ fn writer(path: &Path, has_schema: bool) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "FULL")?;
+    // On macOS a plain sync leaves the data in the disk's own cache.
+    connection.pragma_update(None, "fullfsync", true)?;
     if !has_schema {
         connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
     }

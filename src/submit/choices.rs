@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Desk;
+use super::Submitter;
 use crate::config;
 use crate::git::Git;
 use crate::project::Project;
@@ -42,7 +42,7 @@ pub struct Vocabulary {
     pub prompts: Vec<String>,
 }
 
-impl Desk {
+impl Submitter {
     pub fn choices(self) -> Choices {
         let installed = self.settings.agents.iter().filter(|(_, agent)| self.is_installed(agent));
         let agents: Vec<_> = installed.map(|(name, _)| name.to_string()).collect();

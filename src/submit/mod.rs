@@ -20,7 +20,7 @@ use crate::project::{self, Project};
 use crate::workspace;
 
 /// The settings and the place that new tasks start from.
-pub struct Desk {
+pub struct Submitter {
     pub settings: Settings,
     dir: PathBuf,
     /// The top of the checkout that `dir` is in, if that has a commit.
@@ -39,18 +39,18 @@ pub enum Author {
     Unknown,
 }
 
-impl Desk {
-    pub fn open(project: &Project, dir: &Path) -> Result<Desk> {
-        Ok(Desk::with(project, dir.into(), config::load(project)?))
+impl Submitter {
+    pub fn open(project: &Project, dir: &Path) -> Result<Submitter> {
+        Ok(Submitter::with(project, dir.into(), config::load(project)?))
     }
 
-    pub fn with(project: &Project, dir: PathBuf, settings: Settings) -> Desk {
+    pub fn with(project: &Project, dir: PathBuf, settings: Settings) -> Submitter {
         let (checkout, refusal) = match checkout_around(&dir, project) {
             Ok(checkout) => (checkout, None),
             Err(error) => (None, Some(format!("{error:#}"))),
         };
         let settings_branch = project.main_branch();
-        Desk { settings, dir, checkout, refusal, settings_branch, project: project.clone() }
+        Submitter { settings, dir, checkout, refusal, settings_branch, project: project.clone() }
     }
 
     pub fn default_agent(&self) -> Option<String> {
@@ -122,45 +122,71 @@ impl Desk {
     }
 
     fn spec(&self, prompt: String, options: Options, place: Place) -> Result<Spec> {
+        let (mode, caps) = (options.mode().map_err(|cause| anyhow!(cause))?, options.caps());
+        // Each is named, so that a new one cannot be forgotten. The unused are in the mode, the caps or the place.
+        let Options {
+            agent,
+            model,
+            permissions,
+            attachments,
+            title,
+            priority,
+            after,
+            goals,
+            deliverables,
+            checks,
+            retries,
+            reviewers,
+            threshold,
+            auto_accept,
+            playbook,
+            handoff,
+            question: _,
+            propose: _,
+            here: _,
+            base: _,
+            max_tokens: _,
+            max_usd: _,
+            max_time: _,
+        } = options;
+
         let none = || match self.settings.agents.len() > KNOWN.len() {
             true => "name an agent with `-a`, or set `default_agent`: no built-in one is installed".into(),
             false => format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package),
         };
         let leaves = |path: &&String| place.worktree && (path.starts_with(['/', '~']) || path.starts_with("../"));
-        if let Some(path) = options.deliverables.iter().find(leaves) {
+        if let Some(path) = deliverables.iter().find(leaves) {
             bail!(
                 "the deliverable {path} is outside the task's worktree: give its path from the top of the repository"
             );
         }
-        let (agent, profile) =
-            self.agent(&options.agent.clone().or_else(|| self.default_agent()).with_context(none)?)?;
-        let reviewers = options.reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
-        options.attachments.iter().try_for_each(|path| attach::check(path, &agent, &profile))?;
-        let mode = options.mode().map_err(|cause| anyhow!(cause))?;
+        let (agent, profile) = self.agent(&agent.or_else(|| self.default_agent()).with_context(none)?)?;
+        let reviewers = reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
+        attachments.iter().try_for_each(|path| attach::check(path, &agent, &profile))?;
         let usual_level = if mode == Mode::Question { Permissions::ReadOnly } else { profile.permissions };
         Ok(Spec {
-            caps: options.caps(),
-            extras: Extras { attachments: options.attachments, ..Extras::of_typed(&prompt) },
+            caps,
+            extras: Extras { attachments, ..Extras::of_typed(&prompt) },
             mode,
-            title: options.title.map(|title| crate::text::one_line(&title, 80)).unwrap_or_default(),
+            title: title.map(|title| crate::text::one_line(&title, 80)).unwrap_or_default(),
             prompt,
             agent,
-            model: options.model,
-            permissions: options.permissions.unwrap_or(usual_level),
+            model,
+            permissions: permissions.unwrap_or(usual_level),
             place,
             origin: Origin::Human,
-            priority: options.priority.unwrap_or_default(),
-            after: options.after,
-            goals: options.goals,
-            deliverables: options.deliverables,
-            checks: options.checks,
-            retries: options.retries.unwrap_or(0),
+            priority: priority.unwrap_or_default(),
+            after,
+            goals,
+            deliverables,
+            checks,
+            retries: retries.unwrap_or(0),
             reviewers,
-            threshold: options.threshold,
-            auto_accept: options.auto_accept,
+            threshold,
+            auto_accept,
             inherited_owns: Vec::new(),
-            playbook: options.playbook,
-            handoff: options.handoff,
+            playbook,
+            handoff,
         })
     }
 

@@ -198,8 +198,8 @@ impl Role {
 }
 
 fn is_older(version: &str) -> bool {
-    let numbers = |version: &str| version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
-    numbers(version) < numbers(env!("CARGO_PKG_VERSION"))
+    let read = |version: &str| semver::Version::parse(version).ok();
+    read(version) < read(env!("CARGO_PKG_VERSION"))
 }
 
 /// Returns when a daemon is listening, or another has the lock and soon will be.

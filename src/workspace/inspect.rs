@@ -166,7 +166,7 @@ impl TaskContext {
     }
 
     /// Records the workspace's tree as the checks have left it.
-    pub fn settle(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
+    pub fn record_leftovers(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
         if let (Some(work), Some(settled)) = (evidence.commit(), &settled) {
             let left = self.git().differences(work, settled)?;
             let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::Engine;
-use crate::daemon::kept::Keepers;
+use crate::daemon::keeper_handle::Keepers;
 use crate::domain::TaskId;
 use crate::wire::Activity;
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{Engine, Handle};
-use crate::daemon::kept::Kept;
+use crate::daemon::keeper_handle::KeeperHandle;
 use crate::domain::{Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId, Usage};
 use crate::harness::{Input, Launch};
 use crate::keeper::Brief;
@@ -69,13 +69,13 @@ impl JobHandle {
     }
 
     /// Starts a command that speaks as the task's agent.
-    pub async fn spawn(&self, mut brief: Brief, environment: &Environment) -> io::Result<Kept> {
+    pub async fn spawn(&self, mut brief: Brief, environment: &Environment) -> io::Result<KeeperHandle> {
         let known = self.with(|engine, task| (engine.agent_variables(task), engine.project.token(task)));
         let (variables, token) = known.await;
         for (name, value) in variables {
             brief.invocation.set(&name, value);
         }
-        Kept::spawn(&self.engine.keepers, Some(&token), &brief, environment)
+        KeeperHandle::spawn(&self.engine.keepers, Some(&token), &brief, environment)
     }
 
     /// Books the turn's total. Gives how many more tokens of plain text may pass before the engine wants to hear again.

@@ -28,8 +28,8 @@ use sleep::{Clocks, GLANCE};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
+use tracing::warn;
 
-use super::log;
 use crate::domain::{self, Actor, Command, Event, Observation, Record, State, Subject, TaskId};
 use crate::os::{self, Environment};
 use crate::project::Project;
@@ -156,14 +156,14 @@ impl Engine {
         if self.running.is_empty()
             && let Err(error) = self.journal.update_cache(&mut self.state)
         {
-            log(format_args!("cannot update the cache: {error:#}"));
+            warn!("cannot update the cache: {error:#}");
         }
     }
 
     /// For the views of all projects.
     fn update_listing(&self) {
         let updated = Summary::of(&self.state).save(&self.project).and_then(|()| Ok(self.project.announce()?));
-        updated.unwrap_or_else(|error| log(format_args!("cannot note what is unfinished: {error:#}")));
+        updated.unwrap_or_else(|error| warn!("cannot note what is unfinished: {error:#}"));
     }
 
     /// How long until the clock has to be looked at again.
@@ -201,7 +201,7 @@ impl Engine {
         }
         self.publish();
         if let Err(error) = self.journal.append(&records, durability) {
-            log(format_args!("cannot write the journal: {error:#}"));
+            warn!("cannot write the journal: {error:#}");
             let cause =
                 if os::is_disk_full(&self.project.state) { "its disk is full".into() } else { error.to_string() };
             self.conditions.journal_fault = Some(format!("{cause}. Free some space on its disk, then try again."));
@@ -214,7 +214,10 @@ impl Engine {
 
     /// What a job saw may have been overtaken, which is no error.
     pub fn observe(&mut self, observation: Observation) {
-        let _ = self.execute(Actor::Supervisor, Command::Observe(observation));
+        let name: &str = (&observation).into();
+        if let Err(why) = self.execute(Actor::Supervisor, Command::Observe(observation)) {
+            tracing::info!("the observation `{name}` was refused: {why}");
+        }
     }
 
     pub fn fault(&self) -> String {
@@ -289,7 +292,7 @@ impl Engine {
         if let Some((task, (tag, text))) = event.task().zip(transcribe::line(&self.state, event)) {
             let written =
                 Writer::open(&self.project.transcript(task)).and_then(|mut to| to.write(tag, text.as_bytes()));
-            written.unwrap_or_else(|error| log(format_args!("cannot write the transcript of {task}: {error}")));
+            written.unwrap_or_else(|error| warn!("cannot write the transcript of {task}: {error}"));
         }
         match event {
             Event::Replied { task, request, reply, .. } if let Some(running) = self.running.get(task) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Engine, Handle};
-use crate::daemon::kept::Keepers;
+use crate::daemon::keeper_handle::Keepers;
 use crate::domain::{Event, Subject, TaskId};
 use crate::harness::Invocation;
 use crate::keeper::Brief;

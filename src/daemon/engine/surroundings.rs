@@ -3,9 +3,9 @@
 use std::fs::File;
 
 use anyhow::Result;
+use tracing::warn;
 
 use super::Engine;
-use crate::daemon::log;
 use crate::domain::{Observation, TaskId};
 use crate::project::{Location, Project};
 use crate::{config, os, workspace};
@@ -29,13 +29,13 @@ impl Engine {
             self.project.last_location().filter(|last| last.git_dir.is_some() && last.git_dir != self.project.git_dir)
         {
             self.observe(Observation::Relocated { from: last.root, to: self.project.root.clone() });
-            self.relink_worktrees().unwrap_or_else(|error| log(format_args!("cannot mend a worktree: {error}")));
+            self.relink_worktrees().unwrap_or_else(|error| warn!("cannot mend a worktree: {error}"));
         }
         self.conditions.name = self.project.name();
         self.conditions.path = self.project.root.display().to_string();
         self.root_folder = File::open(&self.project.root).ok();
         if self.conditions.journal_fault.is_none() {
-            self.project.record_location().unwrap_or_else(|error| log(format_args!("{error:#}")));
+            self.project.record_location().unwrap_or_else(|error| warn!("{error:#}"));
         }
     }
 
@@ -89,7 +89,7 @@ impl Engine {
                 self.ports.insert(id, port);
                 variables.push(("BGSUP_PORT".into(), port.to_string()));
             }
-            Err(error) => log(format_args!("{id} has no ports: {error}")),
+            Err(error) => warn!("{id} has no ports: {error}"),
         }
         variables
     }
@@ -105,7 +105,7 @@ impl Engine {
     pub(super) fn release_ports(&mut self) {
         let is_over = |task: &TaskId| self.state.find_task(*task).map_or(true, |task| task.has_ended());
         for (task, port) in self.ports.extract_if(|task, _| is_over(task)) {
-            self.project.release_ports(port).unwrap_or_else(|error| log(format_args!("{task}: port {port}: {error}")));
+            self.project.release_ports(port).unwrap_or_else(|error| warn!("{task}: port {port}: {error}"));
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::worker::{Stopped, Worker};
 use crate::daemon::engine::JobHandle;
-use crate::daemon::kept::{Ending, Kept};
+use crate::daemon::keeper_handle::{Ending, KeeperHandle};
 use crate::domain::{Isolation, units};
 use crate::harness::{Arg, Invocation};
 use crate::keeper::{Brief, Launcher};
@@ -42,7 +42,7 @@ impl Worker {
     }
 
     /// Starts a command in the task's workspace.
-    pub async fn spawn(&self, invocation: Invocation, launcher: Launcher) -> Result<Kept> {
+    pub async fn spawn(&self, invocation: Invocation, launcher: Launcher) -> Result<KeeperHandle> {
         let (dir, lock) = (self.context.workspace()?.dir.clone(), self.context.project.lock(self.task()));
         let brief = Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false };
         Ok(self.engine.spawn(brief, &self.context.environment).await?)

@@ -57,7 +57,7 @@ async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
             if evidence.checks().any(Finding::fails) {
                 evidence.findings.extend(context.landed_since(&evidence)?);
             }
-            context.settle(&mut evidence, settled)?;
+            context.record_leftovers(&mut evidence, settled)?;
             Ok(Finished::Inspected(evidence))
         })
         .await

@@ -12,10 +12,10 @@ mod worker;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
+use tracing::warn;
 use worker::{Stopped, TimedOut, Worker};
 
 use super::engine::Assignment;
-use super::log;
 use crate::domain::{Cause, Finished, Job, Observation, Saved};
 use crate::git::{DiskFull, Killed};
 use crate::workspace::{Impasse, TaskContext};
@@ -44,7 +44,7 @@ async fn run(job: Job, mut worker: Worker) {
     };
     if job == Job::Land {
         worker.refresh().await;
-        worker.context.release_index_locks().unwrap_or_else(|error| log(format_args!("{task}: {error:#}")));
+        worker.context.release_index_locks().unwrap_or_else(|error| warn!("{task}: {error:#}"));
     }
     worker.engine.retire(result).await;
 }
@@ -77,7 +77,7 @@ impl Tries {
     ///
     /// The user's `git gc`, a lock that was taken for an instant and a renamed folder all make a step fail once.
     async fn allow_another(&mut self, worker: &mut Worker, error: &Error) -> bool {
-        log(format_args!("{}: {error:#}", worker.task()));
+        warn!("{}: {error:#}", worker.task());
         if error.is::<Killed>() || error.is::<command::Interrupted>() {
             self.kills += 1;
         } else {

@@ -1,9 +1,9 @@
 //! Pushes accepted work and opens its pull request. Each is recorded, so that a crash repeats neither.
 
 use anyhow::Result;
+use tracing::warn;
 
 use super::worker::Worker;
-use crate::daemon::log;
 use crate::domain::{Finished, Merge, Milestone, PullRequest, PullState, Push, Step};
 use crate::workspace::{Impasse, Pushed, Route, TaskContext};
 
@@ -37,7 +37,7 @@ async fn notice_if_over(worker: &mut Worker) -> Result<()> {
         (Ok(Some(sighting)), Some(known)) if sighting.state != PullState::Open => {
             worker.record(Milestone::PullRequest(PullRequest { state: sighting.state, ..known })).await?;
         }
-        (Err(error), _) => log(format_args!("{}: cannot look at its pull request: {error:#}", worker.task())),
+        (Err(error), _) => warn!("{}: cannot look at its pull request: {error:#}", worker.task()),
         _ => {}
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Forms a batch of accepted work, moves it as one, and splits it.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{Condition, Event, Evidence, Move, Step, Task, TaskId, Test};
 
 impl Draft<'_> {
@@ -19,7 +19,7 @@ impl Draft<'_> {
     }
 
     /// From here on none of them can be taken back.
-    pub(super) fn begin_move(&mut self, last: TaskId, step: Move, batch: Vec<(TaskId, Move)>) -> Ruling {
+    pub(super) fn begin_move(&mut self, last: TaskId, step: Move, batch: Vec<(TaskId, Move)>) -> RuleResult {
         if !batch.iter().map(|(task, _)| *task).eq(self.state.batch_of(&self.task(last))) {
             refuse!("the batch of {last} has changed");
         }

@@ -1,10 +1,10 @@
 //! The human's hand on a task: message, stop, resume, hand over, cancel.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{About, Condition, End, Event, Message, Outcome, Preparation, PullState, Subject, Task, TaskId};
 
 impl Draft<'_> {
-    pub(super) fn send(&mut self, id: TaskId, text: String) -> Ruling {
+    pub(super) fn send(&mut self, id: TaskId, text: String) -> RuleResult {
         check_text("message", &text)?;
         let task = self.state.find_task(id)?.clone();
         match task.end() {
@@ -22,7 +22,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn follow_up(&mut self, task: &Task) -> Ruling {
+    pub(super) fn follow_up(&mut self, task: &Task) -> RuleResult {
         let id = task.id;
         if task.is_reviewer() {
             refuse!("{id} was a reviewer and has voted; message the author instead");
@@ -45,7 +45,7 @@ impl Draft<'_> {
         self.withdraw(id, reason, |subject| matches!(subject.about(), Some(About::Turn | About::Reply(_))));
     }
 
-    pub(super) fn stop(&mut self, id: TaskId) -> Ruling {
+    pub(super) fn stop(&mut self, id: TaskId) -> RuleResult {
         if !self.unfinished(id)?.paused {
             self.emit(Event::Paused { task: id });
         }
@@ -53,7 +53,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>, fresh: bool) -> Ruling {
+    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>, fresh: bool) -> RuleResult {
         let task = self.unfinished(id)?;
         let troubled =
             self.state.asks_of(&task).any(|ask| matches!(ask.subject.about(), Some(About::Turn | About::Reply(_))));
@@ -77,7 +77,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn start_afresh(&mut self, task: &Task) -> Ruling {
+    fn start_afresh(&mut self, task: &Task) -> RuleResult {
         check_is_between_turns(task)?;
         if self.state.is_outside(task) {
             refuse!("{} is an outside agent's, which keeps its own conversation", task.id);
@@ -89,7 +89,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn hand_over(&mut self, task: &Task, agent: &str) -> Ruling {
+    fn hand_over(&mut self, task: &Task, agent: &str) -> RuleResult {
         let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
         check_is_between_turns(task)?;
         let (from, to) = (self.state.agent_of(task), self.state.agent(&agent));
@@ -111,7 +111,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn cancel(&mut self, id: TaskId) -> Ruling {
+    pub(super) fn cancel(&mut self, id: TaskId) -> RuleResult {
         let task = self.unfinished(id)?;
         if task.is_past_recall() {
             let deed =
@@ -123,7 +123,7 @@ impl Draft<'_> {
     }
 
     /// The stop of everything is one flag over all tasks, so its release leaves their own pauses as they were.
-    pub(super) fn hold(&mut self, held: bool) -> Ruling {
+    pub(super) fn hold(&mut self, held: bool) -> RuleResult {
         if held != self.state.held {
             self.emit(if held { Event::Held } else { Event::Released });
         }
@@ -145,7 +145,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn clean(&mut self) -> Ruling {
+    pub(super) fn clean(&mut self) -> RuleResult {
         for task in self.state.clone().tasks() {
             let is_over = task.has_ended() && task.pull_state() != Some(PullState::Open);
             if is_over && task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
@@ -156,7 +156,7 @@ impl Draft<'_> {
     }
 }
 
-fn check_is_between_turns(task: &Task) -> Ruling {
+fn check_is_between_turns(task: &Task) -> RuleResult {
     let id = task.id;
     if task.turn.is_some() {
         refuse!("{id} is at work; `bgsup stop {id}` first");

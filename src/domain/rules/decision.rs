@@ -1,14 +1,14 @@
 //! The human's decision on an ask. The first one wins.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{
-    About, Approval, Ask, AskId, Closure, Decision, Delivery, End, Event, Land, Message, Mode, Preparation, Problem,
-    Rejection, Reply, Request, Step, Subject, Task,
+    About, Approval, Ask, AskId, AskKind, Closure, Decision, Delivery, End, Event, Land, Message, Mode, Preparation,
+    Problem, Rejection, Reply, Request, Step, Subject, Task,
 };
 use crate::signal::{Kind, Question, Signal};
 
 impl Draft<'_> {
-    pub(super) fn decide(&mut self, id: AskId, decision: Decision) -> Ruling {
+    pub(super) fn decide(&mut self, id: AskId, decision: Decision) -> RuleResult {
         let ask = self.state.find_ask(id)?.clone();
         match &ask.closure {
             Some(Closure::Decided(first)) => {
@@ -50,7 +50,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) -> Ruling {
+    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) -> RuleResult {
         let (id, task) = (ask.task, self.task(ask.task));
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
@@ -107,42 +107,42 @@ impl Draft<'_> {
 }
 
 /// Refuses texts that are empty or too long, and options that do not apply to this kind of ask.
-fn check(ask: &Ask, task: &Task, decision: &Decision) -> Ruling {
+fn check(ask: &Ask, task: &Task, decision: &Decision) -> RuleResult {
     let (id, kind) = (ask.id, ask.subject.kind());
     match decision {
         Decision::Answer(texts) if texts.is_empty() => refuse!("the answer is empty"),
         Decision::Answer(texts) => texts.iter().try_for_each(|text| check_text("answer", text)),
         Decision::Reject(reason) if reason.is_empty() && ask.subject.needs_no_reason(task) => Ok(()),
         Decision::Reject(reason) => check_text("reason", reason),
-        Decision::Pick(_) if !matches!(kind, "question" | "dispute") => {
+        Decision::Pick(_) if !matches!(kind, AskKind::Question | AskKind::Dispute) => {
             refuse!("{id} is a {kind}, which has no options to pick")
         }
         Decision::Pick(_) => Ok(()),
-        Decision::PickSaying(_, words) if kind == "question" => check_text("message", words),
+        Decision::PickSaying(_, words) if kind == AskKind::Question => check_text("message", words),
         Decision::PickSaying(..) => refuse!("{id} is a {kind}; only a question's option takes words"),
         Decision::Approve(approval) => {
             let Approval { message, keep, always, agent, model, permissions, prompt, caps, .. } = approval;
             let is_for_review = approval.pull_request || approval.commit_message.is_some();
             let edits = agent.is_some() || model.is_some() || prompt.is_some() || !caps.is_empty();
-            let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == "review";
-            match () {
-                () if *keep && !merges => refuse!("{id} is a {kind}; only a review has a branch to keep"),
-                () if is_for_review && kind != "review" => {
-                    refuse!("{id} is a {kind}; only a review has a commit message or becomes a pull request")
-                }
-                () if *always && kind != "permission" => {
-                    refuse!("{id} is a {kind}; only a permission can be allowed always")
-                }
-                () if permissions.is_some() && !matches!(kind, "delegation" | "proposal") => {
-                    refuse!(
-                        "{id} is a {kind}; only a delegation or a proposal takes a level, and `bgsup permit` changes one"
-                    )
-                }
-                () if edits && kind != "delegation" => {
-                    refuse!("{id} is a {kind}; only a delegation takes an agent, a model or a cap")
-                }
-                () => message.iter().try_for_each(|text| check_text("message", text)),
+            let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == AskKind::Review;
+            if *keep && !merges {
+                refuse!("{id} is a {kind}; only a review has a branch to keep");
             }
+            if is_for_review && kind != AskKind::Review {
+                refuse!("{id} is a {kind}; only a review has a commit message or becomes a pull request");
+            }
+            if *always && kind != AskKind::Permission {
+                refuse!("{id} is a {kind}; only a permission can be allowed always");
+            }
+            if permissions.is_some() && !matches!(kind, AskKind::Delegation | AskKind::Proposal) {
+                refuse!(
+                    "{id} is a {kind}; only a delegation or a proposal takes a level, and `bgsup permit` changes one"
+                );
+            }
+            if edits && kind != AskKind::Delegation {
+                refuse!("{id} is a {kind}; only a delegation takes an agent, a model or a cap");
+            }
+            message.iter().try_for_each(|text| check_text("message", text))
         }
     }
 }

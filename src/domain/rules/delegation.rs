@@ -1,6 +1,6 @@
 //! Delegation: its bounds, and the child that an approval starts.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     Approval, Ask, AskId, Charge, Decision, Event, Message, Mode, Origin, Spec, Subject, Task, TaskId, Usage,
 };
@@ -47,7 +47,7 @@ impl Draft<'_> {
         proposed + children.map(|child| 1 + self.delegations_under(child)).sum::<usize>()
     }
 
-    pub(super) fn delegate(&mut self, ask: &Ask, signal: &Signal, decision: Decision) -> Ruling {
+    pub(super) fn delegate(&mut self, ask: &Ask, signal: &Signal, decision: Decision) -> RuleResult {
         match decision {
             Decision::Approve(approval) => self.start_child(ask.task, Some(ask.id), signal, approval),
             Decision::Reject(reason) => {
@@ -65,7 +65,7 @@ impl Draft<'_> {
     }
 
     /// A child gets no more than its parent has, unless the approval says so.
-    fn start_child(&mut self, id: TaskId, ask: Option<AskId>, signal: &Signal, approval: Approval) -> Ruling {
+    fn start_child(&mut self, id: TaskId, ask: Option<AskId>, signal: &Signal, approval: Approval) -> RuleResult {
         let parent = self.task(id);
         let independence = signal.independence();
         let mut caps = self.state.child_caps(&parent, self.now);

@@ -1,6 +1,6 @@
 //! Delivered work, from its evidence through its review to its acceptance.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{
     About, Approval, Ask, Decision, End, Event, Evidence, Land, Message, Stage, Subject, Tally, Task, TaskId, Verdict,
     Work, commit_message,
@@ -46,7 +46,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn review(&mut self, ask: &Ask, decision: Decision) -> Ruling {
+    pub(super) fn review(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
         let (id, task) = (ask.task, self.task(ask.task));
         match decision {
             Decision::Approve(_) if task.turn.is_some() => {
@@ -75,7 +75,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn accept(&mut self, task: &Task, Approval { keep, pull_request, commit_message, .. }: &Approval) -> Ruling {
+    fn accept(&mut self, task: &Task, Approval { keep, pull_request, commit_message, .. }: &Approval) -> RuleResult {
         let id = task.id;
         let land = match (keep, pull_request) {
             (false, false) => self.state.usual_land(task),
@@ -95,7 +95,7 @@ impl Draft<'_> {
     }
 
     /// A message that the commit-msg hook has refused is judged again.
-    pub(super) fn reword(&mut self, id: TaskId, message: &str) -> Ruling {
+    pub(super) fn reword(&mut self, id: TaskId, message: &str) -> RuleResult {
         let task = self.unfinished(id)?;
         if !self.state.asks_of(&task).any(|ask| ask.subject == Subject::Review) {
             refuse!("only work in review has its message edited, and {id} is {}", self.state.state_of(&task));
@@ -105,7 +105,7 @@ impl Draft<'_> {
         if was_refused && task.turn.is_none() && !self.state.is_stopped(&task) { self.recheck(id) } else { Ok(()) }
     }
 
-    fn set_message(&mut self, task: &Task, message: &str) -> Ruling {
+    fn set_message(&mut self, task: &Task, message: &str) -> RuleResult {
         if task.worktree().is_none() {
             refuse!("{} works in place, so bgsup makes no commit of it", task.id);
         }
@@ -136,7 +136,7 @@ impl Draft<'_> {
     }
 
     /// Has work that waits for the human caught up and checked again. A vote on it stands.
-    pub(super) fn recheck(&mut self, id: TaskId) -> Ruling {
+    pub(super) fn recheck(&mut self, id: TaskId) -> RuleResult {
         let task = self.unfinished(id)?;
         let waits_for_human = self.state.asks_of(&task).any(|ask| ask.subject == Subject::Review)
             || (task.landing().is_some() && !task.asks.is_empty() && !task.is_past_recall());

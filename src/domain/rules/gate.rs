@@ -1,6 +1,6 @@
 //! Caps and shut accounts: stopping at them, asking once, and opening them again.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{About, Balance, Caps, Cause, Credit, Event, Gate, Measure, Parking, Scope, TaskId, units};
 
 impl Draft<'_> {
@@ -64,7 +64,7 @@ impl Draft<'_> {
     }
 
     /// A `text` that is an amount is taken as the size of the grant.
-    pub(super) fn open_gate(&mut self, task: TaskId, gate: &Gate, text: &mut Option<String>) -> Ruling {
+    pub(super) fn open_gate(&mut self, task: TaskId, gate: &Gate, text: &mut Option<String>) -> RuleResult {
         match gate {
             Gate::Parked(account) => self.emit(Event::Unparked { agent: account.clone() }),
             Gate::Reserve(account) => self.waive_reserve(account),

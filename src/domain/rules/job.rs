@@ -1,13 +1,13 @@
 //! What follows from a job's milestones and its result. A job that is no longer wanted is refused, and stops there.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     About, Cause, Condition, Event, Finished, Job, Message, Milestone, Preparation, Prepared, Saved, Step, Task,
     TaskId, Workspace,
 };
 
 impl Draft<'_> {
-    pub(super) fn milestone(&mut self, id: TaskId, milestone: Milestone) -> Ruling {
+    pub(super) fn milestone(&mut self, id: TaskId, milestone: Milestone) -> RuleResult {
         let job = self.state.next_job(&self.task(id), self.now);
         let event = match (job, milestone) {
             (Some(Job::Prepare), Milestone::Building(workspace)) => {
@@ -42,7 +42,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn job_finished(&mut self, id: TaskId, finished: Finished) -> Ruling {
+    pub(super) fn job_finished(&mut self, id: TaskId, finished: Finished) -> RuleResult {
         let task = self.task(id);
         let Some(job) = self.state.next_job(&task, self.now) else { refuse!("{id} no longer has a job") };
         let is_in_batch = !task.batched().is_empty() && !task.is_past_recall();

@@ -1,13 +1,13 @@
 //! Accepted work, from its target's queue to its end.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     About, BranchName, Cause, Condition, End, Event, Evidence, Land, Merge, Message, PullState, Step, Task, TaskId,
 };
 
 impl Draft<'_> {
     /// Puts a kept branch in its target's queue.
-    pub(super) fn merge(&mut self, id: TaskId, into: Option<BranchName>) -> Ruling {
+    pub(super) fn merge(&mut self, id: TaskId, into: Option<BranchName>) -> RuleResult {
         let task = self.state.find_task(id)?.clone();
         if task.worktree().is_none() || task.is_reviewer() {
             refuse!("{id} has no branch of its own to merge");

@@ -1,10 +1,10 @@
 //! Changing a task's permission level. The daemon tells a running turn, which starts afresh if its CLI has to.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{Event, Message, Mode, Permissions, TaskId};
 
 impl Draft<'_> {
-    pub(super) fn permit(&mut self, id: TaskId, permissions: Permissions) -> Ruling {
+    pub(super) fn permit(&mut self, id: TaskId, permissions: Permissions) -> RuleResult {
         let task = self.unfinished(id)?;
         if task.is_reviewer() {
             refuse!("{id} is a reviewer, which only reads");

@@ -1,6 +1,6 @@
 //! Requests from a running CLI, and the rules that allow some of them unasked.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{
     Approval, AskId, Coverage, Decision, Event, Extras, Message, Permissions, Recipient, Rejection, Reply, Request,
     Rule, SHELL, Subject, Task, TaskId, ToolUse, shell,
@@ -35,7 +35,13 @@ impl Draft<'_> {
         Some(format!("`{tool}` by {}", grounds.join(" and ")))
     }
 
-    pub(super) fn decide_request(&mut self, ask: AskId, request: &str, tool: &ToolUse, decision: Decision) -> Ruling {
+    pub(super) fn decide_request(
+        &mut self,
+        ask: AskId,
+        request: &str,
+        tool: &ToolUse,
+        decision: Decision,
+    ) -> RuleResult {
         let (reply, approval) = match decision {
             Decision::Approve(approval) => (Reply::Allow, approval),
             Decision::Reject(reason) => (Reply::Deny(reason), Approval::default()),
@@ -74,7 +80,7 @@ impl Draft<'_> {
         }
     }
 
-    fn add_rules(&mut self, task: &Task, asked: &ToolUse, approval: &Approval) -> Ruling {
+    fn add_rules(&mut self, task: &Task, asked: &ToolUse, approval: &Approval) -> RuleResult {
         if let Some(why) = &asked.why_asked {
             refuse!("no rule can allow this, so allow it once instead. {why}");
         }
@@ -117,7 +123,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn revoke(&mut self, number: usize) -> Ruling {
+    pub(super) fn revoke(&mut self, number: usize) -> RuleResult {
         let Some(rule) = self.state.rules.get(number.wrapping_sub(1)).cloned() else {
             refuse!("there is no rule {number}; `bgsup rules` lists them");
         };

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::Date;
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{About, Actor, Cause, Charge, Event, Measure, TaskId, Turn, Usage};
 
 impl Draft<'_> {
@@ -23,7 +23,7 @@ impl Draft<'_> {
     }
 
     /// Time in a launcher's queue is not spent.
-    pub(super) fn launching(&mut self, id: TaskId, is_waiting: bool) -> Ruling {
+    pub(super) fn launching(&mut self, id: TaskId, is_waiting: bool) -> RuleResult {
         self.running(id)?;
         self.emit(Event::Launching { task: id, is_waiting });
         Ok(())

@@ -44,14 +44,14 @@ use super::{
 };
 use crate::limits;
 
-type Ruling = Result<(), Rejection>;
+type RuleResult = Result<(), Rejection>;
 
 /// The events that follow from a command, with all that they set off.
 pub fn decide(state: &State, actor: Actor, command: Command, now: &ZonedDateTime) -> Result<Vec<Record>, Rejection> {
     let mut draft = Draft { state: state.clone(), records: Vec::new(), actor, now, extras: Extras::default() };
     draft.obey(command)?;
     draft.actor = Actor::Supervisor;
-    draft.settle();
+    draft.draw_consequences();
     Ok(draft.records)
 }
 
@@ -65,7 +65,7 @@ struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    fn obey(&mut self, command: Command) -> Ruling {
+    fn obey(&mut self, command: Command) -> RuleResult {
         match (self.actor.clone(), command) {
             (Actor::Supervisor, Command::Observe(observation)) => self.observe(observation),
             (_, Command::Observe(_)) | (Actor::Supervisor, _) => refuse!("only the daemon reports what it saw"),
@@ -113,7 +113,7 @@ impl Draft<'_> {
         }
     }
 
-    fn observe(&mut self, observation: Observation) -> Ruling {
+    fn observe(&mut self, observation: Observation) -> RuleResult {
         match observation {
             Observation::Configured(configuration) => self.configure(configuration),
             Observation::Relocated { from, to } => self.emit(Event::Relocated { from, to }),
@@ -150,7 +150,7 @@ impl Draft<'_> {
     }
 
     /// Lets everything happen that needs nobody's word, until nothing more does.
-    fn settle(&mut self) {
+    fn draw_consequences(&mut self) {
         let mut seen = None;
         while seen.replace(self.records.len()) != Some(self.records.len()) {
             for id in self.state.active.clone() {
@@ -222,7 +222,7 @@ impl Draft<'_> {
     }
 }
 
-fn check_text(what: &str, text: &str) -> Ruling {
+fn check_text(what: &str, text: &str) -> RuleResult {
     if text.trim().is_empty() {
         refuse!("the {what} is empty");
     }

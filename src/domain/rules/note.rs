@@ -1,6 +1,6 @@
 //! Private notes between agents, and their word on how far they are.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{Actor, Event, Message, Recipient, Task, TaskId};
 use crate::text;
 
@@ -8,7 +8,7 @@ use crate::text;
 const HOPS: u32 = 3;
 
 impl Draft<'_> {
-    pub(super) fn note(&mut self, to: Recipient, text: String, wake: bool) -> Ruling {
+    pub(super) fn note(&mut self, to: Recipient, text: String, wake: bool) -> RuleResult {
         check_text("note", &text)?;
         let own: Vec<_> = self.active().into_iter().filter(|task| self.speaks_for(task)).collect();
         let hops = 1 + own.iter().filter_map(|task| task.turn.as_ref()).map(|turn| turn.hops).max().unwrap_or(0);
@@ -39,7 +39,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn progress(&mut self, id: TaskId, percent: u8, note: String) -> Ruling {
+    pub(super) fn progress(&mut self, id: TaskId, percent: u8, note: String) -> RuleResult {
         if !self.speaks_for(&*self.unfinished(id)?) {
             refuse!("{id} is not your task");
         }

@@ -1,13 +1,13 @@
 //! Agents that bgsup does not spawn. Their turn starts when they collect their mail, and ends when they hand in.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     ANY_AGENT, About, Actor, AgentName, Cause, Event, Holder, Message, Outcome, Scope, Task, TaskId, TurnEnd,
 };
 use crate::signal::Reading;
 
 impl Draft<'_> {
-    pub(super) fn claim(&mut self, id: TaskId, agent: AgentName, holder: Holder) -> Ruling {
+    pub(super) fn claim(&mut self, id: TaskId, agent: AgentName, holder: Holder) -> RuleResult {
         let task = self.unfinished(id)?;
         if !self.state.agent(&agent).is_outside() || (task.agent != agent && task.agent != ANY_AGENT) {
             refuse!(
@@ -41,7 +41,7 @@ impl Draft<'_> {
         holder: Holder,
         readings: Vec<Reading>,
         message: String,
-    ) -> Ruling {
+    ) -> RuleResult {
         let task = self.unfinished(id)?;
         if !self.speaks_for(&task) || task.holder != Some(holder) {
             refuse!("this session of {agent} does not hold {id}; claim it first");
@@ -61,7 +61,7 @@ impl Draft<'_> {
     }
 
     /// Hands an agent what waits for it: a spawned one its notes, an outside one everything.
-    pub(super) fn collect(&mut self, holder: Option<Holder>) -> Ruling {
+    pub(super) fn collect(&mut self, holder: Option<Holder>) -> RuleResult {
         let agent = match &self.actor {
             Actor::Agent(task) => self.state.find_task(*task)?.agent.clone(),
             Actor::Outside(agent) => agent.clone(),

@@ -1,13 +1,13 @@
 //! What follows from the news of an open pull request: one ask for each trouble, and a follow-up on a yes.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     About, AskId, Cause, Decision, Event, Message, Problem, PullRequest, PullState, Sighting, Subject, Task, TaskId,
 };
 use crate::text;
 
 impl Draft<'_> {
-    pub(super) fn sighted(&mut self, id: TaskId, sighting: Sighting) -> Ruling {
+    pub(super) fn sighted(&mut self, id: TaskId, sighting: Sighting) -> RuleResult {
         let Sighting { url, state, ci, mut troubles, is_settled } = sighting;
         let task = self.task(id);
         let Some(known) = task.pull_request.as_ref().filter(|known| known.url.as_ref() == Some(&url)) else {
@@ -46,7 +46,13 @@ impl Draft<'_> {
     }
 
     /// A no leaves the trouble to the human, and the task as it is.
-    pub(super) fn take_up_trouble(&mut self, ask: AskId, task: &Task, problem: &Problem, decision: Decision) -> Ruling {
+    pub(super) fn take_up_trouble(
+        &mut self,
+        ask: AskId,
+        task: &Task,
+        problem: &Problem,
+        decision: Decision,
+    ) -> RuleResult {
         let words = match decision {
             Decision::Approve(approval) => approval.message,
             Decision::Answer(texts) => Some(texts.join("\n")),

@@ -1,6 +1,6 @@
 //! How tasks and plans enter the queue, and how they end.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::id::Id;
 use crate::domain::{About, Cause, Credit, End, Event, Message, NewPlan, Origin, Rejection, Spec, TaskId};
 use crate::{limits, text};
@@ -13,7 +13,7 @@ impl Draft<'_> {
         self.admit(Spec { origin: Origin::Human, ..spec })
     }
 
-    pub(super) fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> Ruling {
+    pub(super) fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> RuleResult {
         let plan = self.state.next_task();
         if steps.is_empty()
             || steps.len() > limits::STEPS

@@ -1,12 +1,12 @@
 //! Taking work back: undoing its merge, and rewinding its files to an earlier turn.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{CommitId, Delivery, End, Event, Message, Origin, Place, Spec, Start, Task, TaskId};
 use crate::text;
 
 impl Draft<'_> {
     /// The revert is a task of its own that needs no turn, so it is checked, queued and landed as any other work is.
-    pub(super) fn undo(&mut self, id: TaskId) -> Ruling {
+    pub(super) fn undo(&mut self, id: TaskId) -> RuleResult {
         let task = self.state.find_task(id)?.clone();
         let commit = self.undoable(&task)?;
         let message = self.state.commit_message(&task);
@@ -62,7 +62,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn rewind(&mut self, id: TaskId, turn: u32) -> Ruling {
+    pub(super) fn rewind(&mut self, id: TaskId, turn: u32) -> RuleResult {
         let task = self.unfinished(id)?;
         let ends = task.turn_ends.get((turn as usize).wrapping_sub(1));
         let ends = match ends {

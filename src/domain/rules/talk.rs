@@ -1,6 +1,6 @@
 //! Turns that end in words and not in work: the answer to a question, and a proposal.
 
-use super::{Draft, Ruling, check_text};
+use super::{Draft, RuleResult, check_text};
 use crate::domain::{About, Ask, AskId, Cause, Decision, End, Event, Message, Mode, Proposal, Subject, TaskId, Turn};
 use crate::signal::{self, Signal};
 
@@ -22,7 +22,7 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn take_reply(&mut self, ask: &Ask, decision: Decision) -> Ruling {
+    pub(super) fn take_reply(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
         match decision {
             Decision::Approve(approval) if approval.message.is_none() => self.finish(ask.task, End::Done, None),
             Decision::Answer(texts) => self.tell(ask.task, Some(ask.id), Message::Human { text: texts.join("\n") }),
@@ -46,7 +46,7 @@ impl Draft<'_> {
         self.tell(ask.task, Some(ask.id), message);
     }
 
-    pub(super) fn revise(&mut self, id: AskId, text: &str) -> Ruling {
+    pub(super) fn revise(&mut self, id: AskId, text: &str) -> RuleResult {
         let ask = self.state.find_ask(id)?.clone();
         let (Subject::Proposal(proposal), None) = (&ask.subject, &ask.closure) else {
             refuse!("{id} is no open proposal");

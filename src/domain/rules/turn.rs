@@ -1,7 +1,7 @@
 //! A turn from start to end. However it ends, the task is left with a reason to go on or an ask.
 
-use super::{Draft, Ruling};
-use crate::domain::schedule::Due;
+use super::{Draft, RuleResult};
+use crate::domain::Due;
 use crate::domain::{
     About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Mode, Outcome, Silence, Subject, Task,
     TaskId, Turn, TurnEnd, units,
@@ -13,7 +13,7 @@ use crate::text;
 const REFUSALS: u32 = 3;
 
 impl Draft<'_> {
-    pub(super) fn start_turn(&mut self, id: TaskId, prompt: Option<String>) -> Ruling {
+    pub(super) fn start_turn(&mut self, id: TaskId, prompt: Option<String>) -> RuleResult {
         let task = self.unfinished(id)?;
         if !self.state.is_ready(&task, self.now) || task.needs_preparing() {
             refuse!("{id} is not ready for a turn: it is {}", self.state.state_of(&task));
@@ -29,7 +29,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn converse(&mut self, id: TaskId, conversation: String) -> Ruling {
+    pub(super) fn converse(&mut self, id: TaskId, conversation: String) -> RuleResult {
         if self.running(id)?.conversation.as_ref() != Some(&conversation) {
             self.emit(Event::Conversation { task: id, id: Some(conversation) });
         }

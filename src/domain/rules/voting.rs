@@ -1,6 +1,6 @@
 //! Review by weighted vote, and the dispute that follows a second loss.
 
-use super::{Draft, Ruling};
+use super::{Draft, RuleResult};
 use crate::domain::{
     About, Actor, Ask, Ballot, Cause, Credit, Decision, End, Event, Member, Message, Origin, Permissions, Spec,
     Subject, Tally, Task, TaskId, Turn, Vote,
@@ -86,7 +86,7 @@ impl Draft<'_> {
     }
 
     /// Option 1 is the author's position; the rest are those of the reviewers who rejected.
-    pub(super) fn rule(&mut self, ask: &Ask, decision: Decision) -> Ruling {
+    pub(super) fn rule(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
         let (author, task) = (ask.task, self.task(ask.task));
         let against: Vec<_> = task.vote().into_iter().flat_map(|vote| vote.side(false)).collect();
         let pick = match decision {

@@ -8,13 +8,14 @@ mod usage;
 
 pub use items::{item_output, unwrapped};
 use requests::Requests;
+use semver::Version;
 use serde_json::{Value, json};
 pub use thread::complete;
 use usage::Counts;
 
 use super::json::{int_of, list_of, object, str_of};
 use super::output::{self, Output};
-use super::{Codec, Fact, Input, Launch, Version, failure};
+use super::{Codec, Fact, Input, Launch, failure, find_version};
 use crate::domain::{MailId, Outcome, Permissions, Reply};
 use crate::signal::{self, Kind};
 
@@ -63,7 +64,7 @@ impl Codex {
             }
         } else if let Some(agent) = result["userAgent"].as_str() {
             let version = agent.split(['/', ' ']).nth(1);
-            self.version = version.and_then(Version::find);
+            self.version = version.and_then(find_version);
             out.facts.extend(version.map(|version| Fact::Version(version.into())));
             self.greet(out);
         } else if let Some(thread) = result["thread"]["id"].as_str() {
@@ -92,7 +93,7 @@ impl Codex {
 
     fn open_thread(&self, servers: &Value, out: &mut Output) {
         let Some(launch) = &self.launch else { return };
-        let params = thread::settings(launch, self.version, servers);
+        let params = thread::settings(launch, self.version.clone(), servers);
         let method = if launch.conversation.is_some() { "thread/resume" } else { "thread/start" };
         out.send(&json!({"id": THREAD, "method": method, "params": params}));
     }

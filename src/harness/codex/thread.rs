@@ -1,12 +1,13 @@
 //! Codex's command line, and the settings of its thread.
 
+use semver::Version;
 use serde_json::{Map, Value, json};
 
 use crate::domain::Permissions;
-use crate::harness::{Invocation, Launch, McpServer, Version};
+use crate::harness::{Invocation, Launch, McpServer};
 
 /// Version 0.143 refuses `agents.enabled` and `excludeTurns`. This one is known to take both.
-const RECENT: Version = Version([0, 177, 0]);
+const RECENT: Version = Version::new(0, 177, 0);
 
 pub fn complete(line: &mut Invocation, launch: &Launch) {
     line.add(["app-server"]);

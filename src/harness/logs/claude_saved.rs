@@ -56,7 +56,7 @@ impl Codec for ClaudeSaved {
             "attachment" if line["attachment"]["type"] == "queued_command" => {
                 out.facts.extend(line["attachment"]["prompt"].as_str().map(|words| Fact::Prompt(words.into())));
             }
-            "cost-state" => self.settle(&line, out),
+            "cost-state" => self.take_total(&line, out),
             _ => {}
         }
         Some(())
@@ -137,7 +137,7 @@ impl ClaudeSaved {
     }
 
     /// Claude's own total also has its subagents, compactions and costs. It may or may not start again at a resume.
-    fn settle(&mut self, state: &Value, out: &mut Output) {
+    fn take_total(&mut self, state: &Value, out: &mut Output) {
         let (total, seen) = (claude::of_models(&state["modelUsage"]), self.messages.total() - self.messages_then);
         let growth = [total - self.last_total, total].into_iter().find(|growth| growth.input >= seen.input);
         self.settled += growth.unwrap_or(seen);

@@ -10,7 +10,7 @@ use super::message::{Call, Effect};
 use super::model::Model;
 use super::reader;
 use super::view::Flow;
-use crate::domain::{Approval, AskId, Cause, Command, Decision};
+use crate::domain::{Approval, AskId, AskKind, Cause, Command, Decision};
 use crate::text;
 use crate::tui::projects::Answer;
 use crate::view::AskView;
@@ -95,7 +95,7 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
             return Flow::open(question::Picker(ask.id));
         }
         Action::Always if !offer.always.is_empty() => return rules::offer(ask, model),
-        Action::Always if ask.kind == "permission" => model.say("No rule can allow this; y allows it once."),
+        Action::Always if ask.kind == AskKind::Permission => model.say("No rule can allow this; y allows it once."),
         _ => model.say(format!("{} does nothing on a {}.", key.name, ask.kind)),
     }
     Flow::Stay

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::{ANSWERS, Action, decision, decision_saying, still_open};
-use crate::domain::{AskId, Decision};
+use crate::domain::{AskId, AskKind, Decision};
 use crate::signal::Question;
 use crate::text;
 use crate::tui::form::{DraftId, Fields, Form};
@@ -77,7 +77,7 @@ impl Choice {
     }
 
     fn send(&self, ask: &AskView, words: Option<String>, draft: Option<DraftId>, model: &mut Model) {
-        if ask.kind != "dispute" {
+        if ask.kind != AskKind::Dispute {
             let typed = words.clone().unwrap_or_default();
             let text = words.map_or_else(|| self.option.clone(), |words| Question::option_with(&self.option, &words));
             return answer(ask, Answer { text, typed }, draft, model);

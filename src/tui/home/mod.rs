@@ -21,7 +21,7 @@ use super::output::Output;
 use super::projects::{In, ProjectId};
 use super::view::{Flow, Mouse, View};
 use super::widgets::list::List;
-use crate::domain::AskId;
+use crate::domain::{AskId, AskKind};
 use crate::view::AskView;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -77,7 +77,7 @@ impl Home {
 
     /// A delegation asks to spend more, and a proposal is to be read, so these come up over the panes.
     fn shows_popup(&self, model: &Model) -> bool {
-        let pops_up = model.shown_ask().is_some_and(|ask| ask.kind == "delegation" || ask.proposal().is_some());
+        let pops_up = model.shown_ask().is_some_and(|ask| ask.kind == AskKind::Delegation || ask.proposal().is_some());
         pops_up && self.inbox_leads() && !self.is_popup_dismissed && !self.is_single() && model.replay.is_none()
     }
 
@@ -145,7 +145,7 @@ impl Home {
         }
         hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.asks().get(1).map(|_| "skip"))]));
         hints.extend(work::KEYS.hints([(work::Action::Recheck, is_behind.then_some("check again"))]));
-        hints.extend(work::KEYS.hints([(work::Action::Permit, (ask.kind == "permission").then_some("level"))]));
+        hints.extend(work::KEYS.hints([(work::Action::Permit, (ask.kind == AskKind::Permission).then_some("level"))]));
         hints.extend(decide::rare_hints(ask));
         hints
     }

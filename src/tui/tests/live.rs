@@ -51,7 +51,7 @@ fn at_80x24_the_first_screen_has_what_the_decision_needs_and_no_raw_block() {
     for (name, mut desk) in desks(80, 24) {
         let (screen, ask) = (desk.screen(), desk.app.model.shown_ask().unwrap());
         let field = |name| ask.signal.as_ref().and_then(|signal| signal.field(name)).unwrap();
-        let needed: Vec<&str> = match ask.kind.as_str() {
+        let needed: Vec<&str> = match ask.kind.to_string().as_str() {
             "question" => {
                 [&ask.questions[0].text].into_iter().chain(&ask.questions[0].options).map(|text| &**text).collect()
             }

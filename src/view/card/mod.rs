@@ -1,20 +1,20 @@
 //! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
 
 mod fields;
+mod from_state;
 mod review;
-mod stakes;
 
 use fields::Fields;
 use std::cmp::Reverse;
 
+pub use from_state::{ballots, tally};
 use jiff::Timestamp;
 pub use review::Prospects;
 use serde::{Deserialize, Serialize};
-pub use stakes::{ballots, tally};
 
 use crate::domain::{
-    About, AgentName, AskId, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId, ToolUse,
-    Verdict,
+    About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId,
+    ToolUse, Verdict,
 };
 use crate::signal::{self, Kind, Priority, Question, Signal};
 use crate::text;
@@ -24,7 +24,7 @@ pub struct AskView {
     pub id: AskId,
     pub task: TaskId,
     pub agent: AgentName,
-    pub kind: String,
+    pub kind: AskKind,
     pub cause: Option<Cause>,
     pub summary: String,
     pub raised: Timestamp,
@@ -129,7 +129,7 @@ impl AskView {
             id,
             task,
             agent: agent.into(),
-            kind: subject.kind().into(),
+            kind: subject.kind(),
             cause: subject.problem().map(|problem| problem.cause),
             summary: String::new(),
             raised,
@@ -200,7 +200,7 @@ impl AskView {
     /// The text of a proposal, which the human may edit.
     pub fn proposal(&self) -> Option<&str> {
         self.lead.iter().find_map(|part| match part {
-            Part::Document(text) if self.kind == "proposal" => Some(text.as_str()),
+            Part::Document(text) if self.kind == AskKind::Proposal => Some(text.as_str()),
             _ => None,
         })
     }
@@ -211,7 +211,7 @@ impl AskView {
 
     /// Its kind, or for a problem its cause.
     pub fn label(&self) -> String {
-        self.cause.map_or_else(|| self.kind.clone(), |cause| cause.to_string())
+        self.cause.map_or_else(|| self.kind.to_string(), |cause| cause.to_string())
     }
 
     fn show_signal(&mut self, signal: &Signal) {

@@ -20,9 +20,8 @@ use crate::os;
 /// How long to wait for a command of the user's that is running, and for one that has only left its traces.
 const WHILE_RUNNING: Duration = Duration::from_secs(60);
 const WHILE_PAUSED: Duration = Duration::from_secs(2);
-/// How long a command that has just begun takes to meet our lock, at most; and where processes cannot be listed.
+/// How long a command that has just begun takes to meet our lock, at most.
 const TO_MEET_LOCK: Duration = Duration::from_secs(1);
-const TO_MEET_LOCK_BLIND: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Obstacle {
@@ -178,12 +177,9 @@ impl TaskContext {
 
     /// Lets the commands that are running now finish, or meet our lock. Says whether they have.
     fn outwait_writers<'a>(&self, checkouts: impl Iterator<Item = &'a Checkout>) -> Result<bool> {
-        let Some(writers) = checkouts.map(Checkout::writers).collect::<Option<Vec<_>>>() else {
-            std::thread::sleep(TO_MEET_LOCK_BLIND);
-            return Ok(true);
-        };
+        let writers: Vec<_> = checkouts.flat_map(Checkout::writers).collect();
         let deadline = Instant::now() + TO_MEET_LOCK;
-        while writers.iter().flatten().any(|writer| os::is_running(*writer)) {
+        while writers.iter().any(|writer| os::is_running(*writer)) {
             if Instant::now() > deadline {
                 return Ok(false);
             }

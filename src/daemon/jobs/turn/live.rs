@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use tokio::time::Instant;
+use tracing::warn;
 
 use super::links;
 use super::meter::Meter;
 use crate::daemon::engine::Order;
 use crate::daemon::jobs::worker::Worker;
-use crate::daemon::kept::{Heard, Kept};
-use crate::daemon::log;
+use crate::daemon::keeper_handle::{Heard, KeeperHandle};
 use crate::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
 use crate::harness::{Fact, Launch, Session, install_hint};
 use crate::keeper::{self, Control};
@@ -33,7 +33,7 @@ pub struct Turn<'a> {
     task: TaskId,
     command: Vec<String>,
     likely_cause_of_hanging: String,
-    kept: Kept,
+    keeper: KeeperHandle,
     session: Session,
     transcript: Writer,
     /// The first word on how it ended stands.
@@ -77,7 +77,7 @@ impl<'a> Turn<'a> {
         let (command, likely_cause_of_hanging) = (launch.command.clone(), launch.likely_cause_of_hanging());
         let session = Session::live(launch);
         Ok(Turn {
-            kept: worker.spawn(invocation, worker.launcher()?).await?,
+            keeper: worker.spawn(invocation, worker.launcher()?).await?,
             worker,
             task: task.id,
             command,
@@ -103,18 +103,18 @@ impl<'a> Turn<'a> {
     pub async fn run(mut self) -> TurnEnd {
         let mut timer = std::pin::pin!(tokio::time::sleep(self.longest_silence()));
         self.worker.engine.show_activity(Some("starting".into()));
-        if !self.kept.has_begun() {
+        if !self.keeper.has_begun() {
             self.worker.engine.observe(Observation::Launching(self.task, true)).await;
         }
         self.dispatch().await;
         if self.session.is_plain_text() {
-            self.kept.send(&Control::EndInput);
+            self.keeper.send(&Control::EndInput);
         }
         loop {
             let room =
                 self.meter.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
             let should_speak =
-                self.kept.has_begun() && !self.silent && self.requests.is_empty() && self.outcome.is_none();
+                self.keeper.has_begun() && !self.silent && self.requests.is_empty() && self.outcome.is_none();
             let stalls = should_speak.then(|| self.last_output + self.longest_silence());
             let due =
                 [self.patience, stalls, self.meter.due(self.usage(), self.is_flooding)].into_iter().flatten().min();
@@ -123,7 +123,7 @@ impl<'a> Turn<'a> {
                 timer.as_mut().reset(due);
             }
             tokio::select! {
-                heard = self.kept.next(room) => match heard {
+                heard = self.keeper.next(room) => match heard {
                     Heard::Out(bytes) => {
                         self.take(bytes);
                         self.stir().await;
@@ -141,7 +141,7 @@ impl<'a> Turn<'a> {
                 order = self.worker.next_order() => self.obey(order),
                 () = &mut timer, if due.is_some() => {
                     if self.patience.take_if(|patience| *patience <= Instant::now()).is_some() {
-                        self.kept.send(&Control::Stop(0));
+                        self.keeper.send(&Control::Stop(0));
                     }
                     if stalls.is_some_and(|stalls| stalls <= Instant::now()) {
                         self.report_silence().await;
@@ -172,7 +172,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn end(mut self) -> TurnEnd {
-        let (exit, errors) = self.kept.ending();
+        let (exit, errors) = self.keeper.ending();
         // A stopped program may exit 0, and its last block may be half of one.
         let trusted_exit = if self.stopped.is_some() { None } else { exit };
         let closed = self.session.close(trusted_exit, &errors);
@@ -198,7 +198,7 @@ impl<'a> Turn<'a> {
         let was_flooding = std::mem::replace(&mut self.is_flooding, output.len() >= FLOOD);
         if self.is_flooding
             && !was_flooding
-            && let Some(pipe) = &self.kept.stdout
+            && let Some(pipe) = &self.keeper.stdout
         {
             os::widen(pipe, 2 * BUFFER);
         }
@@ -219,7 +219,7 @@ impl<'a> Turn<'a> {
                 error.to_string(),
             ));
         } else if self.bytes > limits::OUTPUT {
-            self.kept.stdout = None;
+            self.keeper.stdout = None;
             self.stop(Outcome::failed(Cause::Limit, "More than the limit of 1 GiB of output in one turn", ""));
         }
     }
@@ -264,10 +264,10 @@ impl<'a> Turn<'a> {
             return;
         }
         self.stopped = Some(outcome);
-        if self.kept.has_begun() && self.session.interrupt() {
+        if self.keeper.has_begun() && self.session.interrupt() {
             self.patience = Some(Instant::now() + POLITE);
         } else {
-            self.kept.send(&Control::Stop(0));
+            self.keeper.send(&Control::Stop(0));
         }
     }
 
@@ -322,7 +322,7 @@ impl<'a> Turn<'a> {
             Fact::Commands(names) => {
                 let TaskContext { project, task, .. } = &self.worker.context;
                 if let Err(error) = project.remember_commands(&task.agent, &names) {
-                    log(format_args!("cannot note the commands of {}: {error}", task.agent));
+                    warn!("cannot note the commands of {}: {error}", task.agent);
                 }
             }
             Fact::Text(_) => *doing = Some("writing".into()),
@@ -332,11 +332,11 @@ impl<'a> Turn<'a> {
             Fact::Did(deed) => self.record(Tag::Notice, deed.as_bytes()),
             Fact::Send(text) => {
                 self.record(Tag::In, text.as_bytes());
-                self.kept.send(&Control::Input(text));
+                self.keeper.send(&Control::Input(text));
             }
             Fact::Ended(outcome) if self.outcome.is_none() => {
                 let saves = matches!(outcome, Outcome::Completed | Outcome::Stopped) && self.session.saves_on_exit();
-                self.kept.send(&Control::Stop(if saves { 1200 } else { 200 }));
+                self.keeper.send(&Control::Stop(if saves { 1200 } else { 200 }));
                 self.outcome = Some(outcome);
                 self.patience = None;
             }
@@ -357,7 +357,7 @@ impl<'a> Turn<'a> {
         if self.meter.headroom == Some(0) {
             // What is never read is never paid for, and the closed pipe stops the writer at once.
             self.stop(Outcome::Stopped);
-            self.kept.stdout = None;
+            self.keeper.stdout = None;
         }
     }
 }

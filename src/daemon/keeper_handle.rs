@@ -35,8 +35,10 @@ impl Keepers {
         let pid = keeper.id().and_then(os::pid);
         let status = keeper.wait().await;
         self.all().retain(|other| Some(*other) != pid);
-        if !status.is_ok_and(|status| status.success()) {
-            self.sweep().await;
+        match pid {
+            _ if status.is_ok_and(|status| status.success()) => {}
+            Some(pid) if !os::ADOPTS_ORPHANS => end_family(pid).await,
+            _ => self.sweep().await,
         }
     }
 
@@ -52,7 +54,7 @@ impl Keepers {
                 return;
             }
             for stray in strays {
-                os::signal(os::descendants(stray).into_iter().chain([stray]), Signal::KILL);
+                os::signal(os::family(stray).into_iter().chain([stray]), Signal::KILL);
                 let _ = process::waitpid(Some(stray), WaitOptions::NOHANG);
             }
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -60,7 +62,17 @@ impl Keepers {
     }
 }
 
-pub struct Kept {
+/// Ends what a killed keeper left, where that has gone to init.
+async fn end_family(keeper: Pid) {
+    while let left = os::family(keeper)
+        && !left.is_empty()
+    {
+        os::signal(left, Signal::KILL);
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
+pub struct KeeperHandle {
     /// Until the keeper and its tree are gone.
     life: Option<JoinHandle<()>>,
     controls: mpsc::UnboundedSender<String>,
@@ -86,9 +98,14 @@ pub struct Ending {
     pub was_stopped: bool,
 }
 
-impl Kept {
+impl KeeperHandle {
     /// With a turn's `token`, whatever runs under the keeper is known as that turn's agent.
-    pub fn spawn(keepers: &Keepers, token: Option<&str>, brief: &Brief, environment: &Environment) -> io::Result<Kept> {
+    pub fn spawn(
+        keepers: &Keepers,
+        token: Option<&str>,
+        brief: &Brief,
+        environment: &Environment,
+    ) -> io::Result<KeeperHandle> {
         let mut command = Command::new(os::itself());
         command.arg0("bgsup").arg(keeper::SUBCOMMAND).args(token).env_clear().envs(environment.iter().cloned());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -103,7 +120,14 @@ impl Kept {
         let _ = controls.send(serde_json::to_string(brief)? + "\n");
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let life = Some(tokio::spawn(keepers.clone().outlive(child)));
-        Ok(Kept { life, controls, stdout, stderr, errors: Vec::new(), has_begun: brief.launcher == Launcher::None })
+        Ok(KeeperHandle {
+            life,
+            controls,
+            stdout,
+            stderr,
+            errors: Vec::new(),
+            has_begun: brief.launcher == Launcher::None,
+        })
     }
 
     pub fn has_begun(&self) -> bool {

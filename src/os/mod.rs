@@ -1,0 +1,92 @@
+//! Everything that differs between operating systems.
+
+#[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
+#[cfg_attr(any(not(target_os = "linux"), feature = "portable"), path = "portable.rs")]
+mod processes;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+pub use processes::*;
+use rustix::process::{Pid, Resource, Signal};
+
+pub type Environment = Vec<(OsString, OsString)>;
+
+/// The variable in which a keeper gives its command its own process id. The CLIs take it for no secret, and keep it.
+pub const KEEPER: &str = "BGSUP_KEEPER";
+
+pub struct Process {
+    pub pid: Pid,
+    pub dir: PathBuf,
+    pub args: Vec<String>,
+}
+
+/// Sends a signal to processes that may already be gone.
+pub fn signal(pids: impl IntoIterator<Item = Pid>, signal: Signal) {
+    for pid in pids {
+        let _ = rustix::process::kill_process(pid, signal);
+    }
+}
+
+pub fn pid(raw: u32) -> Option<Pid> {
+    Pid::from_raw(raw.try_into().ok()?)
+}
+
+/// Whether the disk that holds a path, or would, has next to no space or no inode left.
+pub fn is_disk_full(path: &Path) -> bool {
+    const NEXT_TO_NONE: u64 = 256 << 10;
+    path.ancestors().find_map(|place| rustix::fs::statvfs(place).ok()).is_some_and(|disk| {
+        disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NONE || (disk.f_files > 0 && disk.f_favail == 0)
+    })
+}
+
+/// Each turn takes several files, and macOS starts with a soft limit of 256.
+pub fn raise_file_limit() -> std::io::Result<()> {
+    /// The most that macOS allows, whatever its hard limit says.
+    const WANTED: u64 = 10_240;
+    let mut limit = rustix::process::getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        limit.current = Some(limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+        rustix::process::setrlimit(Resource::Nofile, limit)?;
+    }
+    Ok(())
+}
+
+/// The path of this program, for others to start it by.
+pub fn program() -> PathBuf {
+    std::env::current_exe().unwrap_or_else(|_| "bgsup".into())
+}
+
+/// This very program. On Linux it is found even after an upgrade has replaced its file.
+pub fn itself() -> PathBuf {
+    if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { program() }
+}
+
+/// Started as [`itself`], a process would be listed as `exe`.
+pub fn take_name() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(c"bgsup");
+}
+
+/// Lets a flooding agent write further ahead, so that each read takes more.
+#[cfg(target_os = "linux")]
+pub fn widen(pipe: impl AsFd, bytes: usize) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn widen(_: impl AsFd, _: usize) {}
+
+/// Where an open folder is now.
+#[cfg(target_os = "linux")]
+pub fn path_of(folder: &File) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(folder))).ok()
+}
+
+#[cfg(target_os = "macos")]
+pub fn path_of(folder: &File) -> Option<PathBuf> {
+    let path = rustix::fs::getpath(folder).ok()?;
+    Some(<OsString as std::os::unix::ffi::OsStringExt>::from_vec(path.into_bytes()).into())
+}

@@ -1,0 +1,96 @@
+//! The source tree, held against its own rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+use crate::manual::{all, read, sources};
+use crate::support::SOURCE;
+
+/// Each file of the product by its path under `src`, without its tests and comments.
+fn product() -> BTreeMap<String, String> {
+    let comment = Regex::new(r"(?m)^\s*//.*\n").unwrap();
+    let mut files = BTreeMap::new();
+    for file in sources("src") {
+        let name = file.strip_prefix(Path::new(SOURCE).join("src")).unwrap().display().to_string();
+        if !(name.ends_with("tests.rs") || name.contains("/tests/") || name.contains("/sim/")) {
+            files.insert(name, comment.replace_all(read(&file).split("#[test]").next().unwrap(), "").into());
+        }
+    }
+    files
+}
+
+fn impurity() -> Regex {
+    let crates = r"\b(tokio|rusqlite|rustix|crossterm|tempfile|walkdir)::";
+    let modules = r"std::(\{([^;]*\b)?)?(fs|env|io|net|process|thread|time)\b";
+    let clocks = r"::(now|system)\b";
+    let paths = r"(\.|Path::)(exists|try_exists|is_dir|is_file|is_symlink|metadata|symlink_metadata|canonicalize|read_dir|read_link)\b";
+    let printing = r"\be?print(ln)?!|path::absolute";
+    Regex::new(&[crates, modules, clocks, paths, printing].join("|")).unwrap()
+}
+
+#[test]
+fn impurity_is_seen_however_it_is_spelt() {
+    let impure = [
+        "use std::{fmt, fs};",
+        "use std::{\n  env,\n};",
+        "std::io::stdin()",
+        "dir.exists()",
+        ".any(Path::exists)",
+        "Timestamp::now()",
+    ];
+    assert!(impure.iter().all(|code| impurity().is_match(code)));
+    assert!(!impurity().is_match("use std::{fmt, mem};\nlet time = 1;"));
+}
+
+#[test]
+fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
+    let layers = all(r"(?m)^mod (\w+);", &read("src/lib.rs"));
+    let (first_impure, impurity) = (layers.iter().position(|layer| layer == "os").unwrap(), impurity());
+    for (name, source) in product() {
+        let Some(own) = layers.iter().position(|layer| Some(layer.as_str()) == name.split(['/', '.']).next()) else {
+            continue;
+        };
+        for used in all(r"crate::(\w+|\{[^}]*)", &source).iter().flat_map(|names| all(r"(\w+)", names)) {
+            assert!(layers[..=own].contains(&used), "{name} uses {used}");
+        }
+        if own < first_impure {
+            assert_eq!(impurity.find(&source).map(|found| found.as_str()), None, "{name} is not pure");
+        }
+    }
+}
+
+/// A digest of the requests, and of each type that can be reached from them by name.
+fn wire_digest() -> String {
+    let mut files = product();
+    files.retain(|name, _| !name.starts_with("store/") && !name.starts_with("tui/"));
+    let definition =
+        Regex::new(r"(?m)^(?:#\[[^\]]*\]\n)*pub (?:struct|enum|type) (\w+)(?:[^{;]*;|(?s:[^{]*\{\n.*?\n\})|.*\})$")
+            .unwrap();
+    let mut definitions = BTreeMap::<String, Vec<String>>::new();
+    for found in files.values().flat_map(|source| definition.captures_iter(source)) {
+        if found[0].contains("Serialize") || found[0].starts_with("pub type") {
+            definitions.entry(found[1].into()).or_default().push(found[0].into());
+        }
+    }
+
+    let requests =
+        ["wire/requests.rs", "fleet/host.rs"].iter().flat_map(|name| all(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
+    let framing = ["Hello", "Brief", "Control"].iter().flat_map(|name| definitions[*name].clone());
+    let (mut next, mut reached): (Vec<_>, _) = (requests.chain(framing).collect(), BTreeSet::new());
+    while let Some(text) = next.pop() {
+        next.extend(all(r"\b([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten());
+        reached.insert(text.split_whitespace().collect::<String>());
+    }
+    assert!(reached.iter().any(|text| text.contains("structTaskView{") && text.ends_with("undelivered:usize,}")));
+    Sha256::digest(reached.into_iter().collect::<String>())[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[test]
+fn the_wire_does_not_change_without_its_version() {
+    let version = all(r"VERSION: u32 = (\d+)", &read("src/wire/mod.rs")).remove(0);
+    let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
+    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "?"), "{advice}");
+}

@@ -110,7 +110,7 @@ def demo_screen(socket: Path) -> str:
         bgsup("comment", "t1", "src/auth.js:1", "Thirty days is too long; make it one hour")
         see("2 need you")
         tmux("send-keys", "G")
-        see("nothing exports it")
+        see("Comments")
         return tmux("capture-pane", "-p", "-e", "-N")
     finally:
         tmux("send-keys", "q")

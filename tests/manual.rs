@@ -50,7 +50,7 @@ fn the_manual_has_each_table_of_keys() {
     let table = Regex::new(r#"(?s)= Keymap \{\s*title: "(.*?)",(.*?)\n\};"#).unwrap();
     let binding = Regex::new(r#"(?s)bind\(\s*&\[(.*?")\],.*?"(.*?)",?\s*\)"#).unwrap();
     let mut in_code = BTreeMap::new();
-    for file in sources("src/tui") {
+    for file in sources("src/clients/tui") {
         for found in table.captures_iter(&read(file)) {
             let row = |bound: Captures| format!("| {} | {} |", bound[1].replace('"', "`"), &bound[2]);
             in_code.insert(found[1].to_owned(), binding.captures_iter(&found[2]).map(row).collect::<Vec<_>>());
@@ -67,7 +67,7 @@ fn the_manual_has_each_table_of_keys() {
 fn the_manuals_examples_are_read_as_they_stand() {
     let rig = Rig::new();
     let config = example("docs/configuration.md", "yaml");
-    let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/config/settings.rs"));
+    let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/system/config/settings.rs"));
     has(config.clone() + &example("docs/machines.md", "yaml"), &keys.iter().map(String::as_str).collect::<Vec<_>>());
     ["claude", "codex", "gemini"].iter().for_each(|name| rig.program(name, "exit 1"));
     rig.write("agents/auditor.md", "Audit");

@@ -47,16 +47,24 @@ fn impurity_is_seen_however_it_is_spelt() {
 
 #[test]
 fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
-    let layers = all(r"(?m)^mod (\w+);", &read("src/lib.rs"));
-    let (first_impure, impurity) = (layers.iter().position(|layer| layer == "os").unwrap(), impurity());
-    for (name, source) in product() {
-        let Some(own) = layers.iter().position(|layer| Some(layer.as_str()) == name.split(['/', '.']).next()) else {
-            continue;
-        };
-        for used in all(r"crate::(\w+|\{[^}]*)", &source).iter().flat_map(|names| all(r"(\w+)", names)) {
-            assert!(layers[..=own].contains(&used), "{name} uses {used}");
+    let modules_in = |file: &str| all(r"(?m)^(?:pub )?mod (\w+);", &read(format!("src/{file}")));
+    let mut order = Vec::new();
+    for layer in modules_in("lib.rs") {
+        match layer.as_str() {
+            "daemon" => order.push(layer),
+            _ => order.extend(modules_in(&format!("{layer}/mod.rs")).iter().map(|module| format!("{layer}/{module}"))),
         }
-        if own < first_impure {
+    }
+    let (impurity, path) = (impurity(), Regex::new(r"crate::(\w+)::(\w+|\{[^}]*)").unwrap());
+
+    for (name, source) in product() {
+        let Some(own) = order.iter().position(|module| name.starts_with(module)) else { continue };
+        for found in path.captures_iter(&source) {
+            for used in all(r"(\w+)", &found[2]).iter().map(|module| format!("{}/{module}", &found[1])) {
+                assert!(order[..=own].iter().any(|module| used.starts_with(module)), "{name} uses {used}");
+            }
+        }
+        if name.starts_with("pure/") {
             assert_eq!(impurity.find(&source).map(|found| found.as_str()), None, "{name} is not pure");
         }
     }
@@ -65,7 +73,7 @@ fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
 /// A digest of the requests, and of each type that can be reached from them by name.
 fn wire_digest() -> String {
     let mut files = product();
-    files.retain(|name, _| !name.starts_with("store/") && !name.starts_with("tui/"));
+    files.retain(|name, _| !name.starts_with("system/store/") && !name.starts_with("clients/tui/"));
     let definition =
         Regex::new(r"(?m)^(?:#\[[^\]]*\]\n)*pub (?:struct|enum|type) (\w+)(?:[^{;]*;|(?s:[^{]*\{\n.*?\n\})|.*\})$")
             .unwrap();
@@ -76,8 +84,9 @@ fn wire_digest() -> String {
         }
     }
 
-    let requests =
-        ["wire/requests.rs", "fleet/host.rs"].iter().flat_map(|name| all(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
+    let requests = ["system/wire/requests.rs", "clients/fleet/host.rs"]
+        .iter()
+        .flat_map(|name| all(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
     let framing = ["Hello", "Brief", "Control"].iter().flat_map(|name| definitions[*name].clone());
     let (mut next, mut reached): (Vec<_>, _) = (requests.chain(framing).collect(), BTreeSet::new());
     while let Some(text) = next.pop() {
@@ -90,7 +99,7 @@ fn wire_digest() -> String {
 
 #[test]
 fn the_wire_does_not_change_without_its_version() {
-    let version = all(r"VERSION: u32 = (\d+)", &read("src/wire/mod.rs")).remove(0);
+    let version = all(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
     let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
-    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "?"), "{advice}");
+    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "c9551b1ffed6"), "{advice}");
 }

@@ -223,7 +223,7 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
         let screen = tui.ready(" from t").text();
         let title = screen.split(" from t").next().unwrap().rsplit_once(" a").unwrap().1;
         let kind = title.rsplit(' ').next().unwrap().to_owned();
-        if screen.contains("nothing exports it") {
+        if screen.contains("contradicted") && screen.contains("nothing exports it") {
             has_clashed = true;
             tui.press("n\r");
         } else {

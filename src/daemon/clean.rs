@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::blocking::blocking;
 use super::engine::{Engine, Handle};
-use crate::domain::{Actor, Command, Task, TaskId};
+use crate::pure::domain::{Actor, Command, Task, TaskId};
 
 /// How long a finished task's transcript and checkpoints are kept.
 const AGE: SignedDuration = SignedDuration::from_hours(30 * 24);

@@ -15,8 +15,8 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::keeper::{self, Brief, Control, Launcher};
-use crate::os::{self, Environment};
+use crate::system::keeper::{self, Brief, Control, Launcher};
+use crate::system::os::{self, Environment};
 
 /// How much of a command's last output is kept as evidence.
 const TAIL: usize = 16 << 10;

@@ -24,10 +24,10 @@ use rustix::process::Signal;
 use tokio::net::UnixListener;
 use tracing::warn;
 
-use crate::domain::State;
-use crate::project::Project;
-use crate::store::{Journal, transcript};
-use crate::{os, workspace};
+use crate::pure::domain::State;
+use crate::system::project::Project;
+use crate::system::store::{Journal, transcript};
+use crate::system::{os, workspace};
 
 /// Runs the daemon. The client that started it reads standard output: `ready`, why not, or nothing if another won.
 pub fn serve(project: Project) -> Result<()> {

@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::engine::Notice;
 use super::keeper_handle::KeeperHandle;
-use crate::text;
+use crate::pure::text;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 static AT_ONCE: Semaphore = Semaphore::const_new(4);

@@ -8,8 +8,8 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::engine::{Engine, Handle};
-use crate::domain::{Land, Subject, Task, TaskId};
-use crate::workspace::TaskContext;
+use crate::pure::domain::{Land, Subject, Task, TaskId};
+use crate::system::workspace::TaskContext;
 
 /// How long a client waits for a fresh outlook before it is given the last one, and how long git has.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);

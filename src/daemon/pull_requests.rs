@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::warn;
 
 use super::engine::{Engine, Handle};
-use crate::domain::{Observation, TaskId};
+use crate::pure::domain::{Observation, TaskId};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::domain::{Extras, State, Task};
-use crate::harness::{Content, Media};
-use crate::{limits, prompt, text};
+use crate::pure::domain::{Extras, State, Task};
+use crate::pure::harness::{Content, Media};
+use crate::pure::{limits, prompt, text};
 
 /// How many entries of a folder are listed.
 const MOST_ENTRIES: usize = 200;

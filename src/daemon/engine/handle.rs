@@ -7,8 +7,8 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::Engine;
 use crate::daemon::keeper_handle::Keepers;
-use crate::domain::TaskId;
-use crate::wire::Activity;
+use crate::pure::domain::TaskId;
+use crate::system::wire::Activity;
 
 pub type Call = Box<dyn FnOnce(&mut Engine) + Send>;
 

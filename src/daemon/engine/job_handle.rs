@@ -9,12 +9,14 @@ use tokio::sync::watch;
 
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::KeeperHandle;
-use crate::domain::{Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId, Usage};
-use crate::harness::{Input, Launch};
-use crate::keeper::Brief;
-use crate::os::Environment;
-use crate::wire::Activity;
-use crate::workspace::TaskContext;
+use crate::pure::domain::{
+    Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId, Usage,
+};
+use crate::pure::harness::{Input, Launch};
+use crate::system::keeper::Brief;
+use crate::system::os::Environment;
+use crate::system::wire::Activity;
+use crate::system::workspace::TaskContext;
 
 /// From the engine to a job.
 pub enum Order {

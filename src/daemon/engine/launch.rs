@@ -7,10 +7,10 @@ use jiff::ZonedDateTime;
 
 use super::Engine;
 use super::enclosures::Enclosures;
-use crate::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
-use crate::harness::{Input, Launch, McpServer, Protocol};
-use crate::os;
-use crate::prompt::{Flaw, Prompts, Setting};
+use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
+use crate::pure::harness::{Input, Launch, McpServer, Protocol};
+use crate::pure::prompt::{Flaw, Prompts, Setting};
+use crate::system::os;
 
 impl Engine {
     /// Records the start of a turn, and says how to run it. `None` if it is no longer that task's turn.

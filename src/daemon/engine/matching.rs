@@ -6,8 +6,8 @@ use jiff::ZonedDateTime;
 use tokio::sync::mpsc;
 
 use super::{Engine, JobHandle, Order, launch};
-use crate::domain::{self, CheckSlot, Job, Mail, MailId, Message, Observation, TaskId};
-use crate::workspace::TaskContext;
+use crate::pure::domain::{self, CheckSlot, Job, Mail, MailId, Message, Observation, TaskId};
+use crate::system::workspace::TaskContext;
 
 /// All that a job starts with.
 pub struct Assignment {

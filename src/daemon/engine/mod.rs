@@ -30,14 +30,14 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tracing::warn;
 
-use crate::domain::{self, Actor, Command, Event, Observation, Record, State, Subject, TaskId};
-use crate::os::{self, Environment};
-use crate::project::Project;
-use crate::prompt::Prompts;
-use crate::store::transcript::Writer;
-use crate::store::{Durability, Journal, Summary};
-use crate::view::{Conditions, Viewer};
-use crate::workspace::TaskContext;
+use crate::pure::domain::{self, Actor, Command, Event, Observation, Record, State, Subject, TaskId};
+use crate::pure::prompt::Prompts;
+use crate::pure::view::{Conditions, Viewer};
+use crate::system::os::{self, Environment};
+use crate::system::project::Project;
+use crate::system::store::transcript::Writer;
+use crate::system::store::{Durability, Journal, Summary};
+use crate::system::workspace::TaskContext;
 
 /// How long the daemon outlives its last client once no task is unfinished.
 const LINGER: Duration = Duration::from_secs(3);

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::Keepers;
-use crate::domain::{Event, Subject, TaskId};
-use crate::harness::Invocation;
-use crate::keeper::Brief;
-use crate::os::Environment;
-use crate::view::{Viewer, json};
+use crate::pure::domain::{Event, Subject, TaskId};
+use crate::pure::harness::Invocation;
+use crate::pure::view::{Viewer, json};
+use crate::system::keeper::Brief;
+use crate::system::os::Environment;
 
 /// The daemon stays until it is `done`.
 pub struct Notice {

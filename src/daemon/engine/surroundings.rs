@@ -6,9 +6,9 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::Engine;
-use crate::domain::{Observation, TaskId};
-use crate::project::{Location, Project};
-use crate::{config, os, workspace};
+use crate::pure::domain::{Observation, TaskId};
+use crate::system::project::{Location, Project};
+use crate::system::{config, os, workspace};
 
 impl Engine {
     /// With a broken file the last good settings stay in force.

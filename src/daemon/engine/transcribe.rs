@@ -1,8 +1,8 @@
 //! The events that belong in a task's output, between the agent's own lines.
 
-use crate::domain::{Event, Message, Recipient, Reply, State};
-use crate::store::transcript::Tag;
-use crate::view;
+use crate::pure::domain::{Event, Message, Recipient, Reply, State};
+use crate::pure::view;
+use crate::system::store::transcript::Tag;
 
 pub fn line(state: &State, event: &Event) -> Option<(Tag, String)> {
     match event {

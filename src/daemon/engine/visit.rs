@@ -2,10 +2,10 @@
 
 use super::Engine;
 use super::enclosures::Enclosures;
-use crate::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
-use crate::prompt::{Flaw, Setting};
-use crate::view::Waits;
-use crate::wire::Visit;
+use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
+use crate::pure::prompt::{Flaw, Setting};
+use crate::pure::view::Waits;
+use crate::system::wire::Visit;
 
 impl Engine {
     /// `about` is the task that the call named. `diffs` has one for each review that the caller holds.

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail};
 use super::worker::{Stopped, Worker};
 use crate::daemon::engine::JobHandle;
 use crate::daemon::keeper_handle::{Ending, KeeperHandle};
-use crate::domain::{Isolation, units};
-use crate::harness::{Arg, Invocation};
-use crate::keeper::{Brief, Launcher};
-use crate::store::transcript::{Tag, Writer};
-use crate::text;
-use crate::workspace::Presence;
+use crate::pure::domain::{Isolation, units};
+use crate::pure::harness::{Arg, Invocation};
+use crate::pure::text;
+use crate::system::keeper::{Brief, Launcher};
+use crate::system::store::transcript::{Tag, Writer};
+use crate::system::workspace::Presence;
 
 /// How much of a command's output is read for its result, and how much of it goes into the transcript.
 const OUTPUT: usize = 4 << 20;

@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 
 use super::command::Exit;
 use super::worker::Worker;
-use crate::domain::{CheckSlot, CommitId, Evidence, Finding, Milestone, Test};
-use crate::git::{Hook, Hooks};
-use crate::harness::Invocation;
-use crate::keeper::Launcher;
-use crate::text;
-use crate::workspace::TaskContext;
+use crate::pure::domain::{CheckSlot, CommitId, Evidence, Finding, Milestone, Test};
+use crate::pure::harness::Invocation;
+use crate::pure::text;
+use crate::system::git::{Hook, Hooks};
+use crate::system::keeper::Launcher;
+use crate::system::workspace::TaskContext;
 
 /// A formatter fails when it has had to rewrite something, so it gets to see its own result.
 const PRE_COMMIT_RUNS: usize = 2;

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::command::Exit;
 use super::hooks::{self, Hooked};
 use super::worker::{Stopped, Worker};
-use crate::domain::{CheckSlot, Evidence, Finding, Finished, Test};
-use crate::workspace::{Position, TaskContext};
+use crate::pure::domain::{CheckSlot, Evidence, Finding, Finished, Test};
+use crate::system::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
     let result = look_and_check(worker).await;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::worker::Worker;
-use crate::domain::{Condition, Finished, Milestone, Move, Step};
-use crate::workspace::{Attempt, Course, Disposal, TaskContext};
+use crate::pure::domain::{Condition, Finished, Milestone, Move, Step};
+use crate::system::workspace::{Attempt, Course, Disposal, TaskContext};
 
 /// `None` if the work is back in the queue, to be planned afresh.
 pub async fn land(worker: &mut Worker) -> Result<Option<Finished>> {

@@ -16,9 +16,9 @@ use tracing::warn;
 use worker::{Stopped, TimedOut, Worker};
 
 use super::engine::Assignment;
-use crate::domain::{Cause, Finished, Job, Observation, Saved};
-use crate::git::{DiskFull, Killed};
-use crate::workspace::{Impasse, TaskContext};
+use crate::pure::domain::{Cause, Finished, Job, Observation, Saved};
+use crate::system::git::{DiskFull, Killed};
+use crate::system::workspace::{Impasse, TaskContext};
 
 /// How often a job may fail by itself, and how often for being killed.
 const FAILURES: u32 = 3;

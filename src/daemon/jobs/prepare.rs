@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::command::Exit;
 use super::worker::Worker;
-use crate::domain::{CatchUp, Cause, Condition, Finished, Milestone, Preparation, Workspace};
-use crate::workspace::{Position, TaskContext};
+use crate::pure::domain::{CatchUp, Cause, Condition, Finished, Milestone, Preparation, Workspace};
+use crate::system::workspace::{Position, TaskContext};
 
 pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     if worker.context.lacks_parents_worktree() {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::worker::Worker;
-use crate::domain::{Finished, Merge, Milestone, PullRequest, PullState, Push, Step};
-use crate::workspace::{Impasse, Pushed, Route, TaskContext};
+use crate::pure::domain::{Finished, Merge, Milestone, PullRequest, PullState, Push, Step};
+use crate::system::workspace::{Impasse, Pushed, Route, TaskContext};
 
 /// `None` if the work is back in the queue, to be planned afresh.
 pub async fn push(worker: &mut Worker) -> Result<Option<Finished>> {

@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use crate::daemon::engine::{JobHandle, Order};
-use crate::domain::{Job, Milestone, TaskId, units};
-use crate::workspace::TaskContext;
+use crate::pure::domain::{Job, Milestone, TaskId, units};
+use crate::system::workspace::TaskContext;
 
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
 const GRACE: Duration = Duration::from_secs(2);

@@ -8,13 +8,13 @@ use super::Connection;
 use crate::daemon::blocking::blocking;
 use crate::daemon::engine::Engine;
 use crate::daemon::{clean, outlook};
-use crate::domain::{AskId, Command, Event, Holder, Job, Rule, TaskId};
-use crate::store::Journal;
-use crate::view::{
+use crate::pure::domain::{AskId, Command, Event, Holder, Job, Rule, TaskId};
+use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
-use crate::wire::{Bytes, Caller, Cursor, Done, Listing, Service, Update, Visit};
-use crate::workspace::TaskContext;
+use crate::system::store::Journal;
+use crate::system::wire::{Bytes, Caller, Cursor, Done, Listing, Service, Update, Visit};
+use crate::system::workspace::TaskContext;
 
 /// Output is news at most this often, however fast it comes.
 const OUTPUT_PACE: Duration = Duration::from_millis(40);

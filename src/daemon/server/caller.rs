@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Connection;
 use crate::daemon::engine::Engine;
-use crate::domain::{Actor, AgentName};
-use crate::wire::Caller;
+use crate::pure::domain::{Actor, AgentName};
+use crate::system::wire::Caller;
 
 impl Connection {
     /// The token is that of the keeper above the caller, or the one in its environment.

@@ -10,9 +10,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::engine::{Engine, Handle};
-use crate::domain::{Actor, Holder, Observation};
-use crate::os::{self, Environment};
-use crate::wire::{self, Hello, Request};
+use crate::pure::domain::{Actor, Holder, Observation};
+use crate::system::os::{self, Environment};
+use crate::system::wire::{self, Hello, Request};
 
 const LONGEST_REQUEST: u64 = 1 << 30;
 
@@ -31,7 +31,7 @@ pub async fn accept(listener: UnixListener, engine: Handle) {
             environment: None,
         };
         tokio::spawn(async move {
-            connection.take_token(pid.and_then(crate::keeper::token_above)).await;
+            connection.take_token(pid.and_then(crate::system::keeper::token_above)).await;
             connection.serve(stream).await;
         });
     }

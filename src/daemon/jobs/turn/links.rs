@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::domain::{SHELL, ToolUse, shell};
+use crate::pure::domain::{SHELL, ToolUse, shell};
 
 /// Each `cd` doubles the places that the shell may be in.
 const MOST_STEPS: usize = 8;

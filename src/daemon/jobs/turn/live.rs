@@ -14,12 +14,13 @@ use super::meter::Meter;
 use crate::daemon::engine::Order;
 use crate::daemon::jobs::worker::Worker;
 use crate::daemon::keeper_handle::{Heard, KeeperHandle};
-use crate::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
-use crate::harness::{Fact, Launch, Session, install_hint};
-use crate::keeper::{self, Control};
-use crate::store::transcript::{Closing, Opening, Tag, Writer};
-use crate::workspace::TaskContext;
-use crate::{limits, os};
+use crate::pure::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
+use crate::pure::harness::{Fact, Launch, Session, install_hint};
+use crate::pure::limits;
+use crate::system::keeper::{self, Control};
+use crate::system::os;
+use crate::system::store::transcript::{Closing, Opening, Tag, Writer};
+use crate::system::workspace::TaskContext;
 
 /// How long a CLI has for its handshake, and to answer a polite stop.
 const HANDSHAKE: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::daemon::engine::JobHandle;
-use crate::domain::Usage;
+use crate::pure::domain::Usage;
 
 /// How often a plain-text turn's estimate goes into the ledger while no cap is near.
 const PACE: Duration = Duration::from_secs(2);

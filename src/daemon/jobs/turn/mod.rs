@@ -9,10 +9,10 @@ use live::Turn;
 
 use super::Tries;
 use super::worker::Worker;
-use crate::domain::{Cause, Finished, Observation, Origin, Outcome, TurnEnd};
-use crate::text;
-use crate::view::Extent;
-use crate::workspace::{TaskContext, TurnRecord};
+use crate::pure::domain::{Cause, Finished, Observation, Origin, Outcome, TurnEnd};
+use crate::pure::text;
+use crate::pure::view::Extent;
+use crate::system::workspace::{TaskContext, TurnRecord};
 
 /// How much of a diff a reviewer's prompt holds.
 const DIFF: usize = 100 << 10;

@@ -1,0 +1,427 @@
+//! The commands and their flags. These are published: add, and never rename.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::ids::AskOrTask;
+use crate::clients::fleet::Qualified;
+use crate::pure::domain::{CommentId, Permissions, TaskId, Usd, units};
+use crate::system::config::{self, Options};
+
+/// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
+#[derive(Default, Parser)]
+#[command(
+    name = "bgsup",
+    version,
+    max_term_width = 110,
+    after_help = "Example:\n  bgsup run -a codex 'Fix the flaky test in tests/cart.rs' && bgsup"
+)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Every project on every machine: with no command, or ls, inbox, wait, usage, stop --all or resume --all
+    #[arg(short, long, global = true)]
+    pub global: bool,
+    /// Act as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub start_in: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+impl Cli {
+    /// This process's command line. A text such as `- a bullet` is taken as one, since no flag has a space in it.
+    pub fn read() -> Cli {
+        Cli::try_parse().unwrap_or_else(|error| {
+            let (mut words, json): (Vec<_>, Vec<_>) = std::env::args_os().partition(|word| word != "--json");
+            let is_text = |word: &OsString| {
+                word.to_str().is_some_and(|word| {
+                    word.starts_with('-') && word.split('=').next().is_some_and(|name| name.contains(' '))
+                })
+            };
+            if error.kind() != ErrorKind::UnknownArgument || !words.iter().any(is_text) {
+                error.exit()
+            }
+            words.splice(1..1, json);
+            let lenient = |arg: clap::Arg| {
+                if matches!(arg.get_id().as_str(), "prompt" | "text") { arg.allow_hyphen_values(true) } else { arg }
+            };
+            let matches = Cli::command().mut_subcommands(|command| command.mut_args(lenient)).get_matches_from(words);
+            Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        })
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Try the TUI with scripted agents: no CLI, key or network
+    #[command(after_help = "Example:\n  bgsup demo")]
+    Demo,
+    /// Queue a task, and print its id
+    #[command(after_help = "Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
+    Run {
+        /// What to do; `-` reads it from standard input
+        #[arg(required_unless_present = "file", conflicts_with = "file")]
+        prompt: Option<String>,
+        /// Read the task from a Markdown file
+        #[arg(long, value_name = "F")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        options: Box<Options>,
+    },
+    /// Queue a plan's steps, and print their ids
+    #[command(after_help = "Example:\n  bgsup plan analysis.yaml --set ticker=INTC --dry-run")]
+    Plan {
+        file: PathBuf,
+        /// Give a variable its value
+        #[arg(long, value_name = "K=V", value_parser = assignment)]
+        set: Vec<(String, String)>,
+        /// Check and draw the plan, and queue nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List the tasks
+    #[command(after_help = "Example:\n  bgsup ls --since yesterday")]
+    Ls {
+        /// Only those that were queued, ran or ended since a duration ago, a date, `today` or `yesterday`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
+        /// Only those that have not ended
+        #[arg(long)]
+        active: bool,
+    },
+    /// List the open asks, most urgent first
+    #[command(after_help = "Example:\n  bgsup inbox")]
+    Inbox,
+    /// List the projects on every machine, with their counts
+    #[command(after_help = "Example:\n  bgsup projects --forget old-shop")]
+    Projects {
+        /// Stop everything in this project, even if its folder is gone
+        #[arg(long, value_name = "NAME")]
+        stop: Option<String>,
+        /// Take this project, whose folder is gone, off the list
+        #[arg(long, value_name = "NAME", conflicts_with = "stop")]
+        forget: Option<String>,
+    },
+    /// Show one task or ask in full
+    #[command(after_help = "Example:\n  bgsup show a12")]
+    Show { id: Qualified<String> },
+    /// Print a task's output
+    #[command(after_help = "Example:\n  bgsup logs t7 -f")]
+    Logs {
+        task: Qualified<TaskId>,
+        /// Keep printing until the task ends or needs you
+        #[arg(short, long)]
+        follow: bool,
+        /// The exact bytes of its standard output
+        #[arg(long)]
+        raw: bool,
+        /// The whole transcript, as one file for `replay` or a bug report
+        #[arg(long, conflicts_with_all = ["raw", "follow"])]
+        transcript: bool,
+    },
+    /// Answer an ask in words, or pick one of its options
+    #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
+    Answer {
+        ask: Qualified<AskOrTask>,
+        /// One for each question, or one for all; `-` reads standard input
+        #[arg(required_unless_present = "pick", conflicts_with = "pick", allow_negative_numbers = true)]
+        text: Vec<String>,
+        /// Pick option N; repeat it for each question
+        #[arg(long, value_name = "N")]
+        pick: Vec<usize>,
+        /// Words of your own to go with the pick
+        #[arg(
+            short,
+            long = "message",
+            value_name = "TEXT",
+            requires = "pick",
+            conflicts_with = "text",
+            allow_hyphen_values = true
+        )]
+        message: Option<String>,
+    },
+    /// Say yes to an ask
+    #[command(after_help = "Example:\n  bgsup approve a12 --no-merge")]
+    Approve(Approve),
+    /// Say no to an ask
+    #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
+    Reject {
+        ask: Qualified<AskOrTask>,
+        /// Why; the agent is told. A review with comments or failed evidence needs none
+        #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
+        message: Option<String>,
+    },
+    /// Comment on a task's change, to go back with the next `reject`; or list the comments
+    #[command(after_help = "Example:\n  bgsup comment t7 src/parse.rs:41-43 'A tab should count as four'")]
+    Comment(Comment),
+    /// Message an agent, or start a follow-up to a done task
+    #[command(after_help = "Example:\n  bgsup send t7 'Leave the v1 routes alone'")]
+    Send { task: Qualified<TaskId>, text: String },
+    /// Send an agent a private note, by task id or agent name
+    #[command(after_help = "Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
+    Note {
+        #[arg(value_name = "TASK")]
+        to: Qualified<String>,
+        text: String,
+        /// Give a waiting task a turn to act on it
+        #[arg(long)]
+        wake: bool,
+    },
+    /// Pause a task, or stop everything
+    #[command(after_help = "Example:\n  bgsup stop --all")]
+    Stop(Which),
+    /// Continue a task, hand it to another agent, or release a stop of everything
+    #[command(after_help = "Example:\n  bgsup resume t7 --agent codex")]
+    Resume {
+        #[command(flatten)]
+        which: Which,
+        /// Hand the task and its directory to this agent
+        #[arg(short, long, value_name = "NAME", conflicts_with = "all")]
+        agent: Option<String>,
+        /// Go on in a new conversation, from the task, its checkpoints and your decisions
+        #[arg(long, conflicts_with = "all")]
+        fresh: bool,
+    },
+    /// Change a task's permission level, also while it runs
+    #[command(after_help = "Example:\n  bgsup permit t7 full")]
+    Permit {
+        task: Qualified<TaskId>,
+        /// read-only, ask, edits or full
+        #[arg(value_parser = config::name::<Permissions>)]
+        level: Permissions,
+    },
+    /// End a task and its children for good
+    #[command(after_help = "Example:\n  bgsup cancel t7")]
+    Cancel { task: Qualified<TaskId> },
+    /// Wait for tasks. Exit 0: all done; 1: one failed; 3: one needs you; 124: timeout
+    #[command(after_help = "Example:\n  bgsup wait t7 t8 --timeout 30m")]
+    Wait {
+        /// [default: all that are unfinished]
+        #[arg(value_name = "TASK")]
+        tasks: Vec<Qualified<TaskId>>,
+        /// Give up after this long
+        #[arg(long, value_name = "D", value_parser = units::duration)]
+        timeout: Option<i64>,
+    },
+    /// Print a task's changes
+    #[command(after_help = "Example:\n  bgsup diff t7 | less")]
+    Diff {
+        task: Qualified<TaskId>,
+        /// Only what is new since you last sent it back
+        #[arg(long)]
+        since_review: bool,
+        /// Only this turn's changes
+        #[arg(long, value_name = "N", conflicts_with = "since_review")]
+        turn: Option<u32>,
+        /// A line for each file
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Merge the kept branch of an accepted task
+    #[command(after_help = "Example:\n  bgsup merge t7")]
+    Merge { task: Qualified<TaskId> },
+    /// Catch work in review up with its target, and run its checks again
+    #[command(after_help = "Example:\n  bgsup recheck t7")]
+    Recheck { task: Qualified<TaskId> },
+    /// Revert a task's merge as a new commit, and open its review again
+    #[command(after_help = "Example:\n  bgsup undo t7")]
+    Undo { task: Qualified<TaskId> },
+    /// Put a task's files back as an earlier turn left them
+    #[command(after_help = "Example:\n  bgsup rewind t7 --turn 2")]
+    Rewind {
+        task: Qualified<TaskId>,
+        /// The last turn whose work stays
+        #[arg(long, value_name = "N")]
+        turn: u32,
+    },
+    /// Remove finished tasks' worktrees, and transcripts older than 30 days
+    #[command(after_help = "Example:\n  bgsup clean")]
+    Clean,
+    /// Print a task's context header
+    #[command(after_help = "Example:\n  bgsup context t7 --json")]
+    Context { task: Qualified<TaskId> },
+    /// Show tokens, cost and time by agent, task and day
+    #[command(after_help = "Example:\n  bgsup usage")]
+    Usage,
+    /// Print the papertrail
+    #[command(after_help = "Example:\n  bgsup trail t7 --markdown > t7.md")]
+    Trail {
+        task: Option<Qualified<TaskId>>,
+        /// Print Markdown
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+        /// Only what happened since a duration ago, a date, `today` or `yesterday`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
+    },
+    /// List the rules that allow tools unasked, or revoke one
+    #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
+    Rules {
+        /// The rule's number in the list
+        #[arg(long, value_name = "N")]
+        revoke: Option<usize>,
+    },
+    /// Exchange state with agents that share only a folder
+    #[command(after_help = "Example:\n  bgsup sync ../shared-folder")]
+    Sync { dir: PathBuf },
+    /// Serve MCP on standard input and output, for an outside agent
+    #[command(after_help = "Example:\n  claude mcp add bgsup -- bgsup mcp --agent editor")]
+    Mcp {
+        /// An agent with `harness: outside`; needed if the config has several
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// A turn's token, and its project
+        #[arg(long, hide = true, num_args = 2)]
+        turn: Vec<String>,
+    },
+    /// Read signals from plain text
+    #[command(after_help = "Example:\n  bgsup parse reply.txt --json")]
+    Parse {
+        /// [default: standard input]
+        file: Option<PathBuf>,
+    },
+    /// Play a transcript or a CLI's log in the TUI
+    #[command(after_help = "Example:\n  bgsup replay claude.jsonl --json")]
+    Replay {
+        #[arg(value_name = "FILE|TASK")]
+        source: PathBuf,
+    },
+    /// Write a short, commented .bgsup.yaml
+    #[command(after_help = "Example:\n  bgsup init")]
+    Init,
+    /// Trust the project's .bgsup.yaml as it is now
+    #[command(after_help = "Example:\n  cat .bgsup.yaml && bgsup trust")]
+    Trust,
+    /// Check the CLIs, git, the config and the state
+    #[command(after_help = "Example:\n  bgsup doctor")]
+    Doctor,
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  bgsup completions fish > ~/.config/fish/completions/bgsup.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  bgsup man | man -l -")]
+    Man,
+    /// Look at the project's daemon, or stop it
+    #[command(subcommand, after_help = "Example:\n  bgsup daemon status")]
+    Daemon(Daemon),
+    /// Serves this machine's projects to a bgsup on another.
+    #[command(hide = true)]
+    Bridge,
+    /// Looks for the deliverables named on standard input, on a remote agent's machine.
+    #[command(hide = true)]
+    Probe,
+    #[command(hide = true)]
+    DemoAgent { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Say whether it runs, without starting it
+    #[command(after_help = "Example:\n  bgsup daemon status --json")]
+    Status,
+    /// Stop it, which interrupts any running turn
+    #[command(after_help = "Example:\n  bgsup daemon stop")]
+    Stop,
+    #[command(hide = true)]
+    Serve { project: String },
+    #[command(hide = true)]
+    Detach { command: Vec<OsString> },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    pub task: Option<Qualified<TaskId>>,
+    /// Every task, and the queue
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    pub ask: Qualified<AskOrTask>,
+    /// Something to tell the agent with it
+    #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+    /// For a review: accept, and keep the branch
+    #[arg(long)]
+    pub no_merge: bool,
+    /// For a review: accept, push, and open a pull request
+    #[arg(long, conflicts_with = "no_merge")]
+    pub pr: bool,
+    /// For a review: the message of its commit; `-` reads standard input
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub commit_message: Option<String>,
+    /// For a review: return at once, not when the work has landed or come back
+    #[arg(long)]
+    pub no_wait: bool,
+    /// For a permission: allow the like of it from now on
+    #[arg(long)]
+    pub always: bool,
+    /// With --always: the words that an allowed command starts with; repeat it for each part
+    #[arg(long, value_name = "WORDS", requires = "always")]
+    pub prefix: Vec<String>,
+    /// With --always: only in this task
+    #[arg(long, requires = "always")]
+    pub for_task: bool,
+    /// For a delegation: the child's agent
+    #[arg(short, long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// For a delegation: the child's model
+    #[arg(long, value_name = "M")]
+    pub model: Option<String>,
+    /// For a delegation: the child's permissions. For a proposal: the level to build with
+    #[arg(long, value_name = "LEVEL")]
+    pub permissions: Option<Permissions>,
+    /// For a delegation: the child's cap on tokens
+    #[arg(long, value_name = "N", value_parser = units::tokens)]
+    pub max_tokens: Option<i64>,
+    /// For a delegation: the child's cap on cost
+    #[arg(long, value_name = "X", value_parser = units::usd)]
+    pub max_usd: Option<Usd>,
+    /// For a delegation: the child's cap on time
+    #[arg(long, value_name = "D", value_parser = units::duration)]
+    pub max_time: Option<i64>,
+}
+
+#[derive(Args)]
+pub struct Comment {
+    pub task: Qualified<TaskId>,
+    /// A file, as the diff names it, and lines of the agent's version
+    #[arg(value_name = "PATH[:LINE[-LINE]]", requires = "text")]
+    pub place: Option<String>,
+    pub text: Option<String>,
+    /// Give an unsent comment a new text
+    #[arg(long, num_args = 2, value_names = ["ID", "TEXT"], allow_hyphen_values = true, conflicts_with = "place")]
+    pub edit: Vec<String>,
+    /// Delete an unsent comment
+    #[arg(long, value_name = "ID", conflicts_with_all = ["place", "edit"])]
+    pub delete: Option<CommentId>,
+}
+
+/// Ends the program as for any wrong usage of this command.
+pub fn wrong_usage(command: &str, message: &str) -> ! {
+    let mut cli = Cli::command();
+    cli.build();
+    cli.find_subcommand_mut(command).expect("it is a command").error(ErrorKind::MissingRequiredArgument, message).exit()
+}
+
+pub fn not_global() -> ! {
+    let message = "-g goes with no command, or with ls, inbox, wait, usage, stop --all or resume --all; \
+                   one task elsewhere is named as in shop/t7";
+    Cli::command().error(ErrorKind::ArgumentConflict, message).exit()
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    units::moment(text, &ZonedDateTime::now())
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as name=value")
+}

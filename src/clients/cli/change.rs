@@ -1,0 +1,313 @@
+//! The commands that decide asks and steer tasks. Each returns when its effect can be seen.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+
+use super::args::{self, Approve};
+use super::ids::{self, AskOrTask, At};
+use super::print::{Printer, remark};
+use crate::clients::fleet::{Qualified, Site};
+use crate::pure::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
+use crate::pure::view::{TaskView, json};
+use crate::pure::{limits, text};
+use crate::system::config::Options;
+use crate::system::git::Git;
+use crate::system::wire::{Client, Listing};
+
+/// The text itself, or for `-` standard input.
+pub fn text(argument: String) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(2 * limits::PROMPT as u64 + 4).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() <= 2 * limits::PROMPT + 2,
+        "standard input is larger than the limit of 512 KiB; put the text in a file and name that"
+    );
+    let text = text::decode(&bytes).map_err(|line| anyhow!("line {line} of standard input is not UTF-8 or UTF-16"))?;
+    Ok(text.trim_end_matches('\n').into())
+}
+
+/// What of these arguments the human typed. Standard input may be anybody's text.
+fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
+    arguments.into_iter().filter(|argument| *argument != "-").cloned().collect::<Vec<_>>().join("\n")
+}
+
+fn apply_typed(out: &mut Printer, site: &Site, command: Command, typed: &str) -> Result<()> {
+    apply(out, site, site.with_extras(command, typed)?)
+}
+
+pub fn send(out: &mut Printer, At { site, id: task }: At<TaskId>, words: String) -> Result<()> {
+    let typed = typed([&words]);
+    apply_typed(out, &site, Command::Send(task, text(words)?), &typed)
+}
+
+pub fn answer(
+    out: &mut Printer,
+    At { site, id: ask }: At<AskId>,
+    texts: Vec<String>,
+    picks: Vec<usize>,
+    words: Option<String>,
+) -> Result<()> {
+    let typed = typed(texts.iter().chain(&words));
+    let decision = match words {
+        _ if picks.is_empty() => Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?),
+        Some(words) => Decision::PickSaying(picks, text(words)?),
+        None => Decision::Pick(picks),
+    };
+    // A shell splits an answer that was not quoted, which is best seen at once.
+    let echo = match &decision {
+        Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
+        _ => Vec::new(),
+    };
+    apply_typed(out, &site, Command::Decide(ask, decision), &typed)?;
+    echo.iter()
+        .zip(1..)
+        .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
+    Ok(())
+}
+
+pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>) -> Result<()> {
+    let found = ids::find_ask(ask);
+    let has_reason = || {
+        let view = found.as_ref().ok().and_then(|At { site, id }| site.reader().ok()?.ask(*id).ok());
+        view.is_some_and(|view| view.closure.is_none() && view.offer.has_reason)
+    };
+    let typed = typed(&reason);
+    let reason = match reason {
+        Some(reason) => text(reason)?,
+        None if has_reason() => String::new(),
+        None => args::wrong_usage(
+            "reject",
+            "--message <REASON> is required, unless the ask is an open review with comments or failed evidence",
+        ),
+    };
+    let At { site, id: ask } = found?;
+    apply_typed(out, &site, Command::Decide(ask, Decision::Reject(reason)), &typed)
+}
+
+pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
+    let Approve {
+        ask,
+        message,
+        no_merge,
+        pr,
+        commit_message,
+        no_wait,
+        always,
+        prefix,
+        for_task,
+        agent,
+        model,
+        permissions,
+        max_tokens,
+        max_usd,
+        max_time,
+    } = approve;
+    let At { site, id: ask } = ids::find_ask(ask)?;
+    check_installed(&site, agent.as_deref())?;
+    let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
+    let typed = typed(&message);
+    let approval = Approval {
+        message: message.map(text).transpose()?,
+        keep: no_merge,
+        pull_request: pr,
+        commit_message: commit_message.map(text).transpose()?,
+        always,
+        prefix: (!prefix.is_empty()).then(|| prefix.join("\n")),
+        for_task,
+        agent,
+        model,
+        permissions,
+        prompt: None,
+        caps,
+    };
+    let command = site.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
+    if always {
+        return save_rules(out, &site, command);
+    }
+    if !no_wait {
+        return apply(out, &site, command);
+    }
+    let mut client = site.client_for(&command)?;
+    let done = client.execute(command)?;
+    let task = done.task.and_then(|task| client.task_view(task).ok());
+    report(out, task, &done.queued)
+}
+
+/// Says which rules that has saved, since bgsup may have chosen their words.
+fn save_rules(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
+    let mut client = site.reader()?;
+    let before = client.rules()?;
+    apply(out, site, command)?;
+    for rule in client.rules()?.iter().filter(|rule| !before.contains(rule)) {
+        remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
+        rule.warning().into_iter().for_each(|warning| remark(format_args!("Warning: {warning}")));
+    }
+    Ok(())
+}
+
+pub fn resume(
+    out: &mut Printer,
+    At { site, id }: At<Option<TaskId>>,
+    agent: Option<String>,
+    fresh: bool,
+) -> Result<()> {
+    check_installed(&site, agent.as_deref())?;
+    let Some(task) = id else { return apply(out, &site, Command::ResumeAll) };
+    if agent.is_some() || fresh {
+        let mut client = site.watcher()?;
+        if client.task_view(task)?.state == TaskState::Running {
+            execute_and_wait(&mut client, Command::Stop(task))?;
+        }
+    }
+    apply(out, &site, Command::Resume { task, agent, fresh })
+}
+
+fn check_installed(site: &Site, agent: Option<&str>) -> Result<()> {
+    agent.map_or(Ok(()), |agent| site.host()?.check_agent(site.project(), agent.into()))
+}
+
+pub fn merge(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let git = Git::at(&site.dir);
+    let into = match site.reader()?.task_view(task)?.target {
+        _ if site.is_remote() => None,
+        Some(target) if git.tip(&target)?.is_some() => None,
+        _ => git.head_branch().unwrap_or_default(),
+    };
+    let command = Command::Merge { task, into };
+    let mut client = site.client_for(&command)?;
+    execute_and_wait(&mut client, command)?;
+    let view = client.task_view(task)?;
+    ensure!(view.commit.is_some(), "nothing was merged. {}", view.standing());
+    report(out, Some(view), &[])
+}
+
+/// Returns when there is a new review, or whatever else the checks have led to.
+pub fn recheck(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = site.watcher()?;
+    site.execute(Command::Recheck(task))?;
+    report(out, Some(until_at_rest(&mut client, task)?), &[])
+}
+
+/// Returns when the revert has landed and the review is open again, or the revert needs the human.
+pub fn undo(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = site.watcher()?;
+    let done = site.execute(Command::Undo(task))?;
+    let revert = until_at_rest(&mut client, done.task.context("nothing was queued")?)?;
+    ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
+    remark(revert.standing());
+    report(out, Some(until_at_rest(&mut client, task)?), &[])
+}
+
+pub fn rewind(out: &mut Printer, At { site, id: task }: At<TaskId>, turn: u32) -> Result<()> {
+    let mut client = site.watcher()?;
+    site.execute(Command::Rewind { task, turn })?;
+    let view = until_at_rest(&mut client, task)?;
+    ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
+    client.task(task)?.remarks.last().into_iter().for_each(remark);
+    report(out, Some(view), &[])
+}
+
+/// Waits for as long as bgsup itself is at work on the task.
+fn until_at_rest(client: &mut Client, task: TaskId) -> Result<TaskView> {
+    let mut progress = Progress::default();
+    let is_over = |listing: &Listing<TaskView>| {
+        let task = &listing.items[0];
+        let is_at_work =
+            (task.state == TaskState::Delivered && !task.stuck) || (task.is_rewinding && task.job.is_some());
+        if is_at_work {
+            progress.show(task);
+        }
+        !is_at_work || listing.is_frozen
+    };
+    Ok(client.until(Some(vec![task]), is_over)?.remove(0))
+}
+
+/// Tells the human what a command is waiting for, each time that changes.
+#[derive(Default)]
+struct Progress(String);
+
+impl Progress {
+    /// A script is not told of the steps that mostly take a moment.
+    fn show(&mut self, task: &TaskView) {
+        let takes_time = !matches!(task.job, Some(Job::Land | Job::Rewind | Job::Tidy));
+        if (takes_time || io::stderr().is_terminal()) && !self.0.starts_with(&task.status) {
+            remark(format_args!("{}: {}", task.id, task.status));
+            self.0 = task.status.clone();
+        }
+    }
+}
+
+pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
+    let command = Command::Note { to: to.as_str().into(), text: text(words)?, wake };
+    let (task, _) = execute_and_wait(&mut site.client_for(&command)?, command)?;
+    match task {
+        _ if out.json => return report(out, task, &[]),
+        Some(task) if task.state.is_finished() => {
+            remark(format!("{} has ended, so only a follow-up would read the note.", task.id))
+        }
+        _ => remark(format!("{to} gets the note with its next prompt or MCP reply.")),
+    }
+    Ok(())
+}
+
+pub fn apply(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
+    let (task, queued) = execute_and_wait(&mut site.client_for(&command)?, command)?;
+    report(out, task, &queued)
+}
+
+pub fn apply_to<Id>(out: &mut Printer, At { site, id }: At<Id>, command: impl FnOnce(Id) -> Command) -> Result<()> {
+    apply(out, &site, command(id))
+}
+
+/// Does the command, and waits for the processes that it stops and the merge that it starts.
+fn execute_and_wait(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
+    let everything = matches!(command, Command::StopAll | Command::Cancel(_));
+    let named = if let Command::Stop(task) = command { Some(task) } else { None };
+    let waits_for_merge =
+        matches!(command.plain(), Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
+    let done = client.execute(command)?;
+    let subject = done.task.or(named);
+    let mut progress = Progress::default();
+    let is_over = |listing: &Listing<TaskView>| {
+        // Work that has changed since its review is inspected again before it is back.
+        let is_coming_back = |task: &TaskView| {
+            done.accepted && task.state == TaskState::Delivered && matches!(task.job, Some(Job::Prepare | Job::Inspect))
+        };
+        let is_on_its_way = |task: &TaskView| (task.is_landing && waits_for_merge) || is_coming_back(task);
+        let landing = listing.items.iter().find(|task| Some(task.id) == subject && is_on_its_way(task));
+        landing.inspect(|task| progress.show(task));
+        listing.is_frozen || (landing.is_none() && !listing.items.iter().any(|task| task.is_stopping))
+    };
+    let tasks = match client.until((!everything).then(|| subject.into_iter().collect()), is_over) {
+        Ok(tasks) => tasks,
+        // The change is on disk, so a daemon that dies now does not make it fail.
+        Err(_) => {
+            remark("The daemon went away after it had recorded this. `bgsup wait` goes on from there.");
+            Vec::new()
+        }
+    };
+    let task = tasks.into_iter().find(|task| Some(task.id) == subject);
+    if let Some(task) =
+        task.as_ref().filter(|task| done.accepted && task.state == TaskState::InReview && task.commit.is_none())
+    {
+        let target = task.target.as_deref().unwrap_or("the remote");
+        remark(format_args!("Nothing has reached {target}: there is a new review."));
+    }
+    Ok((task, done.queued))
+}
+
+fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {
+    if out.json {
+        return out.value(&json!({"task": task.as_ref().map(json::task), "queued": queued}));
+    }
+    queued.iter().for_each(|child| remark(format_args!("{child} is queued.")));
+    if let Some(task) = task {
+        remark(task.standing());
+    }
+    Ok(())
+}

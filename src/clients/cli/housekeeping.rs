@@ -1,0 +1,116 @@
+//! The small commands around the edges.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, bail};
+use clap::CommandFactory;
+use serde_json::json;
+
+use super::args::Cli;
+use super::print::Printer;
+use crate::clients::fleet::Site;
+use crate::clients::mcp;
+use crate::system::config::{self, Source};
+use crate::system::git::Git;
+use crate::system::project::{self, Project};
+use crate::system::wire::{Role, Socket};
+use crate::system::workspace;
+
+pub fn init(out: &mut Printer) -> Result<()> {
+    let project = Project::current()?;
+    let (path, has_hooks) =
+        (project.config_file(), project.git_dir.is_some() && Git::at(&project.root).hooks()?.is_some());
+    let text = if has_hooks {
+        config::EXAMPLE.replace("# commit: {hooks: true}", "commit: {hooks: true}  ")
+    } else {
+        config::EXAMPLE.into()
+    };
+    let mut file = std::fs::File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    file.write_all(text.as_bytes())?;
+    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))?;
+    if has_hooks {
+        config::trust(&project, Source { path, text })?;
+        out.line("It turns the repository's commit hooks on.")?;
+    }
+    Ok(())
+}
+
+pub fn trust(out: &mut Printer, site: &Site) -> Result<()> {
+    let project = site.project();
+    site.require_human()?;
+    site.trust(Source::read(&project.config_file())?)?;
+    out.line(format!("{} is trusted as it is now.", project.config_file().display()))
+}
+
+pub fn completions(out: &mut Printer, shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if it cannot write, so it gets memory and not a pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "bgsup", &mut script);
+    Ok(out.raw.write_all(&script)?)
+}
+
+/// One page, with a section for each command.
+pub fn man(out: &mut Printer) -> Result<()> {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    let page = clap_mangen::Man::new(cli.clone());
+    page.render_title(&mut out.raw)?;
+    page.render_name_section(&mut out.raw)?;
+    page.render_synopsis_section(&mut out.raw)?;
+    page.render_description_section(&mut out.raw)?;
+    writeln!(out.raw, ".SH COMMANDS")?;
+    for command in cli.get_subcommands_mut().filter(|command| !command.is_hide_set()) {
+        let help = command
+            .clone()
+            .term_width(72)
+            .render_help()
+            .to_string()
+            .replace('\\', "\\e")
+            .replace('-', "\\-")
+            .replace('\n', "\n\\&");
+        writeln!(out.raw, ".SS {}\n.nf\n{help}\n.fi", command.get_name())?;
+    }
+    Ok(())
+}
+
+pub fn daemon_status(out: &mut Printer) -> Result<()> {
+    let project = Project::current()?;
+    match Socket::existing(&project)?.map(|client| client.hello) {
+        hello if out.json => {
+            out.value(&json!({"running": hello.is_some(), "pid": hello.map(|hello| hello.pid), "state": project.state}))
+        }
+        Some(hello) => out.line(format!(
+            "The daemon is running: pid {}, bgsup {}, state in {}",
+            hello.pid,
+            hello.bgsup,
+            project.state.display()
+        )),
+        None => out.line("The daemon is not running. Any command starts it."),
+    }
+}
+
+pub fn mcp(agent: Option<String>, turn: &[String]) -> Result<()> {
+    if let [token, project] = turn {
+        return mcp::serve(serde_json::from_str(project)?, Role::Turn(token.clone()));
+    }
+    let project = Project::current()?;
+    let role = match (std::env::var("BGSUP_TOKEN").ok().filter(|token| project.task_of(token).is_some()), agent) {
+        (Some(token), _) => Role::Turn(token),
+        (None, Some(agent)) => Role::Outside(agent),
+        (None, None) => match &config::load(&project)?
+            .agents
+            .into_iter()
+            .filter(|(_, agent)| agent.is_outside())
+            .collect::<Vec<_>>()[..]
+        {
+            [(only, _)] => Role::Outside(only.to_string()),
+            _ => bail!("say who joins: `bgsup mcp --agent NAME`, where NAME has `harness: outside` in the config"),
+        },
+    };
+    mcp::serve(project, role)
+}
+
+pub fn probe(out: &mut Printer) -> Result<()> {
+    let (claims, dir): (Vec<String>, _) = (serde_json::from_reader(std::io::stdin())?, project::current_dir()?);
+    out.value(&json!(claims.iter().map(|claim| workspace::probe(&dir, claim)).collect::<Vec<_>>()))
+}

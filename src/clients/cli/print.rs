@@ -1,0 +1,78 @@
+//! Standard output: no agent's control sequence gets through, and tables fit a terminal but are whole when piped.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use crate::pure::text;
+
+pub struct Printer {
+    pub json: bool,
+    pub raw: BufWriter<Stdout>,
+    /// The terminal's, if the output goes to one.
+    pub width: Option<usize>,
+}
+
+impl Printer {
+    pub fn new(json: bool) -> Printer {
+        let width = io::stdout()
+            .is_terminal()
+            .then(|| crossterm::terminal::size().ok())
+            .flatten()
+            .map(|(columns, _)| columns.into());
+        Printer { json, raw: BufWriter::new(io::stdout()), width: width.filter(|width| *width > 0) }
+    }
+
+    pub fn line(&mut self, line: impl Display) -> Result<()> {
+        Ok(writeln!(self.raw, "{}", text::clean(&line.to_string()))?)
+    }
+
+    /// One line of JSON.
+    pub fn value(&mut self, value: &Value) -> Result<()> {
+        Ok(writeln!(self.raw, "{}", json(value))?)
+    }
+
+    pub fn lines(&mut self, lines: &[String], if_none: &str) -> Result<()> {
+        match lines {
+            _ if self.json => self.value(&lines.into()),
+            [] => self.line(if_none),
+            lines => lines.iter().try_for_each(|line| self.line(line)),
+        }
+    }
+
+    /// The last column gives way to the terminal's width.
+    pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
+        let rows: Vec<_> = [head.map(String::from)].into_iter().chain(rows).collect();
+        let widths: [usize; N] =
+            std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+        for row in rows {
+            let cells: String =
+                row.iter().zip(widths).take(N - 1).map(|(cell, width)| text::pad(cell, width + 2)).collect();
+            self.line(text::fit(text::clean(&(cells + &row[N - 1])).trim_end(), self.width.unwrap_or(usize::MAX)))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<ExitCode> {
+        self.raw.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// JSON escapes the common control characters, but a terminal also acts on some beyond them.
+pub fn json(value: &Value) -> String {
+    let json = value.to_string();
+    if !json.contains(text::is_control) {
+        return json;
+    }
+    json.chars().map(|c| if text::is_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}
+
+/// A word to the human on standard error, where it disturbs no script.
+pub fn remark(words: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", text::clean(&words.to_string()));
+}

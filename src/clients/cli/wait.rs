@@ -1,0 +1,174 @@
+//! `wait`, whose exit code tells a script what to do next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::everywhere;
+use super::print::{Printer, remark};
+use crate::clients::fleet::{Fleet, PATIENCE, Qualified, Site, Standing};
+use crate::pure::domain::{TaskId, TaskState};
+use crate::pure::text;
+use crate::pure::view::{TaskView, json};
+use crate::system::wire::{Client, Listing};
+
+const FAILED: u8 = 1;
+const NEEDS_HUMAN: u8 = 3;
+const TIMED_OUT: u8 = 124;
+const CLEAR_LINE: &str = "\r\x1b[K";
+/// Between tries to reach a machine again.
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// What is waited for in one project.
+struct Watch {
+    site: Site,
+    /// With none, whatever is unfinished now or starts meanwhile counts, and old failures do not.
+    named: Vec<TaskId>,
+    /// As they last were. `None` until the project has answered.
+    tasks: Option<Vec<TaskView>>,
+}
+
+/// Which watch it is about, and its tasks.
+type Sighting = (usize, Result<Vec<TaskView>>);
+
+pub fn wait(
+    out: &mut Printer,
+    named: Vec<Qualified<TaskId>>,
+    is_global: bool,
+    timeout: Option<i64>,
+) -> Result<ExitCode> {
+    let fleet = Fleet::current()?;
+    let (mut watches, troubles) = if is_global && named.is_empty() {
+        watch_everywhere(&fleet)
+    } else {
+        (watch_named(&fleet, named)?, Vec::new())
+    };
+    troubles.iter().for_each(remark);
+
+    let (sender, sightings) = mpsc::channel();
+    for (index, Watch { site, named, .. }) in watches.iter().enumerate() {
+        let (site, named, sender) = (site.clone(), named.clone(), sender.clone());
+        thread::spawn(move || follow(index, &site, &named, &sender));
+    }
+    if !await_end(&mut watches, &sightings, timeout.map(|millis| Duration::from_millis(millis as u64)))? {
+        remark("bgsup: timed out; the tasks go on");
+        return Ok(TIMED_OUT.into());
+    }
+
+    let tasks = || watches.iter().flat_map(|watch| watch.tasks.iter().flatten().map(move |task| (watch, task)));
+    for (watch, task) in tasks().filter(|(watch, task)| task.stuck || watch.counts_as_failed(task)).take(10) {
+        remark(if is_global { watch.site.qualify(task.standing()) } else { watch.site.name_of(task.standing()) });
+    }
+    if out.json {
+        let describe = |(watch, task): (&Watch, &TaskView)| match is_global || !watch.site.is_own {
+            true => everywhere::placed(&watch.site, json::task(task)),
+            false => json::task(task),
+        };
+        out.value(&tasks().map(describe).collect())?;
+    }
+    out.finish()?;
+
+    let has_failed = !troubles.is_empty() || tasks().any(|(watch, task)| watch.counts_as_failed(task));
+    Ok(match tasks().any(|(_, task)| task.stuck) {
+        true => NEEDS_HUMAN.into(),
+        false if has_failed => FAILED.into(),
+        false => ExitCode::SUCCESS,
+    })
+}
+
+/// Also gives what could not be reached.
+fn watch_everywhere(fleet: &Fleet) -> (Vec<Watch>, Vec<String>) {
+    let gathered = fleet.gather(PATIENCE, |site| match site.entry.standing {
+        Standing::Resting { .. } => Ok(false),
+        _ => site.reader().map(|_| true),
+    });
+    let awake = gathered.answers.into_iter().filter(|(_, is_awake)| *is_awake);
+    (awake.map(|(site, _)| Watch { site, named: Vec::new(), tasks: None }).collect(), gathered.troubles)
+}
+
+fn watch_named(fleet: &Fleet, named: Vec<Qualified<TaskId>>) -> Result<Vec<Watch>> {
+    let mut by_project = BTreeMap::<_, Vec<_>>::new();
+    for Qualified { project, id } in named {
+        by_project.entry(project).or_default().push(id);
+    }
+    if by_project.is_empty() {
+        by_project.insert(None, Vec::new());
+    }
+    let watch =
+        |(project, named): (Option<String>, _)| Ok(Watch { site: fleet.site(project.as_deref())?, named, tasks: None });
+    by_project.into_iter().map(watch).collect()
+}
+
+/// Tells of the project's tasks each time they change. It outlasts a daemon that restarts and a link that drops.
+fn follow(index: usize, site: &Site, named: &[TaskId], sightings: &Sender<Sighting>) {
+    let mut watched: BTreeSet<_> = named.iter().copied().collect();
+    let mut tell = |listing: &Listing<TaskView>| {
+        watched.extend(listing.items.iter().filter(|task| !task.state.is_finished()).map(|task| task.id));
+        let tasks = listing.items.iter().filter(|task| watched.contains(&task.id));
+        sightings.send((index, Ok(tasks.cloned().collect()))).is_err()
+    };
+    loop {
+        let ids = if named.is_empty() { None } else { Some(named.to_vec()) };
+        match site.watcher().and_then(|mut client| client.until(ids, &mut tell)) {
+            Err(_) if site.host().is_err() => {
+                remark(format_args!("{} is out of reach; trying again", site.machine.label()));
+                while site.machine.reach().is_err() {
+                    thread::sleep(PAUSE);
+                }
+            }
+            Err(error) if Client::is_gone(&error) => {}
+            Err(error) => return drop(sightings.send((index, Err(error)))),
+            Ok(_) => return,
+        }
+    }
+}
+
+/// Says whether the wait ended before the timeout, which counts from when every project has answered.
+fn await_end(watches: &mut [Watch], sightings: &Receiver<Sighting>, timeout: Option<Duration>) -> Result<bool> {
+    let show = |line: &str| {
+        if std::io::stderr().is_terminal() {
+            let _ = write!(std::io::stderr(), "{CLEAR_LINE}{line}");
+        }
+    };
+    let mut start = None;
+    loop {
+        if watches.iter().all(|watch| watch.tasks.is_some()) {
+            let tasks: Vec<_> = watches.iter().flat_map(|watch| watch.tasks.iter().flatten()).collect();
+            let have_ended = tasks.iter().all(|task| task.state.is_finished() && !task.is_stopping);
+            if have_ended || tasks.iter().any(|task| task.stuck) {
+                show("");
+                return Ok(true);
+            }
+            show(&progress(&tasks));
+            start.get_or_insert_with(Instant::now);
+        }
+
+        let left = timeout.zip(start).map_or(Duration::MAX, |(timeout, start)| timeout.saturating_sub(start.elapsed()));
+        match sightings.recv_timeout(left) {
+            Ok((index, tasks)) if !left.is_zero() => watches[index].tasks = Some(tasks?),
+            Ok(_) | Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
+                show("");
+                return Ok(false);
+            }
+        }
+    }
+}
+
+impl Watch {
+    /// A child's failure is its parent's to deal with, unless the child was asked about.
+    fn counts_as_failed(&self, task: &TaskView) -> bool {
+        matches!(task.state, TaskState::Failed | TaskState::Cancelled)
+            && (!self.named.is_empty() || task.parent.is_none())
+    }
+}
+
+fn progress(tasks: &[&TaskView]) -> String {
+    let ended = tasks.iter().filter(|task| task.state.is_finished()).count();
+    let running = tasks.iter().filter(|task| task.state == TaskState::Running).map(|task| task.id).take(8);
+    text::fit(&format!("{ended} of {} ended · running: {}", tasks.len(), text::list(running)), 70)
+}

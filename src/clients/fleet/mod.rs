@@ -1,0 +1,212 @@
+//! Every project on every machine. Each keeps its own daemon and journal, and a client merges what they say.
+//!
+//! A [`Machine`] has a `Host`, which does what needs that machine's disk: this process, or a `bridge` behind ssh. A
+//! [`Site`] is one project on one machine.
+
+mod bridge;
+mod host;
+mod link;
+mod local;
+mod machine;
+mod names;
+mod registry;
+mod site;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+pub use bridge::serve as bridge;
+pub use host::Draft;
+pub use link::detach;
+pub use machine::Machine;
+pub use names::Qualified;
+pub use registry::Standing;
+pub use site::{Found, Site};
+
+use crate::pure::domain::Command;
+use crate::pure::text;
+use crate::system::config;
+use crate::system::project::{self, Home, Project};
+
+/// How long a machine or a project has to answer.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Fleet {
+    /// The project that the command was started in.
+    pub own: Site,
+    /// This one first.
+    pub machines: Vec<Arc<Machine>>,
+    /// Why the other machines are not known, if they are not.
+    pub config_fault: Option<String>,
+}
+
+/// What all projects said to one question.
+pub struct Gathered<T> {
+    /// By machine, and then by name.
+    pub answers: Vec<(Site, T)>,
+    /// A line for each machine or project that gave none.
+    pub troubles: Vec<String>,
+}
+
+enum Progress<T> {
+    Listed(Arc<Machine>, Result<Vec<String>>),
+    Answered(Box<Site>, Result<T>),
+}
+
+impl Fleet {
+    pub fn current() -> Result<Fleet> {
+        Fleet::around(Project::current()?)
+    }
+
+    /// Reaches no other machine yet.
+    pub fn around(project: Project) -> Result<Fleet> {
+        let (home, dir) = (project.home(), project::current_dir()?);
+        let (others, config_fault) = match config::machines(&home) {
+            Ok(others) => (others, None),
+            Err(error) => (Vec::new(), Some(format!("Other machines are left out: {error:#}"))),
+        };
+        let here = Arc::new(Machine::here(home));
+        let others = others.into_iter().map(|(name, command)| Arc::new(Machine::behind(name, command)));
+        let machines = [here.clone()].into_iter().chain(others).collect();
+        Ok(Fleet { own: Site::own(here, project, dir), machines, config_fault })
+    }
+
+    /// The machine's projects that have had a task.
+    pub fn sites_on(&self, machine: &Arc<Machine>) -> Result<Vec<Site>> {
+        let entries = machine.reach()?.projects()?;
+        Ok(entries.into_iter().map(|entry| self.own.beside(machine.clone(), entry)).collect())
+    }
+
+    /// The project that `shop` or `box:shop` names, or with `None` the own one.
+    pub fn site(&self, name: Option<&str>) -> Result<Site> {
+        let Some(typed) = name else { return Ok(self.own.clone()) };
+        let mut on_others =
+            self.machines[1..].iter().filter_map(|machine| Some((machine, typed.strip_prefix(&machine.prefix())?)));
+        let (machine, name) = on_others.next().unwrap_or((&self.machines[0], typed));
+        let sites = self.sites_on(machine)?;
+        let (matching, others): (Vec<_>, Vec<_>) = sites.into_iter().partition(|site| site.entry.answers_to(name));
+        let labels = |sites: &[Site]| text::list(sites.iter().map(Site::label));
+
+        match (&matching[..], typed.split_once(':')) {
+            ([only], _) => Ok(only.clone()),
+            ([], Some((unknown, _))) if machine.name.is_none() => Err(anyhow!(
+                self.config_fault
+                    .clone()
+                    .unwrap_or(format!("there is no machine `{unknown}` under `machines` in your config"))
+            )),
+            ([], _) if others.is_empty() => Err(anyhow!("there is no project `{typed}`")),
+            ([], _) => Err(anyhow!("there is no project `{typed}`; there are {}", labels(&others))),
+            _ => {
+                let exact = matching.iter().find(|site| site.entry.name == name).cloned();
+                exact.with_context(|| format!("`{typed}` could be any of {}", labels(&matching)))
+            }
+        }
+    }
+
+    /// Asks all projects at once, so that a slow one delays no other's answer.
+    pub fn gather<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        ask: impl Fn(&Site) -> Result<T> + Clone + Send + 'static,
+    ) -> Gathered<T> {
+        let (sender, progress) = mpsc::channel();
+        for machine in self.machines.clone() {
+            let (fleet, ask, sender) = (self.clone(), ask.clone(), sender.clone());
+            thread::spawn(move || fleet.ask_machine(machine, &ask, &sender));
+        }
+        drop(sender);
+
+        let mut gathered = Gathered { answers: Vec::new(), troubles: self.config_fault.iter().cloned().collect() };
+        let mut awaited: BTreeSet<_> = self.machines.iter().map(|machine| machine.label().to_owned()).collect();
+        let start = Instant::now();
+        while let Ok(step) = progress.recv_timeout(patience.saturating_sub(start.elapsed())) {
+            match step {
+                Progress::Listed(machine, labels) => {
+                    awaited.remove(machine.label());
+                    match labels {
+                        Ok(labels) => awaited.extend(labels.into_iter().map(|label| label + "/")),
+                        Err(error) => gathered.troubles.push(format!("{error:#}")),
+                    }
+                }
+                Progress::Answered(site, answer) => {
+                    awaited.remove(&(site.label() + "/"));
+                    match answer {
+                        Ok(answer) => gathered.answers.push((*site, answer)),
+                        Err(error) => gathered.troubles.push(format!("{}: {error:#}", site.label())),
+                    }
+                }
+            }
+        }
+        let silent = awaited.iter().map(|name| format!("{} has not answered", name.trim_end_matches('/')));
+        gathered.troubles.extend(silent);
+        gathered.answers.sort_by_key(|(site, _)| (site.machine.name.clone(), site.entry.name.clone()));
+        gathered
+    }
+
+    /// A send fails only when the asker has lost patience.
+    fn ask_machine<T: Send + 'static>(
+        &self,
+        machine: Arc<Machine>,
+        ask: &(impl Fn(&Site) -> Result<T> + Clone + Send + 'static),
+        progress: &mpsc::Sender<Progress<T>>,
+    ) {
+        let sites = match self.sites_on(&machine) {
+            Ok(sites) => sites,
+            Err(error) => return drop(progress.send(Progress::Listed(machine, Err(error)))),
+        };
+        let _ = progress.send(Progress::Listed(machine, Ok(sites.iter().map(Site::label).collect())));
+        for site in sites {
+            let (ask, progress) = (ask.clone(), progress.clone());
+            thread::spawn(move || {
+                let answer = ask(&site);
+                let _ = progress.send(Progress::Answered(site.into(), answer));
+            });
+        }
+    }
+
+    /// Says of each project whether it had anything to stop.
+    pub fn stop_all(&self) -> Gathered<bool> {
+        self.gather(PATIENCE, |site| {
+            let is_awake = matches!(site.entry.standing, Standing::Awake | Standing::Broken(_));
+            if is_awake {
+                let mut client = site.client_for(&Command::StopAll)?;
+                client.execute(Command::StopAll)?;
+                client.until(None, |tasks| tasks.is_frozen || !tasks.items.iter().any(|task| task.is_stopping))?;
+            }
+            Ok(is_awake)
+        })
+    }
+
+    /// Says of each project whether it had been stopped.
+    pub fn resume_all(&self) -> Gathered<bool> {
+        self.gather(PATIENCE, |site| {
+            let is_held = match site.entry.standing {
+                Standing::Resting { is_held } => is_held && !site.entry.is_gone,
+                _ => site.board()?.held && !site.entry.is_gone,
+            };
+            if is_held {
+                site.execute(Command::ResumeAll)?;
+            }
+            Ok(is_held)
+        })
+    }
+}
+
+impl Gathered<bool> {
+    /// Such as "Stopped shop and blog." An error names what could not be reached too.
+    pub fn outcome(&self, verb: &str) -> Result<String> {
+        let done: Vec<_> = self.answers.iter().filter(|(_, did)| *did).map(|(site, _)| site.label()).collect();
+        let said = if done.is_empty() { format!("{verb} nothing.") } else { format!("{verb} {}.", text::list(done)) };
+        if self.troubles.is_empty() { Ok(said) } else { Err(anyhow!("{said} But {}", self.troubles.join("; "))) }
+    }
+}
+
+/// Whether this process is part of a turn in any of the user's projects here.
+fn is_agent(home: &Home) -> bool {
+    let tokens = [std::env::var("BGSUP_TOKEN").ok(), crate::system::keeper::token_above(rustix::process::getpid())];
+    tokens.iter().flatten().any(|token| home.has_issued(token))
+}

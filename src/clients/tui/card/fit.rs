@@ -1,0 +1,117 @@
+//! Shares a height out among a card's sections, and marks what is folded away.
+
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::sections::{Rank, Role, Section};
+use crate::clients::tui::widgets::theme::ACCENT;
+use crate::clients::tui::widgets::wrap;
+
+/// A section that leads gets this many rows before any other gets one.
+const LEAD_SHARE: usize = 8;
+/// One that supports gets this many before a long lead gets the rest.
+const SUPPORT_SHARE: usize = 2;
+
+#[derive(Default)]
+pub struct Fitted {
+    pub rows: Vec<Line<'static>>,
+    /// How many rows are left out.
+    pub folded: usize,
+    /// The last row of the assumption, if all of that is there.
+    pub assumption_end: Option<usize>,
+}
+
+struct Shares<'a> {
+    sections: &'a [Section],
+    given: Vec<usize>,
+    left: usize,
+}
+
+/// The rows without which nobody can decide.
+pub fn least_height(sections: &[Section]) -> usize {
+    let lead = sections.iter().filter(|section| section.rank == Rank::Lead);
+    lead.map(|section| section.rows.len().min(LEAD_SHARE)).sum()
+}
+
+pub fn full_height(sections: &[Section]) -> usize {
+    sections.iter().map(|section| section.rows.len()).sum::<usize>() + usize::from(gap_at(sections).is_some())
+}
+
+pub fn fit(sections: &[Section], width: usize, height: usize) -> Fitted {
+    let mut shares = Shares { sections, given: vec![0; sections.len()], left: height };
+    shares.deal(Rank::Lead, LEAD_SHARE);
+    shares.deal(Rank::Support, SUPPORT_SHARE);
+    shares.deal(Rank::Lead, usize::MAX);
+    let gap = if shares.left > 0 { gap_at(sections) } else { None };
+    shares.left -= usize::from(gap.is_some());
+    shares.deal(Rank::Support, usize::MAX);
+    shares.fill(Rank::Background);
+
+    let mut fitted = Fitted::default();
+    for (index, (section, given)) in sections.iter().zip(shares.given).enumerate() {
+        if Some(index) == gap {
+            fitted.rows.push(Line::default());
+        }
+        let (rows, folded) = cut(section, given, width);
+        fitted.rows.extend(rows);
+        fitted.folded += folded;
+        if section.role == Role::Assumption && folded == 0 {
+            fitted.assumption_end = Some(fitted.rows.len() - 1);
+        }
+    }
+    fitted
+}
+
+/// An empty row follows the lead, if anything else does.
+fn gap_at(sections: &[Section]) -> Option<usize> {
+    let after_lead = sections.iter().rposition(|section| section.rank == Rank::Lead)? + 1;
+    (after_lead < sections.len()).then_some(after_lead)
+}
+
+impl Shares<'_> {
+    /// Gives the sections of this rank a row each in turn, up to `most`.
+    fn deal(&mut self, rank: Rank, most: usize) {
+        loop {
+            let before = self.left;
+            for (section, given) in self.sections.iter().zip(&mut self.given) {
+                if section.rank == rank && *given < section.rows.len().min(most) && self.left > 0 {
+                    *given += 1;
+                    self.left -= 1;
+                }
+            }
+            if self.left == before {
+                return;
+            }
+        }
+    }
+
+    /// Gives each section of this rank all that it wants, while there is any.
+    fn fill(&mut self, rank: Rank) {
+        for (section, given) in self.sections.iter().zip(&mut self.given).filter(|(section, _)| section.rank == rank) {
+            *given = section.rows.len().min(self.left);
+            self.left -= *given;
+        }
+    }
+}
+
+/// As much of a section as fits this many rows, and how many rows that leaves out. Empty rows go first.
+fn cut(section: &Section, height: usize, width: usize) -> (Vec<Line<'static>>, usize) {
+    if section.rows.len() <= height {
+        return (section.rows.clone(), 0);
+    }
+    let has_words = |row: &&Line| row.spans.iter().any(|span| !span.content.trim().is_empty());
+    let rows: Vec<_> = section.rows.iter().filter(has_words).collect();
+    let folded = rows.len().saturating_sub(height);
+    let first = if section.role == Role::Log { folded } else { 0 };
+    let mut kept: Vec<_> = rows.into_iter().skip(first).take(height).cloned().collect();
+
+    let edge = if section.role == Role::Log { kept.first_mut() } else { kept.last_mut() };
+    if let Some(row) = edge
+        && folded > 0
+    {
+        let mark = if section.role == Role::Log { format!(" ↑ +{folded}") } else { format!(" … +{folded}") };
+        *row = wrap::words(row.clone(), width.saturating_sub(mark.width())).remove(0);
+        row.push_span(Span::styled(mark, ACCENT));
+    }
+    (kept, folded)
+}

@@ -1,0 +1,197 @@
+//! From a key to a decision on an ask. The inbox and the diff both decide through this.
+
+mod delegation;
+mod question;
+mod rules;
+
+use super::form::{DraftId, Fields, Form};
+use super::keys::{Hint, Key, Keymap, bind};
+use super::message::{Call, Effect};
+use super::model::Model;
+use super::reader;
+use super::view::Flow;
+use crate::clients::tui::projects::Answer;
+use crate::pure::domain::{Approval, AskId, AskKind, Cause, Command, Decision};
+use crate::pure::text;
+use crate::pure::view::AskView;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Approve,
+    Reject,
+    Keep,
+    PullRequest,
+    Pick,
+    Answer,
+    Edit,
+    Always,
+}
+
+/// These are all that a review takes.
+pub const VERDICTS: Keymap<Action> = Keymap {
+    title: "Deciding",
+    bindings: &[
+        bind(&["y"], Action::Approve, "Approve, or accept the assumption on screen"),
+        bind(&["n"], Action::Reject, "Reject, or send work back with your comments"),
+        bind(&["b"], Action::Keep, "Accept, but keep the branch"),
+        bind(&["p"], Action::PullRequest, "Accept, push, and open a pull request"),
+    ],
+};
+
+pub const ANSWERS: Keymap<Action> = Keymap {
+    title: "Answering",
+    bindings: &[
+        bind(&["1-9"], Action::Pick, "Pick an option"),
+        bind(
+            &["e"],
+            Action::Edit,
+            "Pick an option and add words, or edit a delegation, a proposal or a commit message",
+        ),
+        bind(&["Enter"], Action::Answer, "Type an answer"),
+        bind(&["A"], Action::Always, "Always allow this tool or command"),
+    ],
+};
+
+pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow {
+    // Enter only opens a box, and what is typed after it must not be read as keys.
+    if model.is_guarding() && action != Action::Answer {
+        return Flow::Stay;
+    }
+    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    match action {
+        Action::Approve if ask.verdict.is_some() => {
+            return accept(ask, offer.approve.as_deref().unwrap_or_default(), Approval::default(), model);
+        }
+        Action::Keep if offer.keep => {
+            return accept(ask, "accept, keep the branch", Approval { keep: true, ..Approval::default() }, model);
+        }
+        Action::PullRequest if offer.pull_request => {
+            let approval = Approval { pull_request: true, ..Approval::default() };
+            return accept(ask, "push it for a pull request", approval, model);
+        }
+        Action::Edit if let Some(message) = ask.commit_message() => return message_box(ask, message, model),
+        Action::Edit if let Some(text) = ask.proposal() => model.effect(Effect::EditProposal(ask.id, text.into())),
+        Action::Reject if ask.cause == Some(Cause::PullRequest) => {
+            model.call(decision(ask.id, Decision::Reject(String::new()), "leave it", None));
+        }
+        Action::Approve
+            if ask.questions.len() <= 1
+                && let Some(effect) = &offer.approve =>
+        {
+            model.call(decision(ask.id, Decision::Approve(Approval::default()), effect, None));
+        }
+        Action::Approve
+            if let Some(assumption) = question.and_then(|question| question.current_assumption.as_ref()) =>
+        {
+            model.hold_keys();
+            let text = format!("Your assumption is right: {assumption}");
+            question::answer(ask, Answer { text, ..Answer::default() }, None, model);
+        }
+        Action::Approve | Action::Answer if offer.answer.is_some() => return question::answer_box(ask, model),
+        Action::Reject if let Some(effect) = &offer.reject => return reason_box(ask, effect, model),
+        Action::Pick => return question::pick(ask, key, model),
+        Action::Edit if let Some(caps) = &offer.caps => return delegation::form(ask, caps, model),
+        Action::Edit if question.is_some_and(|question| !question.options.is_empty()) => {
+            return Flow::open(question::Picker(ask.id));
+        }
+        Action::Always if !offer.always.is_empty() => return rules::offer(ask, model),
+        Action::Always if ask.kind == AskKind::Permission => model.say("No rule can allow this; y allows it once."),
+        _ => model.say(format!("{} does nothing on a {}.", key.name, ask.kind)),
+    }
+    Flow::Stay
+}
+
+/// Whether this accepts an assumption, which the human must then have been shown.
+pub fn accepts_assumption(action: Action, ask: &AskView, model: &Model) -> bool {
+    let question = ask.questions.get(model.question_number(ask.id));
+    action == Action::Approve && question.is_some_and(|question| question.current_assumption.is_some())
+}
+
+/// `takes_enter` is false where Enter has another meaning.
+pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
+    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    let has_options = question.is_some_and(|question| !question.options.is_empty());
+    let approve = match question {
+        Some(question) => question.current_assumption.as_ref().map(|_| "accept the assumption"),
+        None => offer.approve.as_deref(),
+    };
+    let reject = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
+        0 => offer.reject.clone(),
+        count => Some(format!("send back {}", text::count(count, "comment"))),
+    };
+    let can_edit = offer.caps.is_some() || ask.proposal().is_some();
+    let edit = if has_options { Some("pick and add") } else { can_edit.then_some("edit") };
+
+    let mut hints = ANSWERS.hints([(Action::Pick, has_options.then_some("pick"))]);
+    hints.extend(VERDICTS.hints([(Action::Approve, approve)]));
+    hints.extend(ANSWERS.hints([(Action::Answer, if takes_enter { offer.answer.as_deref() } else { None })]));
+    hints.extend(VERDICTS.hints([(Action::Reject, reject.as_deref())]));
+    hints.extend(
+        ANSWERS.hints([(Action::Always, (!offer.always.is_empty()).then_some("always")), (Action::Edit, edit)]),
+    );
+    hints
+}
+
+/// The hints for the keys that are needed less often.
+pub fn rare_hints(ask: &AskView) -> Vec<Hint> {
+    let is_usual = ask.offer.approve.as_ref().is_some_and(|effect| effect.contains("pull request"));
+    let mut hints =
+        VERDICTS.hints([(Action::PullRequest, (ask.offer.pull_request && !is_usual).then_some("pull request"))]);
+    hints.extend(ANSWERS.hints([(Action::Edit, ask.commit_message().map(|_| "commit message"))]));
+    hints.extend(VERDICTS.hints([(Action::Keep, ask.offer.keep.then_some("keep branch"))]));
+    hints
+}
+
+fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
+    Call::Do { command: Command::Decide(ask, decision), said: format!("{ask} is decided: {said}."), draft }
+}
+
+/// The same, with words that the human has typed.
+fn decision_saying(ask: AskId, decision: Decision, typed: String, said: &str, draft: Option<DraftId>) -> Call {
+    Call::Say { command: Command::Decide(ask, decision), typed, said: format!("{ask} is decided: {said}."), draft }
+}
+
+/// An ask may be closed while an answer to it is being typed.
+fn still_open(id: AskId, model: &Model) -> Result<AskView, String> {
+    model.open_ask(id).cloned().ok_or_else(|| format!("{id} was decided or withdrawn meanwhile, so this was not sent."))
+}
+
+/// Work that is contradicted, or has a warning, takes a second yes.
+fn accept(ask: &AskView, effect: &str, approval: Approval, model: &mut Model) -> Flow {
+    let call = decision(ask.id, Decision::Approve(approval), effect, None);
+    if ask.doubts().is_empty() {
+        model.call(call);
+        return Flow::Stay;
+    }
+    model.hold_keys();
+    Flow::open(reader::accept_anyway(ask, effect, call))
+}
+
+fn message_box(ask: &AskView, message: &str, model: &mut Model) -> Flow {
+    let task = ask.task;
+    let form = Form::new(format!("The commit message of {task}"), Fields::single(message, ""), move |filled, model| {
+        let command = Command::Reword(task, filled.text()?);
+        model.call(Call::Do { command, said: format!("The commit message of {task} is saved."), draft: filled.draft });
+        Ok(())
+    });
+    form.verb("save").open(format!("commit message for {}", ask.id), model)
+}
+
+fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
+    let id = ask.id;
+    let (title, placeholder) = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
+        _ if !ask.offer.has_reason => (format!("{id}: {effect}. Why?"), ""),
+        0 => (format!("{id}: {effect} with the failed evidence"), "Enter sends it, or add words first"),
+        count => {
+            (format!("{id}: {effect} with {}", text::count(count, "comment")), "Enter sends it, or add words first")
+        }
+    };
+    let form = Form::new(title, Fields::single("", placeholder), move |filled, model| {
+        let ask = still_open(id, model)?;
+        let reason = if ask.offer.has_reason { filled.fields.value(0) } else { filled.text()? };
+        let said = if ask.verdict.is_some() || ask.proposal().is_some() { "sent back" } else { "rejected" };
+        model.call(decision_saying(id, Decision::Reject(reason.clone()), reason, said, filled.draft));
+        Ok(())
+    });
+    form.for_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
+}

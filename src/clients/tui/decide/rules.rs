@@ -1,0 +1,57 @@
+//! Saving rules from a permission: one for its tool, or one for each uncovered part of its command.
+
+use super::decision;
+use crate::clients::tui::form::{Field, Fields, Filled, Form, Purpose};
+use crate::clients::tui::model::Model;
+use crate::clients::tui::view::Flow;
+use crate::pure::domain::{Approval, AskId, Decision, Rule};
+use crate::pure::view::AskView;
+
+const PREFIXES: usize = 0;
+const SCOPE: usize = 1;
+const FOR_PROJECT: &str = "this project";
+const FOR_TASK: &str = "only this task";
+
+struct Prefixes {
+    ask: AskId,
+    suggested: String,
+}
+
+pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
+    let (id, rules) = (ask.id, &ask.offer.always);
+    let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
+    if prefixes.is_empty() {
+        let approval = Approval { always: true, ..Approval::default() };
+        model.call(decision(id, Decision::Approve(approval), &format!("always allow {}", rules[0]), None));
+        return Flow::Stay;
+    }
+
+    let fields = Fields::from_iter([
+        Field::text("Start with", &prefixes.join("\n"), "the first words of a command, one a line"),
+        Field::choice("In", vec![FOR_PROJECT.into(), FOR_TASK.into()], FOR_PROJECT),
+    ]);
+    let purpose = Prefixes { ask: id, suggested: fields.value(PREFIXES) };
+    let form = Form::with_purpose(format!("{id}: always allow commands that"), fields, purpose);
+    form.verb("allow").open(format!("rule for {id}"), model)
+}
+
+impl Purpose for Prefixes {
+    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
+        let typed = filled.text()?;
+        let said = format!("always allow `{}`", typed.replace('\n', "`, `"));
+        // A suggestion may have a line break of its own.
+        let prefix = (typed != self.suggested).then_some(typed);
+        let for_task = filled.fields.value(SCOPE) == FOR_TASK;
+        let approval = Approval { always: true, prefix, for_task, ..Approval::default() };
+        model.call(decision(self.ask, Decision::Approve(approval), &said, filled.draft));
+        Ok(Flow::Close)
+    }
+
+    fn warning(&self, fields: &Fields) -> Option<String> {
+        fields.value(PREFIXES).lines().find_map(|prefix| Rule::for_prefix(prefix.trim()).warning())
+    }
+
+    fn advice(&self, _: &Fields) -> Option<String> {
+        Some("Each line is a rule. `bgsup rules` lists and revokes them.".into())
+    }
+}

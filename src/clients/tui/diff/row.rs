@@ -1,0 +1,171 @@
+//! The rows of a file's diff, and how each is drawn.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::detail::Mark;
+use crate::clients::tui::widgets::frame::NARROW;
+use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, CHANGED, DIM, GOOD, WARN};
+use crate::clients::tui::widgets::{page, wrap};
+use crate::pure::domain::Comment;
+use crate::pure::text;
+use crate::pure::view::{DiffLine, EarlierComment, Fate, Sign};
+
+/// Of a longer line, the rest is only counted.
+const LONGEST_LINE: usize = 4000;
+
+pub struct Row {
+    pub content: Content,
+    /// How many digits the file's line numbers need.
+    pub digits: usize,
+}
+
+pub enum Content {
+    /// What has happened to the file as a whole.
+    Remark(String),
+    /// Stands for the lines of a generated file.
+    Folded,
+    /// Stands for unchanged lines, by their numbers in the new version.
+    Gap {
+        lines: Range<u32>,
+        heading: String,
+    },
+    Code(DiffLine, Vec<Mark>),
+    /// `is_astray` if its lines are not shown, so that it has to name and quote them.
+    Comment {
+        comment: Comment,
+        is_astray: bool,
+    },
+    Earlier {
+        earlier: EarlierComment,
+        is_astray: bool,
+    },
+}
+
+impl Row {
+    pub fn code(&self) -> Option<&DiffLine> {
+        if let Content::Code(line, _) = &self.content { Some(line) } else { None }
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.code().is_some_and(|line| line.sign != Sign::Same)
+    }
+
+    /// Whether it is a comment, which is no part of the file.
+    pub fn is_note(&self) -> bool {
+        matches!(self.content, Content::Comment { .. } | Content::Earlier { .. })
+    }
+
+    /// The columns before a line's sign. The first is the cursor's. A narrow pane has room for one number.
+    pub fn gutter(&self, width: usize) -> usize {
+        if width < NARROW.into() { 2 + self.digits } else { 3 + 2 * self.digits }
+    }
+
+    fn numbers(&self, line: &DiffLine, width: usize) -> String {
+        let digits = self.digits;
+        let old = if line.sign == Sign::Added { String::new() } else { line.old.to_string() };
+        let new = if line.sign == Sign::Removed { String::new() } else { line.new.to_string() };
+        match line.sign {
+            _ if width >= NARROW.into() => format!(" {old:>digits$} {new:>digits$} "),
+            Sign::Removed => format!(" {old:>digits$} "),
+            Sign::Same | Sign::Added => format!(" {new:>digits$} "),
+        }
+    }
+
+    fn code_rows(&self, line: &DiffLine, marks: &[Mark], width: usize) -> Vec<Line<'static>> {
+        let style = match line.sign {
+            Sign::Same => Style::new(),
+            Sign::Added => GOOD,
+            Sign::Removed => BAD,
+        };
+        let numbers = Span::styled(self.numbers(line, width), if line.sign == Sign::Same { DIM } else { style });
+        let rows = wrap::code(styled(line, marks, style), width.saturating_sub(self.gutter(width) + 2));
+        let sign = Span::styled(format!("{} ", line.sign.mark()), style.patch(BOLD));
+        wrap::beside(numbers, wrap::barred(&sign, rows))
+    }
+
+    /// Words that stand where the code does.
+    fn aside(&self, bar: Span<'static>, lines: Vec<Line<'static>>, width: usize) -> Vec<Line<'static>> {
+        let gutter = self.gutter(width);
+        let rows = lines.into_iter().flat_map(|line| wrap::words(line, width.saturating_sub(gutter + 2)));
+        wrap::beside(" ".repeat(gutter).into(), wrap::barred(&bar, rows.collect()))
+    }
+}
+
+impl page::Item for Row {
+    fn rows(&self, width: usize) -> Vec<Line<'static>> {
+        let margin = Span::raw(" ".repeat(self.gutter(width) + 2));
+        match &self.content {
+            Content::Code(line, marks) => self.code_rows(line, marks, width),
+            Content::Remark(words) => wrap::hanging(margin, words, BOLD, width),
+            Content::Folded => wrap::hanging(margin, "A generated file. Enter shows its lines.", DIM, width),
+            Content::Gap { lines, heading } => {
+                let (gutter, count) = (self.gutter(width), text::count(lines.len(), "line"));
+                let words = if heading.is_empty() { count } else { format!("{count} · {}", text::reveal(heading)) };
+                let words = text::one_line(&words, width.saturating_sub(gutter + 2));
+                vec![Span::styled(format!("{:gutter$}⋯ {words}", ""), DIM).into()]
+            }
+            Content::Comment { comment, is_astray } => {
+                let lines = comment_lines(Span::styled("you", ACCENT.patch(BOLD)), comment, *is_astray);
+                self.aside(Span::styled("┃ ", ACCENT), lines, width)
+            }
+            Content::Earlier { earlier, is_astray } => {
+                let style = if earlier.fate == Fate::Unchanged { WARN } else { DIM };
+                let lead = Span::styled(format!("earlier ({})", earlier.describe_fate()), style);
+                self.aside(Span::styled("┆ ", style), comment_lines(lead, &earlier.comment, *is_astray), width)
+            }
+        }
+    }
+
+    fn plain(&self) -> Cow<'_, str> {
+        match &self.content {
+            Content::Code(line, _) => (&line.text).into(),
+            Content::Comment { comment, .. } | Content::Earlier { earlier: EarlierComment { comment, .. }, .. } => {
+                (&comment.text).into()
+            }
+            Content::Remark(words) => words.into(),
+            Content::Folded | Content::Gap { .. } => "".into(),
+        }
+    }
+
+    fn takes_cursor(&self) -> bool {
+        true
+    }
+}
+
+/// A line's text with its marks, and with nothing in it hidden.
+fn styled(line: &DiffLine, marks: &[Mark], style: Style) -> Line<'static> {
+    // A carriage return at the end is shown only where it is what has changed.
+    let is_end_changed = marks.iter().any(|mark| mark.style == CHANGED && mark.bytes.end == line.text.len());
+    let whole = if is_end_changed { &line.text } else { line.text.strip_suffix('\r').unwrap_or(&line.text) };
+    let shown = text::head(whole, LONGEST_LINE);
+
+    let plain = Line::from(Span::styled(shown.to_owned(), style));
+    let marked = marks.iter().fold(plain, |line, mark| wrap::restyle(line, mark.bytes.clone(), mark.style));
+    let mut spans: Vec<_> =
+        marked.spans.iter().map(|span| Span::styled(text::reveal(&span.content), span.style)).collect();
+    if shown.len() < whole.len() {
+        spans.push(Span::styled(format!(" … {} more", text::size((whole.len() - shown.len()) as u64)), WARN));
+    }
+    if line.is_unended {
+        spans.push(Span::styled("  (no line break)", DIM));
+    }
+    spans.into()
+}
+
+fn comment_lines(lead: Span<'static>, comment: &Comment, is_astray: bool) -> Vec<Line<'static>> {
+    let place = match comment.place.lines {
+        None => ", on the file".into(),
+        Some(lines) if lines.first != lines.last => format!(", on {}-{}", lines.first, lines.last),
+        Some(lines) if is_astray => format!(", on line {}", lines.first),
+        Some(_) => String::new(),
+    };
+    let mut words = comment.text.lines().map(String::from);
+    let first = vec![lead, Span::styled(format!("{place}: "), DIM), words.next().unwrap_or_default().into()];
+    let quote = comment.place.quote.lines().take(if is_astray { 3 } else { 0 });
+    let quote = quote.map(|line| Line::styled(format!("  {}", text::reveal(text::head(line, 200))), DIM));
+    [first.into()].into_iter().chain(words.map(Line::from)).chain(quote).collect()
+}

@@ -1,0 +1,267 @@
+//! One file of a change as a page: its hunks, the context that has been opened, and the comments on it.
+
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
+
+use regex::Regex;
+
+use super::detail::Detail;
+use super::row::{Content, Row};
+use crate::clients::tui::widgets::page::{Item, Page};
+use crate::pure::domain::{Comment, Location};
+use crate::pure::view::{self, DiffLine, EarlierComment, FileChange, Hunk, Sign};
+
+/// How many lines of context open at a time, at each hunk that a gap touches.
+const CONTEXT_STEP: u32 = 10;
+
+pub struct Sheet {
+    pub file: FileChange,
+    pub page: Page<Row>,
+    /// The row at which a range begins. The cursor is at its other end.
+    pub anchor: Option<usize>,
+    hunks: Vec<Hunk>,
+    detail: Option<Detail>,
+    /// Unchanged lines that have been opened, by their numbers in the new version.
+    opened: BTreeSet<u32>,
+    is_folded: bool,
+    comments: Vec<Comment>,
+    earlier: Vec<EarlierComment>,
+}
+
+impl Sheet {
+    pub fn new(file: FileChange, earlier: &[EarlierComment]) -> Sheet {
+        let mut sheet = Sheet {
+            page: Page::default(),
+            anchor: None,
+            hunks: file.hunks(),
+            detail: None,
+            opened: BTreeSet::new(),
+            is_folded: file.is_generated && !file.patch.is_empty(),
+            comments: Vec::new(),
+            earlier: earlier.iter().filter(|earlier| earlier.comment.place.path == file.path).cloned().collect(),
+            file,
+        };
+        sheet.page.items = sheet.rows();
+        // The cursor starts on the first change, with all that is above that in view.
+        let first = sheet.page.items.iter().position(Row::is_change).unwrap_or(0);
+        sheet.page.pin(first, u16::MAX);
+        sheet
+    }
+
+    pub fn wants_detail(&self) -> bool {
+        !self.is_folded && !self.hunks.is_empty() && !self.detail.as_ref().is_some_and(|detail| detail.is_whole)
+    }
+
+    pub fn take_detail(&mut self, detail: Detail) {
+        self.detail = Some(detail);
+        self.rebuild();
+    }
+
+    /// Takes those of a task's comments that are on this file.
+    pub fn take_comments(&mut self, all: &[Comment]) {
+        let own = || all.iter().filter(|comment| comment.place.path == self.file.path);
+        if !own().eq(&self.comments) {
+            self.comments = own().cloned().collect();
+            self.rebuild();
+            if let Some((row, _)) = self.comment_at_cursor() {
+                self.page.reveal(row);
+            }
+        }
+    }
+
+    /// The unsent comment that the cursor is on, or else the first one under its line, with its row.
+    pub fn comment_at_cursor(&self) -> Option<(usize, &Comment)> {
+        let cursor = self.page.cursor()?;
+        let rows = self.page.items.iter().enumerate().skip(cursor);
+        rows.take_while(|(index, row)| *index == cursor || row.is_note()).find_map(|(index, row)| match &row.content {
+            Content::Comment { comment, .. } => Some((index, comment)),
+            _ => None,
+        })
+    }
+
+    pub fn at_cursor(&self) -> Option<&Content> {
+        Some(&self.page.items[self.page.cursor()?].content)
+    }
+
+    /// The rows from the anchor to the cursor.
+    pub fn selected(&self) -> Option<RangeInclusive<usize>> {
+        let cursor = self.page.cursor()?;
+        let anchor = self.anchor.unwrap_or(cursor);
+        Some(anchor.min(cursor)..=anchor.max(cursor))
+    }
+
+    pub fn selected_lines(&self) -> Vec<&DiffLine> {
+        self.selected().into_iter().flatten().filter_map(|index| self.page.items[index].code()).collect()
+    }
+
+    /// What a comment would be about: the selected lines, those of the comment at the cursor, or else the file.
+    pub fn place(&self) -> Location {
+        match (self.at_cursor(), self.anchor) {
+            (Some(Content::Comment { comment, .. }), None) => comment.place.clone(),
+            (Some(Content::Earlier { is_astray: true, earlier }), None) => earlier.comment.place.clone(),
+            (Some(Content::Earlier { is_astray: false, earlier }), None) => {
+                let is_meant = |line: &&DiffLine| {
+                    let lines = earlier.comment.place.lines;
+                    line.sign != Sign::Removed
+                        && lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line.new))
+                };
+                let lines: Vec<_> = self.page.items.iter().filter_map(Row::code).filter(is_meant).collect();
+                view::locate(&self.file.path, &lines)
+            }
+            _ => view::locate(&self.file.path, &self.selected_lines()),
+        }
+    }
+
+    /// The line of the new version that is nearest to the cursor.
+    pub fn line_number(&self) -> u32 {
+        let (above, below) = self.page.items.split_at(self.page.cursor().map_or(0, |cursor| cursor + 1));
+        above.iter().rev().chain(below).find_map(Row::code).map_or(1, |line| line.new.max(1))
+    }
+
+    pub fn unfold(&mut self) {
+        if std::mem::take(&mut self.is_folded) {
+            self.rebuild();
+        }
+    }
+
+    /// Opens more of the gap at the cursor, or of the gaps around the hunk that the cursor is in.
+    pub fn open_context(&mut self) {
+        let Some(cursor) = self.page.cursor() else { return };
+        let gap = |row: &Row| if let Content::Gap { lines, .. } = &row.content { Some(lines.clone()) } else { None };
+        let above = self.page.items[..=cursor].iter().rev().find_map(gap);
+        let below = self.page.items[cursor..].iter().find_map(gap);
+        let is_on_gap = above.is_some() && above == below;
+        let (is_first, is_last) = (cursor == 0, cursor + 1 == self.page.items.len());
+        if let Some(lines) = above
+            && !(is_on_gap && is_last)
+        {
+            self.opened.extend(lines.rev().take(CONTEXT_STEP as usize));
+        }
+        if let Some(lines) = below
+            && !(is_on_gap && is_first)
+        {
+            self.opened.extend(lines.take(CONTEXT_STEP as usize));
+        }
+        self.rebuild();
+    }
+
+    /// The first row of the next or the previous run of changed lines.
+    pub fn next_change(&self, from: Option<usize>, is_forward: bool) -> Option<usize> {
+        let rows = &self.page.items;
+        let follows_change =
+            |index: usize| rows[..index].iter().rfind(|row| !row.is_note()).is_some_and(Row::is_change);
+        self.next_row(from, is_forward, |index| rows[index].is_change() && !follows_change(index))
+    }
+
+    pub fn next_match(&self, from: Option<usize>, is_forward: bool, query: &Regex) -> Option<usize> {
+        self.next_row(from, is_forward, |index| query.is_match(&self.page.items[index].plain()))
+    }
+
+    /// Without a row to start from, it starts at the edge.
+    fn next_row(&self, from: Option<usize>, is_forward: bool, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+        let count = self.page.items.len();
+        if is_forward {
+            (from.map_or(0, |from| from + 1)..count).find(|index| is_wanted(*index))
+        } else {
+            (0..from.unwrap_or(count)).rfind(|index| is_wanted(*index))
+        }
+    }
+
+    /// The cursor and the anchor stay on their lines, and the cursor at its height.
+    fn rebuild(&mut self) {
+        let cursor = self.page.cursor().unwrap_or(0);
+        let offset = self.page.offset(cursor);
+        let rows = self.rows();
+        let old = std::mem::replace(&mut self.page.items, rows);
+        let moved = |index: usize| {
+            let line = old.get(index).and_then(Row::code);
+            let same = line.and_then(|line| self.page.items.iter().position(|row| row.code() == Some(line)));
+            same.unwrap_or(index).min(self.page.items.len().saturating_sub(1))
+        };
+        let cursor = moved(cursor);
+        self.anchor = self.anchor.map(moved);
+        self.page.pin(cursor, offset);
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let remarks = self.file.remarks();
+        let mut contents = Vec::new();
+        if !remarks.is_empty() {
+            contents.push(Content::Remark(crate::pure::text::name(&remarks.join(" · "))));
+        } else if self.hunks.is_empty() {
+            contents.push(Content::Remark("no change here".into()));
+        }
+        let head = contents.len();
+        contents.extend(if self.is_folded { vec![Content::Folded] } else { self.lines() });
+        self.add_comments(&mut contents, head);
+
+        let number = |content: &Content| if let Content::Code(line, _) = content { line.old.max(line.new) } else { 0 };
+        let digits = contents.iter().map(number).max().unwrap_or(0).to_string().len().max(3);
+        contents.into_iter().map(|content| Row { content, digits }).collect()
+    }
+
+    fn lines(&self) -> Vec<Content> {
+        let (mut contents, mut next) = (Vec::new(), (1, 1));
+        for hunk in &self.hunks {
+            let (Some(first), Some(last)) = (hunk.lines.first(), hunk.lines.last()) else { continue };
+            contents.extend(self.between(next.0, next.1..first.new, &hunk.heading));
+            contents.extend(hunk.lines.iter().map(|line| self.code(line.clone())));
+            next = last.next();
+        }
+        if let Some(detail) = &self.detail {
+            contents.extend(self.between(next.0, next.1..detail.lines.len() as u32 + 1, ""));
+        }
+        contents
+    }
+
+    /// Unchanged lines, of which the first was `old` in the old version. Those that are not open make gaps.
+    fn between(&self, old: u32, lines: Range<u32>, heading: &str) -> Vec<Content> {
+        let (mut contents, mut unseen) = (Vec::new(), lines.start);
+        let gap = |lines: Range<u32>, heading: &str| {
+            (!lines.is_empty()).then(|| Content::Gap { lines, heading: heading.into() })
+        };
+        for new in self.opened.iter().copied().filter(|new| lines.contains(new)) {
+            let Some(text) = self.detail.as_ref().and_then(|detail| detail.lines.get(new as usize - 1)) else {
+                continue;
+            };
+            contents.extend(gap(unseen..new, ""));
+            let old = old + (new - lines.start);
+            contents.push(self.code(DiffLine { sign: Sign::Same, old, new, text: text.clone(), is_unended: false }));
+            unseen = new + 1;
+        }
+        contents.extend(gap(unseen..lines.end, heading));
+        contents
+    }
+
+    fn code(&self, line: DiffLine) -> Content {
+        let marks = self.detail.as_ref().map(|detail| detail.marks(&line)).unwrap_or_default();
+        Content::Code(line, marks)
+    }
+
+    /// Each goes under its last line, or where that is not shown, at `head`.
+    fn add_comments(&self, contents: &mut Vec<Content>, head: usize) {
+        for comment in self.comments.iter().rev() {
+            let row = row_after(&comment.place, contents);
+            contents
+                .insert(row.unwrap_or(head), Content::Comment { comment: comment.clone(), is_astray: row.is_none() });
+        }
+        for earlier in self.earlier.iter().rev() {
+            let row = row_after(&earlier.comment.place, contents);
+            contents
+                .insert(row.unwrap_or(head), Content::Earlier { earlier: earlier.clone(), is_astray: row.is_none() });
+        }
+    }
+}
+
+/// A removed line counts as the one that follows it, so the quote tells which of them was meant.
+fn row_after(place: &Location, contents: &[Content]) -> Option<usize> {
+    let (number, quoted) = (place.lines?.last, place.quote.lines().last().unwrap_or_default());
+    let row_of = |is_meant: &dyn Fn(&DiffLine) -> bool| {
+        contents.iter().rposition(|content| matches!(content, Content::Code(line, _) if is_meant(line)))
+    };
+    let removed = row_of(&|line| {
+        let is_quoted = quoted.strip_prefix('-') == Some(line.text.trim_end_matches('\r'));
+        line.sign == Sign::Removed && (number..=number + 1).contains(&line.new) && is_quoted
+    });
+    Some(removed.or_else(|| row_of(&|line| line.new == number))? + 1)
+}

@@ -1,0 +1,257 @@
+//! A form: fields, and a purpose that says what sending them does. The answer box is a form with one field.
+
+mod assist;
+mod draw;
+mod fields;
+mod new_task;
+mod search;
+
+use assist::Assist;
+pub use fields::{Field, Fields};
+pub use new_task::new_task;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+pub use search::search;
+
+use super::keys::{Hint, Key, Keymap, bind};
+use super::message::{Effect, News, Query};
+use super::model::Model;
+use super::view::{Flow, View};
+use super::widgets::theme::{DIM, WARN};
+use crate::pure::domain::TaskId;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Send,
+    BreakLine,
+    Editor,
+    NextField,
+    PreviousField,
+    Close,
+}
+
+const KEYS: Keymap<Action> = Keymap {
+    title: "In a text field",
+    bindings: &[
+        bind(&["Enter"], Action::Send, "Send"),
+        bind(&["Ctrl-J", "Shift-Enter", "Alt-Enter"], Action::BreakLine, "Break the line"),
+        bind(&["Ctrl-G"], Action::Editor, "Edit the text in your editor"),
+        bind(&["Tab"], Action::NextField, "Next field; Left and Right change a choice"),
+        bind(&["Shift-Tab"], Action::PreviousField, "Previous field"),
+        bind(&["Esc", "Ctrl-C"], Action::Close, "Close, and keep the draft"),
+    ],
+};
+
+/// Names what a form is about, so that it opens again with the text that was left in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DraftId(pub String);
+
+/// What is being sent.
+pub struct Filled<'a> {
+    pub fields: &'a Fields,
+    /// To go with the call, so that the text is kept until that has worked.
+    pub draft: Option<DraftId>,
+}
+
+pub trait Purpose {
+    /// An error is shown, and the form stays open.
+    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String>;
+
+    /// Called after each key and before the first, for fields that depend on others.
+    fn adjust(&mut self, _: &mut Fields) {}
+
+    fn hear(&mut self, news: News, _: &mut Fields) -> Option<News> {
+        Some(news)
+    }
+
+    /// Shown under the fields.
+    fn advice(&self, _: &Fields) -> Option<String> {
+        None
+    }
+
+    /// Shown in place of the advice.
+    fn warning(&self, _: &Fields) -> Option<String> {
+        None
+    }
+
+    /// The agent that the text is for, if the form chooses one.
+    fn agent(&self, _: &Fields) -> Option<String> {
+        None
+    }
+}
+
+impl<F: Fn(Filled, &mut Model) -> Result<(), String>> Purpose for F {
+    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
+        self(filled, model).map(|()| Flow::Close)
+    }
+}
+
+pub struct Form {
+    title: String,
+    /// What the footer says that Enter does.
+    verb: &'static str,
+    fields: Fields,
+    draft: Option<DraftId>,
+    purpose: Box<dyn Purpose>,
+    /// For a text that goes to an agent.
+    assist: Option<Assist>,
+    /// The agent of the task that it is about.
+    agent: String,
+}
+
+impl Form {
+    pub fn new(
+        title: String,
+        fields: Fields,
+        send: impl Fn(Filled, &mut Model) -> Result<(), String> + 'static,
+    ) -> Form {
+        Form::with_purpose(title, fields, send)
+    }
+
+    pub fn with_purpose(title: String, fields: Fields, purpose: impl Purpose + 'static) -> Form {
+        Form {
+            title,
+            verb: "send",
+            fields,
+            draft: None,
+            purpose: Box::new(purpose),
+            assist: None,
+            agent: String::new(),
+        }
+    }
+
+    /// Its first field is for the agent of this task, or of a new one.
+    pub fn for_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
+        model.query(Query::Vocabulary(task));
+        let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
+        Form { assist: Some(Assist::default()), agent, ..self }
+    }
+
+    pub fn verb(self, verb: &'static str) -> Form {
+        Form { verb, ..self }
+    }
+
+    /// Opens it, with the draft of this name if one was left.
+    pub fn open(mut self, draft: String, model: &mut Model) -> Flow {
+        let draft = DraftId(draft);
+        if let Some(left) = model.project.drafts.remove(&draft) {
+            self.fields = left;
+        }
+        self.draft = Some(draft);
+        self.purpose.adjust(&mut self.fields);
+        Flow::open(self)
+    }
+
+    fn follow_typing(&mut self) {
+        self.purpose.adjust(&mut self.fields);
+        if let Some(assist) = &mut self.assist {
+            assist.update(&self.fields, self.purpose.agent(&self.fields).as_deref().unwrap_or(&self.agent));
+        }
+    }
+
+    fn keep_draft(&self, model: &mut Model) {
+        model.project.drafts.extend(self.draft.iter().map(|draft| (draft.clone(), self.fields.clone())));
+    }
+}
+
+impl Filled<'_> {
+    /// The first field, which must not be empty.
+    pub fn text(&self) -> Result<String, String> {
+        self.fields.filled(0).ok_or_else(|| "Type something first, or press Esc.".into())
+    }
+}
+
+impl View for Form {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, _: &Model) {
+        let first_field = if self.fields.is_single() {
+            draw::docked(frame, area, &self.title, &mut self.fields);
+            area
+        } else {
+            let warning = self.purpose.warning(&self.fields).map(|warning| Span::styled(format!("! {warning}"), WARN));
+            let note = warning.or_else(|| self.purpose.advice(&self.fields).map(|advice| Span::styled(advice, DIM)));
+            draw::popup(frame, area, &self.title, &mut self.fields, note)
+        };
+        if let Some(assist) = &self.assist {
+            draw::candidates(frame, first_field, assist);
+        }
+    }
+
+    fn key(&mut self, key: &Key, model: &mut Model) -> Flow {
+        if self.assist.as_mut().is_some_and(|assist| assist.key(key, &mut self.fields)) {
+            return Flow::Stay;
+        }
+        match KEYS.find(key) {
+            Some(Action::Send) => {
+                match self.purpose.send(Filled { fields: &self.fields, draft: self.draft.clone() }, model) {
+                    Ok(flow) => {
+                        if self.assist.is_some() {
+                            model.sent.extend(self.fields.filled(0));
+                        }
+                        self.keep_draft(model);
+                        return flow;
+                    }
+                    Err(why) => model.complain(why),
+                }
+            }
+            Some(Action::Close) => {
+                self.keep_draft(model);
+                return Flow::Close;
+            }
+            Some(Action::BreakLine) => self.fields.paste("\n"),
+            Some(Action::Editor) => {
+                self.fields.focused_text().into_iter().for_each(|text| model.effect(Effect::EditText(text)))
+            }
+            Some(Action::NextField) => self.fields.move_focus(1),
+            Some(Action::PreviousField) => self.fields.move_focus(-1),
+            None if key.name == "Ctrl-Z" => return Flow::Pass,
+            None => self.fields.key(key),
+        }
+        self.follow_typing();
+        Flow::Stay
+    }
+
+    fn hints(&self, _: &Model) -> Vec<Hint> {
+        let (is_text, is_kept) = (self.fields.focused_text().is_some(), self.draft.is_some());
+        let completes = self.assist.as_ref().is_some_and(|assist| !assist.candidates.is_empty());
+        let mut hints = assist::KEYS.hints([(assist::Action::Complete, completes.then_some("complete"))]);
+        hints.extend(KEYS.hints([
+            (Action::Send, Some(self.verb)),
+            (Action::NextField, (!self.fields.is_single() && !completes).then_some("next field")),
+            (Action::BreakLine, (is_text && is_kept).then_some("new line")),
+            (Action::Editor, (is_text && is_kept).then_some("editor")),
+            (Action::Close, Some(if is_kept { "keep the draft" } else { "close" })),
+        ]));
+        if !is_text {
+            hints.insert(1, Hint::new("←→", "choose"));
+        }
+        hints
+    }
+
+    fn is_typing(&self) -> bool {
+        true
+    }
+
+    fn paste(&mut self, text: &str) {
+        self.fields.paste(text);
+        self.follow_typing();
+    }
+
+    fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
+        match (news, &mut self.assist) {
+            (News::Edited(text), _) => self.fields.replace(&text),
+            (News::Vocabulary(mut vocabulary), Some(assist)) => {
+                vocabulary.prompts.retain(|prompt| !model.sent.contains(prompt));
+                vocabulary.prompts.extend(model.sent.clone());
+                assist.vocabulary = vocabulary;
+            }
+            (news, _) => return self.purpose.hear(news, &mut self.fields),
+        }
+        self.follow_typing();
+        None
+    }
+
+    fn docked_height(&self, width: u16) -> Option<u16> {
+        self.fields.is_single().then(|| draw::docked_height(&self.fields, width))
+    }
+}

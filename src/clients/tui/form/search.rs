@@ -1,0 +1,26 @@
+//! The search box. The view below it does the searching.
+
+use super::{Fields, Filled, Form, Purpose};
+use crate::clients::tui::model::Model;
+use crate::clients::tui::view::Flow;
+
+struct Search;
+
+pub fn search(title: &str, model: &Model) -> Flow {
+    let placeholder = match model.last_search.as_str() {
+        "" => String::new(),
+        last => format!("Enter alone finds `{last}` again"),
+    };
+    Flow::open(Form::with_purpose(title.into(), Fields::single("", &placeholder), Search).verb("find"))
+}
+
+impl Purpose for Search {
+    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
+        match filled.text() {
+            Ok(words) => model.last_search = words,
+            Err(why) if model.last_search.is_empty() => return Err(why),
+            Err(_) => {}
+        }
+        Ok(Flow::Search(model.last_search.clone()))
+    }
+}

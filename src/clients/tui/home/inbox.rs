@@ -1,0 +1,62 @@
+//! The inbox: a row for each ask.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use crate::clients::tui::model::Model;
+use crate::clients::tui::projects::{In, ProjectModel};
+use crate::clients::tui::widgets::list::{self, List, Row};
+use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM};
+use crate::pure::domain::{AskId, TaskId, Verdict};
+use crate::pure::text;
+
+pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
+    let (asks, width) = (model.asks(), usize::from(area.width.saturating_sub(2)));
+    let names: Vec<_> = asks.iter().map(|(project, ask)| task_name(model, project, ask.task, width / 3)).collect();
+    let labels = asks.iter().map(|(_, ask)| ask.label().len()).max().unwrap_or(0);
+    let ids = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let mut rows = Vec::new();
+    for ((project, ask), name) in asks.into_iter().zip(names) {
+        let target = Some(In(project.id, ask.id));
+        let is_selected = target == model.selected_ask();
+        let (style, end) = match () {
+            () if model.is_out_of_reach(project) => (DIM, "out of reach".into()),
+            () if ask.cause.is_some() || ask.verdict == Some(Verdict::Contradicted) => (BAD, model.age(ask.raised)),
+            () => (ACCENT, model.age(ask.raised)),
+        };
+        let lead = vec![
+            list::pointer(is_selected),
+            Span::styled(format!("{:<labels$} ", ask.label()), style),
+            Span::styled(text::pad(&name, ids + 1), DIM),
+        ];
+        let line = list::line(lead, &ask.summary, Style::new(), vec![Span::styled(format!(" {end} "), DIM)], width);
+        rows.push(Row { line, target, is_selected });
+    }
+
+    let nothing = match model.waiting_elsewhere() {
+        0 if model.unreached.is_empty() => "Nothing needs you".into(),
+        0 => "Nothing within reach needs you".into(),
+        count => format!("Nothing here; {count} elsewhere (w)"),
+    };
+    let title = match rows.len() {
+        0 if area.height == 1 => format!("Inbox · {nothing}"),
+        0 => "Inbox".into(),
+        count => format!("Inbox · {count}"),
+    };
+    if rows.is_empty() {
+        rows.push(Row::inert(Line::styled(format!(" {nothing}."), DIM)));
+    }
+    list.draw(frame, area, &title, is_focused, rows);
+}
+
+/// A long project name gives way, and the id does not.
+fn task_name(model: &Model, project: &ProjectModel, task: TaskId, room: usize) -> String {
+    if model.shows_all {
+        format!("{}/{task}", text::one_line(project.name(), room.saturating_sub(4)))
+    } else {
+        task.into()
+    }
+}

@@ -1,0 +1,142 @@
+//! The human's changes, in the order in which they were made, and what views ask to know.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::thread;
+
+use anyhow::Result;
+
+use super::Link;
+use crate::clients::fleet::{Draft, Standing};
+use crate::clients::submit::Vocabulary;
+use crate::clients::tui::diff::Detail;
+use crate::clients::tui::message::{Call, News, Query, Report};
+use crate::pure::domain::{Command, TaskId};
+use crate::pure::view::{FileChange, FileSide};
+use crate::system::wire::{Cursor, Update};
+
+pub enum Errand {
+    Call(Box<Call>),
+    Query(Query),
+}
+
+impl Link {
+    /// A query starts after the calls before it, and holds up none that come after.
+    pub(super) fn run_errands(self: &Arc<Link>, errands: &Receiver<Errand>) -> Option<()> {
+        loop {
+            match errands.recv().ok()? {
+                Errand::Call(call) => self.run_call(*call)?,
+                Errand::Query(query) => {
+                    let link = self.clone();
+                    thread::spawn(move || {
+                        link.report(link.answer(query).unwrap_or_else(|error| Some(Report::failed(&error)))?)
+                    });
+                }
+            }
+        }
+    }
+
+    pub(super) fn run_call(self: &Arc<Link>, call: Call) -> Option<()> {
+        let (draft, ask) = (call.draft().cloned(), call.ask());
+        match self.make_change(call) {
+            Ok(said) => {
+                self.look_again();
+                self.report(Report::Done { said, draft })
+            }
+            Err(error) => self.report(Report::Failed { why: format!("{error:#}"), draft, ask }),
+        }
+    }
+
+    /// Gives what to tell the human.
+    fn make_change(&self, call: Call) -> Result<String> {
+        let site = self.site();
+        match call {
+            Call::Do { command, said, .. } => site.execute(command).map(|_| said),
+            Call::Say { command, typed, said, .. } => site.execute(site.with_extras(command, &typed)?).map(|_| said),
+            Call::Queue { prompt, mut options, remember, .. } => {
+                options.attachments = site.attach_pasted(&prompt)?;
+                let Draft { spec, caveats } = site.host()?.draft(site.project(), site.dir.clone(), prompt, options)?;
+                let id = site.execute(Command::Queue(spec.into()))?.queued[0];
+                // The task is queued, whether or not the next form starts as this one ended.
+                let _ = site.host().and_then(|host| host.remember(site.project(), remember));
+                self.report(Report::News(News::Queued(id)));
+                Ok(format!("{id} is queued. {}", caveats.join(" ")))
+            }
+            Call::Trust(source) => {
+                site.trust(source)?;
+                // The daemon reads the settings when a client comes.
+                site.watcher()?;
+                Ok("The project's settings are trusted.".into())
+            }
+        }
+    }
+
+    fn answer(&self, query: Query) -> Result<Option<Report>> {
+        let site = self.site();
+        let news = match query {
+            Query::Board if matches!(site.entry.standing, Standing::Resting { .. }) => {
+                let update =
+                    Update { cursor: Cursor::default(), board: Some(site.board()?), activities: BTreeMap::new() };
+                // One that has woken meanwhile is being watched, which is newer.
+                return Ok(self.watcher.get().is_none().then(|| Report::Update(update.into())));
+            }
+            Query::Board => return Ok(None),
+            Query::Find(words) => {
+                // A project that cannot be searched is told of by a notice.
+                let found = site.reader().and_then(|mut client| client.find(words.clone())).unwrap_or_default();
+                return Ok(Some(Report::Found(words, found)));
+            }
+            Query::Choices => match site.host()?.untrusted(site.project())? {
+                Some(source) => return Ok(Some(Report::Untrusted(source))),
+                None => News::Choices(site.host()?.choices(site.project(), site.dir.clone())?),
+            },
+            Query::Vocabulary(task) => News::Vocabulary(self.vocabulary(task)?),
+            Query::Review(task) => {
+                let review = site.reader().and_then(|mut client| client.review(task));
+                News::Review(task, review.map(Box::new).map_err(|error| format!("{error:#}")))
+            }
+            Query::Trail(task) => News::Trail(task, site.reader()?.trail(task)?, jiff::tz::TimeZone::system()),
+            Query::Ledger => News::Ledger(site.reader()?.ledger()?),
+        };
+        Ok(Some(Report::News(news)))
+    }
+
+    fn vocabulary(&self, task: Option<TaskId>) -> Result<Vocabulary> {
+        let site = self.site();
+        let mut client = site.reader()?;
+        let own = task.map(|task| client.task_view(task)).transpose()?.map(|task| task.dir);
+        let vocabulary =
+            site.host()?.vocabulary(site.project(), own.into_iter().chain([site.dir.clone()]).collect())?;
+        Ok(Vocabulary { prompts: client.prompts()?, ..vocabulary })
+    }
+
+    /// Only the file that was opened last matters. Its colours, which take longest, follow by themselves.
+    pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<(TaskId, FileChange)>) -> Option<()> {
+        let mut next = None;
+        loop {
+            let first = next.take().or_else(|| orders.recv().ok())?;
+            let (task, file) = orders.try_iter().last().unwrap_or(first);
+            match self.text_of(task, file.new.as_ref()) {
+                Ok(text) => {
+                    let detail = Detail::new(&file, &text);
+                    self.report(Report::News(News::Detail(detail.clone())))?;
+                    let is_still_open = || {
+                        next = orders.try_recv().ok();
+                        next.is_none()
+                    };
+                    detail.colour(&file.path, is_still_open, |detail| {
+                        _ = self.report(Report::News(News::Detail(detail)))
+                    });
+                }
+                Err(error) => self.report(Report::failed(&error))?,
+            }
+        }
+    }
+
+    fn text_of(&self, task: TaskId, side: Option<&FileSide>) -> Result<String> {
+        let Some(side) = side else { return Ok(String::new()) };
+        let text: Option<String> = self.site().reader()?.file(task, side.object.clone())?;
+        Ok(text.unwrap_or_default())
+    }
+}

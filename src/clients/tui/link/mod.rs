@@ -1,0 +1,161 @@
+//! The TUI's threads towards daemons, disks and other machines, so that no key waits for any of them.
+//!
+//! Each machine has a thread that keeps its list of projects current, and each project threads of its own. So one that
+//! is slow or dead delays no other.
+
+mod errands;
+mod machines;
+mod tail;
+mod watch;
+
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+use anyhow::Result;
+use errands::Errand;
+use tail::TailOrder;
+
+use super::message::{Call, Message, Query, Report};
+use super::model::Flash;
+use super::output::Wanted;
+use super::projects::ProjectId;
+use crate::clients::fleet::{Fleet, Site};
+use crate::pure::domain::{Command, TaskId};
+use crate::pure::view::{FileChange, hints};
+use crate::system::wire::Cursor;
+
+#[derive(Clone)]
+pub struct Links {
+    fleet: Fleet,
+    messages: SyncSender<Message>,
+    /// By their ids.
+    all: Arc<Mutex<Vec<Arc<Link>>>>,
+}
+
+/// To one project. A thread starts when it is first needed, and ends when the TUI has gone.
+pub struct Link {
+    id: ProjectId,
+    /// As it was last listed.
+    site: Mutex<Site>,
+    messages: SyncSender<Message>,
+    watcher: OnceLock<Sender<watch::Poke>>,
+    errands: OnceLock<Sender<Errand>>,
+    tail: OnceLock<Sender<TailOrder>>,
+    files: OnceLock<Sender<(TaskId, FileChange)>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Links {
+    /// Also returns the own project's board, so that the first frame is a whole one.
+    pub fn open(fleet: Fleet, messages: &SyncSender<Message>) -> Result<(Links, Report)> {
+        let mut client = fleet.own.watcher()?;
+        let first = client.watch(Cursor::default())?;
+        let links = Links { fleet, messages: messages.clone(), all: Arc::default() };
+        let (own, cursor) = (links.link_to(&links.fleet.own), first.cursor);
+        thread::spawn(move || own.watch_own(client, cursor));
+        for machine in links.fleet.machines.clone() {
+            let links = links.clone();
+            thread::spawn(move || links.follow_machine(&machine));
+        }
+        Ok((links, Report::Update(first.into())))
+    }
+
+    pub fn get(&self, id: ProjectId) -> Arc<Link> {
+        lock(&self.all)[id.0].clone()
+    }
+
+    pub fn stop_everywhere(&self) {
+        self.everywhere(|fleet| fleet.stop_all().outcome("Stopped"));
+    }
+
+    pub fn release_everywhere(&self) {
+        self.everywhere(|fleet| fleet.resume_all().outcome("Released"));
+    }
+
+    fn everywhere(&self, act: fn(&Fleet) -> Result<String>) {
+        let links = self.clone();
+        thread::spawn(move || {
+            let flash = act(&links.fleet).map_or_else(|error| Flash::Error(format!("{error:#}")), Flash::Info);
+            lock(&links.all).iter().filter(|link| link.watcher.get().is_some()).for_each(Link::look_again);
+            links.messages.send(Message::Said(flash)).ok()
+        });
+    }
+
+    /// Makes one if there is none.
+    fn link_to(&self, site: &Site) -> Arc<Link> {
+        let mut all = lock(&self.all);
+        let is_same = |other: Site| {
+            other.machine.name == site.machine.name && other.entry.project.state == site.entry.project.state
+        };
+        if let Some(link) = all.iter().find(|link| is_same(link.site())) {
+            *lock(&link.site) = site.clone();
+            return link.clone();
+        }
+        let (watcher, errands, tail, files) = Default::default();
+        let (id, site, messages) = (ProjectId(all.len()), Mutex::new(site.clone()), self.messages.clone());
+        let link = Arc::new(Link { id, site, messages, watcher, errands, tail, files });
+        all.push(link.clone());
+        link
+    }
+}
+
+impl Link {
+    pub fn site(&self) -> Site {
+        lock(&self.site).clone()
+    }
+
+    pub fn call(self: &Arc<Link>, call: Box<Call>) {
+        if let Call::Do { command: Command::StopAll, .. } = *call {
+            // Nothing may delay this.
+            let link = self.clone();
+            thread::spawn(move || link.run_call(*call));
+        } else {
+            self.order(&self.errands, Link::run_errands, Errand::Call(call));
+        }
+    }
+
+    pub fn query(self: &Arc<Link>, query: Query) {
+        self.order(&self.errands, Link::run_errands, Errand::Query(query));
+    }
+
+    pub fn follow(self: &Arc<Link>, task: Option<(TaskId, Wanted)>) {
+        self.order(&self.tail, Link::read_transcripts, TailOrder::Follow(task));
+    }
+
+    pub fn detail(self: &Arc<Link>, task: TaskId, file: FileChange) {
+        self.order(&self.files, Link::detail_files, (task, file));
+    }
+
+    fn order<T: Send + 'static>(
+        self: &Arc<Link>,
+        thread: &OnceLock<Sender<T>>,
+        work: fn(&Arc<Link>, &Receiver<T>) -> Option<()>,
+        order: T,
+    ) {
+        let start = || {
+            let (link, (sender, orders)) = (self.clone(), mpsc::channel());
+            thread::spawn(move || work(&link, &orders));
+            sender
+        };
+        // The thread ends only when the TUI does.
+        let _ = thread.get_or_init(start).send(order);
+    }
+
+    /// `None` when the TUI has gone.
+    fn report(&self, mut report: Report) -> Option<()> {
+        match (&mut report, self.site().foreign_name()) {
+            (Report::Update(update), Some(name)) => {
+                update.board.iter_mut().for_each(|board| board.qualify_hints(&name))
+            }
+            (Report::Found(_, tasks), Some(name)) => {
+                tasks.iter_mut().for_each(|task| task.status = hints::qualify(&task.status, &name));
+            }
+            _ => {}
+        }
+        self.messages.send(Message::Project(self.id, report)).ok()
+    }
+}

@@ -1,0 +1,181 @@
+//! Reads the selected task's transcript: its end as that grows, or one part of a long one.
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+use std::{io, thread};
+
+use regex::Regex;
+
+use super::Link;
+use crate::clients::fleet::Site;
+use crate::clients::replay::Decoder;
+use crate::clients::tui::message::{News, Report};
+use crate::clients::tui::output::{Arrival, Batch, Composer, Opening, Wanted};
+use crate::pure::domain::TaskId;
+use crate::pure::view::Entry;
+use crate::system::store::transcript::{Mark, PART, Reader};
+
+/// How many bytes of a transcript are read at a time, so that a change of task is never kept waiting.
+const AT_A_TIME: usize = 256 << 10;
+/// Between such reads of what has come since the pane opened, so that a flood leaves the keys their time.
+const PAUSE: Duration = Duration::from_millis(20);
+
+pub enum TailOrder {
+    Follow(Option<(TaskId, Wanted)>),
+    /// There may be more.
+    ReadOn,
+}
+
+struct Tail {
+    task: TaskId,
+    /// `None` until the task has one.
+    reader: Option<Reader>,
+    decoder: Decoder,
+    composer: Composer,
+    first_part: u64,
+    /// The transcript's last when this was opened.
+    last_part_then: u64,
+    /// It stops at the next mark, and once it has, this is the part that begins there.
+    is_one_part: bool,
+    next_part: Option<u64>,
+}
+
+impl Link {
+    pub(super) fn read_transcripts(self: &Arc<Link>, orders: &Receiver<TailOrder>) -> Option<()> {
+        let (mut tail, mut has_more, mut chosen) = (None, false, None);
+        let tell = |news| self.report(Report::News(news));
+        loop {
+            if !has_more && let TailOrder::Follow(next) = orders.recv().ok()? {
+                chosen = Some(next);
+            }
+            chosen = latest_choice(orders).or(chosen);
+            let site = self.site();
+            match chosen.take() {
+                Some(None) => tail = None,
+                Some(Some((task, wanted))) => {
+                    let is_overtaken = || {
+                        chosen = latest_choice(orders);
+                        chosen.is_some()
+                    };
+                    match Tail::find(&site, task, &wanted, is_overtaken) {
+                        Ok(Some((found, batch))) => {
+                            tail = Some(found);
+                            tell(News::Output(task, batch))?;
+                        }
+                        Ok(None) if chosen.is_some() => {}
+                        Ok(None) => tell(News::NotInOutput)?,
+                        Err(error) => self.report(Report::failed(&error.into()))?,
+                    }
+                }
+                None => {}
+            }
+
+            has_more = chosen.is_some();
+            if let Some(tail) = &mut tail
+                && tail.read(&site)
+            {
+                has_more = true;
+                tell(News::Output(tail.task, tail.composer.take_batch()))?;
+                if tail.reader.as_ref().is_some_and(|reader| reader.offset() / PART > tail.last_part_then) {
+                    thread::sleep(PAUSE);
+                }
+            }
+        }
+    }
+}
+
+fn latest_choice(orders: &Receiver<TailOrder>) -> Option<Option<(TaskId, Wanted)>> {
+    orders.try_iter().filter_map(|order| if let TailOrder::Follow(next) = order { Some(next) } else { None }).last()
+}
+
+impl Tail {
+    /// With its first batch. `None` if a search has found nothing, or has been overtaken.
+    fn find(
+        site: &Site,
+        task: TaskId,
+        wanted: &Wanted,
+        mut is_overtaken: impl FnMut() -> bool,
+    ) -> io::Result<Option<(Tail, Batch)>> {
+        let last_part = open(site, task).map_or(Ok(0), |mut reader| reader.last_part())?;
+        let (query, mut before): (&Regex, u64) = match wanted {
+            Wanted::End => {
+                let mut tail = Tail::at(site, task, last_part.saturating_sub(1))?;
+                tail.read(site);
+                return Ok(Some(tail.begin(Arrival::Bottom)));
+            }
+            Wanted::Part(part, arrival) => return Ok(Some(Tail::one_part(site, task, *part)?.begin(*arrival))),
+            Wanted::Match { query, before } => (query, *before),
+        };
+
+        for _ in 0..=last_part {
+            let (tail, batch) =
+                Tail::one_part(site, task, before.checked_sub(1).unwrap_or(last_part))?.begin(Arrival::Match);
+            if batch.has_match(query) {
+                return Ok(Some((tail, batch)));
+            }
+            if is_overtaken() {
+                break;
+            }
+            before = tail.first_part;
+        }
+        Ok(None)
+    }
+
+    fn at(site: &Site, task: TaskId, part: u64) -> io::Result<Tail> {
+        let (mut reader, mut composer) = (open(site, task), Composer::default());
+        let mark = reader.as_mut().map_or(Ok(None), |reader| reader.go_to_part(part))?;
+        let decoder = match (&mut reader, mark) {
+            (Some(reader), Some(mark)) => Decoder::at_mark(reader, mark)?,
+            _ => {
+                composer.entry(match site.prompt(task) {
+                    Ok(prompt) => Entry::Prompt(prompt),
+                    Err(error) => Entry::Notice(format!("The prompt cannot be read: {error:#}")),
+                });
+                Decoder::default()
+            }
+        };
+        let last_part_then = reader.as_mut().map_or(Ok(0), Reader::last_part)?;
+        let first_part = mark.map_or(0, Mark::part);
+        Ok(Tail { task, reader, decoder, composer, first_part, last_part_then, is_one_part: false, next_part: None })
+    }
+
+    /// If that is the last, it goes on with whatever follows.
+    fn one_part(site: &Site, task: TaskId, part: u64) -> io::Result<Tail> {
+        let mut tail = Tail { is_one_part: true, ..Tail::at(site, task, part)? };
+        while tail.read(site) {}
+        tail.is_one_part = false;
+        Ok(tail)
+    }
+
+    fn begin(mut self, arrival: Arrival) -> (Tail, Batch) {
+        let opening = Opening { first_part: self.first_part, next_part: self.next_part, arrival };
+        let batch = Batch { opening: Some(opening), ..self.composer.take_batch() };
+        (self, batch)
+    }
+
+    /// Says whether there was anything.
+    fn read(&mut self, site: &Site) -> bool {
+        if self.reader.is_none() {
+            self.reader = open(site, self.task);
+        }
+        let Some(reader) = &mut self.reader else { return false };
+        let mut bytes = 0;
+        while bytes < AT_A_TIME
+            && self.next_part.is_none()
+            && let Ok(Some(frame)) = reader.frame()
+        {
+            bytes += frame.bytes.len() + 1;
+            match Mark::of(&frame) {
+                Some(mark) if self.is_one_part => self.next_part = Some(mark.part()),
+                Some(mark) => self.composer.begin_part(mark.part()),
+                None => self.decoder.frame(&frame).iter().for_each(|beat| self.composer.beat(beat)),
+            }
+        }
+        bytes > 0
+    }
+}
+
+fn open(site: &Site, task: TaskId) -> Option<Reader> {
+    site.transcript(task).and_then(Reader::over).ok()
+}

@@ -1,0 +1,170 @@
+//! What the world tells the TUI, and what the TUI asks of the world.
+
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+
+use super::diff::Detail;
+use super::form::DraftId;
+use super::model::Flash;
+use super::output::{Batch, Wanted};
+use super::projects::ProjectId;
+use crate::clients::submit::{Choices, Remembered, Vocabulary};
+use crate::pure::domain::{AskId, Command, TaskId};
+use crate::pure::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
+use crate::system::config::{Options, Source};
+use crate::system::wire::Update;
+
+pub enum Message {
+    Input(crossterm::event::Event),
+    Tick,
+    Quit,
+    /// For the status line.
+    Said(Flash),
+    /// A machine is out of reach, with these words, or with none is back.
+    Machine(String, Option<String>),
+    Project(ProjectId, Report),
+}
+
+/// About one project.
+pub enum Report {
+    Listed {
+        label: String,
+        machine: Option<String>,
+        is_gone: bool,
+    },
+    Unlisted,
+    Update(Box<Update>),
+    Offline(String),
+    Done {
+        said: String,
+        draft: Option<DraftId>,
+    },
+    Failed {
+        why: String,
+        draft: Option<DraftId>,
+        ask: Option<AskId>,
+    },
+    Untrusted(Source),
+    Found(String, Vec<TaskView>),
+    /// It is dropped if the selection has left the project meanwhile.
+    News(News),
+}
+
+/// For whichever view wants it.
+pub enum News {
+    Output(TaskId, Batch),
+    /// A search of the whole transcript has found nothing.
+    NotInOutput,
+    /// The selection's machine can be reached again.
+    Reconnected,
+    Queued(TaskId),
+    /// The search for these words has found its first tasks, or has ended with none.
+    Found(String),
+    Choices(Choices),
+    Vocabulary(Vocabulary),
+    Edited(String),
+    Review(TaskId, Result<Box<ReviewView>, String>),
+    Detail(Detail),
+    Trail(Option<TaskId>, Vec<TrailEntry>, TimeZone),
+    Ledger(Ledger),
+}
+
+pub struct Order {
+    pub project: ProjectId,
+    pub effect: Effect,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Announce(String),
+    Copy(String),
+    EditText(String),
+    EditProposal(AskId, String),
+    EditFile {
+        path: PathBuf,
+        line: u32,
+    },
+    Pager {
+        git_dir: PathBuf,
+        from: String,
+        to: String,
+    },
+    Conversation(TaskId),
+    Shell(TaskId),
+    /// This task's output, or none any more.
+    Follow(Option<(TaskId, Wanted)>),
+    Detail(TaskId, Box<FileChange>),
+    Call(Box<Call>),
+    Query(Query),
+    StopEverywhere,
+    ReleaseEverywhere,
+}
+
+/// A change. Its draft is kept until it has worked.
+#[derive(Debug)]
+pub enum Call {
+    Do {
+        command: Command,
+        said: String,
+        draft: Option<DraftId>,
+    },
+    /// The same, of a command that carries what the human has typed for an agent.
+    Say {
+        command: Command,
+        typed: String,
+        said: String,
+        draft: Option<DraftId>,
+    },
+    Queue {
+        prompt: String,
+        options: Box<Options>,
+        remember: Remembered,
+        draft: Option<DraftId>,
+    },
+    Trust(Source),
+}
+
+#[derive(Debug)]
+pub enum Query {
+    /// Of a project that rests.
+    Board,
+    Choices,
+    /// For this task's directory, or else the one that the human is in.
+    Vocabulary(Option<TaskId>),
+    Find(String),
+    Review(TaskId),
+    Trail(Option<TaskId>),
+    Ledger,
+}
+
+impl Report {
+    pub fn done(said: impl Into<String>) -> Report {
+        Report::Done { said: said.into(), draft: None }
+    }
+
+    pub fn failed(error: &anyhow::Error) -> Report {
+        Report::Failed { why: format!("{error:#}"), draft: None, ask: None }
+    }
+}
+
+impl Call {
+    pub fn draft(&self) -> Option<&DraftId> {
+        match self {
+            Call::Do { draft, .. } | Call::Say { draft, .. } | Call::Queue { draft, .. } => draft.as_ref(),
+            Call::Trust(_) => None,
+        }
+    }
+
+    /// The ask that it decides.
+    pub fn ask(&self) -> Option<AskId> {
+        match self {
+            Call::Do { command: Command::Decide(ask, _), .. } | Call::Say { command: Command::Decide(ask, _), .. } => {
+                Some(*ask)
+            }
+            _ => None,
+        }
+    }
+}

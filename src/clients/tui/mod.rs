@@ -1,0 +1,171 @@
+//! The terminal UI. The `app` holds a stack of views, each in a folder of its own, and the `model` that they share.
+//! A message changes those, and may leave effects for this file to perform.
+//!
+//! Only this file, `link`, `terminal` and `visit` touch the world. The rest is tested by snapshots.
+
+mod app;
+mod bars;
+mod card;
+mod decide;
+mod diff;
+mod form;
+mod home;
+mod keys;
+mod link;
+mod message;
+mod model;
+mod outcome;
+mod output;
+mod picker;
+mod projects;
+mod reader;
+mod replay;
+mod selection;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod view;
+mod visit;
+mod widgets;
+
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+
+use anyhow::Result;
+use app::App;
+use home::Home;
+use jiff::Timestamp;
+use link::Links;
+use message::{Call, Effect, Message, News, Order, Report};
+use projects::ProjectId;
+use replay::Replay;
+use terminal::Screen;
+pub use terminal::require as require_terminal;
+
+use crate::clients::fleet::Fleet;
+use crate::clients::replay::Summary;
+use crate::pure::domain::{Command, TaskState};
+use crate::pure::text;
+use crate::system::project::Project;
+
+/// Runs until the human leaves, and returns what to tell them then.
+pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<String> {
+    require_terminal()?;
+    let (project, config_fault) = (&fleet.own.project(), fleet.config_fault.clone());
+    let (sender, messages) = mpsc::sync_channel(16);
+    let (links, first) = Links::open(fleet, &sender)?;
+    let mut app = App::new(Home::default(), Timestamp::now());
+    app.update(Message::Project(ProjectId::default(), first), Timestamp::now());
+    let is_nowhere = project.git_dir.is_none() && !app.model.has_tasks();
+    app.model.shows_all = is_global || is_nowhere;
+    if let Some(fault) = config_fault {
+        app.model.complain(fault);
+    }
+    if let Some(last_look) = note_look(project) {
+        app.model.tell_of_absence(last_look);
+    }
+    if let Some(greeting) = greeting {
+        app.model.say(greeting);
+    }
+    if let Some(source) = crate::system::config::untrusted(project) {
+        app.update(Message::Project(ProjectId::default(), Report::Untrusted(source)), Timestamp::now());
+    }
+
+    let settings =
+        crate::system::config::load(project).or_else(|_| crate::system::config::load_own(project)).unwrap_or_default();
+    let ended = drive(&mut app, Some(&links), Screen::open(&sender, settings.mouse)?, &messages);
+    note_look(project);
+    ended?;
+
+    let working = app.model.shown().iter().map(|project| project.count(TaskState::Running)).sum();
+    let (agents, asks) = (text::count(working, "agent"), text::count(app.model.asks().len(), "ask"));
+    let elsewhere = match app.model.waiting_elsewhere() {
+        0 => String::new(),
+        count => format!(", and {count} elsewhere"),
+    };
+    let again = if is_global { "bgsup -g" } else { "bgsup" };
+    Ok(format!("{agents} still working, {asks} waiting for you{elsewhere}. Run `{again}` to come back."))
+}
+
+pub fn replay(path: &Path, summary: &mut Summary) -> Result<()> {
+    require_terminal()?;
+    let (sender, messages) = mpsc::sync_channel(16);
+    let mut app = App::new(Replay::load(path, Timestamp::now(), summary)?, Timestamp::now());
+    app.model.project.board.notices =
+        summary.warnings().iter().map(|warning| format!("In this file, {warning}")).collect();
+    app.update(Message::Tick, Timestamp::now());
+    let settings = Project::current().and_then(|project| crate::system::config::load_own(&project)).unwrap_or_default();
+    drive(&mut app, None, Screen::open(&sender, settings.mouse)?, &messages)
+}
+
+/// Notes that the human is looking now, and gives when they did before.
+fn note_look(project: &Project) -> Option<Timestamp> {
+    let before = std::fs::read_to_string(project.last_look()).unwrap_or_default();
+    // Without the note, the next opening merely tells of more.
+    let _ = std::fs::write(project.last_look(), Timestamp::now().to_string());
+    before.parse().ok()
+}
+
+fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {
+    let mut was_input = false;
+    loop {
+        while let Some(order) = app.model.orders.pop_front() {
+            if matches!(order.effect, Effect::Quit) {
+                return Ok(());
+            }
+            let project = order.project;
+            if let Some(report) =
+                perform(order, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)))
+            {
+                app.update(Message::Project(project, report), Timestamp::now());
+            }
+        }
+        if was_input {
+            screen.read_on();
+        }
+        screen.draw(app)?;
+        let first = match app.patience() {
+            Some(patience) => messages.recv_timeout(patience),
+            None => messages.recv().map_err(RecvTimeoutError::from),
+        };
+        // Take what has piled up and draw once, but never let a flood of output keep a key from being drawn.
+        was_input = false;
+        for message in [first.unwrap_or(Message::Tick)].into_iter().chain(messages.try_iter().take(32)) {
+            was_input = matches!(message, Message::Input(_));
+            app.update(message, Timestamp::now());
+            if was_input {
+                break;
+            }
+        }
+    }
+}
+
+/// A replay has no links, and so changes nothing.
+fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut Screen) -> Result<Option<Report>> {
+    match (effect, links.map(|links| links.get(project))) {
+        (Effect::Suspend, _) => screen.suspend()?,
+        (Effect::Announce(news), _) => screen.announce(&news)?,
+        (Effect::Copy(text), _) => screen.copy(&text)?,
+        (Effect::EditText(text), _) => return Ok(Some(Report::News(News::Edited(visit::edit_text(screen, &text)?)))),
+        (Effect::StopEverywhere, _) => links.into_iter().for_each(Links::stop_everywhere),
+        (Effect::ReleaseEverywhere, _) => links.into_iter().for_each(Links::release_everywhere),
+        (Effect::Quit, _) | (_, None) => {}
+        (Effect::EditFile { path, line }, Some(link)) => {
+            if visit::edit_file(screen, &link.site(), &path, line)? {
+                return Ok(Some(Report::done("Saved. In a review, C has your edit checked and shown.")));
+            }
+        }
+        (Effect::EditProposal(ask, text), Some(link)) => {
+            let command = Command::Revise(ask, visit::edit_text(screen, &text)?);
+            link.call(Call::Do { command, said: "y builds the proposal as it is now.".into(), draft: None }.into());
+        }
+        (Effect::Pager { git_dir, from, to }, Some(link)) => visit::pager(screen, &link.site(), git_dir, from, to)?,
+        (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.site(), task)?,
+        (Effect::Conversation(task), Some(link)) => visit::conversation(screen, &link.site(), task)?,
+        (Effect::Call(call), Some(link)) => link.call(call),
+        (Effect::Query(query), Some(link)) => link.query(query),
+        (Effect::Follow(task), Some(link)) => link.follow(task),
+        (Effect::Detail(task, file), Some(link)) => link.detail(task, *file),
+    }
+    Ok(None)
+}

@@ -1,0 +1,148 @@
+//! What all views share: the projects, the selection, and the effects that are due.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::message::{Call, Effect, Order, Query};
+use super::projects::{ProjectId, ProjectModel};
+use super::selection::Selection;
+use crate::pure::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
+use crate::pure::text;
+use crate::pure::view::{AskView, Board, TaskView};
+
+/// Terminals drop a longer text for the clipboard.
+pub const MOST_COPIED: usize = 70_000;
+
+#[derive(Default)]
+pub struct Model {
+    pub now: Timestamp,
+    /// The project of the selection. Every plain id, and every effect, is about this one.
+    pub project: ProjectModel,
+    pub others: BTreeMap<ProjectId, ProjectModel>,
+    /// The lists show all projects, and not only that one.
+    pub shows_all: bool,
+    /// The machines that are out of reach, each with what to say of that.
+    pub unreached: BTreeMap<String, String>,
+    /// In a replay, how far it has come.
+    pub replay: Option<String>,
+    pub selection: Selection,
+    /// A key has been pressed since work was last accepted.
+    pub has_moved_on: bool,
+    /// What has been typed for agents since the TUI opened, oldest first.
+    pub sent: Vec<String>,
+    pub last_search: String,
+    pub flash: Option<Flash>,
+    pub orders: VecDeque<Order>,
+}
+
+/// What the status line says until the next key.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Flash {
+    Info(String),
+    Error(String),
+}
+
+impl Model {
+    pub fn open_ask(&self, id: AskId) -> Option<&AskView> {
+        self.project.inbox().find(|ask| ask.id == id)
+    }
+
+    pub fn task(&self, id: TaskId) -> Option<&TaskView> {
+        self.project.task(id)
+    }
+
+    /// Which of an ask's questions is up, counted from 0.
+    pub fn question_number(&self, ask: AskId) -> usize {
+        self.project.answers.get(&ask).map_or(0, Vec::len)
+    }
+
+    /// How long ago, in one unit.
+    pub fn age(&self, since: Timestamp) -> String {
+        units::show_interval(since, self.now).split(' ').next().unwrap_or_default().into()
+    }
+
+    pub fn take_board(&mut self, id: ProjectId, board: Board) {
+        if let Some(project) = self.shown().into_iter().find(|project| project.id == id && project.has_board) {
+            let known: HashSet<_> = project.board.inbox.iter().map(|ask| ask.id).collect();
+            let is_news = |ask: &&AskView| !known.contains(&ask.id) && ask.cause.is_none_or(Cause::is_worth_announcing);
+            if let Some(new) = board.inbox.iter().find(is_news) {
+                let from = self.name_in(project, new.task);
+                self.effect(Effect::Announce(format!("{} from {from}: {}", new.label(), new.summary)));
+            }
+            self.tell_outcomes(id, &board);
+        }
+        let project = self.project_mut(id);
+        project.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
+        project.board = board;
+        project.has_board = true;
+    }
+
+    pub fn say(&mut self, words: impl Into<String>) {
+        self.flash = Some(Flash::Info(words.into()));
+    }
+
+    pub fn complain(&mut self, words: impl Into<String>) {
+        self.flash = Some(Flash::Error(words.into()));
+    }
+
+    pub fn effect(&mut self, effect: Effect) {
+        self.orders.push_back(Order { project: self.project.id, effect });
+    }
+
+    pub fn query(&mut self, query: Query) {
+        self.effect(Effect::Query(query));
+    }
+
+    /// `said` is shown when it has worked.
+    pub fn command(&mut self, command: Command, said: impl Into<String>) {
+        self.call(Call::Do { command, said: said.into(), draft: None });
+    }
+
+    pub fn recheck(&mut self, task: TaskId) {
+        self.command(Command::Recheck(task), format!("{task} is being checked again."));
+    }
+
+    /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
+    pub fn call(&mut self, mut call: Call) {
+        if let Some(machine) = self.project.machine.as_ref().filter(|machine| self.unreached.contains_key(*machine)) {
+            let kept = if call.draft().is_some() { " Your text is kept." } else { "" };
+            return self.complain(format!("Nothing was sent, since {machine} is out of reach.{kept}"));
+        }
+        if let Call::Do { command: Command::Decide(id, decision), said, .. }
+        | Call::Say { command: Command::Decide(id, decision), said, .. } = &mut call
+        {
+            if let (Some(ask), Decision::Approve(_)) = (self.open_ask(*id), decision)
+                && ask.leads_to_merge()
+            {
+                // What becomes of a merge is told when it is known.
+                said.clear();
+                self.project.accepted.insert(ask.task, *id);
+                self.has_moved_on = false;
+            }
+            self.project.decided.insert(*id);
+        }
+        self.effect(Effect::Call(call.into()));
+    }
+
+    pub fn copy(&mut self, what: &str, words: &str) {
+        let words = text::clean(text::tail(words, MOST_COPIED));
+        self.say(format!("Sent {} of {what} to the terminal's clipboard.", text::count(words.lines().count(), "line")));
+        self.effect(Effect::Copy(words.into()));
+    }
+
+    /// How long the screen stays right without a message: only clocks change it.
+    pub fn patience(&self) -> Option<Duration> {
+        if self.is_guarding() {
+            return Duration::try_from(self.now.duration_until(self.selection.guard)).ok();
+        }
+        let shown = self.shown();
+        let tasks = || shown.iter().flat_map(|project| &project.board.tasks);
+        let is_young = |since: Timestamp| self.now.duration_since(since).as_secs() < 60;
+        let shows_seconds = tasks().any(|task| task.state == TaskState::Running || is_young(task.since))
+            || self.asks().iter().any(|(_, ask)| is_young(ask.raised));
+        let seconds = if shows_seconds { 1 } else { 10 };
+        tasks().next().map(|_| Duration::from_secs(seconds))
+    }
+}

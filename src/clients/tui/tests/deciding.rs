@@ -1,0 +1,144 @@
+//! No key makes a decision that the human did not mean.
+
+use super::desk::Desk;
+use super::worlds::{BLOCKER, day, reviews};
+use crate::pure::domain::sim::{World, spec};
+use crate::pure::domain::{AskId, Decision, Finished, Merge, TaskId};
+
+fn asking(reply: &str) -> Desk {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Work"));
+    world.turn(task, reply);
+    Desk::new(world)
+}
+
+fn answers(desk: &Desk) -> Vec<String> {
+    let [(_, Decision::Answer(answers))] = &desk.decisions[..] else { panic!("{:?}", desk.decisions) };
+    answers.clone()
+}
+
+#[test]
+fn keys_are_ignored_for_300_ms_after_the_ask_changed_by_itself_and_never_after_a_move() {
+    let mut world = World::new(|_| {});
+    for _ in 0..4 {
+        let task = world.queue(spec("claude", "Work"));
+        world.turn(task, BLOCKER);
+    }
+    let desk = Desk::new(world).press("yy").wait(299).press("y");
+    assert_eq!(desk.decided(), [1].map(AskId::new));
+    assert_eq!(desk.wait(1).press("y y").decided(), [1, 2, 4].map(AskId::new));
+}
+
+#[test]
+fn a_review_that_comes_up_by_itself_waits_a_second_and_a_contradicted_one_takes_a_second_yes() {
+    let desk = Desk::new(reviews(&[true, false])).press("y").wait(999).press("y").lacks(&["anyway"]);
+    assert_eq!(desk.decided(), [AskId::new(1)]);
+    let desk = desk.wait(1).press("yy").shows(&["anyway"]);
+    assert_eq!(desk.decided().len(), 1, "a double press is not a second yes");
+    let desk = desk.wait(300).press("n").press("y").wait(300).press("y");
+    assert_eq!(desk.decided(), [1, 2].map(AskId::new));
+}
+
+#[test]
+fn whatever_is_pressed_the_ask_and_the_output_on_screen_are_the_selected_tasks() {
+    let (mut desk, mut rng) = (Desk::new(day()).sized(120, 30), fastrand::Rng::with_seed(1));
+    for _ in 0..600 {
+        desk = desk.press(rng.choice(["j", "j", "k", "k", "g", "G", "\t", "\t", " ", "\x1b", "z", "h"]).unwrap());
+        let task = desk.app.model.selection.task.unwrap();
+        assert!(desk.app.model.shown_ask().is_none_or(|ask| ask.task == task));
+        let screen = desk.screen();
+        assert!(!screen.contains("Output · ") || screen.contains(&format!("Output · {task} ")), "{screen}");
+    }
+}
+
+#[test]
+fn the_status_line_tells_what_became_of_accepted_work() {
+    let task = TaskId::new(1);
+    let merge = Merge { commit: Some("abc".into()), conflicted: Vec::new(), remark: "Merged into main as abc.".into() };
+    for (results, expected) in [
+        (vec![], "t1: being merged"),
+        (vec![Finished::Unchecked], "t1: being checked again"),
+        (vec![Finished::Landed(merge), Finished::Tidied], "t1: Merged into main as abc."),
+        (vec![Finished::Conflicted(Vec::new())], "t1 is not merged: The work conflicts with main."),
+        (
+            vec![Finished::Stale, Finished::Inspected(World::evidence(Vec::new()))],
+            "t1 is not merged: it has a new review.",
+        ),
+    ] {
+        let mut desk = Desk::new(reviews(&[true])).press("y");
+        desk.world.approve(task);
+        results.into_iter().for_each(|result| desk.world.finish(task, result));
+        desk.refresh();
+        let screen = desk.screen();
+        assert!(screen.contains(expected), "{screen}");
+    }
+}
+
+#[test]
+fn an_ask_that_is_decided_elsewhere_takes_no_typed_answer_and_the_text_is_kept() {
+    let mut desk = Desk::new(day()).press(" \rIt is up");
+    desk.world.approve(TaskId::new(2));
+    desk.refresh();
+    assert_eq!(desk.press("\r").shows(&["It is up", "meanwhile"]).decided(), []);
+}
+
+#[test]
+fn y_accepts_only_an_assumption_that_is_on_screen() {
+    let options: String =
+        (1..=9).map(|number| format!("      - {}\n", format!("Option {number} ").repeat(12))).collect();
+    let question = |name| {
+        format!(
+            "  - text: {name}?\n    options:\n{options}    current_assumption: {} {name} ends\n",
+            "Much ".repeat(60)
+        )
+    };
+    let reply =
+        format!("[CLARIFICATION_NEEDED]\nquestions:\n{}{}[/CLARIFICATION_NEEDED]", question("One"), question("Two"));
+
+    let desk = asking(&reply).lacks(&["One ends"]).press("yy").shows(&["One ends"]);
+    let desk = desk.wait(300).press("y").shows(&["2/2"]).lacks(&["Two ends"]).wait(300).press("y").shows(&["Two ends"]);
+    assert_eq!(desk.decided(), []);
+    let answers = answers(&desk.wait(300).press("y"));
+    assert!(answers[0].ends_with("One ends") && answers[1].ends_with("Two ends"), "{answers:?}");
+}
+
+#[test]
+fn a_key_that_would_decide_an_ask_out_of_sight_only_brings_it_up() {
+    let desk = asking(BLOCKER).sized(50, 30).press("\t").lacks(&["Start the server"]).press("y");
+    let desk = desk.shows(&["Start the server", "Nothing is decided"]).press("y");
+    assert_eq!(desk.decided(), []);
+    assert_eq!(desk.wait(300).press("y").decided(), [AskId::new(1)]);
+}
+
+#[test]
+fn a_pick_carries_words_when_its_option_promises_them_or_the_human_adds_them() {
+    let reply = "[CLARIFICATION_NEEDED]\nquestion: Which?\noptions: It is wrong (I will name it) | Drop it\n[/CLARIFICATION_NEEDED]";
+    for (keys, expected) in [
+        ("1test_ttl\r", "It is wrong (I will name it)\nThey add: test_ttl"),
+        ("1\r", "It is wrong (I will name it)"),
+        ("2", "Drop it"),
+        ("e2for now\r", "Drop it\nThey add: for now"),
+        ("e\x1b2", "Drop it"),
+    ] {
+        assert_eq!(answers(&asking(reply).press(keys)), [expected], "{keys}");
+    }
+}
+
+#[test]
+fn sending_back_needs_no_typing_for_failed_evidence_and_a_reason_otherwise() {
+    let desk = Desk::new(reviews(&[false])).press("n\r");
+    assert_eq!(desk.decisions, [(AskId::new(1), Decision::Reject(String::new()))]);
+    assert_eq!(Desk::new(reviews(&[true])).press("n\r").shows(&["Type something"]).decided(), []);
+}
+
+#[test]
+fn work_that_comes_straight_back_takes_the_selection_unless_the_human_has_moved_on() {
+    for (keys, selected) in [("", 1), ("z", 2)] {
+        let (mut desk, task) = (Desk::new(reviews(&[true, true])).press("y").wait(1000).press(keys), TaskId::new(1));
+        desk.world.approve(task);
+        desk.world.finish(task, Finished::Conflicted(Vec::new()));
+        desk.refresh();
+        assert_eq!(desk.app.model.selection.task, Some(TaskId::new(selected)));
+        assert_eq!(desk.app.model.is_guarding(), keys.is_empty());
+    }
+}

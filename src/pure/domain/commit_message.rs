@@ -1,0 +1,205 @@
+//! The message of the commit that a task's work lands as.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{Actor, Event, Message, Preparation, State, Task};
+use crate::pure::text;
+
+/// Columns in a subject that bgsup makes, and in a line of a body.
+const WIDTH: usize = 72;
+/// A proposed first line of more characters than this is a paragraph, and no subject.
+const LONGEST_SUBJECT: usize = 120;
+
+const OWN_TRAILERS: [&str; 3] = ["Bgsup-Task:", "Bgsup-Reviewed:", "Bgsup-Taken-In:"];
+
+/// Agents are told to leave their changes uncommitted, and many say that they did.
+static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
+    let sentence = r"(?i)(^|[.!?] )(the |all |my )?changes (are|were|remain)( left| still)? (un|not )committed[^.]*\.?";
+    Regex::new(sentence).expect("valid")
+});
+static TRAILER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z][\w-]*: \S").expect("valid"));
+
+/// What has been said of the whole change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wording {
+    /// As the agent proposed it, or as the human or a hook then changed it.
+    message: Option<String>,
+    /// No proposal replaces the human's message, or that of a closed pull request.
+    is_fixed: bool,
+    /// The message that the pull request was opened with. A follow-up's is only about its own commit.
+    opening: Option<String>,
+    summary: Option<String>,
+    /// The agent is only resolving a conflict, so its next report is not about the change.
+    is_resolving: bool,
+}
+
+impl Wording {
+    /// Whether somebody wrote the message, as opposed to bgsup making one of the title and the summary.
+    pub fn is_written(&self) -> bool {
+        self.message.is_some()
+    }
+
+    pub(super) fn apply(&mut self, actor: &Actor, event: &Event) {
+        match event {
+            Event::Delivered { delivery, .. } => {
+                let was_resolving = std::mem::take(&mut self.is_resolving);
+                let (Some(report), false) = (&delivery.report, was_resolving) else { return };
+                self.summary = report.field("summary").map(String::from);
+                let is_filled = |text: &&str| !(text.starts_with('<') && text.ends_with('>') || tidy(text).is_empty());
+                let proposed = report.field("commit_message").filter(is_filled).map(from_proposal);
+                if proposed.is_some() && !self.is_fixed {
+                    self.message = proposed;
+                }
+            }
+            Event::Reworded { message, .. } => {
+                self.message = Some(message.clone());
+                self.is_fixed |= *actor == Actor::Human;
+            }
+            Event::PreparationNeeded { preparation: Preparation::CatchUp, .. } => {
+                self.is_resolving = self.summary.is_some() || self.message.is_some();
+            }
+            Event::Mailed { mail, .. } if matches!(*mail.message, Message::Human { .. }) => self.is_resolving = false,
+            // What it proposed was about its own step.
+            Event::PlanClosing { .. } => *self = Wording { summary: self.summary.take(), ..Wording::default() },
+            Event::Reopened { .. } => *self = Wording { opening: self.opening.take(), ..Wording::default() },
+            // The agent is told of the refusal, so it has to be able to mend the message.
+            Event::Inspected { evidence, .. } if evidence.refuses_message() => self.is_fixed = false,
+            _ => {}
+        }
+    }
+
+    pub(super) fn open_pull_request(&mut self) {
+        self.opening = self.message.clone();
+    }
+
+    /// After a pull request is closed, the next one holds the whole change again.
+    pub(super) fn start_over(&mut self) {
+        if !self.is_fixed {
+            self.message = self.opening.clone();
+            self.is_fixed = true;
+        }
+    }
+}
+
+impl State {
+    /// Without bgsup's trailers.
+    pub fn commit_message(&self, task: &Task) -> String {
+        if let Some(message) = &task.wording.message {
+            return message.clone();
+        }
+        let summary = self.summary_of_change(task);
+        let title = match self.closed_plan(task) {
+            _ if task.follows_up_pull_request() && !summary.is_empty() => text::one_line(&summary, 1000),
+            Some(plan) => format!("Plan {}", plan.name),
+            None => whole_title(task),
+        };
+        let subject = subject(&title);
+        let is_all_said = subject == summary.trim_end_matches('.');
+        tidy(&if is_all_said { subject } else { format!("{subject}\n\n{}", wrap(&summary)) })
+    }
+
+    /// What the reports under a task's review say that it does.
+    pub fn summary_of_change(&self, task: &Task) -> String {
+        let summaries = self.under_review(task).filter_map(|task| task.wording.summary.as_deref());
+        let summaries = summaries.map(|summary| LEFT_UNCOMMITTED.replace_all(summary, "$1").trim().to_owned());
+        summaries.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// A title that was cut from the prompt, as it stands there.
+fn whole_title(task: &Task) -> String {
+    let first_line = task.spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let first_line = text::one_line(first_line.trim_start_matches('#'), 1000);
+    match task.spec.title.strip_suffix('…') {
+        Some(start) if first_line.starts_with(start) => first_line,
+        Some(start) => start.rsplit_once(' ').map_or(start, |(whole_words, _)| whole_words).into(),
+        None => task.spec.title.clone(),
+    }
+}
+
+/// Whole words within the width, ending with a sentence if one ends there.
+fn subject(words: &str) -> String {
+    let lines = textwrap::wrap(words, options().break_words(true));
+    let first = lines.first().map_or("", |line| line);
+    let sentence = match first.rsplit_once(". ") {
+        Some((sentence, _)) if lines.len() > 1 && sentence.len() > WIDTH / 3 => sentence,
+        _ => first,
+    };
+    sentence.trim_end_matches(['.', ',', ';', ':']).into()
+}
+
+fn options() -> textwrap::Options<'static> {
+    textwrap::Options::new(WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false)
+}
+
+/// Code and trailers keep their lines, and a list item's lines hang.
+fn wrap(body: &str) -> String {
+    let wrap_line = |line: &str| match line.as_bytes() {
+        [b' ' | b'\t', ..] => line.into(),
+        _ if TRAILER.is_match(line) && line.split(':').next().is_some_and(|key| key.contains('-')) => line.into(),
+        [b'-' | b'*', b' ', ..] => textwrap::fill(line, options().subsequent_indent("  ")),
+        _ => textwrap::fill(line, options()),
+    };
+    body.lines().map(wrap_line).collect::<Vec<_>>().join("\n")
+}
+
+fn from_proposal(proposal: &str) -> String {
+    let proposal = tidy(proposal);
+    match proposal.split_once('\n').unwrap_or((&proposal, "")) {
+        (first, _) if first.chars().count() > LONGEST_SUBJECT => format!("{}\n\n{}", subject(first), wrap(&proposal)),
+        (first, body) => tidy(&format!("{first}\n\n{}", wrap(body.trim_start_matches('\n')))),
+    }
+}
+
+/// Without control characters, space at the ends, runs of blank lines, or what could pass for our trailers.
+pub fn tidy(message: &str) -> String {
+    let message = text::clean(message);
+    let is_ours = |line: &str| OWN_TRAILERS.iter().any(|key| line.trim_start().starts_with(key));
+    let mut lines: Vec<_> = message.lines().filter(|line| !is_ours(line)).map(str::trim_end).collect();
+    lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
+    lines.join("\n").trim().into()
+}
+
+/// Git reads trailers only in the last paragraph, so this one joins any that are there.
+pub fn with_trailer(message: &str, trailer: &str) -> String {
+    let message = message.trim_end();
+    let has_trailers =
+        message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(|line| TRAILER.is_match(line)));
+    format!("{message}{}{trailer}\n", if has_trailers { "\n" } else { "\n\n" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_is_whole_words_within_the_width() {
+        let long = "Add a peek method to LRUCache that returns a value without marking it as recently used";
+        for (words, expected) in [
+            (long, "Add a peek method to LRUCache that returns a value without marking it as"),
+            (&format!("Make the parser accept tabs too. {long}"), "Make the parser accept tabs too"),
+            ("Fix it, e.g. by rounding.", "Fix it, e.g. by rounding"),
+            (&"東".repeat(50), &"東".repeat(36)),
+        ] {
+            assert_eq!(subject(words), expected);
+        }
+    }
+
+    #[test]
+    fn a_proposal_gets_its_blank_line_and_a_wrapped_body_and_forges_no_trailer() {
+        let words = "word ".repeat(20);
+        let proposal = format!("feat: round\n{words}\n- {words}\n    {words}\nBgsup-Task: t9 (x)\n\x1b[2J");
+        let (line, rest) = ("word ".repeat(14), "word ".repeat(6));
+        let (line, rest, words) = (line.trim(), rest.trim(), words.trim());
+        assert_eq!(from_proposal(&proposal), format!("feat: round\n\n{line}\n{rest}\n- {line}\n  {rest}\n    {words}"));
+    }
+
+    #[test]
+    fn a_trailer_joins_those_that_are_there_and_never_the_subject() {
+        assert_eq!(with_trailer("fix: it", "A: b"), "fix: it\n\nA: b\n");
+        assert_eq!(with_trailer("It\n\nRefs: #1\n", "A: b"), "It\n\nRefs: #1\nA: b\n");
+    }
+}

@@ -1,0 +1,52 @@
+//! The human's comments on a task's change, and their marks on the files that they have read.
+
+use super::{Draft, RuleResult, check_text};
+use crate::pure::domain::{Comment, CommentId, Event, Location, Rejection, TaskId};
+use crate::pure::limits;
+
+impl Draft<'_> {
+    pub(super) fn comment(&mut self, id: TaskId, place: Location, text: String) -> RuleResult {
+        let next = CommentId::new(self.unfinished(id)?.review.comments_made + 1);
+        self.keep_comment(id, Comment { id: next, place, text })
+    }
+
+    pub(super) fn edit_comment(&mut self, id: TaskId, comment: CommentId, text: String) -> RuleResult {
+        let old = self.unsent_comment(id, comment)?;
+        self.keep_comment(id, Comment { text, ..old })
+    }
+
+    pub(super) fn delete_comment(&mut self, id: TaskId, comment: CommentId) -> RuleResult {
+        self.unsent_comment(id, comment)?;
+        self.emit(Event::Uncommented { task: id, comment });
+        Ok(())
+    }
+
+    pub(super) fn mark_read(&mut self, id: TaskId, path: String, version: Option<String>) -> RuleResult {
+        let task = self.state.find_task(id)?;
+        if !task.has_ended() && task.review.read.get(&path) != version.as_ref() {
+            self.emit(Event::MarkedRead { task: id, path, version });
+        }
+        Ok(())
+    }
+
+    fn keep_comment(&mut self, id: TaskId, comment: Comment) -> RuleResult {
+        check_text("comment", &comment.text)?;
+        if self.task(id).is_reviewer() {
+            refuse!("{id} is a reviewer, and has no change of its own; comment on the author's");
+        }
+        self.emit(Event::Commented { task: id, comment });
+
+        let size = |comment: &Comment| comment.text.len() + comment.place.quote.len();
+        if self.task(id).review.comments.iter().map(size).sum::<usize>() > limits::PROMPT {
+            refuse!("the comments on {id} would be larger than the limit of 512 KiB; send these back first");
+        }
+        Ok(())
+    }
+
+    fn unsent_comment(&self, id: TaskId, comment: CommentId) -> Result<Comment, Rejection> {
+        match self.unfinished(id)?.review.find_comment(comment) {
+            Some(found) => Ok(found.clone()),
+            None => refuse!("{id} has no unsent comment {comment}; `bgsup comment {id}` lists them"),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Which tasks take up a change in the settings.
+
+use super::Draft;
+use crate::pure::domain::{Configuration, Event, Showing, Task};
+
+impl Draft<'_> {
+    pub(super) fn configure(&mut self, Configuration { settings, project_file, showing, kept }: Configuration) {
+        let takes_it_up = |task: &Task| task.project_file != project_file && follows(task, &showing);
+        let tasks: Vec<_> = self.state.unfinished().filter(|task| takes_it_up(task)).map(|task| task.id).collect();
+        if settings != self.state.settings || project_file != self.state.project_file || !tasks.is_empty() {
+            self.emit(Event::Configured { settings, project_file, tasks });
+        }
+
+        for (project_file, settings) in kept {
+            if self.state.settings_by_file.get(&project_file) != Some(&settings) {
+                self.emit(Event::Reconfigured { settings, project_file });
+            }
+        }
+    }
+}
+
+/// The project's file speaks for a task on that task's target, and on the branch that it was queued under.
+fn follows(task: &Task, showing: &Showing) -> bool {
+    let place = &task.spec.place;
+    let Some(start) = &place.start else { return false };
+    match showing {
+        Showing::Branch(branch) => [&start.branch, &place.settings_branch].contains(&&Some(branch.clone())),
+        Showing::NoBranch => place.settings_branch.is_none(),
+        Showing::Unknown => false,
+    }
+}

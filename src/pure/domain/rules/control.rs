@@ -1,0 +1,170 @@
+//! The human's hand on a task: message, stop, resume, hand over, cancel.
+
+use super::{Draft, RuleResult, check_text};
+use crate::pure::domain::{
+    About, Condition, End, Event, Message, Outcome, Preparation, PullState, Subject, Task, TaskId,
+};
+
+impl Draft<'_> {
+    pub(super) fn send(&mut self, id: TaskId, text: String) -> RuleResult {
+        check_text("message", &text)?;
+        let task = self.state.find_task(id)?.clone();
+        match task.end() {
+            Some(End::Done) => self.follow_up(&task)?,
+            Some(_) if task.follows_up_pull_request() => self.follow_up(&task)?,
+            Some(end) => refuse!("{id} has ended as {end}; start a new task with `bgsup run`"),
+            None if task.is_past_recall() || self.state.can_go_on_landing(&task) => {
+                refuse!("{id} is being merged; send the message when it is done")
+            }
+            None => {}
+        }
+        self.recall(id, false);
+        self.set_aside_trouble(id, "the human sent a message");
+        self.tell(id, None, Message::Human { text });
+        Ok(())
+    }
+
+    pub(super) fn follow_up(&mut self, task: &Task) -> RuleResult {
+        let id = task.id;
+        if task.is_reviewer() {
+            refuse!("{id} was a reviewer and has voted; message the author instead");
+        }
+        let steps = task.plan().iter().flat_map(|plan| &self.state.plans[plan].steps).copied().collect::<Vec<_>>();
+        if let Some(whole) = task.awaited_by().into_iter().chain(steps).find(|other| self.task(*other).end().is_none())
+        {
+            refuse!("the work of {id} now belongs to {whole}, which is unfinished; message {whole} instead");
+        }
+        self.pass_trouble_on(task);
+        self.emit(Event::Reopened { task: id });
+        if task.is_for_remote {
+            self.emit(Event::PreparationNeeded { task: id, preparation: Preparation::CatchUp });
+        }
+        Ok(())
+    }
+
+    /// Withdraws the problems that any new turn puts behind the task.
+    fn set_aside_trouble(&mut self, id: TaskId, reason: &str) {
+        self.withdraw(id, reason, |subject| matches!(subject.about(), Some(About::Turn | About::Reply(_))));
+    }
+
+    pub(super) fn stop(&mut self, id: TaskId) -> RuleResult {
+        if !self.unfinished(id)?.paused {
+            self.emit(Event::Paused { task: id });
+        }
+        self.halt(id);
+        Ok(())
+    }
+
+    pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>, fresh: bool) -> RuleResult {
+        let task = self.unfinished(id)?;
+        let troubled =
+            self.state.asks_of(&task).any(|ask| matches!(ask.subject.about(), Some(About::Turn | About::Reply(_))));
+        match agent {
+            Some(agent) => self.hand_over(&task, &agent)?,
+            None if self.state.held => refuse!("everything is stopped; release it with `bgsup resume --all`, or R"),
+            None if fresh => self.start_afresh(&task)?,
+            None if task.paused => {}
+            None if troubled => {
+                self.set_aside_trouble(id, "the task was resumed");
+                self.go_on(id, None, "The human asked you to go on.");
+            }
+            None => refuse!("{id} is not paused: it is {}", self.state.state_of(&task)),
+        }
+        if fresh {
+            self.forget_conversation(id);
+        }
+        if task.paused {
+            self.emit(Event::Resumed { task: id });
+        }
+        Ok(())
+    }
+
+    fn start_afresh(&mut self, task: &Task) -> RuleResult {
+        check_is_between_turns(task)?;
+        if self.state.is_outside(task) {
+            refuse!("{} is an outside agent's, which keeps its own conversation", task.id);
+        }
+        self.set_aside_trouble(task.id, "the task was resumed");
+        if task.turns > 0 {
+            self.go_on(task.id, None, "This is a new conversation. Your work so far is in your directory.");
+        }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, task: &Task, agent: &str) -> RuleResult {
+        let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
+        check_is_between_turns(task)?;
+        let (from, to) = (self.state.agent_of(task), self.state.agent(&agent));
+        if task.workspace.is_some() && !from.works_beside(to) {
+            refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
+        }
+        self.set_aside_trouble(id, "the task was handed over");
+        self.emit(Event::Assigned { task: id, agent, holder: None });
+        self.tell_of_hand_over(task);
+        Ok(())
+    }
+
+    /// `task` is as it was before.
+    pub(super) fn tell_of_hand_over(&mut self, task: &Task) {
+        if task.turns > 0 {
+            let reason =
+                format!("You are taking this task over from {}. Its work so far is in your directory.", task.agent);
+            self.go_on(task.id, None, reason);
+        }
+    }
+
+    pub(super) fn cancel(&mut self, id: TaskId) -> RuleResult {
+        let task = self.unfinished(id)?;
+        if task.is_past_recall() {
+            let deed =
+                if task.is_for_remote { "pushed".into() } else { format!("merged into {}", task.upstream_name()) };
+            refuse!("it is too late to cancel {id}: its work is being {deed}, or has been");
+        }
+        self.finish(id, End::Cancelled, None);
+        Ok(())
+    }
+
+    /// The stop of everything is one flag over all tasks, so its release leaves their own pauses as they were.
+    pub(super) fn hold(&mut self, held: bool) -> RuleResult {
+        if held != self.state.held {
+            self.emit(if held { Event::Held } else { Event::Released });
+        }
+        if held {
+            self.active().iter().for_each(|task| self.halt(task.id));
+        }
+        Ok(())
+    }
+
+    /// Has the running turn stopped, if there is one.
+    pub(super) fn halt(&mut self, id: TaskId) {
+        let task = self.task(id);
+        if task.turn.as_ref().is_some_and(|turn| !turn.halting) {
+            self.withdraw(id, "the turn was stopped", Subject::is_live);
+            self.emit(Event::Halting { task: id });
+            if self.state.is_outside(&task) {
+                self.end_turn(id, Outcome::Stopped.into());
+            }
+        }
+    }
+
+    pub(super) fn clean(&mut self) -> RuleResult {
+        for task in self.state.clone().tasks() {
+            let is_over = task.has_ended() && task.pull_state() != Some(PullState::Open);
+            if is_over && task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
+                self.emit(Event::WorktreeChanged { task: task.id, condition: Condition::Unwanted, note: None });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_is_between_turns(task: &Task) -> RuleResult {
+    let id = task.id;
+    if task.turn.is_some() {
+        refuse!("{id} is at work; `bgsup stop {id}` first");
+    }
+    if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) {
+        refuse!("the work of {id} is accepted, so there is nothing to go on with");
+    }
+    Ok(())
+}

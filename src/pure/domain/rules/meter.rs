@@ -1,0 +1,89 @@
+//! What a running turn puts into the ledger.
+
+use jiff::SignedDuration;
+use jiff::civil::Date;
+
+use super::{Draft, RuleResult};
+use crate::pure::domain::{About, Actor, Cause, Charge, Event, Measure, TaskId, Turn, Usage};
+
+impl Draft<'_> {
+    /// The wake-up at midnight books the time before it, which belongs to the day that just ended.
+    pub(super) fn meter_time(&mut self, id: TaskId) {
+        let millis = self.task(id).unmetered(self.now.timestamp());
+        if millis > 0 {
+            self.charge_time(id, millis);
+        }
+    }
+
+    pub(super) fn discount_sleep(&mut self, length: SignedDuration) {
+        for task in self.active() {
+            let awake = task.unmetered(self.now.timestamp()) - length.as_millis() as i64;
+            self.charge_time(task.id, awake.max(0));
+        }
+    }
+
+    /// Time in a launcher's queue is not spent.
+    pub(super) fn launching(&mut self, id: TaskId, is_waiting: bool) -> RuleResult {
+        self.running(id)?;
+        self.emit(Event::Launching { task: id, is_waiting });
+        Ok(())
+    }
+
+    /// Books this much for all the time since the turn was last metered.
+    fn charge_time(&mut self, id: TaskId, millis: i64) {
+        if let Some(since) = self.task(id).turn.as_ref().and_then(|turn| turn.metered) {
+            let day = since.to_zoned_datetime(self.now.time_zone().clone()).date();
+            self.charge(id, day, Usage { millis, ..Usage::default() });
+        }
+    }
+
+    /// Takes the turn's total so far. An estimate may be corrected, but a count never falls.
+    pub(super) fn meter_tokens(&mut self, id: TaskId, total: Usage) {
+        let task = self.task(id);
+        let Some(turn) = &task.turn else { return };
+        let mut total = self.state.agent_of(&task).price.map_or(total, |price| price.apply(total));
+        let mut booked = turn.usage;
+        let (millis, today) = (task.unmetered(self.now.timestamp()), self.now.date());
+
+        if booked.estimated == 0 {
+            total = total.not_below(booked);
+        } else if total.estimated < booked.estimated {
+            // Taking an earlier day's estimate off today's count could leave that below zero.
+            for (day, usage) in turn.booked.range(..today) {
+                let estimate = Usage { millis: 0, ..*usage };
+                self.charge(id, *day, Usage::default() - estimate);
+                booked = booked - estimate;
+            }
+        }
+
+        let usage = Usage { millis, ..total - booked };
+        if usage != Usage::default() {
+            self.charge(id, today, usage);
+        }
+    }
+
+    fn charge(&mut self, task: TaskId, day: Date, usage: Usage) {
+        self.emit_as(Actor::Supervisor, Event::Charged { task, day, charge: Charge::Turn, usage });
+    }
+
+    /// A dollar cap cannot hold where a completed turn has no cost. The human hears of that once for each task.
+    pub(super) fn check_cost_was_counted(&mut self, id: TaskId, turn: &Turn) {
+        let task = self.task(id);
+        if turn.usage.known_cost().is_some() || task.has_ended() || self.state.is_outside(&task) {
+            return;
+        }
+        let mut balances = self.state.balances_of(&task, self.now).into_iter();
+        let Some(cap) = balances.find(|balance| balance.measure == Measure::Usd) else { return };
+        if task.all_asks.iter().any(|ask| self.state.ask(*ask).subject.about() == Some(&About::Uncounted)) {
+            return;
+        }
+
+        let summary = format!(
+            "{} did not say what its turn cost, so the cap of {} for {} cannot hold",
+            task.agent,
+            cap.measure.show(cap.cap),
+            cap.scope
+        );
+        self.problem(id, Cause::Budget, About::Uncounted, summary, String::new());
+    }
+}

@@ -1,0 +1,106 @@
+//! How tasks and plans enter the queue, and how they end.
+
+use super::{Draft, RuleResult, check_text};
+use crate::pure::domain::id::Id;
+use crate::pure::domain::{About, Cause, Credit, End, Event, Message, NewPlan, Origin, Rejection, Spec, TaskId};
+use crate::pure::{limits, text};
+
+impl Draft<'_> {
+    pub(super) fn queue(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
+        for other in &spec.after {
+            self.state.find_task(*other)?;
+        }
+        self.admit(Spec { origin: Origin::Human, ..spec })
+    }
+
+    pub(super) fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> RuleResult {
+        let plan = self.state.next_task();
+        if steps.is_empty()
+            || steps.len() > limits::STEPS
+            || steps.iter().flat_map(|step| &step.after).any(|id| id.0 as usize >= steps.len())
+        {
+            refuse!("a plan has from 1 to {} steps, which wait only for each other", limits::STEPS);
+        }
+        // The time keeps the name apart from a branch left by an earlier journal.
+        let time = self.now.timestamp().as_second() & 0xffff;
+        let branch = format!("{branch_prefix}plan-{plan}-{}-{time:04x}", text::slug(&name)).into();
+        self.emit(Event::Planned { plan, name, branch, start });
+        for mut step in steps {
+            let Origin::Step { name, optional, .. } = step.origin else { refuse!("every task of a plan is a step") };
+            step.after.iter_mut().for_each(|other| *other = Id(plan.0 + other.0));
+            step.origin = Origin::Step { plan, name: name.clone(), optional };
+            self.admit(step).map_err(|reason| format!("step `{name}`: {reason}"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn admit(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
+        check_text("task", &spec.prompt)?;
+        let settings =
+            spec.parent().map_or(&*self.state.settings, |parent| self.state.settings_of(self.state.task(parent)));
+        Ok(self.enter(settings.vet(spec)?))
+    }
+
+    pub(super) fn enter(&mut self, mut spec: Spec) -> TaskId {
+        if spec.title.is_empty() {
+            let first = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+            spec.title = text::one_line(first.trim_start_matches('#'), 80);
+        }
+        let task = self.state.next_task();
+        self.emit(Event::Queued { task, spec: spec.into() });
+        task
+    }
+
+    pub(super) fn watch_dependencies(&mut self, id: TaskId) {
+        let task = self.task(id);
+        let broken = self.state.unmet(&task).find_map(|other| Some((other.id, other.end()?, other.spec.title.clone())));
+        if let Some((other, end, title)) = broken.filter(|_| task.end().is_none() && task.asks.is_empty()) {
+            let summary = format!("{id} waits for {other}, which ended as {end}");
+            self.problem(id, Cause::Dependency, About::Dependency(other), summary, format!("{other}: {title}"));
+        }
+    }
+
+    /// Ends a task, with all that hangs on it.
+    pub(super) fn finish(&mut self, id: TaskId, end: End, reason: Option<String>) {
+        let task = self.task(id);
+        if task.has_ended() {
+            return;
+        }
+        self.withdraw(id, &format!("the task ended as {end}"), |_| true);
+        self.emit(Event::Ended { task: id, end, reason: reason.clone() });
+        self.halt(id);
+        let dependants = self.state.children(&task).filter(|child| child.awaited_by().is_some() || child.is_reviewer());
+        // A reviewer that is only being told a ruling may hear it out.
+        let dependants = dependants.filter(|child| !(child.is_reviewer() && child.was_accepted));
+        for child in dependants.map(|child| child.id).collect::<Vec<_>>() {
+            self.finish(child, End::Cancelled, Some(format!("Cancelled with {id}.")));
+        }
+        if end == End::Done && !task.was_accepted && !task.is_reviewer() && !task.is_plain_revert() {
+            self.reward(id, Credit::Completion);
+            if let Some(parent) = task.spec.parent() {
+                self.reward(parent, Credit::Supervision);
+            }
+        }
+        if let Some(parent) = task.awaited_by().filter(|parent| self.task(*parent).end().is_none()) {
+            let report =
+                task.delivery().iter().map(|delivery| delivery.digest()).chain(reason).collect::<Vec<_>>().join("\n");
+            self.tell(parent, None, Message::ChildEnded { child: id, title: task.spec.title.clone(), end, report });
+        }
+        self.reopen_undone(&task);
+        let plan = task.plan().and_then(|plan| self.state.plans.get(&plan)).filter(|plan| !plan.closing);
+        let plan = plan.filter(|plan| plan.steps.iter().all(|step| self.state.task(*step).has_ended()));
+        if let Some(last) = plan.and_then(|plan| plan.last_done) {
+            self.emit(Event::PlanClosing { task: last });
+        }
+    }
+
+    /// Skips an optional step in place of troubling the human. Says whether it did.
+    pub(super) fn skip_if_optional(&mut self, id: TaskId, reason: &str) -> bool {
+        let task = self.task(id);
+        let optional = matches!(task.spec.origin, Origin::Step { optional: true, .. }) && !task.closes_plan;
+        if optional {
+            self.finish(id, End::Skipped, Some(format!("Skipped: {reason}")));
+        }
+        optional
+    }
+}

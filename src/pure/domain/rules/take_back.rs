@@ -1,0 +1,101 @@
+//! Taking work back: undoing its merge, and rewinding its files to an earlier turn.
+
+use super::{Draft, RuleResult};
+use crate::pure::domain::{CommitId, Delivery, End, Event, Message, Origin, Place, Spec, Start, Task, TaskId};
+use crate::pure::text;
+
+impl Draft<'_> {
+    /// The revert is a task of its own that needs no turn, so it is checked, queued and landed as any other work is.
+    pub(super) fn undo(&mut self, id: TaskId) -> RuleResult {
+        let task = self.state.find_task(id)?.clone();
+        let commit = self.undoable(&task)?;
+        let message = self.state.commit_message(&task);
+        let title = format!("Revert \"{}\"", message.lines().next().unwrap_or_default());
+
+        let start = Start { commit: commit.clone(), branch: task.target().cloned() };
+        let revert = self.enter(Spec {
+            title: text::one_line(&title, 80),
+            prompt: format!("Undo commit {commit}, and keep all that came after it. Your directory has git's revert."),
+            agent: task.agent.clone(),
+            permissions: task.spec.permissions,
+            priority: task.spec.priority,
+            place: Place { start: Some(start), ..task.spec.place.clone() },
+            origin: Origin::Undo { task: id, commit: commit.clone() },
+            ..Spec::default()
+        });
+        self.emit(Event::Reworded { task: revert, message: format!("{title}\n\nThis reverts commit {commit}.") });
+        self.emit(Event::Delivered { task: revert, delivery: Delivery::default().into() });
+        Ok(())
+    }
+
+    fn undoable(&self, task: &Task) -> Result<CommitId, crate::pure::domain::Rejection> {
+        let id = task.id;
+        if let Some(other) = self.state.unfinished().find(|other| other.undoes() == Some(id)) {
+            refuse!("{id} is already being undone, by {}", other.id);
+        }
+        match (task.end(), task.merged()) {
+            _ if task.is_covered() => refuse!("the work of {id} is part of its parent's or its plan's; undo that"),
+            _ if let Some(undone) = task.undoes() => {
+                refuse!("{id} is itself an undo; accept the review of {undone} to have the work back")
+            }
+            (Some(End::Done), Some(_)) if task.changed_files().is_empty() => refuse!("{id} changed nothing"),
+            (Some(End::Done), Some(_)) if task.added_nothing => {
+                refuse!("{id} made no commit of its own, since its target had all of its work already")
+            }
+            (Some(End::Done), Some(commit)) => Ok(commit.clone()),
+            (Some(End::Done), None) if task.pull_request.is_some() => {
+                refuse!("{id} went into a pull request; close or revert that on the forge")
+            }
+            (Some(End::Done), None) => refuse!("nothing of {id} was merged"),
+            _ => refuse!("only merged work is undone, and {id} is {}", self.state.state_of(task)),
+        }
+    }
+
+    /// When a revert has landed, the review of the work opens again, unless that task has moved on.
+    pub(super) fn reopen_undone(&mut self, revert: &Task) {
+        if let Origin::Undo { task, commit } = &revert.spec.origin
+            && revert.merged().is_some()
+            && self.task(*task).has_ended()
+            && self.task(*task).merged() == Some(commit)
+        {
+            self.emit(Event::Undone { task: *task });
+        }
+    }
+
+    pub(super) fn rewind(&mut self, id: TaskId, turn: u32) -> RuleResult {
+        let task = self.unfinished(id)?;
+        let ends = task.turn_ends.get((turn as usize).wrapping_sub(1));
+        let ends = match ends {
+            _ if task.workspace.is_some() && task.worktree().is_none() => {
+                refuse!("{id} works in a directory that is not its own, where a rewind would undo other people's work")
+            }
+            _ if task.turn.is_some() => refuse!("{id} is at work; `bgsup stop {id}` first"),
+            _ if task.is_past_recall() || self.state.can_go_on_landing(&task) => refuse!("{id} is being merged"),
+            _ if task.rewind.is_some() => refuse!("{id} is already being rewound"),
+            _ if let Some(child) = self.state.awaited(&task).next() => {
+                refuse!("{id} waits for {}, which builds on its files", child.id)
+            }
+            None => refuse!("{id} has no turn {turn}; it has had {}", text::count(task.turn_ends.len(), "turn")),
+            Some(ends) if ends.base.is_none() => {
+                refuse!("turn {turn} of {id} left no checkpoint, or came before its work was last accepted")
+            }
+            Some(ends) => ends,
+        };
+
+        self.emit(Event::Rewinding { task: id, turn });
+        if let Some(latest) = task.stage.delivery() {
+            self.drop_review(id);
+            self.emit(Event::Delivered { task: id, delivery: ends.delivery.as_ref().unwrap_or(latest).clone() });
+        }
+        Ok(())
+    }
+
+    /// `saved` names the ref that has what was undone.
+    pub(super) fn rewound(&mut self, task: &Task, saved: &str) {
+        let Some(turn) = task.rewind else { return };
+        let remark = format!("{} as turn {turn} left them. What that undid is saved as {saved}.", Task::REWOUND);
+        self.emit(Event::Rewound { task: task.id });
+        self.emit(Event::Remarked { task: task.id, remark });
+        self.tell(task.id, None, Message::Rewound { turn });
+    }
+}

@@ -1,0 +1,262 @@
+//! A turn from start to end. However it ends, the task is left with a reason to go on or an ask.
+
+use super::{Draft, RuleResult};
+use crate::pure::domain::Due;
+use crate::pure::domain::{
+    About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Mode, Outcome, Silence, Subject, Task,
+    TaskId, Turn, TurnEnd, units,
+};
+use crate::pure::signal::{Kind, Question, Reading, Signal};
+use crate::pure::text;
+
+/// Delegations refused in a row before the human hears of it.
+const REFUSALS: u32 = 3;
+
+impl Draft<'_> {
+    pub(super) fn start_turn(&mut self, id: TaskId, prompt: Option<String>) -> RuleResult {
+        let task = self.unfinished(id)?;
+        if !self.state.is_ready(&task, self.now) || task.needs_preparing() {
+            refuse!("{id} is not ready for a turn: it is {}", self.state.state_of(&task));
+        }
+        let woken = self.state.due(&task) == Some(Due::Wake);
+        if !woken {
+            self.recall(id, false);
+        }
+        if let Some(prompt) = prompt {
+            self.emit(Event::Prompted { task: id, prompt });
+        }
+        self.emit(Event::TurnStarted { task: id, woken });
+        Ok(())
+    }
+
+    pub(super) fn converse(&mut self, id: TaskId, conversation: String) -> RuleResult {
+        if self.running(id)?.conversation.as_ref() != Some(&conversation) {
+            self.emit(Event::Conversation { task: id, id: Some(conversation) });
+        }
+        Ok(())
+    }
+
+    /// The next turn starts a new one, from the task, its checkpoints and the decisions.
+    pub(super) fn forget_conversation(&mut self, id: TaskId) {
+        if self.task(id).conversation.is_some() {
+            self.emit(Event::Conversation { task: id, id: None });
+        }
+    }
+
+    pub(super) fn heard(&mut self, id: TaskId) {
+        if self.task(id).turn.as_ref().is_some_and(|turn| !turn.heard && !turn.mail.is_empty()) {
+            self.emit(Event::Heard { task: id });
+        }
+    }
+
+    /// Mail goes to an agent outside a prompt. `seen` when it is certain to have arrived.
+    pub(super) fn pass(&mut self, id: TaskId, mail: Vec<MailId>, seen: bool) {
+        self.emit(Event::Passed { task: Some(id), agent: self.task(id).agent.clone(), mail });
+        if seen {
+            self.heard(id);
+        }
+    }
+
+    pub(super) fn preface(&mut self, id: TaskId, prose: &str) {
+        if self.task(id).turn.as_ref().is_some_and(|turn| *turn.preface != *prose) {
+            self.emit(Event::Prefaced { task: id, prose: prose.into() });
+        }
+    }
+
+    pub(super) fn read(&mut self, id: TaskId, reading: Reading) {
+        let task = self.task(id);
+        let author = if self.actor == Actor::Supervisor { Actor::Agent(id) } else { self.actor.clone() };
+        let signal = match reading {
+            Ok(signal) => signal,
+            Err(block) => return self.emit_as(author, Event::Garbled { task: id, block }),
+        };
+        self.emit_as(author, Event::Signalled { task: id, signal: signal.clone() });
+        let same = |open: &Signal| {
+            let is_open = |new: &Question| open.questions.iter().any(|old| old.text == new.text);
+            open.kind == signal.kind && open.gist() == signal.gist() && signal.questions.iter().all(is_open)
+        };
+        let repeated = self
+            .state
+            .asks_of(&task)
+            .any(|ask| ask.turn < task.turns && matches!(&ask.subject, Subject::Signal(open) if same(open)));
+        if task.has_ended() || signal.is_report() || repeated {
+            return;
+        }
+        self.recall(id, false);
+        match signal.kind {
+            Kind::DelegateWork => self.propose(id, signal),
+            _ => self.raise(id, Subject::Signal(signal)),
+        }
+    }
+
+    pub(super) fn silence(&mut self, id: TaskId, silence: Option<Silence>) {
+        self.withdraw(id, "its output came back", |subject| subject.about() == Some(&About::Silence));
+        let task = self.task(id);
+        let (summary, evidence) = match silence {
+            Some(_) if task.has_ended() => return,
+            Some(Silence::Handshake { millis, likely_cause }) => {
+                (format!("{} has not started up in {}", task.agent, units::show_duration(millis)), likely_cause)
+            }
+            Some(Silence::Stall) => (
+                format!("No output for {}", units::show_duration(self.state.settings_of(&task).stall_after_millis)),
+                "The process is still running, and is left alone.".into(),
+            ),
+            None => return,
+        };
+        self.problem(id, Cause::Stalled, About::Silence, summary, evidence);
+    }
+
+    /// The daemon starts with no processes. The time since a turn's last entry is unknown, and not charged.
+    pub(super) fn restart(&mut self, reason: &str) {
+        for task in self.active().iter().filter(|task| task.holder.is_none()) {
+            if let Some(turn) = &self.task(task.id).turn {
+                let interrupted = Outcome::failed(Cause::Interrupted, "The turn was interrupted", reason);
+                self.close_turn(task.id, if turn.halting { Outcome::Stopped } else { interrupted }.into());
+            }
+        }
+        self.disconnect(|holder| holder != Holder::Folder);
+    }
+
+    pub(super) fn end_turn(&mut self, id: TaskId, end: TurnEnd) {
+        self.meter_time(id);
+        self.close_turn(id, end);
+    }
+
+    fn close_turn(&mut self, id: TaskId, TurnEnd { mut outcome, resets_at, message, files, snapshot, saved }: TurnEnd) {
+        let task = self.task(id);
+        let Some(turn) = &task.turn else { return };
+        let said_something = turn.signalled || turn.report.is_some();
+        if turn.halting && (outcome != Outcome::Completed || !said_something) {
+            outcome = Outcome::Stopped;
+        }
+        self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
+        let closing = text::tail(message.trim(), 2000).into();
+        let inspected = task.evidence().and_then(|evidence| evidence.settled.as_ref());
+        let has_changed = inspected.zip(snapshot.as_ref()).is_some_and(|(inspected, now)| inspected != now);
+        self.emit(Event::TurnEnded { task: id, outcome: outcome.clone(), closing, files, snapshot });
+        if let Some(saved) = saved {
+            self.checkpointed(id, saved);
+        }
+        if outcome == Outcome::Completed {
+            self.record_rulings(id, turn);
+        }
+        if task.has_ended() {
+            return;
+        }
+        if has_changed {
+            self.outdate(id);
+        }
+        match outcome {
+            Outcome::Completed => {
+                self.complete(&task, turn, message);
+                self.check_cost_was_counted(id, turn);
+            }
+            Outcome::Stopped => self.go_on(id, None, "Your last turn was stopped part way, and you may now go on."),
+            Outcome::Forgotten if task.conversation.is_some() => {
+                self.forget_conversation(id);
+                let remark = format!(
+                    "{} had lost the conversation, so a new one starts from the task, its checkpoints and your decisions.",
+                    task.agent
+                );
+                self.emit(Event::Remarked { task: id, remark });
+                self.go_on(id, None, "Your earlier conversation was lost, so this is a new one.");
+            }
+            Outcome::Forgotten => {
+                self.trouble(id, Cause::Crashed, About::Turn, "The CLI could not start a conversation".into(), message)
+            }
+            Outcome::Failed { cause: Cause::RateLimit, summary, evidence } => {
+                self.park(&task.agent, Cause::RateLimit, resets_at, evidence);
+                if !self.skip_if_optional(id, &summary) {
+                    self.go_on(id, None, "Your last turn met a rate limit, which has passed.");
+                }
+            }
+            Outcome::Failed { cause: Cause::Unavailable, evidence, .. } => {
+                self.park(&task.agent, Cause::Unavailable, None, evidence);
+                self.go_on(id, None, "Your last turn was cut off because the model could not be reached. Go on.");
+            }
+            Outcome::Failed { cause, summary, evidence } if cause.spoils_conversation() => {
+                self.forget_conversation(id);
+                self.trouble(id, cause, About::Turn, summary, evidence);
+            }
+            Outcome::Failed { cause, summary, evidence } => self.trouble(id, cause, About::Turn, summary, evidence),
+        }
+    }
+
+    fn complete(&mut self, task: &Task, turn: &Turn, message: String) {
+        let id = task.id;
+        if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
+            return;
+        }
+        let has_concluded = turn.report.is_some() || task.mode() != Mode::Work;
+        let known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
+        if task.mode() != Mode::Work {
+            self.overtake(id, turn);
+            if turn.malformed.is_empty() {
+                self.conclude(id, turn, &message);
+            }
+        } else if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
+            let overtaken = self.overtake(id, turn);
+            self.recall(id, false);
+            let delivery = Delivery { report: Some(report), message: message.clone(), overtaken };
+            self.emit(Event::Delivered { task: id, delivery: delivery.into() });
+        }
+        // Some agents end their turn when a request is refused. The reason, which they have yet to hear, resumes them.
+        let is_refusal = |mail: &Mail| matches!(*mail.message, Message::Permission { denial: Some(_), .. });
+        if let Some(first) = turn.malformed.first() {
+            let blocks: Vec<_> =
+                turn.malformed.iter().map(|block| format!("{}\n({})", block.raw, block.reason)).collect();
+            let summary = format!("A block could not be read: {}", first.reason);
+            self.trouble(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
+        } else if !has_concluded && !turn.signalled && !turn.woken && !task.mail.iter().any(is_refusal) {
+            let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
+            self.trouble(
+                id,
+                Cause::NoReport,
+                About::Reply(message),
+                summary.trim_end_matches([':', ' ']).into(),
+                String::new(),
+            );
+        } else if task.refusals >= REFUSALS {
+            let summary = format!("{} delegations in a row were refused for a limit", task.refusals);
+            let reasons = task.mail.iter().rev().find_map(|mail| match &*mail.message {
+                Message::DelegationDeclined { reason, .. } => Some(reason.clone()),
+                _ => None,
+            });
+            self.trouble(id, Cause::Limit, About::Turn, summary, reasons.unwrap_or_default());
+        }
+    }
+
+    /// A report withdraws the questions and blockers that came before it in its turn. Returns what they said.
+    fn overtake(&mut self, id: TaskId, turn: &Turn) -> Vec<String> {
+        let mut gists = Vec::new();
+        for ask in turn.overtaken.iter().map(|ask| self.state.ask(*ask).clone()).collect::<Vec<_>>() {
+            if let Subject::Signal(signal) = &ask.subject
+                && ask.closure.is_none()
+                && ask.turn == self.task(id).turns
+                && signal.kind != Kind::DelegateWork
+            {
+                let questions = signal.questions.iter().skip(1).map(|question| question.text.clone());
+                gists.extend([signal.gist().into()].into_iter().chain(questions));
+                self.emit(Event::Withdrawn {
+                    ask: ask.id,
+                    task: id,
+                    reason: "the agent reported before it was answered".into(),
+                });
+            }
+        }
+        gists
+    }
+
+    /// Has the agent take up work that it did not finish. What it delivered before that no longer stands.
+    pub(super) fn go_on(&mut self, id: TaskId, ask: Option<AskId>, reason: impl Into<String>) {
+        self.recall(id, false);
+        self.tell(id, ask, Message::Continue { reason: reason.into() });
+    }
+
+    /// A turn ended badly.
+    pub(super) fn trouble(&mut self, id: TaskId, cause: Cause, about: About, summary: String, evidence: String) {
+        if !self.skip_if_optional(id, &summary) {
+            self.problem(id, cause, about, summary, evidence);
+        }
+    }
+}

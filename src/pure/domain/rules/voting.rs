@@ -1,0 +1,134 @@
+//! Review by weighted vote, and the dispute that follows a second loss.
+
+use super::{Draft, RuleResult};
+use crate::pure::domain::{
+    About, Actor, Ask, Ballot, Cause, Credit, Decision, End, Event, Member, Message, Origin, Permissions, Spec,
+    Subject, Tally, Task, TaskId, Turn, Vote,
+};
+
+impl Draft<'_> {
+    /// Members, weights and threshold are fixed here, whatever the config says later.
+    pub(super) fn open_vote(&mut self, author: &Task) {
+        let mut members = Vec::new();
+        for agent in &author.spec.reviewers {
+            let task = self.enter(Spec {
+                title: format!("Review {}: {}", author.id, author.spec.title),
+                agent: agent.clone(),
+                permissions: Permissions::ReadOnly,
+                place: author.spec.place.clone(),
+                origin: Origin::Reviewer { author: author.id },
+                priority: author.spec.priority,
+                ..Spec::default()
+            });
+            members.push(Member {
+                agent: agent.clone(),
+                task,
+                weight: self.state.agent(agent).vote_weight,
+                ballot: None,
+            });
+        }
+        let majority = Vote::majority(members.iter().map(|member| member.weight).sum());
+        let vote =
+            Vote { members, threshold: author.spec.threshold.unwrap_or(majority), tally: None, overruled: false };
+        self.emit(Event::VoteOpened { task: author.id, vote });
+    }
+
+    /// Takes a reviewer's vote from its completed turn. Says whether that dealt with the turn.
+    pub(super) fn reviewer_done(&mut self, task: &Task, turn: &Turn, message: &str) -> bool {
+        let (id, Some(author)) = (task.id, task.spec.parent()) else { return false };
+        match turn.report.as_ref().map(Ballot::of) {
+            _ if task.was_accepted => self.finish(id, End::Done, None),
+            Some(Some(ballot)) => {
+                self.emit_as(Actor::Agent(id), Event::Voted { task: author, reviewer: id, ballot });
+                self.reward(id, Credit::Vote);
+                self.finish(id, End::Done, None);
+            }
+            Some(None) => {
+                let raw = turn.report.iter().map(|report| report.raw.clone()).collect();
+                self.problem(
+                    id,
+                    Cause::Malformed,
+                    About::Reply(message.into()),
+                    "The report has no `vote: approve` or `vote: reject`".into(),
+                    raw,
+                );
+            }
+            None => return false,
+        }
+        true
+    }
+
+    pub(super) fn count_vote(&mut self, author: &Task, vote: &Vote) {
+        let all_ended = vote.members.iter().all(|member| self.state.task(member.task).has_ended());
+        let Some(tally) = vote.outcome().or(all_ended.then_some(Tally::Undecided)) else { return };
+        self.emit(Event::VoteSettled { task: author.id, tally });
+        self.dismiss_reviewers(author.id, "The vote was settled without it.");
+        if tally != Tally::Failed {
+            return;
+        }
+        vote.side(false).for_each(|(member, _)| self.reward(member.task, Credit::BugFound));
+        if author.votes_lost == 0 {
+            let reasons =
+                vote.side(false).map(|(member, ballot)| (member.agent.to_string(), ballot.reason.clone())).collect();
+            self.recall(author.id, false);
+            self.tell(author.id, None, Message::Outvoted { reasons });
+        } else {
+            self.raise(author.id, Subject::Dispute);
+        }
+    }
+
+    pub(super) fn dismiss_reviewers(&mut self, author: TaskId, reason: &str) {
+        for member in
+            self.task(author).vote().into_iter().flat_map(|vote| &vote.members).filter(|member| member.ballot.is_none())
+        {
+            self.finish(member.task, End::Cancelled, Some(reason.into()));
+        }
+    }
+
+    /// Option 1 is the author's position; the rest are those of the reviewers who rejected.
+    pub(super) fn rule(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
+        let (author, task) = (ask.task, self.task(ask.task));
+        let against: Vec<_> = task.vote().into_iter().flat_map(|vote| vote.side(false)).collect();
+        let pick = match decision {
+            Decision::Pick(picks) if picks.len() == 1 => Some(picks[0]),
+            Decision::Answer(texts) => texts.concat().trim().parse().ok(),
+            _ => None,
+        };
+        let Some(pick) = pick.filter(|pick| (1..=against.len() + 1).contains(pick)) else {
+            refuse!("{} is a dispute: pick a side with `--pick`, from 1 to {}", ask.id, against.len() + 1);
+        };
+        self.emit(Event::Ruled { task: author, for_author: pick == 1 });
+        if let Some((member, ballot)) = against.get(pick.wrapping_sub(2)) {
+            self.recall(author, false);
+            self.tell(
+                author,
+                Some(ask.id),
+                Message::Ruling {
+                    author,
+                    winner: member.agent.clone(),
+                    position: ballot.reason.clone(),
+                    to_author: true,
+                },
+            );
+            return Ok(());
+        }
+        let position = task.delivery().map(|delivery| delivery.digest()).unwrap_or_default();
+        for (member, _) in against {
+            self.emit(Event::Reopened { task: member.task });
+            self.tell(
+                member.task,
+                Some(ask.id),
+                Message::Ruling { author, winner: task.agent.clone(), position: position.clone(), to_author: false },
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_rulings(&mut self, id: TaskId, turn: &Turn) {
+        for mail in &turn.mail {
+            if let Message::Ruling { author, .. } = *mail.message {
+                self.emit(Event::RulingReceived { task: author, by: id });
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Renders the templates in `prompts/`, which are embedded and which a user may override. Pure.
+//!
+//! Agents' text is only ever a template's data. The `quote` filter puts `| ` before each of its lines, so that it reads
+//! as a quotation and no block in it is a signal.
+
+use std::sync::Arc;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::pure::domain::{Location, Message, Mode, Origin, Permissions, State, Task};
+use crate::pure::view::Context;
+
+macro_rules! embedded {
+    ($($name:literal)*) => {
+        [$((concat!($name, ".md"), include_str!(concat!("../../../prompts/", $name, ".md")))),*]
+    };
+}
+
+/// Each template's path under `prompts/`, and its text.
+pub const EMBEDDED: [(&str, &str); 31] = embedded! {
+    "header" "protocol" "task" "review" "turn" "folder" "file"
+    "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
+    "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
+    "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
+    "messages/checkpoint" "messages/comments" "messages/recent_commits" "messages/pull_request" "messages/rewound"
+    "messages/permitted" "messages/build" "messages/propose_again"
+};
+
+#[derive(Clone)]
+pub struct Prompts {
+    templates: Arc<Environment<'static>>,
+}
+
+impl Default for Prompts {
+    fn default() -> Prompts {
+        Prompts::with(Vec::new()).expect("the embedded templates are valid")
+    }
+}
+
+/// What is wrong with a template, which can only be an override.
+#[derive(Debug, thiserror::Error)]
+#[error("prompts/{name}:{line}: {cause}")]
+pub struct Flaw {
+    name: String,
+    line: usize,
+    cause: String,
+}
+
+impl From<minijinja::Error> for Flaw {
+    fn from(error: minijinja::Error) -> Flaw {
+        let cause =
+            error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+        Flaw { name: error.name().unwrap_or_default().into(), line: error.line().unwrap_or(1), cause }
+    }
+}
+
+/// What a turn's prompt needs that the state does not have.
+pub struct Setting<'a> {
+    pub context: &'a Context,
+    /// For a reviewer: the diff under review.
+    pub diff: &'a str,
+    pub woken: bool,
+    pub files: &'a [File],
+}
+
+/// A file that the human mentioned or attached, and that is not sent as an image or a document.
+#[derive(Debug, Serialize)]
+pub struct File {
+    pub name: String,
+    /// `None` if it is no text.
+    pub text: Option<String>,
+    pub is_cut: bool,
+}
+
+impl Prompts {
+    /// The embedded templates, with some replaced by name.
+    pub fn with(overrides: Vec<(String, String)>) -> Result<Prompts, Flaw> {
+        let mut templates = Environment::new();
+        templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
+        templates.set_undefined_behavior(UndefinedBehavior::Strict);
+        templates.add_filter("quote", quote);
+        templates.add_filter("location", |Serde(place): Serde<Location>| crate::pure::text::name(&place.to_string()));
+        EMBEDDED.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
+        overrides.into_iter().try_for_each(|(name, source)| templates.add_template_owned(name, source))?;
+        Ok(Prompts { templates: templates.into() })
+    }
+
+    /// As [`Prompts::with`], and an override may use only the variables that the embedded template does.
+    pub fn checked(overrides: Vec<(String, String)>) -> Result<Prompts, Flaw> {
+        let (embedded, prompts) = (Prompts::default(), Prompts::with(overrides.clone())?);
+        for (name, source) in overrides {
+            let variables = |prompts: &Prompts| {
+                prompts.templates.get_template(&name).map(|template| template.undeclared_variables(false))
+            };
+            let (known, used) = (variables(&embedded)?, variables(&prompts)?);
+            let is_global = |variable: &str| prompts.templates.globals().any(|(global, _)| global == variable);
+            if let Some(unknown) = used.difference(&known).filter(|variable| !is_global(variable)).min() {
+                let line =
+                    1 + source.lines().position(|line| line.contains(unknown) && line.contains('{')).unwrap_or(0);
+                let known: std::collections::BTreeSet<_> = known.iter().collect();
+                let cause =
+                    format!("there is no variable `{unknown}`; this prompt has: {}", crate::pure::text::list(known));
+                return Err(Flaw { name, line, cause });
+            }
+        }
+        Ok(prompts)
+    }
+
+    fn render(&self, name: &str, data: impl Serialize) -> Result<String, Flaw> {
+        Ok(self.templates.get_template(name)?.render(Serde(data))?.trim().into())
+    }
+
+    pub fn header(&self, context: &Context) -> Result<String, Flaw> {
+        self.render("header.md", context)
+    }
+
+    pub fn protocol(&self) -> Result<String, Flaw> {
+        self.render("protocol.md", json!({}))
+    }
+
+    pub fn folder(&self, project: &str) -> Result<String, Flaw> {
+        self.render("folder.md", json!({"project": project, "protocol": self.protocol()?}))
+    }
+
+    pub fn message(&self, message: &Message) -> Result<String, Flaw> {
+        let kind: &str = message.into();
+        self.render(&format!("messages/{kind}.md"), &json!(message)[kind])
+    }
+
+    pub fn file(&self, file: &File) -> Result<String, Flaw> {
+        self.render("file.md", file)
+    }
+
+    /// The whole prompt of a task's next turn.
+    pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
+        let agent = state.agent_of(task);
+        let remembers = task.remembers(agent);
+        let history = task.history.iter().filter(|_| !remembers).map(|message| self.message(message));
+        let mail = state.mail_for(task, setting.woken);
+        let messages = mail.iter().map(|mail| self.message(&mail.message));
+        let messages = messages.chain(setting.files.iter().map(|file| self.file(file)));
+        self.render(
+            "turn.md",
+            json!({
+                "header": self.header(setting.context)?,
+                "protocol": (!remembers && !agent.harness.takes_instructions).then(|| self.protocol()).transpose()?,
+                "task": (!remembers).then(|| self.task(state, task, setting.diff)).transpose()?,
+                "history": history.collect::<Result<Vec<_>, _>>()?,
+                "messages": messages.collect::<Result<Vec<_>, _>>()?,
+                "mode": task.mode(),
+                "woken": setting.woken,
+                "outside": agent.is_outside(),
+            }),
+        )
+    }
+
+    fn task(&self, state: &State, task: &Task, diff: &str) -> Result<String, Flaw> {
+        let dir = task.workspace.as_ref().map(|workspace| workspace.dir.to_string_lossy());
+        let Origin::Reviewer { author } = task.spec.origin else {
+            let spec = &task.spec;
+            return self.render("task.md", json!({
+                "id": task.id, "dir": dir, "prompt": spec.prompt, "goals": spec.goals, "deliverables": spec.deliverables,
+                "instructions": state.agent_of(task).instructions,
+                "playbook": spec.playbook.as_ref().map(|playbook| &playbook.text),
+                "checks": state.checks(task), "owns": state.owns(task), "parent": task.awaited_by(),
+                "subfolder": spec.place.subfolder.as_ref().map(|path| path.to_string_lossy()),
+                "worktree": task.worktree().is_some(), 
+                "read_only": spec.permissions == Permissions::ReadOnly && task.mode() == Mode::Work,
+            }));
+        };
+        let author = state.task(author);
+        let playbook = author.spec.playbook.as_ref();
+        let findings = author
+            .evidence()
+            .iter()
+            .flat_map(|evidence| &evidence.findings)
+            .map(ToString::to_string)
+            .collect::<Vec<_>>();
+        let review = self.render("review.md", json!({
+            "id": task.id, "dir": dir, "author": author.id, "agent": author.agent, "prompt": author.spec.prompt,
+            "goals": author.spec.goals, "diff": diff, "evidence": findings.join("\n"),
+            "report": author.delivery().map(|delivery| delivery.digest()).unwrap_or_default(),
+            "sections": playbook.map(|playbook| &playbook.sections), "playbook": playbook.map(|playbook| &playbook.text),
+        }))?;
+        Ok(state.agent_of(task).instructions.iter().cloned().chain([review]).collect::<Vec<_>>().join("\n\n"))
+    }
+}
+
+fn quote(text: &str) -> String {
+    let text = crate::pure::text::clean(text);
+    let lines: Vec<_> = text.trim_end().lines().map(|line| format!("| {line}").trim_end().to_owned()).collect();
+    if lines.is_empty() { "| (nothing)".into() } else { lines.join("\n") }
+}
+
+#[cfg(test)]
+mod tests;

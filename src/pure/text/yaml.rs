@@ -1,0 +1,90 @@
+//! The one door to `serde_yaml`, which has no limits of its own: size, nesting and aliases are checked first.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::DeserializeOwned;
+
+use crate::pure::limits;
+
+/// What is wrong with a file, and on which line.
+#[derive(Debug, PartialEq)]
+pub struct Flaw {
+    pub line: usize,
+    pub cause: String,
+}
+
+/// Reads a document. One that holds nothing is the default.
+pub fn load<T: DeserializeOwned + Default>(text: &str) -> Result<T, Flaw> {
+    check_limits(text)?;
+    serde_yaml::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| explain(&error))
+}
+
+/// The value of one quoted scalar.
+pub fn unquote(scalar: &str) -> Option<String> {
+    serde_json::from_str(scalar).ok().or_else(|| serde_yaml::from_str(scalar).ok())
+}
+
+fn check_limits(text: &str) -> Result<(), Flaw> {
+    static ALIAS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[:,\[{-])\s*\*([\w-]+)").expect("valid"));
+    static ANCHOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[\s,\[{])&([\w-]+)").expect("valid"));
+    static BLOCK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[:-]\s+[|>][-+\d]*\s*(#.*)?$").expect("valid"));
+    // Every command reads the config, which seldom has a use for these patterns, and they take a while to compile.
+    let mut anchors = HashSet::new();
+    if text.contains('&') && text.contains('*') {
+        anchors.extend(ANCHOR.captures_iter(text).map(|found| found[1].to_owned()));
+    }
+    let (mut brackets, mut aliases, mut indents, mut block) = (0_usize, 0, Vec::new(), None);
+    for (index, line) in text.lines().enumerate() {
+        let flaw = |cause| Err(Flaw { line: index + 1, cause });
+        let indent = line.len() - line.trim_start().len();
+        if line.trim().is_empty() || line.trim_start().starts_with('#') || block.is_some_and(|key| indent > key) {
+            continue;
+        }
+        let dashes = line.trim_start().split(' ').take_while(|word| matches!(*word, "-" | "?")).count();
+        block = (brackets == 0 && line.contains(['|', '>']) && BLOCK.is_match(line))
+            .then_some(indent + 2 * dashes.saturating_sub(usize::from(!line.contains(':'))));
+        indents.retain(|outer| *outer < indent);
+        indents.push(indent);
+        let mut deepest = brackets;
+        for byte in line.bytes() {
+            brackets = (brackets + usize::from(matches!(byte, b'[' | b'{')))
+                .saturating_sub(matches!(byte, b']' | b'}').into());
+            deepest = deepest.max(brackets);
+        }
+        if indents.len() + dashes + deepest > limits::NESTING {
+            return flaw(format!("nested deeper than the limit of {} levels", limits::NESTING));
+        }
+        if !anchors.is_empty() {
+            aliases += ALIAS.captures_iter(line).filter(|found| anchors.contains(&found[1])).count();
+        }
+        if aliases > limits::ALIASES {
+            return flaw(format!("more than the limit of {} aliases", limits::ALIASES));
+        }
+    }
+    Ok(())
+}
+
+/// Rewords the library's message: the place goes apart, and an unknown key gets its nearest neighbour.
+fn explain(error: &serde_yaml::Error) -> Flaw {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" at line \d+ column \d+").expect("valid"));
+    let message = error.to_string();
+    let message = PLACE.replace(&message, "");
+    let cause = match message.split_once("unknown field ") {
+        Some((_, rest)) => {
+            let mut names = rest.split('`').skip(1).step_by(2);
+            let key = names.next().unwrap_or_default();
+            let hint = super::nearest(key, names).map(|near| format!("; did you mean `{near}`?"));
+            format!("unknown key `{key}`{}", hint.unwrap_or_default())
+        }
+        None if message.contains("cannot start any token") => {
+            format!("{message} (indent with spaces, not tabs, and quote values that start with a symbol)")
+        }
+        None if message.contains("mapping values are not allowed") => {
+            format!("{message} (quote a value that holds `: `, and check the indentation)")
+        }
+        None => message.into_owned(),
+    };
+    Flaw { line: error.location().map_or(1, |place| place.line()), cause: super::one_line(&cause, 300) }
+}

@@ -1,0 +1,285 @@
+//! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
+
+mod fields;
+mod from_state;
+mod review;
+
+use fields::Fields;
+use std::cmp::Reverse;
+
+pub use from_state::{ballots, tally};
+use jiff::Timestamp;
+pub use review::Prospects;
+use serde::{Deserialize, Serialize};
+
+use crate::pure::domain::{
+    About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId,
+    ToolUse, Verdict,
+};
+use crate::pure::signal::{self, Kind, Priority, Question, Signal};
+use crate::pure::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AskView {
+    pub id: AskId,
+    pub task: TaskId,
+    pub agent: AgentName,
+    pub kind: AskKind,
+    pub cause: Option<Cause>,
+    pub summary: String,
+    pub raised: Timestamp,
+    /// Only an inbox tells.
+    pub urgency: Urgency,
+    /// When the tasks that it holds up go on by themselves.
+    pub retry_at: Option<Timestamp>,
+    pub signal: Option<Signal>,
+    pub verdict: Option<Verdict>,
+    pub findings: Vec<Finding>,
+    pub commit: Option<CommitId>,
+    /// For a review.
+    pub prospects: Option<Prospects>,
+    /// Answered one after another. A dispute is one question whose options are the sides.
+    pub questions: Vec<Question>,
+    /// What the decision needs. With the question, this is what a card's first screen must have.
+    pub lead: Vec<Part>,
+    /// What helps most with it. These share the room that is left.
+    pub support: Vec<Part>,
+    pub background: Vec<Part>,
+    pub offer: Offer,
+    /// How it was closed, if it was.
+    pub closure: Option<String>,
+    pub reached: Option<bool>,
+}
+
+/// The more urgent is the lesser: by priority, and then by how many tasks an answer unblocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Urgency(pub Priority, pub Reverse<usize>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Part {
+    Field {
+        label: String,
+        text: String,
+    },
+    /// An agent's message, in Markdown.
+    Prose {
+        label: String,
+        text: String,
+    },
+    /// The same, when it is all that the ask is about.
+    Document(String),
+    /// Shown line for line.
+    Verbatim {
+        label: String,
+        text: String,
+    },
+    /// The same, of a text whose end says most.
+    Log {
+        label: String,
+        text: String,
+    },
+    Diff(String),
+    /// A review's verdict, with these facts beside it.
+    Verdict(String),
+    /// The place of the findings.
+    Evidence,
+    Warning(String),
+}
+
+impl Part {
+    fn field(label: &str, text: impl Into<String>) -> Part {
+        Part::Field { label: label.into(), text: text.into() }
+    }
+
+    fn verbatim(label: &str, text: &str) -> Option<Part> {
+        (!text.is_empty()).then(|| Part::Verbatim { label: label.into(), text: text.into() })
+    }
+
+    fn prose(label: &str, text: &str) -> Option<Part> {
+        (!text.is_empty()).then(|| Part::Prose { label: label.into(), text: text.into() })
+    }
+}
+
+/// What each decision would do, in a few words. `None` when it does not apply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub approve: Option<String>,
+    pub answer: Option<String>,
+    pub reject: Option<String>,
+    /// A rejection needs no reason, since comments or failed evidence are one.
+    pub has_reason: bool,
+    pub keep: bool,
+    pub pull_request: bool,
+    /// The rules that would allow the like of it.
+    pub always: Vec<Rule>,
+    /// For a delegation: the caps that the child would get.
+    pub caps: Option<Caps>,
+}
+
+impl Offer {
+    fn new(approve: &str, answer: &str, reject: &str) -> Offer {
+        let some = |text: &str| (!text.is_empty()).then(|| text.into());
+        Offer { approve: some(approve), answer: some(answer), reject: some(reject), ..Offer::default() }
+    }
+}
+
+impl AskView {
+    fn new(id: AskId, task: TaskId, agent: &str, subject: &Subject, raised: Timestamp) -> AskView {
+        AskView {
+            id,
+            task,
+            agent: agent.into(),
+            kind: subject.kind(),
+            cause: subject.problem().map(|problem| problem.cause),
+            summary: String::new(),
+            raised,
+            urgency: Urgency::default(),
+            retry_at: None,
+            signal: None,
+            verdict: None,
+            findings: Vec::new(),
+            commit: None,
+            prospects: None,
+            questions: subject.questions().to_vec(),
+            lead: Vec::new(),
+            support: Vec::new(),
+            background: Vec::new(),
+            offer: Offer::default(),
+            closure: None,
+            reached: None,
+        }
+    }
+
+    /// As much as the subject and the prose before it can tell, which is all that a replay has.
+    pub fn of(id: AskId, task: TaskId, agent: &str, subject: &Subject, preface: &str, raised: Timestamp) -> AskView {
+        let mut view = AskView::new(id, task, agent, subject, raised);
+        match subject {
+            Subject::Signal(signal) => view.show_signal(signal),
+            Subject::Live { request: Request::Tool(tool), .. } => view.show_tool(tool),
+            Subject::Live { request: Request::Questions(_), .. } => view.offer_answers(),
+            Subject::Problem(problem) => view.show_problem(problem),
+            Subject::Reply(text) => view.show_document(text, Offer::new("close it", "ask more", "")),
+            Subject::Proposal(proposal) => {
+                view.lead.extend(proposal.is_edited.then(|| Part::field("Edited", "by you")));
+                view.show_document(&proposal.text, Offer::new("build it", "ask for changes", "send back"));
+            }
+            Subject::Review | Subject::Dispute => {}
+        }
+        view.support.extend(Part::prose("It wrote", preface));
+        view.summary = text::one_line(&view.summary, 300);
+        view
+    }
+
+    /// Whether a yes accepts work, or tries its merge again.
+    pub fn leads_to_merge(&self) -> bool {
+        self.verdict.is_some() || self.cause == Some(Cause::Conflict) || self.offer.keep
+    }
+
+    /// Why a yes to this review should not be given lightly.
+    pub fn doubts(&self) -> Vec<String> {
+        let Some(prospects) = &self.prospects else { return Vec::new() };
+        let failures = self.findings.iter().filter(|finding| finding.fails());
+        let mut doubts = prospects.warnings.clone();
+        doubts.extend(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()));
+        if prospects.comments > 0 {
+            doubts
+                .push(format!("{} of yours that the agent will never see", text::count(prospects.comments, "comment")));
+        }
+        doubts
+    }
+
+    pub fn commit_message(&self) -> Option<&str> {
+        self.prospects.as_ref()?.commit_message.as_deref()
+    }
+
+    /// Whether it is a text to be read whole, from its start.
+    pub fn is_document(&self) -> bool {
+        self.lead.iter().any(|part| matches!(part, Part::Document(_)))
+    }
+
+    /// The text of a proposal, which the human may edit.
+    pub fn proposal(&self) -> Option<&str> {
+        self.lead.iter().find_map(|part| match part {
+            Part::Document(text) if self.kind == AskKind::Proposal => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.lead.iter().chain(&self.support).chain(&self.background)
+    }
+
+    /// Its kind, or for a problem its cause.
+    pub fn label(&self) -> String {
+        self.cause.map_or_else(|| self.kind.to_string(), |cause| cause.to_string())
+    }
+
+    fn show_signal(&mut self, signal: &Signal) {
+        self.summary = signal.gist().into();
+        self.signal = Some(signal.clone());
+        let mut fields = Fields::of(signal);
+        match signal.kind {
+            Kind::ClarificationNeeded => self.offer_answers(),
+            Kind::StopWork => {
+                self.lead.extend(fields.take("resume_requirements").or_else(|| fields.take("details")));
+                self.support.extend(fields.take("details"));
+                self.offer = Offer::new("it is resolved", "say how", "it will not be");
+            }
+            Kind::DelegateWork => {
+                self.lead.extend(fields.take("new_task_description"));
+                self.support.extend(fields.take("delegation_reason"));
+                self.offer = Offer::new("start it", "", "decline");
+            }
+            Kind::CompletionReport => {
+                self.lead.push(Part::field("Status", signal.field("status").unwrap_or_default()));
+                self.lead.extend(fields.take("summary"));
+            }
+        }
+        self.background.extend(fields.rest());
+    }
+
+    fn offer_answers(&mut self) {
+        let assumed = self.questions.iter().all(|question| question.current_assumption.is_some());
+        self.summary = self.questions.first().map(|question| question.text.clone()).unwrap_or_default();
+        self.offer = Offer::new(if assumed { "accept the assumption" } else { "" }, "answer", "decline");
+    }
+
+    fn show_tool(&mut self, tool: &ToolUse) {
+        self.summary = text::reveal(text::head(&tool.to_string(), 2000));
+        self.lead
+            .extend(Part::verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target)));
+        self.lead.extend(tool.why_asked.iter().map(|why| Part::Warning(why.clone())));
+        self.lead.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
+        self.support.extend(tool.reason.iter().map(|reason| Part::field("It says", reason)));
+        self.offer = Offer::new("allow", "", "deny");
+    }
+
+    fn show_document(&mut self, text: &str, offer: Offer) {
+        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        self.summary = first.trim_start_matches(['#', ' ']).replace("**", "");
+        self.lead.push(Part::Document(text.into()));
+        self.offer = offer;
+    }
+
+    fn show_problem(&mut self, problem: &Problem) {
+        self.summary = problem.summary.clone();
+        let headline =
+            if problem.cause == Cause::NoReport { "The turn ended without a report." } else { &problem.summary };
+        self.lead.push(Part::Warning(headline.into()));
+        if problem.about == About::PullRequest {
+            // Each trouble is a heading with the lines below it.
+            let troubles =
+                problem.evidence.split("\n\n").map(|trouble| trouble.split_once('\n').unwrap_or((trouble, "")));
+            self.support.extend(troubles.map(|(label, text)| Part::Log { label: label.into(), text: text.into() }));
+        } else {
+            self.support.extend(Part::verbatim("Evidence", &problem.evidence));
+        }
+        if let About::Reply(message) = &problem.about {
+            self.support.extend(Part::prose("Its last message", &signal::prose(message)));
+            // Its last words are often a question, and say more in the inbox than the cause beside them does.
+            if problem.cause == Cause::NoReport && !message.is_empty() {
+                self.summary = text::last_lines(message, 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! A review's card: the verdict and the surprises first, then how the work stands to its target, and the evidence.
+
+use serde::{Deserialize, Serialize};
+
+use super::{AskView, Fields, Offer, Part, ballots};
+use crate::pure::domain::{BranchName, Change, Comeback, Delivery, Evidence, Land, Task, TaskId, Test, Verdict, Work};
+use crate::pure::signal::{self, Status};
+use crate::pure::text;
+use crate::pure::view::{Viewer, change};
+
+/// How many changed files a card lists.
+const MOST_CHANGES: usize = 200;
+
+/// What `y` would meet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prospects {
+    pub target: Option<BranchName>,
+    /// How many commits the target has that the checked work does not.
+    pub behind: usize,
+    pub conflicts: Vec<String>,
+    pub overlaps: Vec<TaskId>,
+    pub warnings: Vec<String>,
+    /// How many of the human's comments are unsent.
+    pub comments: usize,
+    /// `None` where no commit is made.
+    pub commit_message: Option<String>,
+}
+
+impl Viewer<'_> {
+    pub(super) fn review(&self, view: &mut AskView, task: &Task, work: &Work) {
+        let Work { delivery, evidence, vote } = work;
+        let report = delivery.report.as_ref();
+        let mut prospects = self.prospects(task, evidence);
+        view.summary = text::one_line(task.summary().unwrap_or(&task.spec.title), 300);
+        view.signal = report.cloned();
+        view.verdict = Some(evidence.verdict());
+        view.findings = evidence.findings.clone();
+        view.commit = evidence.commit().cloned();
+
+        let mut fields = report.map(Fields::of).unwrap_or_default();
+        let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
+        // With no change to look at, the agent's words are all that there is.
+        let is_empty = evidence.shows_no_change();
+        let mut warnings = prospects.warnings.clone().into_iter().map(Part::Warning);
+        if is_empty {
+            view.lead.extend(&mut warnings);
+            view.lead.extend(prose.take().into_iter().chain(fields.take("summary")));
+            prospects.commit_message = None;
+        }
+        view.lead.push(Part::Verdict(describe_size(task, delivery, evidence)));
+        view.lead.extend(warnings);
+        view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
+        if !is_empty {
+            view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
+        }
+        if prospects.comments > 0 {
+            view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
+        }
+        let is_contradicted = evidence.verdict() == Verdict::Contradicted;
+        if is_contradicted {
+            view.lead.push(Part::Evidence);
+        }
+
+        let title = match self.state.closed_plan(task) {
+            Some(plan) => format!("The whole plan {}, of {}", plan.name, text::count(plan.steps.len(), "step")),
+            None => task.spec.title.clone(),
+        };
+        view.support.push(Part::field("Task", title));
+        let message = prospects.commit_message.as_deref().unwrap_or_default();
+        let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+        // A message that was only made of the title and the summary is not shown beside them.
+        if !subject.is_empty() && (task.wording.is_written() || subject != task.spec.title.trim_end_matches('.')) {
+            let message = if task.wording.is_written() && !body.is_empty() { message } else { subject };
+            view.support.push(Part::field("Message", message));
+        }
+        fields.take("commit_message");
+        view.support.extend(fields.take("summary"));
+        if !prospects.overlaps.is_empty() {
+            view.support.push(Part::field("Overlaps", self.describe_overlaps(evidence, &prospects.overlaps)));
+        }
+        view.support.extend(vote.iter().map(|vote| Part::field("Reviewers", ballots(vote))));
+        if !is_contradicted && !evidence.findings.is_empty() {
+            view.support.push(Part::Evidence);
+        }
+        let stays = evidence.keeps_worktree.iter().map(|why| format!("The worktree stays after a merge: {why}."));
+        view.support.extend(stays.chain(task.remarks.iter().cloned()).map(Part::Warning));
+        view.support.extend(Part::prose("Proposal", task.approved_proposal().unwrap_or_default()));
+        view.support.extend(prose);
+
+        view.background.extend(fields.rest());
+        if !evidence.changes.is_empty() {
+            view.background.push(Part::field("Changes", describe_changes(evidence)));
+        }
+        if let (Some(commit), Some(worktree)) = (evidence.commit(), task.worktree()) {
+            view.background.push(Part::field("Commit", format!("{} on {}", commit.short(), worktree.branch)));
+        }
+        let offer = match delivery.status() {
+            Some(Status::Failed) => Offer::new("accept as failed", "", "send back"),
+            _ if is_empty && task.live_pull_request().is_none() => Offer::new("accept", "", "send back"),
+            _ => self.landing_offer(task, &prospects),
+        };
+        view.offer = Offer { has_reason: task.has_objections(), ..offer };
+        view.prospects = Some(prospects);
+    }
+
+    fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
+        let outlook = self.conditions.outlooks.get(&task.id).filter(|outlook| Some(&outlook.work) == evidence.commit());
+        Prospects {
+            target: task.target().cloned(),
+            behind: outlook.map_or(0, |outlook| outlook.behind),
+            conflicts: outlook.map_or(&evidence.conflicts, |outlook| &outlook.conflicts).clone(),
+            overlaps: self.state.overlaps(task),
+            comments: task.review.comments.len(),
+            commit_message: task.worktree().map(|_| self.state.commit_message(task)),
+            warnings: task.warnings().into_iter().map(|warning| warning.text).collect(),
+        }
+    }
+
+    fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
+        if self.state.usual_land(task) == Land::PullRequest {
+            let open = task.live_pull_request().and_then(|request| request.url.clone());
+            return open.or_else(|| Some(format!("a pull request for {}", prospects.target.as_ref()?)));
+        }
+        let target = prospects.target.as_ref()?;
+        let (base, work) = task.evidence()?.commits()?;
+        let tip =
+            self.conditions.outlooks.get(&task.id).filter(|outlook| outlook.work == *work).map(|outlook| &outlook.tip);
+        let is_gone = tip == Some(&None);
+        let has_moved = tip.is_some_and(|tip| tip.as_ref() != Some(base));
+        let newer = format!("{target}, {} newer", text::count(prospects.behind, "commit"));
+        Some(match () {
+            () if is_gone => format!("{target}, which no longer exists"),
+            () if !prospects.conflicts.is_empty() => {
+                let lead = if prospects.behind > 0 { &newer } else { &**target };
+                format!("{lead}: conflicts in {}", text::some_of(&prospects.conflicts))
+            }
+            () if task.awaited_by().is_some() => target.to_string(),
+            () if prospects.behind == 0 && has_moved => {
+                format!("{target}, which has lost commits since: merges cleanly")
+            }
+            () if prospects.behind == 0 => format!("{target}, up to date"),
+            () if self.state.checks(task).is_empty() => format!("{newer}: merges cleanly"),
+            () => format!("{newer}: merges cleanly, and is checked again first"),
+        })
+    }
+
+    fn describe_overlaps(&self, evidence: &Evidence, others: &[TaskId]) -> String {
+        let line = |other: &TaskId| {
+            let files = self.state.task(*other).changed_files().into_iter().filter(|file| evidence.changes_file(file));
+            format!("{other} also changes {}", text::one_line(&text::list(files.take(10)), 200))
+        };
+        let more = (others.len() > 5).then(|| format!("and {}", text::some_of(&others[5..])));
+        others.iter().take(5).map(line).chain(more).collect::<Vec<_>>().join("\n")
+    }
+
+    fn landing_offer(&self, task: &Task, prospects: &Prospects) -> Offer {
+        let (land, is_pushed) = (self.state.usual_land(task), task.live_pull_request().is_some());
+        let accept = match (land, &prospects.target) {
+            (Land::PullRequest, _) if is_pushed => "accept and update the pull request".into(),
+            (Land::PullRequest, _) => "accept and open a pull request".into(),
+            (Land::Merge, Some(target)) => format!("accept and merge into {target}"),
+            _ if task.worktree().is_some() => "accept, keep the branch".into(),
+            _ => "accept".into(),
+        };
+        Offer {
+            keep: !task.is_covered()
+                && (land == Land::PullRequest || (land == Land::Merge && prospects.target.is_some())),
+            pull_request: task.can_be_pushed(),
+            ..Offer::new(&accept, "", "send back")
+        }
+    }
+}
+
+/// How large the change is, and what the agent claims of it.
+fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> String {
+    let size = match (&evidence.span, &evidence.changes[..]) {
+        (None, _) => "changes not measured".into(),
+        (_, []) => "no changes".into(),
+        (_, changes) => {
+            let files = changes.iter().filter(|change| change.moved_to.is_none());
+            change::size(files.map(|change| (change.added, change.removed)))
+        }
+    };
+    let claim = match (&delivery.report, delivery.status()) {
+        _ if task.is_plain_revert() => "git's own revert".into(),
+        (_, Some(status)) => format!("it reports {}", status.to_string().replace('_', " ")),
+        (Some(_), None) => "it stopped, saying that it had finished".into(),
+        (None, None) => "no report".into(),
+    };
+    format!("{size} · {claim}")
+}
+
+fn describe_comeback(task: &Task) -> Option<String> {
+    let target = task.followed_name();
+    let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == Test::Hook);
+    let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
+    let sent_back = match comments {
+        0 => "You sent it back".into(),
+        count => format!("You sent it back with {}", text::count(count, "comment")),
+    };
+    let reviewed = task.review.last_round.as_ref().and_then(|round| round.span.as_ref());
+    let is_same = reviewed.is_some() && reviewed == task.evidence().and_then(|evidence| evidence.span.as_ref());
+    Some(match task.review.came_back.as_ref()? {
+        Comeback::SentBack(reason) if is_same && !reason.is_empty() => {
+            format!("No file has changed. {sent_back}: {}", text::one_line(reason, 200))
+        }
+        Comeback::SentBack(_) if is_same => format!("No file has changed. {sent_back}."),
+        Comeback::SentBack(reason) if !reason.is_empty() => format!("{sent_back}: {}", text::one_line(reason, 200)),
+        Comeback::SentBack(_) if comments == 0 => format!("{sent_back} with the failed evidence."),
+        Comeback::SentBack(_) => format!("{sent_back}."),
+        Comeback::Messaged => "The agent has worked on it again, at your word.".into(),
+        Comeback::Rechecked => "You had it checked again.".into(),
+        Comeback::Changed => "The work changed after its review, so nothing was merged.".into(),
+        Comeback::FailedOnTarget if is_hooks_doing => "It was accepted, and then a hook refused it.".into(),
+        Comeback::Rewritten => "It was accepted, and then a hook rewrote it, so it went nowhere.".into(),
+        Comeback::Undone => "You undid its merge.".into(),
+        Comeback::Rewound(turn) => format!("You rewound it to turn {turn}."),
+        Comeback::FailedOnTarget => format!("It was accepted, and then failed with what had landed on {target}."),
+        Comeback::Conflicted => format!("It conflicted with {target}, and the agent has seen to that."),
+        Comeback::Reworked => "The agent has worked on it again, and has reported anew.".into(),
+    })
+}
+
+fn describe_changes(evidence: &Evidence) -> String {
+    let line = |Change { path, added, removed, bytes, moved_to }: &Change| match bytes {
+        _ if let Some(new) = moved_to => format!("{path}  moved to {new}"),
+        Some(bytes) if added + removed == 0 => format!("{path}  {}", text::size(*bytes)),
+        Some(bytes) => format!("{path}  +{added} -{removed}, {}", text::size(*bytes)),
+        None => format!("{path}  +{added} -{removed}"),
+    };
+    let more =
+        (evidence.changes.len() > MOST_CHANGES).then(|| format!("and {} more", evidence.changes.len() - MOST_CHANGES));
+    evidence.changes.iter().take(MOST_CHANGES).map(line).chain(more).collect::<Vec<_>>().join("\n")
+}

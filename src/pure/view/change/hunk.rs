@@ -1,0 +1,183 @@
+//! The lines of a unified diff, with their numbers.
+
+use super::Fate;
+use crate::pure::domain::{LineRange, Location};
+use crate::pure::{limits, text};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hunk {
+    /// The function or section that git found above it.
+    pub heading: String,
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DiffLine {
+    pub sign: Sign,
+    /// Its number in each version. In one that lacks it, that of the line that follows.
+    pub old: u32,
+    pub new: u32,
+    pub text: String,
+    /// It ends the file, with no line break.
+    pub is_unended: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    Same,
+    Added,
+    Removed,
+}
+
+impl Sign {
+    pub fn mark(self) -> char {
+        match self {
+            Sign::Same => ' ',
+            Sign::Added => '+',
+            Sign::Removed => '-',
+        }
+    }
+}
+
+impl DiffLine {
+    /// The numbers that the line after it has.
+    pub fn next(&self) -> (u32, u32) {
+        (self.old + u32::from(self.sign != Sign::Added), self.new + u32::from(self.sign != Sign::Removed))
+    }
+}
+
+pub fn parse(patch: &str) -> Vec<Hunk> {
+    let (mut hunks, mut old, mut new) = (Vec::<Hunk>::new(), 0, 0);
+    for line in patch.split_terminator('\n') {
+        if let Some((ranges, heading)) = line.strip_prefix("@@ -").and_then(|rest| rest.split_once(" @@")) {
+            let (before, after) = ranges.split_once(" +").unwrap_or_default();
+            old = start_of(before);
+            new = start_of(after);
+            hunks.push(Hunk { heading: heading.trim().into(), lines: Vec::new() });
+            continue;
+        }
+        let Some(hunk) = hunks.last_mut() else { continue };
+        let sign = match line.as_bytes() {
+            [b'+', ..] => Sign::Added,
+            [b'-', ..] => Sign::Removed,
+            [b'\\', ..] => {
+                hunk.lines.last_mut().into_iter().for_each(|last| last.is_unended = true);
+                continue;
+            }
+            _ => Sign::Same,
+        };
+        let line = DiffLine { sign, old, new, text: line.get(1..).unwrap_or_default().into(), is_unended: false };
+        (old, new) = line.next();
+        hunk.lines.push(line);
+    }
+    hunks
+}
+
+/// An empty range is named by the line before it.
+fn start_of(range: &str) -> u32 {
+    let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+    start.parse().unwrap_or(0) + u32::from(count == "0")
+}
+
+/// What the hunks do to these lines of the old version.
+pub fn fate(hunks: &[Hunk], LineRange { first, last }: LineRange) -> Fate {
+    let runs =
+        hunks.iter().flat_map(|hunk| hunk.lines.chunk_by(|a, b| (a.sign == Sign::Same) == (b.sign == Sign::Same)));
+    let effect = |run: &[DiffLine]| {
+        let mut removed = run.iter().filter(|line| line.sign == Sign::Removed);
+        match run[0] {
+            _ if removed.any(|line| (first..=last).contains(&line.old)) => Fate::Changed,
+            DiffLine { sign: Sign::Added, old, .. } if (first + 1..=last).contains(&old) => Fate::Changed,
+            DiffLine { sign: Sign::Added, old, .. } if old == first || old == last + 1 => Fate::AddedBeside,
+            _ => Fate::Unchanged,
+        }
+    };
+    runs.map(effect).max().unwrap_or(Fate::Unchanged)
+}
+
+/// Where the hunks put back the lines of a quote that is all removed lines.
+pub fn find_restored(hunks: &[Hunk], quote: &str) -> Option<LineRange> {
+    let removed: Vec<_> = quote.lines().map(|line| line.strip_prefix('-')).collect::<Option<_>>()?;
+    if removed.is_empty() {
+        return None;
+    }
+    let is_it = |lines: &&[DiffLine]| {
+        let added = lines.iter().filter(|line| line.sign == Sign::Added);
+        added.map(|line| line.text.trim_end_matches('\r')).eq(removed.iter().copied())
+    };
+    let found = hunks.iter().flat_map(|hunk| hunk.lines.windows(removed.len())).find(is_it)?;
+    Some(LineRange { first: found.first()?.new, last: found.last()?.new })
+}
+
+/// Where lines of the old version are in the new one.
+pub fn follow(hunks: &[Hunk], lines: LineRange) -> LineRange {
+    let moved = |number: u32| {
+        let all = hunks.iter().flat_map(|hunk| &hunk.lines);
+        match all.take_while(|line| line.old <= number).last() {
+            Some(line) if line.old == number && line.sign != Sign::Added => line.new,
+            Some(line) => number + line.next().1 - line.next().0,
+            None => number,
+        }
+    };
+    LineRange { first: moved(lines.first), last: moved(lines.last) }
+}
+
+/// The place of a comment on these lines, or with none on the whole file.
+pub fn locate(path: &str, lines: &[&DiffLine]) -> Location {
+    let kept = || lines.iter().filter(|line| line.sign != Sign::Removed).map(|line| line.new);
+    let range = lines
+        .first()
+        .map(|line| LineRange { first: kept().min().unwrap_or(line.new), last: kept().max().unwrap_or(line.new) });
+
+    let has_signs = kept().count() < lines.len();
+    let quoted = |line: &&DiffLine| {
+        let words = line.text.trim_end_matches('\r');
+        if has_signs { format!("{}{words}", line.sign.mark()) } else { words.into() }
+    };
+    let quote = lines.iter().map(quoted).collect::<Vec<_>>().join("\n");
+    Location { path: path.into(), lines: range, quote: text::ends(&quote, limits::QUOTE).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATCH: &str =
+        "@@ -2,3 +2,4 @@ fn one()\n b\n-c\n+C\n+C2\n d\n@@ -8,0 +10 @@\n+new\n\\ No newline at end of file\n";
+
+    #[test]
+    fn lines_are_followed_through_a_change_which_touches_only_those_at_it() {
+        let hunks = parse(PATCH);
+        assert!(hunks[0].heading == "fn one()" && hunks[1].lines[0].is_unended);
+        for (old, new, expected) in [
+            (1, 1, Fate::Unchanged),
+            (2, 2, Fate::Unchanged),
+            (3, 3, Fate::Changed),
+            (4, 5, Fate::Unchanged),
+            (7, 8, Fate::Unchanged),
+            (8, 9, Fate::AddedBeside),
+            (9, 11, Fate::AddedBeside),
+            (10, 12, Fate::Unchanged),
+        ] {
+            let lines = LineRange { first: old, last: old };
+            assert_eq!((follow(&hunks, lines).first, fate(&hunks, lines)), (new, expected), "line {old}");
+        }
+        assert_eq!(fate(&hunks, LineRange { first: 8, last: 9 }), Fate::Changed);
+        assert_eq!(find_restored(&hunks, "-C\n-C2"), Some(LineRange { first: 3, last: 4 }));
+        assert_eq!((find_restored(&hunks, "-d"), find_restored(&hunks, "")), (None, None));
+    }
+
+    #[test]
+    fn a_place_is_in_the_new_version_and_its_quote_has_signs_only_with_a_removed_line() {
+        let hunks = parse(PATCH);
+        for (lines, expected, quote) in [
+            (0..0, "a.rs", ""),
+            (1..2, "a.rs:3", "-c"),
+            (0..3, "a.rs:2-3", " b\n-c\n+C"),
+            (2..5, "a.rs:3-5", "C\nC2\nd"),
+        ] {
+            let place = locate("a.rs", &hunks[0].lines[lines].iter().collect::<Vec<_>>());
+            assert_eq!((place.to_string().as_str(), place.quote.as_str()), (expected, quote));
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The eight fields that open every prompt and every MCP reply. The names are published.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Board, Viewer};
+use crate::pure::domain::{ANY_AGENT, Balance, Parking, Scope, Task, TaskId};
+use crate::pure::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Context {
+    pub agent_id: String,
+    pub model_id: String,
+    pub role: String,
+    pub project: Project,
+    pub project_progress: Progress,
+    pub your_tasks: YourTasks,
+    pub budget: Budget,
+    pub system_status: SystemStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    pub name: String,
+    pub path: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    percentage: usize,
+    tasks_complete: usize,
+    tasks_total: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct YourTasks {
+    complete: usize,
+    claimed: usize,
+    available: usize,
+    current_task: Option<TaskId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    percent_used: i64,
+    can_work: bool,
+    alert: Option<String>,
+    summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SystemStatus {
+    health: String,
+    reason: Option<String>,
+    online_agents: usize,
+    total_agents: usize,
+    timestamp: Timestamp,
+}
+
+impl Context {
+    pub fn current_task(&self) -> Option<TaskId> {
+        self.your_tasks.current_task
+    }
+}
+
+impl Viewer<'_> {
+    /// The context of an agent, at work on `task` if it has one. `present` when it is the one about to read this.
+    pub fn context(&self, agent: &str, task: Option<&Task>, present: bool) -> Context {
+        let (state, profile) = (self.state, self.state.agent(agent));
+        let current = task.map(|task| task.id);
+        let own = || {
+            state
+                .unfinished()
+                .filter(|other| other.agent == agent || (other.agent == ANY_AGENT && profile.is_outside()))
+        };
+        let claimed = own()
+            .filter(|other| other.turns > 0 || other.holder.is_some() || (present && Some(other.id) == current))
+            .count();
+        let (done, total) = state.total_progress();
+        let agents = self.agents();
+        let (health, reason) = self.health();
+        let model = task.and_then(|task| state.model(task)).or(profile.model.as_deref());
+        Context {
+            agent_id: agent.into(),
+            model_id: text::one_line(model.unwrap_or("default"), 80),
+            role: text::one_line(profile.role(), 200),
+            project: Project { name: self.conditions.name.clone(), path: self.conditions.path.clone() },
+            project_progress: Progress {
+                percentage: Board::percent((done, total)),
+                tasks_complete: done,
+                tasks_total: total,
+            },
+            your_tasks: YourTasks {
+                complete: state.progress.get(agent).map_or(0, |own| own.0),
+                claimed,
+                available: own().count() - claimed,
+                current_task: current,
+            },
+            budget: self.budget(agent, task),
+            system_status: SystemStatus {
+                health: health.into(),
+                reason,
+                online_agents: agents.iter().filter(|other| other.online || (present && other.name == agent)).count(),
+                total_agents: agents.len(),
+                timestamp: self.now.timestamp(),
+            },
+        }
+    }
+
+    fn budget(&self, agent: &str, task: Option<&Task>) -> Budget {
+        let daily = || {
+            [Scope::Agent(agent.into()), Scope::Project]
+                .iter()
+                .flat_map(|scope| self.state.balances(scope, self.now))
+                .collect()
+        };
+        let balances: Vec<Balance> = task.map_or_else(daily, |task| self.state.balances_of(task, self.now));
+        let Some(tightest) = balances.iter().max_by_key(|balance| balance.percent()) else {
+            let used = task.map_or_else(|| self.state.spent_today(Some(agent), self.now), |task| task.usage);
+            return Budget {
+                percent_used: 0,
+                can_work: true,
+                alert: None,
+                summary: format!("{} tokens used, no cap", used.show_tokens()),
+            };
+        };
+        let can_work = balances.iter().all(|balance| balance.left() > 0);
+        let alert = if can_work { "over 80% of the budget is used, so finish soon" } else { "the budget is used up" };
+        Budget {
+            percent_used: tightest.percent(),
+            can_work,
+            alert: tightest.is_low().then(|| alert.into()),
+            summary: format!(
+                "{}% used ({tightest}), {} left",
+                tightest.percent(),
+                tightest.measure.show(tightest.left())
+            ),
+        }
+    }
+
+    fn health(&self) -> (&'static str, Option<String>) {
+        let parked = self.state.parked.iter().filter(|(_, parking)| parking.until.is_some());
+        let parked: Vec<_> =
+            parked.map(|(account, parking)| format!("{}: {account}", Parking::condition(parking.cause))).collect();
+        if self.conditions.journal_fault.is_some() {
+            ("failing", Some("the journal cannot be written".into()))
+        } else if self.state.held {
+            ("stopped", Some("the human has stopped everything".into()))
+        } else if parked.is_empty() {
+            ("healthy", None)
+        } else {
+            ("degraded", Some(text::list(parked)))
+        }
+    }
+}

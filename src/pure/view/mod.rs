@@ -1,0 +1,69 @@
+//! The state as people and agents read it. Pure.
+//!
+//! These types cross the wire and may change with it. The published JSON is built from them in [`json`].
+
+mod board;
+mod card;
+mod change;
+mod context;
+pub mod hints;
+pub mod json;
+mod ledger;
+mod output;
+mod task;
+mod trail;
+mod waits;
+mod window;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use board::{AgentView, Board};
+pub use card::{AskView, Part};
+pub use change::{
+    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, ReviewView, Sign, list_comments,
+    locate,
+};
+pub use context::Context;
+use jiff::ZonedDateTime;
+pub use ledger::Ledger;
+pub use output::{Entry, Lines, PIECE};
+pub use task::{PlanView, TaskDetail, TaskView};
+pub use trail::{TrailEntry, trail, trail_of};
+pub use waits::Waits;
+pub use window::WindowView;
+
+use crate::pure::domain::{AgentName, CheckSlot, CommitId, State, TaskId};
+
+/// What is true of the project but is not in its journal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conditions {
+    pub name: String,
+    pub path: String,
+    pub journal_fault: Option<String>,
+    pub config_fault: Option<String>,
+    /// The daemon has restarted, and no human has given it an environment to start turns with.
+    pub lacks_environment: bool,
+    /// The outside agents that are connected.
+    pub connected: Vec<AgentName>,
+    pub checks: BTreeMap<TaskId, CheckSlot>,
+    /// The tasks whose check or `setup` waits for its launcher.
+    pub launching: BTreeSet<TaskId>,
+    /// For the tasks in review.
+    pub outlooks: BTreeMap<TaskId, Outlook>,
+}
+
+/// How inspected work stands to its target's tip, which is `None` if the branch has gone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outlook {
+    pub work: CommitId,
+    pub tip: Option<CommitId>,
+    pub behind: usize,
+    pub conflicts: Vec<String>,
+}
+
+/// Everything that a view is made from.
+pub struct Viewer<'a> {
+    pub state: &'a State,
+    pub conditions: &'a Conditions,
+    pub now: &'a ZonedDateTime,
+}

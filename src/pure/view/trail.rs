@@ -1,0 +1,382 @@
+//! The papertrail: the journal, told for people.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::json;
+use crate::pure::domain::{
+    Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, State, Subject, Task, TaskId, Test,
+    Usage, units,
+};
+use crate::pure::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrailEntry {
+    pub seq: usize,
+    pub at: Timestamp,
+    pub actor: String,
+    pub kind: String,
+    pub task: Option<TaskId>,
+    /// The first line sums it up.
+    pub text: String,
+    /// It tells a person nothing that its neighbours do not, so only the JSON form has it.
+    pub is_bookkeeping: bool,
+    /// More fields for the JSON form.
+    pub data: Map<String, Value>,
+}
+
+/// Every entry. `records` is the whole journal.
+pub fn trail(records: &[Record]) -> Vec<TrailEntry> {
+    entries(State::new(crate::pure::harness::built_in()), records, None)
+}
+
+/// The entries about one task. `records` begins with its first event.
+///
+/// They are played over the state of today, in which each task that they queue begins again.
+pub fn trail_of(task: &Task, today: &State, records: &[Record]) -> Vec<TrailEntry> {
+    let mut state = today.clone();
+    state.events = task.events.start() - 1;
+    state.held = false;
+    entries(state, records, Some(task.id))
+}
+
+fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
+    let (mut entries, mut seq) = (Vec::<TrailEntry>::new(), state.events as usize);
+    let mut prompts = std::collections::HashMap::new();
+    // The records of one command share their time, and only after the last is it known what a task awaits.
+    for command in records.chunk_by(|a, b| a.at == b.at) {
+        let first = entries.len();
+        for record in command {
+            seq += 1;
+            let task = record.event.task();
+            let by_it = only.is_some_and(|only| record.actor == crate::pure::domain::Actor::Agent(only));
+            if let Some((kind, text, mut data)) =
+                (only.is_none() || task == only || by_it).then(|| tell(&state, &record.event)).flatten()
+            {
+                match &record.event {
+                    Event::Prompted { prompt, .. } => drop(prompts.insert(task, prompt)),
+                    Event::TurnEnded { .. } => data["received"] = json!(prompts.remove(&task)),
+                    _ => {}
+                }
+                let data = data.as_object().cloned().unwrap_or_default();
+                entries.push(TrailEntry {
+                    seq,
+                    at: record.at,
+                    actor: record.actor.to_string(),
+                    kind: kind.into(),
+                    task,
+                    text,
+                    is_bookkeeping: is_bookkeeping(&state, &record.event),
+                    data,
+                });
+            }
+            let is_of_earlier_task = task.is_some_and(|task| Some(task) < only);
+            if !is_of_earlier_task {
+                state.apply(record);
+            }
+        }
+        for entry in entries[first..].iter_mut().filter(|entry| entry.kind == "turn") {
+            let awaits = entry.task.map(|task| awaits(&state, task)).unwrap_or_default();
+            entry.text += &format!("\nAwaits: {awaits}");
+            entry.data.insert("awaits".into(), awaits.into());
+        }
+    }
+    entries
+}
+
+/// A turn's entry has the sum of its charges.
+fn is_bookkeeping(state: &State, event: &Event) -> bool {
+    match event {
+        Event::Charged { charge, usage, .. } => *charge == Charge::Turn || *usage == Usage::default(),
+        Event::Configured { .. } => !state.has_tasks(),
+        Event::Tidied { .. } => true,
+        Event::Accepted { task, .. } => state.task(*task).review.accepted.is_some() && !state.task(*task).has_ended(),
+        _ => false,
+    }
+}
+
+fn awaits(state: &State, id: TaskId) -> String {
+    let task = state.task(id);
+    let asks = state.asks_of(task).map(|ask| format!("{} {}", ask.subject.kind(), ask.id));
+    let all: Vec<_> = asks.chain(state.awaited(task).map(|child| format!("task {}", child.id))).collect();
+    match () {
+        () if task.has_ended() => "nothing".into(),
+        () if !all.is_empty() => all.join(", "),
+        () if state.is_stopped(task) => "being resumed".into(),
+        () if task.delivery().is_some() && state.is_settled(task) => "its evidence and review".into(),
+        () => "its next turn".into(),
+    }
+}
+
+fn spent(usage: &Usage) -> String {
+    if *usage == (Usage { millis: usage.millis, ..Usage::default() }) {
+        return format!("{:.1}s", usage.millis as f64 / 1e3);
+    }
+    let mark = if usage.estimated > 0 { " (estimated)" } else { "" };
+    let cost = usage.show_cost().unwrap_or_else(|| "cost unknown".into());
+    format!(
+        "{} in ({} cached), {} out{mark}, {cost}, {}",
+        usage.input,
+        usage.cached,
+        usage.output,
+        units::show_duration(usage.millis)
+    )
+}
+
+/// An event's kind, text and data, given the state before it. Bookkeeping has none.
+fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
+    let plain = |kind, text: String| (kind, text, Value::Null);
+    Some(match event {
+        Event::Configured { .. } => plain("config", "The configuration changed".into()),
+        Event::Relocated { to, .. } => plain("workspace", format!("The repository has moved to {}", to.display())),
+        Event::Held => plain("stop", "Stopped everything".into()),
+        Event::Released => plain("resume", "Released the stop".into()),
+        Event::RuleAdded { rule } => plain("rule", format!("Always allow {rule}")),
+        Event::RuleRevoked { rule } => plain("rule", format!("Revoked the rule for {rule}")),
+        Event::Parked { agent, cause, until, .. } => {
+            plain("rate_limit", format!("{agent} is {} until {until:.0}", Parking::condition(*cause)))
+        }
+        Event::Unparked { agent } => plain("rate_limit", format!("{agent} may try again")),
+        Event::Planned { name, .. } => plain("plan", format!("Queued the plan {name}")),
+        Event::PlanClosing { .. } => plain("plan", "All steps have ended; the plan goes to review".into()),
+        Event::Queued { spec, .. } => plain("task", format!("Queued for {}: {}", spec.agent, spec.title)),
+        Event::Batched { ahead, .. } if ahead.is_empty() => return None,
+        Event::Batched { ahead, .. } => plain("merge", format!("Is checked together with {}", text::list(ahead))),
+        Event::Split { .. } => {
+            plain("merge", "Did not go through together with others, and is tried with fewer".into())
+        }
+        Event::Paused { .. } => plain("stop", "Paused".into()),
+        Event::Resumed { .. } => plain("resume", "Resumed".into()),
+        Event::Assigned { agent, holder, .. } => {
+            plain("task", format!("{} {agent}", if holder.is_some() { "Claimed by" } else { "Assigned to" }))
+        }
+        Event::FellBack { agent, .. } => plain("task", format!("Fell back to {agent}")),
+        Event::Permitted { permissions, .. } => plain("task", format!("Its permissions are now {permissions}")),
+        Event::Launching { is_waiting: true, .. } => plain("launch", "Waits for its launcher".into()),
+        Event::Launching { .. } => plain("launch", "Its launcher has started it".into()),
+        Event::Revised { ask, text, .. } => ("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask})),
+        Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
+        Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),
+        Event::Remarked { remark, .. } => plain("remark", remark.clone()),
+        Event::Ended { end, reason, .. } => {
+            plain("task", format!("Ended as {end}. {}", reason.as_deref().unwrap_or_default()))
+        }
+        Event::Reopened { .. } => plain("task", "Taken up again".into()),
+        Event::Prepared { workspace, .. } => plain("workspace", format!("Works in {}", workspace.dir.display())),
+        Event::Tidied { .. } => plain("workspace", "Its worktree was removed".into()),
+        Event::WorktreeChanged { condition: Condition::Ready, note: Some(why), .. } => {
+            plain("workspace", format!("Its worktree stays: {why}"))
+        }
+        Event::WorktreeChanged { note: Some(saved), .. } => plain("workspace", format!("Its worktree goes; {saved}")),
+        Event::CatchingUp { task, catch_up } => {
+            let task = state.task(*task);
+            if task.rewind.is_some() || task.worktree()?.base == catch_up.base {
+                return None;
+            }
+            plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
+        }
+        Event::Reworded { message, .. } => plain("task", format!("The commit message is: {message}")),
+        Event::PullRequestChanged { pull_request, .. } => {
+            ("pull_request", pull_request.standing(), json!({"url": pull_request.url, "state": pull_request.state}))
+        }
+        Event::Undone { .. } => plain("task", "Its merge is undone, and it is reviewed again".into()),
+        Event::Rewinding { turn, .. } => plain("task", format!("To be rewound to turn {turn}")),
+        Event::Outdated { .. } => {
+            plain("remark", "The work changed after its inspection, and is inspected again".into())
+        }
+        Event::Rechecking { .. } => plain("task", "To be checked again".into()),
+        Event::Returned { .. } => plain("task", "Not merged: it fails on its target as that is now".into()),
+        Event::Mailed { to, mail } => match &*mail.message {
+            Message::Note { from, text, wake, hops } => (
+                "note",
+                format!("From {from} to {to}: {text}"),
+                json!({"from": from, "to": to.to_string(), "wake": wake, "hops": hops}),
+            ),
+            Message::Human { text } if mail.ask.is_none() => plain("message", text.clone()),
+            Message::Comments { comments } => {
+                let count = text::count(comments.len(), "comment");
+                (
+                    "message",
+                    format!("{count}\n{}", super::list_comments(comments)),
+                    json!({"comments": comments.iter().map(json::comment).collect::<Value>()}),
+                )
+            }
+            Message::Handoff { task, report, excerpts, full_bytes, .. } => {
+                let bytes = report.len() + excerpts.iter().map(|excerpt| excerpt.text.len()).sum::<usize>();
+                (
+                    "handoff",
+                    format!("From {task}: {bytes} bytes of {full_bytes}"),
+                    json!({"from": task, "bytes": bytes, "full_bytes": full_bytes}),
+                )
+            }
+            _ => return None,
+        },
+        Event::Prompted { task, prompt } => plain(
+            "prompt",
+            format!(
+                "Prompt of turn {}\n{prompt}",
+                state.task(*task).turns + u32::from(state.task(*task).turn.is_none())
+            ),
+        ),
+        Event::Heard { task } => {
+            let asks: BTreeSet<_> = state
+                .task(*task)
+                .turn
+                .iter()
+                .flat_map(|turn| &turn.mail)
+                .filter_map(|mail| mail.ask)
+                .filter(|ask| state.ask(*ask).reached != Some(true))
+                .collect();
+            plain(
+                "delivery",
+                (!asks.is_empty()).then(|| format!("The decision on {} reached the agent", text::list(asks)))?,
+            )
+        }
+        Event::Signalled { signal, .. } => (
+            "signal",
+            format!("{}: {}\n{}", signal.kind, text::one_line(signal.gist(), 200), signal.digest()),
+            json!({"signal": signal.to_json()}),
+        ),
+        Event::Garbled { block, .. } => plain("signal", format!("Malformed: {}\n{}", block.reason, block.raw)),
+        Event::Replied { reply: Reply::Allow, rule: Some(rule), .. } => {
+            plain("rule", format!("Allowed {}", text::reveal(rule)))
+        }
+        Event::TurnEnded { task, outcome, closing, files, .. } => {
+            let task = state.task(*task);
+            let usage = task.turn.as_ref().map(|turn| turn.usage).unwrap_or_default();
+            let mut text = format!("Turn {} {}: {}", task.turns, outcome.name(), spent(&usage));
+            if !files.is_empty() {
+                text += &format!("\nFiles: {}", files.join(", "));
+            }
+            // Its blocks have entries of their own.
+            let words = crate::pure::signal::prose(closing);
+            if !words.is_empty() {
+                text += &format!("\nClosing words: {words}");
+            }
+            (
+                "turn",
+                text,
+                json!({"turn": task.turns, "outcome": outcome.name(), "usage": json::usage(&usage), "files": files, "closing": closing}),
+            )
+        }
+        Event::Asked { ask, subject, .. } => {
+            let gist = match subject {
+                Subject::Problem(problem) => format!(" ({}): {}", problem.cause, problem.summary),
+                Subject::Live { request: crate::pure::domain::Request::Tool(tool), .. } => {
+                    format!(": {}", text::reveal(&tool.to_string()))
+                }
+                Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) => format!("\n{text}"),
+                _ => String::new(),
+            };
+            ("ask", format!("{ask} {}{gist}", subject.kind()), json!({"ask": ask}))
+        }
+        Event::Decided { ask, decision, .. } => ("decision", format!("{ask} {decision}"), json!({"ask": ask})),
+        Event::Withdrawn { ask, reason, .. } => ("ask", format!("{ask} was withdrawn: {reason}"), json!({"ask": ask})),
+        Event::DelegationRefused { reason, .. } => plain("decision", format!("A delegation was refused: {reason}")),
+        Event::Inspected { evidence, .. } => {
+            let checks = evidence.findings.iter().filter(|finding| finding.test == Test::Check).count();
+            let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
+            let findings: String =
+                evidence.findings.iter().map(|finding| format!("\n{finding}")).chain(warnings).collect();
+            (
+                "check",
+                format!("The report is {} after {}{findings}", evidence.verdict(), text::count(checks, "check")),
+                json!({"verdict": evidence.verdict(), "evidence": json::evidence(&evidence.findings)}),
+            )
+        }
+        Event::Recalled { retry: true, .. } => plain("decision", "Sent back with the evidence".into()),
+        Event::Accepted { land: Land::Merge, .. } => plain("decision", "Accepted".into()),
+        Event::Accepted { land: Land::Keep, .. } => plain("decision", "Accepted, not to be merged".into()),
+        Event::Accepted { land: Land::PullRequest, .. } => plain("decision", "Accepted for a pull request".into()),
+        Event::Landed { merge, .. } if !merge.remark.is_empty() => {
+            ("merge", merge.remark.clone(), json!({"commit": merge.commit}))
+        }
+        Event::VoteOpened { vote, .. } => plain(
+            "vote",
+            format!(
+                "Opened: {}; {} of {} needed",
+                text::list(vote.members.iter().map(|member| &member.agent)),
+                vote.threshold,
+                vote.total()
+            ),
+        ),
+        Event::Voted { reviewer, ballot, .. } => plain(
+            "vote",
+            format!(
+                "{} {}: {}",
+                state.task(*reviewer).agent,
+                if ballot.approves { "approves" } else { "rejects" },
+                ballot.reason
+            ),
+        ),
+        Event::VoteSettled { tally, .. } => plain(
+            "vote",
+            format!(
+                "The vote {}",
+                if *tally == crate::pure::domain::Tally::Undecided { "is undecided".into() } else { tally.to_string() }
+            ),
+        ),
+        Event::Ruled { for_author, .. } => {
+            plain("vote", format!("The ruling is for {}", if *for_author { "the author" } else { "a reviewer" }))
+        }
+        Event::RulingReceived { by, .. } => plain("vote", format!("The ruling was delivered to {by}")),
+        Event::Charged { day, charge, usage, .. } => {
+            let what = if *charge == Charge::Delegation { "For a delegation: " } else { "" };
+            (
+                "charge",
+                format!("{what}{}", spent(usage)),
+                json!({"day": day, "for": charge, "usage": json::usage(usage)}),
+            )
+        }
+        Event::Credited { day, credit, scope, amounts, .. } => {
+            let shown = text::list(amounts.iter().map(|(measure, amount)| measure.show(*amount)));
+            ("credit", format!("{credit}: {shown} more for {scope}"), json!({"day": day, "for": credit}))
+        }
+        Event::Reconfigured { .. }
+        | Event::PreparationNeeded { .. }
+        | Event::Building { .. }
+        | Event::WorktreeChanged { .. }
+        | Event::WorktreeReady { .. }
+        | Event::Checkpointed { .. }
+        | Event::Stepped { .. }
+        | Event::Rewound { .. }
+        | Event::Passed { .. }
+        | Event::TurnStarted { .. }
+        | Event::Conversation { .. }
+        | Event::Replied { .. }
+        | Event::Halting { .. }
+        | Event::Delivered { .. }
+        | Event::AccountChanged { .. }
+        | Event::Prefaced { .. }
+        | Event::Commented { .. }
+        | Event::Uncommented { .. }
+        | Event::MarkedRead { .. }
+        | Event::Recalled { .. }
+        | Event::Landed { .. } => return None,
+    })
+}
+
+impl TrailEntry {
+    /// The line that sums it up, and the rest.
+    pub fn split(&self) -> (&str, &str) {
+        self.text.trim_end().split_once('\n').unwrap_or((self.text.trim_end(), ""))
+    }
+
+    /// Time, task, kind and actor, then the line that sums it up.
+    pub fn headline(&self, zone: &jiff::tz::TimeZone) -> String {
+        let (time, task) = (self.at.to_zoned_datetime(zone.clone()), self.task.map(String::from).unwrap_or_default());
+        format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.split().0)
+    }
+
+    pub fn markdown(&self) -> String {
+        let (headline, body) = self.split();
+        let task = self.task.map(|task| format!(" {task}")).unwrap_or_default();
+        let body: String = body.lines().map(|line| format!("      {line}\n")).collect();
+        let gap = if body.is_empty() { "" } else { "\n" };
+        text::clean(&format!("- {:.0} **{}**{task} ({}): {headline}\n{gap}{body}{gap}", self.at, self.kind, self.actor))
+            .into()
+    }
+}

@@ -1,0 +1,145 @@
+//! Reads what people write: configuration, task files and plans. Whatever is wrong is told by file, line and cause.
+
+mod options;
+mod plan;
+mod settings;
+mod source;
+mod task_file;
+mod values;
+mod variables;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+pub use options::Options;
+pub use plan::{PlanFile, Step};
+use sha2::{Digest, Sha256};
+pub use source::Source;
+pub use task_file::read as read_task;
+pub use values::name;
+
+use crate::pure::domain::{Configuration, Settings, Showing};
+use crate::pure::prompt::{EMBEDDED, Prompts};
+use crate::system::git::Checkout;
+use crate::system::project::{Home, Project};
+
+/// The commented file that `init` writes.
+pub const EXAMPLE: &str = include_str!("example.yaml");
+
+/// The user's settings, overridden by the project's if those are trusted.
+pub fn load(project: &Project) -> Result<Settings> {
+    trusted(project, Source::optional(&project.config_file())?)
+}
+
+/// The settings as the files have them now, and under each version of the project's file that a task has `kept`.
+pub fn configuration(project: &Project, kept: impl IntoIterator<Item = Arc<str>>) -> Result<Configuration> {
+    let branch = project.main_branch();
+    let local = Source::optional(&project.config_file())?;
+    let project_file: Arc<str> = local.as_ref().map_or("", |local| &local.text).into();
+    let others: Vec<_> = kept.into_iter().filter(|text| *text != project_file).collect();
+
+    // A switch writes the files before it moves HEAD. It matters only if some task goes by another version.
+    let is_switching =
+        || Checkout::at(&project.root).is_some_and(|main| main.index_lock().exists() || main.has_writer());
+    let showing = match branch {
+        _ if others.is_empty() || is_switching() || project.main_branch() != branch => Showing::Unknown,
+        Some(branch) => Showing::Branch(branch),
+        None => Showing::NoBranch,
+    };
+    // A version that names a file of another branch cannot be read from here, and stays as it was last read.
+    let reread = |text: Arc<str>| {
+        let source = Source { path: project.config_file(), text: text.to_string() };
+        Some((text, with(project, Some(source)).ok()?.into()))
+    };
+    let kept = others.into_iter().filter_map(reread).collect();
+    Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, kept })
+}
+
+fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {
+    let settings = with(project, local.clone())?;
+    if let Some(local) = local.as_ref().filter(|local| !is_trusted(project, local)) {
+        bail!(
+            "{} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`",
+            local.path.display()
+        );
+    }
+    Ok(settings)
+}
+
+/// The user's settings alone.
+pub fn load_own(project: &Project) -> Result<Settings> {
+    with(project, None)
+}
+
+fn with(project: &Project, local: Option<Source>) -> Result<Settings> {
+    if let Some(local) = &local
+        && !settings::machines(local)?.is_empty()
+    {
+        let cause = format!("`machines` belongs in your own file, {}", user_file(&project.config_dir).display());
+        return Err(local.error(local.line_of(1, "machines"), cause));
+    }
+    let user = Source::optional(&user_file(&project.config_dir))?;
+    settings::merge(&user.into_iter().chain(local).collect::<Vec<_>>())
+}
+
+fn user_file(config_dir: &Path) -> PathBuf {
+    config_dir.join("config.yaml")
+}
+
+/// The user's other machines, each with the command that reaches it.
+pub fn machines(home: &Home) -> Result<Vec<(String, Vec<String>)>> {
+    Source::optional(&user_file(&home.config_dir))?.map_or(Ok(Vec::new()), |user| settings::machines(&user))
+}
+
+/// The project's file, if it is waiting to be trusted.
+pub fn untrusted(project: &Project) -> Option<Source> {
+    Source::optional(&project.config_file()).ok()?.filter(|source| !is_trusted(project, source))
+}
+
+/// Trusts this content of the project's file, if it is valid.
+pub fn trust(project: &Project, source: Source) -> Result<()> {
+    let digest = digest(&source);
+    with(project, Some(source))?;
+    project.make_state_dir()?;
+    fs::write(trust_file(project), digest).context("cannot record the trust")
+}
+
+fn is_trusted(project: &Project, source: &Source) -> bool {
+    let says_nothing = source.text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+    says_nothing || fs::read(trust_file(project)).is_ok_and(|trusted| trusted == digest(source))
+}
+
+fn trust_file(project: &Project) -> PathBuf {
+    project.state.join("trusted")
+}
+
+fn digest(source: &Source) -> Vec<u8> {
+    Sha256::digest(&source.text).to_vec()
+}
+
+/// The texts that replace embedded prompts, by name, from `prompts/` beside the user's config.
+pub fn prompt_overrides(project: &Project) -> Result<Vec<(String, String)>> {
+    let dir = project.config_dir.join("prompts");
+    let files = ["", "messages"].into_iter().filter_map(|folder| fs::read_dir(dir.join(folder)).ok()).flatten();
+    let mut overrides = Vec::new();
+    for path in files
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+    {
+        let name = path.strip_prefix(&dir)?.to_string_lossy().into_owned();
+        if !EMBEDDED.iter().any(|(known, _)| *known == name) {
+            let near = crate::pure::text::nearest(&name, EMBEDDED.map(|(known, _)| known)).unwrap_or_default();
+            bail!("{}: there is no prompt of this name; did you mean `{near}`?", path.display());
+        }
+        overrides.push((name, Source::read(&path)?.text));
+    }
+    overrides.sort();
+    Ok(overrides)
+}
+
+pub fn prompts(project: &Project, overrides: Vec<(String, String)>) -> Result<Prompts> {
+    Prompts::checked(overrides).map_err(|flaw| anyhow!("{}/{flaw}", project.config_dir.display()))
+}

@@ -1,0 +1,352 @@
+//! The form of `config.yaml` and `.bgsup.yaml`, and how one overrides another key by key.
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+use serde::de::MapAccess;
+use strum::VariantNames;
+
+use super::source::{Source, expand_home};
+use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens};
+use crate::pure::domain::{
+    ANY_AGENT, Agent, AgentName, Caps, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
+};
+use crate::pure::harness::{self, Protocol};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "settings, as keys with values")]
+struct File {
+    default_agent: Option<String>,
+    max_running: Option<Scalar<u32>>,
+    max_checks: Option<Scalar<u32>>,
+    land: Option<Scalar<Land>>,
+    merge: Option<Scalar<bool>>,
+    branch: Option<Scalar<BranchTemplate>>,
+    commit: Option<Commit>,
+    mouse: Option<Scalar<bool>>,
+    reserve: Option<Scalar<Percent>>,
+    stall_after: Option<Scalar<Millis>>,
+    check_timeout: Option<Scalar<Millis>>,
+    setup: Option<Items>,
+    checks: Option<Items>,
+    notify: Option<Items>,
+    daily: Option<Daily>,
+    delegation: Option<Delegation>,
+    rewards: Option<Rewards>,
+    agents: Option<Pairs<Profile>>,
+    machines: Option<Pairs<CommandLine>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "settings, such as {hooks: true, sign: true}")]
+struct Commit {
+    hooks: Option<Scalar<bool>>,
+    sign: Option<Scalar<bool>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "caps, such as {usd: 20}")]
+struct Daily {
+    input_tokens: Option<Scalar<Tokens>>,
+    output_tokens: Option<Scalar<Tokens>>,
+    usd: Option<Scalar<Usd>>,
+    time: Option<Scalar<Millis>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "limits, such as {max_depth: 2}")]
+struct Delegation {
+    max_depth: Option<Scalar<u32>>,
+    max_per_root: Option<Scalar<u32>>,
+    auto_approve: Option<Scalar<bool>>,
+    cost: Option<Amount>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "rewards, such as {vote: {input_tokens: 1k}}")]
+struct Rewards {
+    completion: Option<Amount>,
+    bug_found: Option<Amount>,
+    vote: Option<Amount>,
+    supervision: Option<Amount>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "tokens, such as {input_tokens: 1k}")]
+struct Amount {
+    input_tokens: Option<Scalar<Tokens>>,
+    output_tokens: Option<Scalar<Tokens>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an agent's settings, such as {harness: claude}")]
+struct Profile {
+    harness: Option<Scalar<Protocol>>,
+    command: Option<Items>,
+    model: Option<String>,
+    role: Option<String>,
+    instructions: Option<String>,
+    permissions: Option<Scalar<Permissions>>,
+    owns: Option<Items>,
+    max_children: Option<Scalar<u32>>,
+    vote_weight: Option<Scalar<u32>>,
+    daily: Option<Daily>,
+    price: Option<Prices>,
+    launcher: Option<Items>,
+    dir: Option<String>,
+    fallback: Option<String>,
+    auth_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "prices, such as {input: 1.25, output: 10}")]
+struct Prices {
+    input: Scalar<Usd>,
+    cached: Option<Scalar<Usd>>,
+    output: Scalar<Usd>,
+}
+
+struct CommandLine(Items);
+
+impl<'de> Keyed<'de> for CommandLine {
+    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
+        map.next_value().map(CommandLine)
+    }
+}
+
+impl<'de> Keyed<'de> for Profile {
+    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
+        map.next_value::<Option<Profile>>().map(Option::unwrap_or_default)
+    }
+}
+
+/// The defaults, overridden by each file in turn.
+pub fn merge(sources: &[Source]) -> Result<Settings> {
+    let mut settings = harness::built_in();
+    for source in sources {
+        source.yaml::<File>()?.apply(&mut settings, source)?;
+    }
+    if let Some((name, source)) =
+        settings.default_agent.clone().zip(sources.iter().rfind(|source| source.text.contains("default_agent")))
+    {
+        let name = settings.agent(&name).map_err(|cause| source.error(source.line_of(1, "default_agent"), cause))?.0;
+        settings.default_agent = Some(name.clone());
+    }
+    for (name, agent) in settings.agents.clone() {
+        let Some(fallback) = &agent.fallback else { continue };
+        let names_it = |source: &&Source| source.text.contains("fallback") && source.text.contains(&**fallback);
+        let proper_name = check_fallback(&settings, &agent, fallback).map_err(|cause| {
+            let cause = format!("agent `{name}`: {cause}");
+            match sources.iter().rfind(names_it) {
+                Some(source) => source.error(source.line_of(source.line_of(1, &format!("{name}:")), "fallback"), cause),
+                None => anyhow!(cause),
+            }
+        })?;
+        settings.agents[&name].fallback = Some(proper_name);
+    }
+    Ok(settings)
+}
+
+/// The other machines that a file names, each with the command that reaches it.
+pub fn machines(source: &Source) -> Result<Vec<(String, Vec<String>)>> {
+    let check = |(name, CommandLine(words)): (String, _)| {
+        let line = source.line_of(source.line_of(1, "machines"), &format!("{name}:"));
+        let words = command(words, Some(source));
+        if !is_plain_name(&name) {
+            return Err(source.error(line, format!("machine `{name}`: a name has letters, digits, `-`, `_` and `.`")));
+        }
+        if words.is_empty() {
+            return Err(source.error(line, format!("machine `{name}` needs a command, such as [ssh, {name}]")));
+        }
+        Ok((name, words))
+    };
+    source.yaml::<File>()?.machines.unwrap_or_default().0.into_iter().map(check).collect()
+}
+
+fn is_plain_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
+/// The proper name of a fallback that could take an agent's work over.
+fn check_fallback(settings: &Settings, agent: &Agent, fallback: &str) -> Result<AgentName, String> {
+    let (name, other) = settings.agent(fallback)?;
+    let flaw = if other.is_outside() {
+        "is an outside agent, which bgsup cannot start"
+    } else if other.shares_login_with(agent) {
+        "has the same login, so its usage window is shut at the same time"
+    } else if !other.works_beside(agent) {
+        "cannot see its work: they need the same `launcher` and `dir`"
+    } else {
+        return Ok(name.clone());
+    };
+    Err(format!("its fallback {name} {flaw}"))
+}
+
+fn set<T>(place: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *place = value;
+    }
+}
+
+impl File {
+    fn apply(self, settings: &mut Settings, source: &Source) -> Result<()> {
+        set(&mut settings.default_agent, self.default_agent.map(|name| Some(name.into())));
+        set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
+        set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
+        settings.land = match (self.land.map(|land| land.0), self.merge.map(|merge| merge.0)) {
+            (Some(land), Some(merges)) if merges == (land == Land::Keep) => {
+                let cause = format!("`merge: {merges}` contradicts `land`; remove it");
+                return Err(source.error(source.line_of(1, "merge:"), cause));
+            }
+            (Some(land), _) => land,
+            (None, Some(false)) => Land::Keep,
+            (None, Some(true)) if settings.land == Land::Keep => Land::Merge,
+            (None, _) => settings.land,
+        };
+        set(&mut settings.branch, self.branch.map(|template| Some(template.0.0)));
+        if let Some(commit) = self.commit {
+            set(&mut settings.commit.hooks, commit.hooks.map(|hooks| Some(hooks.0)));
+            set(&mut settings.commit.sign, commit.sign.map(|sign| Some(sign.0)));
+        }
+        set(&mut settings.mouse, self.mouse.map(|mouse| mouse.0));
+        set(&mut settings.reserve, self.reserve.map(|percent| percent.0.0));
+        set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
+        set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));
+        set(
+            &mut settings.setup,
+            self.setup.map(|setup| Some(setup.into_vec().join(" && ")).filter(|setup| !setup.is_empty())),
+        );
+        set(&mut settings.checks, self.checks.map(Items::into_vec));
+        set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));
+        settings.daily.extend(self.daily.into_iter().flat_map(Daily::caps));
+        if let Some(delegation) = self.delegation {
+            let limits = &mut settings.delegation;
+            set(&mut limits.max_depth, delegation.max_depth.map(|depth| depth.0));
+            set(&mut limits.max_per_root, delegation.max_per_root.map(|count| count.0 as usize));
+            set(&mut limits.auto_approve, delegation.auto_approve.map(|approve| approve.0));
+            set(&mut limits.cost, delegation.cost.map(Amount::usage));
+        }
+        if let Some(rewards) = self.rewards {
+            set(&mut settings.rewards.completion, rewards.completion.map(Amount::caps));
+            set(&mut settings.rewards.bug_found, rewards.bug_found.map(Amount::caps));
+            set(&mut settings.rewards.vote, rewards.vote.map(Amount::caps));
+            set(&mut settings.rewards.supervision, rewards.supervision.map(Amount::caps));
+        }
+        let positive = [
+            ("max_running", settings.max_running as i64),
+            ("max_checks", settings.max_checks as i64),
+            ("stall_after", settings.stall_after_millis),
+            ("check_timeout", settings.check_timeout_millis),
+        ];
+        if let Some((key, _)) = positive.iter().find(|(_, value)| *value == 0) {
+            return Err(source.error(source.line_of(1, key), format!("`{key}` must be more than 0")));
+        }
+        for (name, profile) in self.agents.unwrap_or_default().0 {
+            let line = source.line_of(source.line_of(1, "agents"), &format!("{name}:"));
+            let known = settings.agent(&name).ok().map(|(name, agent)| (name.to_owned(), agent.clone()));
+            let (name, base) = known.map_or((name.into(), None), |(name, agent)| (name, Some(agent)));
+            let agent = profile
+                .apply(&name, base, source)
+                .map_err(|(key, cause)| source.error(source.line_of(line, key), format!("agent `{name}`: {cause}")))?;
+            settings.agents.insert(name, agent);
+        }
+        Ok(())
+    }
+}
+
+impl Profile {
+    /// Fails with the key to point at, and the cause.
+    fn apply(self, name: &str, base: Option<Agent>, source: &Source) -> Result<Agent, (&'static str, String)> {
+        if !is_plain_name(name) || name.eq_ignore_ascii_case(ANY_AGENT) || name.parse::<TaskId>().is_ok() {
+            return Err(("", "a name has letters, digits, `-`, `_` and `.`, and is not `any` or a task id".into()));
+        }
+        let mut agent = match (base, self.harness.map(|harness| harness.0)) {
+            (Some(base), None) => base,
+            (Some(base), Some(protocol)) if protocol == Protocol::of(&base.harness) => base,
+            (_, Some(protocol)) => protocol.agent(),
+            (None, None) => {
+                return Err(("", format!("it needs a `harness`: one of {}", Protocol::VARIANTS.join(", "))));
+            }
+        };
+        set(&mut agent.launcher, self.launcher.map(|launcher| command(launcher, Some(source))));
+        set(&mut agent.dir, self.dir.map(|dir| Some(dir.into())));
+        let here = if agent.is_remote() { None } else { Some(source) };
+        set(&mut agent.command, self.command.map(|words| command(words, here)));
+        set(&mut agent.model, self.model.map(Some));
+        set(&mut agent.fallback, self.fallback.map(|name| Some(name.into())));
+        set(&mut agent.auth_method, self.auth_method.map(Some));
+        set(&mut agent.role, self.role.map(Some));
+        set(&mut agent.permissions, self.permissions.map(|level| level.0));
+        set(&mut agent.owns, self.owns.map(Items::into_vec));
+        set(&mut agent.max_children, self.max_children.map(|count| Some(count.0 as usize)));
+        set(&mut agent.vote_weight, self.vote_weight.map(|weight| weight.0));
+        set(
+            &mut agent.price,
+            self.price.map(|price| {
+                Some(Price {
+                    input: price.input.0,
+                    cached: price.cached.map_or(price.input.0, |cached| cached.0),
+                    output: price.output.0,
+                })
+            }),
+        );
+        agent.daily.extend(self.daily.into_iter().flat_map(Daily::caps));
+        if let Some(path) = self.instructions {
+            agent.instructions = Some(
+                Source::read(&source.resolve(&path)).map_err(|error| ("instructions", format!("{error:#}")))?.text,
+            );
+        }
+        if let Some(error) = agent.owns.iter().find_map(|pattern| globset::Glob::new(pattern).err()) {
+            return Err(("owns", error.to_string()));
+        }
+        match agent {
+            _ if agent.command.is_empty() && !agent.is_outside() => {
+                Err(("", format!("the {} harness needs a `command`", agent.harness.name)))
+            }
+            _ if agent.is_remote() && !agent.has_launcher() => {
+                Err(("", "`dir` needs a `launcher` that reaches it".into()))
+            }
+            _ => Ok(agent),
+        }
+    }
+}
+
+/// The words of a command. One text is split as a shell would, unless it names a file. For a command on this
+/// machine, `~` is expanded, and a relative program that lies beside the config file means that one.
+fn command(items: Items, here: Option<&Source>) -> Vec<String> {
+    let mut words = match items {
+        Items::One(line) if here.is_none_or(|source| !source.resolve(&line).is_file()) => {
+            shlex::split(&line).unwrap_or(vec![line])
+        }
+        items => items.into_vec(),
+    };
+    if let Some(source) = here {
+        words.iter_mut().for_each(|word| *word = expand_home(word));
+        if let Some(program) =
+            words.first_mut().filter(|program| program.contains('/') && source.resolve(program).is_file())
+        {
+            *program = source.resolve(program).to_string_lossy().into();
+        }
+    }
+    words
+}
+
+impl Daily {
+    fn caps(self) -> Caps {
+        let tokens = Amount { input_tokens: self.input_tokens, output_tokens: self.output_tokens }.caps();
+        let others = [self.usd.map(|usd| (Measure::Usd, usd.0.0)), self.time.map(|time| (Measure::Time, time.0.0))];
+        tokens.into_iter().chain(others.into_iter().flatten()).collect()
+    }
+}
+
+impl Amount {
+    fn caps(self) -> Caps {
+        let amounts = [(Measure::InputTokens, self.input_tokens), (Measure::OutputTokens, self.output_tokens)];
+        amounts.into_iter().filter_map(|(measure, tokens)| Some((measure, tokens?.0.0))).collect()
+    }
+
+    fn usage(self) -> Usage {
+        let [input, output] =
+            [self.input_tokens, self.output_tokens].map(|tokens| tokens.map_or(0, |tokens| tokens.0.0));
+        Usage::tokens(input, 0, output)
+    }
+}

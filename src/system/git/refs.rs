@@ -1,0 +1,130 @@
+//! Reads and writes refs, always by name.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Checkout, Git, Refusal};
+use crate::pure::domain::{BranchName, CommitId};
+
+/// How long to wait for the user's `git gc`.
+const GC_PATIENCE: Duration = Duration::from_secs(60);
+
+impl Git {
+    /// The object that a name stands for.
+    pub fn resolve(&self, name: &str) -> Result<Option<String>> {
+        self.query(["rev-parse", "--verify", "--quiet", "--end-of-options", name])
+    }
+
+    pub fn commit(&self, name: &str) -> Result<Option<CommitId>> {
+        Ok(self.resolve(&format!("{name}^{{commit}}"))?.map(Into::into))
+    }
+
+    pub fn tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.commit(&branch.reference())
+    }
+
+    /// The local branch that a name stands for.
+    pub fn branch(&self, name: &str) -> Result<Option<BranchName>> {
+        let full =
+            self.query(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name])?;
+        Ok(full.and_then(|full| full.strip_prefix("refs/heads/").map(Into::into)))
+    }
+
+    /// `None` when HEAD is detached.
+    pub fn head_branch(&self) -> Result<Option<BranchName>> {
+        let full = self.query(["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(full.and_then(|full| full.strip_prefix("refs/heads/").map(Into::into)))
+    }
+
+    /// The full names of the refs in a folder such as `refs/heads/`.
+    pub fn refs(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.run(["for-each-ref", "--format=%(refname)", folder])?.lines().map(Into::into).collect())
+    }
+
+    pub fn set_ref(&self, name: &str, object: &str) -> Result<()> {
+        self.locking(&[name], false, || self.run(["update-ref", name, object])).map(drop)
+    }
+
+    /// Fails, and changes nothing, unless the branch is at `from`.
+    pub fn move_branch(&self, branch: &BranchName, from: &CommitId, to: &CommitId, reason: &str) -> Result<()> {
+        let name = branch.reference();
+        self.locking(&[&name], false, || self.run(["update-ref", "-m", reason, &name, to, from])).map(drop)
+    }
+
+    pub fn delete_refs(&self, names: &[String]) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let commands: String = names.iter().map(|name| format!("delete {name}\n")).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        self.locking(&names, true, || self.bytes(["update-ref", "--stdin"], commands.as_bytes())).map(drop)
+    }
+
+    pub fn store_stash(&self, commit: &CommitId, message: &str) -> Result<()> {
+        self.locking(&["refs/stash"], false, || self.run(["stash", "store", "--message", message, commit])).map(drop)
+    }
+
+    /// Puts a new commit or tree under a ref, where `git gc` cannot take it. `known` is a commit that is safe already.
+    ///
+    /// A gc that began earlier does not see the ref, and `--prune=now` spares nothing for being new. So that gc is
+    /// waited out and the objects are counted: first, since a broken ref would make the user's own gc fail, and
+    /// then again for one that began in between.
+    pub fn hold(&self, name: &str, object: &str, known: Option<&CommitId>) -> Result<()> {
+        self.check_whole(object, known)?;
+        self.set_ref(name, object)?;
+        let checked = self.check_whole(object, known);
+        if checked.as_ref().is_err_and(|error| error.is::<Refusal>()) {
+            self.delete_refs(&[name.into()])?;
+        }
+        checked
+    }
+
+    fn check_whole(&self, object: &str, known: Option<&CommitId>) -> Result<()> {
+        self.wait_out_gc()?;
+        let safe = known.iter().flat_map(|commit| [format!("^{commit}"), format!("^{commit}^{{tree}}")]);
+        let count = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", object].map(String::from);
+        self.run(count.into_iter().chain(safe)).map(drop)
+    }
+
+    /// Waits for the `git gc` that is running now, if one is.
+    fn wait_out_gc(&self) -> Result<()> {
+        let Some(supervisor) = &self.supervisor else { return Ok(()) };
+        let collector = || supervisor.repository.as_ref()?.collector();
+        let (first, deadline) = (collector(), Instant::now() + GC_PATIENCE);
+        while first.is_some() && collector() == first && Instant::now() < deadline {
+            supervisor.pause()?;
+        }
+        Ok(())
+    }
+
+    /// Runs a command that locks these refs, under a note from which its locks can be removed should it be killed.
+    fn locking<T>(&self, names: &[&str], deletes: bool, command: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(supervisor) = &self.supervisor else { return command() };
+        let Some(repository) = &supervisor.repository else { return command() };
+
+        let mut locks: Vec<PathBuf> = names.iter().map(|name| format!("{name}.lock").into()).collect();
+        locks.push("reftable/tables.list.lock".into());
+        if deletes {
+            locks.extend(["packed-refs.lock".into(), "packed-refs.new".into()]);
+        }
+        // A branch's move is logged for HEAD too, if that is on it.
+        if let Some(checkout) = Checkout::at(&self.dir)
+            && names.iter().any(|name| name.starts_with("refs/heads/"))
+            && let Ok(own) = checkout.git_dir.strip_prefix(&repository.git_dir)
+        {
+            locks.push(own.join("HEAD.lock"));
+        }
+
+        let note = supervisor.notes.write(repository, &locks)?;
+        let result = command();
+        if result.as_ref().is_err_and(|error| error.is::<super::Killed>() || error.is::<super::Ended>()) {
+            note.mark_dead()?;
+            supervisor.notes.clear_dead(repository)?;
+        } else {
+            note.discard()?;
+        }
+        result
+    }
+}

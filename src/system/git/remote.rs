@@ -1,0 +1,85 @@
+//! Reads from and pushes to a remote. It moves none of the user's branches.
+
+use anyhow::{Result, bail};
+
+use super::{Git, Refusal};
+use crate::pure::domain::{BranchName, CommitId, Push};
+
+/// Where a pull request goes.
+#[derive(Clone)]
+pub struct Destination {
+    pub remote: String,
+    /// The branch there that it is for.
+    pub base: BranchName,
+    /// Where its own branch goes, which may be a fork.
+    pub push_remote: String,
+}
+
+impl Git {
+    /// For work on a local branch: the one that it tracks, or else that of the same name.
+    pub fn destination(&self, target: &BranchName) -> Result<Destination> {
+        let of_branch = |key: &str| self.setting(&format!("branch.{target}.{key}"));
+        let (remote, base) = match of_branch("remote")?.filter(|remote| remote != ".").zip(of_branch("merge")?) {
+            Some((remote, merge)) => (remote, merge.trim_start_matches("refs/heads/").into()),
+            None => (self.default_remote()?, target.clone()),
+        };
+        let push_remote = of_branch("pushRemote")?.or(self.setting("remote.pushDefault")?);
+        Ok(Destination { push_remote: push_remote.unwrap_or_else(|| remote.clone()), remote, base })
+    }
+
+    /// For work that started from a name such as `origin/main`.
+    pub fn destination_at(&self, name: &str) -> Result<Destination> {
+        let full = self.run(["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name])?;
+        for remote in self.remotes()? {
+            if let Some(base) = full.strip_prefix(&format!("refs/remotes/{remote}/")) {
+                let push_remote = self.setting("remote.pushDefault")?.unwrap_or_else(|| remote.clone());
+                return Ok(Destination { remote, base: base.into(), push_remote });
+            }
+        }
+        bail!("`{name}` is no branch, so there is none to open a pull request for")
+    }
+
+    fn default_remote(&self) -> Result<String> {
+        match &self.remotes()?[..] {
+            [only] => Ok(only.clone()),
+            remotes if remotes.iter().any(|remote| remote == "origin") => Ok("origin".into()),
+            [] => bail!("the repository has no remote; add one with `git remote add origin URL`"),
+            _ => bail!("the target tracks no remote; choose one with `git branch --set-upstream-to`"),
+        }
+    }
+
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        Ok(self.run(["remote"])?.lines().map(String::from).collect())
+    }
+
+    /// Asks the remote itself.
+    pub fn remote_tip(&self, remote: &str, branch: &BranchName) -> Result<Option<CommitId>> {
+        let name = branch.reference();
+        let listed = self.run(["ls-remote", "--", remote, &name])?;
+        let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.find(|(_, listed)| *listed == name).map(|(commit, _)| commit.into()))
+    }
+
+    /// Gives the branch's tip, whose objects are then here and under no ref. `None` if there is no such branch.
+    pub fn fetch(&self, remote: &str, branch: &BranchName) -> Result<Option<CommitId>> {
+        let Some(tip) = self.remote_tip(remote, branch)? else { return Ok(None) };
+        let only_objects = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap="];
+        self.run(["fetch", "--quiet"].into_iter().chain(only_objects).chain(["--", remote, &branch.reference()]))?;
+        Ok(Some(tip))
+    }
+
+    /// Creates a branch or moves it forward, and never does more. Gives what the remote printed.
+    ///
+    /// The pre-push hook runs, since Git LFS uploads its files there.
+    pub fn push(&self, remote: &str, Push { branch, from, to }: &Push) -> Result<String> {
+        let name = branch.reference();
+        // A lease with no value holds only while the branch does not exist.
+        let must_be_new = from.is_none().then(|| format!("--force-with-lease={name}:"));
+        let args = ["push", "--no-follow-tags", "--recurse-submodules=no"].map(String::from).into_iter();
+        let args = args.chain(must_be_new).chain(["--".into(), remote.into(), format!("{to}:{name}")]);
+        let output = self.with_hooks().output(args, b"")?;
+
+        let said = super::line(&[output.stdout, output.stderr].concat());
+        if output.status.success() { Ok(said) } else { Err(Refusal(crate::pure::text::last_lines(&said, 20)).into()) }
+    }
+}

@@ -1,0 +1,21 @@
+//! The disk, git, processes and the socket.
+//!
+//! Each module uses only those above it.
+
+pub mod os;
+
+pub mod git;
+
+pub mod forge;
+
+pub mod project;
+
+pub mod config;
+
+pub mod store;
+
+pub mod workspace;
+
+pub mod keeper;
+
+pub mod wire;

@@ -1,0 +1,114 @@
+//! What spares a long history from being read at each start, and from staying in memory.
+//!
+//! A folder beside the journal has the state as of some event, and a shelf with its finished tasks and asks. Both are
+//! in the core's own types, so only the build that wrote them reads them. Without them the journal is folded again.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::pure::domain::{Shelf, State};
+use crate::system::os;
+
+const STATE: &str = "state";
+
+pub struct Cache {
+    dir: PathBuf,
+    shelf_name: PathBuf,
+    /// Only appended to, and only by the daemon.
+    shelf: File,
+}
+
+/// It comes before the state, which another build could misread.
+#[derive(Serialize, Deserialize)]
+struct Label {
+    build: String,
+    /// When the state's last event happened, which tells its journal from one that has replaced it.
+    last_event_at: i64,
+    shelf_name: PathBuf,
+    shelf_length: u64,
+}
+
+impl Cache {
+    /// In the place of any other. Whoever has that open can still read it.
+    pub fn create(journal: &Path) -> Result<Arc<Cache>> {
+        let dir = dir_of(journal);
+        if dir.exists() {
+            fs::remove_dir_all(&dir)?;
+        }
+        fs::create_dir(&dir)?;
+        let (shelf, path) = tempfile::Builder::new().prefix("shelf-").append(true).tempfile_in(&dir)?.keep()?;
+        Ok(Arc::new(Cache { shelf_name: path.strip_prefix(&dir)?.into(), shelf, dir }))
+    }
+
+    /// `time_of` looks an event up in the journal.
+    pub fn load(journal: &Path, time_of: impl Fn(u64) -> Result<i64>) -> Result<(Arc<Cache>, State)> {
+        let dir = dir_of(journal);
+        let bytes = fs::read(dir.join(STATE))?;
+        let mut reader = rmp_serde::Deserializer::from_read_ref(&bytes);
+        let label = Label::deserialize(&mut reader)?;
+        ensure!(label.build == build()?, "another build wrote it");
+        let mut state = State::deserialize(&mut reader)?;
+        ensure!(time_of(state.events)? == label.last_event_at, "it is of another journal");
+
+        let shelf = File::options().read(true).append(true).open(dir.join(&label.shelf_name))?;
+        ensure!(shelf.metadata()?.len() >= label.shelf_length, "its shelf is cut short");
+        let cache = Arc::new(Cache { dir, shelf_name: label.shelf_name, shelf });
+        state.read_from(&cache);
+        Ok((cache, state))
+    }
+
+    /// The state must have been shelved here, if at all.
+    pub fn save(&self, state: &State, last_event_at: i64) -> Result<()> {
+        self.shelf.sync_data()?;
+        let shelf_length = self.shelf.metadata()?.len();
+        let label = Label { build: build()?, last_event_at, shelf_name: self.shelf_name.clone(), shelf_length };
+        let mut draft = tempfile::NamedTempFile::new_in(&self.dir)?;
+        draft.write_all(&rmp_serde::to_vec_named(&label)?)?;
+        draft.write_all(&rmp_serde::to_vec_named(state)?)?;
+        draft.persist(self.dir.join(STATE))?;
+        Ok(())
+    }
+
+    fn append(&self, entry: &impl Serialize) -> Result<Range<u64>> {
+        let (start, bytes) = (self.shelf.metadata()?.len(), rmp_serde::to_vec_named(entry)?);
+        (&self.shelf).write_all(&bytes)?;
+        Ok(start..start + bytes.len() as u64)
+    }
+
+    fn read<T: DeserializeOwned>(&self, place: Range<u64>) -> Result<T> {
+        let mut bytes = vec![0; (place.end - place.start) as usize];
+        self.shelf.read_exact_at(&mut bytes, place.start)?;
+        Ok(rmp_serde::from_slice(&bytes)?)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Shelf<T> for Cache {
+    fn put(&self, entry: &T) -> Option<Range<u64>> {
+        self.append(entry).ok()
+    }
+
+    /// The state is of no use without the entry, but the journal has it: the next start folds that again.
+    fn get(&self, place: Range<u64>) -> T {
+        self.read(place).unwrap_or_else(|error| {
+            let _ = fs::remove_file(self.dir.join(STATE));
+            panic!("{} is damaged ({error}); it will be made again from the journal", self.dir.display())
+        })
+    }
+}
+
+fn dir_of(journal: &Path) -> PathBuf {
+    journal.with_file_name("cache")
+}
+
+fn build() -> io::Result<String> {
+    let program = fs::metadata(os::itself())?;
+    Ok(format!("{} {}.{}", program.len(), program.mtime(), program.mtime_nsec()))
+}

@@ -1,0 +1,50 @@
+//! Stacks the work of a batch on its target's tip, in commits that no branch has yet.
+
+use anyhow::{Context, Result};
+
+use super::TaskContext;
+use crate::pure::domain::{CommitId, Evidence, Move, TaskId, TreeId};
+
+/// The tasks that land ahead of another in the same move.
+pub struct Stack {
+    pub steps: Vec<(TaskId, Move)>,
+    /// The last one's commit, or with none the target's.
+    pub tip: CommitId,
+}
+
+impl TaskContext {
+    /// For the checks. `None` if one of them does not go on top of those before it.
+    pub(super) fn trial_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
+        self.stack(tip, |task, tree, parent| self.git().commit_tree(tree, &[parent], &task.message_with_task()))
+    }
+
+    /// With the commits that are to land. `None` also if one of them is not as it was reviewed, or has a hook to pass.
+    pub(super) fn final_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
+        for task in self.state.batch_of(&self.task).into_iter().map(|id| self.of(id)) {
+            let evidence = task.task.evidence().context("the work is not inspected")?;
+            if task.has_changed_since(evidence)? || task.hooks()?.is_some() {
+                return Ok(None);
+            }
+        }
+        self.stack(tip, |task, tree, parent| task.final_commit(tree, &[parent]))
+    }
+
+    fn stack(
+        &self,
+        tip: &CommitId,
+        commit: impl Fn(&TaskContext, &TreeId, &CommitId) -> Result<CommitId>,
+    ) -> Result<Option<Stack>> {
+        let (git, mut stack) = (self.git(), Stack { steps: Vec::new(), tip: tip.clone() });
+        for task in self.state.batch_of(&self.task).into_iter().map(|id| self.of(id)) {
+            let (base, work) = task.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
+            let merged = git.merge(base, &stack.tip, work)?;
+            if !merged.conflicts.is_empty() || merged.tree == git.tree_of(&stack.tip)? {
+                return Ok(None);
+            }
+            let to = commit(&task, &merged.tree, &stack.tip)?;
+            stack.steps.push((task.task.id, Move { from: stack.tip, to: to.clone() }));
+            stack.tip = to;
+        }
+        Ok(Some(stack))
+    }
+}

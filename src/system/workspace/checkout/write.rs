@@ -1,0 +1,215 @@
+//! Writes a move's files into a locked checkout, and takes them out again.
+//!
+//! Git works on a copy of the index, which then replaces the real one. A mark beside it says that writing has begun,
+//! and with that, that none of the move's paths held a change of the user's.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::pure::domain::{CommitId, Move};
+use crate::pure::text;
+use crate::system::git::{self, Checkout, Difference, Git, locks};
+use crate::system::workspace::{TaskContext, deliverable, side_by_side, worktree};
+
+/// How many paths go on one command line.
+const AT_ONCE: usize = 200;
+
+impl TaskContext {
+    /// The user's changes that the move would touch, if there are any.
+    pub(super) fn files_in_the_way(&self, checkout: &Checkout, step: &Move) -> Result<Option<String>> {
+        let git = self.on_index_copy(checkout)?;
+        if TaskContext::seemingly_in_the_way(&git, checkout, step)?.is_none() {
+            return Ok(None);
+        }
+        // A file that was only touched seems changed until the index has looked at it again.
+        git.query(["update-index", "-q", "--unmerged", "--refresh"])?;
+        TaskContext::seemingly_in_the_way(&git, checkout, step)
+    }
+
+    fn seemingly_in_the_way(git: &Git, checkout: &Checkout, Move { from, to }: &Move) -> Result<Option<String>> {
+        let changes = git.differences(from, to)?;
+        // With none named, git looks at all.
+        let named = if changes.len() <= AT_ONCE { &changes[..] } else { &[] };
+        let list = ["--literal-pathspecs", "diff-index", "--name-only", "-z", "--ignore-submodules=all", from, "--"];
+        let (edited, rehearsal) = side_by_side(
+            || git.paths(list.map(Path::new).into_iter().chain(named.iter().map(|change| change.path.as_path()))),
+            || git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b""),
+        );
+        let (edited, rehearsal) = (HashSet::<_>::from_iter(edited?), rehearsal?);
+        // Folded, since on a Mac a file that is renamed to another case is in its own way.
+        let fold = |path: &Path| path.as_os_str().to_ascii_lowercase();
+        let removed: HashSet<_> =
+            changes.iter().filter(|change| change.new.is_none()).map(|change| fold(&change.path)).collect();
+
+        let mut in_the_way = Vec::new();
+        for Difference { path, old, is_submodule, .. } in &changes {
+            if edited.contains(path) {
+                in_the_way.push(path.clone());
+            } else if old.is_none() && !is_submodule {
+                // Git itself would overwrite a file that it ignores.
+                let occupants = occupants(&checkout.dir, path).into_iter();
+                in_the_way.extend(occupants.filter(|occupant| !removed.contains(&fold(occupant))));
+            }
+        }
+        if !in_the_way.is_empty() {
+            return Ok(Some(text::some_of(in_the_way.iter().map(|path| path.display()))));
+        }
+        if rehearsal.status.success() {
+            return Ok(None);
+        }
+        let refusal = git.refusal(&rehearsal);
+        if refusal.is::<git::DiskFull>() { Err(refusal) } else { Ok(Some(refusal.to_string())) }
+    }
+
+    /// Follows [`TaskContext::files_in_the_way`], under the same lock.
+    pub(super) fn write_files(&self, checkout: &Checkout, Move { from, to }: &Move) -> Result<()> {
+        fs::File::create(self.own_file(checkout, "writing"))?;
+        let index = self.own_file(checkout, "index");
+        self.git_in(&checkout.dir).with("GIT_INDEX_FILE", &index).run(["read-tree", "-m", "-u", from, to])?;
+        Ok(fs::rename(index, checkout.index())?)
+    }
+
+    pub(super) fn was_writing(&self, checkout: &Checkout) -> bool {
+        self.own_file(checkout, "writing").exists()
+    }
+
+    /// Unless the checkout's HEAD has the move, puts back whatever of it was written.
+    pub(super) fn match_head(&self, checkout: &Checkout, step: &Move) -> Result<()> {
+        let git = self.git_in(&checkout.dir);
+        if self.was_writing(checkout)
+            && let Some(head) = git.commit("HEAD")?
+            && !git.is_ancestor(&step.to, &head)?
+        {
+            self.put_back(checkout, step, &head)?;
+        }
+        self.remove_own_files(checkout)?;
+        // After a rename, nothing above has found its files.
+        ensure!(checkout.git_dir.is_dir(), "{} has been moved", checkout.dir.display());
+        Ok(())
+    }
+
+    pub(super) fn remove_own_files(&self, checkout: &Checkout) -> Result<()> {
+        for ending in ["index.lock", "index", "writing"] {
+            locks::remove(&self.own_file(checkout, ending))?;
+        }
+        Ok(())
+    }
+
+    /// Deletes before it writes, so that it works on the disk that the move has filled.
+    fn put_back(&self, checkout: &Checkout, step: &Move, head: &CommitId) -> Result<()> {
+        let (dir, git) = (&checkout.dir, self.git_in(&checkout.dir));
+        let staged_since =
+            |commit| git.paths(["diff-index", "--cached", "--name-only", "-z", commit]).map(HashSet::<_>::from_iter);
+        let staged = &staged_since(&step.from)? & &staged_since(&step.to)?;
+        let mut changes = git.differences(&step.from, &step.to)?;
+        changes.retain(|change| !staged.contains(&change.path));
+        let since: HashMap<_, _> =
+            git.differences(&step.from, head)?.into_iter().map(|change| (change.path, change.new)).collect();
+
+        let files: Vec<_> =
+            changes.iter().filter(|change| !change.is_submodule && is_file(dir, &change.path)).collect();
+        for (change, found) in files.iter().zip(hashes(&git, dir, &files)?) {
+            let (found, wanted) = (Some(found), since.get(&change.path).unwrap_or(&change.old));
+            if found == *wanted && (!change.changes_mode || since.contains_key(&change.path)) {
+                continue;
+            }
+            let is_ours =
+                found == change.old || found == change.new || self.save_if_cut_short(&git, dir, change, step)?;
+            if is_ours {
+                fs::remove_file(dir.join(&change.path))?;
+            }
+        }
+        for change in changes.iter().filter(|change| change.old.is_none()) {
+            remove_empty_folders(dir, &change.path);
+        }
+
+        let paths: Vec<_> = changes.into_iter().map(|change| change.path).collect();
+        let git = self.on_index_copy(checkout)?;
+        git.on_paths(["reset", "--quiet", head], &paths)?;
+        let missing: HashSet<_> = git.paths(["ls-files", "-z", "--deleted"])?.into_iter().collect();
+        git.bytes(
+            ["checkout-index", "--index", "-z", "--stdin"],
+            &git::list(paths.iter().filter(|path| missing.contains(*path))),
+        )?;
+        Ok(fs::rename(self.own_file(checkout, "index"), checkout.index())?)
+    }
+
+    /// Whether a file is the beginning of one of its two versions. Since the user could have made it so, it is kept.
+    fn save_if_cut_short(&self, git: &Git, dir: &Path, change: &Difference, step: &Move) -> Result<bool> {
+        let file = dir.join(&change.path);
+        if file.is_symlink() {
+            return Ok(false);
+        }
+        let content = fs::read(&file)?;
+        if content.is_empty() {
+            return Ok(true);
+        }
+        for (commit, _) in
+            [(&step.to, &change.new), (&step.from, &change.old)].iter().filter(|(_, blob)| blob.is_some())
+        {
+            let name = git::path(&[commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat());
+            if git.bytes(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"")?.starts_with(&content) {
+                // The disk may be full, and git has every byte of it.
+                let _ = worktree::copy(&file, &self.project.kept(self.task.id).join("cut-short").join(&change.path));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn on_index_copy(&self, checkout: &Checkout) -> Result<Git> {
+        let copy = self.own_file(checkout, "index");
+        locks::remove(&self.own_file(checkout, "index.lock"))?;
+        git::copy_index(&checkout.index(), &copy)?;
+        Ok(self.git_in(&checkout.dir).with("GIT_INDEX_FILE", copy))
+    }
+
+    fn own_file(&self, checkout: &Checkout, ending: &str) -> PathBuf {
+        checkout.git_dir.join(format!("bgsup-{}.{ending}", self.task.id))
+    }
+}
+
+/// What would have to go for a new file at `path`: a file there or on the way, or those in a folder of its name.
+fn occupants(dir: &Path, path: &Path) -> Vec<PathBuf> {
+    if let Some(file) = path.ancestors().find(|place| is_file(dir, place)) {
+        return vec![file.into()];
+    }
+    deliverable::walk(&dir.join(path)).filter_map(|file| Some(file.strip_prefix(dir).ok()?.into())).collect()
+}
+
+/// Whether there is a file or a link at `path`, and not beyond another link.
+fn is_file(dir: &Path, path: &Path) -> bool {
+    let is_beyond_link =
+        path.ancestors().skip(1).any(|folder| folder != Path::new("") && dir.join(folder).is_symlink());
+    !is_beyond_link && path != Path::new("") && dir.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+}
+
+/// The object that each file would be in git. None is written.
+fn hashes(git: &Git, dir: &Path, files: &[&Difference]) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for files in files.chunks(AT_ONCE) {
+        let regular = files.iter().map(|file| &file.path).filter(|path| !dir.join(path).is_symlink());
+        let listed = git.run(["hash-object", "--"].map(Path::new).into_iter().chain(regular.map(PathBuf::as_path)))?;
+        let mut listed = listed.lines();
+        for file in files {
+            all.push(match fs::read_link(dir.join(&file.path)) {
+                Ok(link) => String::from_utf8(git.bytes(["hash-object", "--stdin"], link.as_os_str().as_bytes())?)?
+                    .trim()
+                    .into(),
+                Err(_) => listed.next().unwrap_or_default().into(),
+            });
+        }
+    }
+    Ok(all)
+}
+
+fn remove_empty_folders(dir: &Path, file: &Path) {
+    for folder in file.ancestors().take_while(|folder| *folder != Path::new("")) {
+        // One that holds anything stays.
+        let _ = fs::remove_dir(dir.join(folder));
+    }
+}

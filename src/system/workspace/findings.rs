@@ -1,0 +1,173 @@
+//! The findings of an inspection: deliverables, a playbook's sections, a plan's steps, bounds, and what went unsaid.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::TaskContext;
+use super::deliverable::{self, Presence};
+use super::nested::Nested;
+use crate::pure::domain::{End, Evidence, Finding, Isolation, Origin, Permissions, Task, Test};
+use crate::pure::text;
+
+/// The files that a report, or that of a task which its review covers, speaks of.
+pub struct Mentions {
+    reports: String,
+    words: HashSet<String>,
+    is_delivered: Box<dyn Fn(&str) -> bool>,
+}
+
+impl TaskContext {
+    /// How each other step of a plan ended. One that failed or was cancelled contradicts the plan.
+    pub(super) fn steps(&self) -> Vec<Finding> {
+        let judge = |step: &Task| {
+            let (Origin::Step { name, .. }, Some(end)) = (&step.spec.origin, step.end()) else { return None };
+            let (ok, said) = match end {
+                End::Done => (Some(true), step.summary()),
+                End::Skipped => (None, step.remarks.last().map(String::as_str)),
+                End::Failed | End::Cancelled => (Some(false), step.remarks.last().map(String::as_str)),
+            };
+            let detail = format!("{end}\n{}", text::one_line(said.unwrap_or_default(), 200));
+            Some(Finding::new(Test::Step, name, ok, detail.trim_end()))
+        };
+        self.state.covered_steps(&self.task).filter_map(judge).collect()
+    }
+
+    pub(super) fn deliverable(&self, claim: &String, presence: &Presence, evidence: &Evidence) -> Finding {
+        let changed = |pattern: &str| {
+            evidence.changes.iter().map(|change| change.path.as_str()).any(deliverable::covering(pattern))
+        };
+        let required = self.required().any(|required| required == claim);
+        let (ok, detail) = match presence {
+            Presence::Found(..) if evidence.span.is_none() => (Some(true), "present"),
+            Presence::Found(path, _) if changed(path) => (Some(true), "present, changed"),
+            Presence::Found(..) => (Some(true), "present, unchanged"),
+            _ if required && *presence != Presence::Outside => (Some(false), "missing, and required"),
+            Presence::Missing(path) if changed(path) => (Some(true), "deleted by the task"),
+            _ if !required && deliverable::is_prose(claim, &changed) => (None, "not a path, so not judged"),
+            Presence::Missing(_) => (Some(false), "missing"),
+            Presence::Outside => (Some(false), "outside the workspace, so not followed"),
+        };
+        Finding::new(Test::Deliverable, claim, ok, detail)
+    }
+
+    /// Scores the Markdown deliverables against the playbook's index. Only a missing section contradicts.
+    pub(super) fn sections(&self, files: &[String]) -> Vec<Finding> {
+        let (Some(playbook), Ok(workspace)) = (&self.task.spec.playbook, self.workspace()) else { return Vec::new() };
+        let documents: Vec<_> = files
+            .iter()
+            .filter(|path| deliverable::is_markdown(path))
+            .filter_map(|path| deliverable::read(&workspace.dir, path))
+            .collect();
+        let score = |section: &crate::pure::domain::Section| {
+            let (ok, detail) = match documents
+                .iter()
+                .find_map(|document| text::markdown::section(document, &section.title))
+            {
+                _ if !workspace.is_local() => (None, "not scored on another machine".into()),
+                None => (Some(false), "missing from the deliverable".into()),
+                Some(body) => {
+                    let body = body.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+                    let lacking: Vec<_> =
+                        section.required.iter().filter(|phrase| !body.contains(&phrase.to_lowercase())).collect();
+                    let (all, lacks) = (
+                        section.required.len(),
+                        if lacking.is_empty() { String::new() } else { format!("; lacks {}", text::list(&lacking)) },
+                    );
+                    (
+                        lacking.is_empty().then_some(true),
+                        format!("present, with {} of {all} required phrases{lacks}", all - lacking.len()),
+                    )
+                }
+            };
+            Finding::new(Test::Section, &section.title, ok, detail)
+        };
+        playbook.sections.iter().map(score).collect()
+    }
+
+    /// What the task was not allowed to do, or had to finish.
+    pub(super) fn scope(&self, evidence: &Evidence) -> Result<Vec<Finding>> {
+        let workspace = self.workspace()?;
+        // A plan's review is of all its steps, each of which was held to its own bounds.
+        let own_base = match &workspace.isolation {
+            Isolation::Worktree(worktree) => worktree.own_base.as_deref(),
+            Isolation::Shared { own_base, .. } => own_base.as_deref(),
+            Isolation::Remote(_) => None,
+        };
+        let own = match (own_base, &evidence.span) {
+            _ if !self.task.closes_plan => evidence.changes.clone(),
+            (Some(base), Some(span)) => self.changes(base, span.ends().1)?,
+            _ => Vec::new(),
+        };
+        let all: HashSet<_> = evidence.changes.iter().map(|change| change.path.as_str()).collect();
+        let changed = || own.iter().map(|change| change.path.as_str()).filter(|path| all.contains(path));
+        let breach = |claim: String, what: &str, files: Vec<&str>| {
+            (!files.is_empty())
+                .then(|| Finding::new(Test::Scope, claim, Some(false), format!("{what} {}", text::some_of(&files))))
+        };
+        let mut findings = Vec::new();
+        for paths in self.state.owns(&self.task) {
+            let owned: Vec<_> = paths.iter().map(|path| deliverable::covering(path)).collect();
+            findings.extend(breach(
+                format!("owns {}", paths.join(", ")),
+                "changed outside it:",
+                changed().filter(|file| !owned.iter().any(|covers| covers(file))).collect(),
+            ));
+        }
+        if self.task.spec.permissions == Permissions::ReadOnly && !self.task.could_write {
+            findings.extend(breach("read-only".into(), "changed", changed().collect()));
+        }
+        let marked = |file: &&str| {
+            deliverable::read(&workspace.dir, file)
+                .is_some_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
+        };
+        findings.extend(breach(
+            "conflicts resolved".into(),
+            "markers remain in",
+            workspace.conflicted.iter().map(String::as_str).filter(marked).collect(),
+        ));
+        Ok(findings)
+    }
+
+    /// A follow-up's report does not have to speak of what is pushed already.
+    pub(super) fn unmentioned(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Option<Finding>> {
+        let new = match self.pushed_branch()?.zip(evidence.commit()) {
+            Some((pushed, work)) => self.changes(&pushed.tip, work)?,
+            None => evidence.changes.clone(),
+        };
+        let changed = new.iter().map(|change| change.path.as_str());
+        let files = text::some_of(changed.filter(|file| evidence.changes_file(file) && !mentions.covers(file)));
+        let detail = "changed, and not mentioned in the report";
+        Ok((!files.is_empty()).then(|| Finding::new(Test::Unmentioned, files, None, detail)))
+    }
+
+    pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
+        let children = self.state.children(&self.task).map(|child| &**child);
+        let covered = self.state.covered_steps(&self.task).chain(children).chain([&*self.task]);
+        let reports: String = covered.filter_map(Task::report).map(|report| report.raw.as_str()).collect();
+        let words = reports.split(|c: char| c.is_whitespace() || ",;:`'\"()[]".contains(c));
+        let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.').to_owned());
+        let words = words.chain(self.required().cloned()).collect();
+        Mentions { reports, words, is_delivered: Box::new(deliverable::among(found)) }
+    }
+}
+
+impl Mentions {
+    /// Whether the file itself is named.
+    pub fn names(&self, file: &str) -> bool {
+        self.words.contains(file) || (file.contains(' ') && self.reports.contains(file))
+    }
+
+    /// Whether it is named, or lies in a deliverable.
+    pub fn covers(&self, file: &str) -> bool {
+        self.names(file) || (self.is_delivered)(file)
+    }
+}
+
+/// A submodule may rightly be moved to another commit. Anything else inside a repository would be lost.
+pub fn unmerged(Nested { path, is_submodule }: &Nested, found: &[Presence]) -> Finding {
+    let is_inside =
+        |presence: &Presence| matches!(presence, Presence::Found(claim, _) if claim.starts_with(&format!("{path}/")));
+    let ok = (!is_submodule || found.iter().any(is_inside)).then_some(false);
+    Finding::new(Test::Scope, path, ok, "a repository of its own, whose changes a merge does not carry")
+}

@@ -1,0 +1,188 @@
+//! Holds a report against the workspace. The checks, which are processes, are run by the daemon in between.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::TaskContext;
+use super::deliverable::{self, Presence};
+use super::findings::unmerged;
+use crate::pure::domain::{CommitId, Evidence, Finding, Isolation, Span, Test, TreeId};
+use crate::pure::text;
+
+impl TaskContext {
+    /// The required deliverables, then those that the report adds.
+    pub fn claims(&self) -> Vec<String> {
+        let claimed = self.task.delivery().into_iter().flat_map(|delivery| delivery.deliverables());
+        let all: indexmap::IndexSet<_> = self.required().chain(claimed).cloned().collect();
+        all.into_iter().take(1000).collect()
+    }
+
+    /// Looks for each of the claims in a directory on this machine.
+    pub fn probe(&self, dir: &Path) -> Vec<Presence> {
+        self.claims().iter().map(|claim| deliverable::probe(dir, claim)).collect()
+    }
+
+    pub(super) fn required(&self) -> impl Iterator<Item = &String> {
+        self.state.under_review(&self.task).flat_map(|task| &task.spec.deliverables)
+    }
+
+    /// The branch's tip, if that and the worktree still have the work that was inspected, caught up or not.
+    pub fn unchanged_work(&self) -> Result<Option<CommitId>> {
+        let (git, worktree) = (self.git(), self.worktree()?);
+        let inspected = self.task.evidence().and_then(Evidence::commit);
+        let Some(expected) = worktree.caught_up.as_ref().or(inspected) else { return Ok(None) };
+        let is_unchanged = git.tip(&worktree.branch)?.as_ref() == Some(expected)
+            && self.work_in(&self.snapshot()?, expected)? == git.tree_of(expected)?;
+        Ok(is_unchanged.then(|| expected.clone()))
+    }
+
+    /// Whether work in a directory that is not the task's own is as it was inspected.
+    pub fn is_unchanged_in_place(&self) -> Result<bool> {
+        let Some(Evidence { span: Some(span), settled, .. }) = self.task.evidence() else { return Ok(true) };
+        let now = self.current_tree()?;
+        Ok(now == *settled || now.as_deref() == Some(span.ends().1))
+    }
+
+    /// Judges all that can be judged by looking.
+    ///
+    /// `work` is the commit in a worktree, and `found` has an entry for each of the claims.
+    pub fn inspect(&self, work: Option<CommitId>, found: &[Presence]) -> Result<Evidence> {
+        let mut evidence = Evidence { span: self.span(work)?, ..Evidence::default() };
+        if let Some((base, work)) = evidence.span.as_ref().map(Span::ends) {
+            evidence.changes = self.changes(base, work)?;
+        }
+        if self.task.is_plain_revert() {
+            return Ok(evidence);
+        }
+        let mentions = self.mentions(found);
+        let files: Vec<_> = found.iter().cloned().flat_map(Presence::files).collect();
+
+        let claims = self.claims();
+        let judged = claims.iter().zip(found).map(|(claim, presence)| self.deliverable(claim, presence, &evidence));
+        let mut findings: Vec<_> = judged.collect();
+        findings.extend(self.sections(&files));
+        findings.extend(self.steps());
+        findings.extend(self.scope(&evidence)?);
+        findings.extend(self.unmentioned(&evidence, &mentions)?);
+        findings.extend(self.goals());
+        findings.extend(self.hook_notice()?);
+        evidence.findings = findings;
+
+        if self.task.worktree().is_some() {
+            self.note_unmergeable(&mut evidence, found)?;
+        }
+        evidence.warnings = self.warnings(&evidence, &mentions)?;
+        Ok(evidence)
+    }
+
+    fn span(&self, work: Option<CommitId>) -> Result<Option<Span>> {
+        let workspace = self.workspace()?;
+        match &workspace.isolation {
+            Isolation::Worktree(_) => {
+                let work = work.context("the work has no commit")?;
+                let base = self.base_of(&work)?;
+                self.git().set_ref(&self.task_ref("base"), &base)?;
+                Ok(Some(Span::Commits { base, work }))
+            }
+            Isolation::Shared { base: Some(base), .. } => {
+                Ok(self.held_tree(&workspace.dir, "inspected")?.map(|work| Span::Trees { base: base.clone(), work }))
+            }
+            Isolation::Shared { base: None, .. } | Isolation::Remote(_) => Ok(None),
+        }
+    }
+
+    fn goals(&self) -> impl Iterator<Item = Finding> {
+        let metrics = self.task.report().and_then(|report| report.field("metrics_achieved"));
+        let metrics = metrics.map_or("the report gives no metrics".into(), |metrics| format!("it reports: {metrics}"));
+        self.task.spec.goals.iter().map(move |goal| Finding::new(Test::Goal, goal, None, &metrics))
+    }
+
+    /// What is in the worktree and in no commit of it.
+    fn note_unmergeable(&self, evidence: &mut Evidence, found: &[Presence]) -> Result<()> {
+        let nested = self.nested_with_changes()?;
+        evidence.findings.extend(nested.iter().map(|inner| unmerged(inner, found)));
+        evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(found)?.first()) {
+            (Some(inner), _) => {
+                Some(format!("{} is a repository of its own, whose changes are not merged", inner.path))
+            }
+            (None, Some(path)) => Some(format!("git ignores the deliverable {}, so it is not merged", path.display())),
+            (None, None) => None,
+        };
+
+        let sources = self.ignored_sources()?;
+        if !sources.is_empty() {
+            let files = text::some_of(sources.iter().map(|path| path.display()));
+            let detail = "git ignores it, so it is not merged, and the checks run without it";
+            evidence.findings.push(Finding::new(Test::Ignored, files, None, detail));
+        }
+        evidence.findings.extend(self.ignored_of_covered());
+        Ok(())
+    }
+
+    /// The ignored files of the children and steps that this review covers, which never came along.
+    fn ignored_of_covered(&self) -> Vec<Finding> {
+        let children =
+            self.state.children(&self.task).filter(|child| child.awaited_by().is_some()).map(|child| &**child);
+        let others = children
+            .chain(self.state.covered_steps(&self.task))
+            .filter_map(|other| Some((other.id, other.evidence()?)));
+        let mut findings = Vec::new();
+        let mut name = |files: String, task| {
+            let detail = format!(
+                "{task} wrote it and git ignores it, so it is not merged; `bgsup show {task}` says where it is"
+            );
+            findings.push(Finding::new(Test::Ignored, files, None, detail));
+        };
+        for (task, evidence) in others {
+            evidence
+                .findings
+                .iter()
+                .filter(|found| found.test == Test::Ignored)
+                .for_each(|found| name(found.claim.clone(), task));
+        }
+
+        // A plan's last step had a worktree of its own before this one.
+        let kept = self.project.kept(self.task.id);
+        if self.task.closes_plan && kept.exists() {
+            let files =
+                deliverable::walk(&kept).filter_map(|file| Some(file.strip_prefix(&kept).ok()?.display().to_string()));
+            let detail = format!("git ignores it, so it is not merged; it is kept in {}", kept.display());
+            findings.push(Finding::new(Test::Ignored, text::some_of(files), None, detail));
+        }
+        findings
+    }
+
+    /// What has landed on the target since the work was last inspected, as a cause to suspect.
+    pub fn landed_since(&self, now: &Evidence) -> Result<Option<Finding>> {
+        let earlier = self.task.landing().map(|landing| &*landing.accepted).or(self.task.evidence());
+        let (Some((before, _)), Some((after, _))) = (earlier.and_then(Evidence::commits), now.commits()) else {
+            return Ok(None);
+        };
+        let subjects = self.subjects(before, after)?;
+        let count = text::count(subjects.len(), "commit");
+        let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
+        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, self.task.followed_name(), None, detail)))
+    }
+
+    /// Records the workspace's tree as the checks have left it.
+    pub fn record_leftovers(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
+        if let (Some(work), Some(settled)) = (evidence.commit(), &settled) {
+            let left = self.git().differences(work, settled)?;
+            let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();
+            let rewritten = text::some_of(left.iter().filter(|path| evidence.changes_file(path)));
+            if !rewritten.is_empty() {
+                let detail =
+                    "a check or `setup` rewrote it, and later checks saw that; the agent's version is what lands";
+                evidence.findings.push(Finding::new(Test::Scope, rewritten, None, detail));
+            }
+            if !left.is_empty() {
+                let files = text::some_of(&left);
+                let why = format!("setup or the checks left uncommitted changes there, which are not merged: {files}");
+                evidence.keeps_worktree.get_or_insert(why);
+            }
+        }
+        evidence.settled = settled;
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! How work in review stands to its target as that is now.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::TaskContext;
+use crate::pure::domain::{Evidence, TaskId};
+use crate::pure::view::Outlook;
+
+impl TaskContext {
+    /// One that is `known` is kept if neither the work nor the target has moved since.
+    pub fn outlooks(
+        &self,
+        tasks: &[TaskId],
+        mut known: BTreeMap<TaskId, Outlook>,
+    ) -> Result<BTreeMap<TaskId, Outlook>> {
+        let (git, mut tips, mut outlooks) = (self.git(), HashMap::new(), BTreeMap::new());
+        for task in tasks.iter().map(|task| self.state.task(*task)) {
+            let (Some((base, work)), Some(target)) = (task.evidence().and_then(Evidence::commits), task.target())
+            else {
+                continue;
+            };
+            if !tips.contains_key(target) {
+                tips.insert(target, git.tip(target)?);
+            }
+            let tip = &tips[target];
+
+            let mut outlook = Outlook { work: work.clone(), tip: tip.clone(), behind: 0, conflicts: Vec::new() };
+            match (known.remove(&task.id), tip) {
+                (Some(known), _) if known.work == *work && known.tip == *tip => outlook = known,
+                // A parent's branch is not where the parent's files are.
+                (_, Some(tip)) if tip != base && task.awaited_by().is_none() => {
+                    outlook.behind = git.run(["rev-list", "--count", &format!("{base}..{tip}")])?.parse()?;
+                    outlook.conflicts = git.merge(base, tip, work)?.conflicts;
+                }
+                _ => {}
+            }
+            outlooks.insert(task.id, outlook);
+        }
+        Ok(outlooks)
+    }
+}

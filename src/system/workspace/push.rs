@@ -1,0 +1,221 @@
+//! Puts accepted work on a branch of the remote, as one commit on the remote's own target, and opens its pull request.
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{Impasse, Position, TaskContext};
+use crate::pure::domain::{
+    BranchName, Cause, CommitId, Evidence, Finding, Finished, Merge, PullRequest, PullState, Push, Sighting, Test,
+};
+use crate::pure::text;
+use crate::system::forge::{self, Gh, Opening, Proposal};
+use crate::system::git::{Destination, Git, Refusal};
+
+/// The task's refs for the remote's target and for its own branch there, as last fetched.
+const TARGET: &str = "remote-target";
+const BRANCH: &str = "remote-branch";
+
+/// GitHub refuses a longer title, in characters, or body.
+const LONGEST_TITLE: usize = 256;
+const LONGEST_BODY: usize = 60_000;
+
+pub enum Route {
+    /// It has to be recorded first.
+    Push(Push),
+    Finished(Finished),
+}
+
+pub enum Pushed {
+    Done(PullRequest),
+    /// Somebody else was quicker, and nothing has changed.
+    Overtaken,
+}
+
+/// The branch of a pull request that is not over.
+pub(super) struct PushedBranch {
+    /// The last commit that bgsup pushed.
+    pub ours: CommitId,
+    pub tip: CommitId,
+}
+
+impl TaskContext {
+    /// Hooks and gh see the work's own files, where those are still there.
+    fn git_for_remote(&self) -> Result<Git> {
+        if self.is_lost() { Ok(self.git()) } else { self.git_in_workspace() }
+    }
+
+    fn destination(&self) -> Result<Destination> {
+        let found = match (self.task.target(), &self.task.spec.place.base) {
+            (Some(target), _) => self.git().destination(target),
+            (None, base) => self.git().destination_at(base.as_deref().unwrap_or("HEAD")),
+        };
+        found.map_err(Impasse::at("There is nowhere to push to"))
+    }
+
+    pub(super) fn fetched_target(&self) -> Result<Option<CommitId>> {
+        if self.task.is_for_remote { self.git().commit(&self.task_ref(TARGET)) } else { Ok(None) }
+    }
+
+    pub(super) fn pushed_branch(&self) -> Result<Option<PushedBranch>> {
+        let Some(request) = self.task.live_pull_request() else { return Ok(None) };
+        Ok(self.git().commit(&self.task_ref(BRANCH))?.map(|tip| PushedBranch { ours: request.head.clone(), tip }))
+    }
+
+    /// Fetches what the work is to catch up with.
+    pub fn fetch(&self) -> Result<()> {
+        let Destination { remote, base, push_remote } = self.destination()?;
+        // While the work is checked against one tip, a busy target has long moved on, and a pull request may lag.
+        let is_checked_again =
+            self.task.landing().is_some_and(|landing| Some(&*landing.accepted) != self.task.evidence());
+        if (!is_checked_again || self.fetched_target()?.is_none()) && !self.fetch_into(TARGET, &remote, &base)? {
+            let error = anyhow!("push it first, with `git push {remote} {base}`");
+            return Err(Impasse::at(format!("{remote} has no branch {base} to open a pull request for"))(error));
+        }
+        if let Some(request) = self.task.live_pull_request() {
+            self.fetch_into(BRANCH, &push_remote, &request.branch)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the remote has the branch.
+    fn fetch_into(&self, name: &str, remote: &str, branch: &BranchName) -> Result<bool> {
+        let tip =
+            self.git().fetch(remote, branch).map_err(Impasse::at(format!("Nothing could be fetched from {remote}")))?;
+        match &tip {
+            Some(tip) => self.hold(name, tip, &self.worktree()?.base)?,
+            None => self.git().delete_refs(&[self.task_ref(name)])?,
+        }
+        Ok(tip.is_some())
+    }
+
+    pub fn plan_push(&self) -> Result<Route> {
+        let evidence = self.task.evidence().context("the work is not accepted")?;
+        let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
+        if self.has_changed_since(evidence)? {
+            return Ok(Route::Finished(Finished::Stale));
+        }
+        self.fetch()?;
+        let tree = git.tree_of(work)?;
+        let base = match self.position(work)? {
+            Position::UpToDate => base.clone(),
+            Position::Behind(catch_up) if !catch_up.conflicted.is_empty() => {
+                return Ok(Route::Finished(Finished::Conflicted(catch_up.conflicted)));
+            }
+            Position::Behind(catch_up) if catch_up.tree == tree => catch_up.base,
+            Position::Behind(_) => return Ok(Route::Finished(Finished::Unchecked)),
+        };
+        if self.is_unchecked(evidence, false)? {
+            return Ok(Route::Finished(Finished::Unchecked));
+        }
+
+        let Some((PushedBranch { tip, .. }, request)) = self.pushed_branch()?.zip(self.task.pull_request.as_ref())
+        else {
+            if tree == git.tree_of(&base)? {
+                let remark = format!("There was nothing to push: {} has all of it.", self.task.upstream_name());
+                return Ok(Route::Finished(Finished::Landed(Merge { remark, ..Merge::default() })));
+            }
+            let branch = self.free_remote_name()?;
+            return Ok(Route::Push(Push { branch, from: None, to: self.final_commit(&tree, &[&base])? }));
+        };
+        // A conflict is resolved by a merge, since rewriting the branch could lose what others have added.
+        let to = match git.is_ancestor(&base, &tip)? {
+            true if tree == git.tree_of(&tip)? => tip.clone(),
+            true => self.final_commit(&tree, &[&tip])?,
+            false => self.final_commit(&tree, &[&tip, &base])?,
+        };
+        Ok(Route::Push(Push { branch: request.branch.clone(), from: Some(tip), to }))
+    }
+
+    fn free_remote_name(&self) -> Result<BranchName> {
+        let (task, remote) = (&self.task, self.destination()?.push_remote);
+        let wanted = match &self.settings().branch {
+            Some(template) => BranchName::from_template(template, task.id, &task.spec.title, &task.agent)
+                .map_err(anyhow::Error::msg)?,
+            None => self.worktree()?.branch.clone(),
+        };
+        let mut name = wanted.clone();
+        for number in 2.. {
+            if self.git().remote_tip(&remote, &name)?.is_none() {
+                break;
+            }
+            name = format!("{wanted}-{number}").into();
+        }
+        Ok(name)
+    }
+
+    /// Takes a recorded push, unless an earlier try has.
+    pub fn push(&self, push: &Push) -> Result<Pushed> {
+        let (git, remote) = (self.git_for_remote()?, self.destination()?.push_remote);
+        let link = match git.fetch(&remote, &push.branch)? {
+            Some(tip) if git.is_ancestor(&push.to, &tip)? => None,
+            tip if tip != push.from => return Ok(Pushed::Overtaken),
+            _ => match git.push(&remote, push) {
+                Ok(printed) => forge::offered_link(&printed),
+                Err(error) if error.is::<Refusal>() && git.remote_tip(&remote, &push.branch)? != push.from => {
+                    return self.push(push);
+                }
+                Err(error) => return Err(Impasse::at(format!("The push to {remote} was rejected"))(error)),
+            },
+        };
+
+        let (branch, head) = (push.branch.clone(), push.to.clone());
+        Ok(Pushed::Done(match self.task.live_pull_request().filter(|known| known.branch == branch) {
+            Some(known) if known.head == head => known.clone(),
+            Some(known) => PullRequest { head, ci: None, url: known.url.clone().or(link), ..known.clone() },
+            None => PullRequest { branch, head, url: link, state: PullState::Pushed, ci: None, told: Vec::new() },
+        }))
+    }
+
+    /// `may_exist` after an earlier try, which may have opened one and never heard so.
+    pub fn open_pull_request(&self, pushed: PullRequest, may_exist: bool) -> Result<PullRequest> {
+        let gh = Gh(self.git_for_remote()?);
+        // If this fails, opening one fails too and says why, or gh finds the one that is open.
+        let known = if may_exist { gh.find(&pushed).unwrap_or_default() } else { None };
+        let opening = match known {
+            Some(url) => Ok(Opening::Opened { url }),
+            None => gh.open(&self.destination()?, &pushed, &self.proposal(&pushed)?),
+        };
+        let failure = format!("{} is pushed, but no pull request could be opened", pushed.branch);
+        match opening.map_err(Impasse::at(&failure))? {
+            Opening::Opened { url } => Ok(PullRequest { url: Some(url), state: PullState::Open, ..pushed }),
+            Opening::Unsupported => Ok(pushed),
+            // Gh asks for a login before it looks at the remote.
+            Opening::NeedsLogin(_) if pushed.url.as_deref().is_some_and(forge::is_foreign) => Ok(pushed),
+            Opening::NeedsLogin(complaint) => {
+                let summary = format!("{failure}: gh is not logged in");
+                Err(anyhow!(complaint).context(Impasse { cause: Cause::Auth, summary }))
+            }
+        }
+    }
+
+    /// `None` unless its pull request is open. What the human has been told of is not fetched again.
+    pub fn look_at_pull_request(&self) -> Result<Option<Sighting>> {
+        let Some(PullRequest { url: Some(url), state: PullState::Open, told, .. }) = &self.task.pull_request else {
+            return Ok(None);
+        };
+        let is_wanted = |key: &str| self.task.has_ended() && !told.iter().any(|known| known == key);
+        Gh(self.git()).look(url, is_wanted).map(Some)
+    }
+
+    /// Its title is that of the branch's first commit, since any later one is only a follow-up.
+    fn proposal(&self, pushed: &PullRequest) -> Result<Proposal> {
+        let own = format!("{}..{}", self.fetched_target()?.context("the target was never fetched")?, pushed.head);
+        let subjects = self.git().run(["log", "--no-show-signature", "--first-parent", "--format=%s", &own])?;
+        let (message, evidence) = (self.state.commit_message(&self.task), self.task.evidence());
+        let subject = subjects.lines().next_back().or(message.lines().next());
+        let title = text::one_line(subject.unwrap_or_default(), LONGEST_TITLE);
+        let summary = self.state.summary_of_change(&self.task);
+        let body =
+            format!("{}\n\n{}", text::head(&summary, LONGEST_BODY / 2), describe(evidence.context("no evidence")?));
+        Ok(Proposal { title, body: text::clean(text::head(body.trim_start(), LONGEST_BODY)).into() })
+    }
+}
+
+/// What was judged, without the checks' output, which may hold what is not for the team to see.
+fn describe(evidence: &Evidence) -> String {
+    let line = |finding: &Finding| {
+        let outcome = finding.detail.lines().next().unwrap_or_default();
+        format!("    {} {} {}: {outcome}\n", finding.mark(), finding.test, text::one_line(&finding.claim, 200))
+    };
+    let shown = evidence.findings.iter().filter(|finding| finding.ok.is_some() || finding.test == Test::Goal);
+    format!("Evidence: {}\n\n{}", evidence.verdict(), shown.map(line).collect::<String>())
+}

@@ -1,0 +1,203 @@
+//! Measures changes by recording a directory as a git tree, without touching its index or any branch.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::TaskContext;
+use crate::pure::domain::{Change, TreeId};
+use crate::system::git::{self, Git};
+
+/// Outside a repository nothing says what to ignore, so a directory larger than this is not measured.
+const MOST_FILES: usize = 20_000;
+const MOST_BYTES: u64 = 500 << 20;
+
+/// A file over this size is a surprise, unless the report names it.
+pub const LARGE: u64 = 5_000_000;
+
+/// Whatever the user's config says of diffs.
+pub const DIFF: [&str; 7] = [
+    "diff",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--no-relative",
+    "--ignore-submodules=none",
+    "--submodule=short",
+];
+
+/// Everything in a checkout that git does not ignore.
+pub struct Snapshot {
+    pub tree: TreeId,
+    /// Why some files could not be read, and are left as the index had them.
+    pub gap: Option<anyhow::Error>,
+    /// Works on the index that the tree was written from.
+    pub git: Git,
+    store: Store,
+    _scratch: TempDir,
+}
+
+/// Where a directory's trees are kept.
+enum Store {
+    /// In the repository that watches it, which has this index for it.
+    Repository(PathBuf),
+    /// Among the project's state.
+    Private,
+}
+
+impl Snapshot {
+    pub fn is_in_repository(&self) -> bool {
+        matches!(self.store, Store::Repository(_))
+    }
+}
+
+impl TaskContext {
+    fn store(&self, dir: &Path) -> Result<Store> {
+        let git = self.git_in(dir);
+        if self.project.git_dir.is_none() || !dir.is_dir() {
+            return Ok(Store::Private);
+        }
+        if dir.starts_with(self.project.state.join("worktrees")) {
+            let checkout = git::Checkout::at(dir).with_context(|| format!("{} is no worktree", dir.display()))?;
+            return Ok(Store::Repository(checkout.index()));
+        }
+        // The user may have chosen to work in place where git will not: in a bare repository, or one that it refuses.
+        let answer =
+            git.output(["rev-parse", "--path-format=absolute", "--git-path", "index", "--show-toplevel"], b"")?;
+        let index = answer.stdout.split(|byte| *byte == b'\n').next().map(git::path);
+        match index {
+            Some(index) if answer.status.success() => {
+                let is_ignored = !dir.join(".git").exists() && git.query(["check-ignore", "--quiet", "."])?.is_some();
+                Ok(if is_ignored { Store::Private } else { Store::Repository(index) })
+            }
+            _ => Ok(Store::Private),
+        }
+    }
+
+    pub(super) fn is_measured_in_repository(&self) -> Result<bool> {
+        Ok(matches!(self.store(self.dir()?)?, Store::Repository(_)))
+    }
+
+    /// The folder that the paths in its trees start from.
+    pub(super) fn top(&self) -> Result<PathBuf> {
+        let dir = self.dir()?;
+        if self.state.host(&self.task).worktree().is_some() || !self.is_measured_in_repository()? {
+            return Ok(dir.into());
+        }
+        Ok(self.git_in(dir).run(["rev-parse", "--show-toplevel"])?.into())
+    }
+
+    /// Git for the trees of a directory.
+    pub(super) fn git_for_trees(&self, dir: &Path) -> Result<Git> {
+        self.git_for(&self.store(dir)?, dir)
+    }
+
+    fn git_for(&self, store: &Store, dir: &Path) -> Result<Git> {
+        if let Store::Repository(_) = store {
+            return Ok(self.git_in(dir));
+        }
+        let private = self.project.state.join("snapshots.git");
+        if !private.exists() {
+            // It appears whole or not at all, and of two tasks that make it at once, either's will do.
+            let draft = tempfile::tempdir_in(self.project.scratch())?;
+            self.git_in(draft.path()).run(["init", "--quiet", "--bare"])?;
+            fs::rename(draft.path(), &private).or_else(|error| if private.exists() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(self.git_in(dir).with("GIT_DIR", private).with("GIT_WORK_TREE", dir))
+    }
+
+    /// Of the whole checkout around `dir`. `None` outside a repository, if the directory is too large.
+    pub(super) fn measure(&self, dir: &Path) -> Result<Option<Snapshot>> {
+        let (store, scratch) = (self.store(dir)?, tempfile::tempdir_in(self.project.scratch())?);
+        let index = scratch.path().join("index");
+        match &store {
+            Store::Repository(own) => git::copy_index(own, &index)?,
+            Store::Private if is_small(dir) => {}
+            Store::Private => return Ok(None),
+        }
+
+        let git = self.git_for(&store, dir)?.with("GIT_INDEX_FILE", index);
+        let added = git.output(["add", "--all", "--ignore-errors", "--sparse"], b"")?;
+        let gap = match added.status.code() {
+            Some(0) => None,
+            Some(1) => Some(git.refusal(&added)),
+            _ => return Err(git.refusal(&added)),
+        };
+        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, git, store, _scratch: scratch }))
+    }
+
+    /// Of the worktree that the task works in.
+    pub(super) fn snapshot(&self) -> Result<Snapshot> {
+        self.measure(self.dir()?)?.context("the worktree cannot be read")
+    }
+
+    /// The tree of a directory, under the task's ref of this name.
+    pub(super) fn held_tree(&self, dir: &Path, name: &str) -> Result<Option<TreeId>> {
+        let Some(snapshot) = self.measure(dir)? else { return Ok(None) };
+        self.hold_tree(&snapshot, name, &snapshot.tree)?;
+        Ok(Some(snapshot.tree))
+    }
+
+    /// Holds a tree that lies where the snapshot's does. The private store is never collected, so it needs no refs.
+    pub(super) fn hold_tree(&self, snapshot: &Snapshot, name: &str, tree: &TreeId) -> Result<()> {
+        match snapshot.store {
+            Store::Repository(_) => {
+                snapshot.git.hold(&self.task_ref(name), tree, snapshot.git.commit("HEAD")?.as_ref())
+            }
+            Store::Private => Ok(()),
+        }
+    }
+
+    /// With paths from the task's directory, which may be a subfolder of the checkout.
+    pub(super) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let dir = self.dir()?;
+        let git = self.git_for_trees(dir)?;
+        let folder = if dir.join(".git").exists() { String::new() } else { git.run(["rev-parse", "--show-prefix"])? };
+        let from_dir = |path: &Path| match path.strip_prefix(&folder) {
+            Ok(inside) => inside.to_owned(),
+            Err(_) => Path::new(&"../".repeat(folder.matches('/').count())).join(path),
+        };
+
+        // As in the review's diff, the lines of a file that is too large to show are not counted.
+        let largest = format!("core.bigFileThreshold={}", crate::pure::limits::REVIEWED_FILE);
+        let form = ["--numstat", "-z", "--find-renames", from, to];
+        let stats = git.bytes(["-c", &largest].into_iter().chain(DIFF).chain(form), b"")?;
+        let (mut entries, mut changes) = (git::entries(&stats), Vec::new());
+        while let Some(entry) = entries.next() {
+            let [added, removed, path] = entry.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            // A rename has no path in its entry: the next two entries are the old one and the new one.
+            let (old, path) =
+                if path.is_empty() { (entries.next(), entries.next().unwrap_or_default()) } else { (None, path) };
+            let path = from_dir(&git::path(path));
+            let name: String = path.to_string_lossy().into();
+            if let Some(old) = old {
+                let old = from_dir(&git::path(old)).to_string_lossy().into();
+                changes.push(Change { path: old, moved_to: Some(name.clone()), ..Change::default() });
+            }
+
+            let file = fs::symlink_metadata(dir.join(&path)).ok().filter(|found| found.is_file());
+            let is_binary = added == b"-";
+            let count = |digits| String::from_utf8_lossy(digits).parse().unwrap_or(0);
+            changes.push(Change {
+                path: name,
+                added: count(added),
+                removed: count(removed),
+                bytes: file.map(|file| file.len()).filter(|size| is_binary || *size > LARGE),
+                moved_to: None,
+            });
+        }
+        Ok(changes)
+    }
+}
+
+fn is_small(dir: &Path) -> bool {
+    let mut bytes = 0;
+    super::deliverable::walk(dir).enumerate().all(|(count, path)| {
+        bytes += fs::symlink_metadata(path).map_or(0, |found| found.len());
+        count < MOST_FILES && bytes < MOST_BYTES
+    })
+}

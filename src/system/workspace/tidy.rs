@@ -1,0 +1,90 @@
+//! Puts a worktree away, after saving whatever only it holds.
+
+use anyhow::Result;
+
+use super::{TASK_REFS, TaskContext};
+use crate::pure::domain::{End, Evidence, TaskId};
+
+pub enum Disposal {
+    /// For this reason.
+    Stays(String),
+    /// With what was saved.
+    Goes { keep_branch: bool, note: Option<String> },
+}
+
+impl TaskContext {
+    /// After a merge, a worktree stays if anything in it was not merged. For `clean`, that is saved and it goes.
+    pub fn save_before_removal(&self) -> Result<Disposal> {
+        let (task, evidence) = (&self.task, self.task.evidence());
+        let merged = if task.is_merged_anywhere() { evidence.and_then(Evidence::commit) } else { None };
+        if let Some(work) = merged {
+            // `diff` still needs the commit when its branch has gone.
+            self.git().set_ref(&format!("refs/bgsup/merged/{}", task.id), work)?;
+        }
+        let has_moved =
+            merged.is_some() && self.git().tip(&self.worktree()?.branch)?.is_some_and(|tip| Some(&tip) != merged);
+        let keep_branch = has_moved || (task.end() == Some(End::Done) && merged.is_none());
+        if self.is_lost() {
+            let note = match (merged, self.latest_work()?) {
+                (None, Some(work)) => Some(format!("its work is saved as {}", self.save_commit(&work, &work)?)),
+                _ => None,
+            };
+            return Ok(Disposal::Goes { keep_branch, note });
+        }
+
+        if let (false, Some(evidence)) = (task.has_ended(), evidence) {
+            if let Some(why) = &evidence.keeps_worktree {
+                return Ok(Disposal::Stays(why.clone()));
+            }
+            if self.current_tree()? != evidence.settled {
+                return Ok(Disposal::Stays("it has changed since the review".into()));
+            }
+            return Ok(Disposal::Goes { keep_branch, note: self.keep_ignored()? });
+        }
+
+        let dir = self.dir()?;
+        if let Some(inner) = self.nested_with_changes()?.first() {
+            let inner = dir.join(&inner.path);
+            return Ok(Disposal::Stays(format!(
+                "{} is a repository of its own with changes; save or delete it first",
+                inner.display()
+            )));
+        }
+        let mut notes: Vec<_> = self.keep_ignored()?.into_iter().collect();
+        let mut snapshot = self.snapshot()?;
+        if let Some(gap) = snapshot.gap.take() {
+            return Err(gap);
+        }
+        // A deliverable that git ignores is in no commit, and may be the whole point of the task.
+        snapshot.git.on_paths(["add", "--force", "--sparse"], &self.ignored_deliverables(&self.probe(dir))?)?;
+        let tree = snapshot.git.run(["write-tree"])?.into();
+        if merged.map(|work| self.git().tree_of(work)).transpose()?.as_ref() != Some(&tree) {
+            notes.push(format!("its work is saved as {}", self.save(&tree)?));
+        }
+        Ok(Disposal::Goes { keep_branch, note: (!notes.is_empty()).then(|| notes.join("; ")) })
+    }
+
+    /// Deletes a worktree that the journal calls debris, with its branch and the refs that nothing needs any more.
+    pub fn sweep(&self, keep_branch: bool) -> Result<()> {
+        let (git, branch) = (self.git(), &self.worktree()?.branch);
+        self.remove_worktree(self.dir()?)?;
+
+        let is_in_use = keep_branch || self.is_checked_out(branch)?;
+        let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
+        if self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0 {
+            unneeded.extend(git.refs(&self.task_ref(""))?);
+        }
+        git.delete_refs(&unneeded)
+    }
+
+    /// Lets go of the checkpoints and snapshots of these finished tasks.
+    pub fn forget(&self, tasks: &[TaskId]) -> Result<()> {
+        if self.project.git_dir.is_none() {
+            return Ok(());
+        }
+        let mut refs = self.git().refs(TASK_REFS)?;
+        let owner = |name: &str| name.strip_prefix(TASK_REFS)?.split('/').next()?.parse().ok();
+        refs.retain(|name| owner(name).is_some_and(|task| tasks.contains(&task)));
+        self.git().delete_refs(&refs)
+    }
+}

@@ -1,0 +1,194 @@
+//! Surprises in a change: files that should hardly be in it, and commits that it takes back or brings along.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::TaskContext;
+use super::findings::Mentions;
+use super::snapshot::LARGE;
+use crate::pure::domain::{CommitId, Concern, Evidence, Warning};
+use crate::pure::text;
+
+const SECRET_NAMES: &str = ".env .envrc .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials id_rsa id_dsa id_ecdsa \
+    id_ed25519 credentials credentials.json credentials.yaml credentials.yml secrets.json secrets.yaml secrets.yml \
+    secrets.toml service-account.json serviceaccount.json kubeconfig";
+const SECRET_EXTENSIONS: &str = "env pem key p8 p12 pfx jks keystore ppk kdbx tfstate";
+/// In a name such as `.env.example`.
+const HARMLESS_ENDINGS: &str = "example sample template dist defaults";
+
+/// How many files are opened to look for a private key, and how many of the target's commits are looked at.
+const MOST_FILES: usize = 2000;
+const MOST_COMMITS: &str = "--max-count=20";
+
+impl TaskContext {
+    pub(super) fn warnings(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
+        let mut warnings = self.unreported_files(evidence, mentions)?;
+        if let Some((base, work)) = evidence.commits() {
+            warnings.extend(self.stash_warnings(base, work)?);
+            warnings.extend(self.taken_back(base, work, mentions)?);
+            warnings.extend(self.foreign_commits(base, work, evidence)?);
+            warnings.extend(self.unpushed_commits(base, work)?);
+        }
+        Ok(warnings)
+    }
+
+    /// Work for a pull request has the changes of commits that only the user's own target has.
+    fn unpushed_commits(&self, base: &CommitId, work: &CommitId) -> Result<Vec<Warning>> {
+        let (Some(remote), Some(target)) = (self.fetched_target()?, self.task.target()) else { return Ok(Vec::new()) };
+        let Some(local) = self.git().tip(target)? else { return Ok(Vec::new()) };
+        let unpushed = format!("{remote}..{local}");
+        let unpushed = self.git().run(["rev-list", "--no-merges", "--min-parents=1", MOST_COMMITS, &unpushed])?;
+
+        let mut warnings = Vec::new();
+        for commit in unpushed.lines().map(CommitId::from) {
+            let files = self.files_taken_from(&commit, base, work)?;
+            let files: Vec<_> = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            if !files.is_empty() {
+                let subject = text::list(self.subjects(&format!("{commit}^").into(), &commit)?);
+                let text =
+                    format!("The work holds changes of your unpushed commit {subject}: {}", text::some_of(&files));
+                warnings.push(Warning { about: Concern::Files(files), text });
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn unreported_files(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
+        let (dir, mut warnings) = (self.dir()?, Vec::new());
+        for (number, change) in evidence.changes.iter().enumerate() {
+            let (path, file) = (&change.path, dir.join(&change.path));
+            let size =
+                change.bytes.or_else(|| Some(file.symlink_metadata().ok().filter(|found| found.is_file())?.len()));
+            let Some(size) = size else { continue };
+            // A folder among the deliverables accounts for a large file in it, but not for a secret.
+            let is_secret =
+                !mentions.names(path) && (has_secret_name(&file) || (number < MOST_FILES && holds_key(&file)));
+            let surprise = match () {
+                () if is_secret => "looks like a secret",
+                () if size > LARGE && !mentions.covers(path) => "is over 5 MB",
+                () => continue,
+            };
+            let text = format!("{path} ({}) {surprise}, and the report does not name it", text::size(size));
+            warnings.push(Warning { about: Concern::Files(vec![path.clone()]), text });
+        }
+        Ok(warnings)
+    }
+
+    fn taken_back(&self, base: &CommitId, work: &CommitId, mentions: &Mentions) -> Result<Option<Warning>> {
+        let git = self.git();
+        let changes = git.differences(base, work)?;
+        let versions: HashMap<_, _> = changes.iter().map(|change| (&change.path, &change.new)).collect();
+        let (mut subjects, mut files) = (Vec::new(), HashSet::<PathBuf>::new());
+
+        // The agent has moved to an older commit, so that its work lacks what came after.
+        let start = &self.worktree()?.start;
+        let fork = self.fork(start, work)?;
+        if fork != *start {
+            files.extend(git.changed_paths(&fork, start)?.into_iter().filter(|path| versions.contains_key(path)));
+            if !files.is_empty() {
+                subjects = self.subjects(&fork, start)?;
+            }
+        }
+
+        // Or it has put old versions of files back, and not said so.
+        if files.is_empty() && changes.iter().any(|change| change.old.is_some() && change.new.is_some()) {
+            let recent = git.run(["rev-list", "--first-parent", "--min-parents=1", MOST_COMMITS, base])?;
+            // Work that was undone is meant to take its own revert back.
+            let reverts = self.task.reverts.iter().map(|revert| self.state.task(*revert));
+            let reverts: Vec<_> = reverts.filter_map(|revert| revert.merged()).collect();
+            for commit in recent.lines().map(CommitId::from).filter(|commit| !reverts.contains(&commit)) {
+                let parent = CommitId::from(format!("{commit}^"));
+                let mut edits = git.differences(&parent, &commit)?;
+                edits.retain(|edit| edit.old.is_some() && edit.new.is_some() && edit.old != edit.new);
+                let is_undone =
+                    !edits.is_empty() && edits.iter().all(|edit| versions.get(&edit.path) == Some(&&edit.old));
+                if is_undone && !edits.iter().all(|edit| mentions.covers(&edit.path.to_string_lossy())) {
+                    subjects.extend(self.subjects(&parent, &commit)?.into_iter().take(1));
+                    files.extend(edits.into_iter().map(|edit| edit.path));
+                }
+            }
+        }
+
+        let mut files: Vec<_> = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        files.sort();
+        let target = self.task.target().map_or("its target", |target| target);
+        let text = format!(
+            "The work takes back newer commits of {target} ({}) in {}",
+            text::some_of(subjects),
+            text::some_of(&files)
+        );
+        Ok((!files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
+    }
+
+    /// The agent has checked out or merged one of the user's other branches.
+    fn foreign_commits(&self, base: &CommitId, work: &CommitId, evidence: &Evidence) -> Result<Option<Warning>> {
+        let (git, users) = (self.git(), self.users_branches()?);
+        let own = git.run([
+            "rev-list",
+            "--reverse",
+            "--no-merges",
+            work,
+            &format!("^{base}"),
+            &format!("^{}", self.worktree()?.start),
+        ])?;
+        let Some(oldest) = own.lines().next() else { return Ok(None) };
+        let holders = git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "--contains", oldest, "refs/heads/"])?;
+        let is_foreign =
+            |name: &&str| users.contains(Path::new(name)) && self.task.target().is_none_or(|target| target != name);
+        let branches = text::some_of(holders.lines().filter(is_foreign));
+
+        let files: Vec<_> = evidence.changes.iter().map(|change| change.path.clone()).collect();
+        let text = format!("The work holds commits of your branch {branches}");
+        Ok((!branches.is_empty() && !files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
+    }
+
+    /// Where the work's own line of commits meets the history of `start`.
+    fn fork(&self, start: &CommitId, work: &CommitId) -> Result<CommitId> {
+        let own = self.git().run(["rev-list", "--first-parent", "--parents", work, &format!("^{start}")])?;
+        Ok(match own.lines().next_back() {
+            Some(oldest) => oldest.split(' ').nth(1).map_or_else(|| start.clone(), Into::into),
+            None => work.clone(),
+        })
+    }
+
+    /// A line for each commit after `from` up to `to`, newest first, with the task that it came from.
+    pub(super) fn subjects(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+        let format = "--format=%h %s%x1f%(trailers:key=Bgsup-Task,valueonly,separator=%x20)";
+        let log =
+            self.git().run(["log", "--no-show-signature", "--max-count=200", format, &format!("{from}..{to}")])?;
+        let line = |(subject, task): (&str, &str)| match task.split(' ').next() {
+            Some("") | None => text::one_line(subject, 80),
+            Some(task) => format!("{} ({})", text::one_line(subject, 80), text::one_line(task, 12)),
+        };
+        Ok(log.lines().filter_map(|entry| entry.rsplit_once('\x1f')).map(line).collect())
+    }
+}
+
+fn has_secret_name(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let is_among = |list: &str, word: &str| list.split_whitespace().any(|entry| entry == word);
+    let is_usual = is_among(SECRET_NAMES, &name) || is_among(SECRET_EXTENSIONS, ending) || name.starts_with(".env.");
+    is_usual && !is_among(HARMLESS_ENDINGS, ending)
+}
+
+/// Whether it opens with a private key, or is a small JSON file around one.
+fn holds_key(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_read = std::fs::File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start)).is_ok();
+    let start = String::from_utf8_lossy(&start);
+    is_read && start.starts_with(['-', '{']) && start.contains("PRIVATE KEY-----")
+}
+
+#[test]
+fn secrets_are_told_from_their_examples_by_name() {
+    for name in [".env", "app/.env.production", "prod.env", "tls/server.KEY", "id_ed25519", "infra/terraform.tfstate"] {
+        assert!(has_secret_name(Path::new(name)), "{name}");
+    }
+    for name in [".env.example", "src/env.rs", "src/key.rs", "id_ed25519.pub", "docs/secrets.md", "env", "key"] {
+        assert!(!has_secret_name(Path::new(name)), "{name}");
+    }
+}

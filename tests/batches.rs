@@ -110,3 +110,16 @@ fn a_daemon_that_is_killed_on_either_side_of_a_batchs_move_lands_each_task_once(
         assert_eq!((landed(&rig), rig.git("status --porcelain")), ("t1 a t2 b t3 c".into(), String::new()));
     }
 }
+
+#[test]
+fn the_last_of_a_batch_goes_back_to_its_agent_without_the_others_work() {
+    let rig = Rig::new();
+    accepted(&rig, &touching("a b c d"));
+    rig.script("t4", &["ls > $SCRIPTS/part; mv $SCRIPTS/part $SCRIPTS/seen; report"]);
+    rig.ok("stop t1");
+    until("the batch's check runs", || (runs(&rig) == 2).then_some(()));
+    for line in ["stop t4", "cancel t3", "stop t2", "send t4 More", "resume t4"] {
+        rig.ok(line);
+    }
+    assert_eq!(rig.trace("seen"), "README.md\nd\nlock\n");
+}

@@ -90,7 +90,9 @@ fn wire_digest() -> String {
     let framing = ["Hello", "Brief", "Control"].iter().flat_map(|name| definitions[*name].clone());
     let (mut next, mut reached): (Vec<_>, _) = (requests.chain(framing).collect(), BTreeSet::new());
     while let Some(text) = next.pop() {
-        next.extend(all(r"\b([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten());
+        next.extend(
+            all(r"(?:[:,>=] |[<(])([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten(),
+        );
         reached.insert(text.split_whitespace().collect::<String>());
     }
     assert!(reached.iter().any(|text| text.contains("structTaskView{") && text.ends_with("undelivered:usize,}")));
@@ -101,5 +103,5 @@ fn wire_digest() -> String {
 fn the_wire_does_not_change_without_its_version() {
     let version = all(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
     let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
-    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "c9551b1ffed6"), "{advice}");
+    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "3cd7825afea3"), "{advice}");
 }

@@ -304,3 +304,18 @@ fn a_long_output_opens_at_its_end_and_is_scrolled_and_searched_as_a_whole() {
     tui.press("j").see(&format!("Line {} of", second + 1));
     tui.press("G").see("Line 120000 of");
 }
+
+#[test]
+fn the_demo_takes_its_daemon_and_its_folder_along_when_its_terminal_is_closed() {
+    let rig = Rig::bare();
+    let pair = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let mut command = portable_pty::CommandBuilder::from_argv(vec![BINARY.into(), "demo".into()]);
+    command.env_clear();
+    rig.env.iter().for_each(|(name, value)| command.env(name, value));
+    command.env("TMPDIR", &rig.dir);
+    let mut demo = pair.slave.spawn_command(command).unwrap();
+    std::io::Read::read_exact(&mut pair.master.try_clone_reader().unwrap(), &mut [0; 1000]).unwrap();
+    drop(pair);
+    demo.wait().unwrap();
+    assert_eq!((std::fs::read_dir(&rig.dir).unwrap().count(), rig.processes()), (0, Vec::new()));
+}

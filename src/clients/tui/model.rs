@@ -73,6 +73,9 @@ impl Model {
             }
             self.tell_outcomes(id, &board);
         }
+        if !self.project_mut(id).has_board && !board.inbox.is_empty() {
+            self.reconsider_selection();
+        }
         let project = self.project_mut(id);
         project.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
         project.board = board;

@@ -82,6 +82,13 @@ impl Model {
         Some(In(self.project.id, self.selection.task?))
     }
 
+    /// Projects are heard of in any order, so until the human acts, the most urgent of all is chosen afresh.
+    pub fn reconsider_selection(&mut self) {
+        if self.shows_all && !self.has_moved_on && self.selection.skipped.is_empty() {
+            self.selection.ask = None;
+        }
+    }
+
     fn skip_shown_ask(&mut self) {
         self.selection.skipped.extend(self.selected_ask());
     }

@@ -1,6 +1,7 @@
 //! The terminal: taking it over, and giving it back however the TUI ends.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender, SyncSender};
@@ -39,7 +40,8 @@ pub fn require() -> Result<()> {
 }
 
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Its own drop panics once the terminal has been closed, and [`leave`] does all that it would.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     title: String,
     colour: bool,
     mouse: bool,
@@ -67,7 +69,8 @@ impl Screen {
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
         let (permits, permitted) = mpsc::channel();
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let screen = Screen { terminal, title: String::new(), colour, mouse, permits, lent };
+        let screen =
+            Screen { terminal: ManuallyDrop::new(terminal), title: String::new(), colour, mouse, permits, lent };
         enter(mouse)?;
         let on_input = messages.clone();
         thread::spawn(move || {
@@ -125,7 +128,8 @@ impl Screen {
         while event::poll(Duration::from_millis(1))? {
             event::read()?;
         }
-        self.terminal.resize(self.terminal.size()?.into())?;
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())?;
         self.title.clear();
         self.lent.store(false, Ordering::Relaxed);
         Ok(result)

@@ -80,6 +80,8 @@ pub struct Task {
     pub pull_request: Option<PullRequest>,
     /// Its target already had all of its work when that landed.
     pub added_nothing: bool,
+    /// Its worktree has caught up with work of its batch, which its target may never get.
+    pub has_others_work: bool,
     /// The turn that its files are to be put back to.
     pub rewind: Option<u32>,
     /// The human has undone or rewound its work, so nobody else accepts it.
@@ -216,6 +218,7 @@ impl Task {
             is_for_remote: false,
             pull_request: None,
             added_nothing: false,
+            has_others_work: false,
             rewind: None,
             is_taken_back: false,
             votes_lost: 0,

@@ -86,3 +86,11 @@ fn an_empty_inbox_says_what_waits_elsewhere() {
     let desk = with(Desk::new(World::new(|_| {})), BLOG, "blog", blocked("The feed is empty", Priority::P1));
     desk.shows(&["Nothing here; 1 elsewhere"]).lacks(&["Nothing needs you"]).press("w2").shows(&["The feed is empty"]);
 }
+
+#[test]
+fn the_view_of_all_opens_on_the_most_urgent_ask_whichever_project_answers_first() {
+    let mut desk = Desk::new(World::new(|_| {}));
+    desk.app.model.shows_all = true;
+    let desk = with(desk, BLOG, "blog", blocked("The feed is empty", Priority::P2)).shows(&["from blog/t1"]);
+    with(desk, API, "api", blocked("No disk is left", Priority::P0)).shows(&["from api/t1"]);
+}

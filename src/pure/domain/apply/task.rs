@@ -153,10 +153,23 @@ impl Task {
             Event::Charged { usage, .. } => self.usage += *usage,
             _ => {}
         }
+        self.track_others_work(event);
         self.apply_to_worktree(event);
         self.could_write |= self.turn.is_some() && self.permissions() != Permissions::ReadOnly;
         if let Some(turn) = &mut self.turn {
             turn.apply(event, *at, &self.asks, &mut self.history);
+        }
+    }
+
+    /// An agent must not build on its batch's work, so a catch-up with the real target comes before its next turn.
+    fn track_others_work(&mut self, event: &Event) {
+        match event {
+            Event::CatchingUp { .. } => self.has_others_work = !self.batched().is_empty(),
+            Event::Landed { merge, .. } if merge.commit.is_some() => self.has_others_work = false,
+            Event::Recalled { .. } | Event::Reopened { .. } if self.has_others_work => {
+                self.preparation = Some(Preparation::CatchUp);
+            }
+            _ => {}
         }
     }
 

@@ -18,6 +18,7 @@ pub fn adopt_orphans() {}
 struct Listed {
     pid: Pid,
     parent: Option<Pid>,
+    session: Option<Pid>,
     name: OsString,
     environment: Vec<OsString>,
     process: Process,
@@ -29,10 +30,7 @@ impl Listed {
         let keeper = self.environment.iter().find_map(|entry| entry.to_str()?.strip_prefix(KEEPER)?.strip_prefix('='));
         let keeper = keeper.and_then(|pid| super::pid(pid.parse().ok()?));
         let own = self.pid;
-        [self.parent, rustix::process::getsid(Some(own)).ok(), keeper]
-            .into_iter()
-            .flatten()
-            .filter(move |pid| *pid != own)
+        [self.parent, self.session, keeper].into_iter().flatten().filter(move |pid| *pid != own)
     }
 }
 
@@ -48,6 +46,7 @@ fn list(which: ProcessesToUpdate) -> Vec<Listed> {
         Some(Listed {
             pid,
             parent: found.parent().and_then(|parent| super::pid(parent.as_u32())),
+            session: found.session_id().and_then(|session| super::pid(session.as_u32())),
             name: found.name().into(),
             environment: found.environ().into(),
             process: Process { pid, dir: found.cwd().map(Into::into).unwrap_or_default(), args },

@@ -1,6 +1,6 @@
 //! The output pane: one task's conversation, with each tool call and block as a line that opens.
 //!
-//! Of a long transcript it holds a part or two, and asks for another when a key leads past them.
+//! Of a long transcript it holds a few parts, and asks for another when a key leads past them.
 
 mod compose;
 mod item;
@@ -25,7 +25,9 @@ use crate::pure::view::{AskView, Part};
 
 /// How many items back a result looks for its call, and a card for its words.
 const RECENT: usize = 5000;
-const MOST_PARTS: usize = 2;
+/// How many parts the page holds while it follows the end, and while the human has scrolled away from that.
+const PARTS_FOLLOWED: usize = 2;
+const MOST_PARTS: usize = 4;
 
 /// Which of a transcript's parts the pane is to show.
 #[derive(Debug)]
@@ -133,11 +135,11 @@ impl Output {
 
     /// The oldest part makes room, unless the human may be reading it. Then the page ends here.
     fn begin_part(&mut self, number: u64) {
-        if self.parts.len() == MOST_PARTS {
-            if !self.page.is_following() {
-                self.next_part = Some(number);
-                return;
-            }
+        if !self.page.is_following() && self.parts.len() == MOST_PARTS {
+            self.next_part = Some(number);
+            return;
+        }
+        while self.page.is_following() && self.parts.len() >= PARTS_FOLLOWED {
             self.parts.remove(0);
             let dropped = self.parts[0].first_item;
             discard(self.page.take_first(dropped));

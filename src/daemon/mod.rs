@@ -34,7 +34,7 @@ pub fn serve(project: Project) -> Result<()> {
     let _ = rustix::process::setsid();
     os::adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (_lock, engine, listener) = match runtime.block_on(async { start(&project) }) {
+    let (lock, engine, listener) = match runtime.block_on(async { start(&project) }) {
         Ok(Some(started)) => started,
         Ok(None) => return Ok(()),
         Err(error) => return Ok(write!(std::io::stdout(), "{error:#}")?),
@@ -50,7 +50,8 @@ pub fn serve(project: Project) -> Result<()> {
     });
     let _ = fs::remove_file(project.socket()?);
     let result = result.map_err(|error| tracing::error!("{error:#}"));
-    // Exiting releases the lock and closes the connections in one step, so a client that saw one can count on the other.
+    // The lock goes before the connections do, so a client that sees its own close can start the next daemon at once.
+    drop(lock);
     std::process::exit(result.map_or(1, |()| 0))
 }
 

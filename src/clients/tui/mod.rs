@@ -100,10 +100,10 @@ pub fn replay(path: &Path, summary: &mut Summary) -> Result<()> {
 
 /// Notes that the human is looking now, and gives when they did before.
 fn note_look(project: &Project) -> Option<Timestamp> {
-    let before = std::fs::read_to_string(project.last_look()).unwrap_or_default();
+    let before = project.last_look().metadata().and_then(|note| note.modified());
     // Without the note, the next opening merely tells of more.
-    let _ = std::fs::write(project.last_look(), Timestamp::now().to_string());
-    before.parse().ok()
+    let _ = crate::system::os::touch(&project.last_look());
+    before.ok()?.try_into().ok()
 }
 
 fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {

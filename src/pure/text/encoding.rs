@@ -15,7 +15,7 @@ pub fn unmarked_encoding(start: &[u8]) -> &'static Encoding {
 
 /// As `String::from_utf8_lossy`, and several times quicker on valid text.
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    UTF_8.decode_without_bom_handling(bytes).0
 }
 
 /// A whole file as text with `\n` line ends, or the number of the first line that is not Unicode.

@@ -47,6 +47,7 @@ pub struct Git {
     env: Vec<(&'static str, OsString)>,
     supervisor: Option<Arc<Supervisor>>,
     heeds_hooks: bool,
+    gives_way: bool,
 }
 
 /// Git ran to its end, and said no.
@@ -66,7 +67,7 @@ pub struct DiskFull(pub PathBuf);
 impl Git {
     /// For a client: in the foreground, with its own environment.
     pub fn at(dir: &Path) -> Git {
-        Git { dir: dir.into(), env: Vec::new(), supervisor: None, heeds_hooks: false }
+        Git { dir: dir.into(), env: Vec::new(), supervisor: None, heeds_hooks: false, gives_way: false }
     }
 
     pub fn supervised(dir: &Path, supervisor: &Arc<Supervisor>) -> Git {
@@ -76,6 +77,11 @@ impl Git {
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
         self.env.push((name, value.into()));
         self
+    }
+
+    /// For a long command that is not to slow down what the human is waiting for, such as a merge.
+    pub fn giving_way(self) -> Git {
+        Git { gives_way: true, ..self }
     }
 
     fn with_hooks(&self) -> Git {
@@ -114,6 +120,9 @@ impl Git {
         };
         let program = command.get_program().display();
         let child = child.with_context(|| format!("cannot run {program} in {}", self.dir.display()))?;
+        if self.gives_way {
+            os::lower_priority(&child);
+        }
 
         let output = self.finish(child, input)?;
         if let Some(signal) = output.status.signal() {

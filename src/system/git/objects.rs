@@ -118,9 +118,14 @@ impl Git {
         Ok(changed)
     }
 
-    /// Whether the checkout has uncommitted changes.
+    /// Whether the user's `git status` shows uncommitted changes.
     pub fn is_dirty(&self) -> Result<bool> {
         Ok(!self.run(["status", "--porcelain"])?.is_empty())
+    }
+
+    /// Whether the checkout has nothing but its commit and what git ignores, whatever the user's settings hide.
+    pub fn is_as_committed(&self) -> Result<bool> {
+        Ok(self.run(["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])?.is_empty())
     }
 }
 

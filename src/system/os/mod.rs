@@ -30,6 +30,12 @@ pub fn signal(pids: impl IntoIterator<Item = Pid>, signal: Signal) {
     }
 }
 
+/// It fails only for a child that has exited, or is lower already.
+pub fn lower_priority(child: &std::process::Child) {
+    const NICENESS: i32 = 10;
+    let _ = rustix::process::setpriority_process(Some(Pid::from_child(child)), NICENESS);
+}
+
 pub fn pid(raw: u32) -> Option<Pid> {
     Pid::from_raw(raw.try_into().ok()?)
 }
@@ -40,6 +46,11 @@ pub fn is_disk_full(path: &Path) -> bool {
     path.ancestors().find_map(|place| rustix::fs::statvfs(place).ok()).is_some_and(|disk| {
         disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NONE || (disk.f_files > 0 && disk.f_favail == 0)
     })
+}
+
+/// Gives a file the present time, and makes it if need be. Unlike replacing its content, that never waits for the disk.
+pub fn touch(path: &Path) -> std::io::Result<()> {
+    File::options().create(true).append(true).open(path)?.set_modified(std::time::SystemTime::now())
 }
 
 /// Each turn takes several files, and macOS starts with a soft limit of 256.

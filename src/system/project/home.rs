@@ -6,6 +6,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 
 use super::{Project, short_hash};
+use crate::system::os;
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -76,6 +77,6 @@ impl Project {
 
     /// Has every view of all projects look at the list again.
     pub fn announce(&self) -> io::Result<()> {
-        fs::write(self.home().make_news_dir()?.join("latest"), self.state.as_os_str().as_encoded_bytes())
+        os::touch(&self.home().make_news_dir()?.join("latest"))
     }
 }

@@ -52,7 +52,9 @@ impl Journal {
             .with_context(|| format!("cannot write the journal {}", path.display()))?
             .len()
             == 0;
-        let last = if is_new { None } else { length(path).map_err(|cause| explain(path, cause))? };
+        // It stays open until the writer is, or else SQLite would index its log anew for each connection in between.
+        let first_reader = reader(path).map_err(|cause| explain(path, cause))?;
+        let last = if is_new { None } else { length(&first_reader).map_err(|cause| explain(path, cause))? };
         let (mut cache, mut state) = starting_point(path);
         let cached = state.events;
         fold(path, &mut state, last.unwrap_or(0), |state| {
@@ -88,7 +90,8 @@ impl Journal {
 
     /// How many events it has.
     pub fn length(path: &Path) -> Result<u64> {
-        Ok(length(path).map_err(|cause| explain(path, cause))?.unwrap_or(0))
+        let last = reader(path).and_then(|connection| length(&connection));
+        Ok(last.map_err(|cause| explain(path, cause))?.unwrap_or(0))
     }
 
     /// The records with these numbers, which count from 1. Safe beside a running daemon.
@@ -180,6 +183,8 @@ fn writer(path: &Path, has_schema: bool) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "FULL")?;
+    // In pages. It only appends, and so reads none but the last again.
+    connection.pragma_update(None, "cache_size", 16)?;
     // On macOS a plain sync leaves the data in the disk's own cache.
     connection.pragma_update(None, "fullfsync", true)?;
     if !has_schema {
@@ -201,10 +206,9 @@ fn time_of(connection: &Connection, event: u64) -> Result<i64> {
 }
 
 /// The number of the last event, if the database has its table.
-fn length(path: &Path) -> Result<Option<u64>> {
-    let connection = reader(path)?;
+fn length(connection: &Connection) -> Result<Option<u64>> {
     let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
-    match format(&connection)? {
+    match format(connection)? {
         0 if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(None),
         1..=FORMAT => Ok(Some(number("SELECT ifnull(max(seq), 0) FROM events")?.try_into()?)),
         format if format > FORMAT => Err(Newer(format).into()),

@@ -15,33 +15,41 @@ pub struct Stack {
 impl TaskContext {
     /// For the checks. `None` if one of them does not go on top of those before it.
     pub(super) fn trial_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
-        self.stack(tip, |task, tree, parent| self.git().commit_tree(tree, &[parent], &task.message_with_task()))
+        self.stack(&self.batch(), tip, |task, tree, parent| {
+            self.git().commit_tree(tree, &[parent], &task.message_with_task())
+        })
     }
 
     /// With the commits that are to land. `None` also if one of them is not as it was reviewed, or has a hook to pass.
     pub(super) fn final_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
-        for task in self.state.batch_of(&self.task).into_iter().map(|id| self.of(id)) {
+        let batch = self.batch();
+        for task in &batch {
             let evidence = task.task.evidence().context("the work is not inspected")?;
             if task.has_changed_since(evidence)? || task.hooks()?.is_some() {
                 return Ok(None);
             }
         }
-        self.stack(tip, |task, tree, parent| task.final_commit(tree, &[parent]))
+        self.stack(&batch, tip, |task, tree, parent| task.final_commit(tree, &[parent]))
+    }
+
+    fn batch(&self) -> Vec<TaskContext> {
+        self.state.batch_of(&self.task).into_iter().map(|id| self.of(id)).collect()
     }
 
     fn stack(
         &self,
+        batch: &[TaskContext],
         tip: &CommitId,
         commit: impl Fn(&TaskContext, &TreeId, &CommitId) -> Result<CommitId>,
     ) -> Result<Option<Stack>> {
         let (git, mut stack) = (self.git(), Stack { steps: Vec::new(), tip: tip.clone() });
-        for task in self.state.batch_of(&self.task).into_iter().map(|id| self.of(id)) {
+        for task in batch {
             let (base, work) = task.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
             let merged = git.merge(base, &stack.tip, work)?;
             if !merged.conflicts.is_empty() || merged.tree == git.tree_of(&stack.tip)? {
                 return Ok(None);
             }
-            let to = commit(&task, &merged.tree, &stack.tip)?;
+            let to = commit(task, &merged.tree, &stack.tip)?;
             stack.steps.push((task.task.id, Move { from: stack.tip, to: to.clone() }));
             stack.tip = to;
         }

@@ -164,7 +164,11 @@ impl TaskContext {
     ///
     /// That is what `setup` has made, and after a catch-up also what the target has stopped ignoring.
     pub fn uncommitted(&self) -> Result<Option<(TreeId, TreeId)>> {
-        let (before, snapshot) = (self.git().tree_of(&self.head()?)?, self.snapshot()?);
+        if self.tree_if_clean()?.is_some() {
+            return Ok(None);
+        }
+        let before = self.git().tree_of(&self.head()?)?;
+        let snapshot = self.snapshot()?;
         if before == snapshot.tree {
             return Ok(None);
         }

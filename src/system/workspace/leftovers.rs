@@ -43,6 +43,9 @@ impl TaskContext {
     }
 
     pub fn current_tree(&self) -> Result<Option<TreeId>> {
+        if let Some(tree) = self.tree_if_clean()? {
+            return Ok(Some(tree));
+        }
         let workspace = self.workspace()?;
         let snapshot = if workspace.base().is_some() { self.measure(&workspace.dir)? } else { None };
         Ok(snapshot.map(|snapshot| snapshot.tree))

@@ -61,7 +61,7 @@ impl TaskContext {
             let dir = self.dir()?.join(&change.path);
             if dir.join(".git").exists() {
                 let inner = self.git_in(&dir);
-                if inner.resolve("HEAD")? != change.old || inner.is_dirty()? {
+                if inner.resolve("HEAD")? != change.old || !inner.is_as_committed()? {
                     continue;
                 }
                 let trash = tempfile::tempdir_in(self.project.scratch())?;
@@ -116,7 +116,7 @@ impl TaskContext {
     /// Whether a submodule has uncommitted changes, or is on a commit that may exist nowhere else.
     fn has_own_work(&self, dir: &Path, path: &str) -> Result<bool> {
         let inner = self.git_in(dir);
-        if inner.is_dirty()? {
+        if !inner.is_as_committed()? {
             return Ok(true);
         }
         let recorded = self.git().resolve(&format!("{}:{path}", self.worktree()?.base))?;

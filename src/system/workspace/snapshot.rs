@@ -133,6 +133,15 @@ impl TaskContext {
         self.measure(self.dir()?)?.context("the worktree cannot be read")
     }
 
+    /// The tree of a worktree that has nothing but its last commit. That is told in half the time of a snapshot.
+    pub(super) fn tree_if_clean(&self) -> Result<Option<TreeId>> {
+        let git = self.git_in_workspace()?;
+        if self.task.worktree().is_none() || self.is_lost() || !git.is_as_committed()? {
+            return Ok(None);
+        }
+        Ok(git.resolve("HEAD^{tree}")?.map(TreeId::from))
+    }
+
     /// The tree of a directory, under the task's ref of this name.
     pub(super) fn held_tree(&self, dir: &Path, name: &str) -> Result<Option<TreeId>> {
         let Some(snapshot) = self.measure(dir)? else { return Ok(None) };

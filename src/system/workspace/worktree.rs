@@ -29,7 +29,7 @@ impl TaskContext {
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
         self.git().run(add.into_iter().chain([dir.as_os_str(), commit.as_ref()]))?;
         self.set_branch(commit)?;
-        if let Err(error) = self.git_in(dir).run(["read-tree", "--reset", "-u", commit]) {
+        if let Err(error) = self.git_in(dir).giving_way().run(["read-tree", "--reset", "-u", commit]) {
             // It may have filled the disk, where the journal needs room to say so.
             self.remove_worktree(dir)?;
             let is_refused = error.is::<git::Refusal>() && !error.is::<git::DiskFull>();

@@ -199,7 +199,7 @@ impl Diff {
                 model.effect(Effect::EditFile { path: top.join(&sheet.file.path), line: sheet.line_number() });
             }
             (Action::Copy, _) => {
-                let lines: Vec<_> = sheet.selected_lines().iter().map(|line| line.text.as_str()).collect();
+                let lines: Vec<_> = sheet.selected_lines().iter().map(|line| &*line.text).collect();
                 model.copy("the diff", &lines.join("\n"));
                 sheet.anchor = None;
             }

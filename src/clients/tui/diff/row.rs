@@ -23,6 +23,7 @@ pub struct Row {
     pub digits: usize,
 }
 
+/// A file may have a hundred thousand, so what is rare and large is boxed.
 pub enum Content {
     /// What has happened to the file as a whole.
     Remark(String),
@@ -36,11 +37,11 @@ pub enum Content {
     Code(DiffLine, Vec<Mark>),
     /// `is_astray` if its lines are not shown, so that it has to name and quote them.
     Comment {
-        comment: Comment,
+        comment: Box<Comment>,
         is_astray: bool,
     },
     Earlier {
-        earlier: EarlierComment,
+        earlier: Box<EarlierComment>,
         is_astray: bool,
     },
 }
@@ -122,10 +123,9 @@ impl page::Item for Row {
 
     fn plain(&self) -> Cow<'_, str> {
         match &self.content {
-            Content::Code(line, _) => (&line.text).into(),
-            Content::Comment { comment, .. } | Content::Earlier { earlier: EarlierComment { comment, .. }, .. } => {
-                (&comment.text).into()
-            }
+            Content::Code(line, _) => (&*line.text).into(),
+            Content::Comment { comment, .. } => (&comment.text).into(),
+            Content::Earlier { earlier, .. } => (&earlier.comment.text).into(),
             Content::Remark(words) => words.into(),
             Content::Folded | Content::Gap { .. } => "".into(),
         }
@@ -140,7 +140,7 @@ impl page::Item for Row {
 fn styled(line: &DiffLine, marks: &[Mark], style: Style) -> Line<'static> {
     // A carriage return at the end is shown only where it is what has changed.
     let is_end_changed = marks.iter().any(|mark| mark.style == CHANGED && mark.bytes.end == line.text.len());
-    let whole = if is_end_changed { &line.text } else { line.text.strip_suffix('\r').unwrap_or(&line.text) };
+    let whole = if is_end_changed { &*line.text } else { line.text.strip_suffix('\r').unwrap_or(&line.text) };
     let shown = text::head(whole, LONGEST_LINE);
 
     let plain = Line::from(Span::styled(shown.to_owned(), style));

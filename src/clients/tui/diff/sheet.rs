@@ -74,7 +74,7 @@ impl Sheet {
         let cursor = self.page.cursor()?;
         let rows = self.page.items.iter().enumerate().skip(cursor);
         rows.take_while(|(index, row)| *index == cursor || row.is_note()).find_map(|(index, row)| match &row.content {
-            Content::Comment { comment, .. } => Some((index, comment)),
+            Content::Comment { comment, .. } => Some((index, &**comment)),
             _ => None,
         })
     }
@@ -192,7 +192,11 @@ impl Sheet {
             contents.push(Content::Remark("no change here".into()));
         }
         let head = contents.len();
-        contents.extend(if self.is_folded { vec![Content::Folded] } else { self.lines() });
+        if self.is_folded {
+            contents.push(Content::Folded);
+        } else {
+            self.add_lines(&mut contents);
+        }
         self.add_comments(&mut contents, head);
 
         let number = |content: &Content| if let Content::Code(line, _) = content { line.old.max(line.new) } else { 0 };
@@ -200,8 +204,8 @@ impl Sheet {
         contents.into_iter().map(|content| Row { content, digits }).collect()
     }
 
-    fn lines(&self) -> Vec<Content> {
-        let (mut contents, mut next) = (Vec::new(), (1, 1));
+    fn add_lines(&self, contents: &mut Vec<Content>) {
+        let mut next = (1, 1);
         for hunk in &self.hunks {
             let (Some(first), Some(last)) = (hunk.lines.first(), hunk.lines.last()) else { continue };
             contents.extend(self.between(next.0, next.1..first.new, &hunk.heading));
@@ -211,7 +215,6 @@ impl Sheet {
         if let Some(detail) = &self.detail {
             contents.extend(self.between(next.0, next.1..detail.lines.len() as u32 + 1, ""));
         }
-        contents
     }
 
     /// Unchanged lines, of which the first was `old` in the old version. Those that are not open make gaps.
@@ -226,7 +229,13 @@ impl Sheet {
             };
             contents.extend(gap(unseen..new, ""));
             let old = old + (new - lines.start);
-            contents.push(self.code(DiffLine { sign: Sign::Same, old, new, text: text.clone(), is_unended: false }));
+            contents.push(self.code(DiffLine {
+                sign: Sign::Same,
+                old,
+                new,
+                text: text.as_str().into(),
+                is_unended: false,
+            }));
             unseen = new + 1;
         }
         contents.extend(gap(unseen..lines.end, heading));
@@ -242,13 +251,17 @@ impl Sheet {
     fn add_comments(&self, contents: &mut Vec<Content>, head: usize) {
         for comment in self.comments.iter().rev() {
             let row = row_after(&comment.place, contents);
-            contents
-                .insert(row.unwrap_or(head), Content::Comment { comment: comment.clone(), is_astray: row.is_none() });
+            contents.insert(
+                row.unwrap_or(head),
+                Content::Comment { comment: comment.clone().into(), is_astray: row.is_none() },
+            );
         }
         for earlier in self.earlier.iter().rev() {
             let row = row_after(&earlier.comment.place, contents);
-            contents
-                .insert(row.unwrap_or(head), Content::Earlier { earlier: earlier.clone(), is_astray: row.is_none() });
+            contents.insert(
+                row.unwrap_or(head),
+                Content::Earlier { earlier: earlier.clone().into(), is_astray: row.is_none() },
+            );
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The lines of a unified diff, with their numbers.
 
+use std::sync::Arc;
+
 use super::Fate;
 use crate::pure::domain::{LineRange, Location};
 use crate::pure::{limits, text};
@@ -17,7 +19,7 @@ pub struct DiffLine {
     /// Its number in each version. In one that lacks it, that of the line that follows.
     pub old: u32,
     pub new: u32,
-    pub text: String,
+    pub text: Arc<str>,
     /// It ends the file, with no line break.
     pub is_unended: bool,
 }

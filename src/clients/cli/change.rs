@@ -8,7 +8,7 @@ use serde_json::json;
 use super::args::{self, Approve};
 use super::ids::{self, AskOrTask, At};
 use super::print::{Printer, remark};
-use crate::clients::fleet::{Qualified, Site};
+use crate::clients::fleet::{ProjectHandle, Qualified};
 use crate::pure::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::pure::view::{TaskView, json};
 use crate::pure::{limits, text};
@@ -36,18 +36,18 @@ fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
     arguments.into_iter().filter(|argument| *argument != "-").cloned().collect::<Vec<_>>().join("\n")
 }
 
-fn apply_typed(out: &mut Printer, site: &Site, command: Command, typed: &str) -> Result<()> {
-    apply(out, site, site.with_extras(command, typed)?)
+fn apply_typed(out: &mut Printer, project: &ProjectHandle, command: Command, typed: &str) -> Result<()> {
+    apply(out, project, project.with_extras(command, typed)?)
 }
 
-pub fn send(out: &mut Printer, At { site, id: task }: At<TaskId>, words: String) -> Result<()> {
+pub fn send(out: &mut Printer, At { project, id: task }: At<TaskId>, words: String) -> Result<()> {
     let typed = typed([&words]);
-    apply_typed(out, &site, Command::Send(task, text(words)?), &typed)
+    apply_typed(out, &project, Command::Send(task, text(words)?), &typed)
 }
 
 pub fn answer(
     out: &mut Printer,
-    At { site, id: ask }: At<AskId>,
+    At { project, id: ask }: At<AskId>,
     texts: Vec<String>,
     picks: Vec<usize>,
     words: Option<String>,
@@ -63,7 +63,7 @@ pub fn answer(
         Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
         _ => Vec::new(),
     };
-    apply_typed(out, &site, Command::Decide(ask, decision), &typed)?;
+    apply_typed(out, &project, Command::Decide(ask, decision), &typed)?;
     echo.iter()
         .zip(1..)
         .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
@@ -73,7 +73,7 @@ pub fn answer(
 pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>) -> Result<()> {
     let found = ids::find_ask(ask);
     let has_reason = || {
-        let view = found.as_ref().ok().and_then(|At { site, id }| site.reader().ok()?.ask(*id).ok());
+        let view = found.as_ref().ok().and_then(|At { project, id }| project.reader().ok()?.ask(*id).ok());
         view.is_some_and(|view| view.closure.is_none() && view.offer.has_reason)
     };
     let typed = typed(&reason);
@@ -85,8 +85,8 @@ pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<Strin
             "--message <REASON> is required, unless the ask is an open review with comments or failed evidence",
         ),
     };
-    let At { site, id: ask } = found?;
-    apply_typed(out, &site, Command::Decide(ask, Decision::Reject(reason)), &typed)
+    let At { project, id: ask } = found?;
+    apply_typed(out, &project, Command::Decide(ask, Decision::Reject(reason)), &typed)
 }
 
 pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
@@ -107,8 +107,8 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         max_usd,
         max_time,
     } = approve;
-    let At { site, id: ask } = ids::find_ask(ask)?;
-    check_installed(&site, agent.as_deref())?;
+    let At { project, id: ask } = ids::find_ask(ask)?;
+    check_installed(&project, agent.as_deref())?;
     let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
     let typed = typed(&message);
     let approval = Approval {
@@ -125,24 +125,24 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         prompt: None,
         caps,
     };
-    let command = site.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
+    let command = project.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
     if always {
-        return save_rules(out, &site, command);
+        return save_rules(out, &project, command);
     }
     if !no_wait {
-        return apply(out, &site, command);
+        return apply(out, &project, command);
     }
-    let mut client = site.client_for(&command)?;
+    let mut client = project.client_for(&command)?;
     let done = client.execute(command)?;
     let task = done.task.and_then(|task| client.task_view(task).ok());
     report(out, task, &done.queued)
 }
 
 /// Says which rules that has saved, since bgsup may have chosen their words.
-fn save_rules(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
-    let mut client = site.reader()?;
+fn save_rules(out: &mut Printer, project: &ProjectHandle, command: Command) -> Result<()> {
+    let mut client = project.reader()?;
     let before = client.rules()?;
-    apply(out, site, command)?;
+    apply(out, project, command)?;
     for rule in client.rules()?.iter().filter(|rule| !before.contains(rule)) {
         remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
         rule.warning().into_iter().for_each(|warning| remark(format_args!("Warning: {warning}")));
@@ -152,34 +152,34 @@ fn save_rules(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
 
 pub fn resume(
     out: &mut Printer,
-    At { site, id }: At<Option<TaskId>>,
+    At { project, id }: At<Option<TaskId>>,
     agent: Option<String>,
     fresh: bool,
 ) -> Result<()> {
-    check_installed(&site, agent.as_deref())?;
-    let Some(task) = id else { return apply(out, &site, Command::ResumeAll) };
+    check_installed(&project, agent.as_deref())?;
+    let Some(task) = id else { return apply(out, &project, Command::ResumeAll) };
     if agent.is_some() || fresh {
-        let mut client = site.watcher()?;
+        let mut client = project.watcher()?;
         if client.task_view(task)?.state == TaskState::Running {
             execute_and_wait(&mut client, Command::Stop(task))?;
         }
     }
-    apply(out, &site, Command::Resume { task, agent, fresh })
+    apply(out, &project, Command::Resume { task, agent, fresh })
 }
 
-fn check_installed(site: &Site, agent: Option<&str>) -> Result<()> {
-    agent.map_or(Ok(()), |agent| site.host()?.check_agent(site.project(), agent.into()))
+fn check_installed(project: &ProjectHandle, agent: Option<&str>) -> Result<()> {
+    agent.map_or(Ok(()), |agent| project.host()?.check_agent(project.paths(), agent.into()))
 }
 
-pub fn merge(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
-    let git = Git::at(&site.dir);
-    let into = match site.reader()?.task_view(task)?.target {
-        _ if site.is_remote() => None,
+pub fn merge(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
+    let git = Git::at(&project.dir);
+    let into = match project.reader()?.task_view(task)?.target {
+        _ if project.is_remote() => None,
         Some(target) if git.tip(&target)?.is_some() => None,
         _ => git.head_branch().unwrap_or_default(),
     };
     let command = Command::Merge { task, into };
-    let mut client = site.client_for(&command)?;
+    let mut client = project.client_for(&command)?;
     execute_and_wait(&mut client, command)?;
     let view = client.task_view(task)?;
     ensure!(view.commit.is_some(), "nothing was merged. {}", view.standing());
@@ -187,25 +187,25 @@ pub fn merge(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()>
 }
 
 /// Returns when there is a new review, or whatever else the checks have led to.
-pub fn recheck(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
-    let mut client = site.watcher()?;
-    site.execute(Command::Recheck(task))?;
+pub fn recheck(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = project.watcher()?;
+    project.execute(Command::Recheck(task))?;
     report(out, Some(until_at_rest(&mut client, task)?), &[])
 }
 
 /// Returns when the revert has landed and the review is open again, or the revert needs the human.
-pub fn undo(out: &mut Printer, At { site, id: task }: At<TaskId>) -> Result<()> {
-    let mut client = site.watcher()?;
-    let done = site.execute(Command::Undo(task))?;
+pub fn undo(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
+    let mut client = project.watcher()?;
+    let done = project.execute(Command::Undo(task))?;
     let revert = until_at_rest(&mut client, done.task.context("nothing was queued")?)?;
     ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
     remark(revert.standing());
     report(out, Some(until_at_rest(&mut client, task)?), &[])
 }
 
-pub fn rewind(out: &mut Printer, At { site, id: task }: At<TaskId>, turn: u32) -> Result<()> {
-    let mut client = site.watcher()?;
-    site.execute(Command::Rewind { task, turn })?;
+pub fn rewind(out: &mut Printer, At { project, id: task }: At<TaskId>, turn: u32) -> Result<()> {
+    let mut client = project.watcher()?;
+    project.execute(Command::Rewind { task, turn })?;
     let view = until_at_rest(&mut client, task)?;
     ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
     client.task(task)?.remarks.last().into_iter().for_each(remark);
@@ -242,9 +242,9 @@ impl Progress {
     }
 }
 
-pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
+pub fn note(out: &mut Printer, At { project, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
     let command = Command::Note { to: to.as_str().into(), text: text(words)?, wake };
-    let (task, _) = execute_and_wait(&mut site.client_for(&command)?, command)?;
+    let (task, _) = execute_and_wait(&mut project.client_for(&command)?, command)?;
     match task {
         _ if out.json => return report(out, task, &[]),
         Some(task) if task.state.is_finished() => {
@@ -255,13 +255,13 @@ pub fn note(out: &mut Printer, At { site, id: to }: At<String>, words: String, w
     Ok(())
 }
 
-pub fn apply(out: &mut Printer, site: &Site, command: Command) -> Result<()> {
-    let (task, queued) = execute_and_wait(&mut site.client_for(&command)?, command)?;
+pub fn apply(out: &mut Printer, project: &ProjectHandle, command: Command) -> Result<()> {
+    let (task, queued) = execute_and_wait(&mut project.client_for(&command)?, command)?;
     report(out, task, &queued)
 }
 
-pub fn apply_to<Id>(out: &mut Printer, At { site, id }: At<Id>, command: impl FnOnce(Id) -> Command) -> Result<()> {
-    apply(out, &site, command(id))
+pub fn apply_to<Id>(out: &mut Printer, At { project, id }: At<Id>, command: impl FnOnce(Id) -> Command) -> Result<()> {
+    apply(out, &project, command(id))
 }
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.

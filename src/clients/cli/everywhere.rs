@@ -5,88 +5,88 @@ use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
 use super::change;
-use super::look::{self, Filter};
 use super::print::{Printer, remark};
-use crate::clients::fleet::{Fleet, Found, Gathered, PATIENCE, Site, Standing};
+use super::queries::{self, Filter};
+use crate::clients::fleet::{Fleet, Found, Gathered, PATIENCE, ProjectHandle, Standing};
 use crate::pure::domain::{Command, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{Board, Ledger, json};
 
 /// The fields that say where something is.
-fn place(site: &Site) -> Value {
-    json!({"project": site.entry.name, "machine": site.machine.name})
+fn place(project: &ProjectHandle) -> Value {
+    json!({"project": project.entry.name, "machine": project.machine.name})
 }
 
 /// The JSON of a task or an ask, with its place and the name by which it is known from anywhere.
-pub fn placed(site: &Site, item: Value) -> Value {
-    let name = site.qualify(item["id"].as_str().or(item["task"].as_str()).unwrap_or_default());
-    json::joined(json::joined(item, json!({"ref": name})), place(site))
+pub fn placed(project: &ProjectHandle, item: Value) -> Value {
+    let name = project.qualify(item["id"].as_str().or(item["task"].as_str()).unwrap_or_default());
+    json::joined(json::joined(item, json!({"ref": name})), place(project))
 }
 
 /// Every item with its project, after telling the human what else the projects had to say.
-fn items<T>(gathered: &Gathered<Found<T>>) -> Vec<(&Site, &T)> {
+fn items<T>(gathered: &Gathered<Found<T>>) -> Vec<(&ProjectHandle, &T)> {
     gathered.troubles.iter().for_each(remark);
     let mut items = Vec::new();
-    for (site, found) in &gathered.answers {
-        found.notices.iter().for_each(|notice| remark(format_args!("{}: {notice}", site.label())));
-        items.extend(found.items.iter().map(|item| (site, item)));
+    for (project, found) in &gathered.answers {
+        found.notices.iter().for_each(|notice| remark(format_args!("{}: {notice}", project.label())));
+        items.extend(found.items.iter().map(|item| (project, item)));
     }
     items
 }
 
 pub fn tasks(out: &mut Printer, fleet: &Fleet, filter: Filter) -> Result<()> {
-    let gathered = fleet.gather(PATIENCE, Site::tasks);
+    let gathered = fleet.gather(PATIENCE, ProjectHandle::tasks);
     let all = items(&gathered);
     let tasks = all.iter().filter(|(_, task)| filter.passes(task));
     if out.json {
-        return out.value(&tasks.map(|(site, task)| placed(site, json::task(task))).collect());
+        return out.value(&tasks.map(|(project, task)| placed(project, json::task(task))).collect());
     }
-    look::task_table(out, tasks.map(|(site, task)| (site.qualify(task.id), *task)).collect(), !all.is_empty())
+    queries::task_table(out, tasks.map(|(project, task)| (project.qualify(task.id), *task)).collect(), !all.is_empty())
 }
 
 pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
-    let gathered = fleet.gather(PATIENCE, Site::inbox);
+    let gathered = fleet.gather(PATIENCE, ProjectHandle::inbox);
     let mut asks = items(&gathered);
     asks.sort_by_key(|(_, ask)| (ask.urgency, ask.raised));
     if out.json {
-        return out.value(&asks.iter().map(|(site, ask)| placed(site, json::ask(ask))).collect());
+        return out.value(&asks.iter().map(|(project, ask)| placed(project, json::ask(ask))).collect());
     }
     if asks.is_empty() {
         remark(if gathered.troubles.is_empty() { "Nothing needs you." } else { "Nothing in the others needs you." });
         return Ok(());
     }
-    look::ask_table(out, asks.iter().map(|(site, ask)| (site.qualify(ask.id), *ask)))
+    queries::ask_table(out, asks.iter().map(|(project, ask)| (project.qualify(ask.id), *ask)))
 }
 
 pub fn usage(out: &mut Printer, fleet: &Fleet) -> Result<()> {
-    let Gathered { mut answers, troubles } = fleet.gather(PATIENCE, Site::ledger);
+    let Gathered { mut answers, troubles } = fleet.gather(PATIENCE, ProjectHandle::ledger);
     troubles.iter().for_each(remark);
     // Another machine has logins of its own.
-    for (site, ledger) in &mut answers {
+    for (project, ledger) in &mut answers {
         for view in &mut ledger.windows {
-            view.account = (site.machine.prefix() + &view.account).into();
+            view.account = (project.machine.prefix() + &view.account).into();
         }
     }
     let sum = Ledger::sum(answers.iter().map(|(_, ledger)| ledger), ZonedDateTime::now().date());
 
     if out.json {
         let (mut tasks, mut caps, mut projects) = (Vec::new(), Vec::new(), Vec::new());
-        for (site, ledger) in &answers {
+        for (project, ledger) in &answers {
             let own = json::ledger(ledger);
             let list = |name: &str| own[name].as_array().cloned().unwrap_or_default().into_iter();
-            tasks.extend(list("tasks").map(|task| placed(site, task)));
-            caps.extend(list("caps").map(|cap| json::joined(cap, place(site))));
-            projects.push(json::joined(place(site), json!({"usage": own["total"]})));
+            tasks.extend(list("tasks").map(|task| placed(project, task)));
+            caps.extend(list("caps").map(|cap| json::joined(cap, place(project))));
+            projects.push(json::joined(place(project), json!({"usage": own["total"]})));
         }
         return out
             .value(&json::joined(json::ledger(&sum), json!({"tasks": tasks, "caps": caps, "projects": projects})));
     }
 
-    look::ledger_report(out, &sum)?;
+    queries::ledger_report(out, &sum)?;
     out.line("")?;
-    let row = |(site, Ledger { total, .. }): &(Site, Ledger)| {
+    let row = |(project, Ledger { total, .. }): &(ProjectHandle, Ledger)| {
         let cost = total.show_cost().unwrap_or_else(|| "unknown".into());
-        [total.show_tokens(), cost, units::show_duration(total.millis), site.label()]
+        [total.show_tokens(), cost, units::show_duration(total.millis), project.label()]
     };
     out.table(["TOKENS", "COST", "TIME", "PROJECT"], answers.iter().map(row))
 }
@@ -94,7 +94,8 @@ pub fn usage(out: &mut Printer, fleet: &Fleet) -> Result<()> {
 /// Of `stop --all` or `resume --all`. It fails if any project was not reached.
 pub fn report(out: &mut Printer, gathered: &Gathered<bool>, verb: &str) -> Result<()> {
     if out.json {
-        let changed: Value = gathered.answers.iter().filter(|(_, did)| *did).map(|(site, _)| place(site)).collect();
+        let changed: Value =
+            gathered.answers.iter().filter(|(_, did)| *did).map(|(project, _)| place(project)).collect();
         out.value(&json!({"task": null, "queued": [], "projects": changed, "unreached": gathered.troubles}))?;
         out.finish()?;
     }
@@ -119,22 +120,22 @@ impl Counts {
 }
 
 pub fn projects(out: &mut Printer, fleet: &Fleet) -> Result<()> {
-    let count = |site: &Site| match site.entry.standing {
-        Standing::Resting { .. } if !site.entry.is_gone => Ok(Counts::of(&Board::default())),
-        _ => site.board().map(|board| Counts::of(&board)).map_err(|error| format!("{error:#}")),
+    let count = |project: &ProjectHandle| match project.entry.standing {
+        Standing::Resting { .. } if !project.entry.is_gone => Ok(Counts::of(&Board::default())),
+        _ => project.board().map(|board| Counts::of(&board)).map_err(|error| format!("{error:#}")),
     };
-    let Gathered { answers, troubles } = fleet.gather(PATIENCE, move |site| Ok(count(site)));
+    let Gathered { answers, troubles } = fleet.gather(PATIENCE, move |project| Ok(count(project)));
     troubles.iter().for_each(remark);
 
     if out.json {
-        let describe = |(site, counts): &(Site, Result<Counts, String>)| {
+        let describe = |(project, counts): &(ProjectHandle, Result<Counts, String>)| {
             let known = counts.as_ref().ok();
             let facts = json!({
-                "ref": site.label(), "root": site.entry.project.root, "state": site.entry.project.state,
-                "gone": site.entry.is_gone, "error": counts.as_ref().err(), "asks": known.map(|counts| counts.asks),
+                "ref": project.label(), "root": project.entry.project.root, "state": project.entry.project.state,
+                "gone": project.entry.is_gone, "error": counts.as_ref().err(), "asks": known.map(|counts| counts.asks),
                 "running": known.map(|counts| counts.running), "unfinished": known.map(|counts| counts.unfinished),
             });
-            json::joined(place(site), facts)
+            json::joined(place(project), facts)
         };
         return out.value(&answers.iter().map(describe).collect());
     }
@@ -142,41 +143,41 @@ pub fn projects(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         remark(if troubles.is_empty() { "No project has had a task yet." } else { "No project is within reach." });
         return Ok(());
     }
-    let row = |(site, counts): &(Site, Result<Counts, String>)| {
-        let root = site.entry.project.root.display();
+    let row = |(project, counts): &(ProjectHandle, Result<Counts, String>)| {
+        let root = project.entry.project.root.display();
         let folder = match counts {
             Err(why) => format!("{root} (broken: {why})"),
-            Ok(_) if site.entry.is_gone => format!("{root} (gone)"),
+            Ok(_) if project.entry.is_gone => format!("{root} (gone)"),
             Ok(_) => root.to_string(),
         };
         let number = |pick: fn(&Counts) -> usize| counts.as_ref().map_or("?".into(), |counts| pick(counts).to_string());
-        [site.label(), number(|of| of.asks), number(|of| of.running), number(|of| of.unfinished), folder]
+        [project.label(), number(|of| of.asks), number(|of| of.running), number(|of| of.unfinished), folder]
     };
     out.table(["PROJECT", "ASKS", "RUNNING", "UNFINISHED", "FOLDER"], answers.iter().map(row))
 }
 
-pub fn forget(site: &Site) -> Result<()> {
-    site.forget()?;
-    let state = site.entry.project.state.display();
+pub fn forget(project: &ProjectHandle) -> Result<()> {
+    project.forget()?;
+    let state = project.entry.project.state.display();
     remark(format_args!(
         "{} is forgotten. Its journal and worktrees stay in {state} until you delete that.",
-        site.label()
+        project.label()
     ));
     Ok(())
 }
 
 /// For a command without `-g`, which is easily taken for one with: names this machine's other projects that have work.
 pub fn point_elsewhere(fleet: &Fleet, remedy: &str) {
-    let sites = fleet.sites_on(&fleet.own.machine).unwrap_or_default();
-    let awake = sites.iter().filter(|site| !site.is_own && matches!(site.entry.standing, Standing::Awake));
-    let names = text::some_of(awake.map(Site::label));
+    let projects = fleet.projects_on(&fleet.own.machine).unwrap_or_default();
+    let awake = projects.iter().filter(|project| !project.is_own && matches!(project.entry.standing, Standing::Awake));
+    let names = text::some_of(awake.map(ProjectHandle::label));
     if !names.is_empty() {
         remark(format_args!("There is unfinished work in {names}. {remedy}"));
     }
 }
 
-pub fn stop_one(out: &mut Printer, site: &Site) -> Result<()> {
-    change::apply(out, site, Command::StopAll)?;
-    remark(format_args!("Stopped {}.", site.label()));
+pub fn stop_one(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
+    change::apply(out, project, Command::StopAll)?;
+    remark(format_args!("Stopped {}.", project.label()));
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::args::Cli;
 use super::print::Printer;
-use crate::clients::fleet::Site;
+use crate::clients::fleet::ProjectHandle;
 use crate::clients::mcp;
 use crate::system::config::{self, Source};
 use crate::system::git::Git;
@@ -35,11 +35,11 @@ pub fn init(out: &mut Printer) -> Result<()> {
     Ok(())
 }
 
-pub fn trust(out: &mut Printer, site: &Site) -> Result<()> {
-    let project = site.project();
-    site.require_human()?;
-    site.trust(Source::read(&project.config_file())?)?;
-    out.line(format!("{} is trusted as it is now.", project.config_file().display()))
+pub fn trust(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
+    let paths = project.paths();
+    project.require_human()?;
+    project.trust(Source::read(&paths.config_file())?)?;
+    out.line(format!("{} is trusted as it is now.", paths.config_file().display()))
 }
 
 pub fn completions(out: &mut Printer, shell: clap_complete::Shell) -> Result<()> {

@@ -4,12 +4,12 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 
-use crate::clients::fleet::{Fleet, Qualified, Site};
+use crate::clients::fleet::{Fleet, ProjectHandle, Qualified};
 use crate::pure::domain::{AskId, TaskId};
 use crate::pure::text;
 
 pub struct At<Id> {
-    pub site: Site,
+    pub project: ProjectHandle,
     pub id: Id,
 }
 
@@ -29,7 +29,7 @@ impl FromStr for AskOrTask {
 }
 
 pub fn find<Id>(Qualified { project, id }: Qualified<Id>) -> Result<At<Id>> {
-    Ok(At { site: Fleet::current()?.site(project.as_deref())?, id })
+    Ok(At { project: Fleet::current()?.project(project.as_deref())?, id })
 }
 
 /// With no id, the own project.
@@ -39,18 +39,18 @@ pub fn find_optional<Id>(typed: Option<Qualified<Id>>) -> Result<At<Option<Id>>>
 }
 
 pub fn find_ask(typed: Qualified<AskOrTask>) -> Result<At<AskId>> {
-    let At { site, id } = find(typed)?;
+    let At { project, id } = find(typed)?;
     let task = match id {
-        AskOrTask::Ask(id) => return Ok(At { site, id }),
-        AskOrTask::Task(task) => site.reader()?.task(task)?,
+        AskOrTask::Ask(id) => return Ok(At { project, id }),
+        AskOrTask::Task(task) => project.reader()?.task(task)?,
     };
     let open: Vec<_> = task.asks.iter().filter(|ask| ask.closure.is_none()).collect();
     match open[..] {
-        [only] => Ok(At { site, id: only.id }),
-        [] => bail!("{} has no open ask; it is {}", site.name_of(task.view.id), task.view.state),
+        [only] => Ok(At { project, id: only.id }),
+        [] => bail!("{} has no open ask; it is {}", project.name_of(task.view.id), task.view.state),
         _ => {
-            let asks = open.iter().map(|ask| format!("{} ({})", site.name_of(ask.id), ask.label()));
-            bail!("{} has several open asks, so name one: {}", site.name_of(task.view.id), text::list(asks))
+            let asks = open.iter().map(|ask| format!("{} ({})", project.name_of(ask.id), ask.label()));
+            bail!("{} has several open asks, so name one: {}", project.name_of(task.view.id), text::list(asks))
         }
     }
 }

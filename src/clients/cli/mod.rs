@@ -6,8 +6,8 @@ mod doctor;
 mod everywhere;
 mod housekeeping;
 mod ids;
-mod look;
 mod print;
+mod queries;
 mod queue;
 mod read;
 mod review;
@@ -71,7 +71,7 @@ fn run(Cli { json, global, start_in, command }: Cli) -> Result<ExitCode> {
 fn run_everywhere(out: &mut Printer, command: Command) -> Result<()> {
     let fleet = Fleet::current()?;
     match command {
-        Command::Ls { since, active } => everywhere::tasks(out, &fleet, look::Filter { since, only_active: active }),
+        Command::Ls { since, active } => everywhere::tasks(out, &fleet, queries::Filter { since, only_active: active }),
         Command::Inbox => everywhere::inbox(out, &fleet),
         Command::Usage => everywhere::usage(out, &fleet),
         Command::Stop(Which { all: true, .. }) => everywhere::report(out, &fleet.stop_all(), "Stopped"),
@@ -94,27 +94,29 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run),
         Command::Ls { since, active } => {
             let fleet = Fleet::current()?;
-            if !look::tasks(out, &fleet.own, look::Filter { since, only_active: active })? && !out.json {
+            if !queries::tasks(out, &fleet.own, queries::Filter { since, only_active: active })? && !out.json {
                 everywhere::point_elsewhere(&fleet, "`bgsup ls -g` lists it.");
             }
             Ok(())
         }
-        Command::Inbox => look::inbox(out, &Fleet::current()?),
-        Command::Projects { stop: Some(name), .. } => everywhere::stop_one(out, &Fleet::current()?.site(Some(&name))?),
-        Command::Projects { forget: Some(name), .. } => everywhere::forget(&Fleet::current()?.site(Some(&name))?),
+        Command::Inbox => queries::inbox(out, &Fleet::current()?),
+        Command::Projects { stop: Some(name), .. } => {
+            everywhere::stop_one(out, &Fleet::current()?.project(Some(&name))?)
+        }
+        Command::Projects { forget: Some(name), .. } => everywhere::forget(&Fleet::current()?.project(Some(&name))?),
         Command::Projects { .. } => everywhere::projects(out, &Fleet::current()?),
         Command::Show { id } => show::show(out, find(id)?),
         Command::Diff { task, since_review, turn, stat } => {
             let extent = turn.map_or(if since_review { Extent::SinceReview } else { Extent::Whole }, Extent::Turn);
-            let At { site, id } = find(task)?;
+            let At { project, id } = find(task)?;
             let print = if stat { review::stat } else { review::diff };
-            print(out, &mut site.reader()?, id, extent)
+            print(out, &mut project.reader()?, id, extent)
         }
         Command::Comment(comment) => review::comment(out, comment),
-        Command::Context { task } => look::context(out, find(task)?),
-        Command::Usage => look::usage(out, &own()?),
-        Command::Trail { task, markdown, since } => look::trail(out, find_optional(task)?, markdown, since),
-        Command::Rules { revoke: None } => look::rules(out, &own()?),
+        Command::Context { task } => queries::context(out, find(task)?),
+        Command::Usage => queries::usage(out, &own()?),
+        Command::Trail { task, markdown, since } => queries::trail(out, find_optional(task)?, markdown, since),
+        Command::Rules { revoke: None } => queries::rules(out, &own()?),
         Command::Rules { revoke: Some(number) } => change::apply(out, &own()?, domain::Command::Revoke(number)),
         Command::Logs { task, transcript: true, .. } => read::transcript(out, &find(task)?),
         Command::Logs { task, follow, raw, .. } => read::logs(out, find(task)?, follow, raw),

@@ -19,8 +19,8 @@ use crate::pure::view::{Entry, Lines, TaskView};
 use crate::system::store::transcript::{Reader, Tag};
 use crate::system::wire::Listing;
 
-pub fn logs(out: &mut Printer, At { site, id: task }: At<TaskId>, follow: bool, raw: bool) -> Result<()> {
-    let mut client = site.reader()?;
+pub fn logs(out: &mut Printer, At { project, id: task }: At<TaskId>, follow: bool, raw: bool) -> Result<()> {
+    let mut client = project.reader()?;
     let (mut reader, mut decoder, mut lines) = (None, Decoder::default(), Lines::default());
     let prompt = Entry::Prompt(client.prompt(task)?);
     if !raw {
@@ -30,7 +30,7 @@ pub fn logs(out: &mut Printer, At { site, id: task }: At<TaskId>, follow: bool, 
         // Asked first, so that all the output of a task that is seen to rest is then in the file.
         let Listing::<TaskView> { items, cursor, .. } = client.tasks(Some(vec![task]))?;
         if reader.is_none() {
-            reader = site
+            reader = project
                 .transcript(task)
                 .and_then(Reader::over)
                 .map(Some)
@@ -73,8 +73,8 @@ fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
     out.value(&json!({"kind": kind, "text": text}))
 }
 
-fn transcript_of(At { site, id }: &At<TaskId>) -> Result<impl Read> {
-    match site.transcript(*id) {
+fn transcript_of(At { project, id }: &At<TaskId>) -> Result<impl Read> {
+    match project.transcript(*id) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("{id} has no transcript in this project: it has not run, or `clean` removed it")
         }
@@ -83,7 +83,7 @@ fn transcript_of(At { site, id }: &At<TaskId>) -> Result<impl Read> {
 }
 
 pub fn transcript(out: &mut Printer, task: &At<TaskId>) -> Result<()> {
-    let (name, id) = (task.site.name_of(task.id), task.id);
+    let (name, id) = (task.project.name_of(task.id), task.id);
     ensure!(
         out.width.is_none(),
         "a transcript holds raw bytes; redirect it: bgsup logs {name} --transcript > {id}.transcript"
@@ -101,8 +101,8 @@ pub fn replay(out: &mut Printer, source: &Path) -> Result<()> {
     };
 
     let mut transcript = transcript_of(&task)?;
-    if !task.site.is_remote() {
-        return play(out, &task.site.project().transcript(task.id));
+    if !task.project.is_remote() {
+        return play(out, &task.project.paths().transcript(task.id));
     }
     let mut copy = tempfile::NamedTempFile::with_prefix(format!("{}-", task.id))?;
     io::copy(&mut transcript, &mut copy)?;

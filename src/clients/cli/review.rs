@@ -43,8 +43,8 @@ pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
 }
 
 pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete }: Comment) -> Result<()> {
-    let At { site, id: task } = ids::find(task)?;
-    let client = &mut site.reader()?;
+    let At { project, id: task } = ids::find(task)?;
+    let client = &mut project.reader()?;
     let command = match (place.zip(text), &edit[..], delete) {
         (Some((place, text)), ..) => {
             Command::Comment { task, text: change::text(text)?, place: find_place(client, task, &place)? }

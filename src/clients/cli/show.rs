@@ -3,24 +3,24 @@
 use anyhow::{Result, anyhow};
 
 use super::ids::At;
-use super::look::kind;
 use super::print::Printer;
+use super::queries::kind;
 use crate::pure::domain::{Mode, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Part, TaskDetail, json};
 
-pub fn show(out: &mut Printer, At { site, id }: At<String>) -> Result<()> {
-    let mut client = site.reader()?;
+pub fn show(out: &mut Printer, At { project, id }: At<String>) -> Result<()> {
+    let mut client = project.reader()?;
     if let Ok(task) = id.parse() {
         let mut detail = client.task(task)?;
         detail.remarks.iter_mut().for_each(|remark| *remark = client.hint(remark));
         return if out.json { out.value(&json::detail(&detail)) } else { show_task(out, &detail) };
     }
     let mut ask = client.ask(id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)?;
-    if let Some(name) = site.foreign_name() {
+    if let Some(name) = project.foreign_name() {
         ask.qualify_hints(&name);
     }
-    if out.json { out.value(&json::ask(&ask)) } else { show_ask(out, &ask, &site.name_of(ask.id)) }
+    if out.json { out.value(&json::ask(&ask)) } else { show_ask(out, &ask, &project.name_of(ask.id)) }
 }
 
 fn field(out: &mut Printer, label: &str, text: &str) -> Result<()> {

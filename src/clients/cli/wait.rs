@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::everywhere;
 use super::print::{Printer, remark};
-use crate::clients::fleet::{Fleet, PATIENCE, Qualified, Site, Standing};
+use crate::clients::fleet::{Fleet, PATIENCE, ProjectHandle, Qualified, Standing};
 use crate::pure::domain::{TaskId, TaskState};
 use crate::pure::text;
 use crate::pure::view::{TaskView, json};
@@ -26,7 +26,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 
 /// What is waited for in one project.
 struct Watch {
-    site: Site,
+    project: ProjectHandle,
     /// With none, whatever is unfinished now or starts meanwhile counts, and old failures do not.
     named: Vec<TaskId>,
     /// As they last were. `None` until the project has answered.
@@ -51,9 +51,9 @@ pub fn wait(
     troubles.iter().for_each(remark);
 
     let (sender, sightings) = mpsc::channel();
-    for (index, Watch { site, named, .. }) in watches.iter().enumerate() {
-        let (site, named, sender) = (site.clone(), named.clone(), sender.clone());
-        thread::spawn(move || follow(index, &site, &named, &sender));
+    for (index, Watch { project, named, .. }) in watches.iter().enumerate() {
+        let (project, named, sender) = (project.clone(), named.clone(), sender.clone());
+        thread::spawn(move || follow(index, &project, &named, &sender));
     }
     if !await_end(&mut watches, &sightings, timeout.map(|millis| Duration::from_millis(millis as u64)))? {
         remark("bgsup: timed out; the tasks go on");
@@ -62,11 +62,11 @@ pub fn wait(
 
     let tasks = || watches.iter().flat_map(|watch| watch.tasks.iter().flatten().map(move |task| (watch, task)));
     for (watch, task) in tasks().filter(|(watch, task)| task.stuck || watch.counts_as_failed(task)).take(10) {
-        remark(if is_global { watch.site.qualify(task.standing()) } else { watch.site.name_of(task.standing()) });
+        remark(if is_global { watch.project.qualify(task.standing()) } else { watch.project.name_of(task.standing()) });
     }
     if out.json {
-        let describe = |(watch, task): (&Watch, &TaskView)| match is_global || !watch.site.is_own {
-            true => everywhere::placed(&watch.site, json::task(task)),
+        let describe = |(watch, task): (&Watch, &TaskView)| match is_global || !watch.project.is_own {
+            true => everywhere::placed(&watch.project, json::task(task)),
             false => json::task(task),
         };
         out.value(&tasks().map(describe).collect())?;
@@ -83,12 +83,12 @@ pub fn wait(
 
 /// Also gives what could not be reached.
 fn watch_everywhere(fleet: &Fleet) -> (Vec<Watch>, Vec<String>) {
-    let gathered = fleet.gather(PATIENCE, |site| match site.entry.standing {
+    let gathered = fleet.gather(PATIENCE, |project| match project.entry.standing {
         Standing::Resting { .. } => Ok(false),
-        _ => site.reader().map(|_| true),
+        _ => project.reader().map(|_| true),
     });
     let awake = gathered.answers.into_iter().filter(|(_, is_awake)| *is_awake);
-    (awake.map(|(site, _)| Watch { site, named: Vec::new(), tasks: None }).collect(), gathered.troubles)
+    (awake.map(|(project, _)| Watch { project, named: Vec::new(), tasks: None }).collect(), gathered.troubles)
 }
 
 fn watch_named(fleet: &Fleet, named: Vec<Qualified<TaskId>>) -> Result<Vec<Watch>> {
@@ -99,13 +99,14 @@ fn watch_named(fleet: &Fleet, named: Vec<Qualified<TaskId>>) -> Result<Vec<Watch
     if by_project.is_empty() {
         by_project.insert(None, Vec::new());
     }
-    let watch =
-        |(project, named): (Option<String>, _)| Ok(Watch { site: fleet.site(project.as_deref())?, named, tasks: None });
+    let watch = |(project, named): (Option<String>, _)| {
+        Ok(Watch { project: fleet.project(project.as_deref())?, named, tasks: None })
+    };
     by_project.into_iter().map(watch).collect()
 }
 
 /// Tells of the project's tasks each time they change. It outlasts a daemon that restarts and a link that drops.
-fn follow(index: usize, site: &Site, named: &[TaskId], sightings: &Sender<Sighting>) {
+fn follow(index: usize, project: &ProjectHandle, named: &[TaskId], sightings: &Sender<Sighting>) {
     let mut watched: BTreeSet<_> = named.iter().copied().collect();
     let mut tell = |listing: &Listing<TaskView>| {
         watched.extend(listing.items.iter().filter(|task| !task.state.is_finished()).map(|task| task.id));
@@ -114,10 +115,10 @@ fn follow(index: usize, site: &Site, named: &[TaskId], sightings: &Sender<Sighti
     };
     loop {
         let ids = if named.is_empty() { None } else { Some(named.to_vec()) };
-        match site.watcher().and_then(|mut client| client.until(ids, &mut tell)) {
-            Err(_) if site.host().is_err() => {
-                remark(format_args!("{} is out of reach; trying again", site.machine.label()));
-                while site.machine.reach().is_err() {
+        match project.watcher().and_then(|mut client| client.until(ids, &mut tell)) {
+            Err(_) if project.host().is_err() => {
+                remark(format_args!("{} is out of reach; trying again", project.machine.label()));
+                while project.machine.reach().is_err() {
                     thread::sleep(PAUSE);
                 }
             }

@@ -1,7 +1,7 @@
 //! Every project on every machine. Each keeps its own daemon and journal, and a client merges what they say.
 //!
 //! A [`Machine`] has a `Host`, which does what needs that machine's disk: this process, or a `bridge` behind ssh. A
-//! [`Site`] is one project on one machine.
+//! [`ProjectHandle`] reaches one project on one machine.
 
 mod bridge;
 mod host;
@@ -9,8 +9,8 @@ mod link;
 mod local;
 mod machine;
 mod names;
+mod project_handle;
 mod registry;
-mod site;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
@@ -23,8 +23,8 @@ pub use host::Draft;
 pub use link::detach;
 pub use machine::Machine;
 pub use names::Qualified;
+pub use project_handle::{Found, ProjectHandle};
 pub use registry::Standing;
-pub use site::{Found, Site};
 
 use crate::pure::domain::Command;
 use crate::pure::text;
@@ -37,7 +37,7 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Fleet {
     /// The project that the command was started in.
-    pub own: Site,
+    pub own: ProjectHandle,
     /// This one first.
     pub machines: Vec<Arc<Machine>>,
     /// Why the other machines are not known, if they are not.
@@ -47,14 +47,14 @@ pub struct Fleet {
 /// What all projects said to one question.
 pub struct Gathered<T> {
     /// By machine, and then by name.
-    pub answers: Vec<(Site, T)>,
+    pub answers: Vec<(ProjectHandle, T)>,
     /// A line for each machine or project that gave none.
     pub troubles: Vec<String>,
 }
 
 enum Progress<T> {
     Listed(Arc<Machine>, Result<Vec<String>>),
-    Answered(Box<Site>, Result<T>),
+    Answered(Box<ProjectHandle>, Result<T>),
 }
 
 impl Fleet {
@@ -72,24 +72,25 @@ impl Fleet {
         let here = Arc::new(Machine::here(home));
         let others = others.into_iter().map(|(name, command)| Arc::new(Machine::behind(name, command)));
         let machines = [here.clone()].into_iter().chain(others).collect();
-        Ok(Fleet { own: Site::own(here, project, dir), machines, config_fault })
+        Ok(Fleet { own: ProjectHandle::own(here, project, dir), machines, config_fault })
     }
 
     /// The machine's projects that have had a task.
-    pub fn sites_on(&self, machine: &Arc<Machine>) -> Result<Vec<Site>> {
+    pub fn projects_on(&self, machine: &Arc<Machine>) -> Result<Vec<ProjectHandle>> {
         let entries = machine.reach()?.projects()?;
         Ok(entries.into_iter().map(|entry| self.own.beside(machine.clone(), entry)).collect())
     }
 
     /// The project that `shop` or `box:shop` names, or with `None` the own one.
-    pub fn site(&self, name: Option<&str>) -> Result<Site> {
+    pub fn project(&self, name: Option<&str>) -> Result<ProjectHandle> {
         let Some(typed) = name else { return Ok(self.own.clone()) };
         let mut on_others =
             self.machines[1..].iter().filter_map(|machine| Some((machine, typed.strip_prefix(&machine.prefix())?)));
         let (machine, name) = on_others.next().unwrap_or((&self.machines[0], typed));
-        let sites = self.sites_on(machine)?;
-        let (matching, others): (Vec<_>, Vec<_>) = sites.into_iter().partition(|site| site.entry.answers_to(name));
-        let labels = |sites: &[Site]| text::list(sites.iter().map(Site::label));
+        let projects = self.projects_on(machine)?;
+        let (matching, others): (Vec<_>, Vec<_>) =
+            projects.into_iter().partition(|project| project.entry.answers_to(name));
+        let labels = |projects: &[ProjectHandle]| text::list(projects.iter().map(ProjectHandle::label));
 
         match (&matching[..], typed.split_once(':')) {
             ([only], _) => Ok(only.clone()),
@@ -101,7 +102,7 @@ impl Fleet {
             ([], _) if others.is_empty() => Err(anyhow!("there is no project `{typed}`")),
             ([], _) => Err(anyhow!("there is no project `{typed}`; there are {}", labels(&others))),
             _ => {
-                let exact = matching.iter().find(|site| site.entry.name == name).cloned();
+                let exact = matching.iter().find(|project| project.entry.name == name).cloned();
                 exact.with_context(|| format!("`{typed}` could be any of {}", labels(&matching)))
             }
         }
@@ -111,7 +112,7 @@ impl Fleet {
     pub fn gather<T: Send + 'static>(
         &self,
         patience: Duration,
-        ask: impl Fn(&Site) -> Result<T> + Clone + Send + 'static,
+        ask: impl Fn(&ProjectHandle) -> Result<T> + Clone + Send + 'static,
     ) -> Gathered<T> {
         let (sender, progress) = mpsc::channel();
         for machine in self.machines.clone() {
@@ -132,18 +133,18 @@ impl Fleet {
                         Err(error) => gathered.troubles.push(format!("{error:#}")),
                     }
                 }
-                Progress::Answered(site, answer) => {
-                    awaited.remove(&(site.label() + "/"));
+                Progress::Answered(project, answer) => {
+                    awaited.remove(&(project.label() + "/"));
                     match answer {
-                        Ok(answer) => gathered.answers.push((*site, answer)),
-                        Err(error) => gathered.troubles.push(format!("{}: {error:#}", site.label())),
+                        Ok(answer) => gathered.answers.push((*project, answer)),
+                        Err(error) => gathered.troubles.push(format!("{}: {error:#}", project.label())),
                     }
                 }
             }
         }
         let silent = awaited.iter().map(|name| format!("{} has not answered", name.trim_end_matches('/')));
         gathered.troubles.extend(silent);
-        gathered.answers.sort_by_key(|(site, _)| (site.machine.name.clone(), site.entry.name.clone()));
+        gathered.answers.sort_by_key(|(project, _)| (project.machine.name.clone(), project.entry.name.clone()));
         gathered
     }
 
@@ -151,29 +152,29 @@ impl Fleet {
     fn ask_machine<T: Send + 'static>(
         &self,
         machine: Arc<Machine>,
-        ask: &(impl Fn(&Site) -> Result<T> + Clone + Send + 'static),
+        ask: &(impl Fn(&ProjectHandle) -> Result<T> + Clone + Send + 'static),
         progress: &mpsc::Sender<Progress<T>>,
     ) {
-        let sites = match self.sites_on(&machine) {
-            Ok(sites) => sites,
+        let projects = match self.projects_on(&machine) {
+            Ok(projects) => projects,
             Err(error) => return drop(progress.send(Progress::Listed(machine, Err(error)))),
         };
-        let _ = progress.send(Progress::Listed(machine, Ok(sites.iter().map(Site::label).collect())));
-        for site in sites {
+        let _ = progress.send(Progress::Listed(machine, Ok(projects.iter().map(ProjectHandle::label).collect())));
+        for project in projects {
             let (ask, progress) = (ask.clone(), progress.clone());
             thread::spawn(move || {
-                let answer = ask(&site);
-                let _ = progress.send(Progress::Answered(site.into(), answer));
+                let answer = ask(&project);
+                let _ = progress.send(Progress::Answered(project.into(), answer));
             });
         }
     }
 
     /// Says of each project whether it had anything to stop.
     pub fn stop_all(&self) -> Gathered<bool> {
-        self.gather(PATIENCE, |site| {
-            let is_awake = matches!(site.entry.standing, Standing::Awake | Standing::Broken(_));
+        self.gather(PATIENCE, |project| {
+            let is_awake = matches!(project.entry.standing, Standing::Awake | Standing::Broken(_));
             if is_awake {
-                let mut client = site.client_for(&Command::StopAll)?;
+                let mut client = project.client_for(&Command::StopAll)?;
                 client.execute(Command::StopAll)?;
                 client.until(None, |tasks| tasks.is_frozen || !tasks.items.iter().any(|task| task.is_stopping))?;
             }
@@ -183,13 +184,13 @@ impl Fleet {
 
     /// Says of each project whether it had been stopped.
     pub fn resume_all(&self) -> Gathered<bool> {
-        self.gather(PATIENCE, |site| {
-            let is_held = match site.entry.standing {
-                Standing::Resting { is_held } => is_held && !site.entry.is_gone,
-                _ => site.board()?.held && !site.entry.is_gone,
+        self.gather(PATIENCE, |project| {
+            let is_held = match project.entry.standing {
+                Standing::Resting { is_held } => is_held && !project.entry.is_gone,
+                _ => project.board()?.held && !project.entry.is_gone,
             };
             if is_held {
-                site.execute(Command::ResumeAll)?;
+                project.execute(Command::ResumeAll)?;
             }
             Ok(is_held)
         })
@@ -199,7 +200,7 @@ impl Fleet {
 impl Gathered<bool> {
     /// Such as "Stopped shop and blog." An error names what could not be reached too.
     pub fn outcome(&self, verb: &str) -> Result<String> {
-        let done: Vec<_> = self.answers.iter().filter(|(_, did)| *did).map(|(site, _)| site.label()).collect();
+        let done: Vec<_> = self.answers.iter().filter(|(_, did)| *did).map(|(project, _)| project.label()).collect();
         let said = if done.is_empty() { format!("{verb} nothing.") } else { format!("{verb} {}.", text::list(done)) };
         if self.troubles.is_empty() { Ok(said) } else { Err(anyhow!("{said} But {}", self.troubles.join("; "))) }
     }

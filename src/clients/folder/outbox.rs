@@ -12,7 +12,7 @@ use crate::pure::domain::{Command, Holder, Recipient, TaskId, TaskState};
 use crate::pure::signal;
 use crate::system::config::Source;
 use crate::system::project::Project;
-use crate::system::wire::{Client, Role, Visit};
+use crate::system::wire::{Briefing, Client, Role};
 
 pub struct Outbox<'a> {
     project: &'a Project,
@@ -68,10 +68,10 @@ impl<'a> Outbox<'a> {
         let word = text.trim().trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let claims = word == "claim" || word == format!("claim {named}") || name.to_lowercase().ends_with("-claim.md");
         if readings.is_empty() && !claims {
-            return Ok(self.visit(Some(Command::Note { to: Recipient::Task(named), text, wake: false }))?.refusal);
+            return Ok(self.check_in(Some(Command::Note { to: Recipient::Task(named), text, wake: false }))?.refusal);
         }
         // A vote may name the work, and not the task of reviewing it.
-        let before = self.visit(None)?;
+        let before = self.check_in(None)?;
         let is_own = |task: &&crate::pure::view::TaskView| task.agent == self.agent;
         let under_vote = before.tasks.iter().any(|task| task.id == named && task.state == TaskState::Delivered);
         let task = before
@@ -85,29 +85,29 @@ impl<'a> Outbox<'a> {
             return Ok(Some(format!("{named} has changed since you saw it, and its review is now {task}")));
         }
         if readings.is_empty() || before.claimable.contains(&task) {
-            let refusal = self.visit(Some(Command::Claim(task, Holder::Folder)))?.refusal;
+            let refusal = self.check_in(Some(Command::Claim(task, Holder::Folder)))?.refusal;
             if refusal.is_some() || readings.is_empty() {
                 return Ok(refusal);
             }
         }
-        Ok(self.visit(Some(Command::HandIn { task, holder: Holder::Folder, readings, message: text }))?.refusal)
+        Ok(self.check_in(Some(Command::HandIn { task, holder: Holder::Folder, readings, message: text }))?.refusal)
     }
 
     pub fn collect(&mut self) -> Result<()> {
-        self.visit(None).map(drop)
+        self.check_in(None).map(drop)
     }
 
     /// Writes the agent's context header, and returns the tasks that it could claim.
     pub fn status(&mut self) -> Result<Vec<TaskId>> {
-        let visit = self.visit(None)?;
-        self.folder.write(&format!("status/{}.md", self.agent), &visit.header)?;
-        Ok(visit.claimable)
+        let briefing = self.check_in(None)?;
+        self.folder.write(&format!("status/{}.md", self.agent), &briefing.header)?;
+        Ok(briefing.claimable)
     }
 
-    fn visit(&mut self, command: Option<Command>) -> Result<Visit> {
-        let visit: Visit = self.client.visit(command, Some(Holder::Folder))?;
-        visit.messages.iter().try_for_each(|(task, text)| self.deliver(*task, text))?;
-        Ok(visit)
+    fn check_in(&mut self, command: Option<Command>) -> Result<Briefing> {
+        let briefing: Briefing = self.client.check_in(command, Some(Holder::Folder))?;
+        briefing.messages.iter().try_for_each(|(task, text)| self.deliver(*task, text))?;
+        Ok(briefing)
     }
 
     fn deliver(&self, task: Option<TaskId>, text: &str) -> Result<()> {

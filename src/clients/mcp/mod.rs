@@ -17,7 +17,7 @@ use tools::Tool;
 use crate::pure::domain::Command;
 use crate::pure::view::{Context, json};
 use crate::system::project::Project;
-use crate::system::wire::{Client, Role, Visit};
+use crate::system::wire::{Briefing, Client, Role};
 
 pub fn serve(project: Project, role: Role) -> Result<()> {
     let client = Client::connect(&project, &role)?;
@@ -46,27 +46,27 @@ struct Link {
 }
 
 impl Link {
-    fn visit(&mut self, command: impl FnOnce(&Client) -> Result<Option<Command>, String>) -> Result<Visit> {
+    fn check_in(&mut self, command: impl FnOnce(&Client) -> Result<Option<Command>, String>) -> Result<Briefing> {
         // A daemon that has restarted is noticed here, and not by losing a command.
         let alive = self.client.take().and_then(|mut client| client.rules().is_ok().then_some(client));
         let client = self.client.insert(alive.map_or_else(|| Client::connect(&self.project, &self.role), Ok)?);
         let (command, mistake) =
             command(client).map_or_else(|mistake| (None, Some(mistake)), |command| (command, None));
         let holder = client.session.filter(|_| matches!(self.role, Role::Outside(_)));
-        let visit: Visit = client.visit(command, holder)?;
-        self.last = Some((visit.context.clone(), visit.header.clone()));
-        Ok(Visit { refusal: mistake.or(visit.refusal), ..visit })
+        let briefing: Briefing = client.check_in(command, holder)?;
+        self.last = Some((briefing.context.clone(), briefing.header.clone()));
+        Ok(Briefing { refusal: mistake.or(briefing.refusal), ..briefing })
     }
 
     fn call(&mut self, tool: Result<Tool, String>, arguments: &Value) -> CallToolResult {
         let own = if let Role::Turn(token) = &self.role { self.project.task_of(token) } else { None };
         let current = own.or_else(|| self.last.as_ref()?.0.current_task());
-        let data = match self.visit(|client| tool.clone()?.command(arguments, current, client.session)) {
-            Ok(visit) => {
+        let data = match self.check_in(|client| tool.clone()?.command(arguments, current, client.session)) {
+            Ok(briefing) => {
                 let messages: Vec<_> =
-                    visit.messages.iter().map(|(task, text)| json!({"task": task, "text": text})).collect();
-                let data = match (&visit.refusal, tool) {
-                    (None, Ok(tool)) => tool.data(arguments, &visit),
+                    briefing.messages.iter().map(|(task, text)| json!({"task": task, "text": text})).collect();
+                let data = match (&briefing.refusal, tool) {
+                    (None, Ok(tool)) => tool.data(arguments, &briefing),
                     (refusal, _) => json!({"error": refusal}),
                 };
                 json::joined(data, json!({"messages": messages}))

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 use crate::pure::domain::{Command, Holder, TaskId};
 use crate::pure::signal::{self, Kind};
 use crate::pure::view::{TaskView, json};
-use crate::system::wire::Visit;
+use crate::system::wire::Briefing;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
@@ -172,22 +172,25 @@ impl Tool {
         }))
     }
 
-    pub fn data(self, arguments: &Value, visit: &Visit) -> Value {
+    pub fn data(self, arguments: &Value, briefing: &Briefing) -> Value {
         let brief = |task: &TaskView| json!({"id": task.id, "title": task.title, "agent": task.agent, "state": task.state, "priority": task.priority, "progress": task.progress});
-        let find = |id: TaskId| visit.tasks.iter().find(|task| task.id == id);
-        let named =
-            arguments["task"].as_str().and_then(|id| id.parse().ok()).or(visit.context.current_task()).and_then(find);
+        let find = |id: TaskId| briefing.tasks.iter().find(|task| task.id == id);
+        let named = arguments["task"]
+            .as_str()
+            .and_then(|id| id.parse().ok())
+            .or(briefing.context.current_task())
+            .and_then(find);
         match self {
             Tool::DiscoverEnvironment => {
-                json!({"claimable": visit.claimable.iter().filter_map(|id| find(*id)).map(brief).collect::<Value>()})
+                json!({"claimable": briefing.claimable.iter().filter_map(|id| find(*id)).map(brief).collect::<Value>()})
             }
-            Tool::GetDashboard => json!({"tasks": visit.tasks.iter().take(200).map(brief).collect::<Value>()}),
+            Tool::GetDashboard => json!({"tasks": briefing.tasks.iter().take(200).map(brief).collect::<Value>()}),
             Tool::ClaimTask => {
                 json!({"task": named.map(brief), "dir": named.filter(|task| task.turns > 0).map(|task| &task.dir)})
             }
             Tool::UpdateProgress => json!({"task": named.map(brief)}),
             Tool::CompleteTask => {
-                json!({"task": named.map(brief), "unblocked": visit.unblocks, "next": "It is checked and reviewed; the unblocked tasks start once it is accepted."})
+                json!({"task": named.map(brief), "unblocked": briefing.unblocks, "next": "It is checked and reviewed; the unblocked tasks start once it is accepted."})
             }
             Tool::AskHuman | Tool::ReportBlocker | Tool::DelegateTask => {
                 json!({"task": named.map(brief), "next": "Call get_dashboard later: the decision comes under `messages`."})

@@ -1,13 +1,14 @@
 //! The terminal UI. The `app` holds a stack of views, each in a folder of its own, and the `model` that they share.
 //! A message changes those, and may leave effects for this file to perform.
 //!
-//! Only this file, `link`, `terminal` and `visit` touch the world. The rest is tested by snapshots.
+//! Only this file, `link`, `terminal` and `external` touch the world. The rest is tested by snapshots.
 
 mod app;
 mod bars;
 mod card;
 mod decide;
 mod diff;
+mod external;
 mod form;
 mod home;
 mod keys;
@@ -25,7 +26,6 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod view;
-mod visit;
 mod widgets;
 
 use std::path::Path;
@@ -51,7 +51,7 @@ use crate::system::project::Project;
 /// Runs until the human leaves, and returns what to tell them then.
 pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<String> {
     require_terminal()?;
-    let (project, config_fault) = (&fleet.own.project(), fleet.config_fault.clone());
+    let (project, config_fault) = (&fleet.own.paths(), fleet.config_fault.clone());
     let (sender, messages) = mpsc::sync_channel(16);
     let (links, first) = Links::open(fleet, &sender)?;
     let mut app = App::new(Home::default(), Timestamp::now());
@@ -146,22 +146,26 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::Suspend, _) => screen.suspend()?,
         (Effect::Announce(news), _) => screen.announce(&news)?,
         (Effect::Copy(text), _) => screen.copy(&text)?,
-        (Effect::EditText(text), _) => return Ok(Some(Report::News(News::Edited(visit::edit_text(screen, &text)?)))),
+        (Effect::EditText(text), _) => {
+            return Ok(Some(Report::News(News::Edited(external::edit_text(screen, &text)?))));
+        }
         (Effect::StopEverywhere, _) => links.into_iter().for_each(Links::stop_everywhere),
         (Effect::ReleaseEverywhere, _) => links.into_iter().for_each(Links::release_everywhere),
         (Effect::Quit, _) | (_, None) => {}
         (Effect::EditFile { path, line }, Some(link)) => {
-            if visit::edit_file(screen, &link.site(), &path, line)? {
+            if external::edit_file(screen, &link.project(), &path, line)? {
                 return Ok(Some(Report::done("Saved. In a review, C has your edit checked and shown.")));
             }
         }
         (Effect::EditProposal(ask, text), Some(link)) => {
-            let command = Command::Revise(ask, visit::edit_text(screen, &text)?);
+            let command = Command::Revise(ask, external::edit_text(screen, &text)?);
             link.call(Call::Do { command, said: "y builds the proposal as it is now.".into(), draft: None }.into());
         }
-        (Effect::Pager { git_dir, from, to }, Some(link)) => visit::pager(screen, &link.site(), git_dir, from, to)?,
-        (Effect::Shell(task), Some(link)) => visit::shell(screen, &link.site(), task)?,
-        (Effect::Conversation(task), Some(link)) => visit::conversation(screen, &link.site(), task)?,
+        (Effect::Pager { git_dir, from, to }, Some(link)) => {
+            external::pager(screen, &link.project(), git_dir, from, to)?
+        }
+        (Effect::Shell(task), Some(link)) => external::shell(screen, &link.project(), task)?,
+        (Effect::Conversation(task), Some(link)) => external::conversation(screen, &link.project(), task)?,
         (Effect::Call(call), Some(link)) => link.call(call),
         (Effect::Query(query), Some(link)) => link.query(query),
         (Effect::Follow(task), Some(link)) => link.follow(task),

@@ -1,5 +1,6 @@
 //! The one owner of the state: decide, commit, apply, reply, and then make the jobs match.
 
+mod check_in;
 mod enclosures;
 mod handle;
 mod job_handle;
@@ -9,7 +10,6 @@ mod notice;
 mod sleep;
 mod surroundings;
 mod transcribe;
-mod visit;
 
 use std::collections::HashMap;
 use std::fs::File;

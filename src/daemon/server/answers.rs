@@ -13,7 +13,7 @@ use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
 use crate::system::store::Journal;
-use crate::system::wire::{Bytes, Caller, Cursor, Done, Listing, Service, Update, Visit};
+use crate::system::wire::{Briefing, Bytes, Caller, Cursor, Done, Listing, Service, Update};
 use crate::system::workspace::TaskContext;
 
 /// Output is news at most this often, however fast it comes.
@@ -201,7 +201,7 @@ impl Service for Connection {
         .await
     }
 
-    async fn visit(&mut self, command: Option<Command>, holder: Option<Holder>) -> Result<Visit, String> {
+    async fn check_in(&mut self, command: Option<Command>, holder: Option<Holder>) -> Result<Briefing, String> {
         self.refuse_stranger()?;
         let done = match command {
             Some(command) => self.execute(command).await,
@@ -238,8 +238,8 @@ impl Service for Connection {
             diffs.push((review, self.diff(author, Extent::Whole).await.unwrap_or_else(|why| why)));
         }
         let actor = self.actor.clone();
-        let visit = self.engine.with(move |engine| engine.visit(&actor, holder, about, &diffs)).await?;
-        Ok(Visit { refusal: done.err(), ..visit })
+        let briefing = self.engine.with(move |engine| engine.check_in(&actor, holder, about, &diffs)).await?;
+        Ok(Briefing { refusal: done.err(), ..briefing })
     }
 }
 

@@ -115,7 +115,7 @@ impl Project {
     }
 
     /// Files that nothing else has, for the user to look at and delete.
-    pub fn kept(&self, task: TaskId) -> PathBuf {
+    pub fn rescue_dir(&self, task: TaskId) -> PathBuf {
         self.state.join(format!("kept/{task}"))
     }
 

@@ -95,8 +95,9 @@ pub struct Activity {
     pub since: Timestamp,
 }
 
+/// What an agent is told when it checks in.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Visit {
+pub struct Briefing {
     pub refusal: Option<String>,
     pub context: Context,
     pub header: String,

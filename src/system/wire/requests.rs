@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Bytes, Caller, Client, Cursor, Done, Listing, Update, Visit};
+use super::{Briefing, Bytes, Caller, Client, Cursor, Done, Listing, Update};
 use crate::pure::domain::{AskId, Command, Holder, Rule, TaskId};
 use crate::pure::view::{AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry};
 
@@ -80,5 +80,5 @@ requests! {
     /// Waits for either.
     Watch: fn watch(past: Cursor) -> Update;
     /// An agent's call: does the command, then collects its mail with this holder.
-    Visit: fn visit(command: Option<Command>, holder: Option<Holder>) -> Visit;
+    CheckIn: fn check_in(command: Option<Command>, holder: Option<Holder>) -> Briefing;
 }

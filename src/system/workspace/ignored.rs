@@ -118,7 +118,7 @@ impl TaskContext {
 
     /// Copies the agent's ignored source files out of a worktree that is about to go. Says where to.
     pub(super) fn keep_ignored(&self) -> Result<Option<String>> {
-        let kept = self.project.kept(self.task.id);
+        let kept = self.project.rescue_dir(self.task.id);
         self.keep(&self.ignored_sources()?)?;
         Ok(kept.exists().then(|| format!("its files that git lacks are kept in {}", kept.display())))
     }
@@ -137,7 +137,7 @@ impl TaskContext {
     }
 
     fn keep(&self, files: &[PathBuf]) -> Result<()> {
-        let (dir, kept) = (self.dir()?, self.project.kept(self.task.id));
+        let (dir, kept) = (self.dir()?, self.project.rescue_dir(self.task.id));
         Ok(files.iter().try_for_each(|path| worktree::copy(&dir.join(path), &kept.join(path)))?)
     }
 

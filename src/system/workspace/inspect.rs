@@ -143,7 +143,7 @@ impl TaskContext {
         }
 
         // A plan's last step had a worktree of its own before this one.
-        let kept = self.project.kept(self.task.id);
+        let kept = self.project.rescue_dir(self.task.id);
         if self.task.closes_plan && kept.exists() {
             let files =
                 deliverable::walk(&kept).filter_map(|file| Some(file.strip_prefix(&kept).ok()?.display().to_string()));

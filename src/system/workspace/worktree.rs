@@ -94,7 +94,7 @@ impl TaskContext {
     /// Moves a folder that is in the way, and that the journal does not know for debris, among the kept files.
     pub(super) fn move_out_of_the_way(&self, dir: &Path) -> Result<()> {
         if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
-            let kept = self.project.kept(self.task.id);
+            let kept = self.project.rescue_dir(self.task.id);
             fs::create_dir_all(&kept)?;
             let place = tempfile::Builder::new().prefix("earlier-worktree-").tempdir_in(kept)?.keep();
             fs::rename(dir, &place)?;

@@ -50,64 +50,67 @@ impl Link {
 
     /// Gives what to tell the human.
     fn make_change(&self, call: Call) -> Result<String> {
-        let site = self.site();
+        let project = self.project();
         match call {
-            Call::Do { command, said, .. } => site.execute(command).map(|_| said),
-            Call::Say { command, typed, said, .. } => site.execute(site.with_extras(command, &typed)?).map(|_| said),
+            Call::Do { command, said, .. } => project.execute(command).map(|_| said),
+            Call::Say { command, typed, said, .. } => {
+                project.execute(project.with_extras(command, &typed)?).map(|_| said)
+            }
             Call::Queue { prompt, mut options, remember, .. } => {
-                options.attachments = site.attach_pasted(&prompt)?;
-                let Draft { spec, caveats } = site.host()?.draft(site.project(), site.dir.clone(), prompt, options)?;
-                let id = site.execute(Command::Queue(spec.into()))?.queued[0];
+                options.attachments = project.attach_pasted(&prompt)?;
+                let Draft { spec, caveats } =
+                    project.host()?.draft(project.paths(), project.dir.clone(), prompt, options)?;
+                let id = project.execute(Command::Queue(spec.into()))?.queued[0];
                 // The task is queued, whether or not the next form starts as this one ended.
-                let _ = site.host().and_then(|host| host.remember(site.project(), remember));
+                let _ = project.host().and_then(|host| host.remember(project.paths(), remember));
                 self.report(Report::News(News::Queued(id)));
                 Ok(format!("{id} is queued. {}", caveats.join(" ")))
             }
             Call::Trust(source) => {
-                site.trust(source)?;
+                project.trust(source)?;
                 // The daemon reads the settings when a client comes.
-                site.watcher()?;
+                project.watcher()?;
                 Ok("The project's settings are trusted.".into())
             }
         }
     }
 
     fn answer(&self, query: Query) -> Result<Option<Report>> {
-        let site = self.site();
+        let project = self.project();
         let news = match query {
-            Query::Board if matches!(site.entry.standing, Standing::Resting { .. }) => {
+            Query::Board if matches!(project.entry.standing, Standing::Resting { .. }) => {
                 let update =
-                    Update { cursor: Cursor::default(), board: Some(site.board()?), activities: BTreeMap::new() };
+                    Update { cursor: Cursor::default(), board: Some(project.board()?), activities: BTreeMap::new() };
                 // One that has woken meanwhile is being watched, which is newer.
                 return Ok(self.watcher.get().is_none().then(|| Report::Update(update.into())));
             }
             Query::Board => return Ok(None),
             Query::Find(words) => {
                 // A project that cannot be searched is told of by a notice.
-                let found = site.reader().and_then(|mut client| client.find(words.clone())).unwrap_or_default();
+                let found = project.reader().and_then(|mut client| client.find(words.clone())).unwrap_or_default();
                 return Ok(Some(Report::Found(words, found)));
             }
-            Query::Choices => match site.host()?.untrusted(site.project())? {
+            Query::Choices => match project.host()?.untrusted(project.paths())? {
                 Some(source) => return Ok(Some(Report::Untrusted(source))),
-                None => News::Choices(site.host()?.choices(site.project(), site.dir.clone())?),
+                None => News::Choices(project.host()?.choices(project.paths(), project.dir.clone())?),
             },
             Query::Vocabulary(task) => News::Vocabulary(self.vocabulary(task)?),
             Query::Review(task) => {
-                let review = site.reader().and_then(|mut client| client.review(task));
+                let review = project.reader().and_then(|mut client| client.review(task));
                 News::Review(task, review.map(Box::new).map_err(|error| format!("{error:#}")))
             }
-            Query::Trail(task) => News::Trail(task, site.reader()?.trail(task)?, jiff::tz::TimeZone::system()),
-            Query::Ledger => News::Ledger(site.reader()?.ledger()?),
+            Query::Trail(task) => News::Trail(task, project.reader()?.trail(task)?, jiff::tz::TimeZone::system()),
+            Query::Ledger => News::Ledger(project.reader()?.ledger()?),
         };
         Ok(Some(Report::News(news)))
     }
 
     fn vocabulary(&self, task: Option<TaskId>) -> Result<Vocabulary> {
-        let site = self.site();
-        let mut client = site.reader()?;
+        let project = self.project();
+        let mut client = project.reader()?;
         let own = task.map(|task| client.task_view(task)).transpose()?.map(|task| task.dir);
         let vocabulary =
-            site.host()?.vocabulary(site.project(), own.into_iter().chain([site.dir.clone()]).collect())?;
+            project.host()?.vocabulary(project.paths(), own.into_iter().chain([project.dir.clone()]).collect())?;
         Ok(Vocabulary { prompts: client.prompts()?, ..vocabulary })
     }
 
@@ -136,7 +139,7 @@ impl Link {
 
     fn text_of(&self, task: TaskId, side: Option<&FileSide>) -> Result<String> {
         let Some(side) = side else { return Ok(String::new()) };
-        let text: Option<String> = self.site().reader()?.file(task, side.object.clone())?;
+        let text: Option<String> = self.project().reader()?.file(task, side.object.clone())?;
         Ok(text.unwrap_or_default())
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Links, lock};
-use crate::clients::fleet::{Machine, Site};
+use crate::clients::fleet::{Machine, ProjectHandle};
 use crate::clients::tui::message::{Message, Report};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -20,9 +20,9 @@ impl Links {
         let (mut seen, mut pause) = (0, FIRST_PAUSE);
         loop {
             match self.next_list(machine, &mut seen) {
-                Ok(sites) => {
+                Ok(projects) => {
                     tell(None)?;
-                    self.take_list(machine, &sites)?;
+                    self.take_list(machine, &projects)?;
                     pause = FIRST_PAUSE;
                 }
                 Err(error) => {
@@ -36,21 +36,21 @@ impl Links {
     }
 
     /// Waits for one that may differ from the list that was `seen`.
-    fn next_list(&self, machine: &Arc<Machine>, seen: &mut u64) -> Result<Vec<Site>> {
+    fn next_list(&self, machine: &Arc<Machine>, seen: &mut u64) -> Result<Vec<ProjectHandle>> {
         *seen = machine.reach()?.await_news(*seen)?;
-        self.fleet.sites_on(machine)
+        self.fleet.projects_on(machine)
     }
 
-    fn take_list(&self, machine: &Machine, sites: &[Site]) -> Option<()> {
+    fn take_list(&self, machine: &Machine, projects: &[ProjectHandle]) -> Option<()> {
         let mut unlisted = lock(&self.all).clone();
-        unlisted.retain(|link| link.site().machine.name == machine.name && !link.site().is_own);
-        for site in sites {
-            let link = self.link_to(site);
+        unlisted.retain(|link| link.project().machine.name == machine.name && !link.project().is_own);
+        for project in projects {
+            let link = self.link_to(project);
             unlisted.retain(|other| other.id != link.id);
             link.report(Report::Listed {
-                label: site.label(),
+                label: project.label(),
                 machine: machine.name.clone(),
-                is_gone: site.entry.is_gone,
+                is_gone: project.entry.is_gone,
             })?;
             link.take_up_standing();
         }

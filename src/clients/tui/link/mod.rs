@@ -20,7 +20,7 @@ use super::message::{Call, Message, Query, Report};
 use super::model::Flash;
 use super::output::Wanted;
 use super::projects::ProjectId;
-use crate::clients::fleet::{Fleet, Site};
+use crate::clients::fleet::{Fleet, ProjectHandle};
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, hints};
 use crate::system::wire::Cursor;
@@ -37,7 +37,7 @@ pub struct Links {
 pub struct Link {
     id: ProjectId,
     /// As it was last listed.
-    site: Mutex<Site>,
+    project: Mutex<ProjectHandle>,
     messages: SyncSender<Message>,
     watcher: OnceLock<Sender<watch::Poke>>,
     errands: OnceLock<Sender<Errand>>,
@@ -86,26 +86,26 @@ impl Links {
     }
 
     /// Makes one if there is none.
-    fn link_to(&self, site: &Site) -> Arc<Link> {
+    fn link_to(&self, project: &ProjectHandle) -> Arc<Link> {
         let mut all = lock(&self.all);
-        let is_same = |other: Site| {
-            other.machine.name == site.machine.name && other.entry.project.state == site.entry.project.state
+        let is_same = |other: ProjectHandle| {
+            other.machine.name == project.machine.name && other.entry.project.state == project.entry.project.state
         };
-        if let Some(link) = all.iter().find(|link| is_same(link.site())) {
-            *lock(&link.site) = site.clone();
+        if let Some(link) = all.iter().find(|link| is_same(link.project())) {
+            *lock(&link.project) = project.clone();
             return link.clone();
         }
         let (watcher, errands, tail, files) = Default::default();
-        let (id, site, messages) = (ProjectId(all.len()), Mutex::new(site.clone()), self.messages.clone());
-        let link = Arc::new(Link { id, site, messages, watcher, errands, tail, files });
+        let (id, project, messages) = (ProjectId(all.len()), Mutex::new(project.clone()), self.messages.clone());
+        let link = Arc::new(Link { id, project, messages, watcher, errands, tail, files });
         all.push(link.clone());
         link
     }
 }
 
 impl Link {
-    pub fn site(&self) -> Site {
-        lock(&self.site).clone()
+    pub fn project(&self) -> ProjectHandle {
+        lock(&self.project).clone()
     }
 
     pub fn call(self: &Arc<Link>, call: Box<Call>) {
@@ -147,7 +147,7 @@ impl Link {
 
     /// `None` when the TUI has gone.
     fn report(&self, mut report: Report) -> Option<()> {
-        match (&mut report, self.site().foreign_name()) {
+        match (&mut report, self.project().foreign_name()) {
             (Report::Update(update), Some(name)) => {
                 update.board.iter_mut().for_each(|board| board.qualify_hints(&name))
             }

@@ -8,7 +8,7 @@ use std::{io, thread};
 use regex::Regex;
 
 use super::Link;
-use crate::clients::fleet::Site;
+use crate::clients::fleet::ProjectHandle;
 use crate::clients::replay::Decoder;
 use crate::clients::tui::message::{News, Report};
 use crate::clients::tui::output::{Arrival, Batch, Composer, Opening, Wanted};
@@ -50,7 +50,7 @@ impl Link {
                 chosen = Some(next);
             }
             chosen = latest_choice(orders).or(chosen);
-            let site = self.site();
+            let project = self.project();
             match chosen.take() {
                 Some(None) => tail = None,
                 Some(Some((task, wanted))) => {
@@ -58,7 +58,7 @@ impl Link {
                         chosen = latest_choice(orders);
                         chosen.is_some()
                     };
-                    match Tail::find(&site, task, &wanted, is_overtaken) {
+                    match Tail::find(&project, task, &wanted, is_overtaken) {
                         Ok(Some((found, batch))) => {
                             tail = Some(found);
                             tell(News::Output(task, batch))?;
@@ -73,7 +73,7 @@ impl Link {
 
             has_more = chosen.is_some();
             if let Some(tail) = &mut tail
-                && tail.read(&site)
+                && tail.read(&project)
             {
                 has_more = true;
                 tell(News::Output(tail.task, tail.composer.take_batch()))?;
@@ -92,25 +92,25 @@ fn latest_choice(orders: &Receiver<TailOrder>) -> Option<Option<(TaskId, Wanted)
 impl Tail {
     /// With its first batch. `None` if a search has found nothing, or has been overtaken.
     fn find(
-        site: &Site,
+        project: &ProjectHandle,
         task: TaskId,
         wanted: &Wanted,
         mut is_overtaken: impl FnMut() -> bool,
     ) -> io::Result<Option<(Tail, Batch)>> {
-        let last_part = open(site, task).map_or(Ok(0), |mut reader| reader.last_part())?;
+        let last_part = open(project, task).map_or(Ok(0), |mut reader| reader.last_part())?;
         let (query, mut before): (&Regex, u64) = match wanted {
             Wanted::End => {
-                let mut tail = Tail::at(site, task, last_part.saturating_sub(1))?;
-                tail.read(site);
+                let mut tail = Tail::at(project, task, last_part.saturating_sub(1))?;
+                tail.read(project);
                 return Ok(Some(tail.begin(Arrival::Bottom)));
             }
-            Wanted::Part(part, arrival) => return Ok(Some(Tail::one_part(site, task, *part)?.begin(*arrival))),
+            Wanted::Part(part, arrival) => return Ok(Some(Tail::one_part(project, task, *part)?.begin(*arrival))),
             Wanted::Match { query, before } => (query, *before),
         };
 
         for _ in 0..=last_part {
             let (tail, batch) =
-                Tail::one_part(site, task, before.checked_sub(1).unwrap_or(last_part))?.begin(Arrival::Match);
+                Tail::one_part(project, task, before.checked_sub(1).unwrap_or(last_part))?.begin(Arrival::Match);
             if batch.has_match(query) {
                 return Ok(Some((tail, batch)));
             }
@@ -122,13 +122,13 @@ impl Tail {
         Ok(None)
     }
 
-    fn at(site: &Site, task: TaskId, part: u64) -> io::Result<Tail> {
-        let (mut reader, mut composer) = (open(site, task), Composer::default());
+    fn at(project: &ProjectHandle, task: TaskId, part: u64) -> io::Result<Tail> {
+        let (mut reader, mut composer) = (open(project, task), Composer::default());
         let mark = reader.as_mut().map_or(Ok(None), |reader| reader.go_to_part(part))?;
         let decoder = match (&mut reader, mark) {
             (Some(reader), Some(mark)) => Decoder::at_mark(reader, mark)?,
             _ => {
-                composer.entry(match site.prompt(task) {
+                composer.entry(match project.prompt(task) {
                     Ok(prompt) => Entry::Prompt(prompt),
                     Err(error) => Entry::Notice(format!("The prompt cannot be read: {error:#}")),
                 });
@@ -141,9 +141,9 @@ impl Tail {
     }
 
     /// If that is the last, it goes on with whatever follows.
-    fn one_part(site: &Site, task: TaskId, part: u64) -> io::Result<Tail> {
-        let mut tail = Tail { is_one_part: true, ..Tail::at(site, task, part)? };
-        while tail.read(site) {}
+    fn one_part(project: &ProjectHandle, task: TaskId, part: u64) -> io::Result<Tail> {
+        let mut tail = Tail { is_one_part: true, ..Tail::at(project, task, part)? };
+        while tail.read(project) {}
         tail.is_one_part = false;
         Ok(tail)
     }
@@ -155,9 +155,9 @@ impl Tail {
     }
 
     /// Says whether there was anything.
-    fn read(&mut self, site: &Site) -> bool {
+    fn read(&mut self, project: &ProjectHandle) -> bool {
         if self.reader.is_none() {
-            self.reader = open(site, self.task);
+            self.reader = open(project, self.task);
         }
         let Some(reader) = &mut self.reader else { return false };
         let mut bytes = 0;
@@ -176,6 +176,6 @@ impl Tail {
     }
 }
 
-fn open(site: &Site, task: TaskId) -> Option<Reader> {
-    site.transcript(task).and_then(Reader::over).ok()
+fn open(project: &ProjectHandle, task: TaskId) -> Option<Reader> {
+    project.transcript(task).and_then(Reader::over).ok()
 }

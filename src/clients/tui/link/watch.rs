@@ -23,9 +23,9 @@ pub struct Poke;
 impl Link {
     /// After each listing.
     pub(super) fn take_up_standing(self: &Arc<Link>) {
-        let site = self.site();
-        match site.entry.standing {
-            _ if site.is_own => {}
+        let project = self.project();
+        match project.entry.standing {
+            _ if project.is_own => {}
             Standing::Awake => self.look_again(),
             Standing::Resting { .. } => {}
             Standing::Broken(why) => drop(self.report(Report::Offline(why))),
@@ -33,7 +33,7 @@ impl Link {
     }
 
     pub(super) fn look_again(self: &Arc<Link>) {
-        if !self.site().is_own {
+        if !self.project().is_own {
             self.order(&self.watcher, Link::watch_while_awake, Poke);
         }
     }
@@ -56,10 +56,10 @@ impl Link {
             self.report(Report::Offline(trouble))?;
             thread::sleep(FIRST_PAUSE);
             // State that has been deleted is not to be made again behind the human's back.
-            if !self.site().project().state.exists() {
+            if !self.project().paths().state.exists() {
                 return None;
             }
-            match self.site().watcher() {
+            match self.project().watcher() {
                 Ok(client) => return Some(client),
                 Err(error) => trouble = format!("{error:#}"),
             }
@@ -73,12 +73,12 @@ impl Link {
                 return None;
             }
             let result = self.watch_until_rest(pokes);
-            let site = self.site();
-            let is_deleted = !site.is_remote() && !site.entry.project.state.exists();
+            let project = self.project();
+            let is_deleted = !project.is_remote() && !project.entry.project.state.exists();
             pause = match result {
                 // Its machine says when it is back.
-                Err(_) if site.host().is_err() => Duration::MAX,
-                Err(_) if is_deleted || site.entry.is_gone => Duration::MAX,
+                Err(_) if project.host().is_err() => Duration::MAX,
+                Err(_) if is_deleted || project.entry.is_gone => Duration::MAX,
                 Err(error) if Client::is_gone(&error) => {
                     self.report(Report::Offline(GONE.into())).map(|()| FIRST_PAUSE)?
                 }
@@ -90,7 +90,7 @@ impl Link {
 
     /// Then it lets go, so that the daemon can exit.
     fn watch_until_rest(&self, pokes: &Receiver<Poke>) -> Result<()> {
-        let (mut client, mut cursor) = (self.site().watcher()?, Cursor::default());
+        let (mut client, mut cursor) = (self.project().watcher()?, Cursor::default());
         loop {
             // The coming update answers those that have come so far.
             pokes.try_iter().for_each(drop);

@@ -170,7 +170,7 @@ impl Chaos {
                 return self.world.observe(Observation::Restarted("Killed".into()));
             }
             93 | 94 => return self.world.pass(SignedDuration::from_mins(self.rng.i64(1..4).pow(5))),
-            _ => return self.visit(recent),
+            _ => return self.check_in(recent),
         };
         let _ = self.world.attempt(Actor::Human, command);
     }
@@ -219,7 +219,7 @@ impl Chaos {
         let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Sighted(task.id, sighting)));
     }
 
-    fn visit(&mut self, task: TaskId) {
+    fn check_in(&mut self, task: TaskId) {
         let holder = Holder::Session(1);
         for command in [
             Command::Claim(task, holder),

@@ -154,7 +154,8 @@ impl TaskContext {
             let name = git::path(&[commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat());
             if git.bytes(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"")?.starts_with(&content) {
                 // The disk may be full, and git has every byte of it.
-                let _ = worktree::copy(&file, &self.project.kept(self.task.id).join("cut-short").join(&change.path));
+                let _ =
+                    worktree::copy(&file, &self.project.rescue_dir(self.task.id).join("cut-short").join(&change.path));
                 return Ok(true);
             }
         }

@@ -1,4 +1,4 @@
-//! The commands that only look.
+//! The commands that change nothing.
 
 use std::io::Write;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::ids::At;
 use super::print::{Printer, remark};
-use crate::clients::fleet::{Fleet, Found, Site};
+use crate::clients::fleet::{Fleet, Found, ProjectHandle};
 use crate::pure::domain::{TaskId, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Ledger, TaskView, json};
@@ -31,8 +31,8 @@ impl Filter {
 }
 
 /// Says whether the project has any.
-pub fn tasks(out: &mut Printer, site: &Site, filter: Filter) -> Result<bool> {
-    let Found { items, notices } = site.tasks()?;
+pub fn tasks(out: &mut Printer, project: &ProjectHandle, filter: Filter) -> Result<bool> {
+    let Found { items, notices } = project.tasks()?;
     notices.iter().for_each(remark);
     let tasks = items.iter().filter(|task| filter.passes(task));
     if out.json {
@@ -82,9 +82,9 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         return ask_table(out, items.iter().map(|ask| (ask.id.into(), ask)));
     }
 
-    let elsewhere = fleet.gather(GLANCE, |site| Ok(site.inbox()?.items.len()));
-    let waiting: Vec<_> = elsewhere.answers.iter().filter(|(site, count)| !site.is_own && *count > 0).collect();
-    let counts = text::list(waiting.iter().map(|(site, count)| format!("{count} in {}", site.label())));
+    let elsewhere = fleet.gather(GLANCE, |project| Ok(project.inbox()?.items.len()));
+    let waiting: Vec<_> = elsewhere.answers.iter().filter(|(project, count)| !project.is_own && *count > 0).collect();
+    let counts = text::list(waiting.iter().map(|(project, count)| format!("{count} in {}", project.label())));
     remark(match (waiting.is_empty(), elsewhere.troubles.is_empty()) {
         (true, true) => "Nothing needs you.".into(),
         (true, false) => "Nothing needs you here, but something may wait elsewhere:".into(),
@@ -111,12 +111,12 @@ pub fn kind(ask: &AskView) -> String {
 }
 
 pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {
-    let (header, context) = task.site.reader()?.context(task.id)?;
+    let (header, context) = task.project.reader()?.context(task.id)?;
     if out.json { out.value(&json!(context)) } else { out.line(header) }
 }
 
-pub fn usage(out: &mut Printer, site: &Site) -> Result<()> {
-    let ledger = site.ledger()?;
+pub fn usage(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
+    let ledger = project.ledger()?;
     if out.json { out.value(&json::ledger(&ledger)) } else { ledger_report(out, &ledger) }
 }
 
@@ -130,11 +130,11 @@ pub fn ledger_report(out: &mut Printer, ledger: &Ledger) -> Result<()> {
 
 pub fn trail(
     out: &mut Printer,
-    At { site, id: task }: At<Option<TaskId>>,
+    At { project, id: task }: At<Option<TaskId>>,
     markdown: bool,
     since: Option<Timestamp>,
 ) -> Result<()> {
-    let (mut entries, zone) = (site.reader()?.trail(task)?, jiff::tz::TimeZone::system());
+    let (mut entries, zone) = (project.reader()?.trail(task)?, jiff::tz::TimeZone::system());
     entries.retain(|entry| since.is_none_or(|since| entry.at >= since) && (out.json || !entry.is_bookkeeping));
     if markdown {
         out.line(format!("# Papertrail{}\n", task.map(|task| format!(" of {task}")).unwrap_or_default()))?;
@@ -148,8 +148,8 @@ pub fn trail(
     })
 }
 
-pub fn rules(out: &mut Printer, site: &Site) -> Result<()> {
-    let rules = site.reader()?.rules()?;
+pub fn rules(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
+    let rules = project.reader()?.rules()?;
     let numbered = rules.iter().zip(1..);
     if out.json {
         return out.value(

@@ -5,17 +5,17 @@ use super::enclosures::Enclosures;
 use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
 use crate::pure::prompt::{Flaw, Setting};
 use crate::pure::view::Waits;
-use crate::system::wire::Visit;
+use crate::system::wire::Briefing;
 
 impl Engine {
     /// `about` is the task that the call named. `diffs` has one for each review that the caller holds.
-    pub fn visit(
+    pub fn check_in(
         &mut self,
         actor: &Actor,
         holder: Option<Holder>,
         about: Option<TaskId>,
         diffs: &[(TaskId, String)],
-    ) -> Result<Visit, String> {
+    ) -> Result<Briefing, String> {
         let (agent, own) = match actor {
             Actor::Agent(task) => (self.state.find_task(*task)?.agent.clone(), Some(*task)),
             Actor::Outside(agent) => (agent.clone(), None),
@@ -41,7 +41,7 @@ impl Engine {
             let unblocks = state
                 .unfinished()
                 .filter(|task| state.unmet(task).chain(state.awaited(task)).map(|other| Some(other.id)).eq([about]));
-            Ok(Visit {
+            Ok(Briefing {
                 refusal: None,
                 header: self.prompts.header(&context).map_err(|flaw| flaw.to_string())?,
                 context,

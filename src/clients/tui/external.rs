@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use signal_hook::consts::SIGPIPE;
 
 use super::terminal::Screen;
-use crate::clients::fleet::Site;
+use crate::clients::fleet::ProjectHandle;
 use crate::pure::domain::{Command, TaskId, TaskState};
 use crate::pure::harness;
 use crate::pure::view::TaskDetail;
@@ -37,9 +37,9 @@ pub fn edit_text(screen: &mut Screen, text: &str) -> Result<String> {
 }
 
 /// Says whether the file was saved.
-pub fn edit_file(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Result<bool> {
-    if site.is_remote() {
-        return edit_copy(screen, site, path, line);
+pub fn edit_file(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<bool> {
+    if project.is_remote() {
+        return edit_copy(screen, project, path, line);
     }
     let modified = || path.metadata().and_then(|file| file.modified());
     let before = modified().with_context(|| format!("{} is not there to be edited", path.display()))?;
@@ -48,8 +48,8 @@ pub fn edit_file(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Re
 }
 
 /// For a file on another machine.
-fn edit_copy(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Result<bool> {
-    let fetch = || Ok::<_, anyhow::Error>(site.host()?.read_file(path.into())?.decode()?);
+fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<bool> {
+    let fetch = || Ok::<_, anyhow::Error>(project.host()?.read_file(path.into())?.decode()?);
     let (before, folder) = (fetch()?, tempfile::Builder::new().prefix("bgsup-").tempdir()?);
     let copy = folder.path().join(path.file_name().unwrap_or_default());
     std::fs::write(&copy, &before)?;
@@ -61,7 +61,7 @@ fn edit_copy(screen: &mut Screen, site: &Site, path: &Path, line: u32) -> Result
 
     let put_back = || {
         ensure!(fetch()? == before, "{} has changed meanwhile", path.display());
-        site.host()?.write_file(path.into(), Bytes::new(&after))
+        project.host()?.write_file(path.into(), Bytes::new(&after))
     };
     put_back().map(|()| true).with_context(|| {
         let _kept = folder.keep();
@@ -82,10 +82,10 @@ fn at_line(editor: &str, path: &Path, line: u32) -> Vec<OsString> {
 }
 
 /// `git diff` with the user's own settings and pager.
-pub fn pager(screen: &mut Screen, site: &Site, git_dir: PathBuf, from: String, to: String) -> Result<()> {
-    let mut pager = if site.is_remote() {
+pub fn pager(screen: &mut Screen, project: &ProjectHandle, git_dir: PathBuf, from: String, to: String) -> Result<()> {
+    let mut pager = if project.is_remote() {
         let mut diff = tempfile::tempfile()?;
-        diff.write_all(&site.host()?.coloured_diff(git_dir, from, to)?.decode()?)?;
+        diff.write_all(&project.host()?.coloured_diff(git_dir, from, to)?.decode()?)?;
         diff.rewind()?;
         let mut shell = Program::new("sh");
         shell.args(["-c", "eval \"$(git var GIT_PAGER)\""]).stdin(diff);
@@ -95,7 +95,7 @@ pub fn pager(screen: &mut Screen, site: &Site, git_dir: PathBuf, from: String, t
         git.arg("--git-dir")
             .arg(git_dir)
             .args(["--paginate", "diff", &from, &to, "--"])
-            .current_dir(site.project().root);
+            .current_dir(project.paths().root);
         git
     };
     // Git has `less` quit at once when the diff fits the screen, which would then be drawn over.
@@ -108,15 +108,15 @@ pub fn pager(screen: &mut Screen, site: &Site, git_dir: PathBuf, from: String, t
 }
 
 /// Only fixed words ever pass through the user's ssh, so nothing interactive can be started over it.
-fn require_local(site: &Site, task: TaskId) -> Result<()> {
-    let machine = site.machine.label();
-    ensure!(!site.is_remote(), "{task} is on {machine}: log in there, and run bgsup in {}", site.dir.display());
+fn require_local(project: &ProjectHandle, task: TaskId) -> Result<()> {
+    let machine = project.machine.label();
+    ensure!(!project.is_remote(), "{task} is on {machine}: log in there, and run bgsup in {}", project.dir.display());
     Ok(())
 }
 
-pub fn shell(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()> {
-    require_local(site, task)?;
-    let mut client = site.watcher()?;
+pub fn shell(screen: &mut Screen, project: &ProjectHandle, task: TaskId) -> Result<()> {
+    require_local(project, task)?;
+    let mut client = project.watcher()?;
     let dir = client.task_view(task)?.dir;
     let variables: Vec<(String, String)> = client.variables(task)?;
     ensure!(dir.is_dir(), "{} is not on this machine, or no longer there", dir.display());
@@ -128,9 +128,9 @@ pub fn shell(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()> {
 }
 
 /// Two processes must never have one conversation, so the task is paused for as long as the human has it.
-pub fn conversation(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()> {
-    require_local(site, task)?;
-    let mut client = site.watcher()?;
+pub fn conversation(screen: &mut Screen, project: &ProjectHandle, task: TaskId) -> Result<()> {
+    require_local(project, task)?;
+    let mut client = project.watcher()?;
     let TaskDetail { view, conversation, profile, .. } = client.task(task)?;
     let command = conversation.and_then(|conversation| harness::interactive(&profile, &conversation));
     let command = command.with_context(|| format!("{task} has no conversation that a CLI on this machine can open"))?;
@@ -144,7 +144,7 @@ pub fn conversation(screen: &mut Screen, site: &Site, task: TaskId) -> Result<()
     let ran = screen
         .lend(|| Program::new(&command[0]).args(&command[1..]).envs(variables).current_dir(&view.dir).status())?;
     if pauses {
-        site.execute(Command::Resume { task, agent: None, fresh: false })?;
+        project.execute(Command::Resume { task, agent: None, fresh: false })?;
     }
     let status = ran.with_context(|| harness::install_hint(&command))?;
     ensure!(status.success(), "`{}` ended with {status}", command.join(" "));

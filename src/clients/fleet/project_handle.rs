@@ -20,7 +20,7 @@ use crate::system::store::transcript::Source;
 use crate::system::wire::{Bytes, Client, Cursor, Done, Role};
 
 #[derive(Clone)]
-pub struct Site {
+pub struct ProjectHandle {
     pub machine: Arc<Machine>,
     pub entry: Entry,
     /// Where its new tasks start from.
@@ -37,21 +37,21 @@ pub struct Found<T> {
     pub notices: Vec<String>,
 }
 
-impl Site {
-    pub(super) fn own(machine: Arc<Machine>, project: Project, dir: PathBuf) -> Site {
+impl ProjectHandle {
+    pub(super) fn own(machine: Arc<Machine>, project: Project, dir: PathBuf) -> ProjectHandle {
         let is_agent = super::is_agent(&project.home());
         let entry = Entry { name: project.name(), project, standing: Standing::Awake, is_gone: false };
-        Site { machine, entry, dir, is_own: true, is_agent }
+        ProjectHandle { machine, entry, dir, is_own: true, is_agent }
     }
 
     /// Another project, as the client that was started in this one sees it.
-    pub(super) fn beside(&self, machine: Arc<Machine>, entry: Entry) -> Site {
+    pub(super) fn beside(&self, machine: Arc<Machine>, entry: Entry) -> ProjectHandle {
         let is_own = machine.name.is_none() && entry.project.state == self.entry.project.state;
         let dir = if is_own { self.dir.clone() } else { entry.project.root.clone() };
-        Site { machine, entry, dir, is_own, is_agent: self.is_agent }
+        ProjectHandle { machine, entry, dir, is_own, is_agent: self.is_agent }
     }
 
-    pub fn project(&self) -> Project {
+    pub fn paths(&self) -> Project {
         self.entry.project.clone()
     }
 
@@ -115,7 +115,7 @@ impl Site {
 
     pub fn trust(&self, source: config::Source) -> Result<()> {
         self.require_human()?;
-        self.host()?.trust(self.project(), source)
+        self.host()?.trust(self.paths(), source)
     }
 
     pub fn forget(&self) -> Result<()> {
@@ -161,14 +161,14 @@ impl Site {
     ) -> Result<T> {
         match &self.entry.standing {
             Standing::Awake => live(self.reader()?),
-            Standing::Resting { .. } => stored(&*self.host()?, self.project()),
+            Standing::Resting { .. } => stored(&*self.host()?, self.paths()),
             Standing::Broken(why) => Err(anyhow!(why.clone())),
         }
     }
 
     /// Copies the images whose paths the human has pasted to the project's machine, and gives their paths there.
     pub fn attach_pasted(&self, typed: &str) -> Result<Vec<PathBuf>> {
-        let keep = |name: &str, bytes: &[u8]| self.host()?.attach(self.project(), name.into(), Bytes::new(bytes));
+        let keep = |name: &str, bytes: &[u8]| self.host()?.attach(self.paths(), name.into(), Bytes::new(bytes));
         attach::copy_all(&attach::pasted_images(typed), keep)
     }
 
@@ -183,7 +183,7 @@ impl Site {
         if !self.is_remote() {
             return Ok(Box::new(File::open(self.entry.project.transcript(task))?));
         }
-        let mut transcript = RemoteTranscript { site: self.clone(), task, position: 0 };
+        let mut transcript = RemoteTranscript { project: self.clone(), task, position: 0 };
         if transcript.read(&mut [0])? == 0 {
             return Err(ErrorKind::NotFound.into());
         }
@@ -192,7 +192,7 @@ impl Site {
 }
 
 struct RemoteTranscript {
-    site: Site,
+    project: ProjectHandle,
     task: TaskId,
     position: u64,
 }
@@ -200,9 +200,9 @@ struct RemoteTranscript {
 impl Read for RemoteTranscript {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let fetch = |host: Arc<dyn Host>| {
-            Ok(host.transcript(self.site.project(), self.task, self.position, buffer.len() as u64)?.decode()?)
+            Ok(host.transcript(self.project.paths(), self.task, self.position, buffer.len() as u64)?.decode()?)
         };
-        let bytes = self.site.host().and_then(fetch).map_err(io::Error::other)?;
+        let bytes = self.project.host().and_then(fetch).map_err(io::Error::other)?;
         let count = bytes.as_slice().read(buffer)?;
         self.position += count as u64;
         Ok(count)
@@ -211,10 +211,12 @@ impl Read for RemoteTranscript {
 
 impl Seek for RemoteTranscript {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let length = |host: Arc<dyn Host>| host.transcript_length(self.site.project(), self.task);
+        let length = |host: Arc<dyn Host>| host.transcript_length(self.project.paths(), self.task);
         self.position = match to {
             SeekFrom::Start(position) => position,
-            SeekFrom::End(by) => self.site.host().and_then(length).map_err(io::Error::other)?.saturating_add_signed(by),
+            SeekFrom::End(by) => {
+                self.project.host().and_then(length).map_err(io::Error::other)?.saturating_add_signed(by)
+            }
             SeekFrom::Current(by) => self.position.saturating_add_signed(by),
         };
         Ok(self.position)

@@ -13,9 +13,9 @@ const GUESTS: &str = "agents:\n  editor: {harness: outside, role: Pair}\n  rival
 
 pub fn uses_every_tool(rig: &Rig, connect: fn(&Rig, &str) -> Mcp) {
     rig.config(GUESTS);
-    ["-a any", "-a editor --priority P0", "-a rival", "--after t1"]
-        .iter()
-        .for_each(|options| drop(rig.run(options, &["report"])));
+    for options in ["-a any", "-a editor --priority P0", "-a rival", "--after t1"] {
+        rig.run(options, &["report"]);
+    }
     let mut mcp = connect(rig, "editor");
     assert_eq!(mcp.request("tools/list", json!({}))["tools"].as_array().unwrap().len(), 9);
     let found = mcp.call("discover_environment", json!({}));
@@ -80,6 +80,37 @@ pub fn uses_every_tool(rig: &Rig, connect: fn(&Rig, &str) -> Mcp) {
 #[test]
 fn an_outside_agent_works_through_every_tool() {
     uses_every_tool(&Rig::new(), Mcp::plain);
+}
+
+#[test]
+fn the_tools_keep_their_schemas() {
+    let rig = Rig::new();
+    rig.config(GUESTS);
+    let expected: Value = serde_json::from_str(include_str!("../fixtures/mcp-tools.json")).unwrap();
+    assert_eq!(Mcp::plain(&rig, "editor").request("tools/list", json!({}))["tools"], expected);
+}
+
+#[test]
+fn a_wrong_argument_is_named_and_a_wrong_extra_is_passed_over() {
+    let rig = Rig::new();
+    rig.config(GUESTS);
+    rig.run("-a editor", &[]);
+    let mut mcp = Mcp::plain(&rig, "editor");
+    for (tool, arguments, named) in [
+        ("claim_task", json!({}), "task"),
+        ("claim_task", json!({"task": 1}), "task: "),
+        ("update_progress", json!({"percent": "half"}), "percent: "),
+        ("update_progress", json!({"percent": 50}), "`task` is needed"),
+        ("send_internal_note", json!({"to": "t1", "text": ["Hi"]}), "text: "),
+        ("ask_human", json!({"task": "first", "question": "Colour?"}), "task: expected an id"),
+    ] {
+        has(&mcp.call(tool, arguments)["error"], &[named]);
+    }
+
+    mcp.call("claim_task", json!({"task": "t1"}));
+    assert_eq!(mcp.call("update_progress", json!({"task": null, "percent": 39.6, "note": 7}))["task"]["progress"], 40);
+    mcp.call("ask_human", json!({"questions": ["Colour?", "Size?"]}));
+    has(rig.ok("inbox") + &rig.ok("show a1"), &["Colour?", "Size?"]);
 }
 
 #[test]

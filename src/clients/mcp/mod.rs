@@ -1,5 +1,6 @@
 //! `bgsup mcp`: a Model Context Protocol server on standard input and output, for spawned and outside agents.
 
+mod arguments;
 mod tools;
 
 use std::sync::{Mutex, PoisonError};
@@ -11,19 +12,21 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::{Value, json};
-use tools::Tool;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tools::{Caller, Tool};
 
-use crate::pure::domain::Command;
-use crate::pure::view::{Context, json};
+use crate::pure::domain::TaskId;
+use crate::pure::text;
+use crate::pure::view::json;
 use crate::system::project::Project;
 use crate::system::wire::{Briefing, Client, Role};
 
 pub fn serve(project: Project, role: Role) -> Result<()> {
     let client = Client::connect(&project, &role)?;
     let server = Server {
-        spawned: matches!(role, Role::Turn(_)),
-        link: Mutex::new(Link { project, role, client: Some(client), last: None }),
+        is_spawned: matches!(role, Role::Turn(_)),
+        connection: Mutex::new(Connection { project, role, client: Some(client), last_briefing: None }),
     };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         server.serve(rmcp::transport::stdio()).await?.waiting().await?;
@@ -33,58 +36,81 @@ pub fn serve(project: Project, role: Role) -> Result<()> {
 
 struct Server {
     /// A spawned turn signals with blocks, and is offered no tool for that.
-    spawned: bool,
-    link: Mutex<Link>,
+    is_spawned: bool,
+    connection: Mutex<Connection>,
 }
 
-struct Link {
+struct Connection {
     project: Project,
     role: Role,
     client: Option<Client>,
-    /// The context and header to give when the daemon cannot be reached.
-    last: Option<(Context, String)>,
+    /// Its context and header are given when the daemon cannot be reached.
+    last_briefing: Option<Briefing>,
 }
 
-impl Link {
-    fn check_in(&mut self, command: impl FnOnce(&Client) -> Result<Option<Command>, String>) -> Result<Briefing> {
-        // A daemon that has restarted is noticed here, and not by losing a command.
-        let alive = self.client.take().and_then(|mut client| client.rules().is_ok().then_some(client));
-        let client = self.client.insert(alive.map_or_else(|| Client::connect(&self.project, &self.role), Ok)?);
-        let (command, mistake) =
-            command(client).map_or_else(|mistake| (None, Some(mistake)), |command| (command, None));
-        let holder = client.session.filter(|_| matches!(self.role, Role::Outside(_)));
-        let briefing: Briefing = client.check_in(command, holder)?;
-        self.last = Some((briefing.context.clone(), briefing.header.clone()));
-        Ok(Briefing { refusal: mistake.or(briefing.refusal), ..briefing })
+impl Connection {
+    /// A daemon that has restarted is noticed here, and not by losing a command.
+    fn live_client(&mut self) -> Result<&mut Client> {
+        if let Some(mut client) = self.client.take()
+            && client.rules().is_ok()
+        {
+            return Ok(self.client.insert(client));
+        }
+        Ok(self.client.insert(Client::connect(&self.project, &self.role)?))
     }
 
-    fn call(&mut self, tool: Result<Tool, String>, arguments: &Value) -> CallToolResult {
-        let own = if let Role::Turn(token) = &self.role { self.project.task_of(token) } else { None };
-        let current = own.or_else(|| self.last.as_ref()?.0.current_task());
-        let data = match self.check_in(|client| tool.clone()?.command(arguments, current, client.session)) {
-            Ok(briefing) => {
-                let messages: Vec<_> =
-                    briefing.messages.iter().map(|(task, text)| json!({"task": task, "text": text})).collect();
-                let data = match (&briefing.refusal, tool) {
-                    (None, Ok(tool)) => tool.data(arguments, &briefing),
-                    (refusal, _) => json!({"error": refusal}),
+    fn current_task(&self) -> Option<TaskId> {
+        if let Role::Turn(token) = &self.role
+            && let Some(task) = self.project.task_of(token)
+        {
+            return Some(task);
+        }
+        self.last_briefing.as_ref()?.context.current_task()
+    }
+
+    /// A mistaken call checks in too, so that its reply has the agent's mail.
+    fn check_in(&mut self, tool: Result<Tool, String>, arguments: Map<String, Value>) -> Result<Value> {
+        let named = arguments.get("task").and_then(|id| TaskId::deserialize(id).ok());
+        let current_task = self.current_task();
+        let is_outside = matches!(self.role, Role::Outside(_));
+        let client = self.live_client()?;
+        let caller = Caller { current_task, session: client.session };
+        let holder = if is_outside { client.session } else { None };
+
+        let call = tool.and_then(|tool| Ok((tool, tool.command(arguments, &caller)?)));
+        let (briefing, reply) = match call {
+            Ok((tool, command)) => {
+                let briefing = client.check_in(command, holder)?;
+                let reply = match &briefing.refusal {
+                    None => tool.reply(named, &briefing),
+                    Some(refusal) => json!({"error": refusal}),
                 };
-                json::joined(data, json!({"messages": messages}))
+                (briefing, reply)
             }
-            Err(error) => json!({"error": format!("{error:#}")}),
+            Err(mistake) => (client.check_in(None, holder)?, json!({"error": mistake})),
         };
-        let (context, header) = self.last.clone().unzip();
-        let mut result =
-            CallToolResult::success(vec![ContentBlock::text(format!("{}\n\n{data:#}", header.unwrap_or_default()))]);
-        result.is_error = Some(data.get("error").is_some());
-        result.structured_content = Some(json::joined(json!({"agentContext": context}), data));
+
+        let messages: Value =
+            briefing.messages.iter().map(|(task, text)| json!({"task": task, "text": text})).collect();
+        self.last_briefing = Some(briefing);
+        Ok(json::joined(reply, json!({"messages": messages})))
+    }
+
+    fn call(&mut self, tool: Result<Tool, String>, arguments: Map<String, Value>) -> CallToolResult {
+        let reply = self.check_in(tool, arguments).unwrap_or_else(|error| json!({"error": format!("{error:#}")}));
+        let header = self.last_briefing.as_ref().map_or("", |briefing| &briefing.header);
+        let context = self.last_briefing.as_ref().map(|briefing| &briefing.context);
+
+        let mut result = CallToolResult::success(vec![ContentBlock::text(format!("{header}\n\n{reply:#}"))]);
+        result.is_error = Some(reply.get("error").is_some());
+        result.structured_content = Some(json::joined(json!({"agentContext": context}), reply));
         result
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let instructions = if self.spawned {
+        let instructions = if self.is_spawned {
             "See other tasks, say how far you are, and send other agents notes. Signal the human with blocks, not with these tools."
         } else {
             "Call discover_environment, claim a task, and work in the directory that the reply names. The human's decisions and other agents' notes arrive under `messages` in later replies."
@@ -99,7 +125,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(Tool::offered(self.spawned).map(Tool::describe).collect()))
+        Ok(ListToolsResult::with_all_items(Tool::offered(self.is_spawned).map(Tool::describe).collect()))
     }
 
     async fn call_tool(
@@ -107,15 +133,11 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::offered(self.spawned).find(|tool| tool.to_string() == request.name);
+        let tool = Tool::offered(self.is_spawned).find(|tool| tool.to_string() == request.name);
         let tool = tool.ok_or_else(|| {
-            format!(
-                "there is no tool `{}`; you have {}",
-                request.name,
-                crate::pure::text::list(Tool::offered(self.spawned))
-            )
+            format!("there is no tool `{}`; you have {}", request.name, text::list(Tool::offered(self.is_spawned)))
         });
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
-        Ok(self.link.lock().unwrap_or_else(PoisonError::into_inner).call(tool, &arguments).into())
+        let arguments = request.arguments.unwrap_or_default();
+        Ok(self.connection.lock().unwrap_or_else(PoisonError::into_inner).call(tool, arguments).into())
     }
 }

@@ -98,11 +98,13 @@ impl State {
 
     /// The window whose reserve is all that an account has left. Of several, the last to reset.
     pub fn reserved_window(&self, account: &AgentName, now: Timestamp) -> Option<&Window> {
-        let (account, reserve) = (self.accounts.get(account)?, self.settings.reserve);
+        let account = self.accounts.get(account)?;
+        let reserve = self.settings.reserve;
         let is_waived = account.reserve_waived_until.is_some_and(|until| now < until);
         if reserve == 0 || is_waived {
             return None;
         }
+
         let is_low = |window: &&Window| window.used_percent.is_some_and(|used| used >= 100 - reserve);
         account.windows_at(now).filter(is_low).max_by_key(|window| window.resets_at)
     }

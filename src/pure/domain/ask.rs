@@ -207,7 +207,10 @@ impl Subject {
 
     /// Its kind, or for a problem its cause.
     pub fn label(&self) -> String {
-        self.problem().map_or_else(|| self.kind().to_string(), |problem| problem.cause.to_string())
+        match self.problem() {
+            Some(problem) => problem.cause.to_string(),
+            None => self.kind().to_string(),
+        }
     }
 
     pub fn questions(&self) -> &[Question] {
@@ -232,7 +235,8 @@ impl Subject {
 
     /// Whether a no to it says enough by itself.
     pub fn needs_no_reason(&self, task: &Task) -> bool {
-        (*self == Subject::Review && task.has_objections()) || self.about() == Some(&About::PullRequest)
+        let has_objections = *self == Subject::Review && task.has_objections();
+        has_objections || self.about() == Some(&About::PullRequest)
     }
 
     pub fn is_live(&self) -> bool {

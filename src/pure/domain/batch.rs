@@ -19,10 +19,12 @@ impl State {
         let waiting = queue.map(|id| self.task(*id)).filter(|task| task.id != head.id && self.can_go_on_landing(task));
         let most_with = |task: &Task| task.landing().map_or(1, |landing| landing.largest_batch);
 
-        let (mut batch, mut most) = (vec![head.id], most_with(head));
+        let mut batch = vec![head.id];
         if !self.can_join(head, head) {
             return batch;
         }
+
+        let mut most = most_with(head);
         for task in waiting {
             most = most.min(most_with(task));
             if batch.len() >= most || !self.can_join(task, head) {
@@ -42,6 +44,7 @@ impl State {
         let (Some(landing), Some(evidence), Some(worktree)) = (task.landing(), task.evidence(), task.worktree()) else {
             return false;
         };
+
         let is_waiting = landing.step == Step::Queued && landing.batch.is_empty() && self.can_go_on_landing(task);
         let is_at_rest = worktree.condition == Condition::Ready && task.preparation.is_none() && !self.is_stopped(task);
         // A hook judges one commit, and a failure that was accepted would hide one that was not.

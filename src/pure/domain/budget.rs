@@ -39,12 +39,14 @@ impl Balance {
 
     /// What a plain yes grants: the cap over again, from where spending stands.
     pub fn refill(&self) -> i64 {
-        let token = match self.measure {
+        let default_grant = match self.measure {
             Measure::Usd => 1_000_000,
             Measure::Time => 600_000,
             _ => 50_000,
         };
-        (self.spent - self.cap).max(0) + if self.base > 0 { self.base } else { token }
+        let grant = if self.base > 0 { self.base } else { default_grant };
+        let overspent = (self.spent - self.cap).max(0);
+        overspent + grant
     }
 }
 
@@ -72,6 +74,7 @@ impl State {
             Scope::Agent(agent) => (&self.agent(agent).daily, today(Some(agent))),
             Scope::Project => (&self.settings.daily, today(None)),
         };
+
         let balance = |(&measure, &base): (&Measure, &i64)| {
             let cap = base + credits.and_then(|credits| credits.get(&measure)).unwrap_or(&0);
             let spent = match scope {
@@ -86,7 +89,7 @@ impl State {
 
     /// Every balance that binds a task. An exhausted agent can still vote.
     pub fn balances_of(&self, task: &Task, now: &ZonedDateTime) -> Vec<Balance> {
-        let agent = (!task.is_reviewer()).then(|| Scope::Agent(task.agent.clone()));
+        let agent = if task.is_reviewer() { None } else { Some(Scope::Agent(task.agent.clone())) };
         let scopes = [Some(Scope::Task(task.id)), agent, Some(Scope::Project)];
         scopes.iter().flatten().flat_map(|scope| self.balances(scope, now)).collect()
     }
@@ -104,7 +107,7 @@ impl State {
     fn committed(&self, task: &Task, measure: Measure, now: &ZonedDateTime) -> i64 {
         let own = task.usage + Usage { millis: task.unmetered(now.timestamp()), ..Usage::default() };
         let children = self.children(task).filter(|child| !child.is_reviewer()).map(|child| {
-            let cap = child.spec.caps.get(&measure).filter(|_| child.end().is_none());
+            let cap = if child.has_ended() { None } else { child.spec.caps.get(&measure) };
             self.committed(child, measure, now).max(*cap.unwrap_or(&0))
         });
         measure.of(&own) + children.sum::<i64>()
@@ -123,7 +126,9 @@ impl State {
 
     /// What keeps a task from having a turn now.
     pub fn gate(&self, task: &Task, now: &ZonedDateTime) -> Option<Gate> {
-        let budget = self.exhausted(task, now).map(|balance| Gate::Budget(balance.scope, balance.measure));
-        budget.or_else(|| self.account_gate(task, &task.agent, now.timestamp()))
+        match self.exhausted(task, now) {
+            Some(balance) => Some(Gate::Budget(balance.scope, balance.measure)),
+            None => self.account_gate(task, &task.agent, now.timestamp()),
+        }
     }
 }

@@ -261,7 +261,10 @@ impl Outcome {
 
 impl From<&str> for Recipient {
     fn from(name: &str) -> Recipient {
-        name.parse().map_or_else(|_| Recipient::Agent(name.into()), Recipient::Task)
+        match name.parse() {
+            Ok(task) => Recipient::Task(task),
+            Err(_) => Recipient::Agent(name.into()),
+        }
     }
 }
 

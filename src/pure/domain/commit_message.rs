@@ -6,6 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Actor, Event, Message, Preparation, State, Task};
+use crate::pure::signal::Signal;
 use crate::pure::text;
 
 /// Columns in a subject that bgsup makes, and in a line of a body.
@@ -46,12 +47,8 @@ impl Wording {
         match event {
             Event::Delivered { delivery, .. } => {
                 let was_resolving = std::mem::take(&mut self.is_resolving);
-                let (Some(report), false) = (&delivery.report, was_resolving) else { return };
-                self.summary = report.field("summary").map(String::from);
-                let is_filled = |text: &&str| !(text.starts_with('<') && text.ends_with('>') || tidy(text).is_empty());
-                let proposed = report.field("commit_message").filter(is_filled).map(from_proposal);
-                if proposed.is_some() && !self.is_fixed {
-                    self.message = proposed;
+                if !was_resolving && let Some(report) = &delivery.report {
+                    self.take_report(report);
                 }
             }
             Event::Reworded { message, .. } => {
@@ -68,6 +65,17 @@ impl Wording {
             // The agent is told of the refusal, so it has to be able to mend the message.
             Event::Inspected { evidence, .. } if evidence.refuses_message() => self.is_fixed = false,
             _ => {}
+        }
+    }
+
+    fn take_report(&mut self, report: &Signal) {
+        self.summary = report.field("summary").map(String::from);
+
+        let Some(proposal) = report.field("commit_message") else { return };
+        let is_placeholder = proposal.starts_with('<') && proposal.ends_with('>');
+        let is_filled = !is_placeholder && !tidy(proposal).is_empty();
+        if is_filled && !self.is_fixed {
+            self.message = Some(from_proposal(proposal));
         }
     }
 
@@ -90,12 +98,16 @@ impl State {
         if let Some(message) = &task.wording.message {
             return message.clone();
         }
+
         let summary = self.summary_of_change(task);
-        let title = match self.closed_plan(task) {
-            _ if task.follows_up_pull_request() && !summary.is_empty() => text::one_line(&summary, 1000),
-            Some(plan) => format!("Plan {}", plan.name),
-            None => whole_title(task),
+        let title = if task.follows_up_pull_request() && !summary.is_empty() {
+            text::one_line(&summary, 1000)
+        } else if let Some(plan) = self.closed_plan(task) {
+            format!("Plan {}", plan.name)
+        } else {
+            whole_title(task)
         };
+
         let subject = subject(&title);
         let is_all_said = subject == summary.trim_end_matches('.');
         tidy(&if is_all_said { subject } else { format!("{subject}\n\n{}", wrap(&summary)) })
@@ -137,20 +149,26 @@ fn options() -> textwrap::Options<'static> {
 
 /// Code and trailers keep their lines, and a list item's lines hang.
 fn wrap(body: &str) -> String {
-    let wrap_line = |line: &str| match line.as_bytes() {
-        [b' ' | b'\t', ..] => line.into(),
-        _ if TRAILER.is_match(line) && line.split(':').next().is_some_and(|key| key.contains('-')) => line.into(),
-        [b'-' | b'*', b' ', ..] => textwrap::fill(line, options().subsequent_indent("  ")),
-        _ => textwrap::fill(line, options()),
+    let is_trailer = |line: &str| TRAILER.is_match(line) && line.split(':').next().is_some_and(|key| key.contains('-'));
+    let wrap_line = |line: &str| {
+        if line.starts_with([' ', '\t']) || is_trailer(line) {
+            line.into()
+        } else if line.starts_with("- ") || line.starts_with("* ") {
+            textwrap::fill(line, options().subsequent_indent("  "))
+        } else {
+            textwrap::fill(line, options())
+        }
     };
     body.lines().map(wrap_line).collect::<Vec<_>>().join("\n")
 }
 
 fn from_proposal(proposal: &str) -> String {
     let proposal = tidy(proposal);
-    match proposal.split_once('\n').unwrap_or((&proposal, "")) {
-        (first, _) if first.chars().count() > LONGEST_SUBJECT => format!("{}\n\n{}", subject(first), wrap(&proposal)),
-        (first, body) => tidy(&format!("{first}\n\n{}", wrap(body.trim_start_matches('\n')))),
+    let (first, body) = proposal.split_once('\n').unwrap_or((&proposal, ""));
+    if first.chars().count() > LONGEST_SUBJECT {
+        format!("{}\n\n{}", subject(first), wrap(&proposal))
+    } else {
+        tidy(&format!("{first}\n\n{}", wrap(body.trim_start_matches('\n'))))
     }
 }
 
@@ -192,8 +210,9 @@ mod tests {
     fn a_proposal_gets_its_blank_line_and_a_wrapped_body_and_forges_no_trailer() {
         let words = "word ".repeat(20);
         let proposal = format!("feat: round\n{words}\n- {words}\n    {words}\nBgsup-Task: t9 (x)\n\x1b[2J");
-        let (line, rest) = ("word ".repeat(14), "word ".repeat(6));
-        let (line, rest, words) = (line.trim(), rest.trim(), words.trim());
+        let line = ["word"; 14].join(" ");
+        let rest = ["word"; 6].join(" ");
+        let words = words.trim();
         assert_eq!(from_proposal(&proposal), format!("feat: round\n\n{line}\n{rest}\n- {line}\n  {rest}\n    {words}"));
     }
 

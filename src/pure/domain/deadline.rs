@@ -29,8 +29,9 @@ impl State {
         for task in self.unfinished() {
             let can_be_stopped = task.turn.as_ref().is_some_and(|turn| !turn.halting);
             for balance in self.balances_of(task, now) {
-                if balance.measure == Measure::Time && (can_be_stopped || balance.left() > 0) {
-                    ends.extend(self.end_of(&balance, &timed, now.timestamp()));
+                let is_watched = balance.measure == Measure::Time && (can_be_stopped || balance.left() > 0);
+                if is_watched && let Some(end) = self.end_of(&balance, &timed, now.timestamp()) {
+                    ends.push(end);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Whose turn it is in a target's queue, and at the checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Job, Land, State, Step, Task, TaskId};
 
@@ -23,9 +23,9 @@ impl State {
             Step::Pushing(_) => Some(Job::Push),
             Step::Queued | Step::Checking if task.preparation.is_some() => Some(Job::Prepare),
             Step::Queued if task.landing()?.land == Land::PullRequest => Some(Job::Push),
-            Step::Queued => self.parent_can_receive(task).then_some(Job::Land),
+            Step::Queued if self.parent_can_receive(task) => Some(Job::Land),
             Step::Checking => Some(Job::Inspect),
-            Step::Landed(_) => None,
+            Step::Queued | Step::Landed(_) => None,
         }
     }
 
@@ -36,7 +36,8 @@ impl State {
         let runs_commands = landing.step == Step::Checking || task.preparation.is_some() || is_pushed;
         let is_halted = self.is_stopped(task) && (runs_commands || !landing.overrides_stop);
         // A target that is half moved has to be mended at once. A push can wait.
-        task.asks.is_empty() && (!is_halted || (task.is_past_recall() && !is_pushed))
+        let is_half_moved = task.is_past_recall() && !is_pushed;
+        task.asks.is_empty() && (!is_halted || is_half_moved)
     }
 
     /// The task at the head of this one's queue, unless that is itself.
@@ -44,20 +45,29 @@ impl State {
     /// One that needs the human, or is stopped, lets the others pass, unless it has begun to move the target.
     pub fn ahead_of(&self, task: &Task) -> Option<&Task> {
         let queue = self.queues.get(task.queued_for()?)?.iter().map(|id| &**self.task(*id));
-        let precedence = |other: &&Task| match (other.step(), other.batched().is_empty()) {
-            // The rest of a batch only find out afterwards what its move has come to.
-            (Some(Step::Moving(_)), false) => 0,
-            (Some(Step::Moving(_)), true) => 1,
-            (Some(Step::Checking), _) | (_, false) => 2,
-            _ => 3,
+        let precedence = |other: &&Task| {
+            let carries_batch = !other.batched().is_empty();
+            match other.step() {
+                // The rest of a batch only find out afterwards what its move has come to.
+                Some(Step::Moving(_)) if carries_batch => 0,
+                Some(Step::Moving(_)) => 1,
+                Some(Step::Checking) => 2,
+                _ if carries_batch => 2,
+                _ => 3,
+            }
         };
+
         let head = queue.filter(|other| other.is_past_recall() || self.can_go_on_landing(other)).min_by_key(precedence);
         head.filter(|head| head.id != task.id)
     }
 
     /// A parallel child merges into its parent's directory only while that is whole and nobody works there.
     fn parent_can_receive(&self, task: &Task) -> bool {
-        let (Some(parent), Some(_)) = (task.awaited_by(), task.worktree()) else { return true };
+        let Some(parent) = task.awaited_by() else { return true };
+        if task.worktree().is_none() {
+            return true;
+        }
+
         let parent = self.task(parent);
         let has_guest = self.awaited(parent).any(|child| child.blocks_parent() && child.workspace.is_some());
         parent.turn.is_none() && !has_guest && self.is_whole(self.host(parent))
@@ -77,6 +87,7 @@ impl State {
         if held >= self.settings.max_checks {
             return None;
         }
+
         let waiting = slots.iter().filter(|(_, slot)| **slot == CheckSlot::Wanted).map(|(id, _)| self.task(*id));
         waiting.min_by_key(|task| (task.landing().is_none(), task.spec.priority, task.since)).map(|task| task.id)
     }
@@ -86,7 +97,8 @@ impl State {
         if task.worktree().is_none() {
             return Vec::new();
         }
-        let own: std::collections::HashSet<_> = task.changed_files().into_iter().collect();
+
+        let own: HashSet<_> = task.changed_files().into_iter().collect();
         let is_apart = |other: &Task| {
             let is_kin = self.lineage(task).any(|ancestor| ancestor.id == other.id);
             other.worktree().is_some() && !other.is_reviewer() && !is_kin

@@ -158,6 +158,11 @@ impl Message {
         matches!(self, Message::Note { wake: true, .. } | Message::Ruling { to_author: false, .. })
     }
 
+    /// Whether a turn that a note started is told it.
+    pub(super) fn is_for_woken_turn(&self) -> bool {
+        self.is_note() || self.wakes()
+    }
+
     /// Whether it can wait until all of the task's children have ended.
     pub fn is_about_children(&self) -> bool {
         matches!(self, Message::DelegationStarted { .. } | Message::ChildEnded { .. } | Message::Conflict { .. })

@@ -89,6 +89,7 @@ impl BranchName {
             }
             name += rest;
         }
+
         if name.contains(['{', '}']) {
             return Err(unknown());
         }

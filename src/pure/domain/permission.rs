@@ -77,12 +77,15 @@ impl Rule {
 
     /// What to tell the human, if it allows far more than it seems to.
     pub fn warning(&self) -> Option<String> {
-        let (prefix, words) = (self.prefix.as_deref()?, self.words()?);
+        let prefix = self.prefix.as_deref()?;
+        let words = self.words()?;
         if shell::runs_anything(&words) {
-            return Some(format!("`{prefix}` can run anything, so a rule for it is as good as full permissions."));
+            Some(format!("`{prefix}` can run anything, so a rule for it is as good as full permissions."))
+        } else if shell::destroys_with_more(&words) {
+            Some(format!("Any words may follow `{prefix}`, so the rule lets it delete or change other things too."))
+        } else {
+            None
         }
-        shell::destroys_with_more(&words)
-            .then(|| format!("Any words may follow `{prefix}`, so the rule lets it delete or change other things too."))
     }
 }
 
@@ -108,7 +111,8 @@ impl State {
         let checks: Vec<_> = checks.into_iter().filter_map(|check| shell::commands(check).ok()).collect();
         let dir = task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir);
 
-        let (mut grounds, mut lacking) = (IndexSet::new(), IndexSet::new());
+        let mut grounds = IndexSet::new();
+        let mut lacking = IndexSet::new();
         for command in commands {
             if let Some(rule) = rules().find(|rule| rule.covers(&command)) {
                 grounds.insert(format!("the rule for {rule}"));
@@ -120,6 +124,7 @@ impl State {
                 lacking.insert(shell::suggest_prefix(&command));
             }
         }
+
         if lacking.is_empty() {
             Coverage::Whole(grounds.into_iter().collect())
         } else {
@@ -134,7 +139,10 @@ impl fmt::Display for Rule {
             Some(prefix) => write!(f, "commands that start with `{prefix}`")?,
             None => write!(f, "the tool {}", self.tool)?,
         }
-        self.task.map_or(Ok(()), |task| write!(f, " in {task}"))
+        if let Some(task) = self.task {
+            write!(f, " in {task}")?;
+        }
+        Ok(())
     }
 }
 

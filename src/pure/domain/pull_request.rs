@@ -88,7 +88,10 @@ impl PullRequest {
 impl Task {
     /// The one that more work would be added to.
     pub fn live_pull_request(&self) -> Option<&PullRequest> {
-        self.pull_request.as_ref().filter(|request| self.is_for_remote && !request.is_over())
+        if !self.is_for_remote {
+            return None;
+        }
+        self.pull_request.as_ref().filter(|request| !request.is_over())
     }
 
     pub fn pull_state(&self) -> Option<PullState> {
@@ -97,7 +100,8 @@ impl Task {
 
     /// Whether the last of its work is on its target, here or on the forge.
     pub fn is_merged_anywhere(&self) -> bool {
-        self.merged().is_some() || (self.ended_pushed() && self.pull_state() == Some(PullState::Merged))
+        let is_merged_on_forge = self.ended_pushed() && self.pull_state() == Some(PullState::Merged);
+        self.merged().is_some() || is_merged_on_forge
     }
 
     /// Whether the last of its work went into its pull request, as opposed to being kept or cancelled.
@@ -119,15 +123,15 @@ impl Task {
 
     /// What its work catches up with, as people would call it.
     pub fn followed_name(&self) -> String {
-        self.live_pull_request().map_or_else(|| self.upstream_name(), |_| "its pull request's branch".into())
+        if self.live_pull_request().is_some() { "its pull request's branch".into() } else { self.upstream_name() }
     }
 
     /// What its work is for, as people would call it.
     pub fn upstream_name(&self) -> String {
-        match (self.target(), &self.spec.place.base) {
-            (Some(target), _) if self.is_for_remote => format!("the remote's {target}"),
-            (Some(target), _) => target.to_string(),
-            (None, base) => base.clone().unwrap_or_else(|| "its target".into()),
+        match self.target() {
+            Some(target) if self.is_for_remote => format!("the remote's {target}"),
+            Some(target) => target.to_string(),
+            None => self.spec.place.base.clone().unwrap_or_else(|| "its target".into()),
         }
     }
 }
@@ -135,9 +139,13 @@ impl Task {
 impl State {
     /// What a plain yes does with a task's work.
     pub fn usual_land(&self, task: &Task) -> Land {
+        if task.is_covered() || task.undoes().is_some() {
+            return Land::Merge;
+        }
+        if task.is_for_remote {
+            return Land::PullRequest;
+        }
         match self.settings_of(task).land {
-            _ if task.is_covered() || task.undoes().is_some() => Land::Merge,
-            _ if task.is_for_remote => Land::PullRequest,
             Land::PullRequest if task.evidence().is_some_and(Evidence::shows_no_change) => Land::Merge,
             Land::PullRequest if !task.can_be_pushed() => Land::Merge,
             land => land,
@@ -155,7 +163,7 @@ impl State {
 
     /// Whether anything can happen, or needs the human, without a new task.
     pub fn is_awake(&self) -> bool {
-        self.active().chain(self.watched().map(|task| self.task(task.id))).next().is_some()
+        !self.active.is_empty() || !self.watched.is_empty()
     }
 
     /// The tasks whose pull requests are open.

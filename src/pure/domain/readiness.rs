@@ -32,12 +32,13 @@ impl Task {
 impl State {
     /// Whether a turn could start now, given a slot and a workspace.
     pub fn is_ready(&self, task: &Task, now: &ZonedDateTime) -> bool {
+        let rewinds_first = task.rewind.is_some() && task.preparation.is_none();
         self.due(task).is_some()
             && self.gate(task, now).is_none()
             && self.has_room(task)
             && self.has_its_directory(task)
             && !self.is_receiving(task)
-            && (task.rewind.is_none() || task.preparation.is_some())
+            && !rewinds_first
     }
 
     /// A child that works in its parent's directory, or starts from it, waits while that is saved or brought back.
@@ -64,14 +65,16 @@ impl State {
         let is_idle = !task.has_ended() && task.turn.is_none() && task.landing().is_none();
         let waits_for_others =
             self.unmet(task).next().is_some() || self.awaited(task).any(|child| child.blocks_parent());
-        if !is_idle || waits_for_others || self.is_stopped(task) {
+        let is_held_up = waits_for_others || self.is_stopped(task);
+        if !is_idle || is_held_up {
             return None;
         }
 
         // An ask about a gate is a consequence of being due, and so cannot count against that.
         let mut asks = self.asks_of(task).map(|ask| &ask.subject).filter(|subject| subject.gate().is_none()).peekable();
         let is_new = task.turns == 0 && task.delivery().is_none();
-        if asks.peek().is_none() && (is_new || self.has_reason_to_resume(task)) {
+        let has_open_ask = asks.peek().is_some();
+        if !has_open_ask && (is_new || self.has_reason_to_resume(task)) {
             return Some(Due::Resume);
         }
 
@@ -99,8 +102,8 @@ impl State {
 
     /// The unfinished children that the task waits for.
     pub fn awaited<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Task>> {
-        self.children(task)
-            .filter(|child| child.awaited_by().is_some() && (child.end().is_none() || child.turn.is_some()))
+        let is_unfinished = |child: &Task| !child.has_ended() || child.turn.is_some();
+        self.children(task).filter(move |child| child.awaited_by().is_some() && is_unfinished(child))
     }
 
     /// The tasks in `after` that still stand in the way of a first turn.
@@ -142,13 +145,14 @@ impl State {
 
     pub fn state_of(&self, task: &Task) -> TaskState {
         let in_review = self.asks_of(task).any(|ask| ask.subject == Subject::Review);
+        let is_paused = task.paused || (self.held && task.turns > 0);
         match task.end() {
             Some(End::Done) => TaskState::Done,
             Some(End::Failed) => TaskState::Failed,
             Some(End::Cancelled) => TaskState::Cancelled,
             Some(End::Skipped) => TaskState::Skipped,
             None if task.turn.is_some() => TaskState::Running,
-            None if task.paused || (self.held && task.turns > 0) => TaskState::Paused,
+            None if is_paused => TaskState::Paused,
             None if in_review => TaskState::InReview,
             None if !task.asks.is_empty() => TaskState::Waiting,
             None if self.due(task).is_some() => TaskState::Queued,

@@ -85,18 +85,19 @@ impl State {
 
     /// An outside agent takes its own turns, and gets a directory once it has claimed the task.
     fn job_towards_turn(&self, task: &Task) -> Option<Job> {
-        match (self.is_outside(task), task.needs_preparing()) {
-            (false, true) => Some(Job::Prepare),
-            (false, false) => Some(Job::Turn),
-            (true, true) if task.holder.is_some() => Some(Job::Prepare),
-            (true, _) => None,
+        let is_outside = self.is_outside(task);
+        if task.needs_preparing() {
+            let is_unclaimed = is_outside && task.holder.is_none();
+            return if is_unclaimed { None } else { Some(Job::Prepare) };
         }
+        if is_outside { None } else { Some(Job::Turn) }
     }
 
     fn job_towards_review(&self, task: &Task) -> Option<Job> {
         if self.is_stopped(task) || self.has_failed_job(task) {
             return None;
         }
+
         let is_uninspected = matches!(task.stage, Stage::Inspecting(_) | Stage::Rechecking(_));
         let can_be_inspected = is_uninspected && self.is_settled(task) && self.has_its_directory(task);
         // Its children and a rewind need its directory as much as an inspection does.

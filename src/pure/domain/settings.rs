@@ -214,7 +214,8 @@ impl Settings {
 
         let mut weight = 0;
         for name in std::mem::take(&mut spec.reviewers) {
-            let (reviewer, author) = (self.agent(&name)?.1, self.agents.get(&spec.agent));
+            let (_, reviewer) = self.agent(&name)?;
+            let author = self.agents.get(&spec.agent);
             if author.is_some_and(|author| !author.works_beside(reviewer)) {
                 return Err(format!(
                     "{name} cannot see the work of {}: they need the same `launcher` and `dir`",
@@ -222,13 +223,16 @@ impl Settings {
                 ));
             }
             weight += reviewer.vote_weight;
+
             let name = self.agent_for(&name, &Caps::new())?;
             if spec.reviewers.contains(&name) {
                 return Err(format!("{name} is named as a reviewer twice; give it a `vote_weight` instead"));
             }
             spec.reviewers.push(name);
         }
-        match spec.threshold.or((!spec.reviewers.is_empty()).then(|| Vote::majority(weight))) {
+
+        let majority = if spec.reviewers.is_empty() { None } else { Some(Vote::majority(weight)) };
+        match spec.threshold.or(majority) {
             Some(0) => Err("a threshold of 0 would pass any work".into()),
             Some(threshold) if threshold > weight => {
                 Err(format!("a threshold of {threshold} is unreachable: the reviewers weigh {weight} together"))
@@ -241,9 +245,10 @@ impl Settings {
     pub fn agent_for(&self, name: &str, caps: &Caps) -> Result<AgentName, String> {
         let any = (&ANY_AGENT.into(), &Agent::default());
         let (name, agent) = if name.eq_ignore_ascii_case(ANY_AGENT) { any } else { self.agent(name)? };
-        let project = if agent.is_outside() { None } else { Some(&self.daily) };
-        let has_dollar_cap =
-            [caps, &agent.daily].into_iter().chain(project).any(|caps| caps.contains_key(&Measure::Usd));
+
+        let caps_dollars = |caps: &Caps| caps.contains_key(&Measure::Usd);
+        let has_project_cap = !agent.is_outside() && caps_dollars(&self.daily);
+        let has_dollar_cap = caps_dollars(caps) || caps_dollars(&agent.daily) || has_project_cap;
         if has_dollar_cap && !agent.has_known_cost() {
             return Err(format!(
                 "{name} reports no cost, so a dollar cap cannot hold: give it a `price` in the config, or cap tokens instead"
@@ -308,7 +313,8 @@ impl Agent {
 
     /// Whether the two can see each other's work.
     pub fn works_beside(&self, other: &Agent) -> bool {
-        self.dir == other.dir && (!self.is_remote() || self.launcher == other.launcher)
+        let is_same_machine = !self.is_remote() || self.launcher == other.launcher;
+        self.dir == other.dir && is_same_machine
     }
 
     pub fn role(&self) -> &str {

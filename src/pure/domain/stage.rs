@@ -155,6 +155,9 @@ impl Delivery {
 
     /// What to tell another agent about it.
     pub fn digest(&self) -> String {
-        self.report.as_ref().map_or_else(|| crate::pure::text::tail(&self.message, 4000).into(), Signal::digest)
+        match &self.report {
+            Some(report) => report.digest(),
+            None => crate::pure::text::tail(&self.message, 4000).into(),
+        }
     }
 }

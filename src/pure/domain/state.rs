@@ -154,8 +154,8 @@ impl State {
 
     /// The settings that hold for a task. One with a branch to go back to keeps them while the user is on another.
     pub fn settings_of(&self, task: &Task) -> &Settings {
-        match (&task.spec.place.start, self.settings_by_file.get(&task.project_file)) {
-            (Some(_), Some(kept)) => kept,
+        match self.settings_by_file.get(&task.project_file) {
+            Some(own) if task.spec.place.start.is_some() => own,
             _ => &self.settings,
         }
     }
@@ -182,13 +182,16 @@ impl State {
 
     /// The model to ask for. One chosen for a task does not follow it to another agent.
     pub fn model<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
-        let chosen = task.spec.model.as_deref().filter(|_| task.agent == task.spec.agent);
+        let chosen = if task.agent == task.spec.agent { task.spec.model.as_deref() } else { None };
         chosen.or(self.agent_of(task).model.as_deref())
     }
 
     /// The plan whose one review this task carries.
     pub fn closed_plan(&self, task: &Task) -> Option<&Plan> {
-        Some(&self.plans[&task.plan().filter(|_| task.closes_plan)?])
+        if !task.closes_plan {
+            return None;
+        }
+        Some(&self.plans[&task.plan()?])
     }
 
     /// The plan's other steps, if this task carries its review.
@@ -226,7 +229,7 @@ impl State {
 
     /// What the task's next turn is told. A woken turn gets notes only: decisions wait to arrive together.
     pub fn mail_for(&self, task: &Task, woken: bool) -> Vec<Mail> {
-        let own = task.mail.iter().filter(|mail| !woken || mail.message.is_note() || mail.message.wakes());
+        let own = task.mail.iter().filter(|mail| !woken || mail.message.is_for_woken_turn());
         own.chain(self.mailbox(&task.agent)).cloned().collect()
     }
 
@@ -234,8 +237,8 @@ impl State {
     pub fn extras_for(&self, task: &Task, woken: bool) -> Vec<Extras> {
         let mut all = Vec::new();
         if !task.remembers(self.agent_of(task)) {
-            let command =
-                if task.history.is_empty() && !task.briefed { task.spec.extras.command.clone() } else { None };
+            let is_first_conversation = task.history.is_empty() && !task.briefed;
+            let command = if is_first_conversation { task.spec.extras.command.clone() } else { None };
             all.push(Extras { command, ..task.spec.extras.clone() });
         }
         all.extend(self.mail_for(task, woken).into_iter().map(|mail| mail.extras));
@@ -244,7 +247,7 @@ impl State {
 
     /// Tasks that are done, and all that count: cancelled and skipped ones do not.
     pub fn total_progress(&self) -> (usize, usize) {
-        self.progress.values().fold((0, 0), |sum, agent| (sum.0 + agent.0, sum.1 + agent.1))
+        self.progress.values().fold((0, 0), |(all_done, all), (done, total)| (all_done + done, all + total))
     }
 
     pub fn next_task(&self) -> TaskId {

@@ -286,7 +286,8 @@ impl Task {
 
     /// Whether another review will cover this work, so that it merges only into a parent's or a plan's branch.
     pub fn is_covered(&self) -> bool {
-        self.awaited_by().is_some() || (self.plan().is_some() && !self.closes_plan)
+        let is_covered_step = self.plan().is_some() && !self.closes_plan;
+        self.awaited_by().is_some() || is_covered_step
     }
 
     /// The task whose merge this one reverts.
@@ -387,6 +388,7 @@ impl Task {
             Concern::Overtaken => true,
             Concern::Files(paths) => paths.iter().any(|path| evidence.changes_file(path)),
         };
+
         let mut warnings: Vec<Warning> = Vec::new();
         for warning in self.carried_warnings.iter().filter(still_stands).chain(&evidence.warnings) {
             if !warnings.iter().any(|known| known.text == warning.text) {
@@ -411,7 +413,7 @@ impl Task {
 
     /// Time that the running turn has used and the ledger does not have yet.
     pub fn unmetered(&self, now: Timestamp) -> i64 {
-        let since = self.turn.as_ref().and_then(|turn| turn.metered);
-        since.map_or(0, |since| (now.as_millisecond() - since.as_millisecond()).max(0))
+        let Some(since) = self.turn.as_ref().and_then(|turn| turn.metered) else { return 0 };
+        (now.as_millisecond() - since.as_millisecond()).max(0)
     }
 }

@@ -14,9 +14,10 @@ pub fn tokens(text: &str) -> Result<i64, String> {
         Some((at, 'm')) => (&number[..at], 1_000_000),
         _ => (number, 1),
     };
+
     // `1.000` is a thousand to some and one to others.
-    let doubtful = scale == 1 && digits.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3);
-    let value = scaled(digits, scale).filter(|_| !doubtful);
+    let is_doubtful = scale == 1 && digits.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3);
+    let value = if is_doubtful { None } else { scaled(digits, scale) };
     value.ok_or_else(|| format!("`{text}` is not a number of tokens: write it like 200k or 200,000"))
 }
 
@@ -32,7 +33,12 @@ pub fn duration(text: &str) -> Result<i64, String> {
     let lower = text.trim().to_lowercase();
     let span = lower.parse::<jiff::Span>().ok();
     let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
-    let millis = length.map(|length| length.as_millis()).or((lower == "0").then_some(0));
+    let millis = match length {
+        Some(length) => Some(length.as_millis()),
+        None if lower == "0" => Some(0),
+        None => None,
+    };
+
     let millis = millis.and_then(|millis| i64::try_from(millis).ok()).filter(|millis| (0..=LONGEST).contains(millis));
     millis.ok_or_else(|| format!("`{text}` is not a duration: give a unit, like 90s, 10m or 1h 30m"))
 }
@@ -46,6 +52,7 @@ pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     if let Ok(exact) = lower.parse() {
         return Ok(exact);
     }
+
     let local = match lower.as_str() {
         "today" => Ok(now.date().into()),
         "yesterday" => now.date().yesterday().map(Into::into),
@@ -64,19 +71,20 @@ const LONGEST: i64 = 3650 * 86_400_000;
 fn scaled(number: &str, scale: i64) -> Option<i64> {
     let number = number.trim().replace(['_', ' ', '\u{a0}', '\u{202f}'], ",");
     let (whole, fraction) = number.split_once('.').unwrap_or((&number, ""));
+    let is_grouped =
+        whole.split(',').skip(1).all(|group| group.len() == 3) && !whole.starts_with(',') && !whole.starts_with("0,");
+    if !is_grouped {
+        return None;
+    }
+
     let fraction = fraction.trim_end_matches('0');
-    let digits = format!("{}{fraction}", whole.replace(',', ""));
-    let grouped =
-        whole.split(',').skip(1).all(|group| group.len() == 3) && !whole.starts_with([',']) && !whole.starts_with("0,");
-    let value = digits
-        .parse::<u32>()
-        .map(i128::from)
-        .or_else(|_| digits.parse::<u64>().map(i128::from))
-        .ok()
-        .filter(|_| grouped)?;
+    let digits: u64 = format!("{}{fraction}", whole.replace(',', "")).parse().ok()?;
     let divisor = 10_i128.checked_pow(fraction.len().try_into().ok()?)?;
-    let product = value * i128::from(scale);
-    i64::try_from(product / divisor).ok().filter(|value| product % divisor == 0 && *value < 1 << 50)
+    let product = i128::from(digits) * i128::from(scale);
+    if product % divisor != 0 {
+        return None;
+    }
+    i64::try_from(product / divisor).ok().filter(|value| *value < 1 << 50)
 }
 
 /// `950`, `12.3k`, `1.2M`.
@@ -92,11 +100,15 @@ pub fn show_tokens(tokens: i64) -> String {
 /// A moment to come, in the zone of `now`: `at 21:05`, `on Tue at 21:05`, and with seconds if it is near.
 pub fn show_moment(moment: Timestamp, now: &ZonedDateTime) -> String {
     let local = moment.to_zoned_datetime(now.time_zone().clone());
-    let form = match now.timestamp().duration_until(moment) {
-        wait if wait.as_mins() < 5 => "at %H:%M:%S",
-        _ if local.date() == now.date() => "at %H:%M",
-        wait if wait.as_hours() < 6 * 24 => "on %a at %H:%M",
-        _ => "on %Y-%m-%d at %H:%M",
+    let wait = now.timestamp().duration_until(moment);
+    let form = if wait.as_mins() < 5 {
+        "at %H:%M:%S"
+    } else if local.date() == now.date() {
+        "at %H:%M"
+    } else if wait.as_hours() < 6 * 24 {
+        "on %a at %H:%M"
+    } else {
+        "on %Y-%m-%d at %H:%M"
     };
     local.strftime(form).to_string()
 }

@@ -81,7 +81,8 @@ impl Usage {
 
     /// The cost, as far as any of it is known.
     pub fn known_cost(&self) -> Option<Usd> {
-        (self.cost.0 > 0 || self.unpriced < self.input + self.output).then_some(self.cost)
+        let is_known = self.cost.0 > 0 || self.unpriced < self.input + self.output;
+        if is_known { Some(self.cost) } else { None }
     }
 
     /// `$0.42`, `$0.42+` when part of the cost is unknown, `~$0.42` when it rests on estimates.
@@ -151,10 +152,14 @@ pub struct Price {
 impl Price {
     /// Prices a usage for which the CLI gave no cost.
     pub fn apply(&self, usage: Usage) -> Usage {
+        if usage.known_cost().is_some() {
+            return usage;
+        }
+
         let parts =
             [(usage.input - usage.cached, self.input), (usage.cached, self.cached), (usage.output, self.output)];
         let cost: i128 = parts.iter().map(|(tokens, price)| i128::from(*tokens) * i128::from(price.0)).sum();
-        if usage.known_cost().is_some() { usage } else { usage.costing(Usd(((cost + 500_000) / 1_000_000) as i64)) }
+        usage.costing(Usd(((cost + 500_000) / 1_000_000) as i64))
     }
 }
 
@@ -202,12 +207,12 @@ impl Measure {
 
     /// The amount with its noun: `200k input tokens`, `$2.00`, `5m`.
     pub fn show(self, amount: i64) -> String {
-        self.figure(amount)
-            + match self {
-                Measure::Tokens => " tokens",
-                Measure::InputTokens => " input tokens",
-                Measure::OutputTokens => " output tokens",
-                Measure::Usd | Measure::Time => "",
-            }
+        let noun = match self {
+            Measure::Tokens => " tokens",
+            Measure::InputTokens => " input tokens",
+            Measure::OutputTokens => " output tokens",
+            Measure::Usd | Measure::Time => "",
+        };
+        self.figure(amount) + noun
     }
 }

@@ -16,6 +16,19 @@ use super::{
     Parking, Plan, Proposal, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
+/// What a task adds to the counts of progress.
+#[derive(PartialEq)]
+struct Share {
+    agent: AgentName,
+    end: Option<End>,
+}
+
+impl Share {
+    fn of(task: &Task) -> Share {
+        Share { agent: task.agent.clone(), end: task.end() }
+    }
+}
+
 impl State {
     /// Whether the task and ask that an event names exist, which in a sound journal they always do.
     pub fn can_apply(&self, event: &Event) -> bool {
@@ -35,41 +48,46 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         self.events += 1;
         let touched = record.event.task();
-        let before = touched.and_then(|id| self.find_task(id).ok()).map(|task| (task.agent.clone(), task.end()));
+        let old_share = touched.and_then(|id| self.find_task(id).ok()).map(|task| Share::of(task));
         self.track_versions(&record.event);
         self.apply_to_project(record);
+
         let Some(id) = touched else { return };
         if matches!(record.event, Event::Ended { .. }) {
             self.rules.retain(|rule| rule.task != Some(id));
             self.endings.push_back(id);
         }
+
         let task = self.tasks.get_mut(id.index());
         task.events = *task.events.start()..=self.events;
         let old_queue = task.queued_for().cloned();
         task.apply(record);
         let new_queue = task.queued_for().cloned();
-        let after = (task.agent.clone(), task.end());
-        let active = task.end().is_none() || task.turn.is_some() || task.is_being_put_away();
-        match (&record.event, task.pull_state()) {
-            (Event::PullRequestChanged { .. }, Some(PullState::Open)) => _ = self.watched.insert(id),
-            (Event::PullRequestChanged { .. }, _) => _ = self.watched.remove(&id),
-            _ => {}
+        let new_share = Share::of(task);
+        let is_active = !task.has_ended() || task.turn.is_some() || task.is_being_put_away();
+
+        if matches!(record.event, Event::PullRequestChanged { .. }) {
+            if task.pull_state() == Some(PullState::Open) {
+                self.watched.insert(id);
+            } else {
+                self.watched.remove(&id);
+            }
         }
         if old_queue != new_queue {
             self.requeue(id, old_queue, new_queue);
         }
-        if active != self.active.contains(&id) {
-            if active {
-                self.active.insert(id)
+        if is_active != self.active.contains(&id) {
+            if is_active {
+                self.active.insert(id);
             } else {
-                self.active.remove(&id)
-            };
-        }
-        if before.as_ref() != Some(&after) {
-            if let Some(before) = before {
-                self.count(before, -1);
+                self.active.remove(&id);
             }
-            self.count(after, 1);
+        }
+        if old_share.as_ref() != Some(&new_share) {
+            if let Some(old_share) = old_share {
+                self.count_progress(old_share, -1);
+            }
+            self.count_progress(new_share, 1);
         }
     }
 
@@ -99,8 +117,10 @@ impl State {
             }
             Event::Released => self.held = false,
             Event::RuleAdded { rule } => self.rules.push_back(rule.clone()),
-            Event::RuleRevoked { rule } => self.rules.retain(|kept| kept != rule),
-            Event::AccountChanged { agent, account } => _ = self.accounts.insert(agent.clone(), account.clone()),
+            Event::RuleRevoked { rule } => self.rules.retain(|other| other != rule),
+            Event::AccountChanged { agent, account } => {
+                self.accounts.insert(agent.clone(), account.clone());
+            }
             Event::Parked { agent, cause, until, evidence } => {
                 let strikes = self.strikes(agent, *cause) + 1;
                 let parking = Parking { cause: *cause, until: Some(*until), strikes, evidence: evidence.clone() };
@@ -108,21 +128,30 @@ impl State {
             }
             Event::Unparked { agent } if let Some(parking) = self.parked.get_mut(agent) => parking.until = None,
             Event::Planned { plan, name, branch, start } => {
-                let (name, branch, start) = (name.clone(), branch.clone(), start.clone());
-                let steps = Vec::new();
-                self.plans.insert(
-                    *plan,
-                    Arc::new(Plan { name, branch, start, steps, base: None, last_done: None, closing: false }),
-                );
+                let new = Plan {
+                    name: name.clone(),
+                    branch: branch.clone(),
+                    start: start.clone(),
+                    steps: Vec::new(),
+                    base: None,
+                    last_done: None,
+                    closing: false,
+                };
+                self.plans.insert(*plan, Arc::new(new));
             }
             Event::Queued { task, spec } => {
-                let project_file = spec.parent().map_or(&self.project_file, |parent| &self.task(parent).project_file);
+                let project_file = match spec.parent() {
+                    Some(parent) => &self.task(parent).project_file,
+                    None => &self.project_file,
+                };
                 self.tasks.set(task.index(), Task::new(*task, spec.clone(), project_file.clone(), *at, self.events));
                 if let Some(undone) = self.task(*task).undoes() {
                     self.task_mut(undone).reverts.push(*task);
                 }
+
                 // The defaults hold until a file says otherwise, and a task keeps those as it would any others.
                 self.settings_by_file.entry(self.project_file.clone()).or_insert_with(|| self.settings.clone());
+
                 self.edit_plan(*task, |plan| plan.steps.push(*task));
                 if let Some(parent) = spec.parent() {
                     let parent = self.task_mut(parent);
@@ -131,24 +160,20 @@ impl State {
                 }
             }
             Event::Assigned { task, agent, .. } if *agent != self.task(*task).agent => {
-                let (ceiling, spec) = (self.agent(agent).permissions, Arc::make_mut(&mut self.task_mut(*task).spec));
+                let ceiling = self.agent(agent).permissions;
+                let spec = Arc::make_mut(&mut self.task_mut(*task).spec);
                 spec.permissions = spec.permissions.min(ceiling);
             }
             Event::FellBack { task, agent } => {
-                let (ceiling, owns) = (self.agent(agent).permissions, self.owns(self.task(*task)));
+                let ceiling = self.agent(agent).permissions;
+                let owns = self.owns(self.task(*task));
                 let spec = Arc::make_mut(&mut self.task_mut(*task).spec);
                 spec.permissions = spec.permissions.min(ceiling);
                 spec.inherited_owns = owns;
             }
             Event::PlanClosing { task } => {
-                let steps = self
-                    .task(*task)
-                    .plan()
-                    .iter()
-                    .flat_map(|plan| &self.plans[plan].steps)
-                    .copied()
-                    .collect::<Vec<_>>();
-                let done = steps.into_iter().map(|step| self.task(step)).filter(|step| step.end() == Some(End::Done));
+                let steps = self.task(*task).plan().into_iter().flat_map(|plan| &self.plans[&plan].steps);
+                let done = steps.map(|step| self.task(*step)).filter(|step| step.end() == Some(End::Done));
                 let warnings = done.flat_map(|step| step.warnings()).collect();
                 self.task_mut(*task).carried_warnings = warnings;
                 self.edit_plan(*task, |plan| plan.closing = true);
@@ -170,8 +195,9 @@ impl State {
                 self.edit_plan(*task, |plan| plan.last_done = Some(*task));
             }
             Event::Landed { task, merge, .. } if !merge.conflicted.is_empty() => {
-                let parent = self.task(*task).awaited_by();
-                if let Some(workspace) = parent.and_then(|parent| self.task_mut(parent).workspace.as_mut()) {
+                if let Some(parent) = self.task(*task).awaited_by()
+                    && let Some(workspace) = &mut self.task_mut(parent).workspace
+                {
                     workspace.conflicted.extend(merge.conflicted.clone());
                 }
             }
@@ -180,28 +206,34 @@ impl State {
             }
             Event::Mailed { to, mail } => {
                 self.mails = mail.id.0;
-                self.mark([mail.ask], false);
+                if let Some(ask) = mail.ask {
+                    self.ask_mut(ask).reached = Some(false);
+                }
                 if let Recipient::Agent(agent) = to {
                     self.boxes.entry(agent.clone()).or_default().push(mail.clone());
                 }
             }
-            Event::Passed { task: None, agent, .. } => drop(self.boxes.remove(agent)),
+            Event::Passed { task: None, agent, .. } => {
+                self.boxes.remove(agent);
+            }
             Event::TurnStarted { task, .. } => {
                 let notes = self.boxes.remove(&self.task(*task).agent.clone()).unwrap_or_default();
                 self.task_mut(*task).mail.extend(notes);
             }
-            Event::Heard { task } => self.mark(self.in_flight(*task), true),
+            Event::Heard { task } => self.mark_reached(*task, true),
             Event::TurnEnded { task, outcome, .. } => {
                 let completed = *outcome == Outcome::Completed;
-                self.mark(self.in_flight(*task), completed);
+                self.mark_reached(*task, completed);
+
                 let agent = self.task(*task).agent.clone();
-                if completed && !self.parked.is_empty() && self.parking_of(&agent).is_none() {
+                let ends_parking = completed && !self.parked.is_empty() && self.parking_of(&agent).is_none();
+                if ends_parking {
                     self.parked.remove(&self.account_of(&agent));
                 }
             }
             Event::Asked { ask, task, subject } => self.open_ask(*ask, *task, subject, *at),
-            Event::Decided { ask, decision, .. } => self.close(*ask, Closure::Decided(decision.clone()), *at),
-            Event::Withdrawn { ask, reason, .. } => self.close(*ask, Closure::Withdrawn(reason.clone()), *at),
+            Event::Decided { ask, decision, .. } => self.close_ask(*ask, Closure::Decided(decision.clone()), *at),
+            Event::Withdrawn { ask, reason, .. } => self.close_ask(*ask, Closure::Withdrawn(reason.clone()), *at),
             Event::Revised { ask, text, .. } => {
                 self.ask_mut(*ask).subject = Subject::Proposal(Proposal { text: text.clone(), is_edited: true });
             }
@@ -259,13 +291,13 @@ impl State {
         }
     }
 
-    /// The asks whose decisions the running turn carries.
-    fn in_flight(&self, task: TaskId) -> Vec<Option<AskId>> {
-        self.task(task).turn.iter().flat_map(|turn| &turn.mail).map(|mail| mail.ask).collect()
-    }
-
-    fn mark(&mut self, asks: impl IntoIterator<Item = Option<AskId>>, reached: bool) {
-        asks.into_iter().flatten().for_each(|ask| self.ask_mut(ask).reached = Some(reached));
+    /// Marks the asks whose decisions the running turn carries.
+    fn mark_reached(&mut self, task: TaskId, reached: bool) {
+        let mail = self.task(task).turn.iter().flat_map(|turn| &turn.mail);
+        let asks: Vec<_> = mail.filter_map(|mail| mail.ask).collect();
+        for ask in asks {
+            self.ask_mut(ask).reached = Some(reached);
+        }
     }
 
     fn open_ask(&mut self, id: AskId, task: TaskId, subject: &Subject, raised: Timestamp) {
@@ -275,42 +307,55 @@ impl State {
             Some(turn) if is_in_reply => turn.preface.clone(),
             _ => Arc::default(),
         };
-        let (turn, subject) = (*turns, subject.clone());
-        self.asks.set(id.index(), Ask { id, task, turn, raised, subject, preface, closure: None, reached: None });
+
+        let ask =
+            Ask { id, task, turn: *turns, raised, subject: subject.clone(), preface, closure: None, reached: None };
+        self.asks.set(id.index(), ask);
         self.open.insert(id);
     }
 
-    fn close(&mut self, id: AskId, closure: Closure, at: Timestamp) {
+    fn close_ask(&mut self, id: AskId, closure: Closure, at: Timestamp) {
         self.open.remove(&id);
         let ask = self.ask_mut(id);
         ask.closure = Some(closure.clone());
         ask.preface = Arc::default();
-        let (task, refusals) = (ask.task, ask.subject.problem().is_some());
-        if let (Subject::Review, Closure::Decided(decision)) = (&ask.subject, closure) {
+        let task = ask.task;
+        let is_problem = ask.subject.problem().is_some();
+
+        if ask.subject == Subject::Review
+            && let Closure::Decided(decision) = closure
+        {
             let task = self.task_mut(task);
             task.review.judged(&decision, task.evidence().and_then(|evidence| evidence.span.clone()));
             if matches!(decision, Decision::Reject(_)) {
                 task.carried_warnings.retain(|warning| warning.about != Concern::Overtaken);
             }
         }
+
         self.task_mut(task).asks.retain(|open| *open != id);
-        let waits = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());
+        let waits_for_human = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());
         let task = self.task_mut(task);
-        if refusals {
+        if is_problem {
             task.refusals = 0;
         }
-        if let Some(turn) = task.turn.as_mut().filter(|_| !waits) {
+        if !waits_for_human && let Some(turn) = &mut task.turn {
             turn.metered.get_or_insert(at);
         }
     }
 
-    fn count(&mut self, (agent, end): (AgentName, Option<End>), step: isize) {
+    fn count_progress(&mut self, Share { agent, end }: Share, step: isize) {
         let (done, total) = self.progress.entry(agent).or_default();
-        *done = done.saturating_add_signed(step * isize::from(end == Some(End::Done)));
-        *total = total.saturating_add_signed(step * isize::from(!matches!(end, Some(End::Cancelled | End::Skipped))));
+        if end == Some(End::Done) {
+            *done = done.saturating_add_signed(step);
+        }
+        if !matches!(end, Some(End::Cancelled | End::Skipped)) {
+            *total = total.saturating_add_signed(step);
+        }
     }
 }
 
 fn add(caps: &mut Caps, amounts: &Caps) {
-    amounts.iter().for_each(|(measure, amount)| *caps.entry(*measure).or_default() += amount);
+    for (measure, amount) in amounts {
+        *caps.entry(*measure).or_default() += amount;
+    }
 }

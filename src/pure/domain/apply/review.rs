@@ -12,7 +12,7 @@ impl Review {
                     None => self.comments.push(comment.clone()),
                 }
             }
-            Event::Uncommented { comment, .. } => self.comments.retain(|kept| kept.id != *comment),
+            Event::Uncommented { comment, .. } => self.comments.retain(|other| other.id != *comment),
             Event::MarkedRead { path, version: Some(version), .. } => {
                 self.read.insert(path.clone(), version.clone());
             }
@@ -38,9 +38,8 @@ impl Review {
         }
 
         let is_rewritten = matches!(event, Event::Rechecking { .. }) && *actor != Actor::Human;
-        if (is_rewritten || matches!(event, Event::Recalled { .. } | Event::Outdated { .. }))
-            && let Some(span) = self.accepted.take()
-        {
+        let voids_acceptance = is_rewritten || matches!(event, Event::Recalled { .. } | Event::Outdated { .. });
+        if voids_acceptance && let Some(span) = self.accepted.take() {
             self.end_round(Some(span), Vec::new());
         }
     }

@@ -38,10 +38,15 @@ impl Stage {
             (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Rechecking { .. }) => Stage::Rechecking(work),
 
             (Stage::Reviewing(work) | Stage::Landing(work, _), Event::Accepted { land, .. }) => {
-                let accepted = Arc::clone(&work.evidence);
-                let overrides_stop = *actor == Actor::Human;
-                let (step, batch, largest_batch) = (Step::Queued, Vec::new(), usize::MAX);
-                Stage::Landing(work, Landing { land: *land, overrides_stop, accepted, step, batch, largest_batch })
+                let landing = Landing {
+                    land: *land,
+                    overrides_stop: *actor == Actor::Human,
+                    accepted: Arc::clone(&work.evidence),
+                    step: Step::Queued,
+                    batch: Vec::new(),
+                    largest_batch: usize::MAX,
+                };
+                Stage::Landing(work, landing)
             }
             (Stage::Landing(work, landing), Event::Paused { .. } | Event::Held) => {
                 Stage::Landing(work, Landing { overrides_stop: false, ..landing })

@@ -16,6 +16,7 @@ impl Task {
         if self.has_ended() && matches!(event, Event::Accepted { .. } | Event::Undone { .. }) {
             self.remarks.clear();
         }
+
         self.review.apply(actor, event);
         // A follow-up to a pull request is reviewed from what was pushed.
         if matches!(event, Event::Reopened { .. }) && self.live_pull_request().is_some() {
@@ -24,6 +25,7 @@ impl Task {
         }
         self.stage = std::mem::take(&mut self.stage).after(actor, event);
         self.wording.apply(actor, event);
+
         match event {
             Event::Accepted { land, .. } => {
                 self.ended_by = Some(actor.clone());
@@ -46,9 +48,11 @@ impl Task {
             Event::Assigned { agent, holder, .. } => {
                 // Whoever claims a task may be meeting it for the first time.
                 if *agent != self.agent || holder.is_some() {
-                    (self.conversation, self.briefed) = (None, false);
+                    self.conversation = None;
+                    self.briefed = false;
                 }
-                (self.agent, self.holder) = (agent.clone(), *holder);
+                self.agent = agent.clone();
+                self.holder = *holder;
             }
             Event::FellBack { agent, .. } => {
                 self.agent = agent.clone();
@@ -70,7 +74,9 @@ impl Task {
                 if *end != End::Done || self.ended_by.is_none() {
                     self.ended_by = Some(actor.clone());
                 }
-                self.remarks.extend(reason.clone());
+                if let Some(reason) = reason {
+                    self.remarks.push(reason.clone());
+                }
             }
             Event::Reopened { .. } => self.reopen(),
             Event::PlanClosing { .. } => {
@@ -80,7 +86,9 @@ impl Task {
             }
             Event::PreparationNeeded { preparation, .. } => {
                 self.preparation = Some(*preparation);
-                if let (Preparation::CatchUp, Some(workspace)) = (preparation, &mut self.workspace) {
+                if *preparation == Preparation::CatchUp
+                    && let Some(workspace) = &mut self.workspace
+                {
                     workspace.conflicted.clear();
                 }
             }
@@ -110,11 +118,15 @@ impl Task {
             Event::Passed { mail, .. } => self.pass(mail),
             Event::TurnStarted { woken, .. } => self.start_turn(*woken, *at),
             Event::Conversation { id, .. } => {
-                self.briefed &= self.conversation == *id;
+                if self.conversation != *id {
+                    self.briefed = false;
+                }
                 self.conversation = id.clone();
             }
             Event::TurnEnded { outcome, snapshot, files, .. } => {
-                self.snapshot = snapshot.clone().or(self.snapshot.take());
+                if snapshot.is_some() {
+                    self.snapshot = snapshot.clone();
+                }
                 if !self.has_ended() {
                     self.touched.extend(files.iter().cloned());
                     self.needs_checkpoint = self.workspace.as_ref().is_some_and(|space| space.is_local());
@@ -131,7 +143,7 @@ impl Task {
                 }));
             }
             Event::Inspected { .. } => self.needs_checkpoint = false,
-            Event::Recalled { retry, .. } => self.retries_used += u32::from(*retry),
+            Event::Recalled { retry: true, .. } => self.retries_used += 1,
             Event::Landed { merge, .. } if !merge.remark.is_empty() => {
                 self.added_nothing = merge.is_empty();
                 self.remarks.push(merge.remark.clone());
@@ -143,7 +155,9 @@ impl Task {
                 }
             }
             Event::VoteSettled { tally, .. } => {
-                self.votes_lost += u32::from(*tally == Tally::Failed);
+                if *tally == Tally::Failed {
+                    self.votes_lost += 1;
+                }
                 if let Some(vote) = self.vote_mut() {
                     vote.tally = Some(*tally);
                 }
@@ -153,9 +167,12 @@ impl Task {
             Event::Charged { usage, .. } => self.usage += *usage,
             _ => {}
         }
+
         self.track_others_work(event);
         self.apply_to_worktree(event);
-        self.could_write |= self.turn.is_some() && self.permissions() != Permissions::ReadOnly;
+        if self.turn.is_some() && self.permissions() != Permissions::ReadOnly {
+            self.could_write = true;
+        }
         if let Some(turn) = &mut self.turn {
             turn.apply(event, *at, &self.asks, &mut self.history);
         }
@@ -206,12 +223,14 @@ impl Task {
         }
         // Work in place is measured afresh, since others have had the directory meanwhile.
         self.workspace.take_if(|workspace| workspace.worktree().is_none());
+
         self.remarks.clear();
         self.carried_warnings.clear();
         self.progress = None;
         self.votes_lost = 0;
         self.retries_used = 0;
         self.is_taken_back = false;
+
         if self.is_for_remote && self.pull_state() == Some(PullState::Closed) {
             self.wording.start_over();
         }
@@ -226,25 +245,31 @@ impl Task {
 
     fn pass(&mut self, ids: &[MailId]) {
         let mail = self.take_mail(|mail| ids.contains(&mail.id));
-        let Some(turn) = &mut self.turn else { return self.history.extend(mail.into_iter().map(|mail| mail.message)) };
+        let Some(turn) = &mut self.turn else {
+            self.history.extend(mail.into_iter().map(|mail| mail.message));
+            return;
+        };
+
         // A report written before a message from the human does not answer it.
         if mail.iter().any(|mail| matches!(*mail.message, Message::Human { .. })) {
             turn.report = None;
         }
         // A woken turn that is given a decision or a message owes a signal like any other.
-        turn.woken &=
-            !mail.iter().any(|mail| mail.message.resumes() && !matches!(*mail.message, Message::Permission { .. }));
+        if mail.iter().any(|mail| mail.message.resumes() && !matches!(*mail.message, Message::Permission { .. })) {
+            turn.woken = false;
+        }
         turn.heard = false;
         turn.mail.extend(mail);
     }
 
     fn start_turn(&mut self, woken: bool, at: Timestamp) {
-        let mail = self.take_mail(|mail| !woken || mail.message.is_note() || mail.message.wakes());
+        let mail = self.take_mail(|mail| !woken || mail.message.is_for_woken_turn());
         let hops = mail.iter().filter_map(|mail| match *mail.message {
             Message::Note { wake: true, hops, .. } => Some(hops),
             _ => None,
         });
         let hops = hops.max().unwrap_or(0);
+
         self.turns += 1;
         self.since = at;
         self.needs_checkpoint = false;
@@ -278,8 +303,8 @@ impl Task {
             let told = turn.mail.into_iter().map(|mail| mail.message).filter(worth_keeping);
             // What it was told came before what it said in this turn.
             let said = self.history.iter().rev().take(turn.checkpoints).count();
-            let at = self.history.len() - said;
-            self.history.splice(at..at, told);
+            let place = self.history.len() - said;
+            self.history.splice(place..place, told);
         } else {
             let unseen = turn.mail.into_iter().filter(|mail| !matches!(*mail.message, Message::Continue { .. }));
             self.mail.splice(..0, unseen);
@@ -300,7 +325,8 @@ impl Turn {
                 self.checkpoints += 1;
                 history.push(Arc::new(Message::Checkpoint { fields: signal.digest() }));
                 if signal.is_report() {
-                    (self.report, self.overtaken) = (Some(signal.clone()), open.to_vec());
+                    self.report = Some(signal.clone());
+                    self.overtaken = open.to_vec();
                 } else {
                     self.signalled = true;
                 }
@@ -316,7 +342,9 @@ impl Turn {
             Event::Charged { charge: Charge::Turn, usage, day, .. } => {
                 *self.booked.entry(*day).or_default() += *usage;
                 self.usage += *usage;
-                self.metered = self.metered.and(Some(at));
+                if self.metered.is_some() {
+                    self.metered = Some(at);
+                }
             }
             _ => {}
         }

@@ -8,14 +8,16 @@ impl Task {
     }
 
     pub(super) fn apply_to_worktree(&mut self, event: &Event) {
-        let (is_reviewer, has_worked) = (self.is_reviewer(), self.turns > 0);
+        let is_reviewer = self.is_reviewer();
+        let has_worked = self.turns > 0;
+        let has_ended = self.has_ended();
+        let evidence = self.stage.work().map(|work| work.evidence.clone());
         let landed_work = match event {
             Event::Landed { .. } if self.merged().is_some() => {
                 self.evidence().and_then(|found| found.commit().cloned())
             }
             _ => None,
         };
-        let (has_ended, evidence) = (self.has_ended(), self.stage.work().map(|work| work.evidence.clone()));
         let Some(worktree) = self.worktree_mut() else { return };
 
         match event {

@@ -9,8 +9,12 @@ use crate::pure::domain::{Account, AgentName, Cause, Due, Event, Gate, Parking, 
 const MARGIN: SignedDuration = SignedDuration::from_secs(5);
 
 impl Draft<'_> {
-    pub(super) fn note_windows(&mut self, agent: &AgentName, windows: Vec<Window>) {
-        self.change_account(agent, |account| windows.into_iter().for_each(|window| account.update(window)));
+    pub(super) fn update_windows(&mut self, agent: &AgentName, windows: Vec<Window>) {
+        self.change_account(agent, |account| {
+            for window in windows {
+                account.update(window);
+            }
+        });
     }
 
     pub(super) fn change_account(&mut self, agent: &AgentName, change: impl FnOnce(&mut Account)) {
@@ -25,7 +29,8 @@ impl Draft<'_> {
 
     /// Has an agent's account wait for a reset, or else back off. Turns that fail together count once.
     pub(super) fn park(&mut self, agent: &AgentName, cause: Cause, resets_at: Option<Timestamp>, evidence: String) {
-        let (account, now) = (self.state.account_of(agent), self.now.timestamp());
+        let account = self.state.account_of(agent);
+        let now = self.now.timestamp();
         let reset = resets_at.filter(|reset| *reset > now).and_then(|reset| reset.checked_add(MARGIN).ok());
         let waits_until = self.state.parking_of(agent).and_then(|parking| parking.until);
         let until = match (reset, waits_until) {
@@ -65,7 +70,8 @@ impl Draft<'_> {
     }
 
     fn stand_in(&self, task: &Task) -> Option<AgentName> {
-        let (state, now) = (&self.state, self.now.timestamp());
+        let state = &self.state;
+        let now = self.now.timestamp();
         let own = state.agent_of(task);
         let name = own.fallback.as_ref()?;
         let is_shut = match state.gate(task, self.now)? {
@@ -74,7 +80,8 @@ impl Draft<'_> {
             Gate::Budget(..) => false,
         };
         // A vote belongs to the agent that was asked for it.
-        if !is_shut || task.is_reviewer() || state.due(task) != Some(Due::Resume) {
+        let may_change_hands = is_shut && !task.is_reviewer();
+        if !may_change_hands || state.due(task) != Some(Due::Resume) {
             return None;
         }
 
@@ -82,6 +89,6 @@ impl Draft<'_> {
         let other = state.agent(&name);
         let can_start =
             !other.is_outside() && own.works_beside(other) && state.account_gate(task, &name, now).is_none();
-        can_start.then_some(name)
+        if can_start { Some(name) } else { None }
     }
 }

@@ -10,6 +10,7 @@ impl Draft<'_> {
             // The target or the batch has changed since that passed, so the queue begins again at its head.
             return self.emit(Event::Batched { task: head.id, ahead: Vec::new() });
         }
+
         let mut ahead = self.state.next_batch(head);
         let last = ahead.pop().unwrap_or(head.id);
         if !ahead.is_empty() {
@@ -20,7 +21,8 @@ impl Draft<'_> {
 
     /// From here on none of them can be taken back.
     pub(super) fn begin_move(&mut self, last: TaskId, step: Move, batch: Vec<(TaskId, Move)>) -> RuleResult {
-        if !batch.iter().map(|(task, _)| *task).eq(self.state.batch_of(&self.task(last))) {
+        let is_same_batch = batch.iter().map(|(task, _)| *task).eq(self.state.batch_of(&self.task(last)));
+        if !is_same_batch {
             refuse!("the batch of {last} has changed");
         }
         for (task, step) in batch.into_iter().chain([(last, step)]) {

@@ -7,12 +7,12 @@ use crate::pure::limits;
 impl Draft<'_> {
     pub(super) fn comment(&mut self, id: TaskId, place: Location, text: String) -> RuleResult {
         let next = CommentId::new(self.unfinished(id)?.review.comments_made + 1);
-        self.keep_comment(id, Comment { id: next, place, text })
+        self.save_comment(id, Comment { id: next, place, text })
     }
 
     pub(super) fn edit_comment(&mut self, id: TaskId, comment: CommentId, text: String) -> RuleResult {
         let old = self.unsent_comment(id, comment)?;
-        self.keep_comment(id, Comment { text, ..old })
+        self.save_comment(id, Comment { text, ..old })
     }
 
     pub(super) fn delete_comment(&mut self, id: TaskId, comment: CommentId) -> RuleResult {
@@ -29,7 +29,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn keep_comment(&mut self, id: TaskId, comment: Comment) -> RuleResult {
+    fn save_comment(&mut self, id: TaskId, comment: Comment) -> RuleResult {
         check_text("comment", &comment.text)?;
         if self.task(id).is_reviewer() {
             refuse!("{id} is a reviewer, and has no change of its own; comment on the author's");

@@ -7,7 +7,8 @@ impl Draft<'_> {
     pub(super) fn configure(&mut self, Configuration { settings, project_file, showing, kept }: Configuration) {
         let takes_it_up = |task: &Task| task.project_file != project_file && follows(task, &showing);
         let tasks: Vec<_> = self.state.unfinished().filter(|task| takes_it_up(task)).map(|task| task.id).collect();
-        if settings != self.state.settings || project_file != self.state.project_file || !tasks.is_empty() {
+        let has_changed = settings != self.state.settings || project_file != self.state.project_file;
+        if has_changed || !tasks.is_empty() {
             self.emit(Event::Configured { settings, project_file, tasks });
         }
 

@@ -18,8 +18,9 @@ impl Draft<'_> {
             }
             None => {}
         }
+
         self.recall(id, false);
-        self.set_aside_trouble(id, "the human sent a message");
+        self.withdraw_turn_problems(id, "the human sent a message");
         self.tell(id, None, Message::Human { text });
         Ok(())
     }
@@ -29,11 +30,12 @@ impl Draft<'_> {
         if task.is_reviewer() {
             refuse!("{id} was a reviewer and has voted; message the author instead");
         }
-        let steps = task.plan().iter().flat_map(|plan| &self.state.plans[plan].steps).copied().collect::<Vec<_>>();
-        if let Some(whole) = task.awaited_by().into_iter().chain(steps).find(|other| self.task(*other).end().is_none())
-        {
+        let steps = task.plan().into_iter().flat_map(|plan| &self.state.plans[&plan].steps).copied();
+        let mut owners = task.awaited_by().into_iter().chain(steps);
+        if let Some(whole) = owners.find(|other| !self.task(*other).has_ended()) {
             refuse!("the work of {id} now belongs to {whole}, which is unfinished; message {whole} instead");
         }
+
         self.pass_trouble_on(task);
         self.emit(Event::Reopened { task: id });
         if task.is_for_remote {
@@ -43,8 +45,8 @@ impl Draft<'_> {
     }
 
     /// Withdraws the problems that any new turn puts behind the task.
-    fn set_aside_trouble(&mut self, id: TaskId, reason: &str) {
-        self.withdraw(id, reason, |subject| matches!(subject.about(), Some(About::Turn | About::Reply(_))));
+    fn withdraw_turn_problems(&mut self, id: TaskId, reason: &str) {
+        self.withdraw(id, reason, is_turn_problem);
     }
 
     pub(super) fn stop(&mut self, id: TaskId) -> RuleResult {
@@ -57,19 +59,19 @@ impl Draft<'_> {
 
     pub(super) fn resume(&mut self, id: TaskId, agent: Option<String>, fresh: bool) -> RuleResult {
         let task = self.unfinished(id)?;
-        let troubled =
-            self.state.asks_of(&task).any(|ask| matches!(ask.subject.about(), Some(About::Turn | About::Reply(_))));
+        let has_turn_problem = self.state.asks_of(&task).any(|ask| is_turn_problem(&ask.subject));
         match agent {
             Some(agent) => self.hand_over(&task, &agent)?,
             None if self.state.held => refuse!("everything is stopped; release it with `bgsup resume --all`, or R"),
             None if fresh => self.start_afresh(&task)?,
             None if task.paused => {}
-            None if troubled => {
-                self.set_aside_trouble(id, "the task was resumed");
+            None if has_turn_problem => {
+                self.withdraw_turn_problems(id, "the task was resumed");
                 self.go_on(id, None, "The human asked you to go on.");
             }
             None => refuse!("{id} is not paused: it is {}", self.state.state_of(&task)),
         }
+
         if fresh {
             self.forget_conversation(id);
         }
@@ -84,7 +86,7 @@ impl Draft<'_> {
         if self.state.is_outside(task) {
             refuse!("{} is an outside agent's, which keeps its own conversation", task.id);
         }
-        self.set_aside_trouble(task.id, "the task was resumed");
+        self.withdraw_turn_problems(task.id, "the task was resumed");
         if task.turns > 0 {
             self.go_on(task.id, None, "This is a new conversation. Your work so far is in your directory.");
         }
@@ -92,13 +94,14 @@ impl Draft<'_> {
     }
 
     fn hand_over(&mut self, task: &Task, agent: &str) -> RuleResult {
-        let (id, agent) = (task.id, self.state.settings.agent_for(agent, &task.spec.caps)?);
+        let id = task.id;
+        let agent = self.state.settings.agent_for(agent, &task.spec.caps)?;
         check_is_between_turns(task)?;
-        let (from, to) = (self.state.agent_of(task), self.state.agent(&agent));
-        if task.workspace.is_some() && !from.works_beside(to) {
+        if task.workspace.is_some() && !self.state.agent_of(task).works_beside(self.state.agent(&agent)) {
             refuse!("{agent} works on another machine than {}, so it cannot take over the directory", task.agent);
         }
-        self.set_aside_trouble(id, "the task was handed over");
+
+        self.withdraw_turn_problems(id, "the task was handed over");
         self.emit(Event::Assigned { task: id, agent, holder: None });
         self.tell_of_hand_over(task);
         Ok(())
@@ -130,7 +133,9 @@ impl Draft<'_> {
             self.emit(if held { Event::Held } else { Event::Released });
         }
         if held {
-            self.active().iter().for_each(|task| self.halt(task.id));
+            for task in self.active() {
+                self.halt(task.id);
+            }
         }
         Ok(())
     }
@@ -150,7 +155,9 @@ impl Draft<'_> {
     pub(super) fn clean(&mut self) -> RuleResult {
         for task in self.state.clone().tasks() {
             let is_over = task.has_ended() && task.pull_state() != Some(PullState::Open);
-            if is_over && task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away()) {
+            let has_worktree =
+                task.worktree().is_some_and(|worktree| !worktree.is_gone() && !worktree.is_being_put_away());
+            if is_over && has_worktree {
                 self.emit(Event::WorktreeChanged { task: task.id, condition: Condition::Unwanted, note: None });
             }
         }
@@ -158,12 +165,17 @@ impl Draft<'_> {
     }
 }
 
+fn is_turn_problem(subject: &Subject) -> bool {
+    matches!(subject.about(), Some(About::Turn | About::Reply(_)))
+}
+
 fn check_is_between_turns(task: &Task) -> RuleResult {
     let id = task.id;
     if task.turn.is_some() {
         refuse!("{id} is at work; `bgsup stop {id}` first");
     }
-    if task.is_past_recall() || (task.landing().is_some() && task.asks.is_empty()) {
+    let is_on_its_way = task.landing().is_some() && task.asks.is_empty();
+    if task.is_past_recall() || is_on_its_way {
         refuse!("the work of {id} is accepted, so there is nothing to go on with");
     }
     Ok(())

@@ -17,6 +17,7 @@ impl Draft<'_> {
             Some(Closure::Withdrawn(reason)) => refuse!("{id} was withdrawn: {reason}"),
             None => check(&ask, self.state.task(ask.task), &decision)?,
         }
+
         self.emit(Event::Decided { ask: id, task: ask.task, decision: decision.clone() });
         match &ask.subject {
             Subject::Live { id: request, request: Request::Tool(tool) } => {
@@ -33,25 +34,28 @@ impl Draft<'_> {
                 };
                 self.reply(id, request, reply, message);
             }
-            Subject::Signal(signal) if signal.kind == Kind::DelegateWork => self.delegate(&ask, signal, decision)?,
+            Subject::Signal(signal) if signal.kind == Kind::DelegateWork => {
+                self.decide_delegation(&ask, signal, decision)?
+            }
             Subject::Signal(signal) if signal.kind == Kind::StopWork => {
                 self.tell(ask.task, Some(id), unblocking(signal, decision))
             }
             Subject::Signal(signal) => self.tell(ask.task, Some(id), answers(id, &signal.questions, decision)?),
-            Subject::Review => self.review(&ask, decision)?,
+            Subject::Review => self.decide_review(&ask, decision)?,
             Subject::Reply(_) => self.take_reply(&ask, decision)?,
             Subject::Proposal(proposal) => self.take_proposal(&ask, proposal.clone(), decision),
-            Subject::Dispute => self.rule(&ask, decision)?,
+            Subject::Dispute => self.decide_dispute(&ask, decision)?,
             Subject::Problem(problem) if problem.about == About::PullRequest => {
                 self.take_up_trouble(id, &self.task(ask.task), problem, decision)?
             }
-            Subject::Problem(problem) => self.resolve(&ask, problem, decision)?,
+            Subject::Problem(problem) => self.decide_problem(&ask, problem, decision)?,
         }
         Ok(())
     }
 
-    fn resolve(&mut self, ask: &Ask, problem: &Problem, decision: Decision) -> RuleResult {
-        let (id, task) = (ask.task, self.task(ask.task));
+    fn decide_problem(&mut self, ask: &Ask, problem: &Problem, decision: Decision) -> RuleResult {
+        let id = ask.task;
+        let task = self.task(id);
         let (mut text, keep) = match decision {
             Decision::Reject(reason) => {
                 let doubt = match task.step() {
@@ -68,12 +72,15 @@ impl Draft<'_> {
             Decision::Answer(texts) => (Some(texts.join("\n")), false),
             Decision::Pick(_) | Decision::PickSaying(..) => unreachable!("a problem has no options"),
         };
-        if task.is_past_recall() && (keep || text.is_some()) {
+
+        let changes_course = keep || text.is_some();
+        if task.is_past_recall() && changes_course {
             refuse!(
                 "the merge of {id} was cut short, and has to be finished or undone first: approve {} as it is",
                 ask.id
             );
         }
+
         let mut go_on = |reason: String| self.go_on(id, Some(ask.id), reason);
         match &problem.about {
             About::Job | About::Conflict if keep && task.landing().is_some() => {
@@ -98,6 +105,7 @@ impl Draft<'_> {
             About::Dependency(other) => self.emit(Event::Waived { task: id, dependency: *other }),
             About::Gate(gate) => self.open_gate(id, gate, &mut text)?,
         }
+
         if let Some(text) = text {
             self.recall(id, false);
             self.tell(id, Some(ask.id), Message::Human { text });
@@ -108,10 +116,16 @@ impl Draft<'_> {
 
 /// Refuses texts that are empty or too long, and options that do not apply to this kind of ask.
 fn check(ask: &Ask, task: &Task, decision: &Decision) -> RuleResult {
-    let (id, kind) = (ask.id, ask.subject.kind());
+    let id = ask.id;
+    let kind = ask.subject.kind();
     match decision {
         Decision::Answer(texts) if texts.is_empty() => refuse!("the answer is empty"),
-        Decision::Answer(texts) => texts.iter().try_for_each(|text| check_text("answer", text)),
+        Decision::Answer(texts) => {
+            for text in texts {
+                check_text("answer", text)?;
+            }
+            Ok(())
+        }
         Decision::Reject(reason) if reason.is_empty() && ask.subject.needs_no_reason(task) => Ok(()),
         Decision::Reject(reason) => check_text("reason", reason),
         Decision::Pick(_) if !matches!(kind, AskKind::Question | AskKind::Dispute) => {
@@ -125,6 +139,7 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> RuleResult {
             let is_for_review = approval.pull_request || approval.commit_message.is_some();
             let edits = agent.is_some() || model.is_some() || prompt.is_some() || !caps.is_empty();
             let merges = matches!(ask.subject.about(), Some(About::Job | About::Conflict)) || kind == AskKind::Review;
+
             if *keep && !merges {
                 refuse!("{id} is a {kind}; only a review has a branch to keep");
             }
@@ -142,7 +157,10 @@ fn check(ask: &Ask, task: &Task, decision: &Decision) -> RuleResult {
             if edits && kind != AskKind::Delegation {
                 refuse!("{id} is a {kind}; only a delegation takes an agent, a model or a cap");
             }
-            message.iter().try_for_each(|text| check_text("message", text))
+            if let Some(text) = message {
+                check_text("message", text)?;
+            }
+            Ok(())
         }
     }
 }

@@ -8,22 +8,23 @@ use crate::pure::signal::{Independence, Signal};
 use crate::pure::text;
 
 impl Draft<'_> {
-    pub(super) fn propose(&mut self, id: TaskId, signal: Signal) {
-        if let Some(reason) = self.bound(&self.task(id)) {
+    pub(super) fn request_delegation(&mut self, id: TaskId, signal: Signal) {
+        if let Some(reason) = self.limit_reached(&self.task(id)) {
             self.emit(Event::DelegationRefused { task: id, reason: reason.clone() });
             self.tell(id, None, Message::DelegationDeclined { title: text::one_line(signal.gist(), 80), reason });
             return;
         }
+
         // What cannot be started as it stands goes to the human, who can change it.
-        if !self.state.settings_of(&self.task(id)).delegation.auto_approve
-            || self.start_child(id, None, &signal, Approval::default()).is_err()
-        {
-            self.raise(id, Subject::Signal(signal));
+        let is_approved = self.state.settings_of(&self.task(id)).delegation.auto_approve;
+        if is_approved && self.start_child(id, None, &signal, Approval::default()).is_ok() {
+            return;
         }
+        self.raise(id, Subject::Signal(signal));
     }
 
     /// The limit that one more delegation by this task would pass.
-    fn bound(&self, task: &Task) -> Option<String> {
+    fn limit_reached(&self, task: &Task) -> Option<String> {
         let limits = &self.state.settings_of(task).delegation;
         let depth = self.state.lineage(task).count() as u32 - 1;
         let root = self.state.lineage(task).last()?;
@@ -47,7 +48,7 @@ impl Draft<'_> {
         proposed + children.map(|child| 1 + self.delegations_under(child)).sum::<usize>()
     }
 
-    pub(super) fn delegate(&mut self, ask: &Ask, signal: &Signal, decision: Decision) -> RuleResult {
+    pub(super) fn decide_delegation(&mut self, ask: &Ask, signal: &Signal, decision: Decision) -> RuleResult {
         match decision {
             Decision::Approve(approval) => self.start_child(ask.task, Some(ask.id), signal, approval),
             Decision::Reject(reason) => {
@@ -74,30 +75,42 @@ impl Draft<'_> {
             Some(agent) => self.state.settings.agent_for(&agent, &caps)?,
             None => parent.agent.clone(),
         };
+
         let inherits = agent == parent.agent;
         let ceiling = if inherits {
             parent.spec.permissions
         } else {
             parent.spec.permissions.min(self.state.agent(&agent).permissions)
         };
+        let model = match approval.model {
+            None if inherits => self.state.model(&parent).map(String::from),
+            chosen => chosen,
+        };
+        let asked_priority = if independence == Independence::BlocksCurrentWork { None } else { signal.priority() };
+
         let mut prompt = approval.prompt.unwrap_or_else(|| signal.gist().into());
         for (label, name) in [("Context", "context_required"), ("Coordination", "coordination")] {
-            prompt.extend(signal.field(name).map(|text| format!("\n\n{label}: {text}")));
+            if let Some(text) = signal.field(name) {
+                prompt += &format!("\n\n{label}: {text}");
+            }
         }
-        prompt.extend(approval.message.iter().map(|text| format!("\n\nThe human adds: {text}")));
-        let asked = signal.priority().filter(|_| independence != Independence::BlocksCurrentWork);
+        if let Some(text) = &approval.message {
+            prompt += &format!("\n\nThe human adds: {text}");
+        }
+
         let child = self.admit(Spec {
             prompt,
             agent,
-            model: approval.model.or_else(|| self.state.model(&parent).filter(|_| inherits).map(String::from)),
+            model,
             permissions: approval.permissions.unwrap_or(ceiling),
             place: parent.spec.place.clone(),
             origin: Origin::Child { parent: id, independence },
-            priority: parent.spec.priority.max(asked.unwrap_or(parent.spec.priority)),
+            priority: parent.spec.priority.max(asked_priority.unwrap_or(parent.spec.priority)),
             caps,
             inherited_owns: self.state.owns(&parent),
             ..Spec::default()
         })?;
+
         let usage = self.state.settings_of(&parent).delegation.cost;
         if usage != Usage::default() {
             self.emit(Event::Charged { task: id, day: self.now.date(), charge: Charge::Delegation, usage });

@@ -19,25 +19,32 @@ impl Draft<'_> {
         if self.state.is_stopped(&task) || !self.state.is_settled(&task) {
             return;
         }
+
         let verdict = evidence.verdict();
-        let sound = verdict != Verdict::Contradicted;
-        if !sound && !task.closes_plan && task.retries_used < task.spec.retries {
+        let is_sound = verdict != Verdict::Contradicted;
+        let can_retry = !task.closes_plan && task.retries_used < task.spec.retries;
+        if !is_sound && can_retry {
             self.recall(id, true);
             self.tell(id, None, Message::SentBack { reason: None, findings: failures(&task) });
             return;
         }
-        let unopposed = match vote {
-            None if sound && !task.spec.reviewers.is_empty() && !task.closes_plan => return self.open_vote(&task),
+
+        let needs_vote = !task.spec.reviewers.is_empty() && !task.closes_plan;
+        let is_unopposed = match vote {
+            None if is_sound && needs_vote => return self.open_vote(&task),
             None => true,
             Some(vote) if vote.tally.is_none() => return self.count_vote(&task, vote),
             Some(vote) => vote.tally == Some(Tally::Passed),
         };
+
         // A covered task's warnings go up to the review that covers it.
         let is_left_to_checks = self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.is_taken_back;
         let is_trusted = task.is_covered() || (is_left_to_checks && task.warnings().is_empty());
-        if sound && task.is_plain_revert() && task.warnings().is_empty() {
+        let is_clean_revert = is_sound && task.is_plain_revert() && task.warnings().is_empty();
+        let is_success = is_sound && is_unopposed && delivery.status() == Some(Status::Success);
+        if is_clean_revert {
             self.emit(Event::Accepted { task: id, land: Land::Merge, into: None });
-        } else if sound && unopposed && delivery.status() == Some(Status::Success) && is_trusted {
+        } else if is_success && is_trusted {
             let goes_on = task.is_covered() || verdict == Verdict::Verified;
             let land = if goes_on { self.state.usual_land(&task) } else { Land::Keep };
             self.emit(Event::Accepted { task: id, land, into: None });
@@ -46,15 +53,15 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn review(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
-        let (id, task) = (ask.task, self.task(ask.task));
+    pub(super) fn decide_review(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
+        let id = ask.task;
+        let task = self.task(id);
+        let reports_failure = task.delivery().is_some_and(|delivery| delivery.status() == Some(Status::Failed));
         match decision {
             Decision::Approve(_) if task.turn.is_some() => {
                 refuse!("{id} is acting on a note; its review can be accepted when that turn ends")
             }
-            Decision::Approve(_)
-                if task.delivery().is_some_and(|delivery| delivery.status() == Some(Status::Failed)) =>
-            {
+            Decision::Approve(_) if reports_failure => {
                 self.finish(id, End::Failed, Some("It reported failure, and nothing was merged.".into()));
             }
             Decision::Approve(approval) => self.accept(&task, &approval)?,
@@ -77,16 +84,20 @@ impl Draft<'_> {
 
     fn accept(&mut self, task: &Task, Approval { keep, pull_request, commit_message, .. }: &Approval) -> RuleResult {
         let id = task.id;
-        let land = match (keep, pull_request) {
-            (false, false) => self.state.usual_land(task),
-            _ if task.is_covered() => refuse!(
-                "the work of {id} goes only to its parent's or its plan's branch, which has a review of its own"
-            ),
-            (true, _) => Land::Keep,
-            (false, true) if task.can_be_pushed() => Land::PullRequest,
-            (false, true) if task.worktree().is_none() => refuse!("{id} works in place, so it has no branch to push"),
-            (false, true) => refuse!("{id} started from no branch, so there is none to open a pull request for"),
+        let land = if !keep && !pull_request {
+            self.state.usual_land(task)
+        } else if task.is_covered() {
+            refuse!("the work of {id} goes only to its parent's or its plan's branch, which has a review of its own")
+        } else if *keep {
+            Land::Keep
+        } else if task.can_be_pushed() {
+            Land::PullRequest
+        } else if task.worktree().is_none() {
+            refuse!("{id} works in place, so it has no branch to push")
+        } else {
+            refuse!("{id} started from no branch, so there is none to open a pull request for")
         };
+
         if let Some(message) = commit_message {
             self.set_message(task, message)?;
         }
@@ -101,8 +112,13 @@ impl Draft<'_> {
             refuse!("only work in review has its message edited, and {id} is {}", self.state.state_of(&task));
         }
         self.set_message(&task, message)?;
+
         let was_refused = task.evidence().is_some_and(Evidence::refuses_message);
-        if was_refused && task.turn.is_none() && !self.state.is_stopped(&task) { self.recheck(id) } else { Ok(()) }
+        let can_be_checked = task.turn.is_none() && !self.state.is_stopped(&task);
+        if was_refused && can_be_checked {
+            self.recheck(id)?;
+        }
+        Ok(())
     }
 
     fn set_message(&mut self, task: &Task, message: &str) -> RuleResult {
@@ -138,14 +154,16 @@ impl Draft<'_> {
     /// Has work that waits for the human caught up and checked again. A vote on it stands.
     pub(super) fn recheck(&mut self, id: TaskId) -> RuleResult {
         let task = self.unfinished(id)?;
-        let waits_for_human = self.state.asks_of(&task).any(|ask| ask.subject == Subject::Review)
-            || (task.landing().is_some() && !task.asks.is_empty() && !task.is_past_recall());
+        let is_in_review = self.state.asks_of(&task).any(|ask| ask.subject == Subject::Review);
+        let is_landing_held_up = task.landing().is_some() && !task.asks.is_empty() && !task.is_past_recall();
+        let waits_for_human = is_in_review || is_landing_held_up;
         if !waits_for_human || task.turn.is_some() {
             refuse!("only work in review is checked again, and {id} is {}", self.state.state_of(&task));
         }
         if self.state.is_stopped(&task) {
             refuse!("{id} is stopped, so no check would start; resume it first");
         }
+
         self.withdraw(id, "the work is being checked again", is_about_work);
         self.emit(Event::Rechecking { task: id });
         Ok(())

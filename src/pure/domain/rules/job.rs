@@ -83,7 +83,8 @@ impl Draft<'_> {
         let task = self.task(id);
         let (Some(old), Some(new)) = (task.worktree(), new.worktree()) else { return };
         let was_in_use = matches!(old.condition, Condition::Ready | Condition::Moving(_)) && old.branch == new.branch;
-        if was_in_use && new.condition == Condition::Building && task.turns > 0 {
+        let is_rebuilt = was_in_use && new.condition == Condition::Building;
+        if is_rebuilt && task.turns > 0 {
             let guests = self.state.awaited(&task).filter(|child| child.blocks_parent() && child.turns > 0);
             for worker in guests.map(|child| child.id).chain([id]).collect::<Vec<_>>() {
                 self.tell(worker, None, Message::Restored {});
@@ -122,6 +123,7 @@ impl Draft<'_> {
         if owner.worktree().is_some() {
             return self.emit(Event::PreparationNeeded { task: owner.id, preparation: Preparation::Create });
         }
+
         let dir = owner.workspace.as_ref().map_or(&owner.spec.place.dir, |workspace| &workspace.dir);
         let evidence = format!("{} is gone.", dir.display());
         self.problem(task.id, Cause::Setup, About::Job, "The task's directory was deleted".into(), evidence);

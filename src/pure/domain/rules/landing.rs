@@ -34,6 +34,7 @@ impl Draft<'_> {
         if task.spec.auto_accept || self.state.hook_notice.is_some_and(|other| other != id) {
             evidence.findings.retain(|finding| !finding.is_hook_notice());
         }
+
         let fails_anew = task.landing().is_some_and(|landing| landing.is_contradicted_by(&evidence));
         self.emit(Event::Inspected { task: id, evidence: evidence.into() });
         if fails_anew {
@@ -63,7 +64,7 @@ impl Draft<'_> {
             let with = format!("the work of {}", task.id);
             self.tell(parent, None, Message::Conflict { files: merge.conflicted.clone(), with });
         }
-        let worktree = merge.commit.is_some().then_some(Condition::Unwanted);
+        let worktree = if merge.commit.is_some() { Some(Condition::Unwanted) } else { None };
         self.emit(Event::Landed { task: task.id, merge, worktree });
     }
 

@@ -12,6 +12,7 @@ impl Draft<'_> {
         if task.mode() == Mode::Question && permissions != Permissions::ReadOnly {
             refuse!("{id} is a question, which only reads; start a task for a change");
         }
+
         self.set_level(id, permissions);
         self.allow_what_is_covered();
         Ok(())
@@ -23,6 +24,7 @@ impl Draft<'_> {
         if task.spec.permissions == permissions {
             return;
         }
+
         self.emit(Event::Permitted { task: id, permissions });
         if task.turns > 0 && task.mode() == Mode::Work {
             self.tell(id, None, Message::Permitted { permissions });

@@ -23,8 +23,11 @@ impl Draft<'_> {
 
     /// Why a tool may run without asking, for the papertrail.
     fn allowance(&self, task: &Task, tool: &ToolUse) -> Option<String> {
+        if tool.why_asked.is_some() {
+            return None;
+        }
+
         let grounds = match task.permissions() {
-            _ if tool.why_asked.is_some() => return None,
             Permissions::ReadOnly => return None,
             Permissions::Full => vec!["the task's full permissions".into()],
             Permissions::Ask | Permissions::Edits => match self.state.coverage(task, tool) {
@@ -51,6 +54,7 @@ impl Draft<'_> {
         };
         let denial = if let Reply::Deny(reason) = &reply { Some(reason.clone()) } else { None };
         self.reply(ask, request, reply, Message::Permission { request: tool.to_string(), denial });
+
         let task = self.task(self.state.ask(ask).task);
         if let Some(text) = approval.message.clone() {
             self.tell(task.id, None, Message::Human { text });
@@ -65,11 +69,13 @@ impl Draft<'_> {
     pub(super) fn reply(&mut self, ask: AskId, request: &str, reply: Reply, message: Message) {
         let task = self.state.ask(ask).task;
         // A reason that the harness has no place for waits for the next prompt.
-        let carried = !matches!(reply, Reply::Deny(_)) || self.state.agent_of(&self.task(task)).harness.passes_reasons;
+        let is_carried =
+            !matches!(reply, Reply::Deny(_)) || self.state.agent_of(&self.task(task)).harness.passes_reasons;
         self.emit(Event::Replied { task, request: request.into(), reply, rule: None });
-        if !carried {
+        if !is_carried {
             return self.tell(task, Some(ask), message);
         }
+
         // Nor has a reply a place for a file, which follows as a message.
         let extras = std::mem::take(&mut self.extras);
         let mail = self.post(Recipient::Task(task), Some(ask), message);
@@ -92,8 +98,10 @@ impl Draft<'_> {
             (Coverage::Lacking(rules), _) => rules,
             (Coverage::Whole(_), _) => Vec::new(),
         };
+
+        let owner = if approval.for_task { Some(task.id) } else { None };
         for rule in rules {
-            let rule = Rule { task: approval.for_task.then_some(task.id), ..rule };
+            let rule = Rule { task: owner, ..rule };
             if !self.state.rules.contains(&rule) {
                 self.emit(Event::RuleAdded { rule });
             }

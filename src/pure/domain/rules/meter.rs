@@ -41,9 +41,13 @@ impl Draft<'_> {
     pub(super) fn meter_tokens(&mut self, id: TaskId, total: Usage) {
         let task = self.task(id);
         let Some(turn) = &task.turn else { return };
-        let mut total = self.state.agent_of(&task).price.map_or(total, |price| price.apply(total));
+        let mut total = match self.state.agent_of(&task).price {
+            Some(price) => price.apply(total),
+            None => total,
+        };
         let mut booked = turn.usage;
-        let (millis, today) = (task.unmetered(self.now.timestamp()), self.now.date());
+        let millis = task.unmetered(self.now.timestamp());
+        let today = self.now.date();
 
         if booked.estimated == 0 {
             total = total.not_below(booked);
@@ -69,12 +73,15 @@ impl Draft<'_> {
     /// A dollar cap cannot hold where a completed turn has no cost. The human hears of that once for each task.
     pub(super) fn check_cost_was_counted(&mut self, id: TaskId, turn: &Turn) {
         let task = self.task(id);
-        if turn.usage.known_cost().is_some() || task.has_ended() || self.state.is_outside(&task) {
+        let is_exempt = task.has_ended() || self.state.is_outside(&task);
+        if turn.usage.known_cost().is_some() || is_exempt {
             return;
         }
+
         let mut balances = self.state.balances_of(&task, self.now).into_iter();
         let Some(cap) = balances.find(|balance| balance.measure == Measure::Usd) else { return };
-        if task.all_asks.iter().any(|ask| self.state.ask(*ask).subject.about() == Some(&About::Uncounted)) {
+        let was_asked = task.all_asks.iter().any(|ask| self.state.ask(*ask).subject.about() == Some(&About::Uncounted));
+        if was_asked {
             return;
         }
 

@@ -88,9 +88,9 @@ impl Draft<'_> {
             (_, Command::Send(task, text)) => self.send(task, text),
             (_, Command::With(command, extras)) => {
                 self.extras = extras;
-                let ruling = self.obey(*command);
+                let result = self.obey(*command);
                 self.extras = Extras::default();
-                ruling
+                result
             }
             (_, Command::Revise(ask, text)) => self.revise(ask, &text),
             (_, Command::Permit(task, permissions)) => self.permit(task, permissions),
@@ -118,13 +118,17 @@ impl Draft<'_> {
             Observation::Configured(configuration) => self.configure(configuration),
             Observation::Relocated { from, to } => self.emit(Event::Relocated { from, to }),
             Observation::Restarted(reason) => self.restart(&reason),
-            Observation::Tick => self.active().iter().for_each(|task| self.meter_time(task.id)),
+            Observation::Tick => {
+                for task in self.active() {
+                    self.meter_time(task.id);
+                }
+            }
             Observation::Launching(task, is_waiting) => self.launching(task, is_waiting)?,
             Observation::Slept(length) => self.discount_sleep(length),
             Observation::Disconnected(holder) => self.disconnect(|held| held == holder),
             Observation::TurnStarts { task, prompt } => self.start_turn(task, Some(prompt))?,
             Observation::Briefed(task, prompt) => self.emit(Event::Prompted { task, prompt }),
-            Observation::Conversation(task, id) => self.converse(task, id)?,
+            Observation::Conversation(task, id) => self.remember_conversation(task, id)?,
             Observation::Heard(task) => self.heard(self.running(task)?.id),
             Observation::Steered(task, mail) => self.pass(self.running(task)?.id, vec![mail], true),
             Observation::Preface(task, prose) => self.preface(self.running(task)?.id, &prose),
@@ -136,7 +140,7 @@ impl Draft<'_> {
                 |subject| matches!(subject, Subject::Live { id: open, .. } if *open == id),
             ),
             Observation::Used(task, total) => self.meter_tokens(self.running(task)?.id, total),
-            Observation::Windows(task, windows) => self.note_windows(&self.running(task)?.agent, windows),
+            Observation::Windows(task, windows) => self.update_windows(&self.running(task)?.agent, windows),
             Observation::Subscribed(task, is_subscription) => {
                 self.change_account(&self.running(task)?.agent, |account| account.is_subscription = is_subscription)
             }
@@ -151,14 +155,17 @@ impl Draft<'_> {
 
     /// Lets everything happen that needs nobody's word, until nothing more does.
     fn draw_consequences(&mut self) {
-        let mut seen = None;
-        while seen.replace(self.records.len()) != Some(self.records.len()) {
+        loop {
+            let emitted = self.records.len();
             for id in self.state.active.clone() {
                 self.watch_dependencies(id);
                 self.judge(id);
                 self.end_if_landed(id);
             }
             self.watch_gates();
+            if self.records.len() == emitted {
+                break;
+            }
         }
     }
 
@@ -183,7 +190,10 @@ impl Draft<'_> {
 
     fn unfinished(&self, id: TaskId) -> Result<Arc<Task>, Rejection> {
         let task = self.state.find_task(id)?;
-        task.end().map_or_else(|| Ok(task.clone()), |end| refuse!("{id} has already ended: it is {end}"))
+        if let Some(end) = task.end() {
+            refuse!("{id} has already ended: it is {end}");
+        }
+        Ok(task.clone())
     }
 
     fn running(&self, id: TaskId) -> Result<Arc<Task>, Rejection> {

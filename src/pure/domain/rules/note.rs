@@ -17,6 +17,7 @@ impl Draft<'_> {
                 "this note would be hop {hops} of a chain, and the limit is {HOPS} hops; write a block if the human is needed"
             );
         }
+
         let from = match &self.actor {
             Actor::Agent(task) => format!("{} ({task})", self.state.find_task(*task)?.agent),
             Actor::Outside(agent) => agent.to_string(),
@@ -25,14 +26,18 @@ impl Draft<'_> {
         let to = match to {
             Recipient::Task(task) => Recipient::Task(self.state.find_task(task)?.id),
             Recipient::Agent(name) => {
-                let name = self.state.settings.agent(&name)?.0;
+                let (name, _) = self.state.settings.agent(&name)?;
                 // The agent's box serves whichever of its tasks goes next, but cannot wake one, and the sender may share it.
                 let needs_task = wake || own.iter().any(|task| task.agent == *name);
-                let task =
-                    self.state.unfinished().find(|task| needs_task && task.agent == *name && !self.speaks_for(task));
-                task.map_or_else(|| Recipient::Agent(name.clone()), |task| Recipient::Task(task.id))
+                let is_addressee = |task: &Task| task.agent == *name && !self.speaks_for(task);
+                if needs_task && let Some(task) = self.state.unfinished().find(|task| is_addressee(task)) {
+                    Recipient::Task(task.id)
+                } else {
+                    Recipient::Agent(name.clone())
+                }
             }
         };
+
         let wakeable = |task: &Task| task.end().is_none() && !self.state.is_stopped(task);
         let wake = wake && matches!(to, Recipient::Task(task) if wakeable(self.state.task(task)));
         self.post(to, None, Message::Note { from, text, wake, hops });

@@ -9,27 +9,25 @@ use crate::pure::signal::Reading;
 impl Draft<'_> {
     pub(super) fn claim(&mut self, id: TaskId, agent: AgentName, holder: Holder) -> RuleResult {
         let task = self.unfinished(id)?;
-        if !self.state.agent(&agent).is_outside() || (task.agent != agent && task.agent != ANY_AGENT) {
-            refuse!(
-                "{id} is {} {}",
-                if task.holder.is_some() { "already claimed by" } else { "assigned to" },
-                task.agent
-            );
+        let is_offered = task.agent == agent || task.agent == ANY_AGENT;
+        if !self.state.agent(&agent).is_outside() || !is_offered {
+            let standing = if task.holder.is_some() { "already claimed by" } else { "assigned to" };
+            refuse!("{id} is {standing} {}", task.agent);
         }
         if task.holder.is_some() {
             refuse!("{id} is already claimed by {}", task.agent);
         }
-        if let Some(balance) = self
-            .state
-            .balances(&Scope::Agent(agent.clone()), self.now)
-            .iter()
-            .find(|balance| balance.left() == 0 && !task.is_reviewer())
+
+        let balances = self.state.balances(&Scope::Agent(agent.clone()), self.now);
+        if !task.is_reviewer()
+            && let Some(balance) = balances.iter().find(|balance| balance.left() == 0)
         {
             refuse!("the cap is reached: {balance}");
         }
         if !self.state.is_ready(&task, self.now) {
             refuse!("{id} cannot be claimed now: it is {}", self.state.state_of(&task));
         }
+
         self.emit(Event::Assigned { task: id, agent, holder: Some(holder) });
         Ok(())
     }
@@ -52,10 +50,13 @@ impl Draft<'_> {
                 self.state.state_of(&task)
             );
         }
+
         if readings.iter().flatten().any(|signal| !signal.is_report()) {
             self.preface(id, &crate::pure::signal::preface(&message, None));
         }
-        readings.into_iter().take(crate::pure::limits::SIGNALS).for_each(|reading| self.read(id, reading));
+        for reading in readings.into_iter().take(crate::pure::limits::SIGNALS) {
+            self.read(id, reading);
+        }
         self.end_turn(id, TurnEnd { message, ..Outcome::Completed.into() });
         Ok(())
     }
@@ -67,21 +68,26 @@ impl Draft<'_> {
             Actor::Outside(agent) => agent.clone(),
             Actor::Human | Actor::Supervisor => return Ok(()),
         };
+
         let notes: Vec<_> = self.state.mailbox(&agent).iter().map(|mail| mail.id).collect();
         let is_in_session = |task: &Task| task.agent == agent && matches!(task.holder, Some(Holder::Session(_)));
         let works_elsewhere = holder == Some(Holder::Folder) && self.state.unfinished().any(|task| is_in_session(task));
         if !notes.is_empty() && !works_elsewhere {
             self.emit(Event::Passed { task: None, agent, mail: notes });
         }
+
         for task in self.active().iter().filter(|task| task.holder == holder && task.end().is_none()) {
             if !self.speaks_for(task) {
                 continue;
             }
-            if holder.is_some() && task.turn.is_none() && self.start_turn(task.id, None).is_ok() {
+            let is_between_turns = holder.is_some() && task.turn.is_none();
+            if is_between_turns && self.start_turn(task.id, None).is_ok() {
                 self.heard(task.id);
                 continue;
             }
-            let wanted = |message: &Message| message.is_note() || (holder.is_some() && task.turn.is_some());
+
+            let takes_all = holder.is_some() && task.turn.is_some();
+            let wanted = |message: &Message| takes_all || message.is_note();
             let mail: Vec<_> = task.mail.iter().filter(|mail| wanted(&mail.message)).map(|mail| mail.id).collect();
             if !mail.is_empty() {
                 self.pass(task.id, mail, true);
@@ -93,11 +99,12 @@ impl Draft<'_> {
     /// Work that was handed in stands; any other claim of a holder that has gone needs the human.
     pub(super) fn disconnect(&mut self, gone: impl Fn(Holder) -> bool) {
         for task in self.active().iter().filter(|task| task.holder.is_some_and(&gone)) {
-            let (id, summary) = (task.id, format!("{} disconnected while it held the task", task.agent));
+            let id = task.id;
+            let summary = format!("{} disconnected while it held the task", task.agent);
             if self.task(id).turn.is_some() {
                 self.end_turn(id, Outcome::failed(Cause::Interrupted, summary, "").into());
             } else if task.delivery().is_none() && self.task(id).end().is_none() {
-                self.trouble(id, Cause::Interrupted, About::Turn, summary, String::new());
+                self.problem_or_skip(id, Cause::Interrupted, About::Turn, summary, String::new());
             }
             self.emit(Event::Assigned { task: id, agent: task.agent.clone(), holder: None });
         }

@@ -15,19 +15,22 @@ impl Draft<'_> {
 
     pub(super) fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> RuleResult {
         let plan = self.state.next_task();
-        if steps.is_empty()
-            || steps.len() > limits::STEPS
-            || steps.iter().flat_map(|step| &step.after).any(|id| id.0 as usize >= steps.len())
-        {
+        let has_sound_length = (1..=limits::STEPS).contains(&steps.len());
+        let waits_for_stranger = steps.iter().flat_map(|step| &step.after).any(|id| id.0 as usize >= steps.len());
+        if !has_sound_length || waits_for_stranger {
             refuse!("a plan has from 1 to {} steps, which wait only for each other", limits::STEPS);
         }
+
         // The time keeps the name apart from a branch left by an earlier journal.
         let time = self.now.timestamp().as_second() & 0xffff;
         let branch = format!("{branch_prefix}plan-{plan}-{}-{time:04x}", text::slug(&name)).into();
         self.emit(Event::Planned { plan, name, branch, start });
+
         for mut step in steps {
             let Origin::Step { name, optional, .. } = step.origin else { refuse!("every task of a plan is a step") };
-            step.after.iter_mut().for_each(|other| *other = Id(plan.0 + other.0));
+            for other in &mut step.after {
+                *other = Id(plan.0 + other.0);
+            }
             step.origin = Origin::Step { plan, name: name.clone(), optional };
             self.admit(step).map_err(|reason| format!("step `{name}`: {reason}"))?;
         }
@@ -36,8 +39,10 @@ impl Draft<'_> {
 
     pub(super) fn admit(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
         check_text("task", &spec.prompt)?;
-        let settings =
-            spec.parent().map_or(&*self.state.settings, |parent| self.state.settings_of(self.state.task(parent)));
+        let settings = match spec.parent() {
+            Some(parent) => self.state.settings_of(self.state.task(parent)),
+            None => &self.state.settings,
+        };
         Ok(self.enter(settings.vet(spec)?))
     }
 
@@ -53,8 +58,12 @@ impl Draft<'_> {
 
     pub(super) fn watch_dependencies(&mut self, id: TaskId) {
         let task = self.task(id);
+        if task.has_ended() || !task.asks.is_empty() {
+            return;
+        }
+
         let broken = self.state.unmet(&task).find_map(|other| Some((other.id, other.end()?, other.spec.title.clone())));
-        if let Some((other, end, title)) = broken.filter(|_| task.end().is_none() && task.asks.is_empty()) {
+        if let Some((other, end, title)) = broken {
             let summary = format!("{id} waits for {other}, which ended as {end}");
             self.problem(id, Cause::Dependency, About::Dependency(other), summary, format!("{other}: {title}"));
         }
@@ -66,30 +75,41 @@ impl Draft<'_> {
         if task.has_ended() {
             return;
         }
+
         self.withdraw(id, &format!("the task ended as {end}"), |_| true);
         self.emit(Event::Ended { task: id, end, reason: reason.clone() });
         self.halt(id);
+
         let dependants = self.state.children(&task).filter(|child| child.awaited_by().is_some() || child.is_reviewer());
         // A reviewer that is only being told a ruling may hear it out.
         let dependants = dependants.filter(|child| !(child.is_reviewer() && child.was_accepted));
         for child in dependants.map(|child| child.id).collect::<Vec<_>>() {
             self.finish(child, End::Cancelled, Some(format!("Cancelled with {id}.")));
         }
-        if end == End::Done && !task.was_accepted && !task.is_reviewer() && !task.is_plain_revert() {
+
+        let is_own_work = !task.is_reviewer() && !task.is_plain_revert();
+        let is_first_completion = end == End::Done && !task.was_accepted;
+        if is_own_work && is_first_completion {
             self.reward(id, Credit::Completion);
             if let Some(parent) = task.spec.parent() {
                 self.reward(parent, Credit::Supervision);
             }
         }
-        if let Some(parent) = task.awaited_by().filter(|parent| self.task(*parent).end().is_none()) {
+
+        if let Some(parent) = task.awaited_by()
+            && !self.task(parent).has_ended()
+        {
             let report =
                 task.delivery().iter().map(|delivery| delivery.digest()).chain(reason).collect::<Vec<_>>().join("\n");
             self.tell(parent, None, Message::ChildEnded { child: id, title: task.spec.title.clone(), end, report });
         }
         self.reopen_undone(&task);
-        let plan = task.plan().and_then(|plan| self.state.plans.get(&plan)).filter(|plan| !plan.closing);
-        let plan = plan.filter(|plan| plan.steps.iter().all(|step| self.state.task(*step).has_ended()));
-        if let Some(last) = plan.and_then(|plan| plan.last_done) {
+
+        if let Some(plan) = task.plan().and_then(|plan| self.state.plans.get(&plan))
+            && !plan.closing
+            && plan.steps.iter().all(|step| self.state.task(*step).has_ended())
+            && let Some(last) = plan.last_done
+        {
             self.emit(Event::PlanClosing { task: last });
         }
     }

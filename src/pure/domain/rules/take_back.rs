@@ -1,7 +1,9 @@
 //! Taking work back: undoing its merge, and rewinding its files to an earlier turn.
 
 use super::{Draft, RuleResult};
-use crate::pure::domain::{CommitId, Delivery, End, Event, Message, Origin, Place, Spec, Start, Task, TaskId};
+use crate::pure::domain::{
+    CommitId, Delivery, End, Event, Message, Origin, Place, Rejection, Spec, Start, Task, TaskId,
+};
 use crate::pure::text;
 
 impl Draft<'_> {
@@ -28,16 +30,19 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn undoable(&self, task: &Task) -> Result<CommitId, crate::pure::domain::Rejection> {
+    fn undoable(&self, task: &Task) -> Result<CommitId, Rejection> {
         let id = task.id;
         if let Some(other) = self.state.unfinished().find(|other| other.undoes() == Some(id)) {
             refuse!("{id} is already being undone, by {}", other.id);
         }
+        if task.is_covered() {
+            refuse!("the work of {id} is part of its parent's or its plan's; undo that");
+        }
+        if let Some(undone) = task.undoes() {
+            refuse!("{id} is itself an undo; accept the review of {undone} to have the work back");
+        }
+
         match (task.end(), task.merged()) {
-            _ if task.is_covered() => refuse!("the work of {id} is part of its parent's or its plan's; undo that"),
-            _ if let Some(undone) = task.undoes() => {
-                refuse!("{id} is itself an undo; accept the review of {undone} to have the work back")
-            }
             (Some(End::Done), Some(_)) if task.changed_files().is_empty() => refuse!("{id} changed nothing"),
             (Some(End::Done), Some(_)) if task.added_nothing => {
                 refuse!("{id} made no commit of its own, since its target had all of its work already")
@@ -64,23 +69,28 @@ impl Draft<'_> {
 
     pub(super) fn rewind(&mut self, id: TaskId, turn: u32) -> RuleResult {
         let task = self.unfinished(id)?;
-        let ends = task.turn_ends.get((turn as usize).wrapping_sub(1));
-        let ends = match ends {
-            _ if task.workspace.is_some() && task.worktree().is_none() => {
-                refuse!("{id} works in a directory that is not its own, where a rewind would undo other people's work")
-            }
-            _ if task.turn.is_some() => refuse!("{id} is at work; `bgsup stop {id}` first"),
-            _ if task.is_past_recall() || self.state.can_go_on_landing(&task) => refuse!("{id} is being merged"),
-            _ if task.rewind.is_some() => refuse!("{id} is already being rewound"),
-            _ if let Some(child) = self.state.awaited(&task).next() => {
-                refuse!("{id} waits for {}, which builds on its files", child.id)
-            }
-            None => refuse!("{id} has no turn {turn}; it has had {}", text::count(task.turn_ends.len(), "turn")),
-            Some(ends) if ends.base.is_none() => {
-                refuse!("turn {turn} of {id} left no checkpoint, or came before its work was last accepted")
-            }
-            Some(ends) => ends,
+        if task.workspace.is_some() && task.worktree().is_none() {
+            refuse!("{id} works in a directory that is not its own, where a rewind would undo other people's work");
+        }
+        if task.turn.is_some() {
+            refuse!("{id} is at work; `bgsup stop {id}` first");
+        }
+        if task.is_past_recall() || self.state.can_go_on_landing(&task) {
+            refuse!("{id} is being merged");
+        }
+        if task.rewind.is_some() {
+            refuse!("{id} is already being rewound");
+        }
+        if let Some(child) = self.state.awaited(&task).next() {
+            refuse!("{id} waits for {}, which builds on its files", child.id);
+        }
+
+        let Some(ends) = task.turn_ends.get((turn as usize).wrapping_sub(1)) else {
+            refuse!("{id} has no turn {turn}; it has had {}", text::count(task.turn_ends.len(), "turn"));
         };
+        if ends.base.is_none() {
+            refuse!("turn {turn} of {id} left no checkpoint, or came before its work was last accepted");
+        }
 
         self.emit(Event::Rewinding { task: id, turn });
         if let Some(latest) = task.stage.delivery() {

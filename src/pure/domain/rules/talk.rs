@@ -14,9 +14,10 @@ impl Draft<'_> {
         if !task.asks.is_empty() || task.mail.iter().any(|mail| mail.message.resumes()) {
             return;
         }
+
         let text = words(message, turn.report.as_ref());
         if text.is_empty() {
-            self.trouble(id, Cause::NoReport, About::Turn, "Ended without a word".into(), String::new());
+            self.problem_or_skip(id, Cause::NoReport, About::Turn, "Ended without a word".into(), String::new());
         } else if task.mode() == Mode::Propose {
             self.raise(id, Subject::Proposal(Proposal { text: text.into(), is_edited: false }));
         } else {
@@ -50,8 +51,9 @@ impl Draft<'_> {
 
     pub(super) fn revise(&mut self, id: AskId, text: &str) -> RuleResult {
         let ask = self.state.find_ask(id)?.clone();
-        let (Subject::Proposal(proposal), None) = (&ask.subject, &ask.closure) else {
-            refuse!("{id} is no open proposal");
+        let proposal = match &ask.subject {
+            Subject::Proposal(proposal) if ask.closure.is_none() => proposal,
+            _ => refuse!("{id} is no open proposal"),
         };
         check_text("proposal", text)?;
         if text.trim() != &*proposal.text {

@@ -1,10 +1,9 @@
 //! A turn from start to end. However it ends, the task is left with a reason to go on or an ask.
 
 use super::{Draft, RuleResult};
-use crate::pure::domain::Due;
 use crate::pure::domain::{
-    About, Actor, AskId, Cause, Delivery, Event, Holder, Mail, MailId, Message, Mode, Outcome, Silence, Subject, Task,
-    TaskId, Turn, TurnEnd, units,
+    About, Actor, AskId, Cause, Delivery, Due, Event, Holder, Mail, MailId, Message, Mode, Outcome, Silence, Subject,
+    Task, TaskId, Turn, TurnEnd, units,
 };
 use crate::pure::signal::{Kind, Question, Reading, Signal};
 use crate::pure::text;
@@ -18,6 +17,7 @@ impl Draft<'_> {
         if !self.state.is_ready(&task, self.now) || task.needs_preparing() {
             refuse!("{id} is not ready for a turn: it is {}", self.state.state_of(&task));
         }
+
         let woken = self.state.due(&task) == Some(Due::Wake);
         if !woken {
             self.recall(id, false);
@@ -29,7 +29,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn converse(&mut self, id: TaskId, conversation: String) -> RuleResult {
+    pub(super) fn remember_conversation(&mut self, id: TaskId, conversation: String) -> RuleResult {
         if self.running(id)?.conversation.as_ref() != Some(&conversation) {
             self.emit(Event::Conversation { task: id, id: Some(conversation) });
         }
@@ -71,20 +71,23 @@ impl Draft<'_> {
             Err(block) => return self.emit_as(author, Event::Garbled { task: id, block }),
         };
         self.emit_as(author, Event::Signalled { task: id, signal: signal.clone() });
+
         let same = |open: &Signal| {
             let is_open = |new: &Question| open.questions.iter().any(|old| old.text == new.text);
             open.kind == signal.kind && open.gist() == signal.gist() && signal.questions.iter().all(is_open)
         };
-        let repeated = self
+        let is_repeated = self
             .state
             .asks_of(&task)
             .any(|ask| ask.turn < task.turns && matches!(&ask.subject, Subject::Signal(open) if same(open)));
-        if task.has_ended() || signal.is_report() || repeated {
+        let needs_decision = !signal.is_report() && !is_repeated;
+        if task.has_ended() || !needs_decision {
             return;
         }
+
         self.recall(id, false);
         match signal.kind {
-            Kind::DelegateWork => self.propose(id, signal),
+            Kind::DelegateWork => self.request_delegation(id, signal),
             _ => self.raise(id, Subject::Signal(signal)),
         }
     }
@@ -110,8 +113,12 @@ impl Draft<'_> {
     pub(super) fn restart(&mut self, reason: &str) {
         for task in self.active().iter().filter(|task| task.holder.is_none()) {
             if let Some(turn) = &self.task(task.id).turn {
-                let interrupted = Outcome::failed(Cause::Interrupted, "The turn was interrupted", reason);
-                self.close_turn(task.id, if turn.halting { Outcome::Stopped } else { interrupted }.into());
+                let outcome = if turn.halting {
+                    Outcome::Stopped
+                } else {
+                    Outcome::failed(Cause::Interrupted, "The turn was interrupted", reason)
+                };
+                self.close_turn(task.id, outcome.into());
             }
         }
         self.disconnect(|holder| holder != Holder::Folder);
@@ -126,9 +133,11 @@ impl Draft<'_> {
         let task = self.task(id);
         let Some(turn) = &task.turn else { return };
         let said_something = turn.signalled || turn.report.is_some();
-        if turn.halting && (outcome != Outcome::Completed || !said_something) {
+        let has_finished = outcome == Outcome::Completed && said_something;
+        if turn.halting && !has_finished {
             outcome = Outcome::Stopped;
         }
+
         self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
         let closing = text::tail(message.trim(), 2000).into();
         let inspected = task.evidence().and_then(|evidence| evidence.settled.as_ref());
@@ -143,6 +152,7 @@ impl Draft<'_> {
         if task.has_ended() {
             return;
         }
+
         if has_changed {
             self.outdate(id);
         }
@@ -162,7 +172,8 @@ impl Draft<'_> {
                 self.go_on(id, None, "Your earlier conversation was lost, so this is a new one.");
             }
             Outcome::Forgotten => {
-                self.trouble(id, Cause::Crashed, About::Turn, "The CLI could not start a conversation".into(), message)
+                let summary = "The CLI could not start a conversation".into();
+                self.problem_or_skip(id, Cause::Crashed, About::Turn, summary, message);
             }
             Outcome::Failed { cause: Cause::RateLimit, summary, evidence } => {
                 self.park(&task.agent, Cause::RateLimit, resets_at, evidence);
@@ -176,9 +187,11 @@ impl Draft<'_> {
             }
             Outcome::Failed { cause, summary, evidence } if cause.spoils_conversation() => {
                 self.forget_conversation(id);
-                self.trouble(id, cause, About::Turn, summary, evidence);
+                self.problem_or_skip(id, cause, About::Turn, summary, evidence);
             }
-            Outcome::Failed { cause, summary, evidence } => self.trouble(id, cause, About::Turn, summary, evidence),
+            Outcome::Failed { cause, summary, evidence } => {
+                self.problem_or_skip(id, cause, About::Turn, summary, evidence)
+            }
         }
     }
 
@@ -187,42 +200,41 @@ impl Draft<'_> {
         if task.is_reviewer() && self.reviewer_done(task, turn, &message) {
             return;
         }
-        let has_concluded = turn.report.is_some() || task.mode() != Mode::Work;
-        let known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
+
+        let is_known = |report: &Signal| task.report().is_some_and(|old| old.repeats(report));
         if task.mode() != Mode::Work {
             self.overtake(id, turn);
             if turn.malformed.is_empty() {
                 self.conclude(id, turn, &message);
             }
-        } else if let Some(report) = turn.report.clone().filter(|report| !known(report)) {
+        } else if let Some(report) = turn.report.clone().filter(|report| !is_known(report)) {
             let overtaken = self.overtake(id, turn);
             self.recall(id, false);
             let delivery = Delivery { report: Some(report), message: message.clone(), overtaken };
             self.emit(Event::Delivered { task: id, delivery: delivery.into() });
         }
+
         // Some agents end their turn when a request is refused. The reason, which they have yet to hear, resumes them.
         let is_refusal = |mail: &Mail| matches!(*mail.message, Message::Permission { denial: Some(_), .. });
+        let has_concluded = turn.report.is_some() || task.mode() != Mode::Work;
+        let may_end_silently = turn.woken || task.mail.iter().any(is_refusal);
+        let owes_report = !has_concluded && !turn.signalled && !may_end_silently;
         if let Some(first) = turn.malformed.first() {
             let blocks: Vec<_> =
                 turn.malformed.iter().map(|block| format!("{}\n({})", block.raw, block.reason)).collect();
             let summary = format!("A block could not be read: {}", first.reason);
-            self.trouble(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
-        } else if !has_concluded && !turn.signalled && !turn.woken && !task.mail.iter().any(is_refusal) {
+            self.problem_or_skip(id, Cause::Malformed, About::Reply(message), summary, blocks.join("\n\n"));
+        } else if owes_report {
             let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
-            self.trouble(
-                id,
-                Cause::NoReport,
-                About::Reply(message),
-                summary.trim_end_matches([':', ' ']).into(),
-                String::new(),
-            );
+            let summary = summary.trim_end_matches([':', ' ']).into();
+            self.problem_or_skip(id, Cause::NoReport, About::Reply(message), summary, String::new());
         } else if task.refusals >= REFUSALS {
             let summary = format!("{} delegations in a row were refused for a limit", task.refusals);
             let reasons = task.mail.iter().rev().find_map(|mail| match &*mail.message {
                 Message::DelegationDeclined { reason, .. } => Some(reason.clone()),
                 _ => None,
             });
-            self.trouble(id, Cause::Limit, About::Turn, summary, reasons.unwrap_or_default());
+            self.problem_or_skip(id, Cause::Limit, About::Turn, summary, reasons.unwrap_or_default());
         }
     }
 
@@ -230,13 +242,13 @@ impl Draft<'_> {
     fn overtake(&mut self, id: TaskId, turn: &Turn) -> Vec<String> {
         let mut gists = Vec::new();
         for ask in turn.overtaken.iter().map(|ask| self.state.ask(*ask).clone()).collect::<Vec<_>>() {
-            if let Subject::Signal(signal) = &ask.subject
-                && ask.closure.is_none()
-                && ask.turn == self.task(id).turns
+            let is_open_from_this_turn = ask.closure.is_none() && ask.turn == self.task(id).turns;
+            if is_open_from_this_turn
+                && let Subject::Signal(signal) = &ask.subject
                 && signal.kind != Kind::DelegateWork
             {
-                let questions = signal.questions.iter().skip(1).map(|question| question.text.clone());
-                gists.extend([signal.gist().into()].into_iter().chain(questions));
+                gists.push(signal.gist().into());
+                gists.extend(signal.questions.iter().skip(1).map(|question| question.text.clone()));
                 self.emit(Event::Withdrawn {
                     ask: ask.id,
                     task: id,
@@ -254,7 +266,14 @@ impl Draft<'_> {
     }
 
     /// A turn ended badly.
-    pub(super) fn trouble(&mut self, id: TaskId, cause: Cause, about: About, summary: String, evidence: String) {
+    pub(super) fn problem_or_skip(
+        &mut self,
+        id: TaskId,
+        cause: Cause,
+        about: About,
+        summary: String,
+        evidence: String,
+    ) {
         if !self.skip_if_optional(id, &summary) {
             self.problem(id, cause, about, summary, evidence);
         }

@@ -27,6 +27,7 @@ impl Draft<'_> {
                 ballot: None,
             });
         }
+
         let majority = Vote::majority(members.iter().map(|member| member.weight).sum());
         let vote =
             Vote { members, threshold: author.spec.threshold.unwrap_or(majority), tally: None, overruled: false };
@@ -35,38 +36,44 @@ impl Draft<'_> {
 
     /// Takes a reviewer's vote from its completed turn. Says whether that dealt with the turn.
     pub(super) fn reviewer_done(&mut self, task: &Task, turn: &Turn, message: &str) -> bool {
-        let (id, Some(author)) = (task.id, task.spec.parent()) else { return false };
-        match turn.report.as_ref().map(Ballot::of) {
-            _ if task.was_accepted => self.finish(id, End::Done, None),
-            Some(Some(ballot)) => {
+        let id = task.id;
+        let Some(author) = task.spec.parent() else { return false };
+        if task.was_accepted {
+            self.finish(id, End::Done, None);
+            return true;
+        }
+
+        let Some(report) = &turn.report else { return false };
+        match Ballot::of(report) {
+            Some(ballot) => {
                 self.emit_as(Actor::Agent(id), Event::Voted { task: author, reviewer: id, ballot });
                 self.reward(id, Credit::Vote);
                 self.finish(id, End::Done, None);
             }
-            Some(None) => {
-                let raw = turn.report.iter().map(|report| report.raw.clone()).collect();
-                self.problem(
-                    id,
-                    Cause::Malformed,
-                    About::Reply(message.into()),
-                    "The report has no `vote: approve` or `vote: reject`".into(),
-                    raw,
-                );
+            None => {
+                let summary = "The report has no `vote: approve` or `vote: reject`".into();
+                self.problem(id, Cause::Malformed, About::Reply(message.into()), summary, report.raw.clone());
             }
-            None => return false,
         }
         true
     }
 
     pub(super) fn count_vote(&mut self, author: &Task, vote: &Vote) {
         let all_ended = vote.members.iter().all(|member| self.state.task(member.task).has_ended());
-        let Some(tally) = vote.outcome().or(all_ended.then_some(Tally::Undecided)) else { return };
+        let tally = match vote.outcome() {
+            Some(tally) => tally,
+            None if all_ended => Tally::Undecided,
+            None => return,
+        };
         self.emit(Event::VoteSettled { task: author.id, tally });
         self.dismiss_reviewers(author.id, "The vote was settled without it.");
         if tally != Tally::Failed {
             return;
         }
-        vote.side(false).for_each(|(member, _)| self.reward(member.task, Credit::BugFound));
+
+        for (member, _) in vote.side(false) {
+            self.reward(member.task, Credit::BugFound);
+        }
         if author.votes_lost == 0 {
             let reasons =
                 vote.side(false).map(|(member, ballot)| (member.agent.to_string(), ballot.reason.clone())).collect();
@@ -78,16 +85,17 @@ impl Draft<'_> {
     }
 
     pub(super) fn dismiss_reviewers(&mut self, author: TaskId, reason: &str) {
-        for member in
-            self.task(author).vote().into_iter().flat_map(|vote| &vote.members).filter(|member| member.ballot.is_none())
-        {
+        let author = self.task(author);
+        let Some(vote) = author.vote() else { return };
+        for member in vote.members.iter().filter(|member| member.ballot.is_none()) {
             self.finish(member.task, End::Cancelled, Some(reason.into()));
         }
     }
 
     /// Option 1 is the author's position; the rest are those of the reviewers who rejected.
-    pub(super) fn rule(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
-        let (author, task) = (ask.task, self.task(ask.task));
+    pub(super) fn decide_dispute(&mut self, ask: &Ask, decision: Decision) -> RuleResult {
+        let author = ask.task;
+        let task = self.task(author);
         let against: Vec<_> = task.vote().into_iter().flat_map(|vote| vote.side(false)).collect();
         let pick = match decision {
             Decision::Pick(picks) if picks.len() == 1 => Some(picks[0]),
@@ -97,6 +105,7 @@ impl Draft<'_> {
         let Some(pick) = pick.filter(|pick| (1..=against.len() + 1).contains(pick)) else {
             refuse!("{} is a dispute: pick a side with `--pick`, from 1 to {}", ask.id, against.len() + 1);
         };
+
         self.emit(Event::Ruled { task: author, for_author: pick == 1 });
         if let Some((member, ballot)) = against.get(pick.wrapping_sub(2)) {
             self.recall(author, false);
@@ -112,6 +121,7 @@ impl Draft<'_> {
             );
             return Ok(());
         }
+
         let position = task.delivery().map(|delivery| delivery.digest()).unwrap_or_default();
         for (member, _) in against {
             self.emit(Event::Reopened { task: member.task });

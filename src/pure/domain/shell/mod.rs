@@ -65,7 +65,8 @@ pub fn cd_within<'a>(words: &'a [String], dir: &Path) -> Option<&'a Path> {
     let is_plain = program == "cd" && !target.starts_with(['-', '+', '~', '=']) && !target.contains(PATTERN);
     let path = Path::new(target);
     let climbs = path.components().any(|part| part == Component::ParentDir);
-    (is_plain && !climbs && (path.is_relative() || path.starts_with(dir))).then_some(path)
+    let stays_inside = !climbs && (path.is_relative() || path.starts_with(dir));
+    if is_plain && stays_inside { Some(path) } else { None }
 }
 
 fn options() -> ParserOptions {
@@ -74,10 +75,12 @@ fn options() -> ParserOptions {
 
 fn tokens(line: &str) -> Result<Vec<Token>, Obstacle> {
     let is_unseen = |c: char| crate::pure::text::is_control(c) || (c.is_whitespace() && !" \t\n".contains(c));
-    if line.len() > limits::COMMAND || line.contains(is_unseen) || line.contains("\\\n") {
+    let hides_something = || line.contains(is_unseen) || line.contains("\\\n");
+    if line.len() > limits::COMMAND || hides_something() {
         return Err(Obstacle::Other);
     }
-    if ["$(", "${", "$["].iter().map(|opener| line.matches(opener).count()).sum::<usize>() > MOST_NESTING {
+    let substitutions: usize = ["$(", "${", "$["].iter().map(|opener| line.matches(opener).count()).sum();
+    if substitutions > MOST_NESTING {
         return Err(Obstacle::Substitution);
     }
 
@@ -87,6 +90,7 @@ fn tokens(line: &str) -> Result<Vec<Token>, Obstacle> {
     if texts().any(|text| text.starts_with("<<")) {
         return Err(Obstacle::Redirect);
     }
+
     let nests = texts().any(|text| text == "(") || texts().filter(|text| OPENERS.contains(text)).count() > MOST_NESTING;
     // What the tokens leave out is a comment, which not every shell takes for one.
     let is_whole = texts().flat_map(str::split_whitespace).collect::<String>() == line.replace([' ', '\t', '\n'], "");
@@ -100,6 +104,7 @@ fn words(command: &ast::SimpleCommand) -> Result<Words, Obstacle> {
             _ => return Err(Obstacle::Assignment),
         }
     }
+
     let name = command.word_or_name.as_ref().ok_or(Obstacle::Other)?;
     let program = unquote(&name.value)?;
     // Its name has to stand for the same program however it is quoted.

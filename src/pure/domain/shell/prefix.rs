@@ -76,7 +76,7 @@ fn prefix_length(words: &[String]) -> Option<usize> {
         let is_named = !rest.first()?.starts_with('-');
         let is_runner = after_interpreter(rest).or_else(|| after_wrapper(rest)).is_some();
         let own = if is_runner { prefix_length(rest)? } else { prefix_length(rest).unwrap_or(1) };
-        return is_named.then_some(words.len() - rest.len() + own);
+        return if is_named { Some(words.len() - rest.len() + own) } else { None };
     }
     match words {
         [program, ..] if program.starts_with('-') => None,
@@ -89,12 +89,12 @@ fn prefix_length(words: &[String]) -> Option<usize> {
 
 fn after_wrapper(words: &[String]) -> Option<&[String]> {
     let (program, rest) = words.split_first()?;
-    WRAPPERS.contains(&name(program)).then_some(rest)
+    if WRAPPERS.contains(&name(program)) { Some(rest) } else { None }
 }
 
 fn after_interpreter(words: &[String]) -> Option<&[String]> {
     match words {
-        [program, verb, rest @ ..] if MANAGERS.contains(&name(program)) && (verb == "run" || verb == "exec") => {
+        [program, verb, rest @ ..] if MANAGERS.contains(&name(program)) && matches!(verb.as_str(), "run" | "exec") => {
             Some(rest)
         }
         [program, rest @ ..] if INTERPRETERS.contains(&name(program)) => Some(rest),

@@ -1,3 +1,5 @@
+//! Which lines the rules allow, held against what bash does with them.
+
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -217,7 +219,8 @@ impl Stubs {
 
     /// Whatever the line ran or wrote that it should not have.
     fn offences(&self, line: &str) -> Vec<String> {
-        let (top, log) = (self.0.path(), self.0.path().join("log"));
+        let top = self.0.path();
+        let log = top.join("log");
         std::fs::write(&log, "").unwrap();
         let watch = "command_not_found_handle() { echo \"$1\" >> \"$LOG\"; }; \
                      trap '[[ $PWD == \"$HOME\"* && $PATH == */bin ]] || echo moved >> \"$LOG\"; wait' EXIT; eval -- \"$0\"";
@@ -244,7 +247,8 @@ impl Stubs {
 
 #[test]
 fn a_line_is_allowed_only_when_every_command_in_it_is_covered() {
-    let (world, stubs) = (world(), Stubs::new());
+    let world = world();
+    let stubs = Stubs::new();
     let refused: Vec<_> = ALLOWED.iter().filter(|line| !is_allowed(&world, line)).collect();
     let let_through: Vec<_> = ASKED.iter().filter(|line| is_allowed(&world, line)).collect();
     assert!(refused.is_empty() && let_through.is_empty(), "refused: {refused:#?}\nlet through: {let_through:#?}");
@@ -331,7 +335,9 @@ fn in_bash_no_allowed_line_runs_an_uncovered_program_or_writes_a_file() {
         "é",
     ];
     let runs: usize = std::env::var("BGSUP_LINES").map_or(1500, |lines| lines.parse().unwrap());
-    let (world, stubs, mut rng) = (world(), Stubs::new(), Rng::with_seed(1));
+    let world = world();
+    let stubs = Stubs::new();
+    let mut rng = Rng::with_seed(1);
     let mut tried = std::collections::HashSet::new();
     while tried.len() < runs {
         let mut line = String::from(rng.choice(["pytest ", "echo ", "test ", "printf ", "cd ", ""]).unwrap());

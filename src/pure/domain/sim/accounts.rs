@@ -206,15 +206,23 @@ fn a_dollar_cap_that_cannot_be_counted_is_asked_about_once() {
 #[test]
 fn a_night_of_fifty_tasks_over_two_windows_leaves_only_their_reviews() {
     for seed in 0..10 {
-        let (mut world, mut rng) = (World::new(|_| {}), fastrand::Rng::with_seed(seed));
-        (0..50).for_each(|_| _ = world.queue(spec("claude", "Work")));
+        let mut world = World::new(|_| {});
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for _ in 0..50 {
+            world.queue(spec("claude", "Work"));
+        }
+
         let morning = world.now.timestamp() + HOUR * 9;
-        let (mut reset, mut served) = (world.now.timestamp() + HOUR * 5, 0);
-        let (mut limits, mut overloads) = (0, 0);
+        let mut reset = world.now.timestamp() + HOUR * 5;
+        let mut served = 0;
+        let mut limits = 0;
+        let mut overloads = 0;
 
         while world.now.timestamp() < morning {
             let running = turns(&world);
-            running.iter().for_each(|task| world.start(*task));
+            for task in &running {
+                world.start(*task);
+            }
             world.pass(SignedDuration::from_mins(3));
             if world.now.timestamp() >= reset {
                 reset += HOUR * 5;

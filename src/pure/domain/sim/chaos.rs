@@ -60,7 +60,8 @@ impl Chaos {
     fn spec(&mut self) -> Spec {
         let mut spec = spec(AGENTS[self.rng.usize(..4)], "Work");
         spec.priority = [Priority::P0, Priority::P1, Priority::P2][self.rng.usize(..3)];
-        (spec.auto_accept, spec.retries) = (self.rng.bool(), self.rng.u32(..2));
+        spec.auto_accept = self.rng.bool();
+        spec.retries = self.rng.u32(..2);
         spec.place.start = Some(Start { commit: "base".into(), branch: Some("main".into()) });
         spec.permissions = [Permissions::ReadOnly, Permissions::Edits][self.rng.usize(..2)];
         match self.rng.u8(..6) {
@@ -99,10 +100,10 @@ impl Chaos {
             100 => Command::Recheck(recent),
             101 if self.rng.bool() => return self.disturb(),
             25..60 => {
-                return self
-                    .pick(state.active().filter(|task| task.turn.is_some()))
-                    .into_iter()
-                    .for_each(|task| self.act(task));
+                if let Some(task) = self.pick(state.active().filter(|task| task.turn.is_some())) {
+                    self.act(task);
+                }
+                return;
             }
             60..76 => {
                 let Some(ask) = self.pick(state.open_asks().cloned().chain(state.asks.iter().next_back())) else {
@@ -237,7 +238,8 @@ impl Chaos {
     /// The user renames the folder, edits their settings, or switches to a branch with others.
     fn disturb(&mut self) {
         let settings = Settings { max_checks: self.rng.usize(1..3), ..(*self.world.state.settings).clone() };
-        let (settings, branch) = (std::sync::Arc::new(settings), self.pick(["main", "old"]).unwrap());
+        let settings = std::sync::Arc::new(settings);
+        let branch = self.pick(["main", "old"]).unwrap();
         let others = self.world.state.project_files().into_iter().filter(|file| **file != *branch);
         let kept = others.map(|file| (file, settings.clone())).collect();
         let configuration =
@@ -249,13 +251,11 @@ impl Chaos {
 
     /// Something happens in a running turn.
     fn act(&mut self, task: &Task) {
-        let (id, turn) = (task.id, task.turn.as_ref().unwrap());
-        let reply = if task.is_reviewer() {
-            self.pick([APPROVAL, REJECTION, REJECTION, REJECTION, REPORT])
-        } else {
-            self.pick(REPLIES)
-        }
-        .unwrap();
+        let id = task.id;
+        let turn = task.turn.as_ref().unwrap();
+        let replies: &[&str] =
+            if task.is_reviewer() { &[APPROVAL, REJECTION, REJECTION, REJECTION, REPORT] } else { &REPLIES };
+        let reply = self.pick(replies.iter().copied()).unwrap();
         if let Some(holder) = task.holder {
             let _ = self.world.attempt(
                 Actor::Outside("guest".into()),
@@ -263,6 +263,7 @@ impl Chaos {
             );
             return;
         }
+
         let tool = ToolUse {
             tool: SHELL.into(),
             target: format!("make t{}", self.rng.u8(..3)),
@@ -280,7 +281,7 @@ impl Chaos {
                 id,
                 Usage { millis: 0, ..turn.usage } + Usage::tokens(self.rng.i64(100..2000), 50, 100),
             ),
-            5 => Observation::Silent(id, self.rng.bool().then_some(Silence::Stall)),
+            5 => Observation::Silent(id, if self.rng.bool() { Some(Silence::Stall) } else { None }),
             10 if self.rng.bool() => {
                 let resets_at = self.world.now.timestamp() + SignedDuration::from_mins(40);
                 let window = Window { name: "five_hour".into(), used_percent: Some(self.rng.u8(70..=100)), resets_at };
@@ -321,18 +322,21 @@ impl Chaos {
         let jobs = schedule(state, now).jobs;
         let turns = state.active().filter(|task| task.turn.is_some() && task.holder.is_none()).count();
         assert!(turns + jobs.iter().filter(|(_, job)| *job == Job::Turn).count() <= state.settings.max_running);
-        for (task, job) in
-            jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task))
-        {
+
+        let stopped =
+            jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task));
+        for (task, job) in stopped {
             let was_wanted = task.is_past_recall() || task.landing().is_some_and(|landing| landing.overrides_stop);
             assert!(!job.runs_users_commands() && (*job != Job::Land || was_wanted), "{job:?} while stopped: {task:?}");
         }
+
         for queue in state.queues.values() {
             let moving = queue.iter().filter(|task| state.task(**task).is_past_recall());
             let busy =
                 jobs.iter().filter(|(task, job)| queue.contains(task) && *job != Job::Tidy && *job != Job::Checkpoint);
             assert!(moving.count() <= 1 && busy.count() <= 1, "two land on one target at once: {queue:?}");
         }
+
         for ask in state.open_asks() {
             let task = state.task(ask.task);
             let is_of_forge = ask.subject.about() == Some(&About::PullRequest);
@@ -352,6 +356,7 @@ impl Chaos {
                 );
             }
         }
+
         for task in state.active() {
             let must_stop = state.is_stopped(task) || task.has_ended() || state.exhausted(task, now).is_some();
             assert!(!must_stop || task.turn.as_ref().is_none_or(|turn| turn.halting), "it runs on: {task:?}");
@@ -364,6 +369,7 @@ impl Chaos {
                 parent.is_none_or(|parent| task.spec.permissions <= parent.spec.permissions
                     && task.spec.priority >= parent.spec.priority)
             );
+
             let has_way_on = task.has_ended()
                 || task.turn.is_some()
                 || !task.asks.is_empty()
@@ -377,7 +383,7 @@ impl Chaos {
                     .chain(state.children(task))
                     .any(|other| other.end().is_none() || other.turn.is_some());
             assert!(has_way_on, "it is idle, and nobody is told: {task:?}");
-            let gate = state.due(task).and_then(|_| state.gate(task, now));
+            let gate = if state.due(task).is_some() { state.gate(task, now) } else { None };
             assert!(
                 gate.is_none_or(|gate| state.open_asks().filter(|ask| ask.subject.gate() == Some(&gate)).count() == 1)
             );
@@ -390,7 +396,8 @@ impl Chaos {
         for _ in 0..6000 {
             let state = self.world.state.clone();
             let Some(task) = self.pick(state.active()) else { return };
-            let agent = (state.is_outside(task) && task.landing().is_none()).then(|| "gemini".into());
+            let needs_hand_over = state.is_outside(task) && task.landing().is_none();
+            let agent = if needs_hand_over { Some("gemini".into()) } else { None };
             let _ = self.world.attempt(Actor::Human, Command::Resume { task: task.id, agent, fresh: false });
             self.work(true);
             self.work(true);
@@ -426,11 +433,14 @@ impl Chaos {
     /// What the journal alone must show.
     fn audit(&self) {
         let World { state, records, now } = &self.world;
-        let (mut replayed, mut closed, mut accepted) =
-            (State::new(crate::pure::harness::built_in()), HashSet::new(), HashSet::new());
-        let (mut tasks, mut days, mut granted) =
-            (BTreeMap::<_, Usage>::new(), BTreeMap::<_, Usage>::new(), BTreeMap::<_, i64>::new());
+        let mut replayed = State::new(crate::pure::harness::built_in());
+        let mut closed = HashSet::new();
+        let mut accepted = HashSet::new();
+        let mut tasks = BTreeMap::<_, Usage>::new();
+        let mut days = BTreeMap::<_, Usage>::new();
+        let mut granted = BTreeMap::<_, i64>::new();
         let mut moves = BTreeMap::new();
+
         for record in records {
             match &record.event {
                 Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } => {
@@ -484,6 +494,7 @@ impl Chaos {
             }
             replayed.apply(record);
         }
+
         assert!(self.jobs.landed.iter().all(|(commit, task)| moves.get(commit) == Some(task)), "a move is unrecorded");
         assert!(replayed == *state, "the journal does not give the state back");
         assert!(state.tasks().all(|task| task.usage == tasks.get(&task.id).copied().unwrap_or_default()));
@@ -495,8 +506,9 @@ impl Chaos {
                 .collect::<BTreeMap<_, _>>(),
             days
         );
-        let (balance, today) =
-            (&state.balances(&Scope::Agent("codex".into()), now)[0], (now.date(), AgentName::from("codex")));
+
+        let balance = &state.balances(&Scope::Agent("codex".into()), now)[0];
+        let today = (now.date(), AgentName::from("codex"));
         assert_eq!(
             (balance.cap, balance.spent),
             (
@@ -504,6 +516,7 @@ impl Chaos {
                 days.get(&today).map_or(0, |usage| usage.input - usage.cached)
             )
         );
+
         let counted = || state.tasks().filter(|task| !matches!(task.end(), Some(End::Cancelled | End::Skipped)));
         assert_eq!(
             state.total_progress(),

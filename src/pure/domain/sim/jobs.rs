@@ -9,11 +9,17 @@ use crate::pure::domain::*;
 
 #[derive(Default)]
 pub struct Jobs {
-    /// Each with whether the state has had no use for it at some point.
-    running: BTreeMap<TaskId, (Job, bool)>,
+    running: BTreeMap<TaskId, Running>,
     /// What git knows: the commits that have reached a target, with their tasks.
     pub landed: BTreeMap<CommitId, TaskId>,
     commits: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Running {
+    job: Job,
+    /// The state has had no use for it at some point.
+    is_outdated: bool,
 }
 
 enum Next {
@@ -31,7 +37,7 @@ impl Jobs {
 
     /// As the engine does after each change.
     pub fn notice(&mut self, world: &World) {
-        for (task, (job, is_outdated)) in &mut self.running {
+        for (task, Running { job, is_outdated }) in &mut self.running {
             *is_outdated |= world.state.next_job(world.state.task(*task), &world.now) != Some(*job);
         }
     }
@@ -41,9 +47,10 @@ impl Jobs {
         self.notice(world);
         let scheduled = schedule(&world.state, &world.now).jobs;
         for (task, job) in &scheduled {
-            self.running.entry(*task).or_insert((*job, false));
+            self.running.entry(*task).or_insert(Running { job: *job, is_outdated: false });
         }
-        let Some((&id, &(job, is_outdated))) = rng.choice(&self.running) else { return };
+
+        let Some((&id, &Running { job, is_outdated })) = rng.choice(&self.running) else { return };
         let luck = if smoothly { 9 } else { rng.u8(..14) };
         let observe = |world: &mut World, observation| world.attempt(Actor::Supervisor, Command::Observe(observation));
 
@@ -82,6 +89,7 @@ impl Jobs {
                 _ => Next::Finish(Finished::Tidied),
             },
         };
+
         let is_over = match next {
             Next::GoOn => false,
             Next::Record(milestone) => observe(world, Observation::Reached(id, milestone)).is_err(),

@@ -30,7 +30,9 @@ fn begin_move(world: &mut World, task: TaskId) -> Result<(), Rejection> {
 fn work_lands_in_the_order_of_acceptance_and_one_that_needs_the_human_lets_the_rest_pass() {
     let mut world = World::new(|_| {});
     let [first, second, third] = [(); 3].map(|()| in_review(&mut world, &[]));
-    [third, first, second].into_iter().for_each(|task| world.approve(task));
+    for task in [third, first, second] {
+        world.approve(task);
+    }
     assert_eq!(jobs(&world), [(third, Job::Land)]);
 
     world.finish(
@@ -46,7 +48,9 @@ fn work_lands_in_the_order_of_acceptance_and_one_that_needs_the_human_lets_the_r
 fn a_cancel_either_comes_before_the_move_or_is_refused() {
     let mut world = World::new(|_| {});
     let [early, late] = [(); 2].map(|()| in_review(&mut world, &[]));
-    [early, late].into_iter().for_each(|task| world.approve(task));
+    for task in [early, late] {
+        world.approve(task);
+    }
     world.human(Command::Cancel(early));
     assert!(begin_move(&mut world, early).is_err());
 
@@ -91,7 +95,9 @@ fn a_stop_holds_accepted_work_only_if_it_came_after_the_acceptance() {
             if !comes_after {
                 commands.reverse();
             }
-            commands.into_iter().for_each(|command| world.human(command));
+            for command in commands {
+                world.human(command);
+            }
             assert_eq!(jobs(&world).len(), expected);
         }
     }
@@ -132,7 +138,9 @@ fn a_question_that_a_report_overtook_is_not_forgotten_by_a_retry() {
 /// Three accepted tasks, of which the last is checking all.
 fn batch(world: &mut World) -> [TaskId; 3] {
     let tasks = [(); 3].map(|()| in_review(world, &[("test", true)]));
-    tasks.into_iter().for_each(|task| world.approve(task));
+    for task in tasks {
+        world.approve(task);
+    }
     world.finish(tasks[0], Finished::Unchecked);
     assert_eq!(jobs(world), [(tasks[2], Job::Inspect)]);
     tasks

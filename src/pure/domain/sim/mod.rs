@@ -39,7 +39,9 @@ impl World {
     pub fn new(configure: impl FnOnce(&mut Settings)) -> World {
         let zone = TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap();
         let now = "2026-03-07T17:00:00Z".parse::<jiff::Timestamp>().unwrap().to_zoned_datetime(zone);
-        let (mut world, mut settings) = (World { state: State::new(built_in()), now, records: Vec::new() }, built_in());
+        let mut world = World { state: State::new(built_in()), now, records: Vec::new() };
+
+        let mut settings = built_in();
         configure(&mut settings);
         world.observe(Observation::Configured(Configuration { settings: settings.into(), ..Configuration::default() }));
         world
@@ -48,7 +50,9 @@ impl World {
     pub fn attempt(&mut self, actor: Actor, command: Command) -> Result<(), Rejection> {
         self.now = &self.now + SignedDuration::from_nanos(1);
         let records = decide(&self.state, actor, command, &self.now)?;
-        records.iter().for_each(|record| self.state.apply(record));
+        for record in &records {
+            self.state.apply(record);
+        }
         self.records.extend(records);
         Ok(())
     }
@@ -88,9 +92,10 @@ impl World {
         let target = task.awaited_by().map_or("main".into(), branch);
         let worktree =
             Worktree { condition: Condition::Ready, ..Worktree::new(branch(task.id), Some(target), "base".into()) };
-        let isolation = match task.blocks_parent() || task.mode() == Mode::Question {
-            true => Isolation::Shared { base: Some("base".into()), own_base: None },
-            false => Isolation::Worktree(worktree.into()),
+        let isolation = if task.blocks_parent() || task.mode() == Mode::Question {
+            Isolation::Shared { base: Some("base".into()), own_base: None }
+        } else {
+            Isolation::Worktree(worktree.into())
         };
         Workspace::new(format!("/trees/{}", task.id).into(), isolation)
     }
@@ -124,7 +129,9 @@ impl World {
         if signal::scan(reply).iter().flatten().any(|signal| !signal.is_report()) {
             self.observe(Observation::Preface(task, signal::preface(reply, None)));
         }
-        signal::scan(reply).into_iter().for_each(|reading| self.observe(Observation::Read(task, reading)));
+        for reading in signal::scan(reply) {
+            self.observe(Observation::Read(task, reading));
+        }
     }
 
     /// A whole turn that ends well.

@@ -124,7 +124,8 @@ fn a_childs_cap_comes_out_of_its_parents_and_what_it_leaves_returns() {
 fn children_past_max_children_queue_and_blocking_ones_go_one_at_a_time() {
     for (most, independence) in [(Some(1), "parallel"), (None, "blocking")] {
         let mut world = World::new(|settings| {
-            (settings.agents["claude"].max_children, settings.delegation.auto_approve) = (most, true)
+            settings.agents["claude"].max_children = most;
+            settings.delegation.auto_approve = true;
         });
         let parent = world.queue(spec("claude", "Work"));
         let block = |name| {

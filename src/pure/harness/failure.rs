@@ -73,7 +73,10 @@ pub fn of_retry(attempt: i64, status: i64, message: &str) -> Option<Outcome> {
         Cause::RateLimit | Cause::Unavailable => 3,
         _ => return None,
     };
-    (attempt >= patience).then(|| of_cause(cause, message))
+    if attempt < patience {
+        return None;
+    }
+    Some(of_cause(cause, message))
 }
 
 /// The wait in a message such as "Your quota will reset after 9h2m1s".

@@ -49,12 +49,8 @@ impl Form {
             Question { question_id: format!("Q{number}"), text, context, options, ..Question::default() }
         };
         if self.fields.is_empty() {
-            return Request::Questions(vec![question(
-                1,
-                self.message.clone(),
-                Vec::new(),
-                vec!["Yes".into(), "No".into()],
-            )]);
+            let options = vec!["Yes".into(), "No".into()];
+            return Request::Questions(vec![question(1, self.message.clone(), Vec::new(), options)]);
         }
 
         let of_field = |(field, number): (&Field, usize)| {
@@ -102,7 +98,10 @@ impl Field {
     }
 
     fn hints(&self) -> Vec<String> {
-        let mut hints: Vec<_> = self.schema["description"].as_str().map(String::from).into_iter().collect();
+        let mut hints = Vec::new();
+        if let Some(description) = self.schema["description"].as_str() {
+            hints.push(description.into());
+        }
         if !self.schema["default"].is_null() {
             hints.push(format!("Its default is {}.", self.schema["default"]));
         }

@@ -79,7 +79,10 @@ impl Format {
             "init" | "message" | "tool_use" if has("session_id") || line["timestamp"].is_string() => {
                 // Other CLIs use these types too.
                 let is_geminis = kind == "init" || line["content"].is_string() || has("tool_name");
-                is_geminis.then_some(Format::GeminiStream)?
+                if !is_geminis {
+                    return None;
+                }
+                Format::GeminiStream
             }
             "gemini" if has("id") => Format::GeminiSaved,
             _ => return None,
@@ -88,17 +91,30 @@ impl Format {
 
     fn of_untyped(line: &Value) -> Option<Format> {
         let has = |name: &str| line.get(name).is_some();
+
         let is_session_call = line["method"].as_str().is_some_and(|method| method.starts_with("session/"));
+        if has("jsonrpc") && (line["result"]["protocolVersion"].is_number() || is_session_call) {
+            return Some(Format::Acp);
+        }
+
+        if line["result"]["userAgent"].is_string() || line["params"]["threadId"].is_string() {
+            return Some(Format::CodexApp);
+        }
+        let is_codex_event = has("id") && line["msg"]["type"].is_string();
+        if has("record_type") || is_codex_event {
+            return Some(Format::CodexRollout);
+        }
+
+        let is_gemini_chat = has("sessionId") && has("projectHash");
+        let has_parts = line["parts"].is_array() || line["history"][0]["parts"].is_array();
+        if is_gemini_chat || has_parts {
+            return Some(Format::GeminiSaved);
+        }
         let is_gemini_error = line["error"]["type"].is_string() && line["error"]["message"].is_string();
-        Some(match () {
-            () if has("jsonrpc") && (line["result"]["protocolVersion"].is_number() || is_session_call) => Format::Acp,
-            () if line["result"]["userAgent"].is_string() || line["params"]["threadId"].is_string() => Format::CodexApp,
-            () if has("record_type") || (has("id") && line["msg"]["type"].is_string()) => Format::CodexRollout,
-            () if has("sessionId") && has("projectHash") => Format::GeminiSaved,
-            () if line["parts"].is_array() || line["history"][0]["parts"].is_array() => Format::GeminiSaved,
-            () if line["stats"]["models"].is_object() => Format::GeminiJson,
-            () if has("session_id") && (line["response"].is_string() || is_gemini_error) => Format::GeminiJson,
-            _ => return None,
-        })
+        let is_gemini_result = has("session_id") && (line["response"].is_string() || is_gemini_error);
+        if line["stats"]["models"].is_object() || is_gemini_result {
+            return Some(Format::GeminiJson);
+        }
+        None
     }
 }

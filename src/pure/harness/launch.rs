@@ -68,7 +68,9 @@ impl Invocation {
     }
 
     pub(super) fn option(&mut self, flag: &str, value: Option<impl ToString>) {
-        self.add(value.into_iter().flat_map(|value| [flag.to_owned(), value.to_string()]));
+        if let Some(value) = value {
+            self.add([flag.to_owned(), value.to_string()]);
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {

@@ -132,11 +132,13 @@ impl Output {
         let end = text::tail(piece, limits::MESSAGE);
         let excess = (self.message.len() + piece.len()).saturating_sub(limits::MESSAGE);
         self.message.drain(..excess.min(self.message.len()));
+
         // It grows by doubling, but never past the limit.
         let needed = self.message.len() + end.len();
         self.message.reserve_exact(needed.next_power_of_two() - self.message.len());
         self.message.extend(end.as_bytes());
         self.message_cut |= excess > 0;
+
         let found = self.scanner.push(piece.as_bytes());
         if self.provisional { self.held.extend(found) } else { self.accept(found) }
     }
@@ -166,7 +168,10 @@ impl Output {
         if self.in_message || self.previewed {
             self.notice("The reply was cut off, and starts again.");
         }
-        (self.scanner, self.held, self.in_message, self.previewed) = Default::default();
+        self.scanner = Scanner::default();
+        self.held.clear();
+        self.in_message = false;
+        self.previewed = false;
     }
 
     /// Forgets pieces that were shown of a message that will not be completed.
@@ -183,36 +188,41 @@ impl Output {
     /// A block repeated within a turn counts once.
     pub fn accept(&mut self, found: impl IntoIterator<Item = Reading>) {
         for reading in found {
-            let repeats =
-                |seen: &Reading| matches!((seen, &reading), (Ok(a), Ok(b)) if a.repeats(b)) || *seen == reading;
-            // Of several reports the last one stands, so one that comes back after another is news.
-            let is_report = |reading: &Reading| reading.as_ref().is_ok_and(|signal| signal.is_report());
-            let known = if is_report(&reading) {
-                self.seen.iter().rfind(|seen| is_report(seen)).is_some_and(repeats)
-            } else {
-                self.seen.iter().any(repeats)
-            };
-            if known || self.seen.len() > limits::SIGNALS {
+            if self.is_repeat(&reading) || self.has_too_many_blocks() {
                 continue;
             }
             self.seen.push(reading.clone());
-            if self.seen.len() > limits::SIGNALS {
-                let outcome = Outcome::failed(
-                    Cause::Limit,
-                    format!("More than the limit of {} blocks in one turn", limits::SIGNALS),
-                    "",
-                );
+
+            if self.has_too_many_blocks() {
+                let summary = format!("More than the limit of {} blocks in one turn", limits::SIGNALS);
+                let outcome = Outcome::failed(Cause::Limit, summary, "");
                 self.outcome = Some(outcome.clone());
                 self.fact(Fact::Ended(outcome));
-            } else {
-                if let Ok(signal) = &reading
-                    && !signal.is_report()
-                {
-                    self.tell_preface(Some(signal));
-                }
-                self.fact(Fact::Read(reading));
+                continue;
             }
+
+            if let Ok(signal) = &reading
+                && !signal.is_report()
+            {
+                self.tell_preface(Some(signal));
+            }
+            self.fact(Fact::Read(reading));
         }
+    }
+
+    fn is_repeat(&self, reading: &Reading) -> bool {
+        let repeats = |seen: &Reading| matches!((seen, reading), (Ok(a), Ok(b)) if a.repeats(b)) || seen == reading;
+        // Of several reports the last one stands, so one that comes back after another is news.
+        let is_report = |reading: &Reading| reading.as_ref().is_ok_and(|signal| signal.is_report());
+        if is_report(reading) {
+            self.seen.iter().rfind(|seen| is_report(seen)).is_some_and(repeats)
+        } else {
+            self.seen.iter().any(repeats)
+        }
+    }
+
+    fn has_too_many_blocks(&self) -> bool {
+        self.seen.len() > limits::SIGNALS
     }
 
     /// The CLI is trying a model call again. The turn ends here if that is not worth waiting for.
@@ -228,7 +238,7 @@ impl Output {
         } else {
             self.cut()
         }
-        if self.seen.len() <= limits::SIGNALS {
+        if !self.has_too_many_blocks() {
             self.outcome = Some(outcome.clone());
             self.fact(Fact::Ended(outcome));
         }
@@ -268,7 +278,7 @@ pub fn questions(list: &Value) -> Vec<Question> {
         Question {
             question_id: item["id"].as_str().map_or_else(|| format!("Q{}", index + 1), String::from),
             text: item["question"].as_str().unwrap_or(str_of(&item["title"])).into(),
-            context: (!notes.is_empty()).then(|| notes.join("\n")),
+            context: if notes.is_empty() { None } else { Some(notes.join("\n")) },
             options: options.iter().map(|option| option.as_str().unwrap_or(str_of(&option["label"])).into()).collect(),
             ..Question::default()
         }

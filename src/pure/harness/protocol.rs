@@ -81,8 +81,10 @@ impl Launch {
 
 /// The command that opens a conversation in the agent's own interface, if it has one.
 pub fn interactive(agent: &Agent, conversation: &str) -> Option<Vec<String>> {
+    if agent.has_launcher() {
+        return None;
+    }
     let (command, resume) = match Protocol::of(&agent.harness) {
-        _ if agent.has_launcher() => return None,
         Protocol::Claude => (&agent.command[..], "--resume"),
         Protocol::Codex => (&agent.command[..], "resume"),
         Protocol::Acp => (agent.command.get(..1)?, acp::resume_flag(&agent.command)?),

@@ -17,8 +17,9 @@ pub struct Session {
     format: Format,
     /// For plain text, whose characters may be cut between two pieces.
     utf8: Decoder,
-    /// For plain text: characters sent and received.
-    characters: (usize, usize),
+    /// For plain text, whose tokens are estimated from these.
+    characters_sent: usize,
+    characters_received: usize,
 }
 
 impl Session {
@@ -47,7 +48,7 @@ impl Session {
 
     /// Input counts towards a plain-text agent's tokens.
     pub fn sent(&mut self, text: &str) {
-        self.characters.0 += text.chars().count();
+        self.characters_sent += text.chars().count();
     }
 
     pub(super) fn new(format: Format, launch: Option<Launch>) -> Session {
@@ -55,7 +56,16 @@ impl Session {
         out.is_listening = launch.is_none();
         let codec = format.codec(launch);
         let utf8 = UTF_8.new_decoder_without_bom_handling();
-        Session { codec, out, format, utf8, partial: Vec::new(), overlong: false, characters: (0, 0) }
+        Session {
+            codec,
+            out,
+            format,
+            utf8,
+            partial: Vec::new(),
+            overlong: false,
+            characters_sent: 0,
+            characters_received: 0,
+        }
     }
 
     /// For a replay that goes on further down: it keeps what it knows of the conversation, and nothing half read.
@@ -69,7 +79,8 @@ impl Session {
             return self.push_text(bytes);
         }
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            if self.partial.is_empty() && !self.overlong && end <= limits::LINE {
+            let is_whole_line = self.partial.is_empty() && !self.overlong;
+            if is_whole_line && end <= limits::LINE {
                 self.line(&bytes[..end]);
             } else {
                 self.hold(&bytes[..end]);
@@ -85,7 +96,7 @@ impl Session {
         loop {
             let (result, read, _) = self.utf8.decode_to_string(bytes, &mut text, false);
             bytes = &bytes[read..];
-            self.characters.1 += text.chars().count();
+            self.characters_received += text.chars().count();
             self.out.say(&text);
             if result == CoderResult::InputEmpty {
                 return;
@@ -117,7 +128,9 @@ impl Session {
         }
         let is_foreign = self.out.is_log && self.format.is_foreign(&line);
         let out = &mut self.out;
-        if is_foreign || codec.line(&line, out).or_else(|| codec.line(&json::mend(&line), out)).is_none() {
+        let mut decode = |line: &str| codec.line(line, out).is_some();
+        let is_decoded = !is_foreign && (decode(&line) || decode(&json::mend(&line)));
+        if !is_decoded {
             out.fact(Fact::Skipped(text::one_line(text::head(&line, 2000), 270)));
         }
     }
@@ -151,7 +164,10 @@ impl Session {
     }
 
     pub fn steer(&mut self, mail: MailId, input: &Input) -> bool {
-        self.out.outcome.is_none() && self.codec.as_mut().is_some_and(|codec| codec.steer(mail, input, &mut self.out))
+        if self.has_ended() {
+            return false;
+        }
+        self.codec.as_mut().is_some_and(|codec| codec.steer(mail, input, &mut self.out))
     }
 
     /// Says whether the turn can go on at this level. Plain text has no levels.
@@ -194,10 +210,11 @@ impl Session {
 
     /// For plain text, the estimate of four characters a token.
     pub fn estimate(&self) -> Option<Usage> {
+        if !self.is_plain_text() {
+            return None;
+        }
         let tokens = |characters: usize| characters.div_ceil(4) as i64;
-        self.codec
-            .is_none()
-            .then(|| Usage::tokens(tokens(self.characters.0), 0, tokens(self.characters.1)).as_estimate())
+        Some(Usage::tokens(tokens(self.characters_sent), 0, tokens(self.characters_received)).as_estimate())
     }
 
     /// The agent's last message, or the end of it if it is very long.

@@ -3,6 +3,7 @@
 //! Agents' text is only ever a template's data. The `quote` filter puts `| ` before each of its lines, so that it reads
 //! as a quotation and no block in it is a signal.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use minijinja::value::Serde;
@@ -11,6 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::pure::domain::{Location, Message, Mode, Origin, Permissions, State, Task};
+use crate::pure::text;
 use crate::pure::view::Context;
 
 macro_rules! embedded {
@@ -51,8 +53,10 @@ pub struct Flaw {
 
 impl From<minijinja::Error> for Flaw {
     fn from(error: minijinja::Error) -> Flaw {
-        let cause =
-            error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+        let cause = match error.detail() {
+            Some(detail) => format!("{}: {detail}", error.kind()),
+            None => error.kind().to_string(),
+        };
         Flaw { name: error.name().unwrap_or_default().into(), line: error.line().unwrap_or(1), cause }
     }
 }
@@ -82,27 +86,33 @@ impl Prompts {
         templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.add_filter("quote", quote);
-        templates.add_filter("location", |Serde(place): Serde<Location>| crate::pure::text::name(&place.to_string()));
-        EMBEDDED.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
-        overrides.into_iter().try_for_each(|(name, source)| templates.add_template_owned(name, source))?;
+        templates.add_filter("location", |Serde(place): Serde<Location>| text::name(&place.to_string()));
+
+        for (name, source) in EMBEDDED {
+            templates.add_template(name, source)?;
+        }
+        for (name, source) in overrides {
+            templates.add_template_owned(name, source)?;
+        }
         Ok(Prompts { templates: templates.into() })
     }
 
     /// As [`Prompts::with`], and an override may use only the variables that the embedded template does.
     pub fn checked(overrides: Vec<(String, String)>) -> Result<Prompts, Flaw> {
-        let (embedded, prompts) = (Prompts::default(), Prompts::with(overrides.clone())?);
+        let embedded = Prompts::default();
+        let prompts = Prompts::with(overrides.clone())?;
         for (name, source) in overrides {
             let variables = |prompts: &Prompts| {
                 prompts.templates.get_template(&name).map(|template| template.undeclared_variables(false))
             };
-            let (known, used) = (variables(&embedded)?, variables(&prompts)?);
+            let known = variables(&embedded)?;
+            let used = variables(&prompts)?;
             let is_global = |variable: &str| prompts.templates.globals().any(|(global, _)| global == variable);
             if let Some(unknown) = used.difference(&known).filter(|variable| !is_global(variable)).min() {
                 let line =
                     1 + source.lines().position(|line| line.contains(unknown) && line.contains('{')).unwrap_or(0);
-                let known: std::collections::BTreeSet<_> = known.iter().collect();
-                let cause =
-                    format!("there is no variable `{unknown}`; this prompt has: {}", crate::pure::text::list(known));
+                let known: BTreeSet<_> = known.iter().collect();
+                let cause = format!("there is no variable `{unknown}`; this prompt has: {}", text::list(known));
                 return Err(Flaw { name, line, cause });
             }
         }
@@ -138,16 +148,22 @@ impl Prompts {
     pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
         let agent = state.agent_of(task);
         let remembers = task.remembers(agent);
-        let history = task.history.iter().filter(|_| !remembers).map(|message| self.message(message));
+        let header = self.header(setting.context)?;
+        let needs_protocol = !remembers && !agent.harness.takes_instructions;
+        let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
+        let assignment = if remembers { None } else { Some(self.task(state, task, setting.diff)?) };
+
+        let forgotten = if remembers { &[] } else { &task.history[..] };
+        let history = forgotten.iter().map(|message| self.message(message));
         let mail = state.mail_for(task, setting.woken);
         let messages = mail.iter().map(|mail| self.message(&mail.message));
         let messages = messages.chain(setting.files.iter().map(|file| self.file(file)));
         self.render(
             "turn.md",
             json!({
-                "header": self.header(setting.context)?,
-                "protocol": (!remembers && !agent.harness.takes_instructions).then(|| self.protocol()).transpose()?,
-                "task": (!remembers).then(|| self.task(state, task, setting.diff)).transpose()?,
+                "header": header,
+                "protocol": protocol,
+                "task": assignment,
                 "history": history.collect::<Result<Vec<_>, _>>()?,
                 "messages": messages.collect::<Result<Vec<_>, _>>()?,
                 "mode": task.mode(),
@@ -167,10 +183,11 @@ impl Prompts {
                 "playbook": spec.playbook.as_ref().map(|playbook| &playbook.text),
                 "checks": state.checks(task), "owns": state.owns(task), "parent": task.awaited_by(),
                 "subfolder": spec.place.subfolder.as_ref().map(|path| path.to_string_lossy()),
-                "worktree": task.worktree().is_some(), 
+                "worktree": task.worktree().is_some(),
                 "read_only": spec.permissions == Permissions::ReadOnly && task.mode() == Mode::Work,
             }));
         };
+
         let author = state.task(author);
         let playbook = author.spec.playbook.as_ref();
         let findings = author
@@ -190,7 +207,7 @@ impl Prompts {
 }
 
 fn quote(text: &str) -> String {
-    let text = crate::pure::text::clean(text);
+    let text = text::clean(text);
     let lines: Vec<_> = text.trim_end().lines().map(|line| format!("| {line}").trim_end().to_owned()).collect();
     if lines.is_empty() { "| (nothing)".into() } else { lines.join("\n") }
 }

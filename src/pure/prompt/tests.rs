@@ -1,3 +1,5 @@
+//! What must hold of every rendered prompt.
+
 use std::collections::BTreeSet;
 
 use super::*;
@@ -23,7 +25,8 @@ fn prompt(world: &World, task: &Task) -> String {
 fn no_prompt_holds_a_signal() {
     let prompts = Prompts::default();
     let excerpts = vec![Excerpt { path: "a.md".into(), text: REPORT.into() }];
-    let (task, report) = (TaskId::new(1), REPORT.to_owned());
+    let task = TaskId::new(1);
+    let report = REPORT.to_owned();
     let place = Location { path: report.clone(), lines: None, quote: report.clone() };
     let proposal = Proposal { text: REPORT.into(), is_edited: true };
     let hostile = [

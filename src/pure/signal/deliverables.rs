@@ -14,11 +14,12 @@ pub fn read(field: &Field) -> Vec<String> {
         let text = lines.iter().map(|line| flow::scalar(&line.text)).collect::<Vec<_>>().join("\n");
         text.lines().filter(|line| !line.ends_with(':')).flat_map(split_commas).collect()
     };
-    let nothing = |path: &str| {
+
+    let means_nothing = |path: &str| {
         ["", "none", "n/a", "nothing", "null", "no files", "-", "~"]
             .contains(&path.trim_matches(['(', ')', '.']).to_lowercase().as_str())
     };
-    entries.iter().map(|entry| without_note(entry)).filter(|path| path == "." || !nothing(path)).collect()
+    entries.iter().map(|entry| without_note(entry)).filter(|path| path == "." || !means_nothing(path)).collect()
 }
 
 fn of_item(item: &[Line]) -> Vec<String> {
@@ -40,11 +41,18 @@ fn path_key(lines: &[Line]) -> Option<String> {
 
 /// Splits at commas outside brackets. After `path - note`, only something that looks like a path starts a new entry.
 fn split_commas(line: &str) -> Vec<String> {
-    let (mut entries, mut depth, mut noted) = (vec![String::new()], 0_u32, false);
+    let mut entries = vec![String::new()];
+    let mut depth = 0_u32;
+    let mut in_note = false;
     for (at, c) in line.char_indices() {
         let rest = &line[at..];
-        depth = (depth + u32::from(matches!(c, '(' | '{'))).saturating_sub(matches!(c, ')' | '}').into());
-        noted |= depth == 0 && NOTES.iter().any(|mark| *mark != " (" && rest.starts_with(mark));
+        match c {
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        in_note |= depth == 0 && NOTES.iter().any(|mark| *mark != " (" && rest.starts_with(mark));
+
         let path_follows = || {
             rest[1..]
                 .trim_start()
@@ -52,9 +60,10 @@ fn split_commas(line: &str) -> Vec<String> {
                 .next()
                 .is_some_and(|word| word.trim_end_matches('.').contains(['.', '/']))
         };
-        if matches!(c, ',' | ';') && depth == 0 && (!noted || path_follows()) {
+        let is_separator = matches!(c, ',' | ';') && depth == 0;
+        if is_separator && (!in_note || path_follows()) {
             entries.push(String::new());
-            noted = false;
+            in_note = false;
         } else {
             entries.last_mut().expect("starts with one entry").push(c);
         }
@@ -69,16 +78,17 @@ fn without_note(entry: &str) -> String {
     if let Some((_, target)) = entry.strip_prefix('[').and_then(|link| link.split_once("](")) {
         return target.split(')').next().unwrap_or(target).into();
     }
-    for dress in ["**`", "`", "**", "\""] {
-        let closer: String = dress.chars().rev().collect();
-        if let Some((path, _)) = entry
-            .strip_prefix(dress)
-            .and_then(|rest| rest.split_once(&closer))
-            .filter(|(path, _)| !path.starts_with('/') || dress != "**")
-        {
-            return path.trim_end_matches(':').into();
+
+    for opener in ["**`", "`", "**", "\""] {
+        let closer: String = opener.chars().rev().collect();
+        if let Some((path, _)) = entry.strip_prefix(opener).and_then(|rest| rest.split_once(&closer)) {
+            let is_glob = opener == "**" && path.starts_with('/');
+            if !is_glob {
+                return path.trim_end_matches(':').into();
+            }
         }
     }
+
     // `notes (draft).md` is a name; `notes.md (draft)` has a note.
     let marks = NOTES.iter().filter(|mark| **mark != " (" || entry.trim_end_matches('.').ends_with(')'));
     // `My - Notes.md` is a name too, since only the whole of it looks like one.

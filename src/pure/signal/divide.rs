@@ -1,6 +1,7 @@
 //! Tells a reply's prose from its blocks, so that people need not read what is written for the parser.
 
-use super::{Reading, Scanner, Signal};
+use super::model::{Reading, Signal};
+use super::scan::Scanner;
 use crate::pure::{limits, text};
 
 #[derive(Debug, PartialEq)]
@@ -36,13 +37,13 @@ impl Divider {
     }
 
     fn release(&mut self, found: Vec<Reading>) -> Vec<Piece> {
-        let settled = self.held.len().saturating_sub(self.scanner.lines_in_open_block());
+        let decided = self.held.len().saturating_sub(self.scanner.lines_in_open_block());
         let raw_lines = |reading: &Reading| match reading {
             Ok(signal) => signal.raw.lines().count(),
             Err(block) => block.raw.lines().count(),
         };
         let in_blocks = found.iter().map(raw_lines).sum();
-        let after_blocks = self.held.drain(..settled).skip(in_blocks).map(Piece::Prose);
+        let after_blocks = self.held.drain(..decided).skip(in_blocks).map(Piece::Prose);
         found.into_iter().map(Piece::Block).chain(after_blocks).collect()
     }
 }

@@ -6,9 +6,10 @@ use nom::character::complete::{char, space0};
 use nom::combinator::opt;
 use nom::{IResult, Parser};
 
+use super::flow;
 use super::line::Line;
 use super::marker::{Fence, bullet};
-use super::{Kind, flow};
+use super::model::Kind;
 
 /// A key, the rest of its line, and the lines up to the next key.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,7 +20,7 @@ pub struct Field {
 }
 
 pub const ENUMS: [&str; 5] = ["status", "stop_reason", "blocker_type", "independence", "priority"];
-pub const QUESTION_KEYS: &[&str] =
+const QUESTION_KEYS: &[&str] =
     &["question_id", "id", "text", "question", "context", "options", "choices", "current_assumption", "assumption"];
 
 /// Whether the protocol defines this key for blocks of `kind`.
@@ -55,9 +56,13 @@ pub fn is_known(name: &str, kind: Kind) -> bool {
             "total_duration",
         ],
     };
-    own.contains(&name)
-        || matches!(name, "agent_id" | "timestamp")
-        || (kind == Kind::ClarificationNeeded && (QUESTION_KEYS.contains(&name) || question_number(name).is_some()))
+    let is_common = matches!(name, "agent_id" | "timestamp");
+    own.contains(&name) || is_common || (kind == Kind::ClarificationNeeded && is_question_key(name))
+}
+
+/// Whether a field with this name describes a question.
+pub fn is_question_key(name: &str) -> bool {
+    QUESTION_KEYS.contains(&name) || question_number(name).is_some()
 }
 
 /// The number in `q2` or `question_2`.
@@ -74,22 +79,27 @@ pub struct Key<'a> {
 }
 
 pub fn key(text: &str) -> Option<Key<'_>> {
-    fn dress(input: &str) -> IResult<&str, &str> {
+    fn markup(input: &str) -> IResult<&str, &str> {
         alt((tag("**"), tag("__"), tag("*"), tag("`"), tag("\""))).parse(input)
     }
     let words = take_while_m_n(1, 48, |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | ' ' | '\\'));
-    let (rest, (open, words, close, ..)) = (opt(dress), words, opt(dress), space0, char(':')).parse(text).ok()?;
+    let (rest, (open, words, close, ..)) = (opt(markup), words, opt(markup), space0, char(':')).parse(text).ok()?;
     let rest = match open {
         Some(open) if close.is_none() && !words.ends_with(open) => rest.strip_prefix(open)?,
         _ => rest,
     };
     let words = words.trim_matches([' ', '_']);
+    if !words.starts_with(char::is_alphabetic) {
+        return None;
+    }
+
     let titled = words.split(' ').count() <= 4 && words.split(' ').all(|word| word.starts_with(char::is_uppercase));
+    let is_styled_as_key = open.is_some() || titled || !words.contains(' ');
     let spaced = rest.is_empty() || rest.starts_with([' ', '\t']);
-    words.starts_with(char::is_alphabetic).then(|| Key {
+    Some(Key {
         name: words.to_lowercase().replace([' ', '-'], "_").replace('\\', ""),
         value: rest.trim(),
-        deliberate: spaced && (open.is_some() || titled || !words.contains(' ')),
+        deliberate: spaced && is_styled_as_key,
     })
 }
 
@@ -116,22 +126,26 @@ fn block_style(value: &str) -> Option<char> {
     let header = value.split(" #").next()?.trim_end();
     let style = header.chars().next().filter(|c| matches!(c, '|' | '>'))?;
     let modifiers = &header[1..];
-    (modifiers.len() <= 2
+    let is_header = modifiers.len() <= 2
         && modifiers.matches(['+', '-', '1', '2', '4']).count() == modifiers.len()
-        && modifiers.matches(char::is_numeric).count() <= usize::from(style == '|'))
-    .then_some(style)
+        && modifiers.matches(char::is_numeric).count() <= usize::from(style == '|');
+    is_header.then_some(style)
 }
 
 /// Cuts the fields of a `whole` one-line block apart, before each of the protocol's keys.
 pub fn split_inline(line: &str, kind: Kind, whole: bool) -> Vec<&str> {
-    let (mut parts, mut start, mut quoted) = (Vec::new(), 0, false);
-    for (at, c) in line.char_indices().filter(|_| whole && !line.starts_with('{')) {
+    if !whole || line.starts_with('{') {
+        return vec![line];
+    }
+
+    let starts_with_key = |text: &str| key(text).is_some_and(|key| key.deliberate && is_known(&key.name, kind));
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut quoted = false;
+    for (at, c) in line.char_indices() {
         quoted ^= c == '"';
-        if c == ' '
-            && !quoted
-            && key(&line[at + 1..]).is_some_and(|key| key.deliberate && is_known(&key.name, kind))
-            && line[start..at].contains(':')
-        {
+        let is_gap = c == ' ' && !quoted;
+        if is_gap && starts_with_key(&line[at + 1..]) && line[start..at].contains(':') {
             parts.push(line[start..at].trim_end_matches([',', ';', '|', ' ']));
             start = at + 1;
         }
@@ -146,13 +160,15 @@ pub fn split_inline(line: &str, kind: Kind, whole: bool) -> Vec<&str> {
 pub fn split(lines: Vec<Line>, known: impl Fn(&str) -> bool, any_depth: bool) -> Vec<Field> {
     let mut fields = vec![Field::default()];
     let mut first: Option<(usize, bool)> = None;
-    let (mut key_indent, mut in_code) = (0, false);
+    let mut key_indent = 0;
+    let mut in_code = false;
     for line in lines {
         let current = fields.last_mut().expect("starts with one field");
         let bulleted = line.item().is_some();
         let (margin, bulleted_keys) = first.unwrap_or((line.indent, bulleted));
         let in_literal = block_style(&current.inline).is_some() && line.indent > key_indent;
         in_code ^= !in_literal && Fence::of(&line.text).is_some();
+
         let is_key = |key: &Key| {
             let one_word = ENUMS.contains(&current.name.as_str()) && !current.inline.is_empty();
             if line.indent > margin {
@@ -163,16 +179,19 @@ pub fn split(lines: Vec<Line>, known: impl Fn(&str) -> bool, any_depth: bool) ->
                 known(&key.name) || key.deliberate
             }
         };
-        match key_after_bullet(&line.text).filter(|key| !in_literal && !in_code && is_key(key)) {
-            Some(key) => {
+        let is_verbatim = in_literal || in_code;
+        let is_comment_or_rule = line.indent <= margin && (line.text.starts_with("# ") || line.text == "---");
+        match key_after_bullet(&line.text) {
+            Some(key) if !is_verbatim && is_key(&key) => {
                 first.get_or_insert((line.indent, bulleted));
                 key_indent = line.indent;
                 fields.push(Field { name: key.name, inline: key.value.into(), below: Vec::new() });
             }
-            None if line.indent <= margin && (line.text.starts_with("# ") || line.text == "---") && !in_code => {}
-            None => current.below.push(line),
+            _ if is_comment_or_rule && !in_code => {}
+            _ => current.below.push(line),
         }
     }
+
     fields.retain(|field| !field.name.is_empty() || field.below.iter().any(|line| !line.text.is_empty()));
     fields
 }
@@ -187,10 +206,10 @@ impl Field {
             None => unwrap(&self.inline, &self.below, "\n\n"),
         };
         let is_data = ["[\"", "{\"", "[{", "[]", "{}"].iter().any(|start| text.starts_with(start));
-        match flow::expand(&text).filter(|_| is_data) {
-            Some(lines) => dedent(&lines),
-            None => flow::scalar(&text),
+        if is_data && let Some(lines) = flow::expand(&text) {
+            return dedent(&lines);
         }
+        flow::scalar(&text)
     }
 
     fn is_structured(&self) -> bool {
@@ -200,11 +219,17 @@ impl Field {
 
     /// The value as lines, with a flow collection spelled out as a block one.
     pub fn lines(&self) -> Vec<Line> {
-        flow::expand(&unwrap(&self.inline, &self.below, " ")).unwrap_or_else(|| {
-            let inline = Some(&self.inline).filter(|text| !text.is_empty() && block_style(text).is_none());
+        if let Some(lines) = flow::expand(&unwrap(&self.inline, &self.below, " ")) {
+            return lines;
+        }
+
+        let mut lines = Vec::new();
+        if !self.inline.is_empty() && block_style(&self.inline).is_none() {
             let indent = self.below.iter().find(|line| !line.text.is_empty()).map_or(0, |line| line.indent);
-            inline.map(|text| Line { indent, text: text.clone() }).into_iter().chain(self.below.clone()).collect()
-        })
+            lines.push(Line { indent, text: self.inline.clone() });
+        }
+        lines.extend_from_slice(&self.below);
+        lines
     }
 }
 
@@ -213,13 +238,13 @@ pub fn items(lines: &[Line]) -> Vec<Vec<Line>> {
     let mut items: Vec<Vec<Line>> = Vec::new();
     let margin = lines.iter().find(|line| line.item().is_some()).map_or(0, |line| line.indent);
     for line in lines {
-        match (line.item().filter(|_| line.indent <= margin), items.last_mut()) {
-            (Some(text), _) => {
-                let line = Line { indent: line.indent + 2, text: text.into() };
-                items.push(flow::expand(text).filter(|_| text.starts_with('{')).unwrap_or(vec![line]));
-            }
-            (None, Some(item)) => item.push(line.clone()),
-            (None, None) => {}
+        if line.indent <= margin
+            && let Some(text) = line.item()
+        {
+            let map = if text.starts_with('{') { flow::expand(text) } else { None };
+            items.push(map.unwrap_or_else(|| vec![Line { indent: line.indent + 2, text: text.into() }]));
+        } else if let Some(item) = items.last_mut() {
+            item.push(line.clone());
         }
     }
     items
@@ -233,18 +258,23 @@ fn dedent(lines: &[Line]) -> String {
 
 /// Joins wrapped lines with a space. List items and code keep their own lines, and blank lines become `gap`.
 pub fn unwrap(first: &str, lines: &[Line], gap: &str) -> String {
-    let (mut text, mut joint, mut code) = (first.to_owned(), " ", None);
+    let mut text = first.to_owned();
+    let mut joint = " ";
+    let mut code_margin = None;
     for line in lines {
         let fence = Fence::of(&line.text).is_some();
-        if let Some(margin) = code {
+        if let Some(margin) = code_margin {
             text.extend(["\n", &" ".repeat(line.indent.saturating_sub(margin)), &line.text]);
         } else if line.text.is_empty() {
             joint = gap;
             continue;
         } else {
-            text.extend([if joint == " " && (fence || line.item().is_some()) { "\n" } else { joint }, &line.text]);
+            let needs_own_line = joint == " " && (fence || line.item().is_some());
+            text.extend([if needs_own_line { "\n" } else { joint }, &line.text]);
         }
-        code = if fence { code.xor(Some(line.indent)) } else { code };
+        if fence {
+            code_margin = if code_margin.is_some() { None } else { Some(line.indent) };
+        }
         joint = if fence { "\n" } else { " " };
     }
     text.trim().into()

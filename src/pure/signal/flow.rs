@@ -24,8 +24,8 @@ pub fn expand(source: &str) -> Option<Vec<Line>> {
     if !source.starts_with(['[', '{']) {
         return None;
     }
-    let (_, tree) =
-        all_consuming(|input| node(input, 0, source.contains(", ") && !source.contains('"'))).parse(source).ok()?;
+    let spaced = source.contains(", ") && !source.contains('"');
+    let (_, tree) = all_consuming(|input| node(input, 0, spaced)).parse(source).ok()?;
     let mut lines = Vec::new();
     write(&tree, 0, &mut lines);
     Some(lines)
@@ -33,8 +33,11 @@ pub fn expand(source: &str) -> Option<Vec<Line>> {
 
 /// A wholly quoted value without its quotes; any other as written.
 pub fn scalar(source: &str) -> String {
-    let whole = all_consuming(quoted).parse(source).ok();
-    whole.and_then(|_| text::yaml::unquote(source)).map_or_else(|| source.into(), |value| text::clean(&value).into())
+    let is_quoted = all_consuming(quoted).parse(source).is_ok();
+    if is_quoted && let Some(value) = text::yaml::unquote(source) {
+        return text::clean(&value).into();
+    }
+    source.into()
 }
 
 fn quoted(input: &str) -> IResult<&str, &str> {
@@ -74,8 +77,16 @@ fn write(node: &Node, indent: usize, lines: &mut Vec<Line>) {
     };
     match node {
         Node::Text(_) => {}
-        Node::List(items) => items.iter().for_each(|item| entry("-".into(), item)),
-        Node::Map(pairs) => pairs.iter().for_each(|(name, value)| entry(format!("{name}:"), value)),
+        Node::List(items) => {
+            for item in items {
+                entry("-".into(), item);
+            }
+        }
+        Node::Map(pairs) => {
+            for (name, value) in pairs {
+                entry(format!("{name}:"), value);
+            }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use nom::multi::many0_count;
 use nom::sequence::delimited;
 use nom::{IResult, Parser};
 
-use super::Kind;
+use super::model::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker {
@@ -20,7 +20,7 @@ pub enum Marker {
 const SPACES: &str = " \t\u{a0}";
 
 /// What may stand around a marker without making it part of a sentence.
-const DRESS: [char; 8] = ['*', '_', '`', '#', ':', '.', ' ', '\t'];
+const MARKUP: [char; 8] = ['*', '_', '`', '#', ':', '.', ' ', '\t'];
 
 fn marker(input: &str) -> IResult<&str, Marker> {
     let words = |first, second| (tag_no_case(first), opt(char('\\')), one_of("_- "), tag_no_case(second));
@@ -45,17 +45,21 @@ pub fn leading(line: &str) -> Option<(Marker, &str)> {
     let lead = many0_count(alt((bullet, is_a(SPACES), is_a(">#*_`"), tag("\\"))));
     let (rest, (_, marker)) = (lead, marker).parse(line).ok()?;
     let is_link = rest.starts_with('(');
-    (!is_link).then(|| (marker, if rest.trim_matches(DRESS).is_empty() { "" } else { rest.trim_start_matches(DRESS) }))
+    if is_link {
+        return None;
+    }
+    let rest = if rest.trim_matches(MARKUP).is_empty() { "" } else { rest.trim_start_matches(MARKUP) };
+    Some((marker, rest))
 }
 
 /// The marker that ends a line, and what stands before it.
 pub fn trailing(line: &str) -> Option<(&str, Marker)> {
-    let line = line.trim_end_matches(DRESS);
+    let line = line.trim_end_matches(MARKUP);
     let (before, end) = line.split_at(line.rfind('[')?);
     let ("", marker) = marker(end).ok()? else { return None };
-    let dress = before.len() - before.trim_end_matches(['*', '`', '\\']).len();
-    let spaced = before[..before.len() - dress].ends_with(' ');
-    Some((if spaced { &before[..before.len() - dress] } else { before }.trim_end(), marker))
+    let without_markup = before.trim_end_matches(['*', '`', '\\']);
+    let before = if without_markup.ends_with(' ') { without_markup } else { before };
+    Some((before.trim_end(), marker))
 }
 
 /// A line of three or more backticks or tildes.
@@ -73,8 +77,11 @@ impl Fence {
         let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
         let info = line.trim_start_matches(mark);
         let length = line.len() - info.len();
+        if length < 3 || info.contains(['`', '[']) {
+            return None;
+        }
         let diff = matches!(info.trim(), "diff" | "patch" | "udiff");
-        (length >= 3 && !info.contains(['`', '['])).then_some(Fence { mark, length, bare: info.is_empty(), diff })
+        Some(Fence { mark, length, bare: info.is_empty(), diff })
     }
 
     pub fn closes(self, open: Fence) -> bool {

@@ -18,17 +18,5 @@ mod tests;
 
 pub use divide::{Divider, Piece, preface, prose};
 pub use marker::Fence;
-pub use model::{Independence, Kind, Malformed, Priority, Question, Signal, Status};
-pub use read::from_json;
-pub use scan::Scanner;
-
-/// What one block turned out to be.
-pub type Reading = Result<Signal, Malformed>;
-
-/// Every block of a whole text.
-pub fn scan(text: &str) -> Vec<Reading> {
-    let mut scanner = Scanner::default();
-    let mut found = scanner.push(text.as_bytes());
-    found.extend(scanner.finish());
-    found
-}
+pub use model::{Independence, Kind, Malformed, Priority, Question, Reading, Signal, Status};
+pub use scan::{Scanner, from_json, scan};

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use strum::{Display, EnumString};
 
+/// What one block turned out to be.
+pub type Reading = Result<Signal, Malformed>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -112,7 +115,10 @@ impl Signal {
     }
 
     pub fn status(&self) -> Option<Status> {
-        self.field("status").filter(|_| self.kind == Kind::CompletionReport)?.parse().ok()
+        if self.kind != Kind::CompletionReport {
+            return None;
+        }
+        self.field("status")?.parse().ok()
     }
 
     pub fn independence(&self) -> Independence {
@@ -145,9 +151,9 @@ impl Signal {
         let covers = |a: &Signal, b: &Signal| {
             a.fields.iter().all(|(name, text)| name == "timestamp" || b.fields.get(name) == Some(text))
         };
-        (self.kind, &self.questions, &self.deliverables) == (other.kind, &other.questions, &other.deliverables)
-            && covers(self, other)
-            && covers(other, self)
+        let has_same_lists = || self.questions == other.questions && self.deliverables == other.deliverables;
+        let has_same_fields = || covers(self, other) && covers(other, self);
+        self.kind == other.kind && has_same_lists() && has_same_fields()
     }
 
     /// The fields as lines of text without the markers, so that quoting it to an agent signals nothing.

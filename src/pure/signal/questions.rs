@@ -1,19 +1,15 @@
 //! Reads questions in every dialect: maps, numbered or bare items, `Q1:` lines, or a lone `question:`.
 
-use super::fields::{self, Field, QUESTION_KEYS, question_number};
+use super::fields::{self, Field, is_question_key, question_number};
+use super::flow;
 use super::line::Line;
-use super::{Question, flow};
-
-/// Whether a field with this name describes a question.
-pub fn is_part(name: &str) -> bool {
-    QUESTION_KEYS.contains(&name) || question_number(name).is_some()
-}
+use super::model::Question;
 
 /// The questions under a `questions:` key.
 pub fn listed(field: &Field) -> Vec<Question> {
     let mut lines = field.lines();
     lines.drain(..lines.iter().take_while(|line| line.text.is_empty()).count());
-    let keyed = |line: &Line| fields::key(&line.text).is_some_and(|key| is_part(&key.name));
+    let keyed = |line: &Line| fields::key(&line.text).is_some_and(|key| is_question_key(&key.name));
     let groups = match lines.first() {
         None => Vec::new(),
         Some(first) if keyed(first) => vec![lines],
@@ -36,11 +32,11 @@ fn parts(mut lines: Vec<Line>) -> Vec<Field> {
     let has_text = |line: &Line| fields::key(&line.text).is_some_and(|key| matches!(&*key.name, "text" | "question"));
     let named = lines.iter().any(has_text);
     if let Some(first) = lines.first_mut()
-        && !fields::key(&first.text).is_some_and(|key| named || is_part(&key.name))
+        && !fields::key(&first.text).is_some_and(|key| named || is_question_key(&key.name))
     {
         first.text.insert_str(0, "text: ");
     }
-    fields::split(lines, is_part, true)
+    fields::split(lines, is_question_key, true)
 }
 
 /// Folds a run of fields into questions. A second id or text starts the next one.
@@ -55,12 +51,13 @@ pub fn gather(parts: Vec<Field>) -> Vec<Question> {
             questions.push(Question { question_id: format!("Q{number}"), ..question });
             continue;
         }
-        let taken = |last: &Question| match part.name.as_str() {
+
+        let is_filled = |last: &Question| match part.name.as_str() {
             "question_id" | "id" => !last.question_id.is_empty(),
             "text" | "question" => !last.text.is_empty(),
             _ => false,
         };
-        if questions.last().is_none_or(taken) {
+        if questions.last().is_none_or(is_filled) {
             questions.push(Question::default());
         }
         fill(questions.last_mut().expect("just pushed"), part);
@@ -69,7 +66,7 @@ pub fn gather(parts: Vec<Field>) -> Vec<Question> {
 }
 
 fn fill(question: &mut Question, mut part: Field) {
-    let present = |text: String| Some(text).filter(|text| !text.is_empty());
+    let present = |text: String| if text.is_empty() { None } else { Some(text) };
     match part.name.as_str() {
         "question_id" | "id" => question.question_id = part.text(),
         "text" | "question" => {
@@ -82,7 +79,9 @@ fn fill(question: &mut Question, mut part: Field) {
         "context" => question.context = present(part.text()),
         "options" | "choices" => question.options = options(&part),
         "current_assumption" | "assumption" => question.current_assumption = present(part.text()),
-        name => drop(question.extra.insert(name.into(), part.text())),
+        name => {
+            question.extra.insert(name.into(), part.text());
+        }
     }
 }
 

@@ -4,31 +4,24 @@ use indexmap::IndexMap;
 
 use super::fields::{self, ENUMS, Field};
 use super::line::Line;
-use super::{Kind, Malformed, Reading, Signal, deliverables, flow, questions};
+use super::model::{Kind, Malformed, Reading, Signal};
+use super::{deliverables, flow, questions};
 use crate::pure::text;
 
 /// Reads one block. A template is `None`.
 pub fn block(kind: Kind, body: Vec<Line>, raw: &str) -> Option<Reading> {
     let mut signal =
         Signal { kind, fields: IndexMap::new(), questions: Vec::new(), deliverables: None, raw: raw.into() };
-    let flaw = fill(&mut signal, split(kind, body)).and_then(|()| check(&signal));
-    match flaw {
+    match fill(&mut signal, split(kind, body)).and_then(|()| check(&signal)) {
         Ok(()) => Some(Ok(signal)),
         Err(_) if is_template(&signal) => None,
         Err(reason) => Some(Err(Malformed { raw: raw.into(), reason })),
     }
 }
 
-/// The signal whose fields are those of a JSON object, read by the same rules as a written block.
-pub fn from_json(kind: Kind, fields: &serde_json::Value) -> Reading {
-    let raw = format!("[{kind}]\n{fields:#}\n[/{kind}]");
-    let unfilled = || Err(Malformed { raw: raw.clone(), reason: "it holds only placeholders".into() });
-    super::scan(&raw).pop().unwrap_or_else(unfilled)
-}
-
 fn split(kind: Kind, body: Vec<Line>) -> Vec<Field> {
     let is_json = body.iter().find(|line| !line.text.is_empty()).is_some_and(|line| line.text.starts_with('{'));
-    let expanded = is_json.then(|| flow::expand(&fields::unwrap("", &body, " "))).flatten();
+    let expanded = if is_json { flow::expand(&fields::unwrap("", &body, " ")) } else { None };
     fields::split(expanded.unwrap_or(body), |name| fields::is_known(name, kind), false)
 }
 
@@ -44,38 +37,27 @@ fn essential(kind: Kind) -> &'static [&'static str] {
 fn fill(signal: &mut Signal, fields: Vec<Field>) -> Result<(), String> {
     let kind = signal.kind;
     let asks = kind == Kind::ClarificationNeeded;
-    let conflict = |name: &str| Err(format!("`{name}` has two different values"));
-    let listed = fields.iter().any(|field| field.name == "questions" && !questions::listed(field).is_empty());
+    let has_list = fields.iter().any(|field| field.name == "questions" && !questions::listed(field).is_empty());
+
     let mut loose = Vec::new();
     for field in fields {
         match field.name.as_str() {
             "questions" if asks => {
                 let questions = questions::listed(&field);
                 if !signal.questions.is_empty() && signal.questions != questions {
-                    return conflict("questions");
+                    return Err(conflict("questions"));
                 }
                 signal.questions = questions;
             }
-            "context" | "id" if listed => drop(signal.fields.insert(field.name.clone(), field.text())),
-            name if asks && questions::is_part(name) => loose.push(field),
-            "deliverables" => signal.deliverables.get_or_insert_default().extend(deliverables::read(&field)),
-            name => {
-                let is_enum = ENUMS.contains(&name) && fields::is_known(name, kind);
-                let value =
-                    if is_enum { standard(&field).map_or_else(|| field.text(), String::from) } else { field.text() };
-                let name = if name.is_empty() { "preamble" } else { name };
-                let kept = signal.fields.entry(name.into()).or_default();
-                if kept.is_empty() {
-                    *kept = value;
-                } else if *kept != value && !value.is_empty() {
-                    if essential(kind).contains(&name) {
-                        return conflict(name);
-                    }
-                    kept.extend(["\n", &value]);
-                }
+            "context" | "id" if has_list => {
+                signal.fields.insert(field.name.clone(), field.text());
             }
+            name if asks && fields::is_question_key(name) => loose.push(field),
+            "deliverables" => signal.deliverables.get_or_insert_default().extend(deliverables::read(&field)),
+            _ => add_text_field(signal, &field)?,
         }
     }
+
     for question in questions::gather(loose) {
         match signal.questions.last_mut() {
             // Options or an assumption that slipped out of their question's indentation.
@@ -86,12 +68,36 @@ fn fill(signal: &mut Signal, fields: Vec<Field>) -> Result<(), String> {
             _ => signal.questions.push(question),
         }
     }
-    for (index, question) in
-        signal.questions.iter_mut().enumerate().filter(|(_, question)| question.question_id.is_empty())
-    {
-        question.question_id = format!("Q{}", index + 1);
+
+    for (index, question) in signal.questions.iter_mut().enumerate() {
+        if question.question_id.is_empty() {
+            question.question_id = format!("Q{}", index + 1);
+        }
     }
     Ok(())
+}
+
+/// A field that comes twice has both values, unless it is essential.
+fn add_text_field(signal: &mut Signal, field: &Field) -> Result<(), String> {
+    let name = field.name.as_str();
+    let is_enum = ENUMS.contains(&name) && fields::is_known(name, signal.kind);
+    let value = if is_enum && let Some(word) = standard(field) { word.into() } else { field.text() };
+
+    let name = if name.is_empty() { "preamble" } else { name };
+    let stored = signal.fields.entry(name.into()).or_default();
+    if stored.is_empty() {
+        *stored = value;
+    } else if *stored != value && !value.is_empty() {
+        if essential(signal.kind).contains(&name) {
+            return Err(conflict(name));
+        }
+        stored.extend(["\n", &value]);
+    }
+    Ok(())
+}
+
+fn conflict(name: &str) -> String {
+    format!("`{name}` has two different values")
 }
 
 /// The standard spelling of an enum's value, if it is one of them or a plain synonym.
@@ -137,8 +143,10 @@ fn check(signal: &Signal) -> Result<(), String> {
     let names = essential(signal.kind);
     match (signal.kind, signal.field("status")) {
         (Kind::ClarificationNeeded, _) if !signal.questions.is_empty() => {
-            let mute = signal.questions.iter().find(|question| !says(&question.text));
-            mute.map_or(Ok(()), |question| Err(format!("question {} has no `text`", question.question_id)))
+            match signal.questions.iter().find(|question| !says(&question.text)) {
+                Some(question) => Err(format!("question {} has no `text`", question.question_id)),
+                None => Ok(()),
+            }
         }
         (Kind::CompletionReport, Some(status)) if signal.status().is_none() => {
             Err(format!("`status` is `{}`, not success, partial_success or failed", text::one_line(status, 60)))
@@ -167,10 +175,10 @@ fn is_placeholder(text: &str) -> bool {
         line.contains('|')
             && line.split('|').all(|word| word.trim().chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
     };
-    !text.is_empty()
-        && text.lines().map(|line| line.trim_start_matches(['-', ' '])).all(|line| {
-            matches!(line, "..." | "…")
-                || choices(line)
-                || [('<', '>'), ('[', ']'), ('{', '}')].iter().any(|(open, close)| wrapped(line, *open, *close))
-        })
+    let is_unfilled = |line: &str| {
+        matches!(line, "..." | "…")
+            || choices(line)
+            || [('<', '>'), ('[', ']'), ('{', '}')].iter().any(|(open, close)| wrapped(line, *open, *close))
+    };
+    !text.is_empty() && text.lines().map(|line| line.trim_start_matches(['-', ' '])).all(is_unfilled)
 }

@@ -5,11 +5,28 @@ use std::sync::LazyLock;
 use memchr::{memchr, memchr2_iter, memmem, memrchr};
 use regex::bytes::Regex;
 
-use super::fields::{self};
 use super::line::Line;
 use super::marker::{self, Fence, Marker};
-use super::{Kind, Malformed, Reading, read};
+use super::model::{Kind, Malformed, Reading};
+use super::{fields, read};
 use crate::pure::{limits, text};
+
+/// Every block of a whole text.
+pub fn scan(text: &str) -> Vec<Reading> {
+    let mut scanner = Scanner::default();
+    let mut found = scanner.push(text.as_bytes());
+    found.extend(scanner.finish());
+    found
+}
+
+/// The signal whose fields are those of a JSON object, read by the same rules as a written block.
+pub fn from_json(kind: Kind, fields: &serde_json::Value) -> Reading {
+    let raw = format!("[{kind}]\n{fields:#}\n[/{kind}]");
+    match scan(&raw).pop() {
+        Some(reading) => reading,
+        None => Err(Malformed { raw, reason: "it holds only placeholders".into() }),
+    }
+}
 
 /// Outside a block only lines that match can change the state, so all others are skipped unread.
 static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -67,22 +84,31 @@ struct Block {
     margin: Option<usize>,
     /// Lines indented past this belong to a `|` or `>` value.
     literal: Option<usize>,
-    /// A fence opened inside the block, and whether it only wraps the fields.
-    fence: Option<(Fence, bool)>,
+    fence: Option<InnerFence>,
     /// A block quoted inside a value is open.
     nested: bool,
+}
+
+/// A fence opened inside a block.
+#[derive(Clone, Copy)]
+struct InnerFence {
+    opener: Fence,
+    /// It only wraps the fields, and is no part of a value.
+    wraps_fields: bool,
 }
 
 impl Scanner {
     /// Takes the next piece of text and returns the blocks that it completes.
     pub fn push(&mut self, mut bytes: &[u8]) -> Vec<Reading> {
-        let (length, mut candidates) = (bytes.len(), candidates(bytes).into_iter());
+        let length = bytes.len();
+        let mut candidates = candidates(bytes).into_iter();
         while !bytes.is_empty() {
-            if self.partial.is_empty() && self.block.is_none() && !self.in_hunk {
+            if self.partial.is_empty() && !self.reads_every_line() {
                 let read = length - bytes.len();
-                let dull = candidates.find(|at| *at >= read).unwrap_or(length) - read;
-                bytes = &bytes[memrchr(b'\n', &bytes[..dull]).map_or(0, |end| end + 1)..];
+                let skippable = candidates.find(|at| *at >= read).unwrap_or(length) - read;
+                bytes = &bytes[memrchr(b'\n', &bytes[..skippable]).map_or(0, |end| end + 1)..];
             }
+
             let end = memchr(b'\n', bytes);
             let room = limits::BLOCK + 1 - self.partial.len();
             self.partial.extend_from_slice(&bytes[..end.unwrap_or(bytes.len()).min(room)]);
@@ -103,7 +129,9 @@ impl Scanner {
     /// Ends a text that was cut short. An open block is not trusted, since its end might have changed its meaning.
     pub fn abort(&mut self) -> Vec<Reading> {
         self.end_line();
-        if let Some(block) = self.block.take().filter(|block| block.start == Start::Plain) {
+        if let Some(block) = self.block.take()
+            && block.start == Start::Plain
+        {
             self.reject(block.raw, "the reply was cut off inside this block");
         }
         std::mem::take(self).found
@@ -113,9 +141,13 @@ impl Scanner {
         self.block.as_ref().map_or(0, |block| block.raw_lines)
     }
 
+    fn reads_every_line(&self) -> bool {
+        self.block.is_some() || self.in_hunk
+    }
+
     fn end_line(&mut self) {
         let mut bytes = std::mem::take(&mut self.partial);
-        if self.block.is_some() || self.in_hunk || NOTABLE.is_match(&bytes) {
+        if self.reads_every_line() || NOTABLE.is_match(&bytes) {
             let line = text::lossy(&bytes);
             let line = text::clean(&line);
             if let Some(unused) = self.inside(line.trim_end()) {
@@ -131,12 +163,18 @@ impl Scanner {
         let diff_line = line.starts_with([' ', '+', '-', '\\']);
         self.in_hunk = line.starts_with("@@ -") || (self.in_hunk && diff_line);
         if let Some(fence) = Fence::of(line) {
-            self.fence = self.fence.map_or(Some(fence), |open| (!fence.closes(open)).then_some(open));
+            match self.fence {
+                None => self.fence = Some(fence),
+                Some(open) if fence.closes(open) => self.fence = None,
+                Some(_) => {}
+            }
             return;
         }
-        if self.in_hunk || (diff_line && self.fence.is_some_and(|fence| fence.diff)) {
+        let in_fenced_diff = diff_line && self.fence.is_some_and(|fence| fence.diff);
+        if self.in_hunk || in_fenced_diff {
             return;
         }
+
         match (marker::leading(line), marker::trailing(line)) {
             (Some((Marker::Closer, "")), _) if self.expects_closer => self.expects_closer = false,
             (Some((Marker::Closer, "")), _) => {
@@ -153,10 +191,11 @@ impl Scanner {
     /// An opener starts the line, and `rest` follows it.
     fn open_with(&mut self, kind: Kind, line: &str, rest: &str, end: Option<(&str, Marker)>) {
         let closed = matches!(end, Some((_, Marker::Closer)));
-        let inline = marker::trailing(rest).filter(|_| closed).map_or(rest, |(inline, _)| inline);
+        let inline = if closed && let Some((inline, _)) = marker::trailing(rest) { inline } else { rest };
         let has_fields = fields::starts_body(inline, kind);
         let worded = inline.split_whitespace().count() > 2 && !line.contains("]`");
-        let start = if has_fields || (closed && (inline.is_empty() || worded)) {
+        let is_whole_block = closed && (inline.is_empty() || worded);
+        let start = if has_fields || is_whole_block {
             Start::Plain
         } else if !rest.is_empty() {
             Start::InProse
@@ -165,6 +204,7 @@ impl Scanner {
         } else {
             Start::Plain
         };
+
         let block = self.open(kind, start, line);
         if has_fields {
             for field in fields::split_inline(inline, kind, closed) {
@@ -178,15 +218,13 @@ impl Scanner {
 
     fn open(&mut self, kind: Kind, start: Start, line: &str) -> &mut Block {
         self.expects_closer = false;
-        let (quotes, raw) = (marker::quote_depth(line), line.into());
-        let body = Vec::new();
         self.block.insert(Block {
             kind,
             start,
-            quotes,
-            raw,
+            quotes: marker::quote_depth(line),
+            raw: line.into(),
             raw_lines: 1,
-            body,
+            body: Vec::new(),
             margin: None,
             literal: None,
             fence: None,
@@ -199,43 +237,44 @@ impl Scanner {
         let Some(block) = &mut self.block else { return Some(raw) };
         let line = Line::new(marker::unquoted(raw, block.quotes));
         if line.text.is_empty() || block.literal.is_some_and(|key| line.indent > key) {
-            block.keep(raw);
+            block.push_raw(raw);
             block.body.push(line);
             return None;
         }
+
         if let Some(fence) = Fence::of(&line.text) {
             if block.fence.is_none() && self.fence.is_some_and(|outer| fence.closes(outer)) {
                 self.close(false);
                 return Some(raw);
             }
-            block.keep(raw);
-            block.toggle(fence, line);
+            block.push_raw(raw);
+            block.toggle_fence(fence, line);
             return None;
         }
+
         let deeper = block.margin.is_some_and(|margin| line.indent > margin);
-        let in_code = matches!(block.fence, Some((_, false)));
+        let in_code = block.fence.is_some_and(|fence| !fence.wraps_fields);
+        let is_tentative = block.start != Start::Plain && block.margin.is_none();
         match marker::leading(raw) {
             Some((Marker::Closer, _)) if block.nested && (deeper || in_code) => block.nested = false,
             Some((Marker::Closer, rest)) if rest.is_empty() || !deeper => {
-                block.keep(raw);
+                block.push_raw(raw);
                 self.close(true);
-                return Some(rest).filter(|rest| matches!(marker::leading(rest), Some((Marker::Opener(_), _))));
+                let opens_another = matches!(marker::leading(rest), Some((Marker::Opener(_), _)));
+                return opens_another.then_some(rest);
             }
             Some((Marker::Opener(_), "")) if in_code || (deeper && block.mid_value()) => block.nested = true,
             Some((Marker::Opener(kind), rest)) if rest.is_empty() || (!deeper && fields::starts_body(rest, kind)) => {
                 self.close(false);
                 return Some(raw);
             }
-            _ if block.start != Start::Plain
-                && block.margin.is_none()
-                && !fields::starts_field(&line.text, block.kind) =>
-            {
+            _ if is_tentative && !fields::starts_field(&line.text, block.kind) => {
                 self.block = None;
                 return Some(raw);
             }
             _ => {}
         }
-        block.keep(raw);
+        block.push_raw(raw);
         block.add(line);
         None
     }
@@ -244,7 +283,7 @@ impl Scanner {
         let Some(block) = self.block.take_if(|block| block.raw.len().max(line) > limits::BLOCK) else { return };
         if block.start != Start::InProse {
             self.expects_closer = true;
-            self.reject(text::head(&block.raw, 4096).into(), "the block is larger than the limit of 256 KiB");
+            self.reject_oversized(&block);
         }
     }
 
@@ -259,11 +298,19 @@ impl Scanner {
             Start::Listed => closed || block.margin.is_some(),
             Start::InProse => closed && block.margin.is_some(),
         };
-        if counts && block.raw.len() > limits::BLOCK {
-            self.reject(text::head(&block.raw, 4096).into(), "the block is larger than the limit of 256 KiB");
-        } else if counts {
-            self.found.extend(read::block(block.kind, block.body, block.raw.trim_end()));
+        if !counts {
+            return;
         }
+
+        if block.raw.len() > limits::BLOCK {
+            self.reject_oversized(&block);
+        } else if let Some(reading) = read::block(block.kind, block.body, block.raw.trim_end()) {
+            self.found.push(reading);
+        }
+    }
+
+    fn reject_oversized(&mut self, block: &Block) {
+        self.reject(text::head(&block.raw, 4096).into(), "the block is larger than the limit of 256 KiB");
     }
 
     fn reject(&mut self, raw: String, reason: &str) {
@@ -272,7 +319,7 @@ impl Scanner {
 }
 
 impl Block {
-    fn keep(&mut self, raw: &str) {
+    fn push_raw(&mut self, raw: &str) {
         self.raw.push('\n');
         self.raw.push_str(raw);
         self.raw_lines += 1;
@@ -288,12 +335,12 @@ impl Block {
         self.body.last().is_some_and(|line| !line.text.is_empty())
     }
 
-    fn toggle(&mut self, fence: Fence, line: Line) {
-        let (open, wraps) = self.fence.unwrap_or((fence, self.margin.is_none()));
-        let closes = self.fence.is_some() && fence.closes(open);
-        self.fence = (!closes).then_some((open, wraps));
+    fn toggle_fence(&mut self, fence: Fence, line: Line) {
+        let open = self.fence.unwrap_or(InnerFence { opener: fence, wraps_fields: self.margin.is_none() });
+        let closes = self.fence.is_some() && fence.closes(open.opener);
+        self.fence = if closes { None } else { Some(open) };
         self.literal = None;
-        self.body.push(if wraps { Line::default() } else { line });
+        self.body.push(if open.wraps_fields { Line::default() } else { line });
     }
 
     /// With no closer on a line of its own, the last one that ends a value was meant as the closer.
@@ -304,10 +351,11 @@ impl Block {
         });
         let Some((index, length)) = cut else { return false };
         let margin = self.margin.unwrap_or_default();
-        if self.body[index + 1..].iter().any(|line| line.indent <= margin && fields::starts_body(&line.text, self.kind))
-        {
+        let is_field = |line: &Line| line.indent <= margin && fields::starts_body(&line.text, self.kind);
+        if self.body[index + 1..].iter().any(is_field) {
             return false;
         }
+
         self.body.truncate(index + 1);
         self.body[index].text.truncate(length);
         true

@@ -1,3 +1,5 @@
+//! The reader against the labelled cases in `fixtures/signals`, other wordings, and generated text.
+
 use std::fs;
 use std::path::Path;
 

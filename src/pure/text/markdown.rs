@@ -1,22 +1,33 @@
 //! Finds sections of a Markdown document by their headings.
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+
+struct Heading {
+    level: HeadingLevel,
+    words: String,
+    start: usize,
+}
 
 /// The first section whose heading has the words of `title`, with its subsections.
 pub fn section<'a>(document: &'a str, title: &str) -> Option<&'a str> {
     let headings: Vec<_> = Parser::new(document)
         .into_offset_iter()
         .filter_map(|(event, range)| match event {
-            Event::Start(Tag::Heading { level, .. }) => Some((level, words(&document[range.clone()]), range.start)),
+            Event::Start(Tag::Heading { level, .. }) => {
+                Some(Heading { level, words: words(&document[range.clone()]), start: range.start })
+            }
             _ => None,
         })
         .collect();
+
     let title = words(title);
-    let exact = headings.iter().position(|(_, heading, _)| *heading == title);
-    let found = exact.or_else(|| headings.iter().position(|(_, heading, _)| heading.contains(&title)))?;
-    let (level, _, start) = &headings[found];
-    let next = headings[found + 1..].iter().find(|(other, ..)| other <= level);
-    Some(document[*start..next.map_or(document.len(), |(.., end)| *end)].trim_end())
+    let exact = headings.iter().position(|heading| heading.words == title);
+    let found = exact.or_else(|| headings.iter().position(|heading| heading.words.contains(&title)))?;
+
+    let heading = &headings[found];
+    let next = headings[found + 1..].iter().find(|other| other.level <= heading.level);
+    let end = next.map_or(document.len(), |next| next.start);
+    Some(document[heading.start..end].trim_end())
 }
 
 /// Lower-case words with a space around each, so that `contains` matches whole words.

@@ -13,14 +13,18 @@ use unicode_width::UnicodeWidthStr;
 /// Removes escape sequences, control characters and direction overrides. Line breaks and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
     // Nearly all text is printable ASCII, which is quicker to tell by its bytes.
-    if text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n')) || !text.contains(is_control) {
+    let is_printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n'));
+    if is_printable_ascii || !text.contains(is_control) {
         return Cow::Borrowed(text);
     }
+
     let mut printed = Printed(String::with_capacity(text.len()));
     // A parser for each line, so that a sequence that never ends costs that line only.
     for line in text.split_inclusive('\n') {
         let mut parser = anstyle_parse::Parser::<anstyle_parse::DefaultCharAccumulator>::new();
-        line.trim_end_matches('\n').bytes().for_each(|byte| parser.advance(&mut printed, byte));
+        for byte in line.trim_end_matches('\n').bytes() {
+            parser.advance(&mut printed, byte);
+        }
         if line.ends_with('\n') {
             printed.0.push('\n');
         }
@@ -76,12 +80,14 @@ pub fn fit(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
+
     let mut used = 0;
     let fits = |grapheme: &&str| {
         used += grapheme.width();
         used < width
     };
-    text.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+    let ellipsis = if width > 0 { "…" } else { "" };
+    text.graphemes(true).take_while(fits).collect::<String>() + ellipsis
 }
 
 /// Cuts or fills to exactly `width` columns.

@@ -35,27 +35,40 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     if text.contains('&') && text.contains('*') {
         anchors.extend(ANCHOR.captures_iter(text).map(|found| found[1].to_owned()));
     }
-    let (mut brackets, mut aliases, mut indents, mut block) = (0_usize, 0, Vec::new(), None);
+
+    let mut brackets = 0_usize;
+    let mut aliases = 0;
+    let mut indents = Vec::new();
+    let mut block_margin = None;
     for (index, line) in text.lines().enumerate() {
         let flaw = |cause| Err(Flaw { line: index + 1, cause });
         let indent = line.len() - line.trim_start().len();
-        if line.trim().is_empty() || line.trim_start().starts_with('#') || block.is_some_and(|key| indent > key) {
+        let is_blank_or_comment = line.trim().is_empty() || line.trim_start().starts_with('#');
+        let in_block_scalar = block_margin.is_some_and(|margin| indent > margin);
+        if is_blank_or_comment || in_block_scalar {
             continue;
         }
+
         let dashes = line.trim_start().split(' ').take_while(|word| matches!(*word, "-" | "?")).count();
-        block = (brackets == 0 && line.contains(['|', '>']) && BLOCK.is_match(line))
-            .then_some(indent + 2 * dashes.saturating_sub(usize::from(!line.contains(':'))));
+        let opens_block_scalar = brackets == 0 && line.contains(['|', '>']) && BLOCK.is_match(line);
+        let dashes_in_margin = if line.contains(':') { dashes } else { dashes.saturating_sub(1) };
+        block_margin = opens_block_scalar.then_some(indent + 2 * dashes_in_margin);
+
         indents.retain(|outer| *outer < indent);
         indents.push(indent);
         let mut deepest = brackets;
         for byte in line.bytes() {
-            brackets = (brackets + usize::from(matches!(byte, b'[' | b'{')))
-                .saturating_sub(matches!(byte, b']' | b'}').into());
+            match byte {
+                b'[' | b'{' => brackets += 1,
+                b']' | b'}' => brackets = brackets.saturating_sub(1),
+                _ => {}
+            }
             deepest = deepest.max(brackets);
         }
         if indents.len() + dashes + deepest > limits::NESTING {
             return flaw(format!("nested deeper than the limit of {} levels", limits::NESTING));
         }
+
         if !anchors.is_empty() {
             aliases += ALIAS.captures_iter(line).filter(|found| anchors.contains(&found[1])).count();
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::card::Urgency;
 use super::{AskView, TaskView, Viewer, Waits, WindowView};
-use crate::pure::domain::{AgentName, Ask, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
+use crate::pure::domain::{Agent, AgentName, Ask, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
 
 /// How many of the tasks that ended last stay on the board.
 const RECENT: usize = 50;
@@ -105,22 +105,26 @@ impl Viewer<'_> {
 
     pub fn notices(&self) -> Vec<String> {
         let conditions = self.conditions;
-        let waiting = conditions.lacks_environment
-            && self
-                .state
-                .active()
-                .any(|task| self.state.next_job(task, self.now).is_some_and(Job::runs_users_commands));
-        let notices = [
-            conditions.journal_fault.as_ref().map(|fault| format!("The journal cannot be written, so all turns were stopped: {fault}")),
-            self.state.held.then(|| "Everything is stopped: release it with R, or `bgsup resume --all`.".into()),
-            waiting.then(|| "The daemon restarted and has no environment: nothing starts until you open `bgsup` or run `bgsup wait`.".into()),
-            conditions.config_fault.as_ref().map(|fault| format!("New tasks are refused: {fault}")),
-        ];
-        notices.into_iter().flatten().collect()
+        let needs_environment = |task: &Task| self.state.next_job(task, self.now).is_some_and(Job::runs_users_commands);
+
+        let mut notices = Vec::new();
+        if let Some(fault) = &conditions.journal_fault {
+            notices.push(format!("The journal cannot be written, so all turns were stopped: {fault}"));
+        }
+        if self.state.held {
+            notices.push("Everything is stopped: release it with R, or `bgsup resume --all`.".into());
+        }
+        if conditions.lacks_environment && self.state.active().any(|task| needs_environment(task)) {
+            notices.push("The daemon restarted and has no environment: nothing starts until you open `bgsup` or run `bgsup wait`.".into());
+        }
+        if let Some(fault) = &conditions.config_fault {
+            notices.push(format!("New tasks are refused: {fault}"));
+        }
+        notices
     }
 
     pub fn agents(&self) -> Vec<AgentView> {
-        let view = |(name, agent): (&AgentName, &crate::pure::domain::Agent)| {
+        let view = |(name, agent): (&AgentName, &Agent)| {
             let turns = || self.state.active().filter(|task| task.agent == *name && task.turn.is_some());
             let is_held_up = |task: &Task| self.state.asks_of(task).any(|ask| ask.subject.is_live());
             AgentView {

@@ -71,19 +71,18 @@ impl Context {
 impl Viewer<'_> {
     /// The context of an agent, at work on `task` if it has one. `present` when it is the one about to read this.
     pub fn context(&self, agent: &str, task: Option<&Task>, present: bool) -> Context {
-        let (state, profile) = (self.state, self.state.agent(agent));
+        let state = self.state;
+        let profile = state.agent(agent);
         let current = task.map(|task| task.id);
-        let own = || {
-            state
-                .unfinished()
-                .filter(|other| other.agent == agent || (other.agent == ANY_AGENT && profile.is_outside()))
-        };
-        let claimed = own()
-            .filter(|other| other.turns > 0 || other.holder.is_some() || (present && Some(other.id) == current))
-            .count();
+
+        let is_own = |other: &Task| other.agent == agent || (other.agent == ANY_AGENT && profile.is_outside());
+        let is_claimed =
+            |other: &Task| other.turns > 0 || other.holder.is_some() || (present && Some(other.id) == current);
+        let own = || state.unfinished().filter(|other| is_own(other));
+        let claimed = own().filter(|other| is_claimed(other)).count();
+
         let (done, total) = state.total_progress();
-        let agents = self.agents();
-        let (health, reason) = self.health();
+
         let model = task.and_then(|task| state.model(task)).or(profile.model.as_deref());
         Context {
             agent_id: agent.into(),
@@ -102,26 +101,23 @@ impl Viewer<'_> {
                 current_task: current,
             },
             budget: self.budget(agent, task),
-            system_status: SystemStatus {
-                health: health.into(),
-                reason,
-                online_agents: agents.iter().filter(|other| other.online || (present && other.name == agent)).count(),
-                total_agents: agents.len(),
-                timestamp: self.now.timestamp(),
-            },
+            system_status: self.system_status(agent, present),
         }
     }
 
     fn budget(&self, agent: &str, task: Option<&Task>) -> Budget {
-        let daily = || {
-            [Scope::Agent(agent.into()), Scope::Project]
-                .iter()
-                .flat_map(|scope| self.state.balances(scope, self.now))
-                .collect()
+        let balances: Vec<Balance> = match task {
+            Some(task) => self.state.balances_of(task, self.now),
+            None => {
+                let scopes = [Scope::Agent(agent.into()), Scope::Project];
+                scopes.iter().flat_map(|scope| self.state.balances(scope, self.now)).collect()
+            }
         };
-        let balances: Vec<Balance> = task.map_or_else(daily, |task| self.state.balances_of(task, self.now));
         let Some(tightest) = balances.iter().max_by_key(|balance| balance.percent()) else {
-            let used = task.map_or_else(|| self.state.spent_today(Some(agent), self.now), |task| task.usage);
+            let used = match task {
+                Some(task) => task.usage,
+                None => self.state.spent_today(Some(agent), self.now),
+            };
             return Budget {
                 percent_used: 0,
                 can_work: true,
@@ -129,12 +125,13 @@ impl Viewer<'_> {
                 summary: format!("{} tokens used, no cap", used.show_tokens()),
             };
         };
+
         let can_work = balances.iter().all(|balance| balance.left() > 0);
         let alert = if can_work { "over 80% of the budget is used, so finish soon" } else { "the budget is used up" };
         Budget {
             percent_used: tightest.percent(),
             can_work,
-            alert: tightest.is_low().then(|| alert.into()),
+            alert: if tightest.is_low() { Some(alert.into()) } else { None },
             summary: format!(
                 "{}% used ({tightest}), {} left",
                 tightest.percent(),
@@ -143,11 +140,11 @@ impl Viewer<'_> {
         }
     }
 
-    fn health(&self) -> (&'static str, Option<String>) {
+    fn system_status(&self, agent: &str, present: bool) -> SystemStatus {
         let parked = self.state.parked.iter().filter(|(_, parking)| parking.until.is_some());
         let parked: Vec<_> =
             parked.map(|(account, parking)| format!("{}: {account}", Parking::condition(parking.cause))).collect();
-        if self.conditions.journal_fault.is_some() {
+        let (health, reason) = if self.conditions.journal_fault.is_some() {
             ("failing", Some("the journal cannot be written".into()))
         } else if self.state.held {
             ("stopped", Some("the human has stopped everything".into()))
@@ -155,6 +152,15 @@ impl Viewer<'_> {
             ("healthy", None)
         } else {
             ("degraded", Some(text::list(parked)))
+        };
+
+        let agents = self.agents();
+        SystemStatus {
+            health: health.into(),
+            reason,
+            online_agents: agents.iter().filter(|other| other.online || (present && other.name == agent)).count(),
+            total_agents: agents.len(),
+            timestamp: self.now.timestamp(),
         }
     }
 }

@@ -33,6 +33,8 @@ impl Board {
         for text in self.tasks.iter_mut().map(|task| &mut task.status).chain(&mut self.notices) {
             *text = qualify(text, project);
         }
-        self.inbox.iter_mut().for_each(|ask| ask.qualify_hints(project));
+        for ask in &mut self.inbox {
+            ask.qualify_hints(project);
+        }
     }
 }

@@ -19,14 +19,16 @@ pub fn usage(usage: &Usage) -> Value {
 }
 
 pub fn task(task: &TaskView) -> Value {
+    let is_finished = task.state.is_finished();
+    let ended_by = if task.is_ended_by_human { "human" } else { "bgsup" };
     json!({
         "id": task.id, "title": task.title, "agent": task.agent, "state": task.state, "parent": task.parent,
         "dir": task.dir, "turns": task.turns, "usage": usage(&task.usage), "branch": task.branch, "priority": task.priority,
         "plan": task.plan.as_ref().map(|plan| &plan.name), "step": task.plan.as_ref().map(|plan| &plan.step),
         "progress": task.progress, "status": task.status, "alert": task.alert, "undelivered": task.undelivered, "since": task.since,
-        "mode": task.mode, "target": task.target, "commit": task.commit, "ended_at": task.state.is_finished().then_some(task.since),
+        "mode": task.mode, "target": task.target, "commit": task.commit, "ended_at": is_finished.then_some(task.since),
         "pull_request": task.pull_request.as_ref().map(|request| json!({"url": request.url, "state": request.state, "branch": request.branch, "ci": request.ci})),
-        "ended_by": task.state.is_finished().then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
+        "ended_by": is_finished.then_some(ended_by),
     })
 }
 

@@ -24,18 +24,26 @@ pub struct Ledger {
     pub subscriptions: Vec<AgentName>,
 }
 
+/// One day of the chart.
+struct DayBar {
+    day: Date,
+    usage: Usage,
+    /// Of the tallest bar.
+    share: f64,
+}
+
 impl Viewer<'_> {
     pub fn ledger(&self) -> Ledger {
         let state = self.state;
         let mut agents = BTreeMap::<AgentName, Usage>::new();
-        state.days.values().flatten().for_each(|(agent, usage)| *agents.entry(agent.clone()).or_default() += *usage);
-        let scopes = state
-            .settings
-            .agents
-            .keys()
-            .cloned()
-            .map(Scope::Agent)
-            .chain(state.unfinished().map(|task| Scope::Task(task.id)));
+        for (agent, usage) in state.days.values().flatten() {
+            *agents.entry(agent.clone()).or_default() += *usage;
+        }
+
+        let mut scopes = vec![Scope::Project];
+        scopes.extend(state.settings.agents.keys().cloned().map(Scope::Agent));
+        scopes.extend(state.unfinished().map(|task| Scope::Task(task.id)));
+
         Ledger {
             total: agents.values().copied().sum(),
             agents,
@@ -53,11 +61,7 @@ impl Viewer<'_> {
                 .filter(|(_, account)| account.is_subscription)
                 .map(|(name, _)| name.clone())
                 .collect(),
-            balances: [Scope::Project]
-                .into_iter()
-                .chain(scopes)
-                .flat_map(|scope| state.balances(&scope, self.now))
-                .collect(),
+            balances: scopes.iter().flat_map(|scope| state.balances(scope, self.now)).collect(),
         }
     }
 }
@@ -68,11 +72,16 @@ impl Ledger {
         let mut sum = Ledger { today, ..Ledger::default() };
         for ledger in ledgers {
             sum.total += ledger.total;
-            ledger.agents.iter().for_each(|(agent, usage)| *sum.agents.entry(agent.clone()).or_default() += *usage);
-            ledger.days.iter().for_each(|(day, usage)| *sum.days.entry(*day).or_default() += *usage);
+            for (agent, usage) in &ledger.agents {
+                *sum.agents.entry(agent.clone()).or_default() += *usage;
+            }
+            for (day, usage) in &ledger.days {
+                *sum.days.entry(*day).or_default() += *usage;
+            }
             sum.windows.extend(ledger.windows.clone());
             sum.subscriptions.extend(ledger.subscriptions.clone());
         }
+
         // A window only fills, so of two sightings the fuller is the later.
         sum.windows.sort_by_key(|WindowView { account, window, .. }| {
             (account.clone(), window.name.clone(), Reverse(window.used_percent))
@@ -108,6 +117,7 @@ impl Ledger {
                 format!("  {:>8} {:>8} {:>8} {:>9} {:>8}", "input", "cached", "output", "cost", "time"),
             ]
         };
+
         let mut lines = vec![format!(
             "In all: {} tokens, cost {}, {}",
             self.total.show_tokens(),
@@ -118,6 +128,7 @@ impl Ledger {
             let names = crate::pure::text::list(&self.subscriptions);
             lines.push(format!("The dollars of {names} are list prices: a subscription is not billed for them."));
         }
+
         if !self.windows.is_empty() {
             lines.extend([String::new(), "Usage windows".into()]);
         }
@@ -133,27 +144,25 @@ impl Ledger {
                 view.resets
             ));
         }
+
         if !self.balances.is_empty() {
             lines.extend([String::new(), "Caps".into()]);
-            lines.extend(self.balances.iter().map(|balance| {
-                format!(
-                    "  {} {:>3}%{} {balance}",
-                    bar(balance.percent() as f64 / 100.0, "░"),
-                    balance.percent(),
-                    if balance.is_low() { "!" } else { " " }
-                )
-            }));
         }
+        for balance in &self.balances {
+            let percent = balance.percent();
+            let gauge = bar(percent as f64 / 100.0, "░");
+            let mark = if balance.is_low() { "!" } else { " " };
+            lines.push(format!("  {gauge} {percent:>3}%{mark} {balance}"));
+        }
+
         lines.extend([String::new(), "By day".into()]);
-        lines.extend(self.chart(14).iter().map(|(day, usage, share)| {
-            format!(
-                "  {day} {} {:>7} tokens {:>9}",
-                bar(*share, " "),
-                usage.show_tokens(),
-                usage.show_cost().unwrap_or_default()
-            )
-        }));
-        lines.extend(head("By agent").into_iter().chain(self.agents.iter().map(|(agent, usage)| row(agent, usage))));
+        for DayBar { day, usage, share } in self.chart(14) {
+            let cost = usage.show_cost().unwrap_or_default();
+            lines.push(format!("  {day} {} {:>7} tokens {cost:>9}", bar(share, " "), usage.show_tokens()));
+        }
+
+        lines.extend(head("By agent"));
+        lines.extend(self.agents.iter().map(|(agent, usage)| row(agent, usage)));
         if !self.tasks.is_empty() {
             lines.extend(head("By task"));
             lines.extend(self.tasks.iter().rev().map(|(id, title, usage)| row(&format!("{id} {title}"), usage)));
@@ -165,16 +174,19 @@ impl Ledger {
     }
 
     /// The last days up to today, each with its share of the largest: by cost if all of it is known, else by tokens.
-    fn chart(&self, days: usize) -> Vec<(Date, Usage, f64)> {
+    fn chart(&self, days: usize) -> Vec<DayBar> {
         let first = self.days.keys().next().copied().unwrap_or(self.today);
         let dates = std::iter::successors(Some(self.today), |day| day.yesterday().ok())
             .take(days)
             .take_while(|day| *day >= first);
         let mut bars: Vec<_> = dates.map(|day| (day, self.days.get(&day).copied().unwrap_or_default())).collect();
         bars.reverse();
+
         let priced = bars.iter().all(|(_, usage)| usage.unpriced == 0);
         let height = |usage: &Usage| if priced { usage.cost.0 } else { usage.input + usage.output };
         let tallest = bars.iter().map(|(_, usage)| height(usage)).max().unwrap_or(0).max(1);
-        bars.into_iter().map(|(day, usage)| (day, usage, height(&usage) as f64 / tallest as f64)).collect()
+        bars.into_iter()
+            .map(|(day, usage)| DayBar { day, usage, share: height(&usage) as f64 / tallest as f64 })
+            .collect()
     }
 }

@@ -1,5 +1,6 @@
 //! An agent's output as lines to read, cleaned of control sequences.
 
+use crate::pure::domain::Outcome;
 use crate::pure::harness::{Fact, ToolResult};
 use crate::pure::text;
 
@@ -44,9 +45,7 @@ impl Lines {
             Fact::Notice(line) => self.add(Entry::Notice(line.clone())),
             Fact::Prompt(words) => self.add(Entry::Prompt(text::clean(words).trim().into())),
             Fact::Skipped(line) => self.add(Entry::Notice(format!("A line could not be decoded: {line}"))),
-            Fact::Ended(crate::pure::domain::Outcome::Failed { summary, .. }) => {
-                self.add(Entry::Notice(text::one_line(summary, 300)))
-            }
+            Fact::Ended(Outcome::Failed { summary, .. }) => self.add(Entry::Notice(text::one_line(summary, 300))),
             Fact::Ended(_) => self.flush(),
             _ => {}
         }

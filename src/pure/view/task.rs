@@ -1,6 +1,7 @@
 //! One task, as a row and in full.
 
 use std::borrow::Borrow;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
@@ -9,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::pure::domain::{
-    Actor, AgentName, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Mode, Origin, Parking, Permissions,
-    PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage,
+    Actor, AgentName, Ask, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Mail, Message, Mode, Origin,
+    Parking, Permissions, PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage,
 };
 use crate::pure::signal::Priority;
 use crate::pure::text;
@@ -108,8 +109,8 @@ impl Viewer<'_> {
     pub fn find(&self, words: &str) -> Vec<TaskView> {
         let words = words.to_lowercase();
         let matches = |task: &Task| {
-            let (state, branch) =
-                (self.state.state_of(task).to_string(), task.worktree().map(|worktree| &*worktree.branch));
+            let state = self.state.state_of(task).to_string();
+            let branch = task.worktree().map(|worktree| &*worktree.branch);
             let texts = [
                 Some(&*task.spec.title),
                 Some(&task.spec.prompt),
@@ -137,7 +138,7 @@ impl Viewer<'_> {
     }
 
     pub fn task_views(&self, tasks: impl Iterator<Item = impl Borrow<Task>>, waits: &Waits) -> Vec<TaskView> {
-        let mut ended = std::collections::HashMap::new();
+        let mut ended = HashMap::new();
         let mut view = |task: &Task| {
             let plan = if let Origin::Step { plan: id, name: step, .. } = &task.spec.origin {
                 let plan = &self.state.plans[id];
@@ -161,13 +162,9 @@ impl Viewer<'_> {
     fn task(&self, task: &Task, plan: Option<PlanView>, waits: &Waits) -> TaskView {
         let state = self.state;
         let job = state.next_job(task, self.now);
-        let low =
-            task.end().is_none().then(|| state.balances_of(task, self.now).into_iter().find(Balance::is_low)).flatten();
-        let in_flight = task.turn.iter().filter(|turn| !turn.heard).flat_map(|turn| &turn.mail);
-        let is_decision = |mail: &&crate::pure::domain::Mail| {
-            mail.ask.is_some_and(|ask| state.ask(ask).reached == Some(false))
-                || matches!(*mail.message, crate::pure::domain::Message::Human { .. })
-        };
+        let balances = if task.has_ended() { Vec::new() } else { state.balances_of(task, self.now) };
+        let low = balances.into_iter().find(Balance::is_low);
+        let progress = if task.has_ended() { None } else { task.progress.as_ref() };
         TaskView {
             id: task.id,
             title: task.spec.title.clone(),
@@ -192,7 +189,7 @@ impl Viewer<'_> {
             turns: task.turns,
             usage: task.usage,
             since: task.since,
-            progress: task.progress.as_ref().filter(|_| task.end().is_none()).map(|(percent, _)| *percent),
+            progress: progress.map(|(percent, _)| *percent),
             status: self.status(task, job),
             alert: low.map(|balance| format!("{}% used: {balance}", balance.percent())),
             stuck: waits.is_stuck(task.id),
@@ -204,18 +201,27 @@ impl Viewer<'_> {
             job,
             is_landing: state.can_go_on_landing(task)
                 && state.next_job(state.ahead_of(task).unwrap_or(task), self.now).is_some(),
-            undelivered: task
-                .mail
-                .iter()
-                .chain(in_flight)
-                .filter(|mail| task.end().is_none() && is_decision(mail))
-                .count(),
+            undelivered: self.undelivered(task),
         }
+    }
+
+    fn undelivered(&self, task: &Task) -> usize {
+        if task.has_ended() {
+            return 0;
+        }
+        let in_flight = task.turn.iter().filter(|turn| !turn.heard).flat_map(|turn| &turn.mail);
+        let is_decision = |mail: &&Mail| {
+            mail.ask.is_some_and(|ask| self.state.ask(ask).reached == Some(false))
+                || matches!(*mail.message, Message::Human { .. })
+        };
+        task.mail.iter().chain(in_flight).filter(is_decision).count()
     }
 
     fn status(&self, task: &Task, job: Option<Job>) -> String {
         let state = self.state;
         let others: Vec<_> = state.unmet(task).chain(state.awaited(task)).map(|other| other.id).take(6).collect();
+        let passes_by_itself =
+            |ask: &Ask| ask.subject.problem().is_some_and(|problem| !problem.cause.is_worth_announcing());
         match (state.state_of(task), job) {
             (TaskState::Done, _) if task.worktree().is_none() => String::new(),
             (over, _) if over.is_finished() => {
@@ -228,11 +234,7 @@ impl Viewer<'_> {
             (TaskState::Running, _) if task.asks.is_empty() => {
                 task.progress.as_ref().map(|(_, note)| note.clone()).unwrap_or_default()
             }
-            (TaskState::Waiting, _)
-                if state
-                    .asks_of(task)
-                    .all(|ask| ask.subject.problem().is_some_and(|problem| !problem.cause.is_worth_announcing())) =>
-            {
+            (TaskState::Waiting, _) if state.asks_of(task).all(|ask| passes_by_itself(ask)) => {
                 "the model is out of reach; it goes on by itself".into()
             }
             (TaskState::Running | TaskState::Waiting | TaskState::InReview, _) => {
@@ -282,22 +284,16 @@ impl Viewer<'_> {
 
     pub fn detail(&self, task: &Task) -> TaskDetail {
         let state = self.state;
+        let account = state.accounts.get(&state.account_of(&task.agent));
+        let worktree_fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
         TaskDetail {
             view: self.task_views([task].into_iter(), &Waits::new(state, self.now)).remove(0),
             spec: (*task.spec).clone(),
             model: state.model(task).map(String::from),
             conversation: task.conversation.clone(),
             profile: state.agent_of(task).clone(),
-            has_list_prices: state
-                .accounts
-                .get(&state.account_of(&task.agent))
-                .is_some_and(|account| account.is_subscription),
-            remarks: task
-                .remarks
-                .iter()
-                .cloned()
-                .chain(task.workspace.as_ref().and_then(|space| space.fate()))
-                .collect(),
+            has_list_prices: account.is_some_and(|account| account.is_subscription),
+            remarks: task.remarks.iter().cloned().chain(worktree_fate).collect(),
             balances: state.balances_of(task, self.now),
             report: task.report().cloned(),
             vote: task.vote().map(super::card::ballots),
@@ -351,7 +347,8 @@ impl TaskView {
 
     /// Its state and the reason, on one line.
     pub fn standing(&self) -> String {
-        let (id, state) = (self.id, self.state.to_string().replace('_', " "));
+        let id = self.id;
+        let state = self.state.to_string().replace('_', " ");
         if self.status.is_empty() { format!("{id}: {state}") } else { format!("{id}: {state} · {}", self.status) }
     }
 

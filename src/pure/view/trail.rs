@@ -1,6 +1,6 @@
 //! The papertrail: the journal, told for people.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::json;
 use crate::pure::domain::{
-    Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, State, Subject, Task, TaskId, Test,
-    Usage, units,
+    Actor, Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, Request, State, Subject, Tally,
+    Task, TaskId, Test, Usage, units,
 };
-use crate::pure::text;
+use crate::pure::{harness, signal, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrailEntry {
@@ -28,9 +28,16 @@ pub struct TrailEntry {
     pub data: Map<String, Value>,
 }
 
+/// The part of an entry that comes from its event.
+struct Description {
+    kind: &'static str,
+    text: String,
+    data: Value,
+}
+
 /// Every entry. `records` is the whole journal.
 pub fn trail(records: &[Record]) -> Vec<TrailEntry> {
-    entries(State::new(crate::pure::harness::built_in()), records, None)
+    entries(State::new(harness::built_in()), records, None)
 }
 
 /// The entries about one task. `records` begins with its first event.
@@ -44,20 +51,22 @@ pub fn trail_of(task: &Task, today: &State, records: &[Record]) -> Vec<TrailEntr
 }
 
 fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<TrailEntry> {
-    let (mut entries, mut seq) = (Vec::<TrailEntry>::new(), state.events as usize);
-    let mut prompts = std::collections::HashMap::new();
+    let mut entries = Vec::<TrailEntry>::new();
+    let mut seq = state.events as usize;
+    let mut prompts = HashMap::new();
     // The records of one command share their time, and only after the last is it known what a task awaits.
     for command in records.chunk_by(|a, b| a.at == b.at) {
         let first = entries.len();
         for record in command {
             seq += 1;
             let task = record.event.task();
-            let by_it = only.is_some_and(|only| record.actor == crate::pure::domain::Actor::Agent(only));
-            if let Some((kind, text, mut data)) =
-                (only.is_none() || task == only || by_it).then(|| tell(&state, &record.event)).flatten()
-            {
+            let by_it = only.is_some_and(|only| record.actor == Actor::Agent(only));
+            let is_wanted = only.is_none() || task == only || by_it;
+            if is_wanted && let Some(Description { kind, text, mut data }) = describe(&state, &record.event) {
                 match &record.event {
-                    Event::Prompted { prompt, .. } => drop(prompts.insert(task, prompt)),
+                    Event::Prompted { prompt, .. } => {
+                        prompts.insert(task, prompt);
+                    }
                     Event::TurnEnded { .. } => data["received"] = json!(prompts.remove(&task)),
                     _ => {}
                 }
@@ -73,11 +82,13 @@ fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<Tr
                     data,
                 });
             }
+
             let is_of_earlier_task = task.is_some_and(|task| Some(task) < only);
             if !is_of_earlier_task {
                 state.apply(record);
             }
         }
+
         for entry in entries[first..].iter_mut().filter(|entry| entry.kind == "turn") {
             let awaits = entry.task.map(|task| awaits(&state, task)).unwrap_or_default();
             entry.text += &format!("\nAwaits: {awaits}");
@@ -102,12 +113,16 @@ fn awaits(state: &State, id: TaskId) -> String {
     let task = state.task(id);
     let asks = state.asks_of(task).map(|ask| format!("{} {}", ask.subject.kind(), ask.id));
     let all: Vec<_> = asks.chain(state.awaited(task).map(|child| format!("task {}", child.id))).collect();
-    match () {
-        () if task.has_ended() => "nothing".into(),
-        () if !all.is_empty() => all.join(", "),
-        () if state.is_stopped(task) => "being resumed".into(),
-        () if task.delivery().is_some() && state.is_settled(task) => "its evidence and review".into(),
-        () => "its next turn".into(),
+    if task.has_ended() {
+        "nothing".into()
+    } else if !all.is_empty() {
+        all.join(", ")
+    } else if state.is_stopped(task) {
+        "being resumed".into()
+    } else if task.delivery().is_some() && state.is_settled(task) {
+        "its evidence and review".into()
+    } else {
+        "its next turn".into()
     }
 }
 
@@ -126,9 +141,10 @@ fn spent(usage: &Usage) -> String {
     )
 }
 
-/// An event's kind, text and data, given the state before it. Bookkeeping has none.
-fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
-    let plain = |kind, text: String| (kind, text, Value::Null);
+/// Describes an event, given the state before it. Some have no entry.
+fn describe(state: &State, event: &Event) -> Option<Description> {
+    let with_data = |kind, text: String, data: Value| Description { kind, text, data };
+    let plain = |kind, text: String| with_data(kind, text, Value::Null);
     Some(match event {
         Event::Configured { .. } => plain("config", "The configuration changed".into()),
         Event::Relocated { to, .. } => plain("workspace", format!("The repository has moved to {}", to.display())),
@@ -157,7 +173,9 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Permitted { permissions, .. } => plain("task", format!("Its permissions are now {permissions}")),
         Event::Launching { is_waiting: true, .. } => plain("launch", "Waits for its launcher".into()),
         Event::Launching { .. } => plain("launch", "Its launcher has started it".into()),
-        Event::Revised { ask, text, .. } => ("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask})),
+        Event::Revised { ask, text, .. } => {
+            with_data("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask}))
+        }
         Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
         Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),
         Event::Remarked { remark, .. } => plain("remark", remark.clone()),
@@ -179,9 +197,11 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
         }
         Event::Reworded { message, .. } => plain("task", format!("The commit message is: {message}")),
-        Event::PullRequestChanged { pull_request, .. } => {
-            ("pull_request", pull_request.standing(), json!({"url": pull_request.url, "state": pull_request.state}))
-        }
+        Event::PullRequestChanged { pull_request, .. } => with_data(
+            "pull_request",
+            pull_request.standing(),
+            json!({"url": pull_request.url, "state": pull_request.state}),
+        ),
         Event::Undone { .. } => plain("task", "Its merge is undone, and it is reviewed again".into()),
         Event::Rewinding { turn, .. } => plain("task", format!("To be rewound to turn {turn}")),
         Event::Outdated { .. } => {
@@ -190,7 +210,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Rechecking { .. } => plain("task", "To be checked again".into()),
         Event::Returned { .. } => plain("task", "Not merged: it fails on its target as that is now".into()),
         Event::Mailed { to, mail } => match &*mail.message {
-            Message::Note { from, text, wake, hops } => (
+            Message::Note { from, text, wake, hops } => with_data(
                 "note",
                 format!("From {from} to {to}: {text}"),
                 json!({"from": from, "to": to.to_string(), "wake": wake, "hops": hops}),
@@ -198,7 +218,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             Message::Human { text } if mail.ask.is_none() => plain("message", text.clone()),
             Message::Comments { comments } => {
                 let count = text::count(comments.len(), "comment");
-                (
+                with_data(
                     "message",
                     format!("{count}\n{}", super::list_comments(comments)),
                     json!({"comments": comments.iter().map(json::comment).collect::<Value>()}),
@@ -206,7 +226,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             }
             Message::Handoff { task, report, excerpts, full_bytes, .. } => {
                 let bytes = report.len() + excerpts.iter().map(|excerpt| excerpt.text.len()).sum::<usize>();
-                (
+                with_data(
                     "handoff",
                     format!("From {task}: {bytes} bytes of {full_bytes}"),
                     json!({"from": task, "bytes": bytes, "full_bytes": full_bytes}),
@@ -214,28 +234,21 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
             }
             _ => return None,
         },
-        Event::Prompted { task, prompt } => plain(
-            "prompt",
-            format!(
-                "Prompt of turn {}\n{prompt}",
-                state.task(*task).turns + u32::from(state.task(*task).turn.is_none())
-            ),
-        ),
-        Event::Heard { task } => {
-            let asks: BTreeSet<_> = state
-                .task(*task)
-                .turn
-                .iter()
-                .flat_map(|turn| &turn.mail)
-                .filter_map(|mail| mail.ask)
-                .filter(|ask| state.ask(*ask).reached != Some(true))
-                .collect();
-            plain(
-                "delivery",
-                (!asks.is_empty()).then(|| format!("The decision on {} reached the agent", text::list(asks)))?,
-            )
+        Event::Prompted { task, prompt } => {
+            let task = state.task(*task);
+            let turn = if task.turn.is_some() { task.turns } else { task.turns + 1 };
+            plain("prompt", format!("Prompt of turn {turn}\n{prompt}"))
         }
-        Event::Signalled { signal, .. } => (
+        Event::Heard { task } => {
+            let turn = state.task(*task).turn.as_ref()?;
+            let decided = turn.mail.iter().filter_map(|mail| mail.ask);
+            let asks: BTreeSet<_> = decided.filter(|ask| state.ask(*ask).reached != Some(true)).collect();
+            if asks.is_empty() {
+                return None;
+            }
+            plain("delivery", format!("The decision on {} reached the agent", text::list(asks)))
+        }
+        Event::Signalled { signal, .. } => with_data(
             "signal",
             format!("{}: {}\n{}", signal.kind, text::one_line(signal.gist(), 200), signal.digest()),
             json!({"signal": signal.to_json()}),
@@ -252,11 +265,11 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
                 text += &format!("\nFiles: {}", files.join(", "));
             }
             // Its blocks have entries of their own.
-            let words = crate::pure::signal::prose(closing);
+            let words = signal::prose(closing);
             if !words.is_empty() {
                 text += &format!("\nClosing words: {words}");
             }
-            (
+            with_data(
                 "turn",
                 text,
                 json!({"turn": task.turns, "outcome": outcome.name(), "usage": json::usage(&usage), "files": files, "closing": closing}),
@@ -265,23 +278,25 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Asked { ask, subject, .. } => {
             let gist = match subject {
                 Subject::Problem(problem) => format!(" ({}): {}", problem.cause, problem.summary),
-                Subject::Live { request: crate::pure::domain::Request::Tool(tool), .. } => {
+                Subject::Live { request: Request::Tool(tool), .. } => {
                     format!(": {}", text::reveal(&tool.to_string()))
                 }
                 Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) => format!("\n{text}"),
                 _ => String::new(),
             };
-            ("ask", format!("{ask} {}{gist}", subject.kind()), json!({"ask": ask}))
+            with_data("ask", format!("{ask} {}{gist}", subject.kind()), json!({"ask": ask}))
         }
-        Event::Decided { ask, decision, .. } => ("decision", format!("{ask} {decision}"), json!({"ask": ask})),
-        Event::Withdrawn { ask, reason, .. } => ("ask", format!("{ask} was withdrawn: {reason}"), json!({"ask": ask})),
+        Event::Decided { ask, decision, .. } => with_data("decision", format!("{ask} {decision}"), json!({"ask": ask})),
+        Event::Withdrawn { ask, reason, .. } => {
+            with_data("ask", format!("{ask} was withdrawn: {reason}"), json!({"ask": ask}))
+        }
         Event::DelegationRefused { reason, .. } => plain("decision", format!("A delegation was refused: {reason}")),
         Event::Inspected { evidence, .. } => {
             let checks = evidence.findings.iter().filter(|finding| finding.test == Test::Check).count();
             let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
             let findings: String =
                 evidence.findings.iter().map(|finding| format!("\n{finding}")).chain(warnings).collect();
-            (
+            with_data(
                 "check",
                 format!("The report is {} after {}{findings}", evidence.verdict(), text::count(checks, "check")),
                 json!({"verdict": evidence.verdict(), "evidence": json::evidence(&evidence.findings)}),
@@ -292,40 +307,25 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         Event::Accepted { land: Land::Keep, .. } => plain("decision", "Accepted, not to be merged".into()),
         Event::Accepted { land: Land::PullRequest, .. } => plain("decision", "Accepted for a pull request".into()),
         Event::Landed { merge, .. } if !merge.remark.is_empty() => {
-            ("merge", merge.remark.clone(), json!({"commit": merge.commit}))
+            with_data("merge", merge.remark.clone(), json!({"commit": merge.commit}))
         }
-        Event::VoteOpened { vote, .. } => plain(
-            "vote",
-            format!(
-                "Opened: {}; {} of {} needed",
-                text::list(vote.members.iter().map(|member| &member.agent)),
-                vote.threshold,
-                vote.total()
-            ),
-        ),
-        Event::Voted { reviewer, ballot, .. } => plain(
-            "vote",
-            format!(
-                "{} {}: {}",
-                state.task(*reviewer).agent,
-                if ballot.approves { "approves" } else { "rejects" },
-                ballot.reason
-            ),
-        ),
-        Event::VoteSettled { tally, .. } => plain(
-            "vote",
-            format!(
-                "The vote {}",
-                if *tally == crate::pure::domain::Tally::Undecided { "is undecided".into() } else { tally.to_string() }
-            ),
-        ),
+        Event::VoteOpened { vote, .. } => {
+            let members = text::list(vote.members.iter().map(|member| &member.agent));
+            plain("vote", format!("Opened: {members}; {} of {} needed", vote.threshold, vote.total()))
+        }
+        Event::Voted { reviewer, ballot, .. } => {
+            let verb = if ballot.approves { "approves" } else { "rejects" };
+            plain("vote", format!("{} {verb}: {}", state.task(*reviewer).agent, ballot.reason))
+        }
+        Event::VoteSettled { tally: Tally::Undecided, .. } => plain("vote", "The vote is undecided".into()),
+        Event::VoteSettled { tally, .. } => plain("vote", format!("The vote {tally}")),
         Event::Ruled { for_author, .. } => {
             plain("vote", format!("The ruling is for {}", if *for_author { "the author" } else { "a reviewer" }))
         }
         Event::RulingReceived { by, .. } => plain("vote", format!("The ruling was delivered to {by}")),
         Event::Charged { day, charge, usage, .. } => {
             let what = if *charge == Charge::Delegation { "For a delegation: " } else { "" };
-            (
+            with_data(
                 "charge",
                 format!("{what}{}", spent(usage)),
                 json!({"day": day, "for": charge, "usage": json::usage(usage)}),
@@ -333,7 +333,7 @@ fn tell(state: &State, event: &Event) -> Option<(&'static str, String, Value)> {
         }
         Event::Credited { day, credit, scope, amounts, .. } => {
             let shown = text::list(amounts.iter().map(|(measure, amount)| measure.show(*amount)));
-            ("credit", format!("{credit}: {shown} more for {scope}"), json!({"day": day, "for": credit}))
+            with_data("credit", format!("{credit}: {shown} more for {scope}"), json!({"day": day, "for": credit}))
         }
         Event::Reconfigured { .. }
         | Event::PreparationNeeded { .. }
@@ -367,7 +367,8 @@ impl TrailEntry {
 
     /// Time, task, kind and actor, then the line that sums it up.
     pub fn headline(&self, zone: &jiff::tz::TimeZone) -> String {
-        let (time, task) = (self.at.to_zoned_datetime(zone.clone()), self.task.map(String::from).unwrap_or_default());
+        let time = self.at.to_zoned_datetime(zone.clone());
+        let task = self.task.map(String::from).unwrap_or_default();
         format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.split().0)
     }
 

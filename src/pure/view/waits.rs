@@ -17,18 +17,19 @@ impl Waits {
         let mut waits = Waits { waiters: HashMap::new(), stuck: HashSet::new() };
         let gates: Vec<_> = state.open_asks().filter_map(|ask| Some((ask.subject.gate()?, ask.task))).collect();
         for task in state.unfinished() {
-            let reviewers = state.children(task).filter(|child| child.is_reviewer() && child.end().is_none());
-            let gate = (!gates.is_empty()).then(|| state.due(task).and_then(|_| state.gate(task, now))).flatten();
-            let asker = gates
+            let reviewers = state.children(task).filter(|child| child.is_reviewer() && !child.has_ended());
+            let may_be_gated = !gates.is_empty() && state.due(task).is_some();
+            let gate = if may_be_gated { state.gate(task, now) } else { None };
+            let askers = gates
                 .iter()
                 .filter(|(open, asker)| Some(*open) == gate.as_ref() && *asker != task.id)
                 .map(|(_, asker)| *asker);
-            for other in
-                state.unmet(task).chain(state.awaited(task)).chain(reviewers).map(|other| other.id).chain(asker)
-            {
+            let others = state.unmet(task).chain(state.awaited(task)).chain(reviewers).map(|other| other.id);
+            for other in others.chain(askers) {
                 waits.waiters.entry(other).or_default().push(task.id);
             }
         }
+
         let stuck = state.unfinished().filter(|task| !task.asks.is_empty() || state.is_stopped(task));
         waits.stuck = waits.with_waiters(stuck.map(|task| task.id).collect());
         waits

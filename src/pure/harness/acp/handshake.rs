@@ -45,14 +45,18 @@ impl Handshake {
                 self.dialect = Dialect::of_agent(&result["agentInfo"]);
                 self.agent = result.clone();
                 out.provisional = self.dialect == Dialect::Gemini;
-                out.facts.extend(result["agentInfo"]["version"].as_str().map(|version| Fact::Version(version.into())));
+                if let Some(version) = result["agentInfo"]["version"].as_str() {
+                    out.fact(Fact::Version(version.into()));
+                }
                 self.open_session(launch, out);
             }
             _ if self.is_opening => {
                 self.is_opening = false;
                 let resumed = launch.and_then(|launch| launch.conversation.clone());
                 self.session = result["sessionId"].as_str().map(String::from).or(resumed);
-                out.facts.extend(self.session.clone().map(Fact::Conversation));
+                if let Some(session) = &self.session {
+                    out.fact(Fact::Conversation(session.clone()));
+                }
                 self.choose_model(result, launch, out);
             }
             _ => {}
@@ -83,10 +87,12 @@ impl Handshake {
     /// deletes conversations that are still empty.
     fn choose_model(&self, session: &Value, launch: Option<&Launch>, out: &mut Output) {
         let Some(model) = launch.and_then(|launch| launch.model.as_deref()) else { return self.prompt(launch, out) };
+        if self.dialect == Dialect::Gemini {
+            return self.prompt(launch, out);
+        }
+
         let is_model = |option: &&Value| option["category"] == MODEL || option["id"] == MODEL;
-        let option = list_of(&session["configOptions"]).iter().find(is_model);
-        match option {
-            _ if self.dialect == Dialect::Gemini => self.prompt(launch, out),
+        match list_of(&session["configOptions"]).iter().find(is_model) {
             Some(option) => {
                 let params = json!({"sessionId": self.session, "configId": option["id"], "value": model});
                 out.send(&call(MODEL, "session/set_config_option", params));
@@ -113,16 +119,15 @@ impl Handshake {
         let mut blocks = vec![json!({"type": "text", "text": prompt.text})];
         let takes = &self.agent["agentCapabilities"]["promptCapabilities"];
         for media @ Media { path, mime, base64 } in &prompt.media {
-            blocks.push(match media.is_image() {
-                true if takes["image"] == true => json!({"type": "image", "mimeType": mime, "data": base64}),
-                false if takes["embeddedContext"] == true => {
-                    json!({"type": "resource", "resource": {"uri": format!("file://{path}"), "mimeType": mime, "blob": base64}})
-                }
-                _ => {
-                    out.fact(Fact::Did(format!("The agent takes no {mime}, so it is given only the path {path}.")));
-                    json!({"type": "text", "text": format!("The human points you to the file {path}.")})
-                }
-            });
+            let block = if media.is_image() && takes["image"] == true {
+                json!({"type": "image", "mimeType": mime, "data": base64})
+            } else if !media.is_image() && takes["embeddedContext"] == true {
+                json!({"type": "resource", "resource": {"uri": format!("file://{path}"), "mimeType": mime, "blob": base64}})
+            } else {
+                out.fact(Fact::Did(format!("The agent takes no {mime}, so it is given only the path {path}.")));
+                json!({"type": "text", "text": format!("The human points you to the file {path}.")})
+            };
+            blocks.push(block);
         }
         out.send(&call(3, "session/prompt", json!({"sessionId": self.session, "prompt": blocks})));
     }
@@ -131,14 +136,17 @@ impl Handshake {
         let error = &line["error"];
         let parts = [&error["message"], &error["data"]["details"], &error["data"]["errorName"]];
         let message = parts.iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join("\n");
-        out.facts.extend(failure::wait_in(&message).map(Fact::ResetsAfter));
+        if let Some(wait) = failure::wait_in(&message) {
+            out.fact(Fact::ResetsAfter(wait));
+        }
 
         let is_resuming = self.is_opening && launch.is_none_or(|launch| launch.conversation.is_some());
+        let is_live_gemini = launch.is_some() && self.is_gemini(launch);
         let outcome = match error["code"].as_i64().unwrap_or_default() {
             _ if line["id"] == MODEL => Outcome::failed(Cause::Setup, "The agent does not take that model", message),
             _ if line["id"] == AUTHENTICATE => failure::of_cause(Cause::Auth, &message),
             // With only a key in its environment, gemini starts a conversation but does not load one.
-            AUTHENTICATION_REQUIRED if is_resuming && launch.is_some() && self.is_gemini(launch) => Outcome::Forgotten,
+            AUTHENTICATION_REQUIRED if is_resuming && is_live_gemini => Outcome::Forgotten,
             AUTHENTICATION_REQUIRED => return self.authenticate(message, launch, out),
             _ if is_resuming && !failure::cause(0, &message).is_passing() => Outcome::Forgotten,
             // Gemini gives this code to every error that has no other.
@@ -151,12 +159,9 @@ impl Handshake {
     /// The wrong method can start a login that nobody sees. Gemini's would rewrite the user's settings.
     fn authenticate(&mut self, mut message: String, launch: Option<&Launch>, out: &mut Output) {
         let offered: Vec<_> = list_of(&self.agent["authMethods"]).iter().map(|method| str_of(&method["id"])).collect();
-        if let Some(profile) = launch
-            && self.is_opening
-            && !self.has_authenticated
-            && !self.is_gemini(launch)
-        {
-            match (profile.auth_method.as_deref(), &offered[..]) {
+        let may_log_in = self.is_opening && !self.has_authenticated && !self.is_gemini(launch);
+        if may_log_in && let Some(launch) = launch {
+            match (launch.auth_method.as_deref(), &offered[..]) {
                 (Some(method), _) | (None, &[method]) => {
                     self.has_authenticated = true;
                     return out.send(&call(AUTHENTICATE, AUTHENTICATE, json!({"methodId": method})));

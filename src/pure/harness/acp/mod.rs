@@ -35,8 +35,7 @@ impl Acp {
     }
 
     fn end(&mut self, response: &Value, out: &mut Output) {
-        let (reason, usage) = (str_of(&response["result"]["stopReason"]), &response["result"]["usage"]);
-        let is_of_command = response["id"] == handshake::COMMAND;
+        let usage = &response["result"]["usage"];
         self.reported += match self.handshake.dialect {
             _ if !usage.is_object() => Usage::tokens(self.streamed, 0, 0).as_estimate(),
             // It tells only of the turn's last model call.
@@ -45,6 +44,9 @@ impl Acp {
         };
         self.streamed = 0;
         out.fact(Fact::Usage(self.reported));
+
+        let reason = str_of(&response["result"]["stopReason"]);
+        let is_of_command = response["id"] == handshake::COMMAND;
         if is_of_command && reason == "end_turn" {
             out.boundary();
             return self.handshake.send_prompt(self.launch.as_ref(), out);
@@ -71,15 +73,14 @@ impl Acp {
             "agent_thought_chunk" if self.is_gemini() && text.starts_with("[Retry ") => {
                 out.notice(text);
                 let attempt = text["[Retry ".len()..].split('/').next().and_then(|number| number.parse().ok());
-                out.facts.extend(failure::wait_in(text).map(Fact::ResetsAfter));
+                if let Some(wait) = failure::wait_in(text) {
+                    out.fact(Fact::ResetsAfter(wait));
+                }
                 out.retrying(attempt.unwrap_or(1), 0, text);
             }
             "tool_call" => {
-                out.tool(
-                    &update["toolCallId"],
-                    if update["kind"] == "execute" { "Run" } else { "" },
-                    str_of(&update["title"]),
-                );
+                let name = if update["kind"] == "execute" { "Run" } else { "" };
+                out.tool(&update["toolCallId"], name, str_of(&update["title"]));
                 self.requests.calls.insert(str_of(&update["toolCallId"]).into(), update.clone());
             }
             "tool_call_update" if matches!(str_of(&update["status"]), "completed" | "failed") => {

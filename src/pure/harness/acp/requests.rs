@@ -26,10 +26,14 @@ struct Open {
 
 impl Requests {
     pub fn open(&mut self, line: &Value, launch: Option<&Launch>, out: &mut Output) {
-        let (key, asked) = (line["id"].to_string(), &line["params"]["toolCall"]);
+        let key = line["id"].to_string();
+        let asked = &line["params"]["toolCall"];
         let announced = self.calls.remove(str_of(&asked["toolCallId"])).unwrap_or_default();
         let field = |name: &str| if asked[name].is_null() { &announced[name] } else { &asked[name] };
-        let (kind, title, edits) = (str_of(field("kind")), str_of(field("title")), edits(field("content")));
+        let kind = str_of(field("kind"));
+        let title = str_of(field("title"));
+        let edits = edits(field("content"));
+
         let detail = match field("rawInput") {
             input if input.is_object() && edits.is_empty() => serde_yaml::to_string(input).unwrap_or_default(),
             _ => edits.iter().copied().map(diff).collect(),
@@ -41,6 +45,7 @@ impl Requests {
             kind => (kind, title),
         };
         let mut tool = ToolUse { tool: tool.into(), target: target.into(), detail, ..ToolUse::default() };
+
         out.boundary();
         self.open.insert(key.clone(), Open { id: line["id"].clone(), options: line["params"]["options"].clone() });
         let Some(launch) = launch else { return out.request(key, Request::Tool(tool)) };

@@ -99,7 +99,9 @@ impl Claude {
 
     /// For a log that is cut off before its result.
     fn count(&mut self, line: &Value, out: &mut Output) {
-        out.facts.extend(self.counts.take_message(line).map(Fact::Usage));
+        if let Some(total) = self.counts.take_message(line) {
+            out.fact(Fact::Usage(total));
+        }
     }
 
     fn assistant(&mut self, line: &Value, out: &mut Output) {
@@ -133,12 +135,17 @@ impl Claude {
             "init" => {
                 out.outcome = None;
                 out.fact(Fact::Version(str_of(&line["claude_code_version"]).into()));
-                out.facts.extend(line["apiKeySource"].as_str().map(|source| Fact::Subscribed(source == "none")));
-                out.facts.extend(line["session_id"].as_str().map(|id| Fact::Conversation(id.into())));
+                if let Some(source) = line["apiKeySource"].as_str() {
+                    out.fact(Fact::Subscribed(source == "none"));
+                }
+                if let Some(id) = line["session_id"].as_str() {
+                    out.fact(Fact::Conversation(id.into()));
+                }
                 out.commands(list_of(&line["slash_commands"]).iter());
             }
             "api_retry" => {
-                let (status, error) = (int_of(&line["error_status"]), str_of(&line["error"]));
+                let status = int_of(&line["error_status"]);
+                let error = str_of(&line["error"]);
                 out.notice(&format!("Retrying after an error: {error}"));
                 let message = match status {
                     0 => format!("Connection error: {error}"),
@@ -179,16 +186,23 @@ impl Claude {
         let errors = errors.chain([self.api_error.as_str()]).collect::<Vec<_>>().join("\n");
         let subtype = str_of(&result["subtype"]);
         let errors = if errors.trim().is_empty() { subtype } else { errors.trim() };
+
         let blocked = self.blocked.take();
+        if result["stop_reason"] == "refusal" {
+            return Some(failure::of_cause(Cause::Refused, errors));
+        }
+        if let Some(words) = blocked
+            && !self.after_text
+        {
+            let summary = "A UserPromptSubmit hook of yours kept the prompt from the model";
+            return Some(Outcome::failed(Cause::Setup, summary, words));
+        }
+        // Older versions do not call running out of turns an error.
+        if result["is_error"] != true && !subtype.starts_with("error") {
+            return None;
+        }
+
         Some(match str_of(&result["terminal_reason"]) {
-            _ if result["stop_reason"] == "refusal" => failure::of_cause(Cause::Refused, errors),
-            _ if let Some(words) = blocked
-                && !self.after_text =>
-            {
-                Outcome::failed(Cause::Setup, "A UserPromptSubmit hook of yours kept the prompt from the model", words)
-            }
-            // Older versions do not call running out of turns an error.
-            _ if result["is_error"] != true && !subtype.starts_with("error") => return None,
             "aborted_tools" | "aborted_streaming" | "budget_exhausted" => Outcome::Stopped,
             _ if subtype == "error_max_budget_usd" => Outcome::Stopped,
             "prompt_too_long" | "blocking_limit" => failure::of_cause(Cause::Context, errors),
@@ -201,7 +215,8 @@ impl Claude {
 /// A command's exit status is told only when it fails, in the first line of its result.
 pub fn tool_results(line: &Value, out: &mut Output) {
     for block in list_of(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
-        let (text, has_failed) = (text_of(&block["content"]), block["is_error"] == true);
+        let text = text_of(&block["content"]);
+        let has_failed = block["is_error"] == true;
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
         match first.strip_prefix("Exit code ").and_then(|status| status.parse().ok()) {
             Some(status) if has_failed => out.tool_result(&block["tool_use_id"], Some(true), Some(status), rest),
@@ -288,7 +303,7 @@ impl Codec for Claude {
         true
     }
 
-    /// Which tools it has is settled when it starts.
+    /// Which tools it has is fixed when it starts.
     fn permit(&mut self, level: Permissions, out: &mut Output) -> bool {
         let Some(started) = self.launch.as_ref().map(|launch| launch.permissions) else { return false };
         if started == Permissions::ReadOnly || level == Permissions::ReadOnly {

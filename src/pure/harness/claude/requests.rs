@@ -20,14 +20,16 @@ enum Open {
 
 impl Requests {
     pub fn open(&mut self, line: &Value, out: &mut Output) {
-        let (id, request) = (str_of(&line["request_id"]), &line["request"]);
+        let id = str_of(&line["request_id"]);
+        let request = &line["request"];
         match str_of(&request["subtype"]) {
             "can_use_tool" => {
                 out.request(id.into(), tool_request(request));
                 self.0.insert(id.into(), Open::Tool { input: request["input"].clone() });
             }
             "elicitation" => {
-                let (server, message) = (str_of(&request["mcp_server_name"]), str_of(&request["message"]));
+                let server = str_of(&request["mcp_server_name"]);
+                let message = str_of(&request["message"]);
                 let form = Form::new(server, message, request["url"].as_str(), &request["requested_schema"]);
                 out.request(id.into(), form.ask(None));
                 self.0.insert(id.into(), Open::Form(form));

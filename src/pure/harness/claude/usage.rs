@@ -35,7 +35,10 @@ impl Messages {
             Value::Null => Usage::default().and_uncounted(),
             usage => priced(api_usage(usage), &line["costUSD"]),
         };
-        let id = message["id"].as_str().map_or_else(|| self.by_id.len().to_string(), String::from);
+        let id = match message["id"].as_str() {
+            Some(id) => id.to_owned(),
+            None => self.by_id.len().to_string(),
+        };
         let known = self.by_id.entry(id).or_default();
         // An early line may have only the first token of the output.
         if *known == Usage::default() || usage.output > known.output {

@@ -7,13 +7,16 @@ use crate::pure::harness::{Input, Launch, Media};
 /// The turn's prompt, and the one skill that the human has asked for.
 pub fn opening(launch: &Launch) -> Vec<Value> {
     let mut items = items(&launch.prompt, &launch.known_commands);
-    items.extend(launch.known_slash_command().map(|skill| text(&format!("${}", skill.name))));
+    if let Some(skill) = launch.known_slash_command() {
+        items.push(text(&format!("${}", skill.name)));
+    }
     items
 }
 
 /// The text is cut between each `$` and a skill's name, so that it keeps its letters and calls for none.
 pub fn items(input: &Input, skills: &[String]) -> Vec<Value> {
-    let (mut items, mut start) = (Vec::new(), 0);
+    let mut items = Vec::new();
+    let mut start = 0;
     for (dollar, _) in input.text.match_indices('$') {
         let name = dollar + 1;
         if skills.iter().any(|skill| input.text[name..].starts_with(skill)) {

@@ -21,7 +21,8 @@ pub fn item_output(item: &Value) -> String {
 pub fn edit(item: &Value) -> Edit {
     let changes = list_of(&item["changes"]);
     let diff = |change: &Value| {
-        let (path, text) = (str_of(&change["path"]), str_of(&change["diff"]));
+        let path = str_of(&change["path"]);
+        let text = str_of(&change["diff"]);
         match str_of(&change["kind"]["type"]) {
             "add" => format!("+++ {path}\n{}", output::diff("", text)),
             "delete" => format!("--- {path}\n{}", output::diff(text, "")),

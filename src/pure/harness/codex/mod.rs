@@ -52,8 +52,10 @@ impl Codex {
     }
 
     fn response(&mut self, line: &Value, out: &mut Output) {
-        let (result, error) = (&line["result"], &line["error"]);
-        if line["id"] == CONFIG && (error.is_null() || error["code"] == NO_SUCH_METHOD) {
+        let result = &line["result"];
+        let error = &line["error"];
+        let can_go_on = error.is_null() || error["code"] == NO_SUCH_METHOD;
+        if line["id"] == CONFIG && can_go_on {
             self.awaits_config = false;
             self.open_thread(&result["config"]["mcp_servers"], out);
         } else if let Some(message) = error["message"].as_str() {
@@ -65,7 +67,9 @@ impl Codex {
         } else if let Some(agent) = result["userAgent"].as_str() {
             let version = agent.split(['/', ' ']).nth(1);
             self.version = version.and_then(find_version);
-            out.facts.extend(version.map(|version| Fact::Version(version.into())));
+            if let Some(version) = version {
+                out.fact(Fact::Version(version.into()));
+            }
             self.greet(out);
         } else if let Some(thread) = result["thread"]["id"].as_str() {
             self.thread = Some(thread.into());
@@ -110,8 +114,10 @@ impl Codex {
             ("item/completed", "agentMessage") => message(item, out),
             ("item/completed", "userMessage") => {
                 let whole: String = list_of(&item["content"]).iter().map(|part| str_of(&part["text"])).collect();
-                let taken = self.steering.iter().position(|(text, _)| *text == whole);
-                out.facts.extend(taken.map(|at| Fact::Steered(self.steering.remove(at).1)));
+                if let Some(at) = self.steering.iter().position(|(text, _)| *text == whole) {
+                    let (_, mail) = self.steering.remove(at);
+                    out.fact(Fact::Steered(mail));
+                }
             }
             ("item/started", "commandExecution") => out.tool(&item["id"], "Run", &unwrapped(str_of(&item["command"]))),
             ("item/started", "fileChange") => {
@@ -120,8 +126,10 @@ impl Codex {
                 self.requests.edits.insert(str_of(&item["id"]).into(), edit);
             }
             ("item/completed", "commandExecution" | "fileChange" | "mcpToolCall") => {
-                let diff = self.requests.edits.remove(str_of(&item["id"])).map(|edit| edit.diff);
-                let output = diff.unwrap_or_else(|| item_output(item));
+                let output = match self.requests.edits.remove(str_of(&item["id"])) {
+                    Some(edit) => edit.diff,
+                    None => item_output(item),
+                };
                 out.tool_result(&item["id"], Some(item["status"] != "completed"), item["exitCode"].as_i64(), &output);
             }
             ("item/started", "mcpToolCall") => out.tool(&item["id"], str_of(&item["server"]), str_of(&item["tool"])),
@@ -206,8 +214,11 @@ impl Codec for Codex {
             Some(_) if !line["id"].is_null() => self.requests.open(&line, out),
             // Built-in subagents report on the same stream, under threads of their own.
             Some(method) => {
-                let thread = line["params"]["threadId"].as_str();
-                if thread.is_none_or(|thread| self.thread.get_or_insert_with(|| thread.into()) == thread) {
+                let is_main_thread = match line["params"]["threadId"].as_str() {
+                    Some(thread) => self.thread.get_or_insert_with(|| thread.into()) == thread,
+                    None => true,
+                };
+                if is_main_thread {
                     self.notification(method, &line["params"], out);
                 }
             }

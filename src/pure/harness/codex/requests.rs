@@ -13,15 +13,20 @@ use crate::pure::harness::output::{self, Output};
 #[derive(Default)]
 pub struct Requests {
     /// By the text of their JSON-RPC ids.
-    open: HashMap<String, (Value, Open)>,
+    open: HashMap<String, Open>,
     /// The edits under way, which their approval requests only point to.
     pub edits: HashMap<String, Edit>,
     /// Without a sandbox, codex asks about a command only where a rule of the user's or a check of its own says so.
     pub is_unsandboxed: bool,
 }
 
+struct Open {
+    id: Value,
+    expected: Expected,
+}
+
 /// What a reply has to look like.
-enum Open {
+enum Expected {
     Approval,
     McpApproval,
     Permissions { wanted: Value },
@@ -31,16 +36,17 @@ enum Open {
 
 impl Requests {
     pub fn open(&mut self, line: &Value, out: &mut Output) {
-        let (id, method) = (&line["id"], str_of(&line["method"]));
-        let Some((request, open)) = self.read(method, &line["params"]) else {
+        let id = &line["id"];
+        let method = str_of(&line["method"]);
+        let Some((request, expected)) = self.read(method, &line["params"]) else {
             out.unsupported(method);
             return out.send(&json!({"id": id, "error": {"code": -32601, "message": "not supported"}}));
         };
         out.request(id.to_string(), request);
-        self.open.insert(id.to_string(), (id.clone(), open));
+        self.open.insert(id.to_string(), Open { id: id.clone(), expected });
     }
 
-    fn read(&mut self, method: &str, params: &Value) -> Option<(Request, Open)> {
+    fn read(&mut self, method: &str, params: &Value) -> Option<(Request, Expected)> {
         let reason = params["reason"].as_str().map(String::from);
         let tool = |tool: &str, target: String, detail: String| ToolUse {
             tool: tool.into(),
@@ -50,7 +56,8 @@ impl Requests {
             ..ToolUse::default()
         };
         let yaml = |value: &Value| serde_yaml::to_string(value).unwrap_or_default();
-        let (tool, open) = match method {
+
+        let (tool, expected) = match method {
             "item/commandExecution/requestApproval" => {
                 let command = unwrapped(str_of(&params["command"]));
                 let mut tool = match params["networkApprovalContext"]["host"].as_str() {
@@ -60,36 +67,43 @@ impl Requests {
                 };
                 if self.is_unsandboxed {
                     let who = "A rule of yours, or a safety check of codex's, asks for this";
-                    tool.why_asked = Some(tool.reason.take().map_or(format!("{who}."), |why| format!("{who}: {why}")));
+                    tool.why_asked = Some(match tool.reason.take() {
+                        Some(why) => format!("{who}: {why}"),
+                        None => format!("{who}."),
+                    });
                 }
-                (tool, Open::Approval)
+                (tool, Expected::Approval)
             }
             "item/fileChange/requestApproval" => {
                 let Edit { files, diff } = self.edits.remove(str_of(&params["itemId"])).unwrap_or_default();
-                (tool("Edit", files, diff), Open::Approval)
+                (tool("Edit", files, diff), Expected::Approval)
             }
             "item/permissions/requestApproval" => {
                 let wanted = params["permissions"].clone();
                 let tool = tool("Widen the sandbox", "for the rest of this turn".into(), yaml(&wanted));
-                (tool, Open::Permissions { wanted })
+                (tool, Expected::Permissions { wanted })
             }
             "mcpServer/elicitation/request" => {
-                let (server, message, meta) =
-                    (str_of(&params["serverName"]), str_of(&params["message"]), &params["_meta"]);
+                let server = str_of(&params["serverName"]);
+                let message = str_of(&params["message"]);
+                let meta = &params["_meta"];
                 if meta["codex_approval_kind"].is_null() {
                     let form = Form::new(server, message, params["url"].as_str(), &params["requestedSchema"]);
-                    return Some((form.ask(None), Open::Form(form)));
+                    return Some((form.ask(None), Expected::Form(form)));
                 }
                 let name = format!("mcp__{server}__{}", str_of(&meta["tool_name"]));
-                (tool(&name, message.into(), yaml(&meta["tool_params"])), Open::McpApproval)
+                (tool(&name, message.into(), yaml(&meta["tool_params"])), Expected::McpApproval)
             }
             "item/tool/requestUserInput" if !list_of(&params["questions"]).is_empty() => {
                 let ids = list_of(&params["questions"]).iter().map(|question| str_of(&question["id"]).into()).collect();
-                return Some((Request::Questions(output::questions(&params["questions"])), Open::Questions { ids }));
+                return Some((
+                    Request::Questions(output::questions(&params["questions"])),
+                    Expected::Questions { ids },
+                ));
             }
             _ => return None,
         };
-        Some((Request::Tool(tool), open))
+        Some((Request::Tool(tool), expected))
     }
 
     /// Says whether it was still open.
@@ -99,19 +113,19 @@ impl Requests {
 
     /// Whether the request is open, and a refusal of it has no place for its reason.
     pub fn drops_reason(&self, key: &str) -> bool {
-        self.open.get(key).is_some_and(|(_, open)| !matches!(open, Open::Questions { .. }))
+        self.open.get(key).is_some_and(|open| !matches!(open.expected, Expected::Questions { .. }))
     }
 
     pub fn reply(&mut self, key: &str, reply: &Reply, out: &mut Output) {
-        let Some((id, open)) = self.open.get(key) else { return };
+        let Some(Open { id, expected }) = self.open.get(key) else { return };
         let is_allowed = *reply == Reply::Allow;
         let verb = if is_allowed { "accept" } else { "decline" };
-        let result = match open {
-            Open::Approval => json!({"decision": verb}),
-            Open::McpApproval => json!({"action": verb, "content": {}}),
-            Open::Permissions { wanted } if is_allowed => json!({"permissions": wanted, "scope": "turn"}),
-            Open::Permissions { .. } => json!({"permissions": {}, "scope": "turn"}),
-            Open::Questions { ids } => {
+        let result = match expected {
+            Expected::Approval => json!({"decision": verb}),
+            Expected::McpApproval => json!({"action": verb, "content": {}}),
+            Expected::Permissions { wanted } if is_allowed => json!({"permissions": wanted, "scope": "turn"}),
+            Expected::Permissions { .. } => json!({"permissions": {}, "scope": "turn"}),
+            Expected::Questions { ids } => {
                 let texts = match reply {
                     Reply::Answers(answers) => answers.clone(),
                     Reply::Deny(reason) => vec![format!("The human will not answer: {reason}")],
@@ -120,7 +134,7 @@ impl Requests {
                 let answers = texts.iter().cycle().map(|text| json!({"answers": [text]}));
                 json!({"answers": ids.iter().zip(answers).collect::<Value>()})
             }
-            Open::Form(form) => match form.fill(reply) {
+            Expected::Form(form) => match form.fill(reply) {
                 Ok(result) => result,
                 Err(complaint) => return out.request(key.into(), form.ask(Some(&complaint))),
             },

@@ -18,7 +18,7 @@ pub struct ClaudeSaved {
     is_sidechain: Option<bool>,
     messages: Messages,
     /// What claude's own totals came to, the last of those, and what the messages had counted by then.
-    settled: Usage,
+    confirmed: Usage,
     last_total: Usage,
     messages_then: Usage,
     /// How the turn has ended if nothing more comes.
@@ -37,7 +37,7 @@ impl Codec for ClaudeSaved {
         if matches!(kind, "user" | "assistant") && line["sessionId"] != self.session {
             // No total of the new conversation's has the old one's last messages.
             self.session = line["sessionId"].clone();
-            self.settled += self.messages.total() - self.messages_then;
+            self.confirmed += self.messages.total() - self.messages_then;
             self.messages_then = self.messages.total();
         }
         match kind {
@@ -54,7 +54,9 @@ impl Codec for ClaudeSaved {
                 out.notice(str_of(&line["content"]))
             }
             "attachment" if line["attachment"]["type"] == "queued_command" => {
-                out.facts.extend(line["attachment"]["prompt"].as_str().map(|words| Fact::Prompt(words.into())));
+                if let Some(words) = line["attachment"]["prompt"].as_str() {
+                    out.fact(Fact::Prompt(words.into()));
+                }
             }
             "cost-state" => self.take_total(&line, out),
             _ => {}
@@ -94,7 +96,9 @@ impl ClaudeSaved {
             out.whole(&text);
         }
         let calls: Vec<_> = list_of(&message["content"]).iter().filter(|block| block["type"] == "tool_use").collect();
-        calls.iter().for_each(|call| out.tool(&call["id"], str_of(&call["name"]), output::target(&call["input"])));
+        for call in &calls {
+            out.tool(&call["id"], str_of(&call["name"]), output::target(&call["input"]));
+        }
         if message["stop_reason"] != "max_tokens" {
             out.boundary();
         }
@@ -133,17 +137,18 @@ impl ClaudeSaved {
 
     fn count(&mut self, line: &Value, out: &mut Output) {
         self.messages.add(line);
-        out.fact(Fact::Usage(self.settled + (self.messages.total() - self.messages_then)));
+        out.fact(Fact::Usage(self.confirmed + (self.messages.total() - self.messages_then)));
     }
 
     /// Claude's own total also has its subagents, compactions and costs. It may or may not start again at a resume.
     fn take_total(&mut self, state: &Value, out: &mut Output) {
-        let (total, seen) = (claude::of_models(&state["modelUsage"]), self.messages.total() - self.messages_then);
+        let total = claude::of_models(&state["modelUsage"]);
+        let seen = self.messages.total() - self.messages_then;
         let growth = [total - self.last_total, total].into_iter().find(|growth| growth.input >= seen.input);
-        self.settled += growth.unwrap_or(seen);
+        self.confirmed += growth.unwrap_or(seen);
         self.last_total = total;
         self.messages_then = self.messages.total();
-        out.fact(Fact::Usage(self.settled));
+        out.fact(Fact::Usage(self.confirmed));
     }
 }
 
@@ -154,10 +159,12 @@ fn is_claudes_own(text: &str) -> bool {
 
 /// A slash command or a `!` command, as the human typed it.
 fn typed_command(text: &str) -> Option<String> {
-    let inside = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
     if !text.starts_with('<') {
         return None;
     }
-    let slash = || Some(format!("{} {}", inside("command-name")?, inside("command-args").unwrap_or_default()));
-    slash().or_else(|| Some(format!("!{}", inside("bash-input")?)))
+    let inside = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
+    match inside("command-name") {
+        Some(name) => Some(format!("{name} {}", inside("command-args").unwrap_or_default())),
+        None => Some(format!("!{}", inside("bash-input")?)),
+    }
 }

@@ -1,4 +1,4 @@
-//! `codex exec --json`.
+//! Reads the output of `codex exec --json`.
 
 use serde_json::Value;
 
@@ -63,7 +63,8 @@ impl Codec for CodexExec {
             out.fact(Fact::Usage(self.used.total().and_uncounted()));
         }
         // It goes on after one that it is retrying.
-        if let (Some(error), None) = (&self.last_error, &out.outcome)
+        if out.outcome.is_none()
+            && let Some(error) = &self.last_error
             && !error.starts_with("Reconnecting")
         {
             out.end(failure::of_error(0, error));

@@ -78,7 +78,9 @@ impl Codec for CodexRollout {
         let payload = &line["payload"];
         match line["type"].as_str() {
             Some("session_meta") => {
-                out.facts.extend(payload["cli_version"].as_str().map(|said| Fact::Version(said.into())))
+                if let Some(version) = payload["cli_version"].as_str() {
+                    out.fact(Fact::Version(version.into()));
+                }
             }
             Some("response_item") if line["metadata"]["compaction_output"] == true => {}
             Some("response_item") => self.item(payload, out),
@@ -92,7 +94,8 @@ impl Codec for CodexRollout {
             Some(_) => {}
             None if line["msg"].is_object() => self.event(&line["msg"], out),
             None if line["prompt"].is_string() => self.human(Source::Event, str_of(&line["prompt"]), out),
-            None => ["record_type", "instructions", "workdir"].iter().find_map(|name| line.get(name)).map(drop)?,
+            None if ["record_type", "instructions", "workdir"].iter().any(|name| line.get(name).is_some()) => {}
+            None => return None,
         }
         Some(())
     }
@@ -131,7 +134,8 @@ impl CodexRollout {
     }
 
     fn event(&mut self, event: &Value, out: &mut Output) {
-        let (id, message) = (&event["call_id"], str_of(&event["message"]));
+        let id = &event["call_id"];
+        let message = str_of(&event["message"]);
         match str_of(&event["type"]) {
             "task_started" | "turn_started" => {
                 // The first `codex exec --json` did not say that a turn had ended, only that it had begun.
@@ -177,7 +181,8 @@ impl CodexRollout {
     }
 
     fn tell_usage(&self, out: &mut Output) {
-        let (recorded, running) = (self.responses.values().copied().sum::<Usage>(), self.running.total());
+        let recorded: Usage = self.responses.values().copied().sum();
+        let running = self.running.total();
         out.fact(Fact::Usage(if recorded.input > running.input { recorded } else { running }));
     }
 
@@ -227,8 +232,11 @@ fn is_context(text: &str) -> bool {
 
 fn command(arguments: &Value) -> Option<String> {
     let command = arguments.get("cmd").or(arguments.get("command"))?;
-    let joined = || shlex::try_join(list_of(command).iter().map(str_of)).ok();
-    Some(codex::unwrapped(&command.as_str().map(String::from).or_else(joined)?))
+    let line = match command.as_str() {
+        Some(line) => line.to_owned(),
+        None => shlex::try_join(list_of(command).iter().map(str_of)).ok()?,
+    };
+    Some(codex::unwrapped(&line))
 }
 
 /// A command's output comes under a heading of a few lines, or in older versions as JSON.
@@ -243,5 +251,6 @@ fn tool_result(id: &Value, text: &str, out: &mut Output) {
         }
         _ => (None, text),
     };
-    out.tool_result(id, status.map(|_| false), status, output);
+    let has_failed = status.map(|status| status != 0);
+    out.tool_result(id, has_failed, status, output);
 }

@@ -47,7 +47,9 @@ impl Codec for GeminiStream {
             }
             "error" => {
                 out.notice(str_of(&line["message"]));
-                self.last_error = (line["severity"] != "warning").then(|| str_of(&line["message"]).into());
+                if line["severity"] != "warning" {
+                    self.last_error = Some(str_of(&line["message"]).into());
+                }
             }
             "result" => {
                 self.count(&line["stats"], out);
@@ -66,7 +68,9 @@ impl Codec for GeminiStream {
         if self.is_counting {
             out.fact(Fact::Usage(self.total.and_uncounted()));
         }
-        if let (Some(error), None) = (&self.last_error, &out.outcome) {
+        if out.outcome.is_none()
+            && let Some(error) = &self.last_error
+        {
             out.end(failure::of_error(0, error));
         }
     }
@@ -99,7 +103,10 @@ impl GeminiStream {
 impl Codec for GeminiJson {
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
         let run = object(line)?;
-        ["response", "stats", "error"].iter().find_map(|name| run.get(name))?;
+        if ["response", "stats", "error"].iter().all(|name| run.get(name).is_none()) {
+            return None;
+        }
+
         let of_model = |model: &Value| {
             let [prompt, tool, cached, reply, thoughts] =
                 ["prompt", "tool", "cached", "candidates", "thoughts"].map(|name| int_of(&model["tokens"][name]));

@@ -32,14 +32,19 @@ impl Codec for GeminiSaved {
         } else if line["parts"].is_array() {
             self.content(&line, out);
         } else if let Some(history) = line["history"].as_array() {
-            history.iter().for_each(|content| self.content(content, out));
+            for content in history {
+                self.content(content, out);
+            }
         } else if line["sessionId"].is_string() {
-            list_of(&line["messages"]).iter().for_each(|message| self.message(message, out));
+            for message in list_of(&line["messages"]) {
+                self.message(message, out);
+            }
         } else if line["$rewindTo"].is_string() {
             out.notice("The conversation was taken back to an earlier message.");
-        } else {
-            line.get("$set").or(line.get("$patch"))?;
+        } else if line.get("$set").is_some() || line.get("$patch").is_some() {
             self.rewrite(list_of(&line["$set"]["messages"]), out);
+        } else {
+            return None;
         }
         Some(())
     }
@@ -53,7 +58,8 @@ impl Codec for GeminiSaved {
 
 impl GeminiSaved {
     fn message(&mut self, message: &Value, out: &mut Output) {
-        let (id, text) = (str_of(&message["id"]), text_of(&message["content"]));
+        let id = str_of(&message["id"]);
+        let text = text_of(&message["content"]);
         let is_new = id.is_empty() || self.messages.insert(id.into());
         match str_of(&message["type"]) {
             "gemini" => {
@@ -61,7 +67,9 @@ impl GeminiSaved {
                     self.agent(&text, out);
                 }
                 self.count(id, &message["tokens"], out);
-                list_of(&message["toolCalls"]).iter().for_each(|call| self.tool_call(call, out));
+                for call in list_of(&message["toolCalls"]) {
+                    self.tool_call(call, out);
+                }
             }
             _ if !is_new => {}
             "user" => self.human(&text, out),
@@ -89,7 +97,8 @@ impl GeminiSaved {
             self.human(&text, out);
         }
         for part in list_of(&content["parts"]) {
-            let (call, response) = (&part["functionCall"], &part["functionResponse"]);
+            let call = &part["functionCall"];
+            let response = &part["functionResponse"];
             if call.is_object() {
                 self.ending = None;
                 out.tool(&call["id"], str_of(&call["name"]), output::target(&call["args"]));
@@ -105,7 +114,7 @@ impl GeminiSaved {
             out.compacted();
         } else if !text.is_empty() && !is_own {
             // A command such as /quit calls no model, so the turn before it stays the last.
-            let before = self.ending.clone().filter(|_| text.starts_with('/'));
+            let before = if text.starts_with('/') { self.ending.clone() } else { None };
             self.finish(out);
             out.prompt(text);
             self.ending = before;

@@ -117,7 +117,8 @@ fn an_acp_agent_resumes_and_takes_its_model_in_the_way_that_it_offers() {
         (json!({"models": {}}), r#""modelId":"big""#),
         (json!({}), "session/prompt"),
     ] {
-        let (conversation, model) = (Some("talk".into()), Some("big".into()));
+        let conversation = Some("talk".into());
+        let model = Some("big".into());
         let mut session =
             Session::live(Launch { conversation, model, ..launch(Protocol::Acp, "other", Permissions::Ask) });
         let agent = json!({"protocolVersion": 1, "agentCapabilities": {"sessionCapabilities": {"resume": {}}}});

@@ -1,3 +1,5 @@
+//! Sessions on recorded and damaged output, and what each permission level allows.
+
 mod accounts;
 mod requests;
 
@@ -43,13 +45,17 @@ fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch
 
 fn decode(format: Format, bytes: &[u8], piece: usize) -> Vec<Fact> {
     let mut session = Session::listening(format);
-    bytes.chunks(piece).for_each(|piece| session.push(piece));
+    for piece in bytes.chunks(piece) {
+        session.push(piece);
+    }
     session.close(Some(0), "");
     session.facts()
 }
 
 fn feed(session: &mut Session, lines: &[Value]) -> Vec<Fact> {
-    lines.iter().for_each(|line| session.push(format!("{line}\n").as_bytes()));
+    for line in lines {
+        session.push(format!("{line}\n").as_bytes());
+    }
     session.facts()
 }
 
@@ -79,7 +85,9 @@ fn damage(value: &mut Value, rng: &mut Rng) {
         Value::Object(fields) => fields.values_mut().collect(),
         _ => Vec::new(),
     };
-    if let Some(inner) = rng.choice(inner).filter(|_| rng.u8(..8) > 0) {
+    if let Some(inner) = rng.choice(inner)
+        && rng.u8(..8) > 0
+    {
         return damage(inner, rng);
     }
     let others =

@@ -52,9 +52,12 @@ fn rank(name: &str) -> Option<usize> {
 }
 
 fn label(name: &str) -> String {
+    if let Some(at) = rank(name) {
+        return LABELS[at].1.into();
+    }
     let mut spelled = name.replace('_', " ");
     if let Some(first) = spelled.get_mut(..1) {
         first.make_ascii_uppercase();
     }
-    rank(name).map_or(spelled, |at| LABELS[at].1.into())
+    spelled
 }

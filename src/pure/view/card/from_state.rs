@@ -31,7 +31,10 @@ impl Viewer<'_> {
             (Subject::Problem(problem), _) => self.remedy(&mut view, task, problem),
             _ => {}
         }
-        if let (Some(gate), None) = (ask.subject.gate(), &ask.closure) {
+
+        if ask.closure.is_none()
+            && let Some(gate) = ask.subject.gate()
+        {
             view.retry_at = self.state.retry_at(gate, self.now.timestamp());
         }
         view.reached = ask.reached;
@@ -43,8 +46,10 @@ impl Viewer<'_> {
     }
 
     fn rules(&self, view: &mut AskView, task: &Task, tool: &ToolUse) {
+        if tool.why_asked.is_some() {
+            return;
+        }
         match self.state.coverage(task, tool) {
-            _ if tool.why_asked.is_some() => {}
             Coverage::Lacking(rules) => {
                 let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
                 if shell::commands(&tool.target).is_ok_and(|commands| commands.len() > 1) && !prefixes.is_empty() {
@@ -85,10 +90,12 @@ impl Viewer<'_> {
     }
 
     fn remedy(&self, view: &mut AskView, task: &Task, problem: &Problem) {
-        let (id, agent) = (task.id, &task.agent);
+        let id = task.id;
+        let agent = &task.agent;
         let login = KnownCli::of(&self.state.agent(agent).command).map_or("its login command", |cli| cli.login);
         let is_being_pushed = task.landing().is_some_and(|landing| landing.land == Land::PullRequest);
-        let (approve, remedy) = match (&problem.about, problem.cause) {
+
+        let (approve, remedy): (String, String) = match (&problem.about, problem.cause) {
             (About::PullRequest, _) => {
                 let url = task.pull_request.as_ref().and_then(|request| request.url.as_deref());
                 view.lead.push(Part::field("Pull request", url.unwrap_or_default()));
@@ -189,15 +196,12 @@ impl Viewer<'_> {
                 format!("Continue the same conversation, or hand it over with `bgsup resume {id} --agent NAME`."),
             ),
         };
-        let (approve, remedy): (String, String) = (approve, remedy);
+
         view.lead.push(Part::field("Remedy", remedy));
         let answer = if matches!(problem.about, About::Gate(Gate::Budget(..))) { "other amount" } else { "reply" };
-        view.offer = Offer {
-            keep: (problem.cause == Cause::Conflict || task.landing().is_some())
-                && !task.is_covered()
-                && !task.is_past_recall(),
-            ..Offer::new(&approve, answer, "end it as failed")
-        };
+        let is_about_landing = problem.cause == Cause::Conflict || task.landing().is_some();
+        let can_keep_branch = is_about_landing && !task.is_covered() && !task.is_past_recall();
+        view.offer = Offer { keep: can_keep_branch, ..Offer::new(&approve, answer, "end it as failed") };
     }
 }
 
@@ -209,6 +213,7 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         .into_iter()
         .flat_map(|vote| vote.side(false))
         .map(|(member, ballot)| format!("{} (rejects): {}", member.agent, ballot.reason));
+
     view.summary = format!("Rejected twice: {}", task.spec.title);
     let text = "The reviewers have rejected this work twice. Who is right?".into();
     let context = Some(
@@ -223,14 +228,16 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         ..Question::default()
     }];
     view.support.push(Part::field("Task", &task.spec.title));
-    view.support.extend(task.vote().map(|vote| Part::field("Reviewers", tally(vote))));
+    if let Some(vote) = task.vote() {
+        view.support.push(Part::field("Reviewers", tally(vote)));
+    }
 }
 
 pub fn tally(vote: &Vote) -> String {
     let outcome = vote.tally.map_or("open".into(), |tally| tally.to_string());
-    let ruling = if vote.overruled { ", overruled by you" } else { "" };
+    let overruled = if vote.overruled { ", overruled by you" } else { "" };
     format!(
-        "vote {outcome}{ruling}: {} for, {} against, {} of {} needed",
+        "vote {outcome}{overruled}: {} for, {} against, {} of {} needed",
         vote.weight(true),
         vote.weight(false),
         vote.threshold,

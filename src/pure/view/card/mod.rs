@@ -4,9 +4,9 @@ mod fields;
 mod from_state;
 mod review;
 
-use fields::Fields;
 use std::cmp::Reverse;
 
+use fields::Fields;
 pub use from_state::{ballots, tally};
 use jiff::Timestamp;
 pub use review::Prospects;
@@ -92,11 +92,11 @@ impl Part {
     }
 
     fn verbatim(label: &str, text: &str) -> Option<Part> {
-        (!text.is_empty()).then(|| Part::Verbatim { label: label.into(), text: text.into() })
+        if text.is_empty() { None } else { Some(Part::Verbatim { label: label.into(), text: text.into() }) }
     }
 
     fn prose(label: &str, text: &str) -> Option<Part> {
-        (!text.is_empty()).then(|| Part::Prose { label: label.into(), text: text.into() })
+        if text.is_empty() { None } else { Some(Part::Prose { label: label.into(), text: text.into() }) }
     }
 }
 
@@ -118,7 +118,7 @@ pub struct Offer {
 
 impl Offer {
     fn new(approve: &str, answer: &str, reject: &str) -> Offer {
-        let some = |text: &str| (!text.is_empty()).then(|| text.into());
+        let some = |text: &str| if text.is_empty() { None } else { Some(text.into()) };
         Offer { approve: some(approve), answer: some(answer), reject: some(reject), ..Offer::default() }
     }
 }
@@ -160,7 +160,9 @@ impl AskView {
             Subject::Problem(problem) => view.show_problem(problem),
             Subject::Reply(text) => view.show_document(text, Offer::new("close it", "ask more", "")),
             Subject::Proposal(proposal) => {
-                view.lead.extend(proposal.is_edited.then(|| Part::field("Edited", "by you")));
+                if proposal.is_edited {
+                    view.lead.push(Part::field("Edited", "by you"));
+                }
                 view.show_document(&proposal.text, Offer::new("build it", "ask for changes", "send back"));
             }
             Subject::Review | Subject::Dispute => {}
@@ -182,8 +184,8 @@ impl AskView {
         let mut doubts = prospects.warnings.clone();
         doubts.extend(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()));
         if prospects.comments > 0 {
-            doubts
-                .push(format!("{} of yours that the agent will never see", text::count(prospects.comments, "comment")));
+            let comments = text::count(prospects.comments, "comment");
+            doubts.push(format!("{comments} of yours that the agent will never see"));
         }
         doubts
     }
@@ -211,7 +213,10 @@ impl AskView {
 
     /// Its kind, or for a problem its cause.
     pub fn label(&self) -> String {
-        self.cause.map_or_else(|| self.kind.to_string(), |cause| cause.to_string())
+        match self.cause {
+            Some(cause) => cause.to_string(),
+            None => self.kind.to_string(),
+        }
     }
 
     fn show_signal(&mut self, signal: &Signal) {
@@ -246,11 +251,17 @@ impl AskView {
 
     fn show_tool(&mut self, tool: &ToolUse) {
         self.summary = text::reveal(text::head(&tool.to_string(), 2000));
-        self.lead
-            .extend(Part::verbatim(if tool.tool == SHELL { "Run" } else { &tool.tool }, &text::reveal(&tool.target)));
-        self.lead.extend(tool.why_asked.iter().map(|why| Part::Warning(why.clone())));
-        self.lead.extend((!tool.detail.is_empty()).then(|| Part::Diff(text::reveal(&tool.detail))));
-        self.support.extend(tool.reason.iter().map(|reason| Part::field("It says", reason)));
+        let label = if tool.tool == SHELL { "Run" } else { &tool.tool };
+        self.lead.extend(Part::verbatim(label, &text::reveal(&tool.target)));
+        if let Some(why) = &tool.why_asked {
+            self.lead.push(Part::Warning(why.clone()));
+        }
+        if !tool.detail.is_empty() {
+            self.lead.push(Part::Diff(text::reveal(&tool.detail)));
+        }
+        if let Some(reason) = &tool.reason {
+            self.support.push(Part::field("It says", reason));
+        }
         self.offer = Offer::new("allow", "", "deny");
     }
 

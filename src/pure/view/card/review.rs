@@ -41,17 +41,23 @@ impl Viewer<'_> {
         let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
         // With no change to look at, the agent's words are all that there is.
         let is_empty = evidence.shows_no_change();
-        let mut warnings = prospects.warnings.clone().into_iter().map(Part::Warning);
+        let warnings = prospects.warnings.iter().cloned().map(Part::Warning);
+        let verdict = Part::Verdict(describe_size(task, delivery, evidence));
         if is_empty {
-            view.lead.extend(&mut warnings);
-            view.lead.extend(prose.take().into_iter().chain(fields.take("summary")));
+            view.lead.extend(warnings);
+            view.lead.extend(prose.take());
+            view.lead.extend(fields.take("summary"));
+            view.lead.push(verdict);
             prospects.commit_message = None;
+        } else {
+            view.lead.push(verdict);
+            view.lead.extend(warnings);
         }
-        view.lead.push(Part::Verdict(describe_size(task, delivery, evidence)));
-        view.lead.extend(warnings);
-        view.lead.extend(describe_comeback(task).map(|why| Part::field("Back", why)));
-        if !is_empty {
-            view.lead.extend(self.describe_target(task, &prospects).map(|target| Part::field("Target", target)));
+        if let Some(why) = describe_comeback(task) {
+            view.lead.push(Part::field("Back", why));
+        }
+        if !is_empty && let Some(target) = self.describe_target(task, &prospects) {
+            view.lead.push(Part::field("Target", target));
         }
         if prospects.comments > 0 {
             view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
@@ -69,7 +75,8 @@ impl Viewer<'_> {
         let message = prospects.commit_message.as_deref().unwrap_or_default();
         let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
         // A message that was only made of the title and the summary is not shown beside them.
-        if !subject.is_empty() && (task.wording.is_written() || subject != task.spec.title.trim_end_matches('.')) {
+        let says_more = task.wording.is_written() || subject != task.spec.title.trim_end_matches('.');
+        if !subject.is_empty() && says_more {
             let message = if task.wording.is_written() && !body.is_empty() { message } else { subject };
             view.support.push(Part::field("Message", message));
         }
@@ -78,7 +85,9 @@ impl Viewer<'_> {
         if !prospects.overlaps.is_empty() {
             view.support.push(Part::field("Overlaps", self.describe_overlaps(evidence, &prospects.overlaps)));
         }
-        view.support.extend(vote.iter().map(|vote| Part::field("Reviewers", ballots(vote))));
+        if let Some(vote) = vote {
+            view.support.push(Part::field("Reviewers", ballots(vote)));
+        }
         if !is_contradicted && !evidence.findings.is_empty() {
             view.support.push(Part::Evidence);
         }
@@ -94,6 +103,7 @@ impl Viewer<'_> {
         if let (Some(commit), Some(worktree)) = (evidence.commit(), task.worktree()) {
             view.background.push(Part::field("Commit", format!("{} on {}", commit.short(), worktree.branch)));
         }
+
         let offer = match delivery.status() {
             Some(Status::Failed) => Offer::new("accept as failed", "", "send back"),
             _ if is_empty && task.live_pull_request().is_none() => Offer::new("accept", "", "send back"),
@@ -121,6 +131,7 @@ impl Viewer<'_> {
             let open = task.live_pull_request().and_then(|request| request.url.clone());
             return open.or_else(|| Some(format!("a pull request for {}", prospects.target.as_ref()?)));
         }
+
         let target = prospects.target.as_ref()?;
         let (base, work) = task.evidence()?.commits()?;
         let tip =
@@ -128,19 +139,22 @@ impl Viewer<'_> {
         let is_gone = tip == Some(&None);
         let has_moved = tip.is_some_and(|tip| tip.as_ref() != Some(base));
         let newer = format!("{target}, {} newer", text::count(prospects.behind, "commit"));
-        Some(match () {
-            () if is_gone => format!("{target}, which no longer exists"),
-            () if !prospects.conflicts.is_empty() => {
-                let lead = if prospects.behind > 0 { &newer } else { &**target };
-                format!("{lead}: conflicts in {}", text::some_of(&prospects.conflicts))
-            }
-            () if task.awaited_by().is_some() => target.to_string(),
-            () if prospects.behind == 0 && has_moved => {
-                format!("{target}, which has lost commits since: merges cleanly")
-            }
-            () if prospects.behind == 0 => format!("{target}, up to date"),
-            () if self.state.checks(task).is_empty() => format!("{newer}: merges cleanly"),
-            () => format!("{newer}: merges cleanly, and is checked again first"),
+
+        Some(if is_gone {
+            format!("{target}, which no longer exists")
+        } else if !prospects.conflicts.is_empty() {
+            let lead = if prospects.behind > 0 { &newer } else { &**target };
+            format!("{lead}: conflicts in {}", text::some_of(&prospects.conflicts))
+        } else if task.awaited_by().is_some() {
+            target.to_string()
+        } else if prospects.behind == 0 && has_moved {
+            format!("{target}, which has lost commits since: merges cleanly")
+        } else if prospects.behind == 0 {
+            format!("{target}, up to date")
+        } else if self.state.checks(task).is_empty() {
+            format!("{newer}: merges cleanly")
+        } else {
+            format!("{newer}: merges cleanly, and is checked again first")
         })
     }
 
@@ -149,12 +163,16 @@ impl Viewer<'_> {
             let files = self.state.task(*other).changed_files().into_iter().filter(|file| evidence.changes_file(file));
             format!("{other} also changes {}", text::one_line(&text::list(files.take(10)), 200))
         };
-        let more = (others.len() > 5).then(|| format!("and {}", text::some_of(&others[5..])));
-        others.iter().take(5).map(line).chain(more).collect::<Vec<_>>().join("\n")
+        let mut lines: Vec<_> = others.iter().take(5).map(line).collect();
+        if others.len() > 5 {
+            lines.push(format!("and {}", text::some_of(&others[5..])));
+        }
+        lines.join("\n")
     }
 
     fn landing_offer(&self, task: &Task, prospects: &Prospects) -> Offer {
-        let (land, is_pushed) = (self.state.usual_land(task), task.live_pull_request().is_some());
+        let land = self.state.usual_land(task);
+        let is_pushed = task.live_pull_request().is_some();
         let accept = match (land, &prospects.target) {
             (Land::PullRequest, _) if is_pushed => "accept and update the pull request".into(),
             (Land::PullRequest, _) => "accept and open a pull request".into(),
@@ -162,9 +180,9 @@ impl Viewer<'_> {
             _ if task.worktree().is_some() => "accept, keep the branch".into(),
             _ => "accept".into(),
         };
+        let leaves_branch = land == Land::PullRequest || (land == Land::Merge && prospects.target.is_some());
         Offer {
-            keep: !task.is_covered()
-                && (land == Land::PullRequest || (land == Land::Merge && prospects.target.is_some())),
+            keep: !task.is_covered() && leaves_branch,
             pull_request: task.can_be_pushed(),
             ..Offer::new(&accept, "", "send back")
         }
@@ -228,7 +246,9 @@ fn describe_changes(evidence: &Evidence) -> String {
         Some(bytes) => format!("{path}  +{added} -{removed}, {}", text::size(*bytes)),
         None => format!("{path}  +{added} -{removed}"),
     };
-    let more =
-        (evidence.changes.len() > MOST_CHANGES).then(|| format!("and {} more", evidence.changes.len() - MOST_CHANGES));
-    evidence.changes.iter().take(MOST_CHANGES).map(line).chain(more).collect::<Vec<_>>().join("\n")
+    let mut lines: Vec<_> = evidence.changes.iter().take(MOST_CHANGES).map(line).collect();
+    if evidence.changes.len() > MOST_CHANGES {
+        lines.push(format!("and {} more", evidence.changes.len() - MOST_CHANGES));
+    }
+    lines.join("\n")
 }

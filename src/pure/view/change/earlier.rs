@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, FileChange, hunk};
+use super::hunk::{self, DiffLine, Hunk, Sign};
+use super::{Changes, FileChange};
 use crate::pure::domain::{Comment, LineRange};
 
 /// A comment that went back with a rejection.
@@ -34,7 +35,7 @@ impl EarlierComment {
             let hunks = file.map(FileChange::hunks).unwrap_or_default();
             let restored = hunk::find_restored(&hunks, &comment.place.quote);
             if restored.is_none() && !file.is_some_and(|file| file.is_binary) {
-                fate = hunk::fate(&hunks, lines);
+                fate = fate_of(&hunks, lines);
             }
             comment.place.lines = Some(restored.unwrap_or_else(|| hunk::follow(&hunks, lines)));
         }
@@ -60,9 +61,28 @@ impl EarlierComment {
     }
 }
 
+/// What the hunks do to these lines of the old version.
+pub fn fate_of(hunks: &[Hunk], LineRange { first, last }: LineRange) -> Fate {
+    let runs =
+        hunks.iter().flat_map(|hunk| hunk.lines.chunk_by(|a, b| (a.sign == Sign::Same) == (b.sign == Sign::Same)));
+    let effect = |run: &[DiffLine]| {
+        let mut removed = run.iter().filter(|line| line.sign == Sign::Removed);
+        if removed.any(|line| (first..=last).contains(&line.old)) {
+            return Fate::Changed;
+        }
+        match run[0] {
+            DiffLine { sign: Sign::Added, old, .. } if (first + 1..=last).contains(&old) => Fate::Changed,
+            DiffLine { sign: Sign::Added, old, .. } if old == first || old == last + 1 => Fate::AddedBeside,
+            _ => Fate::Unchanged,
+        }
+    };
+    runs.map(effect).max().unwrap_or(Fate::Unchanged)
+}
+
 /// Where the quoted lines stand, nearest to where they stood. The target may have moved them since.
 fn find_quote(file: &str, quote: &str, was: LineRange) -> Option<LineRange> {
-    let (lines, quoted): (Vec<_>, Vec<_>) = (file.lines().collect(), quote.lines().collect());
+    let lines: Vec<_> = file.lines().collect();
+    let quoted: Vec<_> = quote.lines().collect();
     let starts = lines.windows(quoted.len().max(1)).zip(1_u32..).filter(|(window, _)| *window == quoted);
     let first = starts.map(|(_, number)| number).min_by_key(|number| number.abs_diff(was.first))?;
     Some(LineRange { first, last: first + (was.last - was.first) })

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Fate;
 use crate::pure::domain::{LineRange, Location};
 use crate::pure::{limits, text};
 
@@ -49,7 +48,9 @@ impl DiffLine {
 }
 
 pub fn parse(patch: &str) -> Vec<Hunk> {
-    let (mut hunks, mut old, mut new) = (Vec::<Hunk>::new(), 0, 0);
+    let mut hunks = Vec::<Hunk>::new();
+    let mut old = 0;
+    let mut new = 0;
     for line in patch.split_terminator('\n') {
         if let Some((ranges, heading)) = line.strip_prefix("@@ -").and_then(|rest| rest.split_once(" @@")) {
             let (before, after) = ranges.split_once(" +").unwrap_or_default();
@@ -58,12 +59,15 @@ pub fn parse(patch: &str) -> Vec<Hunk> {
             hunks.push(Hunk { heading: heading.trim().into(), lines: Vec::new() });
             continue;
         }
+
         let Some(hunk) = hunks.last_mut() else { continue };
         let sign = match line.as_bytes() {
             [b'+', ..] => Sign::Added,
             [b'-', ..] => Sign::Removed,
             [b'\\', ..] => {
-                hunk.lines.last_mut().into_iter().for_each(|last| last.is_unended = true);
+                if let Some(last) = hunk.lines.last_mut() {
+                    last.is_unended = true;
+                }
                 continue;
             }
             _ => Sign::Same,
@@ -79,22 +83,6 @@ pub fn parse(patch: &str) -> Vec<Hunk> {
 fn start_of(range: &str) -> u32 {
     let (start, count) = range.split_once(',').unwrap_or((range, "1"));
     start.parse().unwrap_or(0) + u32::from(count == "0")
-}
-
-/// What the hunks do to these lines of the old version.
-pub fn fate(hunks: &[Hunk], LineRange { first, last }: LineRange) -> Fate {
-    let runs =
-        hunks.iter().flat_map(|hunk| hunk.lines.chunk_by(|a, b| (a.sign == Sign::Same) == (b.sign == Sign::Same)));
-    let effect = |run: &[DiffLine]| {
-        let mut removed = run.iter().filter(|line| line.sign == Sign::Removed);
-        match run[0] {
-            _ if removed.any(|line| (first..=last).contains(&line.old)) => Fate::Changed,
-            DiffLine { sign: Sign::Added, old, .. } if (first + 1..=last).contains(&old) => Fate::Changed,
-            DiffLine { sign: Sign::Added, old, .. } if old == first || old == last + 1 => Fate::AddedBeside,
-            _ => Fate::Unchanged,
-        }
-    };
-    runs.map(effect).max().unwrap_or(Fate::Unchanged)
 }
 
 /// Where the hunks put back the lines of a quote that is all removed lines.
@@ -117,7 +105,10 @@ pub fn follow(hunks: &[Hunk], lines: LineRange) -> LineRange {
         let all = hunks.iter().flat_map(|hunk| &hunk.lines);
         match all.take_while(|line| line.old <= number).last() {
             Some(line) if line.old == number && line.sign != Sign::Added => line.new,
-            Some(line) => number + line.next().1 - line.next().0,
+            Some(line) => {
+                let (old, new) = line.next();
+                number + new - old
+            }
             None => number,
         }
     };
@@ -126,12 +117,13 @@ pub fn follow(hunks: &[Hunk], lines: LineRange) -> LineRange {
 
 /// The place of a comment on these lines, or with none on the whole file.
 pub fn locate(path: &str, lines: &[&DiffLine]) -> Location {
-    let kept = || lines.iter().filter(|line| line.sign != Sign::Removed).map(|line| line.new);
-    let range = lines
-        .first()
-        .map(|line| LineRange { first: kept().min().unwrap_or(line.new), last: kept().max().unwrap_or(line.new) });
+    let new_numbers = || lines.iter().filter(|line| line.sign != Sign::Removed).map(|line| line.new);
+    let range = lines.first().map(|line| LineRange {
+        first: new_numbers().min().unwrap_or(line.new),
+        last: new_numbers().max().unwrap_or(line.new),
+    });
 
-    let has_signs = kept().count() < lines.len();
+    let has_signs = new_numbers().count() < lines.len();
     let quoted = |line: &&DiffLine| {
         let words = line.text.trim_end_matches('\r');
         if has_signs { format!("{}{words}", line.sign.mark()) } else { words.into() }
@@ -143,6 +135,7 @@ pub fn locate(path: &str, lines: &[&DiffLine]) -> Location {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pure::view::change::earlier::{Fate, fate_of};
 
     const PATCH: &str =
         "@@ -2,3 +2,4 @@ fn one()\n b\n-c\n+C\n+C2\n d\n@@ -8,0 +10 @@\n+new\n\\ No newline at end of file\n";
@@ -162,9 +155,9 @@ mod tests {
             (10, 12, Fate::Unchanged),
         ] {
             let lines = LineRange { first: old, last: old };
-            assert_eq!((follow(&hunks, lines).first, fate(&hunks, lines)), (new, expected), "line {old}");
+            assert_eq!((follow(&hunks, lines).first, fate_of(&hunks, lines)), (new, expected), "line {old}");
         }
-        assert_eq!(fate(&hunks, LineRange { first: 8, last: 9 }), Fate::Changed);
+        assert_eq!(fate_of(&hunks, LineRange { first: 8, last: 9 }), Fate::Changed);
         assert_eq!(find_restored(&hunks, "-C\n-C2"), Some(LineRange { first: 3, last: 4 }));
         assert_eq!((find_restored(&hunks, "-d"), find_restored(&hunks, "")), (None, None));
     }

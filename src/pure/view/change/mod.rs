@@ -109,9 +109,9 @@ impl FileChange {
         let is_marked =
             |line: &str| line.contains("@generated") || (line.contains("generated") && line.contains("DO NOT EDIT"));
         let starts_at_top = self.patch.split(' ').nth(2).is_some_and(|range| range == "+1" || range.starts_with("+1,"));
-        LOCK_FILES.contains(&name)
-            || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending))
-            || (starts_at_top && self.patch.lines().skip(1).take(3).any(is_marked))
+        let has_generated_name =
+            LOCK_FILES.contains(&name) || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        has_generated_name || (starts_at_top && self.patch.lines().skip(1).take(3).any(is_marked))
     }
 
     /// Tells this change from any other to the file. It stays the same when the lines merely move up or down.
@@ -124,6 +124,7 @@ impl FileChange {
                 hash.update(&side.object);
             }
         }
+
         let patch = self.patch.as_bytes();
         let mut start = 0;
         for head in memmem::find_iter(patch, "@@").filter(|at| *at == 0 || patch[at - 1] == b'\n') {
@@ -150,7 +151,9 @@ impl FileChange {
     /// What has happened to it apart from its lines. Empty for a plain edit.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        remarks.extend(self.renamed_from.iter().map(|old| format!("renamed from {old}")));
+        if let Some(old) = &self.renamed_from {
+            remarks.push(format!("renamed from {old}"));
+        }
         match (&self.old, &self.new) {
             (None, Some(new)) => remarks.push(format!("new {}", new.kind())),
             (Some(old), None) => remarks.push(format!("deleted {}", old.kind())),

@@ -33,33 +33,37 @@ pub fn load(project: &Project) -> Result<Settings> {
     trusted(project, Source::optional(&project.config_file())?)
 }
 
-/// The settings as the files have them now, and under each version of the project's file that a task has `kept`.
-pub fn configuration(project: &Project, kept: impl IntoIterator<Item = Arc<str>>) -> Result<Configuration> {
+/// The settings as the files have them now, and under each version of the project's file that tasks go by.
+pub fn configuration(project: &Project, versions: impl IntoIterator<Item = Arc<str>>) -> Result<Configuration> {
     let branch = project.main_branch();
     let local = Source::optional(&project.config_file())?;
     let project_file: Arc<str> = local.as_ref().map_or("", |local| &local.text).into();
-    let others: Vec<_> = kept.into_iter().filter(|text| *text != project_file).collect();
+    let others: Vec<_> = versions.into_iter().filter(|text| *text != project_file).collect();
 
     // A switch writes the files before it moves HEAD. It matters only if some task goes by another version.
     let is_switching =
         || Checkout::at(&project.root).is_some_and(|main| main.index_lock().exists() || main.has_writer());
+    let is_unknown = others.is_empty() || is_switching() || project.main_branch() != branch;
     let showing = match branch {
-        _ if others.is_empty() || is_switching() || project.main_branch() != branch => Showing::Unknown,
+        _ if is_unknown => Showing::Unknown,
         Some(branch) => Showing::Branch(branch),
         None => Showing::NoBranch,
     };
+
     // A version that names a file of another branch cannot be read from here, and stays as it was last read.
     let reread = |text: Arc<str>| {
         let source = Source { path: project.config_file(), text: text.to_string() };
-        Some((text, with(project, Some(source)).ok()?.into()))
+        Some((text, merged_with(project, Some(source)).ok()?.into()))
     };
     let kept = others.into_iter().filter_map(reread).collect();
     Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, kept })
 }
 
 fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {
-    let settings = with(project, local.clone())?;
-    if let Some(local) = local.as_ref().filter(|local| !is_trusted(project, local)) {
+    let settings = merged_with(project, local.clone())?;
+    if let Some(local) = &local
+        && !is_trusted(project, local)
+    {
         bail!(
             "{} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`",
             local.path.display()
@@ -70,10 +74,10 @@ fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {
 
 /// The user's settings alone.
 pub fn load_own(project: &Project) -> Result<Settings> {
-    with(project, None)
+    merged_with(project, None)
 }
 
-fn with(project: &Project, local: Option<Source>) -> Result<Settings> {
+fn merged_with(project: &Project, local: Option<Source>) -> Result<Settings> {
     if let Some(local) = &local
         && !settings::machines(local)?.is_empty()
     {
@@ -90,7 +94,10 @@ fn user_file(config_dir: &Path) -> PathBuf {
 
 /// The user's other machines, each with the command that reaches it.
 pub fn machines(home: &Home) -> Result<Vec<(String, Vec<String>)>> {
-    Source::optional(&user_file(&home.config_dir))?.map_or(Ok(Vec::new()), |user| settings::machines(&user))
+    match Source::optional(&user_file(&home.config_dir))? {
+        Some(user) => settings::machines(&user),
+        None => Ok(Vec::new()),
+    }
 }
 
 /// The project's file, if it is waiting to be trusted.
@@ -101,7 +108,7 @@ pub fn untrusted(project: &Project) -> Option<Source> {
 /// Trusts this content of the project's file, if it is valid.
 pub fn trust(project: &Project, source: Source) -> Result<()> {
     let digest = digest(&source);
-    with(project, Some(source))?;
+    merged_with(project, Some(source))?;
     project.make_state_dir()?;
     fs::write(trust_file(project), digest).context("cannot record the trust")
 }
@@ -123,12 +130,10 @@ fn digest(source: &Source) -> Vec<u8> {
 pub fn prompt_overrides(project: &Project) -> Result<Vec<(String, String)>> {
     let dir = project.config_dir.join("prompts");
     let files = ["", "messages"].into_iter().filter_map(|folder| fs::read_dir(dir.join(folder)).ok()).flatten();
+    let paths = files.flatten().map(|entry| entry.path());
+
     let mut overrides = Vec::new();
-    for path in files
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-    {
+    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
         let name = path.strip_prefix(&dir)?.to_string_lossy().into_owned();
         if !EMBEDDED.iter().any(|(known, _)| *known == name) {
             let near = crate::pure::text::nearest(&name, EMBEDDED.map(|(known, _)| known)).unwrap_or_default();

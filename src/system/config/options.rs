@@ -291,21 +291,21 @@ fn read_playbook(name: &str, source: &Source, variables: &Variables) -> Result<P
     let path = places
         .find(|path| path.is_file())
         .ok_or_else(|| format!("the playbook {} does not exist", source.resolve(&names[0]).display()))?;
+
     let book = Source::read(&path).map_err(|error| format!("{error:#}"))?;
     let text = variables
         .fill(&book.text)
         .map_err(|name| book.error(book.line_of(1, &name), variables.unknown(&name)).to_string())?;
-    let index = path
-        .to_string_lossy()
-        .strip_suffix(".prompt.md")
-        .map(|stem| Source::optional(Path::new(&format!("{stem}.sections.json"))));
-    let sections = match index.transpose().map_err(|error| format!("{error:#}"))?.flatten() {
-        Some(index) => {
-            serde_json::from_str::<Index>(&index.text)
-                .map_err(|error| index.error(error.line(), &error).to_string())?
-                .sections
-        }
-        None => Vec::new(),
-    };
-    Ok(Playbook { name: stem.into(), text, sections })
+    Ok(Playbook { name: stem.into(), text, sections: read_sections(&path)? })
+}
+
+/// From NAME.sections.json beside the playbook, if there is one.
+fn read_sections(playbook: &Path) -> Result<Vec<Section>, String> {
+    let playbook = playbook.to_string_lossy();
+    let Some(stem) = playbook.strip_suffix(".prompt.md") else { return Ok(Vec::new()) };
+    let found = Source::optional(Path::new(&format!("{stem}.sections.json"))).map_err(|error| format!("{error:#}"))?;
+    let Some(source) = found else { return Ok(Vec::new()) };
+    let index: Index =
+        serde_json::from_str(&source.text).map_err(|error| source.error(error.line(), &error).to_string())?;
+    Ok(index.sections)
 }

@@ -38,6 +38,12 @@ pub struct Step {
     line: usize,
 }
 
+/// A step as the file has it, before its predecessors have been looked up.
+struct UnlinkedStep {
+    step: Step,
+    after: Vec<String>,
+}
+
 impl PlanFile {
     pub fn read(path: &Path, overrides: &[(String, String)]) -> Result<PlanFile> {
         let source = Source::read(path)?;
@@ -49,23 +55,30 @@ impl PlanFile {
                 format!("a plan needs `steps`: at least one, and the limit is {}", limits::STEPS),
             ));
         }
+
         let mut variables = Variables::default();
-        file.vars.unwrap_or_default().0.into_iter().for_each(|(name, value)| variables.set(&name, value));
+        for (name, value) in file.vars.unwrap_or_default().0 {
+            variables.set(&name, value);
+        }
         let undeclared: Vec<_> = overrides.iter().filter(|(name, _)| !variables.has(name)).collect();
-        overrides.iter().for_each(|(name, value)| variables.set(name, value.clone()));
+        for (name, value) in overrides {
+            variables.set(name, value.clone());
+        }
+
         let name = path.file_stem().unwrap_or_default().to_string_lossy().trim_end_matches(".plan").into();
         let lines = step_lines(&source);
         let mut plan = PlanFile { source, name, steps: Vec::new() };
         let mut predecessors = Vec::new();
         for (index, entry) in entries.into_iter().enumerate() {
             let line = lines.get(index).copied().unwrap_or_else(|| plan.source.line_of(1, "steps"));
-            let (step, after) = plan.step(entry, line, &variables)?;
+            let UnlinkedStep { step, after } = plan.step(entry, line, &variables)?;
             plan.steps.push(step);
             predecessors.push(after);
         }
         if let Some((name, _)) = undeclared.iter().find(|(name, _)| !variables.was_used(name)) {
             bail!("{}: the plan has no variable `{name}` to set", path.display());
         }
+
         plan.link(predecessors)?;
         plan.stage()?;
         Ok(plan)
@@ -74,15 +87,19 @@ impl PlanFile {
     /// An error in a step, at the line that holds `needle`.
     pub fn error(&self, step: &Step, needle: &str, cause: impl std::fmt::Display) -> Error {
         let next = self.steps.iter().map(|other| other.line).find(|line| *line > step.line).unwrap_or(usize::MAX);
-        let line = Some(self.source.line_of(step.line, needle)).filter(|line| *line < next).unwrap_or(step.line);
-        self.source
-            .error(line, if step.id.is_empty() { cause.to_string() } else { format!("step `{}`: {cause}", step.id) })
+        let found = self.source.line_of(step.line, needle);
+        let line = if found < next { found } else { step.line };
+        let cause = if step.id.is_empty() { cause.to_string() } else { format!("step `{}`: {cause}", step.id) };
+        self.source.error(line, cause)
     }
 
-    fn step(&self, entry: Pairs<Items>, line: usize, variables: &Variables) -> Result<(Step, Vec<String>)> {
-        let (mut step, mut after) = (Step { line, ..Step::default() }, Vec::new());
+    fn step(&self, entry: Pairs<Items>, line: usize, variables: &Variables) -> Result<UnlinkedStep> {
+        let mut step = Step { line, ..Step::default() };
+        let mut after = Vec::new();
         for (key, value) in entry.0 {
-            value.clone().into_vec().iter().try_for_each(|text| self.source.check_whole(text))?;
+            for text in value.clone().into_vec() {
+                self.source.check_whole(&text)?;
+            }
             let value =
                 variables.fill_items(value).map_err(|name| self.error(&step, &name, variables.unknown(&name)))?;
             let text = || value.clone().into_vec().concat();
@@ -92,33 +109,28 @@ impl PlanFile {
                 "after" => after = options::names(value),
                 "optional" => step.optional = bool::read(&text()).map_err(|cause| self.error(&step, &key, cause))?,
                 "question" => {
-                    return Err(self.error(
-                        &step,
-                        &key,
-                        "a step cannot be a question; make it `permissions: read-only`",
-                    ));
+                    let cause = "a step cannot be a question; make it `permissions: read-only`";
+                    return Err(self.error(&step, &key, cause));
                 }
                 name if let Ok(option) = name.parse::<Key>() => step
                     .options
                     .set(option, value, &self.source, variables)
                     .map_err(|cause| self.error(&step, &key, cause))?,
                 _ => {
-                    let near = text::nearest(
-                        &key,
-                        Key::distinct_names().chain(["id", "prompt", "optional", "propose", "attach"]),
-                    )
-                    .unwrap_or_default();
+                    let keys = Key::distinct_names().chain(["id", "prompt", "optional", "propose", "attach"]);
+                    let near = text::nearest(&key, keys).unwrap_or_default();
                     return Err(self.error(&step, &key, format!("unknown key `{key}`; did you mean `{near}`?")));
                 }
             }
         }
+
         if step.id.is_empty() || step.prompt.trim().is_empty() {
             return Err(self.error(&step, "", "a step needs an `id` and a `prompt`"));
         }
         if step.prompt.len() > limits::PROMPT {
             return Err(self.error(&step, "prompt", "the prompt is larger than the limit of 512 KiB"));
         }
-        Ok((step, after))
+        Ok(UnlinkedStep { step, after })
     }
 
     fn link(&mut self, predecessors: Vec<Vec<String>>) -> Result<()> {
@@ -128,6 +140,7 @@ impl PlanFile {
                 return Err(self.error(step, "id", "an earlier step has the same id"));
             }
         }
+
         for (index, names) in predecessors.into_iter().enumerate() {
             for name in names {
                 let Some(place) = places.get(&name.to_lowercase()) else {
@@ -161,6 +174,7 @@ impl PlanFile {
         while let Some((index, stage)) = ready(&stages) {
             stages[index] = Some(stage);
         }
+
         let mut path: Vec<usize> = stages.iter().position(Option::is_none).into_iter().collect();
         while let Some(next) =
             path.last().and_then(|last| self.steps[*last].after.iter().copied().find(|other| stages[*other].is_none()))
@@ -176,7 +190,10 @@ impl PlanFile {
             }
             path.push(next);
         }
-        self.steps.iter_mut().zip(stages).for_each(|(step, stage)| step.stage = stage.unwrap_or_default());
+
+        for (step, stage) in self.steps.iter_mut().zip(stages) {
+            step.stage = stage.unwrap_or_default();
+        }
         Ok(())
     }
 }

@@ -105,6 +105,13 @@ struct Prices {
     output: Scalar<Usd>,
 }
 
+/// What is wrong with an agent's settings.
+struct ProfileError {
+    /// The key to point at. With an empty one, that is the agent's name.
+    key: &'static str,
+    cause: String,
+}
+
 struct CommandLine(Items);
 
 impl<'de> Keyed<'de> for CommandLine {
@@ -125,12 +132,14 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
     for source in sources {
         source.yaml::<File>()?.apply(&mut settings, source)?;
     }
-    if let Some((name, source)) =
-        settings.default_agent.clone().zip(sources.iter().rfind(|source| source.text.contains("default_agent")))
+
+    if let Some(name) = settings.default_agent.clone()
+        && let Some(source) = sources.iter().rfind(|source| source.text.contains("default_agent"))
     {
         let name = settings.agent(&name).map_err(|cause| source.error(source.line_of(1, "default_agent"), cause))?.0;
         settings.default_agent = Some(name.clone());
     }
+
     for (name, agent) in settings.agents.clone() {
         let Some(fallback) = &agent.fallback else { continue };
         let names_it = |source: &&Source| source.text.contains("fallback") && source.text.contains(&**fallback);
@@ -217,7 +226,9 @@ impl File {
         );
         set(&mut settings.checks, self.checks.map(Items::into_vec));
         set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));
-        settings.daily.extend(self.daily.into_iter().flat_map(Daily::caps));
+        if let Some(daily) = self.daily {
+            settings.daily.extend(daily.caps());
+        }
         if let Some(delegation) = self.delegation {
             let limits = &mut settings.delegation;
             set(&mut limits.max_depth, delegation.max_depth.map(|depth| depth.0));
@@ -231,6 +242,7 @@ impl File {
             set(&mut settings.rewards.vote, rewards.vote.map(Amount::caps));
             set(&mut settings.rewards.supervision, rewards.supervision.map(Amount::caps));
         }
+
         let positive = [
             ("max_running", settings.max_running as i64),
             ("max_checks", settings.max_checks as i64),
@@ -240,13 +252,16 @@ impl File {
         if let Some((key, _)) = positive.iter().find(|(_, value)| *value == 0) {
             return Err(source.error(source.line_of(1, key), format!("`{key}` must be more than 0")));
         }
+
         for (name, profile) in self.agents.unwrap_or_default().0 {
             let line = source.line_of(source.line_of(1, "agents"), &format!("{name}:"));
-            let known = settings.agent(&name).ok().map(|(name, agent)| (name.to_owned(), agent.clone()));
-            let (name, base) = known.map_or((name.into(), None), |(name, agent)| (name, Some(agent)));
-            let agent = profile
-                .apply(&name, base, source)
-                .map_err(|(key, cause)| source.error(source.line_of(line, key), format!("agent `{name}`: {cause}")))?;
+            let (name, base) = match settings.agent(&name) {
+                Ok((proper_name, agent)) => (proper_name.to_owned(), Some(agent.clone())),
+                Err(_) => (name.into(), None),
+            };
+            let agent = profile.apply(&name, base, source).map_err(|ProfileError { key, cause }| {
+                source.error(source.line_of(line, key), format!("agent `{name}`: {cause}"))
+            })?;
             settings.agents.insert(name, agent);
         }
         Ok(())
@@ -254,17 +269,20 @@ impl File {
 }
 
 impl Profile {
-    /// Fails with the key to point at, and the cause.
-    fn apply(self, name: &str, base: Option<Agent>, source: &Source) -> Result<Agent, (&'static str, String)> {
-        if !is_plain_name(name) || name.eq_ignore_ascii_case(ANY_AGENT) || name.parse::<TaskId>().is_ok() {
-            return Err(("", "a name has letters, digits, `-`, `_` and `.`, and is not `any` or a task id".into()));
+    fn apply(self, name: &str, base: Option<Agent>, source: &Source) -> Result<Agent, ProfileError> {
+        let is_reserved = name.eq_ignore_ascii_case(ANY_AGENT) || name.parse::<TaskId>().is_ok();
+        if !is_plain_name(name) || is_reserved {
+            let cause = "a name has letters, digits, `-`, `_` and `.`, and is not `any` or a task id".into();
+            return Err(ProfileError { key: "", cause });
         }
+
         let mut agent = match (base, self.harness.map(|harness| harness.0)) {
             (Some(base), None) => base,
             (Some(base), Some(protocol)) if protocol == Protocol::of(&base.harness) => base,
             (_, Some(protocol)) => protocol.agent(),
             (None, None) => {
-                return Err(("", format!("it needs a `harness`: one of {}", Protocol::VARIANTS.join(", "))));
+                let cause = format!("it needs a `harness`: one of {}", Protocol::VARIANTS.join(", "));
+                return Err(ProfileError { key: "", cause });
             }
         };
         set(&mut agent.launcher, self.launcher.map(|launcher| command(launcher, Some(source))));
@@ -279,34 +297,30 @@ impl Profile {
         set(&mut agent.owns, self.owns.map(Items::into_vec));
         set(&mut agent.max_children, self.max_children.map(|count| Some(count.0 as usize)));
         set(&mut agent.vote_weight, self.vote_weight.map(|weight| weight.0));
-        set(
-            &mut agent.price,
-            self.price.map(|price| {
-                Some(Price {
-                    input: price.input.0,
-                    cached: price.cached.map_or(price.input.0, |cached| cached.0),
-                    output: price.output.0,
-                })
-            }),
-        );
-        agent.daily.extend(self.daily.into_iter().flat_map(Daily::caps));
+        if let Some(Prices { input, cached, output }) = self.price {
+            let cached = cached.map_or(input.0, |cached| cached.0);
+            agent.price = Some(Price { input: input.0, cached, output: output.0 });
+        }
+        if let Some(daily) = self.daily {
+            agent.daily.extend(daily.caps());
+        }
         if let Some(path) = self.instructions {
-            agent.instructions = Some(
-                Source::read(&source.resolve(&path)).map_err(|error| ("instructions", format!("{error:#}")))?.text,
-            );
+            let file = Source::read(&source.resolve(&path))
+                .map_err(|error| ProfileError { key: "instructions", cause: format!("{error:#}") })?;
+            agent.instructions = Some(file.text);
         }
+
         if let Some(error) = agent.owns.iter().find_map(|pattern| globset::Glob::new(pattern).err()) {
-            return Err(("owns", error.to_string()));
+            return Err(ProfileError { key: "owns", cause: error.to_string() });
         }
-        match agent {
-            _ if agent.command.is_empty() && !agent.is_outside() => {
-                Err(("", format!("the {} harness needs a `command`", agent.harness.name)))
-            }
-            _ if agent.is_remote() && !agent.has_launcher() => {
-                Err(("", "`dir` needs a `launcher` that reaches it".into()))
-            }
-            _ => Ok(agent),
+        if agent.command.is_empty() && !agent.is_outside() {
+            let cause = format!("the {} harness needs a `command`", agent.harness.name);
+            return Err(ProfileError { key: "", cause });
         }
+        if agent.is_remote() && !agent.has_launcher() {
+            return Err(ProfileError { key: "", cause: "`dir` needs a `launcher` that reaches it".into() });
+        }
+        Ok(agent)
     }
 }
 
@@ -320,9 +334,12 @@ fn command(items: Items, here: Option<&Source>) -> Vec<String> {
         items => items.into_vec(),
     };
     if let Some(source) = here {
-        words.iter_mut().for_each(|word| *word = expand_home(word));
-        if let Some(program) =
-            words.first_mut().filter(|program| program.contains('/') && source.resolve(program).is_file())
+        for word in &mut words {
+            *word = expand_home(word);
+        }
+        if let Some(program) = words.first_mut()
+            && program.contains('/')
+            && source.resolve(program).is_file()
         {
             *program = source.resolve(program).to_string_lossy().into();
         }

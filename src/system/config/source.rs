@@ -45,8 +45,8 @@ impl Source {
             return Ok(());
         }
         let is_cut = |line: &str| {
-            let (kept, rest) = line.split_once(" #").unwrap_or_default();
-            kept.strip_suffix(value).is_some_and(|key| key.ends_with(": ") || key.ends_with("- "))
+            let (before, rest) = line.split_once(" #").unwrap_or_default();
+            before.strip_suffix(value).is_some_and(|key| key.ends_with(": ") || key.ends_with("- "))
                 && rest.starts_with(|c: char| c.is_ascii_digit())
         };
         match self.text.lines().position(is_cut) {
@@ -77,6 +77,11 @@ impl Source {
 }
 
 pub fn expand_home(path: &str) -> String {
-    let rest = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
-    rest.zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| format!("{}{rest}", home.display()))
+    if let Some(rest) = path.strip_prefix('~')
+        && (rest.is_empty() || rest.starts_with('/'))
+        && let Some(home) = std::env::home_dir()
+    {
+        return format!("{}{rest}", home.display());
+    }
+    path.into()
 }

@@ -19,15 +19,21 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
     {
         return Err(source.error(source.line_of(1, "steps:"), "this is a plan; queue it with `bgsup plan`"));
     }
-    let (pairs, body) = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
+
+    let Parts { pairs, body } = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
     let (known, others): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|(key, value)| is_option(key, value, &source));
     let others: Vec<_> = others.into_iter().map(|(name, value)| (name, value.into_vec().concat())).collect();
-    let (mut variables, mut options) = (Variables::default(), Options::default());
-    others.iter().for_each(|(name, value)| variables.set(name, value.clone()));
+    let mut variables = Variables::default();
+    for (name, value) in &others {
+        variables.set(name, value.clone());
+    }
+
+    let mut options = Options::default();
     let unknown = |name: String| source.error(source.line_of(1, &name), variables.unknown(&name));
     let mut seen = Vec::new();
     for (key, value) in known {
-        let (line, name) = (source.line_of(1, &key), canonical(&key));
+        let line = source.line_of(1, &key);
+        let name = canonical(&key);
         if seen.contains(&name) && !name.ends_with('s') {
             return Err(source.error(source.line_of(line + 1, &key), format!("`{key}` is given twice")));
         }
@@ -36,6 +42,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
             .map_err(|cause| source.error(line, cause))?;
         seen.push(name);
     }
+
     // A file with no header is no template, and may well be about one.
     let body = if seen.is_empty() && others.is_empty() { body } else { variables.fill(&body).map_err(unknown)? };
     let mut prompt = body.trim().to_owned();
@@ -55,7 +62,8 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
     if prompt.is_empty() {
         return Err(source.error(source.text.lines().count().max(1), "the file has no task in it"));
     }
-    Ok((if is_prose { &source.text } else { &prompt }.trim().into(), options))
+    let prompt = if is_prose { &source.text } else { &prompt };
+    Ok((prompt.trim().into(), options))
 }
 
 /// `Question: why is it slow?` is prose.
@@ -68,43 +76,51 @@ fn is_option(key: &str, value: &Items, source: &Source) -> bool {
     }
 }
 
-type Header = (Vec<(String, Items)>, String);
+/// A file's header, and the text after it.
+struct Parts {
+    pairs: Vec<(String, Items)>,
+    body: String,
+}
 
-fn front_matter(source: &Source) -> Result<Option<Header>> {
+fn front_matter(source: &Source) -> Result<Option<Parts>> {
     let lines: Vec<_> = source.text.lines().collect();
-    let Some(start) =
-        lines.iter().position(|line| !line.trim().is_empty()).filter(|start| lines[*start].trim_end() == "---")
-    else {
+    let Some(start) = lines.iter().position(|line| !line.trim().is_empty()) else { return Ok(None) };
+    if lines[start].trim_end() != "---" {
         return Ok(None);
-    };
+    }
+
     let length = lines[start + 1..].iter().position(|line| matches!(line.trim_end(), "---" | "..."));
     let end = start + 1 + length.ok_or_else(|| source.error(start + 1, "the front matter has no closing `---`"))?;
     let header = Source { path: source.path.clone(), text: lines[..end].join("\n") };
     let pairs = header.yaml::<Pairs<Items>>()?.0;
-    pairs.iter().flat_map(|(_, value)| value.clone().into_vec()).try_for_each(|text| header.check_whole(&text))?;
-    Ok(Some((pairs, lines[end + 1..].join("\n"))))
+    for text in pairs.iter().flat_map(|(_, value)| value.clone().into_vec()) {
+        header.check_whole(&text)?;
+    }
+    Ok(Some(Parts { pairs, body: lines[end + 1..].join("\n") }))
 }
 
 /// The header is the first paragraph, or the one after a title, as far as its lines look like keys.
-fn leading_lines(text: &str) -> Header {
+fn leading_lines(text: &str) -> Parts {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(?:\*\*)?(\p{L}[\w-]*(?: [\w-]+)?)(?::\*\*|\*\*:|:)(?:\s+(.*))?$").expect("valid")
     });
     let mut lines = text.trim_start().lines().map(str::trim_end).peekable();
     let title = lines.next_if(|line| line.starts_with("# "));
     while lines.next_if(|line| line.is_empty()).is_some() {}
+
     let mut pairs = Vec::new();
-    while let Some(found) = lines
-        .peek()
-        .and_then(|line| LINE.captures(line))
-        .filter(|found| found.get(2).is_some() || Key::distinct_names().any(|key| key == canonical(&found[1])))
+    while let Some(found) = lines.peek().and_then(|line| LINE.captures(line))
+        && (found.get(2).is_some() || Key::distinct_names().any(|key| key == canonical(&found[1])))
     {
         lines.next();
-        let value = found.get(2).map(|value| Items::One(value.as_str().into())).unwrap_or_else(|| {
-            let bullets = std::iter::from_fn(|| lines.next_if(|line| line.trim_start().starts_with("- ")));
-            Items::Many(bullets.map(|line| line.trim_start()[2..].trim().into()).collect())
-        });
+        let value = match found.get(2) {
+            Some(value) => Items::One(value.as_str().into()),
+            None => {
+                let bullets = std::iter::from_fn(|| lines.next_if(|line| line.trim_start().starts_with("- ")));
+                Items::Many(bullets.map(|line| line.trim_start()[2..].trim().into()).collect())
+            }
+        };
         pairs.push((found[1].into(), value));
     }
-    (pairs, title.into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
+    Parts { pairs, body: title.into_iter().chain(lines).collect::<Vec<_>>().join("\n") }
 }

@@ -192,7 +192,8 @@ impl<'de, T: Keyed<'de>> Deserialize<'de> for Pairs<T> {
                 f.write_str("keys with values")
             }
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Pairs<T>, A::Error> {
-                let (mut pairs, mut seen) = (Vec::new(), std::collections::HashSet::new());
+                let mut pairs = Vec::new();
+                let mut seen = std::collections::HashSet::new();
                 while let Some(key) = map.next_key::<String>()? {
                     if !seen.insert(key.to_lowercase()) {
                         return Err(de::Error::custom(format!("`{key}` is given twice")));

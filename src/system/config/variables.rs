@@ -35,7 +35,8 @@ impl Variables {
     /// Fails with the first name that has no value.
     pub fn fill(&self, text: &str) -> Result<String, String> {
         static SLOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\\?)\{\{\s*([\w-]+)\s*\}\}").expect("valid"));
-        let (mut missing, mut added) = (None, 0);
+        let mut missing = None;
+        let mut added = 0;
         let filled = SLOT.replace_all(text, |slot: &Captures| match self.values.get(&normal(&slot[2])) {
             _ if !slot[1].is_empty() => slot[0][1..].to_owned(),
             // Enough to be refused as too large, and no more.
@@ -47,7 +48,10 @@ impl Variables {
             }
             None => missing.get_or_insert_with(|| slot[2].to_owned()).clone(),
         });
-        missing.map_or_else(|| Ok(filled.into()), Err)
+        match missing {
+            Some(name) => Err(name),
+            None => Ok(filled.into()),
+        }
     }
 
     pub fn fill_items(&self, items: Items) -> Result<Items, String> {

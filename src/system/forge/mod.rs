@@ -38,7 +38,8 @@ impl Gh {
     pub fn open(&self, destination: &Destination, pushed: &PullRequest, proposal: &Proposal) -> Result<Opening> {
         let owner = self.fork_owner(destination)?.map(|owner| format!("{owner}:")).unwrap_or_default();
         // Joined to their flags, no text can be read as one.
-        let (head, base) = (format!("--head={owner}{}", pushed.branch), format!("--base={}", destination.base));
+        let head = format!("--head={owner}{}", pushed.branch);
+        let base = format!("--base={}", destination.base);
         let args = ["pr", "create", &head, &base, &format!("--title={}", proposal.title), "--body-file=-"];
         let output = match self.output(&args, &proposal.body) {
             Err(error) if is_missing(&error) => return Ok(Opening::Unsupported),
@@ -75,7 +76,8 @@ impl Gh {
     fn fork_owner(&self, Destination { remote, push_remote, .. }: &Destination) -> Result<Option<String>> {
         // Gh prefers a remote of this name to any other.
         let has_upstream = self.0.remotes()?.iter().any(|remote| remote == "upstream");
-        if push_remote == if has_upstream { "upstream" } else { remote } {
+        let base_remote = if has_upstream { "upstream" } else { remote };
+        if push_remote == base_remote {
             return Ok(None);
         }
         let url = self.0.run(["remote", "get-url", "--push", "--", push_remote])?;

@@ -89,7 +89,7 @@ impl Check {
 
 impl Gh {
     /// Logs and comments are fetched only for the troubles whose keys are wanted.
-    pub fn look(&self, url: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Sighting> {
+    pub fn pull_request_status(&self, url: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Sighting> {
         let fields = "--json=state,headRefOid,baseRefName,mergeable,statusCheckRollup,reviews";
         let view: View = self.json(&["pr", "view", fields, url])?;
         let state = match view.state.as_str() {
@@ -171,7 +171,8 @@ impl Gh {
     }
 
     fn api(&self, Address { host, repository, .. }: &Address, path: &str, options: &[&str]) -> Result<String> {
-        let (host, path) = (format!("--hostname={host}"), format!("repos/{repository}/{path}"));
+        let host = format!("--hostname={host}");
+        let path = format!("repos/{repository}/{path}");
         self.text(&[&["api", &host, &path], options].concat())
     }
 }
@@ -187,11 +188,16 @@ impl Address<'_> {
 fn ci(checks: &[Check]) -> Option<Ci> {
     let is_pending = |check: &Check| matches!(check.conclusion.as_str(), "" | "PENDING" | "EXPECTED");
     let has_passed = |check: &Check| matches!(check.conclusion.as_str(), "SUCCESS" | "NEUTRAL" | "SKIPPED");
-    match checks {
-        [] => None,
-        _ if checks.iter().any(Check::has_failed) => Some(Ci::Failed),
-        _ if checks.iter().any(is_pending) => Some(Ci::Running),
-        _ => checks.iter().all(has_passed).then_some(Ci::Passed),
+    if checks.is_empty() {
+        None
+    } else if checks.iter().any(Check::has_failed) {
+        Some(Ci::Failed)
+    } else if checks.iter().any(is_pending) {
+        Some(Ci::Running)
+    } else if checks.iter().all(has_passed) {
+        Some(Ci::Passed)
+    } else {
+        None
     }
 }
 

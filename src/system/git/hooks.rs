@@ -28,6 +28,6 @@ impl Git {
             PathBuf::from(self.with_hooks().run(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?);
         let is_executable = |hook: &Hook| rustix::fs::access(dir.join(hook.to_string()), Access::EXEC_OK).is_ok();
         let present: Vec<_> = [Hook::PreCommit, Hook::CommitMsg].into_iter().filter(is_executable).collect();
-        Ok((!present.is_empty()).then_some(Hooks { dir, present }))
+        if present.is_empty() { Ok(None) } else { Ok(Some(Hooks { dir, present })) }
     }
 }

@@ -34,7 +34,10 @@ impl Notes {
 
     /// For a daemon that is starting: no command of the last one is running any more.
     pub fn mark_all_dead(&self) -> io::Result<()> {
-        self.with_extension("running").into_iter().try_for_each(|note| Note(note).mark_dead())
+        for note in self.with_extension("running") {
+            Note(note).mark_dead()?;
+        }
+        Ok(())
     }
 
     pub fn clear_dead(&self, repository: &Repository) -> io::Result<()> {
@@ -77,7 +80,10 @@ pub fn remove_when_abandoned(locks: &[PathBuf], is_in_use: impl Fn() -> bool) ->
             return Ok(true);
         }
         if left.iter().all(|lock| is_old(lock)) && !is_in_use() {
-            return left.iter().try_for_each(|lock| remove(lock)).map(|()| true);
+            for lock in &left {
+                remove(lock)?;
+            }
+            return Ok(true);
         }
         if Instant::now() > deadline {
             return Ok(false);

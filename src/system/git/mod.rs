@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 pub use hooks::{Hook, Hooks};
 pub use objects::{Difference, Merged};
 pub use remote::Destination;
-pub use repository::{Checkout, Repository};
+pub use repository::{Checkout, Registration, Repository};
 pub use supervisor::{Ended, Supervisor, guard};
 
 use crate::system::os;
@@ -126,7 +126,9 @@ impl Git {
 
         let output = self.finish(child, input)?;
         if let Some(signal) = output.status.signal() {
-            self.supervisor.iter().try_for_each(|supervisor| supervisor.check())?;
+            if let Some(supervisor) = &self.supervisor {
+                supervisor.check()?;
+            }
             return Err(Killed(signal).into());
         }
         Ok(output)
@@ -139,15 +141,20 @@ impl Git {
             pipe.expect("piped").read_to_end(&mut bytes)?;
             Ok(bytes)
         }
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         thread::scope(|scope| {
             if let Some(mut stdin) = stdin {
                 // A git that has stopped reading says why in its status.
                 scope.spawn(move || stdin.write_all(input));
             }
-            let (stdout, stderr) = (scope.spawn(|| read_all(stdout)), scope.spawn(|| read_all(stderr)));
+            let stdout = scope.spawn(|| read_all(stdout));
+            let stderr = scope.spawn(|| read_all(stderr));
             let status = child.wait()?;
-            if let (Some(_), Some(supervisor)) = (status.signal(), &self.supervisor) {
+            if status.signal().is_some()
+                && let Some(supervisor) = &self.supervisor
+            {
                 supervisor.kill_helpers();
             }
             Ok(Output { status, stdout: stdout.join().expect("reads")?, stderr: stderr.join().expect("reads")? })

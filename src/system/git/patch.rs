@@ -62,10 +62,13 @@ impl Git {
 
 /// Each file's entry comes first, ended by NULs, and after one more NUL their patches in the same order.
 fn read(output: &str) -> Option<Vec<FileChange>> {
-    let Some((entries, patch)) = output.split_once("\0\0") else { return output.is_empty().then(Vec::new) };
+    let Some((entries, patch)) = output.split_once("\0\0") else {
+        return if output.is_empty() { Some(Vec::new()) } else { None };
+    };
     let mut start = 0;
     let ends = memmem::find_iter(patch.as_bytes(), "\ndiff --git ").chain([patch.len()]);
     let mut sections = ends.map(|end| &patch[std::mem::replace(&mut start, end)..end]);
+
     let mut fields = entries.split('\0');
     let mut files = Vec::new();
     while let Some(head) = fields.next() {
@@ -76,11 +79,13 @@ fn read(output: &str) -> Option<Vec<FileChange>> {
             (mode != "000000").then(|| FileSide { object: object.into(), mode: mode.into(), bytes: 0 })
         };
         let renamed_from = if status.starts_with('R') { Some(fields.next()?.into()) } else { None };
-        let (old, new) = (side(old_mode, old), side(new_mode, new));
+        let old = side(old_mode, old);
+        let new = side(new_mode, new);
         let mut file = FileChange { path: fields.next()?.into(), renamed_from, old, new, ..FileChange::default() };
 
         // A file that becomes a link, or the other way round, is told as a removal and an addition.
-        for _ in 0..if status == "T" { 2 } else { 1 } {
+        let section_count = if status == "T" { 2 } else { 1 };
+        for _ in 0..section_count {
             add_section(&mut file, sections.next()?);
         }
         files.push(file);

@@ -91,9 +91,10 @@ impl Git {
     /// Waits for the `git gc` that is running now, if one is.
     fn wait_out_gc(&self) -> Result<()> {
         let Some(supervisor) = &self.supervisor else { return Ok(()) };
-        let collector = || supervisor.repository.as_ref()?.collector();
-        let (first, deadline) = (collector(), Instant::now() + GC_PATIENCE);
-        while first.is_some() && collector() == first && Instant::now() < deadline {
+        let running_gc = || supervisor.repository.as_ref()?.running_gc();
+        let Some(first) = running_gc() else { return Ok(()) };
+        let deadline = Instant::now() + GC_PATIENCE;
+        while running_gc() == Some(first) && Instant::now() < deadline {
             supervisor.pause()?;
         }
         Ok(())

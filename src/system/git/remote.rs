@@ -73,10 +73,12 @@ impl Git {
     /// The pre-push hook runs, since Git LFS uploads its files there.
     pub fn push(&self, remote: &str, Push { branch, from, to }: &Push) -> Result<String> {
         let name = branch.reference();
-        // A lease with no value holds only while the branch does not exist.
-        let must_be_new = from.is_none().then(|| format!("--force-with-lease={name}:"));
-        let args = ["push", "--no-follow-tags", "--recurse-submodules=no"].map(String::from).into_iter();
-        let args = args.chain(must_be_new).chain(["--".into(), remote.into(), format!("{to}:{name}")]);
+        let mut args = Vec::from(["push", "--no-follow-tags", "--recurse-submodules=no"].map(String::from));
+        if from.is_none() {
+            // A lease with no value holds only while the branch does not exist.
+            args.push(format!("--force-with-lease={name}:"));
+        }
+        args.extend(["--".into(), remote.into(), format!("{to}:{name}")]);
         let output = self.with_hooks().output(args, b"")?;
 
         let said = super::line(&[output.stdout, output.stderr].concat());

@@ -62,21 +62,28 @@ pub struct Checkout {
     pub git_dir: PathBuf,
 }
 
+/// A linked worktree as its repository lists it.
+pub struct Registration {
+    /// Its part of the repository.
+    pub git_dir: PathBuf,
+    /// The folder that it names, if it names one.
+    pub dir: Option<PathBuf>,
+}
+
 impl Repository {
     /// The main checkout and every linked one whose folder is there.
     pub fn checkouts(&self) -> Vec<Checkout> {
         let main = Checkout::at(&self.root).filter(|main| main.git_dir == self.git_dir && !self.is_bare());
-        let linked = self.registrations().filter_map(|(git_dir, dir)| {
+        let linked = self.registrations().filter_map(|Registration { git_dir, dir }| {
             Checkout::at(&dir?.canonicalize().ok()?).filter(|checkout| checkout.git_dir == git_dir)
         });
         main.into_iter().chain(linked).collect()
     }
 
-    /// Each linked worktree's part of the repository, with the folder that it names, if it names one.
-    pub fn registrations(&self) -> impl Iterator<Item = (PathBuf, Option<PathBuf>)> {
+    pub fn registrations(&self) -> impl Iterator<Item = Registration> {
         fs::read_dir(self.git_dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| {
             let link = read_path(&entry.path().join("gitdir"), "").map(|link| entry.path().join(link));
-            (entry.path(), link.and_then(|link| Some(link.parent()?.into())))
+            Registration { git_dir: entry.path(), dir: link.and_then(|link| Some(link.parent()?.into())) }
         })
     }
 
@@ -94,7 +101,7 @@ impl Repository {
     }
 
     /// The process of a `git gc` that is under way.
-    pub fn collector(&self) -> Option<Pid> {
+    pub fn running_gc(&self) -> Option<Pid> {
         let pid = fs::read_to_string(self.git_dir.join("gc.pid")).ok()?.split(' ').next()?.parse().ok()?;
         os::pid(pid).filter(|pid| os::is_running(*pid))
     }
@@ -168,7 +175,9 @@ fn subcommand(args: &[String]) -> Option<&str> {
     let mut words = args.iter().skip(1).map(String::as_str);
     while let Some(word) = words.next() {
         match word {
-            "-c" | "-C" | "--git-dir" | "--work-tree" => drop(words.next()),
+            "-c" | "-C" | "--git-dir" | "--work-tree" => {
+                words.next();
+            }
             _ if word.starts_with('-') => {}
             _ => return Some(word),
         }

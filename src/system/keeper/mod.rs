@@ -77,12 +77,14 @@ pub fn token_above(pid: Pid) -> Option<String> {
 }
 
 pub fn main() -> Result<()> {
+    // It fails only for a process that leads a group already.
     let _ = rustix::process::setsid();
     os::adopt_orphans();
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let brief: Brief =
         serde_json::from_str(&line).context("the keeper is for the daemon's use, and both must be the same version")?;
+
     let (wake, woken) = mpsc::channel();
     let (input, inputs) = mpsc::channel();
     let relays = brief.launcher != Launcher::None;
@@ -94,8 +96,11 @@ pub fn main() -> Result<()> {
     if brief.is_relayed {
         say(BEGUN);
     }
+
     let lock = brief.lock.as_ref().map(fs::File::create).transpose()?;
-    lock.iter().try_for_each(fs::File::lock)?;
+    if let Some(lock) = &lock {
+        lock.lock()?;
+    }
     if woken.try_recv().is_ok() {
         say_exit(None);
         return Ok(());
@@ -135,7 +140,12 @@ fn spawn(mut command: Command, inputs: Receiver<Option<String>>) -> Result<Child
 fn listen(relays: bool, input: Sender<Option<String>>, wake: Sender<Wake>) -> io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGINT])?;
     let on_signal = wake.clone();
-    thread::spawn(move || signals.forever().next().map(|_| on_signal.send(Wake::Abandoned)));
+    thread::spawn(move || {
+        if signals.forever().next().is_some() {
+            let _ = on_signal.send(Wake::Abandoned);
+        }
+    });
+
     thread::spawn(move || {
         for line in io::stdin().lock().lines().map_while(Result::ok) {
             let Ok(control) = serde_json::from_str(&line) else { continue };
@@ -159,7 +169,10 @@ fn listen(relays: bool, input: Sender<Option<String>>, wake: Sender<Wake>) -> io
 
 /// On a thread of its own, since a command that does not read must not keep a stop from being heard.
 fn feed(mut stdin: ChildStdin, inputs: &Receiver<Option<String>>) -> io::Result<()> {
-    inputs.iter().map_while(|input| input).try_for_each(|text| stdin.write_all(text.as_bytes()))
+    while let Ok(Some(text)) = inputs.recv() {
+        stdin.write_all(text.as_bytes())?;
+    }
+    Ok(())
 }
 
 fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Command> {
@@ -170,13 +183,17 @@ fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Comma
             Arg::Itself => os::itself(),
             Arg::Home(path) => std::env::home_dir().unwrap_or_default().join(path),
             Arg::File(name, content) => {
-                let dir = files.take().map_or_else(tempfile::tempdir, Ok)?;
-                let path = files.insert(dir).path().join(name);
+                let dir = match files {
+                    Some(dir) => dir,
+                    None => files.insert(tempfile::tempdir()?),
+                };
+                let path = dir.path().join(name);
                 fs::write(&path, content)?;
                 path
             }
         });
     }
+
     let mut command = Command::new(words.first().context("the command is empty")?);
     let dir = match brief.dir.strip_prefix("~") {
         Ok(rest) => std::env::home_dir().unwrap_or_default().join(rest),

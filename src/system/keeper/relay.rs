@@ -43,7 +43,8 @@ pub fn command(brief: &Brief) -> Result<Command> {
     command.args(args).args(["bgsup", SUBCOMMAND]).stderr(Stdio::piped());
     if let Launcher::SharingPaths(_) = brief.launcher {
         // This very program is visible there too, whether or not it is installed.
-        let (path, itself) = (env::var_os("PATH").unwrap_or_default(), os::program());
+        let path = env::var_os("PATH").unwrap_or_default();
+        let itself = os::program();
         let path = env::join_paths(env::split_paths(&path).chain(itself.parent().map(Into::into)))?;
         command.current_dir(&brief.dir).env("PWD", &brief.dir).env("PATH", path);
     }
@@ -57,7 +58,8 @@ pub fn run(
     wake: Sender<Wake>,
     woken: Receiver<Wake>,
 ) -> Result<()> {
-    let (group, errors) = (Pid::from_child(&launcher), launcher.stderr.take().expect("piped"));
+    let group = Pid::from_child(&launcher);
+    let errors = launcher.stderr.take().expect("piped");
     tree::reap(group, wake.clone());
     thread::spawn(move || pass_on(errors, &wake));
     let mut relay = Relay {
@@ -100,7 +102,8 @@ pub fn run(
 
 /// Copies the launcher's standard error to ours, and notes what the far keeper says in it.
 fn pass_on(errors: ChildStderr, wake: &Sender<Wake>) {
-    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    let mut errors = BufReader::new(errors);
+    let mut line = Vec::new();
     while errors.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
         // A launcher must never be held up, even when the daemon has gone.
         let _ = io::stderr().write_all(&line);
@@ -117,7 +120,8 @@ fn pass_on(errors: ChildStderr, wake: &Sender<Wake>) {
 /// A far keeper that was killed on this very machine has left its command to us. That has the turn's token.
 fn end_strays(brief: &Brief) {
     let Some((name, Some(token))) = brief.invocation.env.iter().find(|(name, _)| name == "BGSUP_TOKEN") else { return };
-    let (mark, ours) = (format!("{name}={token}"), os::family(process::getpid()));
+    let mark = format!("{name}={token}");
+    let ours = os::family(process::getpid());
     for stray in os::marked(&mark).into_iter().filter(|pid| ours.contains(pid)) {
         os::signal(os::family(stray).into_iter().chain([stray]), Signal::KILL);
     }

@@ -13,7 +13,7 @@ use crate::system::os;
 /// How long a tree has between SIGTERM and SIGKILL.
 pub const TERM_GRACE: Duration = Duration::from_secs(1);
 /// How often the list of processes is read while a tree ends, where its orphans are not the keeper's children.
-const GLANCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A scheduler signals a job's processes one after another, so the keeper may hear of it this much after the command.
 const SIGNAL_LAG: Duration = Duration::from_millis(250);
 
@@ -69,7 +69,8 @@ impl Tree {
         let grace = if let Wake::Stop(grace) = first { grace } else { Duration::ZERO };
         self.note(first);
         self.wait(grace, |tree| tree.status.is_some());
-        let (status, was_abandoned) = (self.status, self.abandoned);
+        let status = self.status;
+        let was_abandoned = self.abandoned;
 
         self.signal(Signal::TERM);
         let deadline = Instant::now() + TERM_GRACE;
@@ -78,13 +79,14 @@ impl Tree {
                 self.signal(Signal::KILL);
             }
             if self.is_childless {
-                thread::sleep(GLANCE);
+                thread::sleep(POLL_INTERVAL);
             } else {
-                self.wait(GLANCE, |tree| tree.is_childless);
+                self.wait(POLL_INTERVAL, |tree| tree.is_childless);
             }
         }
 
-        if is_relayed && !self.was_stopped && status == Some(128 + Signal::TERM.as_raw()) {
+        let was_terminated_by_another = !self.was_stopped && status == Some(128 + Signal::TERM.as_raw());
+        if is_relayed && was_terminated_by_another {
             self.wait(SIGNAL_LAG, |tree| tree.abandoned);
             return if self.abandoned { None } else { status };
         }

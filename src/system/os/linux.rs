@@ -59,7 +59,10 @@ pub fn marked(start: &str) -> Vec<Pid> {
 /// The processes of a program, as far as this user may see them.
 pub fn processes(program: &str) -> Vec<Process> {
     let read = |pid: Pid| {
-        fs::read_to_string(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_end() == program)?;
+        let name = fs::read_to_string(format!("/proc/{pid}/comm")).ok()?;
+        if name.trim_end() != program {
+            return None;
+        }
         Some(Process { pid, dir: fs::read_link(format!("/proc/{pid}/cwd")).ok()?, args: arguments(pid) })
     };
     all().filter_map(read).collect()

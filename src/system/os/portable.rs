@@ -16,7 +16,6 @@ pub fn adopt_orphans() {}
 
 /// One that has not exited.
 struct Listed {
-    pid: Pid,
     parent: Option<Pid>,
     session: Option<Pid>,
     name: OsString,
@@ -29,7 +28,7 @@ impl Listed {
     fn elders(&self) -> impl Iterator<Item = Pid> + use<> {
         let keeper = self.environment.iter().find_map(|entry| entry.to_str()?.strip_prefix(KEEPER)?.strip_prefix('='));
         let keeper = keeper.and_then(|pid| super::pid(pid.parse().ok()?));
-        let own = self.pid;
+        let own = self.process.pid;
         [self.parent, self.session, keeper].into_iter().flatten().filter(move |pid| *pid != own)
     }
 }
@@ -44,7 +43,6 @@ fn list(which: ProcessesToUpdate) -> Vec<Listed> {
         let pid = super::pid(found.pid().as_u32())?;
         let args = found.cmd().iter().map(|arg| arg.to_string_lossy().into()).collect();
         Some(Listed {
-            pid,
             parent: found.parent().and_then(|parent| super::pid(parent.as_u32())),
             session: found.session_id().and_then(|session| super::pid(session.as_u32())),
             name: found.name().into(),
@@ -69,14 +67,16 @@ pub fn arguments(of: Pid) -> Vec<String> {
 }
 
 pub fn children(of: Pid) -> Vec<Pid> {
-    all().into_iter().filter(|found| found.parent == Some(of)).map(|found| found.pid).collect()
+    all().into_iter().filter(|found| found.parent == Some(of)).map(|found| found.process.pid).collect()
 }
 
 /// What a process has started, directly or not. It need not be alive itself.
 pub fn family(of: Pid) -> Vec<Pid> {
-    let mut others: Vec<(Pid, Vec<Pid>)> = all().iter().map(|found| (found.pid, found.elders().collect())).collect();
+    let mut others: Vec<(Pid, Vec<Pid>)> =
+        all().iter().map(|found| (found.process.pid, found.elders().collect())).collect();
     others.retain(|(pid, _)| *pid != of);
-    let (mut family, mut next) = (vec![of], 0);
+    let mut family = vec![of];
+    let mut next = 0;
     while let Some(elder) = family.get(next).copied() {
         family.extend(others.extract_if(.., |(_, elders)| elders.contains(&elder)).map(|(pid, _)| pid));
         next += 1;
@@ -87,7 +87,7 @@ pub fn family(of: Pid) -> Vec<Pid> {
 /// The process, and those that it may belong to.
 pub fn lineage(of: Pid) -> Vec<Pid> {
     let ancestors: Vec<_> = iter::successors(find(of), |found| find(found.parent?)).collect();
-    let by_parents = ancestors.iter().map(|found| found.pid);
+    let by_parents = ancestors.iter().map(|found| found.process.pid);
     by_parents.chain(ancestors.iter().flat_map(Listed::elders)).collect()
 }
 
@@ -95,7 +95,7 @@ pub fn lineage(of: Pid) -> Vec<Pid> {
 pub fn marked(start: &str) -> Vec<Pid> {
     let has_it =
         |found: &Listed| found.environment.iter().any(|entry| entry.as_encoded_bytes().starts_with(start.as_bytes()));
-    all().into_iter().filter(has_it).map(|found| found.pid).collect()
+    all().into_iter().filter(has_it).map(|found| found.process.pid).collect()
 }
 
 /// The processes of a program, as far as this user may see them.

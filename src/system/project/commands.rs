@@ -26,7 +26,9 @@ impl Project {
 
     pub fn remember_commands(&self, agent: &str, names: &[String]) -> io::Result<()> {
         let path = self.listed_commands(agent);
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         fs::write(path, names.join("\n"))
     }
 
@@ -41,10 +43,12 @@ fn commands_in(folder: &Path) -> impl Iterator<Item = String> {
     let files = WalkDir::new(folder).follow_links(true).max_depth(3).into_iter().flatten();
     files.filter_map(move |file| {
         let path = file.path();
-        let name = match holds_skills {
-            true if path.ends_with("SKILL.md") => path.parent()?.file_name(),
-            false if path.extension()? == "md" => path.file_stem(),
-            _ => None,
+        let name = if holds_skills && path.ends_with("SKILL.md") {
+            path.parent()?.file_name()
+        } else if !holds_skills && path.extension()? == "md" {
+            path.file_stem()
+        } else {
+            None
         };
         Some(name?.to_str()?.to_owned())
     })

@@ -34,6 +34,7 @@ impl Location {
             let root = nearest.filter(|root| is_refused || *root == dir || is_damaged(root));
             return Ok(Location { root: root.unwrap_or(dir).into(), git_dir: root.map(|root| root.join(".git")) });
         };
+
         let git_dir = fs::canonicalize(common)?;
         let inside = Git::at(&git_dir);
         let root = match git_dir.parent() {
@@ -51,9 +52,13 @@ impl Location {
     /// The folder for this place among `projects`.
     pub fn state_in(&self, projects: &Path) -> PathBuf {
         let marked = self.mark().map(|name| projects.join(name));
-        if let Some(folder) = marked.filter(|folder| folder.is_dir() && !self.belongs_to_another(folder)) {
+        if let Some(folder) = marked
+            && folder.is_dir()
+            && !self.belongs_to_another(&folder)
+        {
             return folder;
         }
+
         let identity = self.git_dir.clone().unwrap_or_else(|| self.root.join(".git"));
         let name =
             crate::pure::text::slug(&identity.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy());
@@ -106,7 +111,8 @@ impl Project {
 
     /// Ties the state folder and the repository to each other.
     pub fn record_location(&self) -> Result<()> {
-        let (location, name) = (self.location(), self.state.file_name().unwrap_or_default().to_string_lossy());
+        let location = self.location();
+        let name = self.state.file_name().unwrap_or_default().to_string_lossy();
         if self.last_location().as_ref() != Some(&location) {
             location.record_in(&self.state)?;
         }

@@ -42,10 +42,11 @@ impl Project {
 
     pub fn of(dir: &Path, home: &Home) -> Result<Project> {
         let location = Location::of(dir)?;
-        let (state, config_dir) = (location.state_in(&home.projects()), home.config_dir.clone());
+        let state = location.state_in(&home.projects());
+        let config_dir = home.config_dir.clone();
         let Location { root, git_dir } = location;
         ensure!(
-            root.to_str().and(state.to_str()).is_some(),
+            root.to_str().is_some() && state.to_str().is_some(),
             "the paths of the project and of its state must be valid UTF-8"
         );
         Ok(Project { root, git_dir, state, config_dir })
@@ -151,15 +152,13 @@ impl Project {
         if beside.as_os_str().len() <= SOCKET_PATH {
             return Ok(beside);
         }
+
         let user = rustix::process::geteuid().as_raw();
         let dir = PathBuf::from(format!("/tmp/bgsup-{user}"));
         DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
         let found = fs::symlink_metadata(&dir)?;
-        ensure!(
-            found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0,
-            "{} is not private to you: remove it, or set BGSUP_HOME to a shorter path",
-            dir.display()
-        );
+        let is_private = found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0;
+        ensure!(is_private, "{} is not private to you: remove it, or set BGSUP_HOME to a shorter path", dir.display());
         Ok(dir.join(format!("{}.sock", short_hash(&self.state))))
     }
 

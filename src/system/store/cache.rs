@@ -36,6 +36,11 @@ struct Label {
     shelf_length: u64,
 }
 
+pub struct Loaded {
+    pub cache: Arc<Cache>,
+    pub state: State,
+}
+
 impl Cache {
     /// In the place of any other. Whoever has that open can still read it.
     pub fn create(journal: &Path) -> Result<Arc<Cache>> {
@@ -49,7 +54,7 @@ impl Cache {
     }
 
     /// `time_of` looks an event up in the journal.
-    pub fn load(journal: &Path, time_of: impl Fn(u64) -> Result<i64>) -> Result<(Arc<Cache>, State)> {
+    pub fn load(journal: &Path, time_of: impl Fn(u64) -> Result<i64>) -> Result<Loaded> {
         let dir = dir_of(journal);
         let bytes = fs::read(dir.join(STATE))?;
         let mut reader = rmp_serde::Deserializer::from_read_ref(&bytes);
@@ -62,7 +67,7 @@ impl Cache {
         ensure!(shelf.metadata()?.len() >= label.shelf_length, "its shelf is cut short");
         let cache = Arc::new(Cache { dir, shelf_name: label.shelf_name, shelf });
         state.read_from(&cache);
-        Ok((cache, state))
+        Ok(Loaded { cache, state })
     }
 
     /// The state must have been shelved here, if at all.
@@ -78,7 +83,8 @@ impl Cache {
     }
 
     fn append(&self, entry: &impl Serialize) -> Result<Range<u64>> {
-        let (start, bytes) = (self.shelf.metadata()?.len(), rmp_serde::to_vec_named(entry)?);
+        let start = self.shelf.metadata()?.len();
+        let bytes = rmp_serde::to_vec_named(entry)?;
         (&self.shelf).write_all(&bytes)?;
         Ok(start..start + bytes.len() as u64)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
-use super::cache::Cache;
+use super::cache::{Cache, Loaded};
 use super::record::{self, Body, FORMAT, Upgrade};
 use crate::pure::domain::{Actor, Record, State};
 use crate::system::os;
@@ -47,15 +47,13 @@ impl Journal {
     /// Opens or creates the journal. One that is damaged or newer is refused before anything is written to it.
     pub fn open(path: &Path) -> Result<(Journal, State)> {
         let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
-        let is_new = file
-            .and_then(|file| file.metadata())
-            .with_context(|| format!("cannot write the journal {}", path.display()))?
-            .len()
-            == 0;
+        let metadata = file.and_then(|file| file.metadata());
+        let is_new = metadata.with_context(|| format!("cannot write the journal {}", path.display()))?.len() == 0;
         // It stays open until the writer is, or else SQLite would index its log anew for each connection in between.
         let first_reader = reader(path).map_err(|cause| explain(path, cause))?;
         let last = if is_new { None } else { length(&first_reader).map_err(|cause| explain(path, cause))? };
-        let (mut cache, mut state) = starting_point(path);
+
+        let StartingPoint { mut cache, mut state } = starting_point(path);
         let cached = state.events;
         fold(path, &mut state, last.unwrap_or(0), |state| {
             if state.events.is_multiple_of(UNCACHED) {
@@ -63,13 +61,14 @@ impl Journal {
                 let _ = shelve(&mut cache, path, state);
             }
         })?;
+
         let connection = writer(path, last.is_some()).map_err(|cause| explain(path, cause))?;
         Ok((Journal { connection, path: path.into(), cache, cached }, state))
     }
 
     /// Only reads, and is safe beside a running daemon.
     pub fn state(path: &Path) -> Result<State> {
-        let (_, mut state) = starting_point(path);
+        let mut state = starting_point(path).state;
         fold(path, &mut state, Journal::length(path)?, |_| {})?;
         Ok(state)
     }
@@ -129,11 +128,16 @@ impl Journal {
     }
 }
 
+struct StartingPoint {
+    cache: Option<Arc<Cache>>,
+    state: State,
+}
+
 /// The cached state, or else that of a project in which nothing has happened.
-fn starting_point(path: &Path) -> (Option<Arc<Cache>>, State) {
+fn starting_point(path: &Path) -> StartingPoint {
     match Cache::load(path, |event| time_of(&reader(path)?, event)) {
-        Ok((cache, state)) => (Some(cache), state),
-        Err(_) => (None, State::new(crate::pure::harness::built_in())),
+        Ok(Loaded { cache, state }) => StartingPoint { cache: Some(cache), state },
+        Err(_) => StartingPoint { cache: None, state: State::new(crate::pure::harness::built_in()) },
     }
 }
 
@@ -218,21 +222,34 @@ fn length(connection: &Connection) -> Result<Option<u64>> {
 
 /// Decoding is most of the work, so threads take the batches in turn.
 fn replay(path: &Path, numbers: RangeInclusive<u64>, mut each: impl FnMut(Record) -> Result<()>) -> Result<()> {
-    let (first, last) = (*numbers.start() as i64, *numbers.end() as i64);
+    let first = *numbers.start() as i64;
+    let last = *numbers.end() as i64;
     let batches = (first..=last).step_by(BATCH).map(move |first| first..=last.min(first + BATCH as i64 - 1));
     let count = batches.clone().take(thread::available_parallelism().map_or(1, usize::from).min(4)).count();
     thread::scope(|scope| {
         let lane = |lane| {
-            let ((sender, decoded), mut batches) = (mpsc::sync_channel(2), batches.clone().skip(lane).step_by(count));
+            let (sender, decoded) = mpsc::sync_channel(2);
+            let batches = batches.clone().skip(lane).step_by(count);
             let connection = reader(path)?;
-            scope.spawn(move || batches.try_for_each(|batch| sender.send(decode(&connection, batch))));
+            scope.spawn(move || {
+                for batch in batches {
+                    if sender.send(decode(&connection, batch)).is_err() {
+                        break;
+                    }
+                }
+            });
             Ok(decoded)
         };
         let lanes: Vec<_> = (0..count).map(lane).collect::<Result<_>>()?;
-        let mut in_order = lanes.iter().cycle().map_while(|lane| lane.recv().ok());
+
+        let in_order = lanes.iter().cycle().map_while(|lane| lane.recv().ok());
         let mut upgrade = Upgrade::default();
-        let mut take = |Row { at, actor, body }| each(Record { at, actor, event: upgrade.event(body) });
-        in_order.try_for_each(|rows| rows?.into_iter().try_for_each(&mut take))
+        for rows in in_order {
+            for Row { at, actor, body } in rows? {
+                each(Record { at, actor, event: upgrade.event(body) })?;
+            }
+        }
+        Ok(())
     })
 }
 
@@ -245,7 +262,8 @@ struct Row {
 fn decode(connection: &Connection, batch: RangeInclusive<i64>) -> Result<Vec<Row>> {
     let mut select = connection
         .prepare_cached("SELECT seq, at, actor, version, body, kind FROM events WHERE seq >= ? ORDER BY seq")?;
-    let (mut rows, mut records) = (select.query([batch.start()])?, Vec::with_capacity(BATCH));
+    let mut rows = select.query([batch.start()])?;
+    let mut records = Vec::with_capacity(BATCH);
     for seq in batch {
         let row =
             rows.next()?.filter(|row| row.get(0) == Ok(seq)).with_context(|| format!("event {seq} is missing"))?;

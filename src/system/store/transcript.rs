@@ -109,9 +109,8 @@ impl Writer {
             self.turn = Some(self.file.metadata()?.len());
         }
         let is_part_full = matches!(tag, Tag::Out | Tag::CheckOut) && self.length / PART > self.part;
-        let Some(line_end) = is_part_full.then(|| memchr::memchr(b'\n', bytes)).flatten() else {
-            return self.append(tag, bytes);
-        };
+        let line_end = if is_part_full { memchr::memchr(b'\n', bytes) } else { None };
+        let Some(line_end) = line_end else { return self.append(tag, bytes) };
 
         let (before, after) = bytes.split_at(line_end + 1);
         self.append(tag, before)?;
@@ -125,12 +124,16 @@ impl Writer {
     fn append(&mut self, tag: Tag, bytes: &[u8]) -> io::Result<()> {
         let head = format!("{tag} {} {}\n", jiff::Timestamp::now().as_millisecond(), bytes.len());
         let mut slices = [IoSlice::new(head.as_bytes()), IoSlice::new(bytes), IoSlice::new(b"\n")];
-        let (mut rest, mut written) = (&mut slices[..], 0);
+        let mut rest = &mut slices[..];
+        let mut written = 0;
         while !rest.is_empty() {
-            let count = self.file.write_vectored(rest).or_else(|error| {
-                self.file.set_len(self.file.metadata()?.len() - written as u64)?;
-                Err(error)
-            })?;
+            let count = match self.file.write_vectored(rest) {
+                Ok(count) => count,
+                Err(error) => {
+                    self.file.set_len(self.file.metadata()?.len() - written as u64)?;
+                    return Err(error);
+                }
+            };
             IoSlice::advance_slices(&mut rest, count);
             written += count;
         }
@@ -161,12 +164,15 @@ impl Reader {
     }
 
     pub fn over(source: Box<dyn Source>) -> io::Result<Reader> {
-        let (mut file, mut first) = (BufReader::with_capacity(128 << 10, source), Vec::new());
+        let mut file = BufReader::with_capacity(128 << 10, source);
+        let mut first = Vec::new();
         file.by_ref().take(64).read_until(b'\n', &mut first)?;
-        match first {
-            _ if first == MAGIC.as_bytes() => Ok(Reader { file, offset: MAGIC.len() as u64 }),
-            _ if MAGIC.as_bytes().starts_with(&first) => Err(ErrorKind::NotFound.into()),
-            _ => Err(io::Error::other("not a transcript that this bgsup can read; a newer one may have written it")),
+        if first == MAGIC.as_bytes() {
+            Ok(Reader { file, offset: MAGIC.len() as u64 })
+        } else if MAGIC.as_bytes().starts_with(&first) {
+            Err(ErrorKind::NotFound.into())
+        } else {
+            Err(io::Error::other("not a transcript that this bgsup can read; a newer one may have written it"))
         }
     }
 
@@ -201,11 +207,13 @@ impl Reader {
                 return Ok(Some(mark));
             }
         }
-        self.go_to(MAGIC.len() as u64).map(|()| None)
+        self.go_to(MAGIC.len() as u64)?;
+        Ok(None)
     }
 
     fn find_mark(&mut self, part: u64) -> io::Result<Option<Mark>> {
-        let (mut offset, mut line) = (part * PART, Vec::new());
+        let mut offset = part * PART;
+        let mut line = Vec::new();
         self.go_to(offset)?;
         while offset / PART == part && self.file.by_ref().take(PART).read_until(b'\n', &mut line)? > 0 {
             if line.starts_with(b"mark ") {
@@ -224,14 +232,11 @@ impl Reader {
     fn read_frame(&mut self) -> io::Result<Option<Frame>> {
         let mut head = Vec::new();
         self.file.by_ref().take(96).read_until(b'\n', &mut head)?;
-        let words: Vec<_> = str::from_utf8(&head)
-            .ok()
-            .and_then(|head| head.strip_suffix('\n'))
-            .unwrap_or_default()
-            .split(' ')
-            .collect();
+        let line = str::from_utf8(&head).ok().and_then(|head| head.strip_suffix('\n'));
+        let words: Vec<_> = line.unwrap_or_default().split(' ').collect();
         if let [tag, millis, length] = words[..]
-            && let (Ok(millis), Ok(length)) = (millis.parse(), length.parse::<u32>())
+            && let Ok(millis) = millis.parse()
+            && let Ok(length) = length.parse::<u32>()
         {
             let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize + 1);
             if self.file.by_ref().take(u64::from(length) + 1).read_to_end(&mut bytes)? > length as usize {

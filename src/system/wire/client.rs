@@ -59,7 +59,8 @@ impl Socket {
     /// The running daemon, if there is one.
     pub fn existing(project: &Project) -> Result<Option<Socket>> {
         let Ok(stream) = UnixStream::connect(project.socket()?) else { return Ok(None) };
-        let (mut stream, mut line) = (BufReader::new(stream), String::new());
+        let mut stream = BufReader::new(stream);
+        let mut line = String::new();
         // A daemon that is on its way out closes without a word.
         let hello = stream.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok());
         Ok(hello.map(|hello| Socket { stream, hello }))
@@ -81,6 +82,7 @@ impl Socket {
         if let Some(reply) = self.exchange(&serde_json::to_string(&Request::Stop)?) {
             read_reply::<()>(&reply)?.map_err(anyhow::Error::msg)?;
         }
+        // A reset connection means that it has exited, too.
         let _ = self.stream.read_to_end(&mut Vec::new());
         Ok(())
     }
@@ -94,7 +96,8 @@ impl Socket {
                 continue;
             };
             let Hello { bgsup, wire, busy, .. } = socket.hello.clone();
-            if (is_older(&bgsup) || wire < VERSION) && !busy {
+            let is_outdated = is_older(&bgsup) || wire < VERSION;
+            if is_outdated && !busy {
                 socket.stop()?;
                 continue;
             }
@@ -151,7 +154,9 @@ impl Client {
 
     fn listing(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>> {
         let mut listing = self.tasks(ids)?;
-        listing.items.iter_mut().for_each(|task| task.status = self.hint(&task.status));
+        for task in &mut listing.items {
+            task.status = self.hint(&task.status);
+        }
         Ok(listing)
     }
 
@@ -205,18 +210,17 @@ fn is_older(version: &str) -> bool {
 /// Returns when a daemon is listening, or another has the lock and soon will be.
 fn start_daemon(project: &Project) -> Result<()> {
     project.make_state_dir()?;
-    let mut daemon = std::process::Command::new(os::itself());
-    daemon
+    let mut daemon = std::process::Command::new(os::itself())
         .arg0("bgsup")
         .args(["daemon", "serve", &serde_json::to_string(project)?])
         .current_dir("/")
-        .env_remove("BGSUP_TOKEN");
-    let mut daemon = daemon
+        .env_remove("BGSUP_TOKEN")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .context("cannot start the daemon")?;
+
     let mut word = String::new();
     daemon.stdout.take().context("the daemon has no output")?.read_to_string(&mut word)?;
     std::thread::spawn(move || daemon.wait());

@@ -42,7 +42,8 @@ impl TaskContext {
         tip: &CommitId,
         commit: impl Fn(&TaskContext, &TreeId, &CommitId) -> Result<CommitId>,
     ) -> Result<Option<Stack>> {
-        let (git, mut stack) = (self.git(), Stack { steps: Vec::new(), tip: tip.clone() });
+        let git = self.git();
+        let mut stack = Stack { steps: Vec::new(), tip: tip.clone() };
         for task in batch {
             let (base, work) = task.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
             let merged = git.merge(base, &stack.tip, work)?;

@@ -31,7 +31,8 @@ impl TaskContext {
 
     /// To the target as it would be with the rest of the task's batch. `None` if those do not go together.
     pub fn position_in_batch(&self, work: &CommitId) -> Result<Option<Position>> {
-        let (base, Some(tip)) = (self.base_of(work)?, self.upstream()?) else { return Ok(None) };
+        let base = self.base_of(work)?;
+        let Some(tip) = self.upstream()? else { return Ok(None) };
         let Some(stack) = self.trial_stack(&tip)? else { return Ok(None) };
         if self.git().tree_of(&stack.tip)? == self.git().tree_of(&base)? {
             return Ok(Some(Position::UpToDate));
@@ -41,7 +42,8 @@ impl TaskContext {
     }
 
     fn position_to_upstream(&self, work: &CommitId) -> Result<Position> {
-        let (base, message) = (self.base_of(work)?, format!("Merge {}", self.task.upstream_name()));
+        let base = self.base_of(work)?;
+        let message = format!("Merge {}", self.task.upstream_name());
         match self.upstream()? {
             Some(tip) if tip != base => self.behind(work, &base, &tip, tip.clone(), &message),
             _ => Ok(Position::UpToDate),
@@ -50,12 +52,14 @@ impl TaskContext {
 
     /// Takes in what others have done to the pull request's branch, which they may also have rebased or cut back.
     fn position_to_pushed(&self, work: &CommitId, PushedBranch { ours, tip }: &PushedBranch) -> Result<Position> {
-        let (git, taken_in) = (self.git(), self.taken_in(work, ours)?);
+        let git = self.git();
+        let taken_in = self.taken_in(work, ours)?;
         if taken_in == *tip {
             return Ok(Position::UpToDate);
         }
         // They may have brought it up to date with its target.
-        let (base, upstream) = (self.base_of(work)?, self.upstream()?.context("the target was never fetched")?);
+        let base = self.base_of(work)?;
+        let upstream = self.upstream()?.context("the target was never fetched")?;
         let base = match git.merge_base(&upstream, tip)? {
             Some(theirs) if !git.is_ancestor(&theirs, &base)? => theirs,
             _ => base,
@@ -66,8 +70,8 @@ impl TaskContext {
 
     /// The pull request's branch as the work last saw it. After a forced push, ancestry cannot tell.
     fn taken_in(&self, work: &CommitId, ours: &CommitId) -> Result<CommitId> {
-        let (wanted, format) =
-            (format!("--grep=^{TAKEN_IN}: {ours} "), format!("--format=%(trailers:key={TAKEN_IN},valueonly)"));
+        let wanted = format!("--grep=^{TAKEN_IN}: {ours} ");
+        let format = format!("--format=%(trailers:key={TAKEN_IN},valueonly)");
         let own = format!("{}..{work}", self.worktree()?.start);
         let newest = ["log", "--no-show-signature", "--topo-order", "--basic-regexp", "-1", &wanted, &format, &own];
         let trailer = self.git().run(newest)?;
@@ -114,7 +118,8 @@ impl TaskContext {
 
     /// What the work is measured against. If the agent has brought in newer commits of its target, those are not its work.
     pub(super) fn base_of(&self, work: &CommitId) -> Result<CommitId> {
-        let (git, worktree) = (self.git(), self.worktree()?);
+        let git = self.git();
+        let worktree = self.worktree()?;
         let base = &worktree.base;
         let Some(tip) = self.upstream()? else { return Ok(base.clone()) };
         if tip == *base {

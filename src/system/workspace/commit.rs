@@ -21,11 +21,20 @@ pub struct TurnRecord {
     pub saved: Saved,
 }
 
+/// A worktree's trees without and with what `setup` has made.
+struct SetupTrees {
+    before: TreeId,
+    after: TreeId,
+}
+
 impl TaskContext {
     /// Measures and saves the workspace at a turn's end.
     pub fn record_turn(&self) -> Result<TurnRecord> {
         let workspace = self.workspace()?;
-        let (Some(base), false) = (workspace.base(), self.is_lost()) else { return Ok(TurnRecord::default()) };
+        let Some(base) = workspace.base() else { return Ok(TurnRecord::default()) };
+        if self.is_lost() {
+            return Ok(TurnRecord::default());
+        }
         let Some(snapshot) = self.measure(&workspace.dir)? else { return Ok(TurnRecord::default()) };
 
         // A journal of format 1 names trees that no ref held.
@@ -35,6 +44,7 @@ impl TaskContext {
         };
         let changes = if *snapshot.tree == *before { Vec::new() } else { self.changes(before, &snapshot.tree)? };
         let files = changes.into_iter().take(MOST_FILES).map(|change| change.path).collect();
+
         self.hold_tree(&snapshot, "snapshot", &snapshot.tree)?;
         if self.state.host(&self.task).worktree().is_none() {
             self.hold_tree(&snapshot, &format!("turn-{}", self.task.turns), &snapshot.tree)?;
@@ -48,9 +58,9 @@ impl TaskContext {
             return Ok(Saved::default());
         }
         let snapshot = self.snapshot()?;
-        if let Some((before, after)) = self.setup_trees(&snapshot)? {
-            self.hold_tree(&snapshot, "before-setup", before)?;
-            self.hold_tree(&snapshot, "after-setup", after)?;
+        if let Some(SetupTrees { before, after }) = self.setup_trees(&snapshot)? {
+            self.hold_tree(&snapshot, "before-setup", &before)?;
+            self.hold_tree(&snapshot, "after-setup", &after)?;
         }
         self.save_turn(&snapshot)
     }
@@ -58,7 +68,8 @@ impl TaskContext {
     fn save_turn(&self, snapshot: &Snapshot) -> Result<Saved> {
         let host = self.host();
         let Some(worktree) = host.task.worktree() else { return Ok(Saved::default()) };
-        let (id, turn) = (self.task.id, self.task.turns);
+        let id = self.task.id;
+        let turn = self.task.turns;
         let head = host.head()?;
         let tree = host.work_in(snapshot, &head)?;
         let commit = self.git().commit_onto(&head, &tree, &format!("Checkpoint of {id} after turn {turn}"))?;
@@ -77,7 +88,8 @@ impl TaskContext {
 
     /// Commits the work in a worktree to its branch, even if the agent has switched to another.
     pub(super) fn commit(&self, message: &str) -> Result<CommitId> {
-        let (head, mut snapshot) = (self.head()?, self.snapshot()?);
+        let head = self.head()?;
+        let mut snapshot = self.snapshot()?;
         if let Some(gap) = snapshot.gap.take() {
             return Err(gap);
         }
@@ -99,7 +111,8 @@ impl TaskContext {
 
     /// The one commit that accepted work becomes, on a branch or in a pull request.
     pub(super) fn final_commit(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId> {
-        let (git, message) = (self.git(), commit_message::with_trailer(&self.message_with_task(), &self.trailer()?));
+        let git = self.git();
+        let message = commit_message::with_trailer(&self.message_with_task(), &self.trailer()?);
         let is_signed = match self.settings().commit.sign {
             _ if self.task.is_covered() => false,
             Some(sign) => sign,
@@ -128,7 +141,8 @@ impl TaskContext {
 
     /// Puts the task's branch at a commit, and its worktree's HEAD on that branch. No file changes.
     pub(super) fn set_branch(&self, commit: &CommitId) -> Result<()> {
-        let (git, branch) = (self.git_in_workspace()?, self.worktree()?.branch.reference());
+        let git = self.git_in_workspace()?;
+        let branch = self.worktree()?.branch.reference();
         git.set_ref(&branch, commit)?;
         git.run(["symbolic-ref", "HEAD", &branch]).map(drop)
     }
@@ -148,12 +162,12 @@ impl TaskContext {
 
     /// The snapshot, without the files that are still as `setup` left them and that nobody delivers.
     pub(super) fn work_in(&self, snapshot: &Snapshot, head: &CommitId) -> Result<TreeId> {
-        let Some((before, after)) = self.setup_trees(snapshot)? else { return Ok(snapshot.tree.clone()) };
+        let Some(SetupTrees { before, after }) = self.setup_trees(snapshot)? else { return Ok(snapshot.tree.clone()) };
         let tasks = self.state.children(&self.task).chain([&self.task]);
         let claims = tasks.flat_map(|task| self.of(task.id).claims());
         let claimed: Vec<_> = claims.map(|claim| deliverable::covering(&claim)).collect();
 
-        let changed = snapshot.git.still_changed(before, after, &snapshot.tree)?.into_iter().map(|file| file.path);
+        let changed = snapshot.git.still_changed(&before, &after, &snapshot.tree)?.into_iter().map(|file| file.path);
         let left: Vec<_> =
             changed.filter(|path| !claimed.iter().any(|covers| covers(&path.to_string_lossy()))).collect();
         snapshot.git.on_paths(["reset", "--quiet", head], &left)?;
@@ -177,9 +191,11 @@ impl TaskContext {
         Ok(Some((before, snapshot.tree)))
     }
 
-    fn setup_trees(&self, snapshot: &Snapshot) -> Result<Option<&(TreeId, TreeId)>> {
+    fn setup_trees(&self, snapshot: &Snapshot) -> Result<Option<SetupTrees>> {
         match self.task.worktree().and_then(|worktree| worktree.setup.as_ref()) {
-            Some(trees) if self.has_tree(snapshot, &trees.0)? && self.has_tree(snapshot, &trees.1)? => Ok(Some(trees)),
+            Some((before, after)) if self.has_tree(snapshot, before)? && self.has_tree(snapshot, after)? => {
+                Ok(Some(SetupTrees { before: before.clone(), after: after.clone() }))
+            }
             _ => Ok(None),
         }
     }
@@ -190,7 +206,8 @@ impl TaskContext {
 
     /// Keeps a worktree's content under a ref that nothing removes, and returns its name.
     pub(super) fn save(&self, tree: &TreeId) -> Result<String> {
-        let (id, head) = (self.task.id, self.host().head().context("the worktree cannot be read")?);
+        let id = self.task.id;
+        let head = self.host().head().context("the worktree cannot be read")?;
         let commit = self.git().commit_onto(&head, tree, &format!("What {id} left"))?;
         self.save_commit(&commit, &head)
     }

@@ -36,6 +36,7 @@ pub fn probe(dir: &Path, claim: &str) -> Presence {
             .map(|file| file.to_string_lossy().into_owned())
             .collect::<Vec<_>>()
     };
+
     // The part of the path that exists: all of it for a file or folder, the fixed start of a glob.
     let Some((start, real)) =
         top.join(&path).ancestors().find_map(|start| Some((start.to_owned(), start.canonicalize().ok()?)))
@@ -46,17 +47,23 @@ pub fn probe(dir: &Path, claim: &str) -> Presence {
         Presence::Outside
     } else if start == top.join(&path) {
         Presence::Found(name.clone(), if real.is_dir() { files(&start, &|_| true) } else { vec![name] })
-    } else if let Some(glob) = matcher(&name).filter(|_| name.contains(['*', '?', '[', '{'])) {
+    } else if name.contains(['*', '?', '[', '{'])
+        && let Some(glob) = matcher(&name)
+    {
         let files = files(&start, &|file| file.ancestors().any(|path| glob.is_match(path)));
         if files.is_empty() { Presence::Missing(name) } else { Presence::Found(name, files) }
+    } else if let Some(file) = without_lines(&name) {
+        probe(dir, file)
     } else {
-        // `src/main.rs:12` names the file.
-        let file = name
-            .rsplit_once(':')
-            .filter(|(_, lines)| !lines.is_empty() && lines.chars().all(|c| c.is_ascii_digit() || c == '-'));
-        file.filter(|(file, _)| !file.contains(':'))
-            .map_or_else(|| Presence::Missing(name.clone()), |(file, _)| probe(dir, file))
+        Presence::Missing(name)
     }
+}
+
+/// The file that a name such as `src/main.rs:12` is of.
+fn without_lines(name: &str) -> Option<&str> {
+    let (file, lines) = name.rsplit_once(':')?;
+    let are_lines = !lines.is_empty() && lines.chars().all(|c| c.is_ascii_digit() || c == '-');
+    (are_lines && !file.contains(':')).then_some(file)
 }
 
 /// The claim as a path from the top, unless its words alone lead out.
@@ -100,11 +107,13 @@ pub fn among(found: &[Presence]) -> impl Fn(&str) -> bool + use<> {
 /// end in the name of a file that changed.
 pub fn is_prose(claim: &str, has_changed: &dyn Fn(&str) -> bool) -> bool {
     let words = claim.split_whitespace().count();
-    let extension = claim
+    let has_extension = claim
         .rsplit_once('.')
         .is_some_and(|(_, end)| (1..=8).contains(&end.len()) && end.chars().all(|c| c.is_ascii_alphanumeric()));
     let names_change = || claim.split_whitespace().next_back().is_some_and(|name| has_changed(&format!("**/{name}")));
-    claim.contains("://") || claim.starts_with('#') || (words > 1 && (!extension || names_change()))
+    let is_address = claim.contains("://") || claim.starts_with('#');
+    let is_sentence = || words > 1 && (!has_extension || names_change());
+    is_address || is_sentence()
 }
 
 pub fn is_markdown(path: &str) -> bool {
@@ -115,11 +124,11 @@ pub fn is_markdown(path: &str) -> bool {
 
 /// The start of a regular file that really lies in `dir`.
 pub fn read(dir: &Path, path: &str) -> Option<String> {
-    let real = dir
-        .join(path)
-        .canonicalize()
-        .ok()
-        .filter(|real| real.is_file() && dir.canonicalize().is_ok_and(|top| real.starts_with(top)))?;
+    let real = dir.join(path).canonicalize().ok()?;
+    if !real.is_file() || !real.starts_with(dir.canonicalize().ok()?) {
+        return None;
+    }
+
     let mut bytes = Vec::new();
     fs::File::open(real).ok()?.take(8 << 20).read_to_end(&mut bytes).ok()?;
     Some(crate::pure::text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))

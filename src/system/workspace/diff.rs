@@ -19,8 +19,10 @@ impl TaskContext {
     /// With `binary` the patch has the content of binary files too, so that git can apply all of it.
     pub fn diff(&self, extent: Extent, binary: bool) -> Result<Vec<u8>> {
         let Ends { from, to } = self.ends(extent)?;
-        let form =
-            ["--unified=3", "--src-prefix=a/", "--dst-prefix=b/"].into_iter().chain(binary.then_some("--binary"));
+        let mut form = vec!["--unified=3", "--src-prefix=a/", "--dst-prefix=b/"];
+        if binary {
+            form.push("--binary");
+        }
         self.git_for_diffs()?.bytes(DIFF.into_iter().chain(form).chain([&*from, &*to]), b"")
     }
 
@@ -31,7 +33,8 @@ impl TaskContext {
     }
 
     pub fn review(&self) -> Result<ReviewView> {
-        let (git, whole) = (self.git_for_diffs()?, self.whole_ends()?);
+        let git = self.git_for_diffs()?;
+        let whole = self.whole_ends()?;
         let mut view = ReviewView {
             ask: self.state.asks_of(&self.task).find(|ask| ask.subject == Subject::Review).map(|ask| ask.id),
             read: self.task.review.read.clone(),
@@ -86,7 +89,8 @@ impl TaskContext {
     }
 
     fn ends(&self, extent: Extent) -> Result<Ends> {
-        let (id, review) = (self.task.id, &self.task.review);
+        let id = self.task.id;
+        let review = &self.task.review;
         match extent {
             Extent::Whole => self.whole_ends(),
             Extent::Turn(number) => self.turn_ends(number),
@@ -126,7 +130,8 @@ impl TaskContext {
     }
 
     fn turn_ends(&self, number: u32) -> Result<Ends> {
-        let (id, turns) = (self.task.id, &self.task.turn_ends);
+        let id = self.task.id;
+        let turns = &self.task.turn_ends;
         let Some(turn) = turns.get((number as usize).wrapping_sub(1)) else {
             bail!("{id} has no turn {number}; it has had {}", text::count(turns.len(), "turn"))
         };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::nested::Nested;
-use crate::pure::domain::{End, Evidence, Finding, Isolation, Origin, Permissions, Task, Test};
+use crate::pure::domain::{End, Evidence, Finding, Isolation, Origin, Permissions, Section, Task, Test};
 use crate::pure::text;
 
 /// The files that a report, or that of a task which its review covers, speaks of.
@@ -21,7 +21,8 @@ impl TaskContext {
     /// How each other step of a plan ended. One that failed or was cancelled contradicts the plan.
     pub(super) fn steps(&self) -> Vec<Finding> {
         let judge = |step: &Task| {
-            let (Origin::Step { name, .. }, Some(end)) = (&step.spec.origin, step.end()) else { return None };
+            let Origin::Step { name, .. } = &step.spec.origin else { return None };
+            let end = step.end()?;
             let (ok, said) = match end {
                 End::Done => (Some(true), step.summary()),
                 End::Skipped => (None, step.remarks.last().map(String::as_str)),
@@ -53,34 +54,20 @@ impl TaskContext {
 
     /// Scores the Markdown deliverables against the playbook's index. Only a missing section contradicts.
     pub(super) fn sections(&self, files: &[String]) -> Vec<Finding> {
-        let (Some(playbook), Ok(workspace)) = (&self.task.spec.playbook, self.workspace()) else { return Vec::new() };
+        let Some(playbook) = &self.task.spec.playbook else { return Vec::new() };
+        let Ok(workspace) = self.workspace() else { return Vec::new() };
         let documents: Vec<_> = files
             .iter()
             .filter(|path| deliverable::is_markdown(path))
             .filter_map(|path| deliverable::read(&workspace.dir, path))
             .collect();
-        let score = |section: &crate::pure::domain::Section| {
-            let (ok, detail) = match documents
-                .iter()
-                .find_map(|document| text::markdown::section(document, &section.title))
-            {
-                _ if !workspace.is_local() => (None, "not scored on another machine".into()),
-                None => (Some(false), "missing from the deliverable".into()),
-                Some(body) => {
-                    let body = body.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-                    let lacking: Vec<_> =
-                        section.required.iter().filter(|phrase| !body.contains(&phrase.to_lowercase())).collect();
-                    let (all, lacks) = (
-                        section.required.len(),
-                        if lacking.is_empty() { String::new() } else { format!("; lacks {}", text::list(&lacking)) },
-                    );
-                    (
-                        lacking.is_empty().then_some(true),
-                        format!("present, with {} of {all} required phrases{lacks}", all - lacking.len()),
-                    )
-                }
-            };
-            Finding::new(Test::Section, &section.title, ok, detail)
+
+        let score = |section: &Section| {
+            if workspace.is_local() {
+                score_section(section, &documents)
+            } else {
+                Finding::new(Test::Section, &section.title, None, "not scored on another machine")
+            }
         };
         playbook.sections.iter().map(score).collect()
     }
@@ -101,31 +88,28 @@ impl TaskContext {
         };
         let all: HashSet<_> = evidence.changes.iter().map(|change| change.path.as_str()).collect();
         let changed = || own.iter().map(|change| change.path.as_str()).filter(|path| all.contains(path));
-        let breach = |claim: String, what: &str, files: Vec<&str>| {
-            (!files.is_empty())
-                .then(|| Finding::new(Test::Scope, claim, Some(false), format!("{what} {}", text::some_of(&files))))
-        };
+
         let mut findings = Vec::new();
+        let mut note_breach = |claim: String, what: &str, files: Vec<&str>| {
+            if !files.is_empty() {
+                let detail = format!("{what} {}", text::some_of(&files));
+                findings.push(Finding::new(Test::Scope, claim, Some(false), detail));
+            }
+        };
         for paths in self.state.owns(&self.task) {
             let owned: Vec<_> = paths.iter().map(|path| deliverable::covering(path)).collect();
-            findings.extend(breach(
-                format!("owns {}", paths.join(", ")),
-                "changed outside it:",
-                changed().filter(|file| !owned.iter().any(|covers| covers(file))).collect(),
-            ));
+            let outside = changed().filter(|file| !owned.iter().any(|covers| covers(file))).collect();
+            note_breach(format!("owns {}", paths.join(", ")), "changed outside it:", outside);
         }
         if self.task.spec.permissions == Permissions::ReadOnly && !self.task.could_write {
-            findings.extend(breach("read-only".into(), "changed", changed().collect()));
+            note_breach("read-only".into(), "changed", changed().collect());
         }
-        let marked = |file: &&str| {
+        let has_markers = |file: &&str| {
             deliverable::read(&workspace.dir, file)
                 .is_some_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
         };
-        findings.extend(breach(
-            "conflicts resolved".into(),
-            "markers remain in",
-            workspace.conflicted.iter().map(String::as_str).filter(marked).collect(),
-        ));
+        let unresolved = workspace.conflicted.iter().map(String::as_str).filter(has_markers).collect();
+        note_breach("conflicts resolved".into(), "markers remain in", unresolved);
         Ok(findings)
     }
 
@@ -137,8 +121,10 @@ impl TaskContext {
         };
         let changed = new.iter().map(|change| change.path.as_str());
         let files = text::some_of(changed.filter(|file| evidence.changes_file(file) && !mentions.covers(file)));
-        let detail = "changed, and not mentioned in the report";
-        Ok((!files.is_empty()).then(|| Finding::new(Test::Unmentioned, files, None, detail)))
+        if files.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Finding::new(Test::Unmentioned, files, None, "changed, and not mentioned in the report")))
     }
 
     pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
@@ -164,10 +150,26 @@ impl Mentions {
     }
 }
 
+fn score_section(section: &Section, documents: &[String]) -> Finding {
+    let Some(body) = documents.iter().find_map(|document| text::markdown::section(document, &section.title)) else {
+        return Finding::new(Test::Section, &section.title, Some(false), "missing from the deliverable");
+    };
+    let body = body.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let lacking: Vec<_> = section.required.iter().filter(|phrase| !body.contains(&phrase.to_lowercase())).collect();
+
+    let all = section.required.len();
+    let detail = format!("present, with {} of {all} required phrases", all - lacking.len());
+    if lacking.is_empty() {
+        Finding::new(Test::Section, &section.title, Some(true), detail)
+    } else {
+        Finding::new(Test::Section, &section.title, None, format!("{detail}; lacks {}", text::list(&lacking)))
+    }
+}
+
 /// A submodule may rightly be moved to another commit. Anything else inside a repository would be lost.
 pub fn unmerged(Nested { path, is_submodule }: &Nested, found: &[Presence]) -> Finding {
     let is_inside =
         |presence: &Presence| matches!(presence, Presence::Found(claim, _) if claim.starts_with(&format!("{path}/")));
-    let ok = (!is_submodule || found.iter().any(is_inside)).then_some(false);
+    let ok = if !is_submodule || found.iter().any(is_inside) { Some(false) } else { None };
     Finding::new(Test::Scope, path, ok, "a repository of its own, whose changes a merge does not carry")
 }

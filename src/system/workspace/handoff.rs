@@ -10,8 +10,12 @@ impl TaskContext {
     pub(super) fn unmerged_branch(&self, from: &Task, into: &Workspace) -> Option<BranchName> {
         let theirs = from.worktree()?;
         let has_changes = from.evidence().is_some_and(|evidence| !evidence.changes.is_empty());
+        let is_of_same_plan = from.plan().is_some() && from.plan() == self.task.plan();
+        if !has_changes || is_of_same_plan {
+            return None;
+        }
+
         let holder = match from.merged() {
-            _ if !has_changes || (from.plan().is_some() && from.plan() == self.task.plan()) => return None,
             Some(_) => theirs.target.as_ref()?,
             None if theirs.is_gone() && from.end() != Some(End::Done) => return None,
             None => &theirs.branch,
@@ -31,11 +35,12 @@ impl TaskContext {
             (None, Some(answer)) if end == End::Done => answer.to_string(),
             (None, _) => from.remarks.last().cloned().unwrap_or_default(),
         };
+
         let claims =
             delivered.iter().flat_map(|delivery| delivery.deliverables().iter().chain(&from.spec.deliverables));
         // Its own directory if that is still there; otherwise its work has been merged into ours.
-        let places = from.workspace.iter().filter(|theirs| theirs.dir.is_dir()).chain([into]);
-        let place = places.into_iter().find(|place| place.is_local());
+        let mut places = from.workspace.iter().filter(|theirs| theirs.dir.is_dir()).chain([into]);
+        let place = places.find(|place| place.is_local());
         let mut paths: Vec<String> = place
             .iter()
             .flat_map(|place| claims.clone().map(|claim| deliverable::probe(&place.dir, claim)))
@@ -43,18 +48,17 @@ impl TaskContext {
             .collect();
         paths.sort();
         paths.dedup();
-        let (mut excerpts, mut full_bytes, mut room) = (Vec::new(), report.len(), limits::FILE);
+
+        let headings = &self.task.spec.handoff;
+        let mut excerpts = Vec::new();
+        let mut full_bytes = report.len();
+        let mut room = limits::FILE;
         for path in paths.into_iter().filter(|path| deliverable::is_markdown(path)) {
             let Some(document) = place.and_then(|place| deliverable::read(&place.dir, &path)) else { continue };
             full_bytes += document.len();
-            if !self.task.spec.handoff.is_empty() {
-                let sections: Vec<_> = self
-                    .task
-                    .spec
-                    .handoff
-                    .iter()
-                    .filter_map(|heading| text::markdown::section(&document, heading))
-                    .collect();
+            if !headings.is_empty() {
+                let sections: Vec<_> =
+                    headings.iter().filter_map(|heading| text::markdown::section(&document, heading)).collect();
                 let chosen = if sections.is_empty() { document.clone() } else { sections.join("\n\n") };
                 let cut = if chosen.len() > room { "\n(The rest is in the file.)" } else { "" };
                 excerpts.push(Excerpt { path, text: format!("{}{cut}", text::head(&chosen, room)) });

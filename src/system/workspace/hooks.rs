@@ -90,7 +90,8 @@ impl TaskContext {
     ///
     /// Many hooks leave `$1` unquoted, and an absolute path may have a space in it.
     pub fn write_message(&self) -> Result<PathBuf> {
-        let (file, state) = (self.message_file(), &self.project.state);
+        let file = self.message_file();
+        let state = &self.project.state;
         fs::create_dir_all(self.project.beside_worktree(self.task.id))?;
         fs::write(&file, self.message_with_task())?;
         let Ok(worktree) = self.dir()?.strip_prefix(state) else { return Ok(file) };

@@ -35,9 +35,11 @@ impl TaskContext {
     pub(super) fn ignored_sources(&self) -> Result<Vec<PathBuf>> {
         let Some(brought) = self.read_list(BROUGHT)? else {
             // In a worktree of format 1, nothing says whose they are.
-            return self.note_brought().map(|()| Vec::new());
+            self.note_brought()?;
+            return Ok(Vec::new());
         };
-        let (from_checks, mut files) = (self.read_list(FROM_CHECKS)?.unwrap_or_default(), Vec::new());
+        let from_checks = self.read_list(FROM_CHECKS)?.unwrap_or_default();
+        let mut files = Vec::new();
         for path in self.ignored_files()?.difference(&brought) {
             if !from_checks.contains(&self.stamped(path)?) {
                 files.push(path.clone());
@@ -50,7 +52,10 @@ impl TaskContext {
         let tracked = self.git_in_workspace()?.paths(["ls-files", "-z"])?;
         let kinds: HashSet<_> = tracked.iter().map(|path| kind(path)).collect();
         // To deliver `src` is to speak of its tracked files.
-        let has_tracked = |found: &Presence| matches!(found, Presence::Found(place, _) if tracked.iter().any(|file| file.starts_with(place)));
+        let has_tracked = |found: &Presence| match found {
+            Presence::Found(place, _) => tracked.iter().any(|file| file.starts_with(place)),
+            Presence::Missing(_) | Presence::Outside => false,
+        };
         let mut delivered = self.probe(self.dir()?);
         delivered.retain(|found| !has_tracked(found));
         let is_delivered = deliverable::among(&delivered);
@@ -77,10 +82,10 @@ impl TaskContext {
 
     /// For a new worktree, which has ignored files only if something has brought them.
     pub(super) fn note_brought_by_setup(&self) -> Result<()> {
-        if self.settings().setup.is_some()
+        let may_have_ignored = self.settings().setup.is_some()
             || self.source_checkout().join(worktree::INCLUDE).exists()
-            || self.task.turns > 0
-        {
+            || self.task.turns > 0;
+        if may_have_ignored {
             return self.note_brought();
         }
         self.write_list(BROUGHT, &BTreeSet::new())
@@ -117,10 +122,13 @@ impl TaskContext {
     }
 
     /// Copies the agent's ignored source files out of a worktree that is about to go. Says where to.
-    pub(super) fn keep_ignored(&self) -> Result<Option<String>> {
-        let kept = self.project.rescue_dir(self.task.id);
-        self.keep(&self.ignored_sources()?)?;
-        Ok(kept.exists().then(|| format!("its files that git lacks are kept in {}", kept.display())))
+    pub(super) fn rescue_ignored(&self) -> Result<Option<String>> {
+        self.rescue(&self.ignored_sources()?)?;
+        let rescue_dir = self.project.rescue_dir(self.task.id);
+        if !rescue_dir.exists() {
+            return Ok(None);
+        }
+        Ok(Some(format!("its files that git lacks are kept in {}", rescue_dir.display())))
     }
 
     /// Before a move of the worktree: copies out those that it would overwrite with tracked files.
@@ -133,12 +141,16 @@ impl TaskContext {
         }
         let mut files = self.ignored_sources()?;
         files.retain(|file| taken.iter().any(|path| file.starts_with(path)));
-        self.keep(&files)
+        self.rescue(&files)
     }
 
-    fn keep(&self, files: &[PathBuf]) -> Result<()> {
-        let (dir, kept) = (self.dir()?, self.project.rescue_dir(self.task.id));
-        Ok(files.iter().try_for_each(|path| worktree::copy(&dir.join(path), &kept.join(path)))?)
+    fn rescue(&self, files: &[PathBuf]) -> Result<()> {
+        let dir = self.dir()?;
+        let rescue_dir = self.project.rescue_dir(self.task.id);
+        for path in files {
+            worktree::copy(&dir.join(path), &rescue_dir.join(path))?;
+        }
+        Ok(())
     }
 
     /// The ignored files outside generated folders.
@@ -163,10 +175,11 @@ impl TaskContext {
 
     /// A file's path with its size and time, so that it stands for this version only.
     fn stamped(&self, path: &Path) -> Result<PathBuf> {
-        let found = self.dir()?.join(path).symlink_metadata().ok();
-        Ok(path.join(
-            found.map_or("gone".into(), |found| format!("{}-{}.{}", found.len(), found.mtime(), found.mtime_nsec())),
-        ))
+        let stamp = match self.dir()?.join(path).symlink_metadata() {
+            Ok(found) => format!("{}-{}.{}", found.len(), found.mtime(), found.mtime_nsec()),
+            Err(_) => "gone".into(),
+        };
+        Ok(path.join(stamp))
     }
 }
 
@@ -189,6 +202,8 @@ fn is_generated_if_ignored(folder: &Path) -> bool {
 }
 
 fn move_file(from: &Path, to: &Path) -> std::io::Result<()> {
-    to.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder)?;
+    }
     fs::rename(from, to)
 }

@@ -29,7 +29,8 @@ impl TaskContext {
 
     /// The branch's tip, if that and the worktree still have the work that was inspected, caught up or not.
     pub fn unchanged_work(&self) -> Result<Option<CommitId>> {
-        let (git, worktree) = (self.git(), self.worktree()?);
+        let git = self.git();
+        let worktree = self.worktree()?;
         let inspected = self.task.evidence().and_then(Evidence::commit);
         let Some(expected) = worktree.caught_up.as_ref().or(inspected) else { return Ok(None) };
         let is_unchanged = git.tip(&worktree.branch)?.as_ref() == Some(expected)
@@ -128,26 +129,21 @@ impl TaskContext {
             .chain(self.state.covered_steps(&self.task))
             .filter_map(|other| Some((other.id, other.evidence()?)));
         let mut findings = Vec::new();
-        let mut name = |files: String, task| {
-            let detail = format!(
-                "{task} wrote it and git ignores it, so it is not merged; `bgsup show {task}` says where it is"
-            );
-            findings.push(Finding::new(Test::Ignored, files, None, detail));
-        };
         for (task, evidence) in others {
-            evidence
-                .findings
-                .iter()
-                .filter(|found| found.test == Test::Ignored)
-                .for_each(|found| name(found.claim.clone(), task));
+            for found in evidence.findings.iter().filter(|found| found.test == Test::Ignored) {
+                let detail = format!(
+                    "{task} wrote it and git ignores it, so it is not merged; `bgsup show {task}` says where it is"
+                );
+                findings.push(Finding::new(Test::Ignored, found.claim.clone(), None, detail));
+            }
         }
 
         // A plan's last step had a worktree of its own before this one.
-        let kept = self.project.rescue_dir(self.task.id);
-        if self.task.closes_plan && kept.exists() {
-            let files =
-                deliverable::walk(&kept).filter_map(|file| Some(file.strip_prefix(&kept).ok()?.display().to_string()));
-            let detail = format!("git ignores it, so it is not merged; it is kept in {}", kept.display());
+        let rescue_dir = self.project.rescue_dir(self.task.id);
+        if self.task.closes_plan && rescue_dir.exists() {
+            let files = deliverable::walk(&rescue_dir)
+                .filter_map(|file| Some(file.strip_prefix(&rescue_dir).ok()?.display().to_string()));
+            let detail = format!("git ignores it, so it is not merged; it is kept in {}", rescue_dir.display());
             findings.push(Finding::new(Test::Ignored, text::some_of(files), None, detail));
         }
         findings
@@ -156,19 +152,24 @@ impl TaskContext {
     /// What has landed on the target since the work was last inspected, as a cause to suspect.
     pub fn landed_since(&self, now: &Evidence) -> Result<Option<Finding>> {
         let earlier = self.task.landing().map(|landing| &*landing.accepted).or(self.task.evidence());
-        let (Some((before, _)), Some((after, _))) = (earlier.and_then(Evidence::commits), now.commits()) else {
-            return Ok(None);
-        };
+        let Some((before, _)) = earlier.and_then(Evidence::commits) else { return Ok(None) };
+        let Some((after, _)) = now.commits() else { return Ok(None) };
         let subjects = self.subjects(before, after)?;
+        if subjects.is_empty() {
+            return Ok(None);
+        }
+
         let count = text::count(subjects.len(), "commit");
         let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
-        Ok((!subjects.is_empty()).then(|| Finding::new(Test::Target, self.task.followed_name(), None, detail)))
+        Ok(Some(Finding::new(Test::Target, self.task.followed_name(), None, detail)))
     }
 
     /// Records the workspace's tree as the checks have left it.
-    pub fn record_leftovers(&self, evidence: &mut Evidence, settled: Option<TreeId>) -> Result<()> {
-        if let (Some(work), Some(settled)) = (evidence.commit(), &settled) {
-            let left = self.git().differences(work, settled)?;
+    pub fn record_leftovers(&self, evidence: &mut Evidence, after_checks: Option<TreeId>) -> Result<()> {
+        if let Some(work) = evidence.commit()
+            && let Some(tree) = &after_checks
+        {
+            let left = self.git().differences(work, tree)?;
             let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();
             let rewritten = text::some_of(left.iter().filter(|path| evidence.changes_file(path)));
             if !rewritten.is_empty() {
@@ -182,7 +183,7 @@ impl TaskContext {
                 evidence.keeps_worktree.get_or_insert(why);
             }
         }
-        evidence.settled = settled;
+        evidence.settled = after_checks;
         Ok(())
     }
 }

@@ -26,7 +26,8 @@ pub enum Attempt {
 impl TaskContext {
     /// Decides what becomes of accepted work now. It changes no branch but a parent's.
     pub fn plan_landing(&self) -> Result<Course> {
-        let (git, finished) = (self.git(), |result| Ok(Course::Finished(result)));
+        let git = self.git();
+        let finished = |result| Ok(Course::Finished(result));
         let Some(worktree) = self.task.worktree() else { return finished(Finished::Landed(Merge::default())) };
         let (evidence, landing) = self.task.evidence().zip(self.task.landing()).context("the work is not accepted")?;
         let (base, work) = evidence.commits().context("the work has no commit")?;
@@ -37,7 +38,8 @@ impl TaskContext {
         };
 
         // Under format 1 a merge was recorded only afterwards, so a killed daemon may have made this one.
-        if let (Some(tip), false) = (&tip, self.task.is_taken_back)
+        if let Some(tip) = &tip
+            && !self.task.is_taken_back
             && let Some(commit) = self.find_by_trailer(base, tip)?
         {
             return finished(Finished::Landed(self.merged_as(commit)?));
@@ -45,7 +47,7 @@ impl TaskContext {
         match (worktree.target.as_ref().zip(tip), self.receiving_parent()) {
             (Some((target, tip)), None) => self.plan_for_target(target, &tip, evidence),
             _ if self.has_changed_since(evidence)? => finished(Finished::Stale),
-            (None, _) => finished(Finished::Landed(self.kept(is_to_merge)?)),
+            (None, _) => finished(Finished::Landed(self.left_on_branch(is_to_merge)?)),
             (Some(_), Some(parent)) if parent.is_lost() => finished(Finished::Lost),
             (Some(_), Some(parent)) => self.plan_for_parent(&parent, base, work),
         }
@@ -69,7 +71,8 @@ impl TaskContext {
     }
 
     fn plan_if_unchanged(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
-        let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
+        let git = self.git();
+        let (base, work) = evidence.commits().context("the work has no commit")?;
         let Some(stack) = self.final_stack(tip)? else { return Ok(Course::Finished(Finished::Split)) };
         let merged = git.merge(base, &stack.tip, work)?;
         if !merged.conflicts.is_empty() {
@@ -77,11 +80,8 @@ impl TaskContext {
         }
         if merged.tree == git.tree_of(&stack.tip)? {
             let is_alone = stack.steps.is_empty();
-            return Ok(Course::Finished(if is_alone {
-                Finished::Landed(Merge::empty(target, tip))
-            } else {
-                Finished::Split
-            }));
+            let finished = if is_alone { Finished::Landed(Merge::empty(target, tip)) } else { Finished::Split };
+            return Ok(Course::Finished(finished));
         }
 
         if self.is_unchecked(evidence, merged.tree != git.tree_of(work)?)? {
@@ -125,7 +125,8 @@ impl TaskContext {
 
     /// After a move was cut short: makes every checkout whole again, and says whether the work has landed.
     pub fn recover_landing(&self, step: &Move) -> Result<Option<Merge>> {
-        let (git, target) = (self.git(), self.target()?);
+        let git = self.git();
+        let target = self.target()?;
         if let Some(parent) = self.receiving_parent() {
             parent.recover()?;
             if parent.is_lost() {
@@ -159,15 +160,16 @@ impl TaskContext {
         if base == tip {
             return Ok(None);
         }
-        let (trailer, task) =
-            (format!("--grep=^{}$", self.trailer()?), format!("--grep=^Bgsup-Task: {} ", self.task.id));
+        let trailer = format!("--grep=^{}$", self.trailer()?);
+        let task = format!("--grep=^Bgsup-Task: {} ", self.task.id);
         let search =
             ["rev-list", "--max-count=1", "--basic-regexp", "--all-match", &trailer, &task, &format!("{base}..{tip}")];
         Ok(self.git().run(search)?.lines().next().map(Into::into))
     }
 
-    fn kept(&self, was_to_merge: bool) -> Result<Merge> {
-        let (id, branch) = (self.task.id, &self.worktree()?.branch);
+    fn left_on_branch(&self, was_to_merge: bool) -> Result<Merge> {
+        let id = self.task.id;
+        let branch = &self.worktree()?.branch;
         let remark = if was_to_merge {
             format!(
                 "It has no branch to go back to, so it is kept on {branch}; `bgsup merge {id}` merges it into the branch that you are on."
@@ -181,7 +183,8 @@ impl TaskContext {
     }
 
     fn merged_as(&self, commit: CommitId) -> Result<Merge> {
-        let (target, short) = (self.target()?, commit.short());
+        let target = self.target()?;
+        let short = commit.short();
         let can_be_undone = !self.task.is_covered() && self.task.undoes().is_none();
         let undo = if can_be_undone { format!("; `bgsup undo {}` takes it back", self.task.id) } else { String::new() };
         Ok(Merge {

@@ -47,8 +47,10 @@ impl TaskContext {
             return Ok(Some(tree));
         }
         let workspace = self.workspace()?;
-        let snapshot = if workspace.base().is_some() { self.measure(&workspace.dir)? } else { None };
-        Ok(snapshot.map(|snapshot| snapshot.tree))
+        if workspace.base().is_none() {
+            return Ok(None);
+        }
+        Ok(self.measure(&workspace.dir)?.map(|snapshot| snapshot.tree))
     }
 
     /// Puts back each file that is still as the checks left it. A human may have had a hand in it, so all is saved first.
@@ -56,7 +58,8 @@ impl TaskContext {
         let Some(owner) = self.worktree_owner() else { return Ok(()) };
         let Some(before) = owner.mark(BEFORE)? else { return Ok(()) };
         owner.unstage_after_hooks()?;
-        let (git, now) = (owner.git_in_workspace()?, owner.snapshot()?.tree);
+        let git = owner.git_in_workspace()?;
+        let now = owner.snapshot()?.tree;
         let after = owner.mark(AFTER)?.unwrap_or_else(|| now.clone());
         let left = git.still_changed(&before, &after, &now)?;
         if !left.is_empty() {

@@ -60,9 +60,11 @@ pub struct Impasse {
 impl Impasse {
     /// For a step that was refused, and not merely killed or stopped.
     fn at(summary: impl Into<String>) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
-        move |error| match error.is::<Killed>() || error.is::<Ended>() {
-            true => error,
-            false => error.context(Impasse { cause: Cause::Setup, summary: summary.into() }),
+        move |error| {
+            if error.is::<Killed>() || error.is::<Ended>() {
+                return error;
+            }
+            error.context(Impasse { cause: Cause::Setup, summary: summary.into() })
         }
     }
 }
@@ -121,7 +123,11 @@ impl TaskContext {
     /// Mends what a killed job may have left in a worktree, short of running git.
     pub fn recover(&self) -> Result<()> {
         let host = self.host();
-        let (Some(repository), Some(_)) = (self.project.repository(), host.task.worktree()) else { return Ok(()) };
+        let Some(repository) = self.project.repository() else { return Ok(()) };
+        if host.task.worktree().is_none() {
+            return Ok(());
+        }
+
         anyhow::ensure!(repository.git_dir.is_dir(), "the repository {} is gone", repository.root.display());
         self.project.notes().clear_dead(&repository)?;
         relink(&repository, host.dir()?)?;

@@ -68,6 +68,7 @@ impl TaskContext {
                 fs::rename(&dir, trash.path().join("submodule"))?;
                 worktree::delete(trash.path())?;
             }
+
             if let Some(commit) = change.new
                 && !dir.is_file()
                 && deliverable::walk(&dir).next().is_none()
@@ -90,7 +91,8 @@ impl TaskContext {
     }
 
     pub(super) fn nested_with_changes(&self) -> Result<Vec<Nested>> {
-        let (dir, git) = (self.dir()?, self.git_in_workspace()?);
+        let dir = self.dir()?;
+        let git = self.git_in_workspace()?;
         let listed = git.bytes(["ls-files", "-z", "--stage", "--others", "--exclude-standard"], b"")?;
         let repositories = git::entries(&listed).filter_map(|entry| match entry.strip_prefix(b"160000 ") {
             Some(link) => link.splitn(2, |byte| *byte == b'\t').nth(1),
@@ -102,9 +104,11 @@ impl TaskContext {
             let name = path.to_string_lossy().into_owned();
             let declared = ["config", "--file", ".gitmodules", "--fixed-value", "--get-regexp", r"\.path$", &name];
             let is_submodule = git.query(declared)?.is_some();
-            let has_changes = match dir.join(&path) {
-                inner if !inner.join(".git").exists() => deliverable::walk(&inner).next().is_some(),
-                inner => !is_submodule || self.has_own_work(&inner, &name)?,
+            let inner = dir.join(&path);
+            let has_changes = if inner.join(".git").exists() {
+                !is_submodule || self.has_own_work(&inner, &name)?
+            } else {
+                deliverable::walk(&inner).next().is_some()
             };
             if has_changes {
                 found.push(Nested { path: name, is_submodule });

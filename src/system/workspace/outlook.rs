@@ -15,12 +15,12 @@ impl TaskContext {
         tasks: &[TaskId],
         mut known: BTreeMap<TaskId, Outlook>,
     ) -> Result<BTreeMap<TaskId, Outlook>> {
-        let (git, mut tips, mut outlooks) = (self.git(), HashMap::new(), BTreeMap::new());
+        let git = self.git();
+        let mut tips = HashMap::new();
+        let mut outlooks = BTreeMap::new();
         for task in tasks.iter().map(|task| self.state.task(*task)) {
-            let (Some((base, work)), Some(target)) = (task.evidence().and_then(Evidence::commits), task.target())
-            else {
-                continue;
-            };
+            let Some((base, work)) = task.evidence().and_then(Evidence::commits) else { continue };
+            let Some(target) = task.target() else { continue };
             if !tips.contains_key(target) {
                 tips.insert(target, git.tip(target)?);
             }

@@ -58,13 +58,15 @@ impl TaskContext {
 
     /// The workspace, with what the agent and the human should know of it.
     pub fn introduce(&self, mut workspace: Workspace) -> Result<Prepared> {
-        let (mut remarks, mut mail) = (Vec::new(), Vec::new());
+        let mut remarks = Vec::new();
+        let mut mail = Vec::new();
         let is_handed_over = self.task.mail.iter().any(|mail| matches!(*mail.message, Message::Handoff { .. }));
         if self.task.turns == 0 && !is_handed_over {
             for other in self.task.spec.after.iter().map(|other| self.state.task(*other)) {
                 let unmerged = self.unmerged_branch(other, &workspace);
-                let lack = |branch| format!("It starts without the work of {}, which is on {branch}.", other.id);
-                remarks.extend(unmerged.as_ref().map(lack));
+                if let Some(branch) = &unmerged {
+                    remarks.push(format!("It starts without the work of {}, which is on {branch}.", other.id));
+                }
                 mail.push(self.handoff(other, &workspace, unmerged));
             }
         }
@@ -74,7 +76,9 @@ impl TaskContext {
         }
 
         let files = workspace.conflicted.clone();
-        if let (Some(Preparation::CatchUp), Some(worktree)) = (self.task.preparation, workspace.worktree_mut()) {
+        if self.task.preparation == Some(Preparation::CatchUp)
+            && let Some(worktree) = workspace.worktree_mut()
+        {
             worktree.own_base = None;
             if !files.is_empty() {
                 let has_pushed = self.task.live_pull_request().is_some();
@@ -90,8 +94,9 @@ impl TaskContext {
         let task = &self.task;
         let is_told =
             task.turns > 0 || task.mail.iter().any(|mail| matches!(*mail.message, Message::RecentCommits { .. }));
+        let is_to_be_told = !is_told && !task.is_reviewer() && task.awaited_by().is_none();
         match workspace.worktree() {
-            Some(worktree) if !is_told && !task.is_reviewer() && task.awaited_by().is_none() => {
+            Some(worktree) if is_to_be_told => {
                 Ok(Some(Message::RecentCommits { subjects: self.recent_subjects(&worktree.base)? }))
             }
             _ => Ok(None),
@@ -99,7 +104,8 @@ impl TaskContext {
     }
 
     fn caveat(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let (task, place) = (&self.task, &self.task.spec.place);
+        let task = &self.task;
+        let place = &self.task.spec.place;
         match &workspace.isolation {
             Isolation::Worktree(_) => {
                 let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && place.base.is_none();
@@ -115,21 +121,25 @@ impl TaskContext {
                 };
                 let others =
                     text::list(self.state.unfinished().filter(|other| shares(other)).map(|other| other.id).take(5));
-                Ok((!others.is_empty())
-                    .then(|| format!("It shares its directory with {others}, whose changes may show as its own.")))
+                if others.is_empty() {
+                    return Ok(None);
+                }
+                Ok(Some(format!("It shares its directory with {others}, whose changes may show as its own.")))
             }
             Isolation::Remote(_) => Ok(None),
         }
     }
 
     fn create(&self, plan: Option<&Plan>) -> Result<Workspace> {
-        let (task, agent) = (&self.task, self.state.agent_of(&self.task));
+        let task = &self.task;
+        let agent = self.state.agent_of(&self.task);
         if let Origin::Undo { task: undone, commit } = &task.spec.origin {
             return self.worktree_for_revert(*undone, commit);
         }
         if let Some(dir) = agent.dir.clone() {
             return Ok(Workspace::new(dir, Isolation::Remote(agent.launcher.clone())));
         }
+
         let parent = task.spec.parent().map(|parent| self.of(parent));
         let parent = parent.filter(|parent| parent.task.workspace.as_ref().is_some_and(Workspace::is_local));
         let in_worktree = parent.as_ref().is_some_and(|parent| parent.host().task.worktree().is_some());
@@ -152,7 +162,10 @@ impl TaskContext {
     fn own_start(&self) -> Result<Start> {
         let place = &self.task.spec.place;
         let Some(queued) = place.start.clone() else { return start(&self.git_in(&place.dir), place) };
-        let tip = queued.branch.as_ref().map(|target| self.git().tip(target)).transpose()?.flatten();
+        let tip = match &queued.branch {
+            Some(target) => self.git().tip(target)?,
+            None => None,
+        };
         Ok(Start { commit: tip.unwrap_or(queued.commit), branch: queued.branch })
     }
 
@@ -161,7 +174,10 @@ impl TaskContext {
             Some(reviewed) => Some(reviewed.clone()),
             None => self.host().latest_work()?,
         };
-        commit.map_or_else(|| self.own_start(), |commit| Ok(Start { commit, branch: None }))
+        match commit {
+            Some(commit) => Ok(Start { commit, branch: None }),
+            None => self.own_start(),
+        }
     }
 
     /// This task's files as they are.
@@ -179,22 +195,25 @@ impl TaskContext {
             Some(plan) => self.state.plans[&plan].start.clone(),
             None => root.worktree().map(|own| Start { commit: own.base.clone(), branch: own.target.clone() }),
         };
-        known.map_or_else(|| self.own_start(), Ok)
+        match known {
+            Some(start) => Ok(start),
+            None => self.own_start(),
+        }
     }
 
     fn plan_tip(&self, plan: &Plan) -> Result<CommitId> {
         let first = &plan.start.as_ref().context("the plan has no branch")?.commit;
-        match self.git().tip(&plan.branch)? {
-            Some(tip) => Ok(tip),
-            // Of two steps that start together, one fails here, tries again, and finds the branch.
-            None => {
-                self.git().move_branch(&plan.branch, &CommitId::default(), first, "bgsup: plan").map(|()| first.clone())
-            }
+        if let Some(tip) = self.git().tip(&plan.branch)? {
+            return Ok(tip);
         }
+        // Of two steps that start together, one fails here, tries again, and finds the branch.
+        self.git().move_branch(&plan.branch, &CommitId::default(), first, "bgsup: plan")?;
+        Ok(first.clone())
     }
 
     pub(super) fn new_worktree(&self, start: Start) -> Result<Workspace> {
-        let (git, dir) = (self.git(), self.project.worktree(self.task.id));
+        let git = self.git();
+        let dir = self.project.worktree(self.task.id);
         let known = git.commit(&format!("{}^", start.commit))?.unwrap_or_else(|| start.commit.clone());
         self.hold("start", &start.commit, &known)?;
         let branch = self.free_branch_name(&dir, &start.commit)?;
@@ -246,16 +265,24 @@ impl TaskContext {
         }
         let latest = self.latest_work()?;
         // The user has taken the branch up since the worktree went, so it must not move under them.
-        if let (Some(commit), true) = (&latest, self.is_checked_out(&worktree.branch)?) {
+        if self.is_checked_out(&worktree.branch)?
+            && let Some(commit) = &latest
+        {
             worktree.branch = self.free_branch_name(&dir, commit)?;
             worktree.checkpoint = Some(Checkpoint { commit: commit.clone(), tip: None });
         }
         if latest.is_none() {
-            let tip = worktree.target.as_ref().map(|target| self.git().tip(target)).transpose()?.flatten();
-            let start = tip.map_or_else(|| self.own_start().map(|start| start.commit), Ok)?;
+            let start = if let Some(target) = &worktree.target
+                && let Some(tip) = self.git().tip(target)?
+            {
+                tip
+            } else {
+                self.own_start()?.commit
+            };
             self.hold("start", &start, &start)?;
             *worktree = Worktree::new(worktree.branch.clone(), worktree.target.clone(), start);
         }
+
         worktree.condition = Condition::Building;
         worktree.setup = None;
         worktree.note = None;
@@ -278,20 +305,15 @@ impl TaskContext {
             return self.restore(workspace);
         }
 
-        let (dir, tip) = (self.project.worktree(self.task.id), self.plan_tip(plan)?);
+        let dir = self.project.worktree(self.task.id);
+        let tip = self.plan_tip(plan)?;
         let mut whole = Worktree::new(plan.branch.clone(), start.branch.clone(), start.commit.clone());
         whole.own_base = Some(tip);
         if workspace.worktree().is_some() && !self.is_lost() {
             // It stayed for what it holds, such as a deliverable that git ignores.
             self.undo_checks()?;
-            self.git_in(&dir).run([
-                "checkout",
-                "--quiet",
-                "--force",
-                "--ignore-other-worktrees",
-                &plan.branch,
-                "--",
-            ])?;
+            let checkout = ["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch, "--"];
+            self.git_in(&dir).run(checkout)?;
             self.git().delete_refs(&[self.worktree()?.branch.reference()])?;
             whole.condition = Condition::NeedsSetup;
         } else {

@@ -66,7 +66,8 @@ impl TaskContext {
         // While the work is checked against one tip, a busy target has long moved on, and a pull request may lag.
         let is_checked_again =
             self.task.landing().is_some_and(|landing| Some(&*landing.accepted) != self.task.evidence());
-        if (!is_checked_again || self.fetched_target()?.is_none()) && !self.fetch_into(TARGET, &remote, &base)? {
+        let needs_target = !is_checked_again || self.fetched_target()?.is_none();
+        if needs_target && !self.fetch_into(TARGET, &remote, &base)? {
             let error = anyhow!("push it first, with `git push {remote} {base}`");
             return Err(Impasse::at(format!("{remote} has no branch {base} to open a pull request for"))(error));
         }
@@ -89,10 +90,12 @@ impl TaskContext {
 
     pub fn plan_push(&self) -> Result<Route> {
         let evidence = self.task.evidence().context("the work is not accepted")?;
-        let (git, (base, work)) = (self.git(), evidence.commits().context("the work has no commit")?);
+        let git = self.git();
+        let (base, work) = evidence.commits().context("the work has no commit")?;
         if self.has_changed_since(evidence)? {
             return Ok(Route::Finished(Finished::Stale));
         }
+
         self.fetch()?;
         let tree = git.tree_of(work)?;
         let base = match self.position(work)? {
@@ -117,16 +120,19 @@ impl TaskContext {
             return Ok(Route::Push(Push { branch, from: None, to: self.final_commit(&tree, &[&base])? }));
         };
         // A conflict is resolved by a merge, since rewriting the branch could lose what others have added.
-        let to = match git.is_ancestor(&base, &tip)? {
-            true if tree == git.tree_of(&tip)? => tip.clone(),
-            true => self.final_commit(&tree, &[&tip])?,
-            false => self.final_commit(&tree, &[&tip, &base])?,
+        let to = if !git.is_ancestor(&base, &tip)? {
+            self.final_commit(&tree, &[&tip, &base])?
+        } else if tree == git.tree_of(&tip)? {
+            tip.clone()
+        } else {
+            self.final_commit(&tree, &[&tip])?
         };
         Ok(Route::Push(Push { branch: request.branch.clone(), from: Some(tip), to }))
     }
 
     fn free_remote_name(&self) -> Result<BranchName> {
-        let (task, remote) = (&self.task, self.destination()?.push_remote);
+        let task = &self.task;
+        let remote = self.destination()?.push_remote;
         let wanted = match &self.settings().branch {
             Some(template) => BranchName::from_template(template, task.id, &task.spec.title, &task.agent)
                 .map_err(anyhow::Error::msg)?,
@@ -144,7 +150,8 @@ impl TaskContext {
 
     /// Takes a recorded push, unless an earlier try has.
     pub fn push(&self, push: &Push) -> Result<Pushed> {
-        let (git, remote) = (self.git_for_remote()?, self.destination()?.push_remote);
+        let git = self.git_for_remote()?;
+        let remote = self.destination()?.push_remote;
         let link = match git.fetch(&remote, &push.branch)? {
             Some(tip) if git.is_ancestor(&push.to, &tip)? => None,
             tip if tip != push.from => return Ok(Pushed::Overtaken),
@@ -157,7 +164,8 @@ impl TaskContext {
             },
         };
 
-        let (branch, head) = (push.branch.clone(), push.to.clone());
+        let branch = push.branch.clone();
+        let head = push.to.clone();
         Ok(Pushed::Done(match self.task.live_pull_request().filter(|known| known.branch == branch) {
             Some(known) if known.head == head => known.clone(),
             Some(known) => PullRequest { head, ci: None, url: known.url.clone().or(link), ..known.clone() },
@@ -193,14 +201,15 @@ impl TaskContext {
             return Ok(None);
         };
         let is_wanted = |key: &str| self.task.has_ended() && !told.iter().any(|known| known == key);
-        Gh(self.git()).look(url, is_wanted).map(Some)
+        Gh(self.git()).pull_request_status(url, is_wanted).map(Some)
     }
 
     /// Its title is that of the branch's first commit, since any later one is only a follow-up.
     fn proposal(&self, pushed: &PullRequest) -> Result<Proposal> {
         let own = format!("{}..{}", self.fetched_target()?.context("the target was never fetched")?, pushed.head);
         let subjects = self.git().run(["log", "--no-show-signature", "--first-parent", "--format=%s", &own])?;
-        let (message, evidence) = (self.state.commit_message(&self.task), self.task.evidence());
+        let message = self.state.commit_message(&self.task);
+        let evidence = self.task.evidence();
         let subject = subjects.lines().next_back().or(message.lines().next());
         let title = text::one_line(subject.unwrap_or_default(), LONGEST_TITLE);
         let summary = self.state.summary_of_change(&self.task);

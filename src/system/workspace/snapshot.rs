@@ -103,14 +103,19 @@ impl TaskContext {
             // It appears whole or not at all, and of two tasks that make it at once, either's will do.
             let draft = tempfile::tempdir_in(self.project.scratch())?;
             self.git_in(draft.path()).run(["init", "--quiet", "--bare"])?;
-            fs::rename(draft.path(), &private).or_else(|error| if private.exists() { Ok(()) } else { Err(error) })?;
+            if let Err(error) = fs::rename(draft.path(), &private)
+                && !private.exists()
+            {
+                return Err(error.into());
+            }
         }
         Ok(self.git_in(dir).with("GIT_DIR", private).with("GIT_WORK_TREE", dir))
     }
 
     /// Of the whole checkout around `dir`. `None` outside a repository, if the directory is too large.
     pub(super) fn measure(&self, dir: &Path) -> Result<Option<Snapshot>> {
-        let (store, scratch) = (self.store(dir)?, tempfile::tempdir_in(self.project.scratch())?);
+        let store = self.store(dir)?;
+        let scratch = tempfile::tempdir_in(self.project.scratch())?;
         let index = scratch.path().join("index");
         match &store {
             Store::Repository(own) => git::copy_index(own, &index)?,
@@ -136,7 +141,8 @@ impl TaskContext {
     /// The tree of a worktree that has nothing but its last commit. That is told in half the time of a snapshot.
     pub(super) fn tree_if_clean(&self) -> Result<Option<TreeId>> {
         let git = self.git_in_workspace()?;
-        if self.task.worktree().is_none() || self.is_lost() || !git.is_as_committed()? {
+        let has_worktree = self.task.worktree().is_some() && !self.is_lost();
+        if !has_worktree || !git.is_as_committed()? {
             return Ok(None);
         }
         Ok(git.resolve("HEAD^{tree}")?.map(TreeId::from))
@@ -173,7 +179,8 @@ impl TaskContext {
         let largest = format!("core.bigFileThreshold={}", crate::pure::limits::REVIEWED_FILE);
         let form = ["--numstat", "-z", "--find-renames", from, to];
         let stats = git.bytes(["-c", &largest].into_iter().chain(DIFF).chain(form), b"")?;
-        let (mut entries, mut changes) = (git::entries(&stats), Vec::new());
+        let mut entries = git::entries(&stats);
+        let mut changes = Vec::new();
         while let Some(entry) = entries.next() {
             let [added, removed, path] = entry.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else {
                 continue;
@@ -205,8 +212,11 @@ impl TaskContext {
 
 fn is_small(dir: &Path) -> bool {
     let mut bytes = 0;
-    super::deliverable::walk(dir).enumerate().all(|(count, path)| {
+    for (count, path) in super::deliverable::walk(dir).enumerate() {
         bytes += fs::symlink_metadata(path).map_or(0, |found| found.len());
-        count < MOST_FILES && bytes < MOST_BYTES
-    })
+        if count >= MOST_FILES || bytes >= MOST_BYTES {
+            return false;
+        }
+    }
+    true
 }

@@ -1,4 +1,4 @@
-//! All worktrees share one stash, so an agent's `git stash pop` takes the user's changes.
+//! Guards the user's stashes. All worktrees share one stash, so an agent's `git stash pop` takes the user's changes.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,8 @@ impl TaskContext {
         if self.state.host(&self.task).worktree().is_none() {
             return Ok(());
         }
-        let (git, stashes) = (self.git(), self.stashes()?);
+        let git = self.git();
+        let stashes = self.stashes()?;
         let Some(first) = stashes.first() else { return Ok(()) };
         let held = self.held_stashes()?;
         let all: indexmap::IndexSet<_> = stashes.iter().map(|stash| &stash.commit).chain(&held).collect();
@@ -39,7 +40,8 @@ impl TaskContext {
 
     /// After a turn: a stash that has gone into the work is put back, and one that nobody has is saved. Says which were.
     pub(super) fn put_stashes_back(&self, base: &CommitId, work: &TreeId) -> Result<Vec<String>> {
-        let (git, held) = (self.git(), self.held_stashes()?);
+        let git = self.git();
+        let held = self.held_stashes()?;
         if held.is_empty() {
             return Ok(Vec::new());
         }
@@ -116,7 +118,8 @@ impl TaskContext {
 
     /// The files in which the changes from `base` to `work` have a stash's or a commit's version, or most of its lines.
     pub(super) fn files_taken_from(&self, stash: &CommitId, base: &str, work: &str) -> Result<Vec<PathBuf>> {
-        let (git, before) = (self.git(), format!("{stash}^"));
+        let git = self.git();
+        let before = format!("{stash}^");
         let mut stashed: Vec<_> =
             git.differences(&before, stash)?.into_iter().map(|change| (stash.clone(), change)).collect();
         // Untracked files are in a commit of their own, which has nothing else.
@@ -125,11 +128,12 @@ impl TaskContext {
             stashed.extend(added.map(|change| (untracked.clone(), change)));
         }
 
-        let (own, mut files) = (git.differences(base, work)?, Vec::new());
+        let own = git.differences(base, work)?;
+        let mut files = Vec::new();
         for (commit, stashed) in stashed {
             let Some(Difference { path, new, .. }) = own.iter().find(|own| own.path == stashed.path) else { continue };
-            let (mut theirs, ours) =
-                (self.changed_lines(&before, &commit, path)?, self.changed_lines(base, work, path)?);
+            let mut theirs = self.changed_lines(&before, &commit, path)?;
+            let ours = self.changed_lines(base, work, path)?;
             // Two edits of one line both remove it, so removed lines count only where none are added.
             if theirs.iter().any(|line| line.starts_with(b"+")) {
                 theirs.retain(|line| line.starts_with(b"+"));

@@ -15,7 +15,8 @@ pub enum Disposal {
 impl TaskContext {
     /// After a merge, a worktree stays if anything in it was not merged. For `clean`, that is saved and it goes.
     pub fn save_before_removal(&self) -> Result<Disposal> {
-        let (task, evidence) = (&self.task, self.task.evidence());
+        let task = &self.task;
+        let evidence = self.task.evidence();
         let merged = if task.is_merged_anywhere() { evidence.and_then(Evidence::commit) } else { None };
         if let Some(work) = merged {
             // `diff` still needs the commit when its branch has gone.
@@ -32,14 +33,16 @@ impl TaskContext {
             return Ok(Disposal::Goes { keep_branch, note });
         }
 
-        if let (false, Some(evidence)) = (task.has_ended(), evidence) {
+        if !task.has_ended()
+            && let Some(evidence) = evidence
+        {
             if let Some(why) = &evidence.keeps_worktree {
                 return Ok(Disposal::Stays(why.clone()));
             }
             if self.current_tree()? != evidence.settled {
                 return Ok(Disposal::Stays("it has changed since the review".into()));
             }
-            return Ok(Disposal::Goes { keep_branch, note: self.keep_ignored()? });
+            return Ok(Disposal::Goes { keep_branch, note: self.rescue_ignored()? });
         }
 
         let dir = self.dir()?;
@@ -50,7 +53,8 @@ impl TaskContext {
                 inner.display()
             )));
         }
-        let mut notes: Vec<_> = self.keep_ignored()?.into_iter().collect();
+
+        let mut notes: Vec<_> = self.rescue_ignored()?.into_iter().collect();
         let mut snapshot = self.snapshot()?;
         if let Some(gap) = snapshot.gap.take() {
             return Err(gap);
@@ -58,20 +62,27 @@ impl TaskContext {
         // A deliverable that git ignores is in no commit, and may be the whole point of the task.
         snapshot.git.on_paths(["add", "--force", "--sparse"], &self.ignored_deliverables(&self.probe(dir))?)?;
         let tree = snapshot.git.run(["write-tree"])?.into();
-        if merged.map(|work| self.git().tree_of(work)).transpose()?.as_ref() != Some(&tree) {
+        let is_all_merged = match merged {
+            Some(work) => self.git().tree_of(work)? == tree,
+            None => false,
+        };
+        if !is_all_merged {
             notes.push(format!("its work is saved as {}", self.save(&tree)?));
         }
-        Ok(Disposal::Goes { keep_branch, note: (!notes.is_empty()).then(|| notes.join("; ")) })
+        let note = if notes.is_empty() { None } else { Some(notes.join("; ")) };
+        Ok(Disposal::Goes { keep_branch, note })
     }
 
     /// Deletes a worktree that the journal calls debris, with its branch and the refs that nothing needs any more.
     pub fn sweep(&self, keep_branch: bool) -> Result<()> {
-        let (git, branch) = (self.git(), &self.worktree()?.branch);
+        let git = self.git();
+        let branch = &self.worktree()?.branch;
         self.remove_worktree(self.dir()?)?;
 
         let is_in_use = keep_branch || self.is_checked_out(branch)?;
         let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
-        if self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0 {
+        let has_no_work_to_hold = self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0;
+        if has_no_work_to_hold {
             unneeded.extend(git.refs(&self.task_ref(""))?);
         }
         git.delete_refs(&unneeded)

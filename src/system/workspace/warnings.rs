@@ -37,7 +37,8 @@ impl TaskContext {
 
     /// Work for a pull request has the changes of commits that only the user's own target has.
     fn unpushed_commits(&self, base: &CommitId, work: &CommitId) -> Result<Vec<Warning>> {
-        let (Some(remote), Some(target)) = (self.fetched_target()?, self.task.target()) else { return Ok(Vec::new()) };
+        let Some(remote) = self.fetched_target()? else { return Ok(Vec::new()) };
+        let Some(target) = self.task.target() else { return Ok(Vec::new()) };
         let Some(local) = self.git().tip(target)? else { return Ok(Vec::new()) };
         let unpushed = format!("{remote}..{local}");
         let unpushed = self.git().run(["rev-list", "--no-merges", "--min-parents=1", MOST_COMMITS, &unpushed])?;
@@ -57,19 +58,23 @@ impl TaskContext {
     }
 
     fn unreported_files(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
-        let (dir, mut warnings) = (self.dir()?, Vec::new());
+        let dir = self.dir()?;
+        let mut warnings = Vec::new();
         for (number, change) in evidence.changes.iter().enumerate() {
-            let (path, file) = (&change.path, dir.join(&change.path));
+            let path = &change.path;
+            let file = dir.join(&change.path);
             let size =
                 change.bytes.or_else(|| Some(file.symlink_metadata().ok().filter(|found| found.is_file())?.len()));
             let Some(size) = size else { continue };
             // A folder among the deliverables accounts for a large file in it, but not for a secret.
             let is_secret =
                 !mentions.names(path) && (has_secret_name(&file) || (number < MOST_FILES && holds_key(&file)));
-            let surprise = match () {
-                () if is_secret => "looks like a secret",
-                () if size > LARGE && !mentions.covers(path) => "is over 5 MB",
-                () => continue,
+            let surprise = if is_secret {
+                "looks like a secret"
+            } else if size > LARGE && !mentions.covers(path) {
+                "is over 5 MB"
+            } else {
+                continue;
             };
             let text = format!("{path} ({}) {surprise}, and the report does not name it", text::size(size));
             warnings.push(Warning { about: Concern::Files(vec![path.clone()]), text });
@@ -81,7 +86,8 @@ impl TaskContext {
         let git = self.git();
         let changes = git.differences(base, work)?;
         let versions: HashMap<_, _> = changes.iter().map(|change| (&change.path, &change.new)).collect();
-        let (mut subjects, mut files) = (Vec::new(), HashSet::<PathBuf>::new());
+        let mut subjects = Vec::new();
+        let mut files = HashSet::<PathBuf>::new();
 
         // The agent has moved to an older commit, so that its work lacks what came after.
         let start = &self.worktree()?.start;
@@ -112,6 +118,9 @@ impl TaskContext {
             }
         }
 
+        if files.is_empty() {
+            return Ok(None);
+        }
         let mut files: Vec<_> = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         files.sort();
         let target = self.task.target().map_or("its target", |target| target);
@@ -120,12 +129,13 @@ impl TaskContext {
             text::some_of(subjects),
             text::some_of(&files)
         );
-        Ok((!files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
+        Ok(Some(Warning { about: Concern::Files(files), text }))
     }
 
     /// The agent has checked out or merged one of the user's other branches.
     fn foreign_commits(&self, base: &CommitId, work: &CommitId, evidence: &Evidence) -> Result<Option<Warning>> {
-        let (git, users) = (self.git(), self.users_branches()?);
+        let git = self.git();
+        let users = self.users_branches()?;
         let own = git.run([
             "rev-list",
             "--reverse",
@@ -141,8 +151,11 @@ impl TaskContext {
         let branches = text::some_of(holders.lines().filter(is_foreign));
 
         let files: Vec<_> = evidence.changes.iter().map(|change| change.path.clone()).collect();
+        if branches.is_empty() || files.is_empty() {
+            return Ok(None);
+        }
         let text = format!("The work holds commits of your branch {branches}");
-        Ok((!branches.is_empty() && !files.is_empty()).then_some(Warning { about: Concern::Files(files), text }))
+        Ok(Some(Warning { about: Concern::Files(files), text }))
     }
 
     /// Where the work's own line of commits meets the history of `start`.

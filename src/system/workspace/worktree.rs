@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::TaskContext;
 use crate::pure::domain::{BranchName, CommitId};
-use crate::system::git::{self, Checkout, Repository, locks};
+use crate::system::git::{self, Checkout, Registration, Repository, locks};
 
 pub(super) const INCLUDE: &str = ".worktreeinclude";
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
@@ -20,7 +20,8 @@ const NO_WORKTREE: &str = "the files cannot be checked out. If this repository c
 impl TaskContext {
     /// Makes the task's worktree afresh, whatever is at its path. Says what it had to leave out.
     pub fn build(&self) -> Result<Vec<String>> {
-        let (dir, commit) = (self.dir()?, self.latest_work()?);
+        let dir = self.dir()?;
+        let commit = self.latest_work()?;
         let commit = commit.as_ref().unwrap_or(&self.worktree()?.base);
         self.remove_worktree(dir)?;
         self.forget_checks()?;
@@ -50,7 +51,8 @@ impl TaskContext {
 
     /// The newest commit that has the task's work, without looking at its worktree.
     pub(super) fn latest_work(&self) -> Result<Option<CommitId>> {
-        let (git, worktree) = (self.git(), self.worktree()?);
+        let git = self.git();
+        let worktree = self.worktree()?;
         let tip = git.tip(&worktree.branch)?;
         match (&worktree.checkpoint, tip) {
             (Some(checkpoint), tip) if tip.is_none() || tip == checkpoint.tip => Ok(Some(checkpoint.commit.clone())),
@@ -76,7 +78,7 @@ impl TaskContext {
         {
             return Err(error).with_context(|| format!("cannot remove {}", dir.display()));
         }
-        for (git_dir, named) in self.repository()?.registrations() {
+        for Registration { git_dir, dir: named } in self.repository()?.registrations() {
             let is_ours = match named {
                 Some(named) => is_same_place(&named, dir),
                 None => git_dir.file_name() == dir.file_name(),
@@ -91,14 +93,15 @@ impl TaskContext {
         Ok(delete(&trash)?)
     }
 
-    /// Moves a folder that is in the way, and that the journal does not know for debris, among the kept files.
+    /// Moves a folder that is in the way, and that the journal does not know for debris, among the rescued files.
     pub(super) fn move_out_of_the_way(&self, dir: &Path) -> Result<()> {
         if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
-            let kept = self.project.rescue_dir(self.task.id);
-            fs::create_dir_all(&kept)?;
-            let place = tempfile::Builder::new().prefix("earlier-worktree-").tempdir_in(kept)?.keep();
+            let rescue_dir = self.project.rescue_dir(self.task.id);
+            fs::create_dir_all(&rescue_dir)?;
+            let place = tempfile::Builder::new().prefix("earlier-worktree-").tempdir_in(rescue_dir)?.keep();
             fs::rename(dir, &place)?;
-            locks::remove(&place.join(".git")).ok();
+            // It fails for a repository of its own, whose `.git` is a folder and stays.
+            let _ = locks::remove(&place.join(".git"));
         }
         Ok(())
     }
@@ -141,7 +144,9 @@ impl TaskContext {
 ///
 /// A file keeps its time, by which a build tool tells what is out of date.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    to.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder)?;
+    }
     locks::remove(to)?;
     match fs::read_link(from) {
         Ok(link) => std::os::unix::fs::symlink(link, to),

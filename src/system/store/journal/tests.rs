@@ -1,3 +1,5 @@
+//! Tests that frozen and simulated journals read back whole, with and without their cache.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -31,7 +33,9 @@ fn write_cached(path: &Path, records: &[Record]) {
     let (mut journal, mut state) = Journal::open(path).unwrap();
     for command in records.chunk_by(|one, next| one.at == next.at) {
         journal.append(command, Durability::Unsynced).unwrap();
-        command.iter().for_each(|record| state.apply(record));
+        for record in command {
+            state.apply(record);
+        }
         journal.update_cache(&mut state).unwrap();
     }
 }
@@ -115,7 +119,8 @@ fn freeze() {
     let known: BTreeSet<_> = records.map(|record| record.event.kind()).collect();
     // It ends with the last kind of event that no frozen journal has yet.
     let complete = |seed| {
-        let (mut chaos, mut kinds) = (Chaos::new(seed), known.clone());
+        let mut chaos = Chaos::new(seed);
+        let mut kinds = known.clone();
         for _ in 0..4000 {
             let before = chaos.world.records.len();
             chaos.step();
@@ -136,7 +141,8 @@ fn freeze() {
 #[test]
 fn a_journal_of_many_batches_reads_back_as_it_was_written() {
     for seed in 0..8 {
-        let (dir, mut chaos) = (tempfile::tempdir().unwrap(), Chaos::new(seed));
+        let dir = tempfile::tempdir().unwrap();
+        let mut chaos = Chaos::new(seed);
         while chaos.world.records.len() < 20 * BATCH + 1 {
             chaos.step();
         }
@@ -150,7 +156,8 @@ fn a_journal_of_many_batches_reads_back_as_it_was_written() {
 #[test]
 fn a_cached_state_is_the_folded_one_and_is_made_without_the_events_before_it() {
     for seed in 0..6 {
-        let (dir, chaos) = (tempfile::tempdir().unwrap(), simulated(seed, 3 * UNCACHED + 500));
+        let dir = tempfile::tempdir().unwrap();
+        let chaos = simulated(seed, 3 * UNCACHED + 500);
         let path = dir.path().join("journal.db");
         write_cached(&path, &chaos.world.records);
         Connection::open(&path).unwrap().execute("UPDATE events SET body = '' WHERE seq = 5", []).unwrap();
@@ -161,15 +168,18 @@ fn a_cached_state_is_the_folded_one_and_is_made_without_the_events_before_it() {
 
 #[test]
 fn a_cache_that_is_damaged_or_of_another_journal_is_not_used() {
-    let (ours, other) = (simulated(1, UNCACHED + 500), simulated(2, UNCACHED + 500));
+    let ours = simulated(1, UNCACHED + 500);
+    let other = simulated(2, UNCACHED + 500);
     let cut = |cache: &Path, prefix: &str| {
         let mut files = std::fs::read_dir(cache).unwrap().map(Result::unwrap);
         let file = files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap();
         OpenOptions::new().write(true).open(file.path()).unwrap().set_len(200).unwrap();
     };
     for damage in ["state", "shelf", "replaced"] {
-        let (dir, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (path, cache) = (dir.path().join("journal.db"), dir.path().join("cache"));
+        let dir = tempfile::tempdir().unwrap();
+        let elsewhere = tempfile::tempdir().unwrap();
+        let path = dir.path().join("journal.db");
+        let cache = dir.path().join("cache");
         write_cached(&path, &ours.world.records);
         if damage == "replaced" {
             write_cached(&elsewhere.path().join("journal.db"), &other.world.records);

@@ -126,9 +126,12 @@ impl Workspace {
 
 impl Evidence {
     fn upgrade(self, in_worktree: bool) -> domain::Evidence {
-        let span = self.base.zip(self.pinned).map(|(base, work)| match in_worktree {
-            true => Span::Commits { base: base.into(), work: work.into() },
-            false => Span::Trees { base: base.into(), work: work.into() },
+        let span = self.base.zip(self.pinned).map(|(base, work)| {
+            if in_worktree {
+                Span::Commits { base: base.into(), work: work.into() }
+            } else {
+                Span::Trees { base: base.into(), work: work.into() }
+            }
         });
         domain::Evidence {
             span,

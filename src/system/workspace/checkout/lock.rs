@@ -27,6 +27,10 @@ pub fn owner(checkout: &Checkout) -> Option<TaskId> {
 
 /// Lets go of the locks of these tasks, in every checkout.
 pub fn release(repository: &Repository, of: impl Fn(TaskId) -> bool) -> io::Result<()> {
-    let locked = repository.checkouts().into_iter().filter(|checkout| owner(checkout).is_some_and(&of));
-    locked.map(|checkout| checkout.index_lock()).try_for_each(fs::remove_file)
+    for checkout in repository.checkouts() {
+        if owner(&checkout).is_some_and(&of) {
+            fs::remove_file(checkout.index_lock())?;
+        }
+    }
+    Ok(())
 }

@@ -14,7 +14,7 @@ pub use lock::release as release_index_locks;
 
 use super::TaskContext;
 use crate::pure::domain::{BranchName, Move};
-use crate::system::git::{Checkout, locks};
+use crate::system::git::{Checkout, Registration, locks};
 use crate::system::os;
 
 /// How long to wait for a command of the user's that is running, and for one that has only left its traces.
@@ -50,7 +50,8 @@ struct Concerned {
 impl TaskContext {
     /// Waits until no command of the user's is in the way of moving the branch, or says which is.
     pub(super) fn wait_for_user(&self, branch: &BranchName) -> Result<Option<Obstacle>> {
-        let (start, mut last_running) = (Instant::now(), Instant::now());
+        let start = Instant::now();
+        let mut last_running = Instant::now();
         loop {
             match self.command_in_the_way(branch)? {
                 None => return Ok(None),
@@ -70,10 +71,12 @@ impl TaskContext {
             }
             // An old lock in a checkout that is on another branch is no concern of ours.
             let lock = checkout.index_lock();
-            if lock.exists() && (on_branch.contains(checkout) || !locks::is_old(&lock)) {
+            let is_locked = lock.exists() && (on_branch.contains(checkout) || !locks::is_old(&lock));
+            if is_locked {
                 return Ok(Some(Obstacle::Locked(lock)));
             }
         }
+
         if let Some(dir) = self.astray_on(branch)? {
             return Ok(Some(Obstacle::Astray(dir)));
         }
@@ -84,9 +87,10 @@ impl TaskContext {
 
     /// A worktree of the user's that is on the branch, and that a move has cut off, so that its files cannot follow.
     fn astray_on(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
-        let (repository, ours) = (self.repository()?, self.project.state.join("worktrees").canonicalize()?);
+        let repository = self.repository()?;
+        let ours = self.project.state.join("worktrees").canonicalize()?;
         let found = repository.checkouts();
-        for (git_dir, dir) in repository.registrations() {
+        for Registration { git_dir, dir } in repository.registrations() {
             let Some(dir) = dir.filter(|dir| !dir.starts_with(&ours)) else { continue };
             let git = self.git_in(&git_dir).with("GIT_DIR", &git_dir);
             let checkout = Checkout { dir, git_dir };
@@ -100,7 +104,8 @@ impl TaskContext {
 
     fn concerned(&self, branch: &BranchName) -> Result<Concerned> {
         let ours = self.project.state.join("worktrees").canonicalize()?;
-        let (mut on_branch, mut others) = (Vec::new(), Vec::new());
+        let mut on_branch = Vec::new();
+        let mut others = Vec::new();
         for checkout in self.repository()?.checkouts() {
             let is_users = !checkout.dir.starts_with(&ours);
             match checkout.branch(&self.git_in(&checkout.dir)) {

@@ -39,7 +39,9 @@ impl TaskContext {
             || git.paths(list.map(Path::new).into_iter().chain(named.iter().map(|change| change.path.as_path()))),
             || git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b""),
         );
-        let (edited, rehearsal) = (HashSet::<_>::from_iter(edited?), rehearsal?);
+        let edited: HashSet<_> = edited?.into_iter().collect();
+        let rehearsal = rehearsal?;
+
         // Folded, since on a Mac a file that is renamed to another case is in its own way.
         let fold = |path: &Path| path.as_os_str().to_ascii_lowercase();
         let removed: HashSet<_> =
@@ -101,7 +103,8 @@ impl TaskContext {
 
     /// Deletes before it writes, so that it works on the disk that the move has filled.
     fn put_back(&self, checkout: &Checkout, step: &Move, head: &CommitId) -> Result<()> {
-        let (dir, git) = (&checkout.dir, self.git_in(&checkout.dir));
+        let dir = &checkout.dir;
+        let git = self.git_in(&checkout.dir);
         let staged_since =
             |commit| git.paths(["diff-index", "--cached", "--name-only", "-z", commit]).map(HashSet::<_>::from_iter);
         let staged = &staged_since(&step.from)? & &staged_since(&step.to)?;
@@ -113,8 +116,10 @@ impl TaskContext {
         let files: Vec<_> =
             changes.iter().filter(|change| !change.is_submodule && is_file(dir, &change.path)).collect();
         for (change, found) in files.iter().zip(hashes(&git, dir, &files)?) {
-            let (found, wanted) = (Some(found), since.get(&change.path).unwrap_or(&change.old));
-            if found == *wanted && (!change.changes_mode || since.contains_key(&change.path)) {
+            let found = Some(found);
+            let wanted = since.get(&change.path).unwrap_or(&change.old);
+            let is_as_wanted = found == *wanted && (!change.changes_mode || since.contains_key(&change.path));
+            if is_as_wanted {
                 continue;
             }
             let is_ours =
@@ -148,9 +153,11 @@ impl TaskContext {
         if content.is_empty() {
             return Ok(true);
         }
-        for (commit, _) in
-            [(&step.to, &change.new), (&step.from, &change.old)].iter().filter(|(_, blob)| blob.is_some())
-        {
+
+        for (commit, blob) in [(&step.to, &change.new), (&step.from, &change.old)] {
+            if blob.is_none() {
+                continue;
+            }
             let name = git::path(&[commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat());
             if git.bytes(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"")?.starts_with(&content) {
                 // The disk may be full, and git has every byte of it.
@@ -197,12 +204,14 @@ fn hashes(git: &Git, dir: &Path, files: &[&Difference]) -> Result<Vec<String>> {
         let listed = git.run(["hash-object", "--"].map(Path::new).into_iter().chain(regular.map(PathBuf::as_path)))?;
         let mut listed = listed.lines();
         for file in files {
-            all.push(match fs::read_link(dir.join(&file.path)) {
-                Ok(link) => String::from_utf8(git.bytes(["hash-object", "--stdin"], link.as_os_str().as_bytes())?)?
-                    .trim()
-                    .into(),
+            let hash = match fs::read_link(dir.join(&file.path)) {
+                Ok(link) => {
+                    let printed = git.bytes(["hash-object", "--stdin"], link.as_os_str().as_bytes())?;
+                    String::from_utf8(printed)?.trim().into()
+                }
                 Err(_) => listed.next().unwrap_or_default().into(),
-            });
+            };
+            all.push(hash);
         }
     }
     Ok(all)

@@ -9,9 +9,8 @@ use ratatui::layout::{Constraint, Layout, Position};
 use ratatui::text::Text;
 
 use super::keys::{Key, Keymap, bind};
-use super::message::{Effect, Message, News, Query, Report};
+use super::message::{Effect, Message, News, ProjectId, Query, Report};
 use super::model::Model;
-use super::projects::ProjectId;
 use super::view::{Flow, Mouse, View};
 use super::{bars, reader};
 use crate::pure::domain::Command;
@@ -88,11 +87,12 @@ impl App {
         if let Some(letter) = self.foreign_letter {
             return bars::layout_warning(frame, footer, letter);
         }
+
         let top = self.top();
         let mut hints = top.hints(&self.model);
         if !top.is_typing() {
-            let (leaves, is_held) =
-                (hints.pop(), self.model.shown().iter().any(|project| project.board.held && !project.is_gone));
+            let leaves = hints.pop();
+            let is_held = self.model.shown().iter().any(|project| project.board.held && !project.is_gone);
             hints.splice(..0, KEYS.hints([(Action::Release, is_held.then_some("release"))]));
             hints.extend(KEYS.hints([
                 (Action::StopAll, (self.views.len() == 1 && bars::is_busy(&self.model)).then_some("stop all")),
@@ -119,7 +119,9 @@ impl App {
             Message::Tick => {}
             Message::Quit => model.effect(Effect::Quit),
             Message::Said(flash) => model.flash = Some(flash),
-            Message::Machine(name, Some(trouble)) => drop(model.unreached.insert(name, trouble)),
+            Message::Machine(name, Some(trouble)) => {
+                model.unreached.insert(name, trouble);
+            }
             Message::Machine(name, None) => {
                 if model.unreached.remove(&name).is_some() && model.shows_machine(&name) {
                     model.say(format!("{name} is back. What was sent as its link dropped may not have arrived."));
@@ -142,7 +144,8 @@ impl App {
                 project.machine = machine;
                 project.is_gone = is_gone;
                 let is_new = !std::mem::replace(&mut project.is_listed, true);
-                if is_new && !project.has_board && model.shows_all {
+                let needs_board = is_new && !project.has_board;
+                if needs_board && model.shows_all {
                     model.query_in(id, Query::Board);
                 }
             }
@@ -182,8 +185,10 @@ impl App {
                 let had_found = has_found(model);
                 model.project_mut(id).found = tasks;
                 model.project_mut(id).is_being_searched = false;
+
                 let is_over = !model.shown().iter().any(|project| project.is_being_searched);
-                if !had_found && (has_found(model) || is_over) && self.views.len() == 1 {
+                let is_first_result = !had_found && (has_found(model) || is_over);
+                if is_first_result && self.views.len() == 1 {
                     self.pass_on(News::Found(words));
                 }
             }
@@ -198,8 +203,11 @@ impl App {
         }
     }
 
-    fn pass_on(&mut self, news: News) {
-        self.views.iter_mut().rev().try_fold(news, |news, view| view.hear(news, &mut self.model));
+    fn pass_on(&mut self, mut news: News) {
+        for view in self.views.iter_mut().rev() {
+            let Some(unwanted) = view.hear(news, &mut self.model) else { return };
+            news = unwanted;
+        }
     }
 
     fn input(&mut self, event: Event) {

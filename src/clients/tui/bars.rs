@@ -10,7 +10,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 
 use super::keys::Hint;
-use super::model::{Flash, Model};
+use super::message::Flash;
+use super::model::Model;
 use super::widgets::frame::NARROW;
 use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
@@ -26,12 +27,16 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     left.extend(counts(model));
 
     // Where room is short, progress goes first, then the windows but the fullest, then spending. Warnings stay longest.
-    let (done, total) = boards(model).fold((0, 0), |sum, board| (sum.0 + board.progress.0, sum.1 + board.progress.1));
+    let done = boards(model).map(|board| board.progress.0).sum();
+    let total = boards(model).map(|board| board.progress.1).sum();
     let progress = format!(" {}% ({done}/{total}) ", Board::percent((done, total)));
     let mut spans = windows(model);
     spans.insert(spans.len().min(1), spending(model));
-    spans.extend(model.replay.is_none().then(|| progress.into()));
+    if model.replay.is_none() {
+        spans.push(progress.into());
+    }
     spans.sort_by_key(|span| span.style != WARN);
+
     let mut right = Line::default();
     for span in spans {
         if left.width() + right.width() + span.width() <= area.width.into() {
@@ -99,7 +104,8 @@ fn spending(model: &Model) -> Span<'static> {
     let low = board.agents.iter().flat_map(|agent| &agent.balances).filter(|balance| balance.is_low());
     let tightest = low.chain(&board.balances).max_by_key(|balance| (balance.is_low(), balance.measure == Measure::Usd));
     // A cap binds one project.
-    let (Some(cap), false) = (tightest, model.shows_all) else {
+    let cap = if model.shows_all { None } else { tightest };
+    let Some(cap) = cap else {
         let spent: Usage = boards(model).map(|board| board.today).sum();
         return match spent.show_cost() {
             Some(cost) => format!(" {cost}{list}{today} ").into(),
@@ -137,11 +143,11 @@ fn standing_notices(model: &Model) -> Vec<String> {
             sayers.entry(notice).or_default().push(project.name());
         }
     }
+
     let machines =
         model.unreached.iter().filter(|(machine, _)| model.shows_machine(machine)).map(|(_, trouble)| trouble.clone());
-    let projects = sayers.into_iter().map(|(notice, names)| match model.shows_all {
-        true => format!("{}: {notice}", text::some_of(names)),
-        false => notice.clone(),
+    let projects = sayers.into_iter().map(|(notice, names)| {
+        if model.shows_all { format!("{}: {notice}", text::some_of(names)) } else { notice.clone() }
     });
     machines.chain(projects).take(MOST_NOTICES).collect()
 }

@@ -50,7 +50,8 @@ pub fn edit_file(screen: &mut Screen, project: &ProjectHandle, path: &Path, line
 /// For a file on another machine.
 fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<bool> {
     let fetch = || Ok::<_, anyhow::Error>(project.host()?.read_file(path.into())?.decode()?);
-    let (before, folder) = (fetch()?, tempfile::Builder::new().prefix("bgsup-").tempdir()?);
+    let before = fetch()?;
+    let folder = tempfile::Builder::new().prefix("bgsup-").tempdir()?;
     let copy = folder.path().join(path.file_name().unwrap_or_default());
     std::fs::write(&copy, &before)?;
     run_editor(screen, &at_line(&editor(), &copy, line))?;
@@ -64,7 +65,7 @@ fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u3
         project.host()?.write_file(path.into(), Bytes::new(&after))
     };
     put_back().map(|()| true).with_context(|| {
-        let _kept = folder.keep();
+        let _ = folder.keep();
         format!("your edit is only in {}", copy.display())
     })
 }
@@ -98,6 +99,7 @@ pub fn pager(screen: &mut Screen, project: &ProjectHandle, git_dir: PathBuf, fro
             .current_dir(project.paths().root);
         git
     };
+
     // Git has `less` quit at once when the diff fits the screen, which would then be drawn over.
     let less = format!("{} -R -+F", std::env::var("LESS").unwrap_or_default());
     let status = screen.lend(|| pager.env("LESS", less).status())?.context("cannot run git")?;
@@ -120,6 +122,7 @@ pub fn shell(screen: &mut Screen, project: &ProjectHandle, task: TaskId) -> Resu
     let dir = client.task_view(task)?.dir;
     let variables: Vec<(String, String)> = client.variables(task)?;
     ensure!(dir.is_dir(), "{} is not on this machine, or no longer there", dir.display());
+
     let shell = std::env::var_os("SHELL").unwrap_or_else(|| "sh".into());
     let status = screen.lend(|| Program::new(&shell).envs(variables).current_dir(dir).status())?;
     let status = status.with_context(|| format!("cannot start your shell, {}", shell.display()))?;
@@ -135,17 +138,20 @@ pub fn conversation(screen: &mut Screen, project: &ProjectHandle, task: TaskId) 
     let command = conversation.and_then(|conversation| harness::interactive(&profile, &conversation));
     let command = command.with_context(|| format!("{task} has no conversation that a CLI on this machine can open"))?;
     ensure!(view.dir.is_dir(), "the directory of {task} has been removed; message it to bring that back");
+
     let pauses = !view.state.is_finished() && view.state != TaskState::Paused;
     if pauses {
         client.execute(Command::Stop(task))?;
         client.until(Some(vec![task]), |listing| listing.is_frozen || !listing.items[0].is_stopping)?;
     }
+
     let variables: Vec<(String, String)> = client.variables(task)?;
     let ran = screen
         .lend(|| Program::new(&command[0]).args(&command[1..]).envs(variables).current_dir(&view.dir).status())?;
     if pauses {
         project.execute(Command::Resume { task, agent: None, fresh: false })?;
     }
+
     let status = ran.with_context(|| harness::install_hint(&command))?;
     ensure!(status.success(), "`{}` ended with {status}", command.join(" "));
     Ok(())

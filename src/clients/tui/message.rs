@@ -4,16 +4,28 @@ use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
 
-use super::diff::Detail;
-use super::form::DraftId;
-use super::model::Flash;
-use super::output::{Batch, Wanted};
-use super::projects::ProjectId;
+use super::review::Detail;
+use super::transcript::{Batch, Wanted};
 use crate::clients::submit::{Choices, Remembered, Vocabulary};
 use crate::pure::domain::{AskId, Command, TaskId};
 use crate::pure::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
 use crate::system::config::{Options, Source};
 use crate::system::wire::Update;
+
+/// The default is the project that the TUI was started in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ProjectId(pub usize);
+
+/// Names what a form is about, so that it opens again with the text that was left in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DraftId(pub String);
+
+/// What the status line says until the next key.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Flash {
+    Info(String),
+    Error(String),
+}
 
 pub enum Message {
     Input(crossterm::event::Event),
@@ -70,6 +82,12 @@ pub enum News {
     Ledger(Ledger),
 }
 
+#[derive(Debug)]
+pub struct OutputRequest {
+    pub task: TaskId,
+    pub wanted: Wanted,
+}
+
 pub struct Order {
     pub project: ProjectId,
     pub effect: Effect,
@@ -95,7 +113,7 @@ pub enum Effect {
     Conversation(TaskId),
     Shell(TaskId),
     /// This task's output, or none any more.
-    Follow(Option<(TaskId, Wanted)>),
+    Follow(Option<OutputRequest>),
     Detail(TaskId, Box<FileChange>),
     Call(Box<Call>),
     Query(Query),

@@ -15,16 +15,15 @@ mod keys;
 mod link;
 mod message;
 mod model;
-mod outcome;
 mod output;
 mod picker;
-mod projects;
 mod reader;
 mod replay;
-mod selection;
+mod review;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod view;
 mod widgets;
 
@@ -35,9 +34,8 @@ use anyhow::Result;
 use app::App;
 use home::Home;
 use jiff::Timestamp;
-use link::Links;
-use message::{Call, Effect, Message, News, Order, Report};
-use projects::ProjectId;
+use link::{Connection, Links};
+use message::{Call, Effect, Message, News, Order, ProjectId, Report};
 use replay::Replay;
 use terminal::Screen;
 pub use terminal::require as require_terminal;
@@ -47,38 +45,41 @@ use crate::clients::replay::Summary;
 use crate::pure::domain::{Command, TaskState};
 use crate::pure::text;
 use crate::system::project::Project;
+use crate::system::{config, os};
 
 /// Runs until the human leaves, and returns what to tell them then.
 pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<String> {
     require_terminal()?;
-    let (project, config_fault) = (&fleet.own.paths(), fleet.config_fault.clone());
+    let own_project = &fleet.own.paths();
+    let config_fault = fleet.config_fault.clone();
     let (sender, messages) = mpsc::sync_channel(16);
-    let (links, first) = Links::open(fleet, &sender)?;
+    let Connection { links, first_update } = Links::open(fleet, &sender)?;
+
     let mut app = App::new(Home::default(), Timestamp::now());
-    app.update(Message::Project(ProjectId::default(), first), Timestamp::now());
-    let is_nowhere = project.git_dir.is_none() && !app.model.has_tasks();
+    app.update(Message::Project(ProjectId::default(), first_update), Timestamp::now());
+    let is_nowhere = own_project.git_dir.is_none() && !app.model.has_tasks();
     app.model.shows_all = is_global || is_nowhere;
     if let Some(fault) = config_fault {
         app.model.complain(fault);
     }
-    if let Some(last_look) = note_look(project) {
-        app.model.tell_of_absence(last_look);
+    if let Some(last_present) = note_presence(own_project) {
+        app.model.tell_of_absence(last_present);
     }
     if let Some(greeting) = greeting {
         app.model.say(greeting);
     }
-    if let Some(source) = crate::system::config::untrusted(project) {
+    if let Some(source) = config::untrusted(own_project) {
         app.update(Message::Project(ProjectId::default(), Report::Untrusted(source)), Timestamp::now());
     }
 
-    let settings =
-        crate::system::config::load(project).or_else(|_| crate::system::config::load_own(project)).unwrap_or_default();
+    let settings = config::load(own_project).or_else(|_| config::load_own(own_project)).unwrap_or_default();
     let ended = drive(&mut app, Some(&links), Screen::open(&sender, settings.mouse)?, &messages);
-    note_look(project);
+    note_presence(own_project);
     ended?;
 
     let working = app.model.shown().iter().map(|project| project.count(TaskState::Running)).sum();
-    let (agents, asks) = (text::count(working, "agent"), text::count(app.model.asks().len(), "ask"));
+    let agents = text::count(working, "agent");
+    let asks = text::count(app.model.asks().len(), "ask");
     let elsewhere = match app.model.waiting_elsewhere() {
         0 => String::new(),
         count => format!(", and {count} elsewhere"),
@@ -94,15 +95,15 @@ pub fn replay(path: &Path, summary: &mut Summary) -> Result<()> {
     app.model.project.board.notices =
         summary.warnings().iter().map(|warning| format!("In this file, {warning}")).collect();
     app.update(Message::Tick, Timestamp::now());
-    let settings = Project::current().and_then(|project| crate::system::config::load_own(&project)).unwrap_or_default();
+    let settings = Project::current().and_then(|project| config::load_own(&project)).unwrap_or_default();
     drive(&mut app, None, Screen::open(&sender, settings.mouse)?, &messages)
 }
 
 /// Notes that the human is looking now, and gives when they did before.
-fn note_look(project: &Project) -> Option<Timestamp> {
+fn note_presence(project: &Project) -> Option<Timestamp> {
     let before = project.last_look().metadata().and_then(|note| note.modified());
     // Without the note, the next opening merely tells of more.
-    let _ = crate::system::os::touch(&project.last_look());
+    let _ = os::touch(&project.last_look());
     before.ok()?.try_into().ok()
 }
 
@@ -114,16 +115,17 @@ fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Re
                 return Ok(());
             }
             let project = order.project;
-            if let Some(report) =
-                perform(order, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)))
-            {
+            let report = perform(order, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)));
+            if let Some(report) = report {
                 app.update(Message::Project(project, report), Timestamp::now());
             }
         }
+
         if was_input {
             screen.read_on();
         }
         screen.draw(app)?;
+
         let first = match app.patience() {
             Some(patience) => messages.recv_timeout(patience),
             None => messages.recv().map_err(RecvTimeoutError::from),
@@ -149,9 +151,9 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::EditText(text), _) => {
             return Ok(Some(Report::News(News::Edited(external::edit_text(screen, &text)?))));
         }
-        (Effect::StopEverywhere, _) => links.into_iter().for_each(Links::stop_everywhere),
-        (Effect::ReleaseEverywhere, _) => links.into_iter().for_each(Links::release_everywhere),
-        (Effect::Quit, _) | (_, None) => {}
+        (Effect::StopEverywhere, _) if let Some(links) = links => links.stop_everywhere(),
+        (Effect::ReleaseEverywhere, _) if let Some(links) = links => links.release_everywhere(),
+        (Effect::Quit | Effect::StopEverywhere | Effect::ReleaseEverywhere, _) | (_, None) => {}
         (Effect::EditFile { path, line }, Some(link)) => {
             if external::edit_file(screen, &link.project(), &path, line)? {
                 return Ok(Some(Report::done("Saved. In a review, C has your edit checked and shown.")));
@@ -168,7 +170,7 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::Conversation(task), Some(link)) => external::conversation(screen, &link.project(), task)?,
         (Effect::Call(call), Some(link)) => link.call(call),
         (Effect::Query(query), Some(link)) => link.query(query),
-        (Effect::Follow(task), Some(link)) => link.follow(task),
+        (Effect::Follow(request), Some(link)) => link.follow(request),
         (Effect::Detail(task, file), Some(link)) => link.detail(task, *file),
     }
     Ok(None)

@@ -7,8 +7,8 @@ use ratatui::text::Span;
 
 use super::form;
 use super::keys::{Hint, Key, Keymap, MOTIONS, bind};
-use super::model::Model;
-use super::projects::{ProjectId, ProjectModel};
+use super::message::ProjectId;
+use super::model::{Model, ProjectModel};
 use super::view::{Flow, View};
 use super::widgets::frame;
 use super::widgets::list::{self, List, Row};
@@ -33,13 +33,13 @@ const KEYS: Keymap<Action> = Keymap {
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+enum Goal {
     Show,
     NewTask,
 }
 
 struct Picker {
-    purpose: Purpose,
+    goal: Goal,
     /// `None` is all projects. They stay as they were when it opened, so that a number keeps its meaning.
     choices: Vec<Option<ProjectId>>,
     chosen: usize,
@@ -49,33 +49,29 @@ struct Picker {
 /// The cursor starts on the other of the usual two, so `ww` goes back and forth.
 pub fn switch(model: &Model) -> Flow {
     let choices = [None].into_iter().chain(model.projects().iter().map(|project| Some(project.id))).collect();
-    Picker::open(Purpose::Show, choices, if model.shows_all { Some(model.project.id) } else { None })
+    Picker::open(Goal::Show, choices, if model.shows_all { Some(model.project.id) } else { None })
 }
 
 /// Among all projects, the form comes after the choice of one.
 pub fn new_task(model: &mut Model) -> Flow {
     let choices: Vec<_> =
         model.shown().iter().filter(|project| !project.is_gone).map(|project| Some(project.id)).collect();
-    if choices.len() > 1 {
-        Picker::open(Purpose::NewTask, choices, Some(model.project.id))
-    } else {
-        form::new_task(model)
-    }
+    if choices.len() > 1 { Picker::open(Goal::NewTask, choices, Some(model.project.id)) } else { form::new_task(model) }
 }
 
 impl Picker {
-    fn open(purpose: Purpose, choices: Vec<Option<ProjectId>>, first: Option<ProjectId>) -> Flow {
+    fn open(goal: Goal, choices: Vec<Option<ProjectId>>, first: Option<ProjectId>) -> Flow {
         let chosen = choices.iter().position(|choice| *choice == first).unwrap_or(0);
-        Flow::open(Picker { purpose, choices, chosen, list: List::default() })
+        Flow::open(Picker { goal, choices, chosen, list: List::default() })
     }
 
     fn choose(&self, index: usize, model: &mut Model) -> Flow {
-        match (self.purpose, self.choices.get(index)) {
-            (Purpose::Show, Some(choice)) => {
+        match (self.goal, self.choices.get(index)) {
+            (Goal::Show, Some(choice)) => {
                 model.show(*choice);
                 Flow::Close
             }
-            (Purpose::NewTask, Some(Some(project))) => {
+            (Goal::NewTask, Some(Some(project))) => {
                 model.enter(*project);
                 match form::new_task(model) {
                     Flow::Open(form) => Flow::Replace(form),
@@ -110,15 +106,16 @@ impl View for Picker {
                 None if choice.is_none() => ("All projects", String::new()),
                 None => ("(forgotten)", String::new()),
             };
-            let (is_selected, number) =
-                (index == self.chosen, if index < 9 { (index + 1).to_string() } else { " ".into() });
+            let is_selected = index == self.chosen;
+            let number = if index < 9 { (index + 1).to_string() } else { " ".into() };
             let lead = vec![list::pointer(is_selected), Span::styled(format!("{number} "), DIM)];
             let end = vec![Span::styled(format!(" {facts} "), DIM)];
             let line = list::line(lead, name, Style::new(), end, area.width.saturating_sub(2).into());
             Row { line, target: None, is_selected }
         };
+
         let rows = self.choices.iter().enumerate().map(row).collect();
-        let title = if self.purpose == Purpose::Show { "Show" } else { "New task in" };
+        let title = if self.goal == Goal::Show { "Show" } else { "New task in" };
         self.list.draw(frame, area, title, true, rows);
     }
 
@@ -129,7 +126,8 @@ impl View for Picker {
         }
         match KEYS.find(key) {
             Some(Action::Choose) => self.choose(self.chosen, model),
-            Some(Action::Pick) => key.place().map_or(Flow::Stay, |place| self.choose(place, model)),
+            Some(Action::Pick) if let Some(place) = key.place() => self.choose(place, model),
+            Some(Action::Pick) => Flow::Stay,
             Some(Action::Close) => Flow::Close,
             None => Flow::Pass,
         }

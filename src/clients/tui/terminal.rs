@@ -54,28 +54,37 @@ impl Screen {
     pub fn open(messages: &SyncSender<Message>, mouse: bool) -> Result<Screen> {
         let lent = Arc::new(AtomicBool::new(false));
         let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT])?;
-        let (on_signal, is_lent) = (messages.clone(), lent.clone());
+        let on_signal = messages.clone();
+        let is_lent = lent.clone();
         thread::spawn(move || {
             // Ctrl-C in a program that has the terminal is for that program.
-            let ends = |signal: &i32| matches!(*signal, SIGTERM | SIGHUP) || !is_lent.load(Ordering::Relaxed);
-            signals.forever().find(ends).and_then(|_| on_signal.send(Message::Quit).ok())
+            let ends = |signal: i32| matches!(signal, SIGTERM | SIGHUP) || !is_lent.load(Ordering::Relaxed);
+            if signals.forever().any(ends) {
+                let _ = on_signal.send(Message::Quit);
+            }
         });
+
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             leave();
             report(panic);
             std::process::exit(101);
         }));
+
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
         let (permits, permitted) = mpsc::channel();
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let screen =
             Screen { terminal: ManuallyDrop::new(terminal), title: String::new(), colour, mouse, permits, lent };
         enter(mouse)?;
+
         let on_input = messages.clone();
         thread::spawn(move || {
-            while on_input.send(event::read().map_or(Message::Quit, Message::Input)).is_ok() && permitted.recv().is_ok()
-            {
+            loop {
+                let message = event::read().map_or(Message::Quit, Message::Input);
+                if on_input.send(message).is_err() || permitted.recv().is_err() {
+                    return;
+                }
             }
         });
         Ok(screen)
@@ -87,15 +96,13 @@ impl Screen {
 
     pub fn draw(&mut self, app: &mut App) -> Result<()> {
         let count = app.model.needs_human();
-        let title = format!(
-            "{}bgsup {}",
-            if count > 0 { format!("({count}) ") } else { String::new() },
-            text::one_line(app.model.title(), 40)
-        );
+        let badge = if count > 0 { format!("({count}) ") } else { String::new() };
+        let title = format!("{badge}bgsup {}", text::one_line(app.model.title(), 40));
         if title != self.title {
             execute!(io::stdout(), terminal::SetTitle(&title))?;
             self.title = title;
         }
+
         queue!(self.terminal.backend_mut(), terminal::BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
             app.draw(frame);

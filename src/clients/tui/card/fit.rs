@@ -21,6 +21,13 @@ pub struct Fitted {
     pub assumption_end: Option<usize>,
 }
 
+/// As much of a section as fits.
+struct Cut {
+    rows: Vec<Line<'static>>,
+    /// How many rows are left out.
+    folded: usize,
+}
+
 struct Shares<'a> {
     sections: &'a [Section],
     given: Vec<usize>,
@@ -52,7 +59,7 @@ pub fn fit(sections: &[Section], width: usize, height: usize) -> Fitted {
         if Some(index) == gap {
             fitted.rows.push(Line::default());
         }
-        let (rows, folded) = cut(section, given, width);
+        let Cut { rows, folded } = cut(section, given, width);
         fitted.rows.extend(rows);
         fitted.folded += folded;
         if section.role == Role::Assumption && folded == 0 {
@@ -74,7 +81,8 @@ impl Shares<'_> {
         loop {
             let before = self.left;
             for (section, given) in self.sections.iter().zip(&mut self.given) {
-                if section.rank == rank && *given < section.rows.len().min(most) && self.left > 0 {
+                let wants_more = section.rank == rank && *given < section.rows.len().min(most);
+                if wants_more && self.left > 0 {
                     *given += 1;
                     self.left -= 1;
                 }
@@ -94,18 +102,19 @@ impl Shares<'_> {
     }
 }
 
-/// As much of a section as fits this many rows, and how many rows that leaves out. Empty rows go first.
-fn cut(section: &Section, height: usize, width: usize) -> (Vec<Line<'static>>, usize) {
+/// Empty rows go first.
+fn cut(section: &Section, height: usize, width: usize) -> Cut {
     if section.rows.len() <= height {
-        return (section.rows.clone(), 0);
+        return Cut { rows: section.rows.clone(), folded: 0 };
     }
+
     let has_words = |row: &&Line| row.spans.iter().any(|span| !span.content.trim().is_empty());
     let rows: Vec<_> = section.rows.iter().filter(has_words).collect();
     let folded = rows.len().saturating_sub(height);
     let first = if section.role == Role::Log { folded } else { 0 };
-    let mut kept: Vec<_> = rows.into_iter().skip(first).take(height).cloned().collect();
+    let mut shown: Vec<_> = rows.into_iter().skip(first).take(height).cloned().collect();
 
-    let edge = if section.role == Role::Log { kept.first_mut() } else { kept.last_mut() };
+    let edge = if section.role == Role::Log { shown.first_mut() } else { shown.last_mut() };
     if let Some(row) = edge
         && folded > 0
     {
@@ -113,5 +122,5 @@ fn cut(section: &Section, height: usize, width: usize) -> (Vec<Line<'static>>, u
         *row = wrap::words(row.clone(), width.saturating_sub(mark.width())).remove(0);
         row.push_span(Span::styled(mark, ACCENT));
     }
-    (kept, folded)
+    Cut { rows: shown, folded }
 }

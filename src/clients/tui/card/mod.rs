@@ -22,7 +22,7 @@ const COPY_WIDTH: usize = 10_000;
 #[derive(Default)]
 pub struct Card {
     /// What the sections were made from.
-    source: Option<Source>,
+    basis: Option<Basis>,
     sections: Vec<Section>,
     /// The height that the page's rows were fitted to.
     fitted_to: Option<usize>,
@@ -32,7 +32,7 @@ pub struct Card {
     is_unfolded: bool,
 }
 
-struct Source {
+struct Basis {
     ask: AskView,
     asked: usize,
     width: usize,
@@ -49,23 +49,28 @@ impl Card {
     /// Lays the selected ask out for a pane of this width, if there is one.
     pub fn measure(&mut self, model: &Model, width: u16) -> Option<Heights> {
         let ask = model.shown_ask()?;
-        let (asked, width) = (model.question_number(ask.id), usize::from(width.saturating_sub(4)));
-        let old = self.source.as_ref().filter(|old| old.ask.id == ask.id && old.asked == asked);
+        let asked = model.question_number(ask.id);
+        let width = usize::from(width.saturating_sub(4));
+        let old = self.basis.as_ref().filter(|old| old.ask.id == ask.id && old.asked == asked);
         if !old.is_some_and(|old| old.width == width && old.ask == *ask) {
             if old.is_none() {
                 *self = Card { is_unfolded: ask.is_document(), ..Card::default() };
             }
             self.sections = sections::of(ask, asked, width);
-            self.source = Some(Source { ask: ask.clone(), asked, width });
+            self.basis = Some(Basis { ask: ask.clone(), asked, width });
             self.fitted_to = None;
         }
+
         let with_border = |rows: usize| u16::try_from(rows + 2).unwrap_or(u16::MAX);
-        let (least, full) = (fit::least_height(&self.sections), fit::full_height(&self.sections));
+        let least = fit::least_height(&self.sections);
+        let full = fit::full_height(&self.sections);
         Some(Heights { least: with_border(least), full: with_border(full) })
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
-        let (Some(ask), Some(_)) = (model.shown_ask(), self.measure(model, area.width)) else { return };
+        let Some(ask) = model.shown_ask() else { return };
+        self.measure(model, area.width);
+
         let title = format!(
             "{} · {} from {} ({}) · {}",
             ask.id,
@@ -96,7 +101,7 @@ impl Card {
     }
 
     pub fn fold(&mut self) {
-        self.is_unfolded = self.source.as_ref().is_some_and(|source| source.ask.is_document());
+        self.is_unfolded = self.basis.as_ref().is_some_and(|basis| basis.ask.is_document());
         self.page.scroll(Motion::Start);
     }
 
@@ -118,15 +123,15 @@ impl Card {
     }
 
     pub fn text(&self) -> String {
-        let Some(Source { ask, asked, .. }) = &self.source else { return String::new() };
+        let Some(Basis { ask, asked, .. }) = &self.basis else { return String::new() };
         let rows = sections::of(ask, *asked, COPY_WIDTH).into_iter().flat_map(|section| section.rows);
         rows.map(|row| row.to_string().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
     }
 
     fn fit(&mut self, height: usize) {
-        let Some(source) = &self.source else { return };
+        let Some(basis) = &self.basis else { return };
         if self.fitted_to.replace(height) != Some(height) {
-            let fitted = fit::fit(&self.sections, source.width, height);
+            let fitted = fit::fit(&self.sections, basis.width, height);
             self.page.items = fitted.rows;
             self.folded = fitted.folded;
             self.assumption_end = fitted.assumption_end;

@@ -58,8 +58,12 @@ pub fn of(ask: &AskView, asked: usize, width: usize) -> Vec<Section> {
 
     writer.rank = Rank::Support;
     if let Some(question) = question {
-        question.context.iter().for_each(|context| writer.field("Context", context));
-        question.extra.iter().for_each(|(name, words)| writer.field(name, words));
+        if let Some(context) = &question.context {
+            writer.field("Context", context);
+        }
+        for (name, words) in &question.extra {
+            writer.field(name, words);
+        }
     }
     writer.parts(&ask.support);
 
@@ -170,9 +174,8 @@ impl Writer<'_> {
 
     /// Failures come first, each with its output. Whatever may explain them is short, and goes before them.
     fn evidence(&mut self) {
-        let findings = &self.ask.findings;
-        let (mut pressing, others): (Vec<_>, Vec<_>) =
-            findings.iter().partition(|found| found.fails() || (self.rank == Rank::Lead && found.explains_failure()));
+        let is_pressing = |found: &&Finding| found.fails() || (self.rank == Rank::Lead && found.explains_failure());
+        let (mut pressing, others): (Vec<_>, Vec<_>) = self.ask.findings.iter().partition(is_pressing);
         pressing.sort_by_key(|found| !found.explains_failure());
         for finding in pressing {
             self.add(Role::Text, headline(finding, self.width));
@@ -191,8 +194,13 @@ fn run_in(label: &str, words: &str) -> Line<'static> {
 }
 
 fn headline(finding: &Finding, width: usize) -> Vec<Line<'static>> {
-    let style = finding.ok.map_or(DIM, |ok| if ok { GOOD } else { BAD });
-    let (claim, detail) = (&finding.claim, finding.detail.lines().next().unwrap_or_default());
+    let style = match finding.ok {
+        Some(true) => GOOD,
+        Some(false) => BAD,
+        None => DIM,
+    };
+    let claim = &finding.claim;
+    let detail = finding.detail.lines().next().unwrap_or_default();
     let words = match finding.test {
         Test::Goal | Test::Section | Test::Step => format!("{} {claim}: {detail}", finding.test),
         // A long list of files may be folded, and what is said of them must not be.

@@ -1,9 +1,10 @@
 //! The form that changes a delegation before it starts.
 
 use super::decision;
-use crate::clients::tui::form::{Field, Form};
+use crate::clients::tui::form::Form;
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::Field;
 use crate::pure::domain::{Approval, Caps, Decision, Measure, Usd};
 use crate::pure::view::AskView;
 
@@ -28,7 +29,8 @@ pub fn form(ask: &AskView, caps: &Caps, model: &mut Model) -> Flow {
                 caps.insert(measure, measure.parse(&typed)?);
             }
         }
-        let (prompt, agent) = (Some(filled.text()?), filled.fields.filled(AGENT));
+        let prompt = Some(filled.text()?);
+        let agent = filled.fields.filled(AGENT);
         let approval = Approval { prompt, agent, caps, ..Approval::default() };
         model.call(decision(id, Decision::Approve(approval), "start it, as edited", filled.draft));
         Ok(())

@@ -4,13 +4,13 @@ mod delegation;
 mod question;
 mod rules;
 
-use super::form::{DraftId, Fields, Form};
+use super::form::Form;
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{Call, Effect};
-use super::model::Model;
+use super::message::{Call, DraftId, Effect};
+use super::model::{Answer, Model};
 use super::reader;
 use super::view::Flow;
-use crate::clients::tui::projects::Answer;
+use super::widgets::fields::Fields;
 use crate::pure::domain::{Approval, AskId, AskKind, Cause, Command, Decision};
 use crate::pure::text;
 use crate::pure::view::AskView;
@@ -57,7 +57,8 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
     if model.is_guarding() && action != Action::Answer {
         return Flow::Stay;
     }
-    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    let offer = &ask.offer;
+    let question = ask.questions.get(model.question_number(ask.id));
     match action {
         Action::Approve if ask.verdict.is_some() => {
             return accept(ask, offer.approve.as_deref().unwrap_or_default(), Approval::default(), model);
@@ -92,7 +93,7 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
         Action::Pick => return question::pick(ask, key, model),
         Action::Edit if let Some(caps) = &offer.caps => return delegation::form(ask, caps, model),
         Action::Edit if question.is_some_and(|question| !question.options.is_empty()) => {
-            return Flow::open(question::Picker(ask.id));
+            return Flow::open(question::OptionPrompt(ask.id));
         }
         Action::Always if !offer.always.is_empty() => return rules::offer(ask, model),
         Action::Always if ask.kind == AskKind::Permission => model.say("No rule can allow this; y allows it once."),
@@ -109,7 +110,8 @@ pub fn accepts_assumption(action: Action, ask: &AskView, model: &Model) -> bool 
 
 /// `takes_enter` is false where Enter has another meaning.
 pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
-    let (offer, question) = (&ask.offer, ask.questions.get(model.question_number(ask.id)));
+    let offer = &ask.offer;
+    let question = ask.questions.get(model.question_number(ask.id));
     let has_options = question.is_some_and(|question| !question.options.is_empty());
     let approve = match question {
         Some(question) => question.current_assumption.as_ref().map(|_| "accept the assumption"),
@@ -179,13 +181,16 @@ fn message_box(ask: &AskView, message: &str, model: &mut Model) -> Flow {
 
 fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
     let id = ask.id;
-    let (title, placeholder) = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
-        _ if !ask.offer.has_reason => (format!("{id}: {effect}. Why?"), ""),
-        0 => (format!("{id}: {effect} with the failed evidence"), "Enter sends it, or add words first"),
-        count => {
-            (format!("{id}: {effect} with {}", text::count(count, "comment")), "Enter sends it, or add words first")
-        }
+    let comments = ask.prospects.as_ref().map_or(0, |review| review.comments);
+    let title = if !ask.offer.has_reason {
+        format!("{id}: {effect}. Why?")
+    } else if comments == 0 {
+        format!("{id}: {effect} with the failed evidence")
+    } else {
+        format!("{id}: {effect} with {}", text::count(comments, "comment"))
     };
+    let placeholder = if ask.offer.has_reason { "Enter sends it, or add words first" } else { "" };
+
     let form = Form::new(title, Fields::single("", placeholder), move |filled, model| {
         let ask = still_open(id, model)?;
         let reason = if ask.offer.has_reason { filled.fields.value(0) } else { filled.text()? };

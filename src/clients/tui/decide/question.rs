@@ -4,11 +4,12 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::{ANSWERS, Action, decision, decision_saying, still_open};
-use crate::clients::tui::form::{DraftId, Fields, Form};
+use crate::clients::tui::form::Form;
 use crate::clients::tui::keys::{Hint, Key};
-use crate::clients::tui::model::Model;
-use crate::clients::tui::projects::Answer;
+use crate::clients::tui::message::DraftId;
+use crate::clients::tui::model::{Answer, Model};
 use crate::clients::tui::view::{Flow, View};
+use crate::clients::tui::widgets::fields::Fields;
 use crate::pure::domain::{AskId, AskKind, Decision};
 use crate::pure::signal::Question;
 use crate::pure::text;
@@ -28,7 +29,8 @@ pub fn answer(ask: &AskView, answer: Answer, draft: Option<DraftId>, model: &mut
 }
 
 pub fn answer_box(ask: &AskView, model: &mut Model) -> Flow {
-    let (id, asked) = (ask.id, model.question_number(ask.id));
+    let id = ask.id;
+    let asked = model.question_number(ask.id);
     let title = match ask.questions.len() {
         0 => format!("{id}: {}", ask.offer.answer.as_deref().unwrap_or_default()),
         1 => format!("{id}: answer"),
@@ -61,7 +63,8 @@ struct Choice {
 
 impl Choice {
     fn at(key: &Key, ask: &AskView, model: &Model) -> Option<Choice> {
-        let (question, place) = (ask.questions.get(model.question_number(ask.id))?, key.place()?);
+        let question = ask.questions.get(model.question_number(ask.id))?;
+        let place = key.place()?;
         Some(Choice { number: place + 1, option: question.options.get(place)?.clone() })
     }
 
@@ -79,7 +82,10 @@ impl Choice {
     fn send(&self, ask: &AskView, words: Option<String>, draft: Option<DraftId>, model: &mut Model) {
         if ask.kind != AskKind::Dispute {
             let typed = words.clone().unwrap_or_default();
-            let text = words.map_or_else(|| self.option.clone(), |words| Question::option_with(&self.option, &words));
+            let text = match words {
+                Some(words) => Question::option_with(&self.option, &words),
+                None => self.option.clone(),
+            };
             return answer(ask, Answer { text, typed }, draft, model);
         }
         let side = match words {
@@ -91,9 +97,9 @@ impl Choice {
 }
 
 /// Waits for the number of the option that is to get words. It shows only in the footer.
-pub struct Picker(pub AskId);
+pub struct OptionPrompt(pub AskId);
 
-impl View for Picker {
+impl View for OptionPrompt {
     fn draw(&mut self, _: &mut Frame, _: Rect, _: &Model) {}
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {

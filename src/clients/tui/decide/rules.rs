@@ -1,9 +1,10 @@
 //! Saving rules from a permission: one for its tool, or one for each uncovered part of its command.
 
 use super::decision;
-use crate::clients::tui::form::{Field, Fields, Filled, Form, Purpose};
+use crate::clients::tui::form::{Filled, Form, Purpose};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::{Field, Fields};
 use crate::pure::domain::{Approval, AskId, Decision, Rule};
 use crate::pure::view::AskView;
 
@@ -18,7 +19,8 @@ struct Prefixes {
 }
 
 pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
-    let (id, rules) = (ask.id, &ask.offer.always);
+    let id = ask.id;
+    let rules = &ask.offer.always;
     let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
     if prefixes.is_empty() {
         let approval = Approval { always: true, ..Approval::default() };

@@ -7,11 +7,10 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
-use super::reading::Reading;
-use super::sheet::Sheet;
 use super::{Diff, Pane, files};
 use crate::clients::tui::card;
 use crate::clients::tui::model::Model;
+use crate::clients::tui::review::{Reading, Sheet};
 use crate::clients::tui::widgets::frame::{self, NARROW, WIDE};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, KEY, SELECTED, WARN};
 use crate::clients::tui::widgets::{list, wrap};
@@ -35,8 +34,8 @@ impl Diff {
         self.list_area = list;
         let Some(reading) = self.reading.as_mut().filter(|reading| !reading.files.is_empty()) else {
             let inside = frame::boxed(frame, rest, "Diff", true);
-            return frame
-                .render_widget(Text::from(wrap::text(self.why_empty(), Style::new(), inside.width.into())), inside);
+            let why = wrap::text(self.why_empty(), Style::new(), inside.width.into());
+            return frame.render_widget(Text::from(why), inside);
         };
         let comments = model.task(self.task).map_or(&[][..], |task| &task.comments);
         files::draw(&mut self.list, frame, list, reading, comments, self.focus == Pane::Files);
@@ -63,10 +62,12 @@ impl Diff {
     }
 
     fn why_empty(&self) -> &str {
-        match (&self.trouble, self.reading.as_ref().map(Reading::is_since_review)) {
+        match (&self.trouble, &self.reading) {
             (Some(why), _) => why,
             (None, None) => "Reading the change…",
-            (None, Some(Some(true))) => "Nothing has changed since your last review. i shows the whole change.",
+            (None, Some(reading)) if reading.is_since_review() == Some(true) => {
+                "Nothing has changed since your last review. i shows the whole change."
+            }
             (None, Some(_)) => "No changes.",
         }
     }
@@ -75,26 +76,33 @@ impl Diff {
     fn heading(&self, model: &Model, width: usize) -> Line<'static> {
         let mut facts = Vec::new();
         if let Some(ask) = self.ask(model) {
-            facts.extend(ask.verdict.map(card::verdict));
+            if let Some(verdict) = ask.verdict {
+                facts.push(card::verdict(verdict));
+            }
             if let Some(prospects) = &ask.prospects {
-                let warnings = text::count(prospects.warnings.len(), "warning");
-                facts.extend((!prospects.warnings.is_empty()).then(|| Span::styled(warnings, WARN)));
-                facts.extend((!prospects.conflicts.is_empty()).then(|| Span::styled("conflicts", BAD)));
+                if !prospects.warnings.is_empty() {
+                    facts.push(Span::styled(text::count(prospects.warnings.len(), "warning"), WARN));
+                }
+                if !prospects.conflicts.is_empty() {
+                    facts.push(Span::styled("conflicts", BAD));
+                }
             }
         } else if let Some(task) = model.task(self.task) {
             facts.push(task.shown_state().to_string().replace('_', " ").into());
         }
         if let Some(reading) = &self.reading {
-            facts.extend(reading.is_since_review().map(|is_since| match is_since {
-                true if width < NARROW.into() => Span::styled("since review", ACCENT),
-                true => Span::styled("since your last review", ACCENT),
-                false => Span::styled("whole change", ACCENT),
-            }));
+            match reading.is_since_review() {
+                Some(true) if width < NARROW.into() => facts.push(Span::styled("since review", ACCENT)),
+                Some(true) => facts.push(Span::styled("since your last review", ACCENT)),
+                Some(false) => facts.push(Span::styled("whole change", ACCENT)),
+                None => {}
+            }
             let size = Span::raw(reading.changes().size());
             if facts.iter().chain([&size]).map(|fact| fact.width() + 3).sum::<usize>() + 16 <= width {
                 facts.push(size);
             }
         }
+
         let end = facts.into_iter().flat_map(|fact| [Span::styled(" · ", DIM), fact]).skip(1);
         let end = ["  ".into()].into_iter().chain(end).chain([" ".into()]).collect();
         let title = model.task(self.task).map_or("", |task| &task.title);
@@ -119,7 +127,8 @@ fn caveats(reading: &Reading) -> Vec<String> {
 
 /// A row for each, and first those that seem not to have been heeded.
 fn earlier_comments(earlier: &[EarlierComment], body: Rect) -> Vec<Line<'static>> {
-    let (width, most) = (usize::from(body.width), usize::from(body.height / 5).max(1));
+    let width = usize::from(body.width);
+    let most = usize::from(body.height / 5).max(1);
     let mut sorted: Vec<_> = earlier.iter().collect();
     sorted.sort_by_key(|earlier| earlier.fate);
     let row = |earlier: &&EarlierComment| {
@@ -133,6 +142,7 @@ fn earlier_comments(earlier: &[EarlierComment], body: Rect) -> Vec<Line<'static>
         let lead = vec![Span::styled(mark, style), Span::styled(format!("{place}  "), DIM)];
         list::line(lead, &earlier.comment.text, Style::new(), vec![Span::styled(format!("  {fate} "), style)], width)
     };
+
     let shown = if sorted.len() > most { most - 1 } else { sorted.len() };
     let mut rows: Vec<_> = sorted[..shown].iter().map(row).collect();
     if shown < sorted.len() {
@@ -162,9 +172,8 @@ fn draw_sheet(frame: &mut Frame, area: Rect, sheet: &mut Sheet, place: &str, is_
             frame.render_widget(list::pointer(true), Rect { width: 1, height: 1, ..rows });
         }
         if is_focused {
-            frame
-                .buffer_mut()
-                .set_style(Rect { width: gutter, ..rows }, SELECTED.fg(Color::Reset).remove_modifier(Modifier::DIM));
+            let style = SELECTED.fg(Color::Reset).remove_modifier(Modifier::DIM);
+            frame.buffer_mut().set_style(Rect { width: gutter, ..rows }, style);
         }
     }
 }

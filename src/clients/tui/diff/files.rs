@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
-use super::reading::Reading;
+use crate::clients::tui::review::{ListedFile, Reading};
 use crate::clients::tui::widgets::list::{self, List, Row};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM, GOOD};
 use crate::pure::domain::Comment;
@@ -21,22 +21,25 @@ pub fn draw(
     comments: &[Comment],
     is_focused: bool,
 ) {
-    let (width, height) = (usize::from(area.width.saturating_sub(2)), usize::from(area.height));
+    let width = usize::from(area.width.saturating_sub(2));
+    let height = usize::from(area.height);
     let near = reading.files.iter().enumerate().skip(reading.current.saturating_sub(height)).take(2 * height + 1);
-    let row = |(index, entry): (usize, &super::reading::Entry)| {
-        let (file, is_selected) = (&entry.file, index == reading.current);
-        let mark = if entry.is_read { Span::styled("✓ ", GOOD) } else { "  ".into() };
+    let row = |(index, listed): (usize, &ListedFile)| {
+        let file = &listed.file;
+        let is_selected = index == reading.current;
+        let mark = if listed.is_read { Span::styled("✓ ", GOOD) } else { "  ".into() };
         let mut end = match comments.iter().filter(|comment| comment.place.path == file.path).count() {
             0 => Vec::new(),
             count => vec![Span::styled(format!(" ✎{count}"), ACCENT)],
         };
         end.extend(size(file));
         let room = width.saturating_sub(3 + end.iter().map(Span::width).sum::<usize>());
-        let style = if entry.is_read || file.is_generated { DIM } else { Style::new() };
+        let style = if listed.is_read || file.is_generated { DIM } else { Style::new() };
         let line = list::line(vec![list::pointer(is_selected), mark], &shorten(&file.path, room), style, end, width);
         Row { line, target: Some(index), is_selected }
     };
-    let read = reading.files.iter().filter(|entry| entry.is_read).count();
+
+    let read = reading.files.iter().filter(|listed| listed.is_read).count();
     let title = format!("Files · {read} of {} read", reading.files.len());
     list.draw(frame, area, &title, is_focused, near.map(row).collect());
 }

@@ -1,13 +1,14 @@
 //! The keys of a review.
 
-use super::row::Content;
 use super::{Diff, Pane};
 use crate::clients::tui::decide::{self, VERDICTS};
-use crate::clients::tui::form::{self, Fields, Form};
+use crate::clients::tui::form::{self, Form};
 use crate::clients::tui::keys::{Hint, Key, Keymap, MOTIONS, Motion, bind};
-use crate::clients::tui::message::{Call, Effect};
+use crate::clients::tui::message::{Call, DraftId, Effect};
 use crate::clients::tui::model::Model;
+use crate::clients::tui::review::RowContent;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::Fields;
 use crate::pure::domain::{Command, Comment, Location, TaskId};
 use crate::pure::view;
 
@@ -85,7 +86,8 @@ impl Diff {
                 None => model.say(format!("There is no review of {} on screen to decide.", self.task)),
             }
         } else {
-            return KEYS.find(key).map_or(Flow::Pass, |action| self.act(action, model));
+            let Some(action) = KEYS.find(key) else { return Flow::Pass };
+            return self.act(action, model);
         }
         Flow::Stay
     }
@@ -112,7 +114,7 @@ impl Diff {
     pub(super) fn next_match(&mut self, is_forward: bool, model: &mut Model) {
         let (Some(reading), Some(query)) = (&mut self.reading, &self.query) else { return };
         if !reading.next_match(query, is_forward) {
-            model.say(format!("Nothing matches `{}`.", model.last_search));
+            model.say(form::no_match(&model.last_search));
             self.query = None;
         }
     }
@@ -160,7 +162,8 @@ impl Diff {
             }
             Action::Extent => reading.switch_extent(model.task(self.task).map_or(&[], |task| &task.comments)),
             Action::Pager => {
-                let (from, to) = (reading.changes().from.clone(), reading.changes().to.clone());
+                let from = reading.changes().from.clone();
+                let to = reading.changes().to.clone();
                 model.effect(Effect::Pager { git_dir: reading.review.git_dir.clone(), from, to });
             }
             _ => {}
@@ -168,7 +171,8 @@ impl Diff {
     }
 
     fn act_on_file(&mut self, action: Action, model: &mut Model) -> Flow {
-        let (task, Some(reading)) = (self.task, &mut self.reading) else { return Flow::Stay };
+        let task = self.task;
+        let Some(reading) = &mut self.reading else { return Flow::Stay };
         let top = reading.review.top.clone();
         let Some(sheet) = reading.sheet_mut() else { return Flow::Stay };
         match (action, sheet.at_cursor()) {
@@ -180,15 +184,13 @@ impl Diff {
             (Action::Comment | Action::CommentOnFile, _) => {
                 return comment_box(task, view::locate(&sheet.file.path, &[]), model);
             }
-            (Action::Open, Some(Content::Comment { comment, .. })) => return edit_box(task, comment, model),
-            (Action::EditComment, _) if let Some((_, comment)) = sheet.comment_at_cursor() => {
+            (Action::Open, Some(RowContent::Comment { comment, .. })) => return edit_box(task, comment, model),
+            (Action::EditComment, _) if let Some(comment) = sheet.comment_at_cursor() => {
                 return edit_box(task, comment, model);
             }
-            (Action::DeleteComment, _) if let Some((_, comment)) = sheet.comment_at_cursor() => {
-                delete(task, comment, model)
-            }
+            (Action::DeleteComment, _) if let Some(comment) = sheet.comment_at_cursor() => delete(task, comment, model),
             (Action::DeleteComment, _) => model.say("Put the cursor on one of your unsent comments first."),
-            (Action::Open, Some(Content::Folded)) => sheet.unfold(),
+            (Action::Open, Some(RowContent::Folded)) => sheet.unfold(),
             (Action::Open, _) => sheet.open_context(),
             (Action::Range, _) if sheet.anchor.is_some() => sheet.anchor = None,
             (Action::Range, _) => {
@@ -209,9 +211,19 @@ impl Diff {
     }
 
     fn back(&mut self, model: &mut Model) -> Flow {
-        let anchor = self.reading.as_mut().and_then(|reading| reading.sheet_mut()?.anchor.take());
-        let was_in_something = anchor.is_some() || self.query.take().is_some() || std::mem::take(&mut self.is_zoomed);
-        if was_in_something { Flow::Stay } else { self.close(model) }
+        let sheet = self.reading.as_mut().and_then(|reading| reading.sheet_mut());
+        if let Some(sheet) = sheet
+            && sheet.anchor.is_some()
+        {
+            sheet.anchor = None;
+        } else if self.query.is_some() {
+            self.query = None;
+        } else if self.is_zoomed {
+            self.is_zoomed = false;
+        } else {
+            return self.close(model);
+        }
+        Flow::Stay
     }
 
     pub(super) fn footer(&self, model: &Model) -> Vec<Hint> {
@@ -229,23 +241,27 @@ impl Diff {
 
         let at_cursor = sheet.and_then(|sheet| sheet.at_cursor());
         let mut hints = KEYS.hints(match at_cursor {
-            Some(Content::Comment { .. }) => {
+            Some(RowContent::Comment { .. }) => {
                 vec![(Action::EditComment, Some("edit")), (Action::DeleteComment, Some("delete"))]
             }
-            Some(Content::Gap { .. }) => vec![(Action::Open, Some("more context"))],
-            Some(Content::Folded) => vec![(Action::Open, Some("unfold"))],
+            Some(RowContent::Gap { .. }) => vec![(Action::Open, Some("more context"))],
+            Some(RowContent::Folded) => vec![(Action::Open, Some("unfold"))],
             Some(_) => vec![(Action::Comment, Some("comment"))],
             None => Vec::new(),
         });
         hints.extend(KEYS.hints([(Action::Read, reading.next_unread().map(|_| "read"))]));
-        hints.extend(self.ask(model).into_iter().flat_map(|ask| decide::hints(ask, false, model)));
+        if let Some(ask) = self.ask(model) {
+            hints.extend(decide::hints(ask, false, model));
+        }
         let extent = reading.is_since_review().map(|is_since| if is_since { "whole change" } else { "since review" });
         hints.extend(KEYS.hints([(Action::Extent, extent)]));
         if sheet.is_some() {
             hints.extend([Hint::new("] [", "file"), Hint::new("} {", "change")]);
             hints.extend(KEYS.hints([(Action::Range, Some("range")), (Action::Editor, Some("editor"))]));
         }
-        hints.extend(self.ask(model).into_iter().flat_map(decide::rare_hints));
+        if let Some(ask) = self.ask(model) {
+            hints.extend(decide::rare_hints(ask));
+        }
         hints.extend(KEYS.hints([(Action::Close, Some("close"))]));
         hints
     }
@@ -260,7 +276,8 @@ fn comment_box(task: TaskId, place: Location, model: &mut Model) -> Flow {
         model.say(format!("{task} has ended, so no comment would reach its agent."));
         return Flow::Stay;
     }
-    let (title, draft) = (format!("Comment on {place}"), comment_draft(task, &place));
+    let title = format!("Comment on {place}");
+    let draft = comment_draft(task, &place);
     let form = Form::new(title, Fields::single("", ""), move |filled, model| {
         let command = Command::Comment { task, place: place.clone(), text: filled.text()? };
         model.call(Call::Do { command, said: String::new(), draft: filled.draft });
@@ -282,6 +299,6 @@ fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
 
 /// Its text stays as a draft, so that a slip of the finger loses nothing.
 fn delete(task: TaskId, comment: &Comment, model: &mut Model) {
-    model.project.drafts.insert(form::DraftId(comment_draft(task, &comment.place)), Fields::single(&comment.text, ""));
+    model.project.drafts.insert(DraftId(comment_draft(task, &comment.place)), Fields::single(&comment.text, ""));
     model.command(Command::DeleteComment(task, comment.id), "Deleted. c at the same place brings its text back.");
 }

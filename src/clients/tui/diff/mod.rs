@@ -2,25 +2,19 @@
 //!
 //! It decides only the review whose change it shows. When another takes that one's place, it reads the change again.
 
-mod detail;
 mod draw;
 mod files;
 mod keys;
-mod reading;
-mod row;
-mod sheet;
-mod syntax;
 
-pub use detail::Detail;
 use ratatui::Frame;
 use ratatui::layout::Rect;
-pub use reading::Reading;
 use regex::Regex;
 
 use super::decide::VERDICTS;
 use super::keys::{Help, Hint, Key, MOTIONS, Motion};
 use super::message::{Effect, News, Query};
 use super::model::Model;
+use super::review::Reading;
 use super::view::{Flow, Mouse, View};
 use super::widgets::list::List;
 use super::widgets::page;
@@ -80,7 +74,9 @@ impl Diff {
     fn close(&mut self, model: &mut Model) -> Flow {
         let tasks = &model.project.board.tasks;
         model.project.bookmarks.retain(|id, _| tasks.iter().any(|task| task.id == *id && !task.state.is_finished()));
-        model.project.bookmarks.extend(self.reading.take().map(|reading| (self.task, reading)));
+        if let Some(reading) = self.reading.take() {
+            model.project.bookmarks.insert(self.task, reading);
+        }
         Flow::Close
     }
 
@@ -120,15 +116,20 @@ impl View for Diff {
 
     fn mouse(&mut self, Mouse { at, wheel }: Mouse, _: &mut Model) {
         let Some(reading) = &mut self.reading else { return };
-        match (self.list_area.contains(at), wheel, reading.sheet_mut()) {
-            (true, Some(notch), _) => self.go(Pane::Files, Motion::Rows(notch)),
-            (true, None, _) => reading.go_to(self.list.target_at(at).unwrap_or(reading.current)),
-            (false, Some(notch), Some(sheet)) => sheet.page.scroll(Motion::wheel(notch)),
-            (false, None, Some(sheet)) if let Some(row) = sheet.page.item_at(at) => {
-                sheet.page.pin(row, sheet.page.offset(row));
-                self.focus = Pane::Lines;
+        if self.list_area.contains(at) {
+            match wheel {
+                Some(notch) => self.go(Pane::Files, Motion::Rows(notch)),
+                None => reading.go_to(self.list.target_at(at).unwrap_or(reading.current)),
             }
-            _ => {}
+            return;
+        }
+
+        let Some(sheet) = reading.sheet_mut() else { return };
+        if let Some(notch) = wheel {
+            sheet.page.scroll(Motion::wheel(notch));
+        } else if let Some(row) = sheet.page.item_at(at) {
+            sheet.page.place_cursor(row, sheet.page.offset(row));
+            self.focus = Pane::Lines;
         }
     }
 
@@ -163,11 +164,11 @@ impl View for Diff {
 
         let Some(sheet) = self.reading.as_mut().and_then(Reading::sheet_mut) else { return Flow::Stay };
         sheet.take_comments(model.task(self.task).map_or(&[], |task| &task.comments));
-        if sheet.wants_detail() && self.detailed.as_ref() != Some(&sheet.file) {
+        if !sheet.wants_detail() {
+            self.detailed = None;
+        } else if self.detailed.as_ref() != Some(&sheet.file) {
             self.detailed = Some(sheet.file.clone());
             model.effect(Effect::Detail(self.task, sheet.file.clone().into()));
-        } else if !sheet.wants_detail() {
-            self.detailed = None;
         }
         Flow::Stay
     }

@@ -3,9 +3,9 @@
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 
-use super::Fields;
 use crate::clients::submit::Vocabulary;
 use crate::clients::tui::keys::{Key, Keymap, bind};
+use crate::clients::tui::widgets::fields::Fields;
 
 const MOST_CANDIDATES: usize = 6;
 
@@ -44,9 +44,12 @@ struct Recall {
 impl Assist {
     /// Says whether the key was one of its own.
     pub fn key(&mut self, key: &Key, fields: &mut Fields) -> bool {
+        if fields.focus != 0 {
+            return false;
+        }
+
         let count = self.candidates.len();
         match KEYS.find(key) {
-            _ if fields.focus != 0 => return false,
             Some(Action::Complete) if count > 0 => {
                 fields.complete(&self.candidates[self.chosen]);
                 self.candidates.clear();

@@ -8,7 +8,7 @@ use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
 use super::assist::Assist;
-use super::fields::{Field, Fields, Input};
+use crate::clients::tui::widgets::fields::{Field, Fields, Input};
 use crate::clients::tui::widgets::theme::{DIM, KEY, SELECTED};
 use crate::clients::tui::widgets::{frame, wrap};
 use crate::pure::text;
@@ -17,7 +17,7 @@ use crate::pure::text;
 const LABELS: u16 = 14;
 /// A longer text scrolls.
 const MOST_ROWS: usize = 8;
-/// The cells that are kept for advice.
+/// The cells that are reserved for advice.
 const ADVICE: u16 = 230;
 
 pub fn docked_height(fields: &Fields, width: u16) -> u16 {
@@ -44,10 +44,12 @@ pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, ad
     for (index, field) in fields.all.iter_mut().enumerate() {
         let [label, rest] = Layout::horizontal([Constraint::Length(LABELS), Constraint::Fill(1)]).areas(places[index]);
         let is_focused = index == fields.focus;
-        let (pointer, style) = if is_focused { ('▸', KEY) } else { (' ', DIM) };
+        let pointer = if is_focused { '▸' } else { ' ' };
+        let style = if is_focused { KEY } else { DIM };
         frame.render_widget(Line::from(Span::styled(format!("{pointer} {}", field.label), style)), label);
         input(frame, rest, &mut field.input, is_focused);
     }
+
     let advice = advice.unwrap_or_default();
     let rows = wrap::text(&advice.content, advice.style, inside.width.into());
     frame.render_widget(Text::from(rows), places[places.len() - 1]);
@@ -65,8 +67,11 @@ pub fn candidates(frame: &mut Frame, field: Rect, assist: &Assist) {
     let area = Rect { y, height, ..field }.intersection(frame.area());
     frame.render_widget(Clear, area);
     let inside = frame::boxed(frame, area, "Tab completes", false);
+
     let row = |(index, candidate): (usize, &String)| {
-        let (pointer, style) = if index == assist.chosen { ('▸', KEY) } else { (' ', Style::new()) };
+        let is_chosen = index == assist.chosen;
+        let pointer = if is_chosen { '▸' } else { ' ' };
+        let style = if is_chosen { KEY } else { Style::new() };
         let name = text::one_line(candidate, usize::from(inside.width).saturating_sub(2));
         Line::styled(format!("{pointer} {name}"), style)
     };
@@ -81,8 +86,10 @@ fn height(field: &Field, width: u16, most: usize) -> u16 {
 }
 
 fn input(frame: &mut Frame, area: Rect, input: &mut Input, is_focused: bool) {
+    if area.is_empty() {
+        return;
+    }
     match input {
-        _ if area.is_empty() => {}
         Input::Text(text) => {
             text.set_cursor_style(if is_focused { SELECTED } else { Style::new() });
             frame.render_widget(&**text, area);

@@ -2,22 +2,21 @@
 
 mod assist;
 mod draw;
-mod fields;
 mod new_task;
 mod search;
 
 use assist::Assist;
-pub use fields::{Field, Fields};
 pub use new_task::new_task;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
-pub use search::search;
+pub use search::{no_match, search};
 
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{Effect, News, Query};
+use super::message::{DraftId, Effect, News, Query};
 use super::model::Model;
 use super::view::{Flow, View};
+use super::widgets::fields::Fields;
 use super::widgets::theme::{DIM, WARN};
 use crate::pure::domain::TaskId;
 
@@ -42,10 +41,6 @@ const KEYS: Keymap<Action> = Keymap {
         bind(&["Esc", "Ctrl-C"], Action::Close, "Close, and keep the draft"),
     ],
 };
-
-/// Names what a form is about, so that it opens again with the text that was left in it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct DraftId(pub String);
 
 /// What is being sent.
 pub struct Filled<'a> {
@@ -151,7 +146,9 @@ impl Form {
     }
 
     fn keep_draft(&self, model: &mut Model) {
-        model.project.drafts.extend(self.draft.iter().map(|draft| (draft.clone(), self.fields.clone())));
+        if let Some(draft) = &self.draft {
+            model.project.drafts.insert(draft.clone(), self.fields.clone());
+        }
     }
 }
 
@@ -185,8 +182,10 @@ impl View for Form {
             Some(Action::Send) => {
                 match self.purpose.send(Filled { fields: &self.fields, draft: self.draft.clone() }, model) {
                     Ok(flow) => {
-                        if self.assist.is_some() {
-                            model.sent.extend(self.fields.filled(0));
+                        if self.assist.is_some()
+                            && let Some(text) = self.fields.filled(0)
+                        {
+                            model.sent.push(text);
                         }
                         self.keep_draft(model);
                         return flow;
@@ -200,7 +199,9 @@ impl View for Form {
             }
             Some(Action::BreakLine) => self.fields.paste("\n"),
             Some(Action::Editor) => {
-                self.fields.focused_text().into_iter().for_each(|text| model.effect(Effect::EditText(text)))
+                if let Some(text) = self.fields.focused_text() {
+                    model.effect(Effect::EditText(text));
+                }
             }
             Some(Action::NextField) => self.fields.move_focus(1),
             Some(Action::PreviousField) => self.fields.move_focus(-1),
@@ -212,15 +213,16 @@ impl View for Form {
     }
 
     fn hints(&self, _: &Model) -> Vec<Hint> {
-        let (is_text, is_kept) = (self.fields.focused_text().is_some(), self.draft.is_some());
+        let is_text = self.fields.focused_text().is_some();
+        let has_draft = self.draft.is_some();
         let completes = self.assist.as_ref().is_some_and(|assist| !assist.candidates.is_empty());
         let mut hints = assist::KEYS.hints([(assist::Action::Complete, completes.then_some("complete"))]);
         hints.extend(KEYS.hints([
             (Action::Send, Some(self.verb)),
             (Action::NextField, (!self.fields.is_single() && !completes).then_some("next field")),
-            (Action::BreakLine, (is_text && is_kept).then_some("new line")),
-            (Action::Editor, (is_text && is_kept).then_some("editor")),
-            (Action::Close, Some(if is_kept { "keep the draft" } else { "close" })),
+            (Action::BreakLine, (is_text && has_draft).then_some("new line")),
+            (Action::Editor, (is_text && has_draft).then_some("editor")),
+            (Action::Close, Some(if has_draft { "keep the draft" } else { "close" })),
         ]));
         if !is_text {
             hints.insert(1, Hint::new("←→", "choose"));
@@ -252,6 +254,6 @@ impl View for Form {
     }
 
     fn docked_height(&self, width: u16) -> Option<u16> {
-        self.fields.is_single().then(|| draw::docked_height(&self.fields, width))
+        if self.fields.is_single() { Some(draw::docked_height(&self.fields, width)) } else { None }
     }
 }

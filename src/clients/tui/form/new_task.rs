@@ -2,11 +2,12 @@
 
 use strum::VariantNames;
 
-use super::{Field, Fields, Filled, Form, Purpose};
+use super::{Filled, Form, Purpose};
 use crate::clients::submit::{self, Choices, Remembered};
 use crate::clients::tui::message::{Call, News, Query};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::{Field, Fields};
 use crate::pure::domain::{Mode, Permissions};
 use crate::pure::text;
 use crate::system::config::Options;
@@ -46,11 +47,11 @@ pub fn new_task(model: &mut Model) -> Flow {
 /// The fields that start as they were left. The levels at either end are for one task only.
 fn options(Choices { agents, last, .. }: &Choices) -> [Field; 4] {
     let levels = ["default"].iter().chain(Permissions::VARIANTS).map(|level| (*level).into()).collect();
-    let is_kept = matches!(last.permissions.parse(), Ok(Permissions::Ask | Permissions::Edits));
+    let is_remembered = matches!(last.permissions.parse(), Ok(Permissions::Ask | Permissions::Edits));
     [
         Field::choice("Agent", agents.clone(), &last.agent),
         model_field(&last.model),
-        Field::choice("Permissions", levels, if is_kept { &last.permissions } else { "" }),
+        Field::choice("Permissions", levels, if is_remembered { &last.permissions } else { "" }),
         Field::text("Checks", &last.checks, "a command that must pass, one a line"),
     ]
 }
@@ -65,13 +66,15 @@ fn model_field(model: &str) -> Field {
 
 impl Purpose for NewTask {
     fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
-        let (prompt, fields) = (filled.text()?, filled.fields);
+        let prompt = filled.text()?;
+        let fields = filled.fields;
         let remember = Remembered {
             agent: fields.value(AGENT),
             model: fields.value(MODEL),
             permissions: fields.value(PERMISSIONS),
             checks: fields.value(CHECKS),
         };
+
         let checks = remember.checks.lines().map(str::trim).filter(|check| !check.is_empty());
         let mut options = Options {
             agent: fields.filled(AGENT),
@@ -86,6 +89,7 @@ impl Purpose for NewTask {
             options.checks = checks.map(String::from).collect();
             options.base = fields.filled(BASE);
         }
+
         model.call(Call::Queue { prompt, options: options.into(), remember, draft: filled.draft });
         Ok(Flow::Close)
     }
@@ -118,11 +122,17 @@ impl Purpose for NewTask {
         if mode(fields) == Mode::Question {
             return Some("A question only reads, in place. Permissions, checks and base do not apply.".into());
         }
+
         let has_checks = fields.filled(CHECKS).is_some() || !self.project_checks.is_empty();
         let checks = text::one_line(&self.project_checks.join("; "), 120);
-        let checks = (!checks.is_empty()).then(|| format!("The project's checks: {checks}"));
-        let hint = submit::hint(text::head(&fields.value(TASK), 2000), has_checks);
-        Some(checks.into_iter().chain(hint).collect::<Vec<_>>().join("\n"))
+        let mut lines = Vec::new();
+        if !checks.is_empty() {
+            lines.push(format!("The project's checks: {checks}"));
+        }
+        if let Some(hint) = submit::hint(text::head(&fields.value(TASK), 2000), has_checks) {
+            lines.push(hint);
+        }
+        Some(lines.join("\n"))
     }
 
     fn agent(&self, fields: &Fields) -> Option<String> {

@@ -1,8 +1,9 @@
 //! The search box. The view below it does the searching.
 
-use super::{Fields, Filled, Form, Purpose};
+use super::{Filled, Form, Purpose};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::Fields;
 
 struct Search;
 
@@ -12,6 +13,11 @@ pub fn search(title: &str, model: &Model) -> Flow {
         last => format!("Enter alone finds `{last}` again"),
     };
     Flow::open(Form::with_purpose(title.into(), Fields::single("", &placeholder), Search).verb("find"))
+}
+
+/// What to say of a search that has found nothing.
+pub fn no_match(words: &str) -> String {
+    format!("Nothing matches `{words}`.")
 }
 
 impl Purpose for Search {

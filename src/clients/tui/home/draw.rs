@@ -25,7 +25,8 @@ impl Home {
         }
         self.areas = self.arrange(body, model);
 
-        let (areas, focus) = (&self.areas, self.focus);
+        let areas = &self.areas;
+        let focus = self.focus;
         inbox::draw(&mut self.inbox, frame, areas.inbox, model, focus == Pane::Inbox);
         self.tasks.draw(frame, areas.tasks, model, focus == Pane::Tasks);
         self.draw_output(frame, model);
@@ -57,7 +58,8 @@ impl Home {
     }
 
     fn draw_output(&mut self, frame: &mut Frame, model: &Model) {
-        let (area, is_focused) = (self.areas.output, self.focus == Pane::Output);
+        let area = self.areas.output;
+        let is_focused = self.focus == Pane::Output;
         if !model.has_tasks() && model.replay.is_none() {
             return welcome(frame, area);
         }

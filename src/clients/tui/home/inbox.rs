@@ -6,27 +6,33 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::clients::tui::model::Model;
-use crate::clients::tui::projects::{In, ProjectModel};
+use crate::clients::tui::model::{In, Model, ProjectModel};
 use crate::clients::tui::widgets::list::{self, List, Row};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM};
 use crate::pure::domain::{AskId, TaskId, Verdict};
 use crate::pure::text;
 
 pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
-    let (asks, width) = (model.asks(), usize::from(area.width.saturating_sub(2)));
+    let asks = model.asks();
+    let width = usize::from(area.width.saturating_sub(2));
     let names: Vec<_> = asks.iter().map(|(project, ask)| task_name(model, project, ask.task, width / 3)).collect();
     let labels = asks.iter().map(|(_, ask)| ask.label().len()).max().unwrap_or(0);
     let ids = names.iter().map(|name| name.width()).max().unwrap_or(0);
+
     let mut rows = Vec::new();
     for ((project, ask), name) in asks.into_iter().zip(names) {
         let target = Some(In(project.id, ask.id));
         let is_selected = target == model.selected_ask();
-        let (style, end) = match () {
-            () if model.is_out_of_reach(project) => (DIM, "out of reach".into()),
-            () if ask.cause.is_some() || ask.verdict == Some(Verdict::Contradicted) => (BAD, model.age(ask.raised)),
-            () => (ACCENT, model.age(ask.raised)),
+        let is_out_of_reach = model.is_out_of_reach(project);
+        let is_trouble = ask.cause.is_some() || ask.verdict == Some(Verdict::Contradicted);
+        let style = if is_out_of_reach {
+            DIM
+        } else if is_trouble {
+            BAD
+        } else {
+            ACCENT
         };
+        let end = if is_out_of_reach { "out of reach".into() } else { model.age(ask.raised) };
         let lead = vec![
             list::pointer(is_selected),
             Span::styled(format!("{:<labels$} ", ask.label()), style),

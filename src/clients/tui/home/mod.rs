@@ -14,11 +14,11 @@ use tasks::Tasks;
 
 use super::card::Card;
 use super::decide::{self, ANSWERS, VERDICTS};
+use super::form;
 use super::keys::{Help, Hint, Key, MOTIONS};
-use super::message::{News, Query};
-use super::model::Model;
+use super::message::{News, ProjectId, Query};
+use super::model::{In, Model};
 use super::output::Output;
-use super::projects::{In, ProjectId};
 use super::view::{Flow, Mouse, View};
 use super::widgets::list::List;
 use crate::pure::domain::{AskId, AskKind};
@@ -62,8 +62,8 @@ impl Pane {
 }
 
 impl Home {
-    /// The tables of the keys that `look` takes.
-    pub fn looking_help() -> Vec<Help> {
+    /// The tables of the keys that `navigate` takes.
+    pub fn navigation_help() -> Vec<Help> {
         vec![moving::KEYS.help(), MOTIONS.help()]
     }
 
@@ -78,7 +78,8 @@ impl Home {
     /// A delegation asks to spend more, and a proposal is to be read, so these come up over the panes.
     fn shows_popup(&self, model: &Model) -> bool {
         let pops_up = model.shown_ask().is_some_and(|ask| ask.kind == AskKind::Delegation || ask.proposal().is_some());
-        pops_up && self.inbox_leads() && !self.is_popup_dismissed && !self.is_single() && model.replay.is_none()
+        let allows_popups = self.inbox_leads() && !self.is_single() && model.replay.is_none();
+        pops_up && allows_popups && !self.is_popup_dismissed
     }
 
     fn shows_proposal(&self, model: &Model) -> bool {
@@ -102,13 +103,16 @@ impl Home {
             }
             return Flow::Stay;
         };
+
         if !self.is_card_shown() {
             self.focus = Pane::Ask;
             model.hold_keys();
             model.say("Nothing is decided yet: this is the ask.");
             return Flow::Stay;
         }
-        if !model.is_guarding() && decide::accepts_assumption(action, &ask, model) && !self.card.show_assumption() {
+
+        let accepts_assumption = !model.is_guarding() && decide::accepts_assumption(action, &ask, model);
+        if accepts_assumption && !self.card.show_assumption() {
             model.hold_keys();
             model.say("Nothing is decided yet: this is the assumption.");
             return Flow::Stay;
@@ -161,8 +165,9 @@ impl View for Home {
         let flow = match (VERDICTS.find(key).or(ANSWERS.find(key)), work::KEYS.find(key)) {
             (Some(action), _) if action != decide::Action::Answer || enter_answers => self.decide(action, key, model),
             (_, Some(action)) => work::act(action, model),
-            _ => self.look(key, model),
+            _ => self.navigate(key, model),
         };
+
         if work::KEYS.find(key) == Some(work::Action::Projects) {
             self.tasks.search = None;
             self.focus = Pane::Inbox;
@@ -184,7 +189,9 @@ impl View for Home {
             (moving::Action::Open, open),
             (moving::Action::Back, self.tasks.search.as_ref().map(|_| "all tasks")),
         ]);
-        hints.extend(ask.into_iter().flat_map(|ask| self.ask_hints(ask, model)));
+        if let Some(ask) = ask {
+            hints.extend(self.ask_hints(ask, model));
+        }
         hints.extend(work::KEYS.hints([
             (work::Action::NewTask, Some("new task")),
             (work::Action::Projects, (model.projects().len() > 1).then_some("projects")),
@@ -200,7 +207,7 @@ impl View for Home {
     }
 
     fn help(&self) -> Vec<Help> {
-        [VERDICTS.help(), ANSWERS.help(), work::KEYS.help()].into_iter().chain(Home::looking_help()).collect()
+        [VERDICTS.help(), ANSWERS.help(), work::KEYS.help()].into_iter().chain(Home::navigation_help()).collect()
     }
 
     fn mouse(&mut self, mouse: Mouse, model: &mut Model) {
@@ -221,8 +228,8 @@ impl View for Home {
 
     fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
         match news {
-            News::Output(task, batch) => self.output.take(task, batch),
-            News::NotInOutput => model.say(format!("Nothing matches `{}`.", model.last_search)),
+            News::Output(task, batch) => self.output.take(task, batch, &model.last_search),
+            News::NotInOutput => model.say(form::no_match(&model.last_search)),
             News::Reconnected => self.output.read_again(),
             News::Found(words) => self.take_found(words, model),
             News::Queued(task) if model.selection.ask.is_none() => model.select(task, None),
@@ -233,9 +240,11 @@ impl View for Home {
 
     fn follow(&mut self, model: &mut Model) -> Flow {
         // A zoom on an ask ends with it.
-        if self.is_zoomed && self.focus == Pane::Ask && model.shown_ask().is_none() {
+        let is_zoomed_on_ask = self.is_zoomed && self.focus == Pane::Ask;
+        if is_zoomed_on_ask && model.shown_ask().is_none() {
             self.unzoom();
         }
+
         self.is_ask_new |= model.mend_selection(self.inbox_leads());
         self.notice_project(model);
         if self.seen != model.selection.ask {

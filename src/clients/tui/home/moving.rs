@@ -1,10 +1,11 @@
 //! The keys and clicks that move about the panes. They change nothing, and so work in a replay too.
 
+use ratatui::layout::Position;
+
 use super::{Home, Pane};
 use crate::clients::tui::form;
 use crate::clients::tui::keys::{Key, Keymap, MOTIONS, Motion, bind};
-use crate::clients::tui::model::Model;
-use crate::clients::tui::projects::In;
+use crate::clients::tui::model::{In, Model};
 use crate::clients::tui::view::{Flow, Mouse};
 use crate::pure::domain::AskId;
 
@@ -39,7 +40,7 @@ pub const KEYS: Keymap<Action> = Keymap {
 };
 
 impl Home {
-    pub fn look(&mut self, key: &Key, model: &mut Model) -> Flow {
+    pub fn navigate(&mut self, key: &Key, model: &mut Model) -> Flow {
         if let Some(motion) = MOTIONS.find(key) {
             self.go(if self.shows_proposal(model) { Pane::Ask } else { self.focus }, motion, model);
             return Flow::Stay;
@@ -88,7 +89,7 @@ impl Home {
 
     pub(super) fn search_output(&mut self, words: &str, model: &mut Model) {
         if !self.output.search(words) {
-            model.say(format!("Nothing matches `{words}`."));
+            model.say(form::no_match(words));
         } else if self.areas.output.height <= 1 {
             self.focus = Pane::Output;
         }
@@ -102,7 +103,7 @@ impl Home {
         }
     }
 
-    fn click(&mut self, pane: Pane, at: ratatui::layout::Position, model: &mut Model) {
+    fn click(&mut self, pane: Pane, at: Position, model: &mut Model) {
         match pane {
             Pane::Inbox if let Some(ask) = self.inbox.target_at(at) => model.select_ask(ask),
             Pane::Tasks if let Some(task) = self.tasks.task_at(at) => model.select_task(task),
@@ -191,7 +192,12 @@ impl Home {
             self.unzoom();
         } else if self.tasks.search.take().is_some() {
             model.forget_found();
-        } else if model.selection.ask.and_then(|ask| model.project.answers.get_mut(&ask)?.pop()).is_none() {
+        } else if let Some(ask) = model.selection.ask
+            && let Some(answers) = model.project.answers.get_mut(&ask)
+            && !answers.is_empty()
+        {
+            answers.pop();
+        } else {
             self.focus = Pane::Inbox;
             self.card.fold();
             self.output.end_search();

@@ -6,8 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::clients::tui::keys::Motion;
-use crate::clients::tui::model::Model;
-use crate::clients::tui::projects::{In, ProjectModel};
+use crate::clients::tui::model::{In, Model, ProjectModel};
 use crate::clients::tui::widgets::list::{self, List, Row};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, WARN};
 use crate::pure::domain::{TaskId, TaskState};
@@ -57,10 +56,12 @@ impl Tasks {
         }
         let tasks = &project.board.tasks;
         let live = tasks.iter().filter(|task| !task.is_history).count();
-        let shown = match () {
-            () if self.is_history_folded => live,
-            () if model.shows_all => live + RECENT,
-            () => tasks.len(),
+        let shown = if self.is_history_folded {
+            live
+        } else if model.shows_all {
+            live + RECENT
+        } else {
+            tasks.len()
         };
         let all = tasks.iter().map(listed).enumerate();
         all.filter(|(index, listed)| *index < shown || listed.is_selected(model)).map(|(_, listed)| listed).collect()
@@ -97,7 +98,8 @@ impl Tasks {
 
     /// Only those near enough to the selection to be seen.
     fn rows(&self, model: &Model, area: Rect) -> Vec<Row<In<TaskId>>> {
-        let (listed, height) = (self.listed(model), usize::from(area.height));
+        let listed = self.listed(model);
+        let height = usize::from(area.height);
         let selected = listed.iter().position(|listed| listed.is_selected(model)).unwrap_or(0);
         let in_dollars =
             listed.iter().all(|Listed { task, .. }| task.tokens().is_empty() || task.usage.show_cost().is_some());
@@ -105,7 +107,8 @@ impl Tasks {
 
         let history = model.project.board.tasks.iter().filter(|task| task.is_history).count();
         let mut wants_heading = history > 0 && self.search.is_none() && !model.shows_all;
-        let (mut plan, mut last_project) = (None, None);
+        let mut plan = None;
+        let mut last_project = None;
         for listed in listed.into_iter().skip(selected.saturating_sub(height)).take(2 * height + 1) {
             let Listed { project, task } = listed;
             if model.shows_all && last_project.replace(project.id) != Some(project.id) {
@@ -120,8 +123,12 @@ impl Tasks {
                 continue;
             }
             if task.depth == 0 {
-                let before = std::mem::replace(&mut plan, task.plan.as_ref().map(|plan| plan.id));
-                task.plan.iter().filter(|plan| Some(plan.id) != before).for_each(|plan| painter.plan_heading(plan));
+                if let Some(own) = &task.plan
+                    && Some(own.id) != plan
+                {
+                    painter.plan_heading(own);
+                }
+                plan = task.plan.as_ref().map(|plan| plan.id);
             }
             painter.task(listed, (task.depth + usize::from(plan.is_some())).min(4));
         }
@@ -134,13 +141,17 @@ impl Tasks {
 
 impl Painter<'_> {
     fn project_heading(&mut self, project: &ProjectModel) {
-        let trouble = match () {
-            () if self.model.is_out_of_reach(project) => " out of reach ",
-            () if project.is_gone => " its folder is gone ",
-            () if project.board.held => " stopped ",
-            () => "",
+        let trouble = if self.model.is_out_of_reach(project) {
+            " out of reach "
+        } else if project.is_gone {
+            " its folder is gone "
+        } else if project.board.held {
+            " stopped "
+        } else {
+            ""
         };
-        let (lead, end) = (vec![Span::styled(" ── ", DIM)], vec![Span::styled(trouble, WARN)]);
+        let lead = vec![Span::styled(" ── ", DIM)];
+        let end = vec![Span::styled(trouble, WARN)];
         self.rows.push(Row::inert(list::line(lead, project.name(), BOLD, end, self.width)));
     }
 
@@ -157,7 +168,9 @@ impl Painter<'_> {
     }
 
     fn task(&mut self, listed: Listed, depth: usize) {
-        let (task, is_selected, target) = (listed.task, listed.is_selected(self.model), Some(listed.id()));
+        let task = listed.task;
+        let is_selected = listed.is_selected(self.model);
+        let target = Some(listed.id());
         let twig = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
         let lead = vec![
             list::pointer(is_selected),
@@ -165,11 +178,15 @@ impl Painter<'_> {
             mark(task.shown_state()),
             Span::styled(format!(" {} ", task.id), DIM),
         ];
-        let title =
-            task.plan.as_ref().map_or_else(|| task.title.clone(), |plan| format!("{}: {}", plan.step, task.title));
+        let title = match &task.plan {
+            Some(plan) => format!("{}: {}", plan.step, task.title),
+            None => task.title.clone(),
+        };
         let title_style = if task.state.is_finished() { DIM } else { Style::new() };
         let status_style = if task.pressing_alert().is_some() { WARN } else { DIM };
-        let (status, age, spent) = (self.status(listed), self.age(listed), self.spent(task));
+        let status = self.status(listed);
+        let age = self.age(listed);
+        let spent = self.spent(task);
 
         if self.width >= ONE_ROW {
             let room = self.width * 2 / 5;
@@ -178,6 +195,7 @@ impl Painter<'_> {
             self.rows.push(Row { line: list::line(lead, &title, title_style, end, self.width), target, is_selected });
             return;
         }
+
         let end = |words: String| vec![Span::styled(format!(" {words} "), DIM)];
         let first = list::line(lead, &title, title_style, end(spent), self.width);
         let second = list::line(vec![" ".repeat(3 + 2 * depth).into()], &status, status_style, end(age), self.width);
@@ -198,10 +216,13 @@ impl Painter<'_> {
     }
 
     fn spent(&self, task: &TaskView) -> String {
-        match task.tokens() {
-            none if task.usage.input + task.usage.output == 0 => none,
-            _ if self.in_dollars => task.usage.show_cost().unwrap_or_default(),
-            tokens => format!("{tokens} tok"),
+        let tokens = task.tokens();
+        if task.usage.input + task.usage.output == 0 {
+            tokens
+        } else if self.in_dollars {
+            task.usage.show_cost().unwrap_or_default()
+        } else {
+            format!("{tokens} tok")
         }
     }
 }

@@ -3,11 +3,12 @@
 use strum::VariantNames;
 
 use crate::clients::tui::diff::Diff;
-use crate::clients::tui::form::{Field, Fields, Form};
+use crate::clients::tui::form::Form;
 use crate::clients::tui::keys::{Hint, Keymap, bind};
 use crate::clients::tui::message::{Call, Effect};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
+use crate::clients::tui::widgets::fields::{Field, Fields};
 use crate::clients::tui::{picker, reader};
 use crate::pure::domain::{Command, Mode, Permissions, TaskState};
 use crate::pure::view::TaskView;
@@ -115,13 +116,15 @@ pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {
     let is = |state| task.state == state;
     let message = match task.state {
         TaskState::Done => Some("follow up"),
-        state => (!state.is_finished()).then_some("message"),
+        state if state.is_finished() => None,
+        _ => Some("message"),
     };
+    let has_diff = task.turns > 0 && !is(TaskState::InReview) && task.mode != Mode::Question;
     KEYS.hints([
         (Action::Message, message),
         (Action::Stop, (is(TaskState::Running) || is(TaskState::Queued)).then_some("stop")),
         (Action::Resume, (is(TaskState::Paused) && !model.project.board.held).then_some("resume")),
-        (Action::Diff, (task.turns > 0 && !is(TaskState::InReview) && task.mode != Mode::Question).then_some("diff")),
+        (Action::Diff, has_diff.then_some("diff")),
         (Action::Undo, task.is_merged().then_some("undo")),
         (Action::Trail, Some("trail")),
     ])

@@ -10,8 +10,8 @@ use anyhow::Result;
 use super::Link;
 use crate::clients::fleet::{Draft, Standing};
 use crate::clients::submit::Vocabulary;
-use crate::clients::tui::diff::Detail;
 use crate::clients::tui::message::{Call, News, Query, Report};
+use crate::clients::tui::review::Detail;
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, FileSide};
 use crate::system::wire::{Cursor, Update};
@@ -19,6 +19,11 @@ use crate::system::wire::{Cursor, Update};
 pub enum Errand {
     Call(Box<Call>),
     Query(Query),
+}
+
+pub struct DetailOrder {
+    pub task: TaskId,
+    pub file: FileChange,
 }
 
 impl Link {
@@ -29,8 +34,10 @@ impl Link {
                 Errand::Call(call) => self.run_call(*call)?,
                 Errand::Query(query) => {
                     let link = self.clone();
-                    thread::spawn(move || {
-                        link.report(link.answer(query).unwrap_or_else(|error| Some(Report::failed(&error)))?)
+                    thread::spawn(move || match link.answer(query) {
+                        Ok(Some(report)) => link.report(report),
+                        Ok(None) => Some(()),
+                        Err(error) => link.report(Report::failed(&error)),
                     });
                 }
             }
@@ -38,10 +45,11 @@ impl Link {
     }
 
     pub(super) fn run_call(self: &Arc<Link>, call: Call) -> Option<()> {
-        let (draft, ask) = (call.draft().cloned(), call.ask());
+        let draft = call.draft().cloned();
+        let ask = call.ask();
         match self.make_change(call) {
             Ok(said) => {
-                self.look_again();
+                self.poke_watcher();
                 self.report(Report::Done { said, draft })
             }
             Err(error) => self.report(Report::Failed { why: format!("{error:#}"), draft, ask }),
@@ -52,9 +60,13 @@ impl Link {
     fn make_change(&self, call: Call) -> Result<String> {
         let project = self.project();
         match call {
-            Call::Do { command, said, .. } => project.execute(command).map(|_| said),
+            Call::Do { command, said, .. } => {
+                project.execute(command)?;
+                Ok(said)
+            }
             Call::Say { command, typed, said, .. } => {
-                project.execute(project.with_extras(command, &typed)?).map(|_| said)
+                project.execute(project.with_extras(command, &typed)?)?;
+                Ok(said)
             }
             Call::Queue { prompt, mut options, remember, .. } => {
                 options.attachments = project.attach_pasted(&prompt)?;
@@ -82,7 +94,10 @@ impl Link {
                 let update =
                     Update { cursor: Cursor::default(), board: Some(project.board()?), activities: BTreeMap::new() };
                 // One that has woken meanwhile is being watched, which is newer.
-                return Ok(self.watcher.get().is_none().then(|| Report::Update(update.into())));
+                if self.watcher.get().is_some() {
+                    return Ok(None);
+                }
+                return Ok(Some(Report::Update(update.into())));
             }
             Query::Board => return Ok(None),
             Query::Find(words) => {
@@ -115,11 +130,11 @@ impl Link {
     }
 
     /// Only the file that was opened last matters. Its colours, which take longest, follow by themselves.
-    pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<(TaskId, FileChange)>) -> Option<()> {
+    pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<DetailOrder>) -> Option<()> {
         let mut next = None;
         loop {
             let first = next.take().or_else(|| orders.recv().ok())?;
-            let (task, file) = orders.try_iter().last().unwrap_or(first);
+            let DetailOrder { task, file } = orders.try_iter().last().unwrap_or(first);
             match self.text_of(task, file.new.as_ref()) {
                 Ok(text) => {
                     let detail = Detail::new(&file, &text);
@@ -129,7 +144,7 @@ impl Link {
                         next.is_none()
                     };
                     detail.colour(&file.path, is_still_open, |detail| {
-                        _ = self.report(Report::News(News::Detail(detail)))
+                        let _ = self.report(Report::News(News::Detail(detail)));
                     });
                 }
                 Err(error) => self.report(Report::failed(&error))?,

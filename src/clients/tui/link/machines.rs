@@ -17,7 +17,8 @@ impl Links {
     /// Returns when the TUI has gone.
     pub(super) fn follow_machine(&self, machine: &Arc<Machine>) -> Option<()> {
         let tell = |trouble| self.messages.send(Message::Machine(machine.label().into(), trouble)).ok();
-        let (mut seen, mut pause) = (0, FIRST_PAUSE);
+        let mut seen = 0;
+        let mut pause = FIRST_PAUSE;
         loop {
             match self.next_list(machine, &mut seen) {
                 Ok(projects) => {
@@ -54,6 +55,10 @@ impl Links {
             })?;
             link.take_up_standing();
         }
-        unlisted.iter().try_for_each(|link| link.report(Report::Unlisted))
+
+        for link in unlisted {
+            link.report(Report::Unlisted)?;
+        }
+        Some(())
     }
 }

@@ -13,13 +13,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use anyhow::Result;
-use errands::Errand;
+use errands::{DetailOrder, Errand};
 use tail::TailOrder;
 
-use super::message::{Call, Message, Query, Report};
-use super::model::Flash;
-use super::output::Wanted;
-use super::projects::ProjectId;
+use super::message::{Call, Flash, Message, OutputRequest, ProjectId, Query, Report};
 use crate::clients::fleet::{Fleet, ProjectHandle};
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, hints};
@@ -42,7 +39,13 @@ pub struct Link {
     watcher: OnceLock<Sender<watch::Poke>>,
     errands: OnceLock<Sender<Errand>>,
     tail: OnceLock<Sender<TailOrder>>,
-    files: OnceLock<Sender<(TaskId, FileChange)>>,
+    files: OnceLock<Sender<DetailOrder>>,
+}
+
+pub struct Connection {
+    pub links: Links,
+    /// The own project's board, so that the first frame is a whole one.
+    pub first_update: Report,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -50,18 +53,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Links {
-    /// Also returns the own project's board, so that the first frame is a whole one.
-    pub fn open(fleet: Fleet, messages: &SyncSender<Message>) -> Result<(Links, Report)> {
+    pub fn open(fleet: Fleet, messages: &SyncSender<Message>) -> Result<Connection> {
         let mut client = fleet.own.watcher()?;
         let first = client.watch(Cursor::default())?;
         let links = Links { fleet, messages: messages.clone(), all: Arc::default() };
-        let (own, cursor) = (links.link_to(&links.fleet.own), first.cursor);
+
+        let own = links.link_to(&links.fleet.own);
+        let cursor = first.cursor;
         thread::spawn(move || own.watch_own(client, cursor));
         for machine in links.fleet.machines.clone() {
             let links = links.clone();
             thread::spawn(move || links.follow_machine(&machine));
         }
-        Ok((links, Report::Update(first.into())))
+        Ok(Connection { links, first_update: Report::Update(first.into()) })
     }
 
     pub fn get(&self, id: ProjectId) -> Arc<Link> {
@@ -79,8 +83,15 @@ impl Links {
     fn everywhere(&self, act: fn(&Fleet) -> Result<String>) {
         let links = self.clone();
         thread::spawn(move || {
-            let flash = act(&links.fleet).map_or_else(|error| Flash::Error(format!("{error:#}")), Flash::Info);
-            lock(&links.all).iter().filter(|link| link.watcher.get().is_some()).for_each(Link::look_again);
+            let flash = match act(&links.fleet) {
+                Ok(said) => Flash::Info(said),
+                Err(error) => Flash::Error(format!("{error:#}")),
+            };
+            for link in lock(&links.all).iter() {
+                if link.watcher.get().is_some() {
+                    link.poke_watcher();
+                }
+            }
             links.messages.send(Message::Said(flash)).ok()
         });
     }
@@ -95,9 +106,16 @@ impl Links {
             *lock(&link.project) = project.clone();
             return link.clone();
         }
-        let (watcher, errands, tail, files) = Default::default();
-        let (id, project, messages) = (ProjectId(all.len()), Mutex::new(project.clone()), self.messages.clone());
-        let link = Arc::new(Link { id, project, messages, watcher, errands, tail, files });
+
+        let link = Arc::new(Link {
+            id: ProjectId(all.len()),
+            project: Mutex::new(project.clone()),
+            messages: self.messages.clone(),
+            watcher: OnceLock::new(),
+            errands: OnceLock::new(),
+            tail: OnceLock::new(),
+            files: OnceLock::new(),
+        });
         all.push(link.clone());
         link
     }
@@ -122,12 +140,12 @@ impl Link {
         self.order(&self.errands, Link::run_errands, Errand::Query(query));
     }
 
-    pub fn follow(self: &Arc<Link>, task: Option<(TaskId, Wanted)>) {
-        self.order(&self.tail, Link::read_transcripts, TailOrder::Follow(task));
+    pub fn follow(self: &Arc<Link>, request: Option<OutputRequest>) {
+        self.order(&self.tail, Link::read_transcripts, TailOrder::Follow(request));
     }
 
     pub fn detail(self: &Arc<Link>, task: TaskId, file: FileChange) {
-        self.order(&self.files, Link::detail_files, (task, file));
+        self.order(&self.files, Link::detail_files, DetailOrder { task, file });
     }
 
     fn order<T: Send + 'static>(
@@ -137,7 +155,8 @@ impl Link {
         order: T,
     ) {
         let start = || {
-            let (link, (sender, orders)) = (self.clone(), mpsc::channel());
+            let link = self.clone();
+            let (sender, orders) = mpsc::channel();
             thread::spawn(move || work(&link, &orders));
             sender
         };
@@ -149,10 +168,14 @@ impl Link {
     fn report(&self, mut report: Report) -> Option<()> {
         match (&mut report, self.project().foreign_name()) {
             (Report::Update(update), Some(name)) => {
-                update.board.iter_mut().for_each(|board| board.qualify_hints(&name))
+                if let Some(board) = &mut update.board {
+                    board.qualify_hints(&name);
+                }
             }
             (Report::Found(_, tasks), Some(name)) => {
-                tasks.iter_mut().for_each(|task| task.status = hints::qualify(&task.status, &name));
+                for task in tasks {
+                    task.status = hints::qualify(&task.status, &name);
+                }
             }
             _ => {}
         }

@@ -5,13 +5,11 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 use std::{io, thread};
 
-use regex::Regex;
-
 use super::Link;
 use crate::clients::fleet::ProjectHandle;
 use crate::clients::replay::Decoder;
-use crate::clients::tui::message::{News, Report};
-use crate::clients::tui::output::{Arrival, Batch, Composer, Opening, Wanted};
+use crate::clients::tui::message::{News, OutputRequest, Report};
+use crate::clients::tui::transcript::{Arrival, Batch, Composer, Opening, Wanted};
 use crate::pure::domain::TaskId;
 use crate::pure::view::Entry;
 use crate::system::store::transcript::{Mark, PART, Reader};
@@ -22,7 +20,7 @@ const AT_A_TIME: usize = 256 << 10;
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub enum TailOrder {
-    Follow(Option<(TaskId, Wanted)>),
+    Follow(Option<OutputRequest>),
     /// There may be more.
     ReadOn,
 }
@@ -41,9 +39,16 @@ struct Tail {
     next_part: Option<u64>,
 }
 
+struct OpenedTail {
+    tail: Tail,
+    first_batch: Batch,
+}
+
 impl Link {
     pub(super) fn read_transcripts(self: &Arc<Link>, orders: &Receiver<TailOrder>) -> Option<()> {
-        let (mut tail, mut has_more, mut chosen) = (None, false, None);
+        let mut tail = None;
+        let mut has_more = false;
+        let mut chosen = None;
         let tell = |news| self.report(Report::News(news));
         loop {
             if !has_more && let TailOrder::Follow(next) = orders.recv().ok()? {
@@ -53,15 +58,15 @@ impl Link {
             let project = self.project();
             match chosen.take() {
                 Some(None) => tail = None,
-                Some(Some((task, wanted))) => {
+                Some(Some(OutputRequest { task, wanted })) => {
                     let is_overtaken = || {
                         chosen = latest_choice(orders);
                         chosen.is_some()
                     };
                     match Tail::find(&project, task, &wanted, is_overtaken) {
-                        Ok(Some((found, batch))) => {
-                            tail = Some(found);
-                            tell(News::Output(task, batch))?;
+                        Ok(Some(opened)) => {
+                            tail = Some(opened.tail);
+                            tell(News::Output(task, opened.first_batch))?;
                         }
                         Ok(None) if chosen.is_some() => {}
                         Ok(None) => tell(News::NotInOutput)?,
@@ -85,46 +90,52 @@ impl Link {
     }
 }
 
-fn latest_choice(orders: &Receiver<TailOrder>) -> Option<Option<(TaskId, Wanted)>> {
+fn latest_choice(orders: &Receiver<TailOrder>) -> Option<Option<OutputRequest>> {
     orders.try_iter().filter_map(|order| if let TailOrder::Follow(next) = order { Some(next) } else { None }).last()
 }
 
 impl Tail {
-    /// With its first batch. `None` if a search has found nothing, or has been overtaken.
+    /// `None` if a search has found nothing, or has been overtaken.
     fn find(
         project: &ProjectHandle,
         task: TaskId,
         wanted: &Wanted,
         mut is_overtaken: impl FnMut() -> bool,
-    ) -> io::Result<Option<(Tail, Batch)>> {
-        let last_part = open(project, task).map_or(Ok(0), |mut reader| reader.last_part())?;
-        let (query, mut before): (&Regex, u64) = match wanted {
+    ) -> io::Result<Option<OpenedTail>> {
+        let mut reader = open(project, task);
+        let last_part = last_part_of(&mut reader)?;
+        match wanted {
             Wanted::End => {
-                let mut tail = Tail::at(project, task, last_part.saturating_sub(1))?;
+                let mut tail = Tail::at(project, task, reader, last_part.saturating_sub(1))?;
                 tail.read(project);
-                return Ok(Some(tail.begin(Arrival::Bottom)));
+                Ok(Some(tail.begin(Arrival::Bottom)))
             }
-            Wanted::Part(part, arrival) => return Ok(Some(Tail::one_part(project, task, *part)?.begin(*arrival))),
-            Wanted::Match { query, before } => (query, *before),
-        };
-
-        for _ in 0..=last_part {
-            let (tail, batch) =
-                Tail::one_part(project, task, before.checked_sub(1).unwrap_or(last_part))?.begin(Arrival::Match);
-            if batch.has_match(query) {
-                return Ok(Some((tail, batch)));
+            Wanted::Part(part, arrival) => Ok(Some(Tail::one_part(project, task, reader, *part)?.begin(*arrival))),
+            Wanted::Match { query, before } => {
+                let mut before = *before;
+                for _ in 0..=last_part {
+                    let part = before.checked_sub(1).unwrap_or(last_part);
+                    let opened = Tail::one_part(project, task, reader, part)?.begin(Arrival::Match);
+                    if opened.first_batch.has_match(query) {
+                        return Ok(Some(opened));
+                    }
+                    if is_overtaken() {
+                        break;
+                    }
+                    before = opened.tail.first_part;
+                    reader = opened.tail.reader;
+                }
+                Ok(None)
             }
-            if is_overtaken() {
-                break;
-            }
-            before = tail.first_part;
         }
-        Ok(None)
     }
 
-    fn at(project: &ProjectHandle, task: TaskId, part: u64) -> io::Result<Tail> {
-        let (mut reader, mut composer) = (open(project, task), Composer::default());
-        let mark = reader.as_mut().map_or(Ok(None), |reader| reader.go_to_part(part))?;
+    fn at(project: &ProjectHandle, task: TaskId, mut reader: Option<Reader>, part: u64) -> io::Result<Tail> {
+        let mark = match &mut reader {
+            Some(reader) => reader.go_to_part(part)?,
+            None => None,
+        };
+        let mut composer = Composer::default();
         let decoder = match (&mut reader, mark) {
             (Some(reader), Some(mark)) => Decoder::at_mark(reader, mark)?,
             _ => {
@@ -135,23 +146,24 @@ impl Tail {
                 Decoder::default()
             }
         };
-        let last_part_then = reader.as_mut().map_or(Ok(0), Reader::last_part)?;
+
+        let last_part_then = last_part_of(&mut reader)?;
         let first_part = mark.map_or(0, Mark::part);
         Ok(Tail { task, reader, decoder, composer, first_part, last_part_then, is_one_part: false, next_part: None })
     }
 
     /// If that is the last, it goes on with whatever follows.
-    fn one_part(project: &ProjectHandle, task: TaskId, part: u64) -> io::Result<Tail> {
-        let mut tail = Tail { is_one_part: true, ..Tail::at(project, task, part)? };
+    fn one_part(project: &ProjectHandle, task: TaskId, reader: Option<Reader>, part: u64) -> io::Result<Tail> {
+        let mut tail = Tail { is_one_part: true, ..Tail::at(project, task, reader, part)? };
         while tail.read(project) {}
         tail.is_one_part = false;
         Ok(tail)
     }
 
-    fn begin(mut self, arrival: Arrival) -> (Tail, Batch) {
+    fn begin(mut self, arrival: Arrival) -> OpenedTail {
         let opening = Opening { first_part: self.first_part, next_part: self.next_part, arrival };
-        let batch = Batch { opening: Some(opening), ..self.composer.take_batch() };
-        (self, batch)
+        let first_batch = Batch { opening: Some(opening), ..self.composer.take_batch() };
+        OpenedTail { tail: self, first_batch }
     }
 
     /// Says whether there was anything.
@@ -160,6 +172,7 @@ impl Tail {
             self.reader = open(project, self.task);
         }
         let Some(reader) = &mut self.reader else { return false };
+
         let mut bytes = 0;
         while bytes < AT_A_TIME
             && self.next_part.is_none()
@@ -169,7 +182,11 @@ impl Tail {
             match Mark::of(&frame) {
                 Some(mark) if self.is_one_part => self.next_part = Some(mark.part()),
                 Some(mark) => self.composer.begin_part(mark.part()),
-                None => self.decoder.frame(&frame).iter().for_each(|beat| self.composer.beat(beat)),
+                None => {
+                    for beat in self.decoder.frame(&frame) {
+                        self.composer.beat(&beat);
+                    }
+                }
             }
         }
         bytes > 0
@@ -178,4 +195,8 @@ impl Tail {
 
 fn open(project: &ProjectHandle, task: TaskId) -> Option<Reader> {
     project.transcript(task).and_then(Reader::over).ok()
+}
+
+fn last_part_of(reader: &mut Option<Reader>) -> io::Result<u64> {
+    reader.as_mut().map_or(Ok(0), Reader::last_part)
 }

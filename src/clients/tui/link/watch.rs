@@ -24,15 +24,19 @@ impl Link {
     /// After each listing.
     pub(super) fn take_up_standing(self: &Arc<Link>) {
         let project = self.project();
+        if project.is_own {
+            return;
+        }
         match project.entry.standing {
-            _ if project.is_own => {}
-            Standing::Awake => self.look_again(),
+            Standing::Awake => self.poke_watcher(),
             Standing::Resting { .. } => {}
-            Standing::Broken(why) => drop(self.report(Report::Offline(why))),
+            Standing::Broken(why) => {
+                let _ = self.report(Report::Offline(why));
+            }
         }
     }
 
-    pub(super) fn look_again(self: &Arc<Link>) {
+    pub(super) fn poke_watcher(self: &Arc<Link>) {
         if !self.project().is_own {
             self.order(&self.watcher, Link::watch_while_awake, Poke);
         }
@@ -80,9 +84,13 @@ impl Link {
                 Err(_) if project.host().is_err() => Duration::MAX,
                 Err(_) if is_deleted || project.entry.is_gone => Duration::MAX,
                 Err(error) if Client::is_gone(&error) => {
-                    self.report(Report::Offline(GONE.into())).map(|()| FIRST_PAUSE)?
+                    self.report(Report::Offline(GONE.into()))?;
+                    FIRST_PAUSE
                 }
-                Err(error) => self.report(Report::Offline(format!("{error:#}"))).map(|()| LONGEST_PAUSE)?,
+                Err(error) => {
+                    self.report(Report::Offline(format!("{error:#}")))?;
+                    LONGEST_PAUSE
+                }
                 Ok(()) => Duration::MAX,
             };
         }
@@ -90,10 +98,11 @@ impl Link {
 
     /// Then it lets go, so that the daemon can exit.
     fn watch_until_rest(&self, pokes: &Receiver<Poke>) -> Result<()> {
-        let (mut client, mut cursor) = (self.project().watcher()?, Cursor::default());
+        let mut client = self.project().watcher()?;
+        let mut cursor = Cursor::default();
         loop {
             // The coming update answers those that have come so far.
-            pokes.try_iter().for_each(drop);
+            while pokes.try_recv().is_ok() {}
             let update = client.watch(cursor)?;
             let has_come_to_rest = update.board.as_ref().is_some_and(|board| !board.is_awake);
             cursor = update.cursor;
@@ -105,6 +114,9 @@ impl Link {
 
     fn pass_on(&self, update: Update) -> Option<()> {
         self.report(Report::Update(update.into()))?;
-        self.tail.get().map_or(Some(()), |tail| tail.send(TailOrder::ReadOn).ok())
+        if let Some(tail) = self.tail.get() {
+            tail.send(TailOrder::ReadOn).ok()?;
+        }
+        Some(())
     }
 }

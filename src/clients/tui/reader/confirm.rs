@@ -47,7 +47,8 @@ pub fn cancel(task: &TaskView) -> Confirm {
 }
 
 pub fn undo(task: &TaskView) -> Confirm {
-    let (id, target) = (task.id, text::list(&task.target));
+    let id = task.id;
+    let target = text::list(&task.target);
     let lines = vec![
         Line::styled(task.title.clone(), BOLD),
         Line::raw(format!("A new commit reverts it on {target}, if the checks pass. Its review then opens again.")),

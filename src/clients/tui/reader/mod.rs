@@ -127,7 +127,7 @@ impl View for Reader {
 
     fn search(&mut self, words: &str, model: &mut Model) {
         if self.page.search(words).is_none() {
-            model.say(format!("Nothing matches `{words}`."));
+            model.say(form::no_match(words));
         }
     }
 

@@ -46,17 +46,17 @@ fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
 
     let mut lines = vec![vec![Span::raw(format!("  {:<12} {state:<10}", agent.name)), Span::styled(facts, DIM)].into()];
     for window in model.project.board.windows.iter().filter(|window| window.account == agent.name) {
-        lines
-            .push(Line::styled(format!("      {}", window.brief(model.now)), if window.is_low() { WARN } else { DIM }));
+        let style = if window.is_low() { WARN } else { DIM };
+        lines.push(Line::styled(format!("      {}", window.brief(model.now)), style));
     }
     for balance in &agent.balances {
         let style = if balance.is_low() { WARN } else { DIM };
         lines.push(Line::styled(format!("      {}% used: {balance}", balance.percent()), style));
     }
-    for task in
-        model.project.board.tasks.iter().filter(|task| task.agent == agent.name && !task.state.is_finished()).take(10)
-    {
-        let (title, doing) = (text::one_line(&task.title, 40), model.project.doing(task));
+    let live = model.project.board.tasks.iter().filter(|task| task.agent == agent.name && !task.state.is_finished());
+    for task in live.take(10) {
+        let title = text::one_line(&task.title, 40);
+        let doing = model.project.doing(task);
         lines.push(Line::styled(format!("      {} {title}: {doing}", task.id), DIM));
     }
     lines
@@ -70,9 +70,11 @@ pub fn trail(entries: &[TrailEntry], zone: &TimeZone) -> Vec<Line<'static>> {
         let body = entry.split().1.lines();
         let shown = if entry.kind == "prompt" { 0 } else { TRAIL_LINES };
         let folded = body.clone().count().saturating_sub(shown);
-        let note = (folded > 0).then(|| format!("({} in `bgsup trail`)", text::count(folded, "more line")));
-        let body = body.take(shown).map(String::from).chain(note);
-        lines.extend(body.map(|line| Line::styled(format!("    {line}"), DIM)));
+        let indented = |line: &str| Line::styled(format!("    {line}"), DIM);
+        lines.extend(body.take(shown).map(indented));
+        if folded > 0 {
+            lines.push(indented(&format!("({} in `bgsup trail`)", text::count(folded, "more line"))));
+        }
     }
     lines
 }

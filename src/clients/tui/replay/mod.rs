@@ -1,4 +1,4 @@
-//! Plays a recording into the usual panes, as if a daemon were sending it. Only the keys that look work here.
+//! Plays a recording into the usual panes, as if a daemon were sending it. Only the keys that navigate work here.
 
 mod player;
 
@@ -15,7 +15,7 @@ use super::home::Home;
 use super::keys::{Help, Hint, Key, Keymap, bind};
 use super::message::News;
 use super::model::Model;
-use super::output::Batch;
+use super::transcript::Batch;
 use super::view::{Flow, Mouse, View};
 use crate::clients::replay::Summary;
 use crate::pure::domain::{AskId, TaskId, TaskState};
@@ -112,7 +112,7 @@ impl View for Replay {
     }
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {
-        let Some(action) = KEYS.find(key) else { return self.home.look(key, model) };
+        let Some(action) = KEYS.find(key) else { return self.home.navigate(key, model) };
         self.player.clock = model.now;
         match action {
             Action::Play => self.player.is_paused = !self.player.is_paused,
@@ -137,7 +137,7 @@ impl View for Replay {
     }
 
     fn help(&self) -> Vec<Help> {
-        [KEYS.help()].into_iter().chain(Home::looking_help()).collect()
+        [KEYS.help()].into_iter().chain(Home::navigation_help()).collect()
     }
 
     fn mouse(&mut self, mouse: Mouse, model: &mut Model) {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::clients::replay::{self, Beat, Meter, Summary};
-use crate::clients::tui::output::{Addition, Composer};
+use crate::clients::tui::transcript::{Addition, Composer};
 use crate::pure::domain::{About, Cause, Outcome, Problem, Subject, Usage};
 use crate::pure::harness::Fact;
 use crate::system::store::transcript::Opening;
@@ -40,14 +40,16 @@ pub struct Player {
 
 impl Player {
     pub fn load(path: &Path, now: Timestamp, summary: &mut Summary) -> Result<Player> {
-        let (mut moments, mut composer) = (VecDeque::new(), Composer::default());
-        let (mut preface, mut last) = (String::new(), None);
+        let mut moments = VecDeque::new();
+        let mut composer = Composer::default();
+        let mut preface = String::new();
+        let mut last = None;
         replay::play(path, |millis, beat| {
             summary.note(&beat);
             composer.beat(&beat);
             let output = composer.take_batch().additions.into_iter().map(Moment::Output);
-            let unknown = matches!(beat, Beat::Turn(_)).then(|| Moment::Used(summary.meter().total()));
-            for moment in output.chain(moment(beat, summary.meter(), &mut preface)).chain(unknown) {
+            let used = if let Beat::Turn(_) = beat { Some(Moment::Used(summary.meter().total())) } else { None };
+            for moment in output.chain(moment(beat, summary.meter(), &mut preface)).chain(used) {
                 let gap = millis.saturating_sub(last.replace(millis).unwrap_or(millis));
                 let least = if matches!(moment, Moment::Output(_)) { LEAST_PAUSE } else { 0 };
                 moments.push_back((gap.clamp(least, MOST_PAUSE), moment));
@@ -77,10 +79,12 @@ impl Player {
     /// For the top line.
     pub fn status(&self) -> String {
         let percent = 100 - (self.moments.len() * 100).div_ceil(self.total.max(1));
-        let rest = match percent {
-            100 => " · ended",
-            _ if self.is_paused => " · paused",
-            _ => "",
+        let rest = if percent == 100 {
+            " · ended"
+        } else if self.is_paused {
+            " · paused"
+        } else {
+            ""
         };
         format!("{}× · {percent}%{rest}", 2_f64.powi(self.speed))
     }
@@ -108,7 +112,8 @@ fn moment(beat: Beat, meter: &Meter, preface: &mut String) -> Option<Moment> {
         }
         Beat::Fact(Fact::Read(Ok(signal))) => ask(Subject::Signal(signal)),
         Beat::Fact(Fact::Read(Err(block))) => {
-            let (summary, evidence) = (block.reason, block.raw);
+            let summary = block.reason;
+            let evidence = block.raw;
             ask(Subject::Problem(Problem { cause: Cause::Malformed, about: About::Turn, summary, evidence }))
         }
         Beat::Fact(Fact::Requested { id, request }) => ask(Subject::Live { id, request }),

@@ -1,19 +1,19 @@
 //! No key makes a decision that the human did not mean.
 
-use super::desk::Desk;
+use super::test_tui::TestTui;
 use super::worlds::{BLOCKER, day, reviews};
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{AskId, Decision, Finished, Merge, TaskId};
 
-fn asking(reply: &str) -> Desk {
+fn asking(reply: &str) -> TestTui {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Work"));
     world.turn(task, reply);
-    Desk::new(world)
+    TestTui::new(world)
 }
 
-fn answers(desk: &Desk) -> Vec<String> {
-    let [(_, Decision::Answer(answers))] = &desk.decisions[..] else { panic!("{:?}", desk.decisions) };
+fn answers(tui: &TestTui) -> Vec<String> {
+    let [(_, Decision::Answer(answers))] = &tui.decisions[..] else { panic!("{:?}", tui.decisions) };
     answers.clone()
 }
 
@@ -24,29 +24,30 @@ fn keys_are_ignored_for_300_ms_after_the_ask_changed_by_itself_and_never_after_a
         let task = world.queue(spec("claude", "Work"));
         world.turn(task, BLOCKER);
     }
-    let desk = Desk::new(world).press("yy").wait(299).press("y");
-    assert_eq!(desk.decided(), [1].map(AskId::new));
-    assert_eq!(desk.wait(1).press("y y").decided(), [1, 2, 4].map(AskId::new));
+    let tui = TestTui::new(world).press("yy").wait(299).press("y");
+    assert_eq!(tui.decided(), [1].map(AskId::new));
+    assert_eq!(tui.wait(1).press("y y").decided(), [1, 2, 4].map(AskId::new));
 }
 
 #[test]
 fn a_review_that_comes_up_by_itself_waits_a_second_and_a_contradicted_one_takes_a_second_yes() {
-    let desk = Desk::new(reviews(&[true, false])).press("y").wait(999).press("y").lacks(&["anyway"]);
-    assert_eq!(desk.decided(), [AskId::new(1)]);
-    let desk = desk.wait(1).press("yy").shows(&["anyway"]);
-    assert_eq!(desk.decided().len(), 1, "a double press is not a second yes");
-    let desk = desk.wait(300).press("n").press("y").wait(300).press("y");
-    assert_eq!(desk.decided(), [1, 2].map(AskId::new));
+    let tui = TestTui::new(reviews(&[true, false])).press("y").wait(999).press("y").lacks(&["anyway"]);
+    assert_eq!(tui.decided(), [AskId::new(1)]);
+    let tui = tui.wait(1).press("yy").shows(&["anyway"]);
+    assert_eq!(tui.decided().len(), 1, "a double press is not a second yes");
+    let tui = tui.wait(300).press("n").press("y").wait(300).press("y");
+    assert_eq!(tui.decided(), [1, 2].map(AskId::new));
 }
 
 #[test]
 fn whatever_is_pressed_the_ask_and_the_output_on_screen_are_the_selected_tasks() {
-    let (mut desk, mut rng) = (Desk::new(day()).sized(120, 30), fastrand::Rng::with_seed(1));
+    let mut tui = TestTui::new(day()).sized(120, 30);
+    let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..600 {
-        desk = desk.press(rng.choice(["j", "j", "k", "k", "g", "G", "\t", "\t", " ", "\x1b", "z", "h"]).unwrap());
-        let task = desk.app.model.selection.task.unwrap();
-        assert!(desk.app.model.shown_ask().is_none_or(|ask| ask.task == task));
-        let screen = desk.screen();
+        tui = tui.press(rng.choice(["j", "j", "k", "k", "g", "G", "\t", "\t", " ", "\x1b", "z", "h"]).unwrap());
+        let task = tui.app.model.selection.task.unwrap();
+        assert!(tui.app.model.shown_ask().is_none_or(|ask| ask.task == task));
+        let screen = tui.screen();
         assert!(!screen.contains("Output · ") || screen.contains(&format!("Output · {task} ")), "{screen}");
     }
 }
@@ -65,21 +66,23 @@ fn the_status_line_tells_what_became_of_accepted_work() {
             "t1 is not merged: it has a new review.",
         ),
     ] {
-        let mut desk = Desk::new(reviews(&[true])).press("y");
-        desk.world.approve(task);
-        results.into_iter().for_each(|result| desk.world.finish(task, result));
-        desk.refresh();
-        let screen = desk.screen();
+        let mut tui = TestTui::new(reviews(&[true])).press("y");
+        tui.world.approve(task);
+        for result in results {
+            tui.world.finish(task, result);
+        }
+        tui.refresh();
+        let screen = tui.screen();
         assert!(screen.contains(expected), "{screen}");
     }
 }
 
 #[test]
 fn an_ask_that_is_decided_elsewhere_takes_no_typed_answer_and_the_text_is_kept() {
-    let mut desk = Desk::new(day()).press(" \rIt is up");
-    desk.world.approve(TaskId::new(2));
-    desk.refresh();
-    assert_eq!(desk.press("\r").shows(&["It is up", "meanwhile"]).decided(), []);
+    let mut tui = TestTui::new(day()).press(" \rIt is up");
+    tui.world.approve(TaskId::new(2));
+    tui.refresh();
+    assert_eq!(tui.press("\r").shows(&["It is up", "meanwhile"]).decided(), []);
 }
 
 #[test]
@@ -95,19 +98,19 @@ fn y_accepts_only_an_assumption_that_is_on_screen() {
     let reply =
         format!("[CLARIFICATION_NEEDED]\nquestions:\n{}{}[/CLARIFICATION_NEEDED]", question("One"), question("Two"));
 
-    let desk = asking(&reply).lacks(&["One ends"]).press("yy").shows(&["One ends"]);
-    let desk = desk.wait(300).press("y").shows(&["2/2"]).lacks(&["Two ends"]).wait(300).press("y").shows(&["Two ends"]);
-    assert_eq!(desk.decided(), []);
-    let answers = answers(&desk.wait(300).press("y"));
+    let tui = asking(&reply).lacks(&["One ends"]).press("yy").shows(&["One ends"]);
+    let tui = tui.wait(300).press("y").shows(&["2/2"]).lacks(&["Two ends"]).wait(300).press("y").shows(&["Two ends"]);
+    assert_eq!(tui.decided(), []);
+    let answers = answers(&tui.wait(300).press("y"));
     assert!(answers[0].ends_with("One ends") && answers[1].ends_with("Two ends"), "{answers:?}");
 }
 
 #[test]
 fn a_key_that_would_decide_an_ask_out_of_sight_only_brings_it_up() {
-    let desk = asking(BLOCKER).sized(50, 30).press("\t").lacks(&["Start the server"]).press("y");
-    let desk = desk.shows(&["Start the server", "Nothing is decided"]).press("y");
-    assert_eq!(desk.decided(), []);
-    assert_eq!(desk.wait(300).press("y").decided(), [AskId::new(1)]);
+    let tui = asking(BLOCKER).sized(50, 30).press("\t").lacks(&["Start the server"]).press("y");
+    let tui = tui.shows(&["Start the server", "Nothing is decided"]).press("y");
+    assert_eq!(tui.decided(), []);
+    assert_eq!(tui.wait(300).press("y").decided(), [AskId::new(1)]);
 }
 
 #[test]
@@ -126,19 +129,20 @@ fn a_pick_carries_words_when_its_option_promises_them_or_the_human_adds_them() {
 
 #[test]
 fn sending_back_needs_no_typing_for_failed_evidence_and_a_reason_otherwise() {
-    let desk = Desk::new(reviews(&[false])).press("n\r");
-    assert_eq!(desk.decisions, [(AskId::new(1), Decision::Reject(String::new()))]);
-    assert_eq!(Desk::new(reviews(&[true])).press("n\r").shows(&["Type something"]).decided(), []);
+    let tui = TestTui::new(reviews(&[false])).press("n\r");
+    assert_eq!(tui.decisions, [(AskId::new(1), Decision::Reject(String::new()))]);
+    assert_eq!(TestTui::new(reviews(&[true])).press("n\r").shows(&["Type something"]).decided(), []);
 }
 
 #[test]
 fn work_that_comes_straight_back_takes_the_selection_unless_the_human_has_moved_on() {
     for (keys, selected) in [("", 1), ("z", 2)] {
-        let (mut desk, task) = (Desk::new(reviews(&[true, true])).press("y").wait(1000).press(keys), TaskId::new(1));
-        desk.world.approve(task);
-        desk.world.finish(task, Finished::Conflicted(Vec::new()));
-        desk.refresh();
-        assert_eq!(desk.app.model.selection.task, Some(TaskId::new(selected)));
-        assert_eq!(desk.app.model.is_guarding(), keys.is_empty());
+        let mut tui = TestTui::new(reviews(&[true, true])).press("y").wait(1000).press(keys);
+        let task = TaskId::new(1);
+        tui.world.approve(task);
+        tui.world.finish(task, Finished::Conflicted(Vec::new()));
+        tui.refresh();
+        assert_eq!(tui.app.model.selection.task, Some(TaskId::new(selected)));
+        assert_eq!(tui.app.model.is_guarding(), keys.is_empty());
     }
 }

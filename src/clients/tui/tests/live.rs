@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::desk::Desk;
+use super::test_tui::TestTui;
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{Finding, TaskState, Test};
 use crate::pure::harness::Fact;
 
 /// Each reply as the first of three asks.
-fn desks(width: u16, height: u16) -> Vec<(String, Desk)> {
+fn tuis(width: u16, height: u16) -> Vec<(String, TestTui)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/live");
     let mut files: Vec<_> = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
     files.sort();
     assert_eq!(files.len(), 10);
-    let desk = |file: &Path| {
-        let (reply, mut world) = (std::fs::read_to_string(file).unwrap(), World::new(|_| {}));
+    let tui = |file: &Path| {
+        let reply = std::fs::read_to_string(file).unwrap();
+        let mut world = World::new(|_| {});
         let task = world.queue(spec("claude", "Work on the cache library"));
         world.turn(task, &reply);
         if world.state_of(task) == TaskState::Delivered {
@@ -25,9 +26,9 @@ fn desks(width: u16, height: u16) -> Vec<(String, Desk)> {
             let other = world.queue(spec("codex", title));
             world.turn(other, super::worlds::BLOCKER);
         }
-        Desk::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply)])])).sized(width, height)
+        TestTui::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply)])])).sized(width, height)
     };
-    files.iter().map(|file| (file.file_stem().unwrap().display().to_string(), desk(file))).collect()
+    files.iter().map(|file| (file.file_stem().unwrap().display().to_string(), tui(file))).collect()
 }
 
 /// Only the letters and digits, since a screen breaks lines and draws borders between them.
@@ -38,18 +39,19 @@ fn letters(text: &str) -> String {
 #[test]
 fn live_replies_look_as_their_snapshots_do() {
     for (width, height) in [(50, 30), (80, 24), (160, 45)] {
-        let show = |(name, mut desk): (String, Desk)| format!("# {name}\n{}\n", desk.screen());
+        let show = |(name, mut tui): (String, TestTui)| format!("# {name}\n{}\n", tui.screen());
         insta::assert_snapshot!(
             format!("{width}x{height}"),
-            desks(width, height).into_iter().map(show).collect::<String>()
+            tuis(width, height).into_iter().map(show).collect::<String>()
         );
     }
 }
 
 #[test]
 fn at_80x24_the_first_screen_has_what_the_decision_needs_and_no_raw_block() {
-    for (name, mut desk) in desks(80, 24) {
-        let (screen, ask) = (desk.screen(), desk.app.model.shown_ask().unwrap());
+    for (name, mut tui) in tuis(80, 24) {
+        let screen = tui.screen();
+        let ask = tui.app.model.shown_ask().unwrap();
         let field = |name| ask.signal.as_ref().and_then(|signal| signal.field(name)).unwrap();
         let needed: Vec<&str> = match ask.kind.to_string().as_str() {
             "question" => {
@@ -74,9 +76,10 @@ fn at_80x24_the_first_screen_has_what_the_decision_needs_and_no_raw_block() {
 
 #[test]
 fn all_of_every_block_can_be_read_by_zooming() {
-    for (name, desk) in desks(80, 400) {
-        let mut desk = desk.press("z");
-        let (screen, ask) = (letters(&desk.screen()), desk.app.model.shown_ask().unwrap());
+    for (name, tui) in tuis(80, 400) {
+        let mut tui = tui.press("z");
+        let screen = letters(&tui.screen());
+        let ask = tui.app.model.shown_ask().unwrap();
         let fields = ask.signal.iter().flat_map(|signal| signal.fields.values());
         for text in fields.filter(|text| text.len() > 40) {
             assert_eq!(screen.matches(&letters(text)).count(), 1, "{name}: {text}");

@@ -1,13 +1,13 @@
 //! The TUI without a terminal: keys go in, and screens and decisions come out.
 
+mod browsing;
 mod deciding;
-mod desk;
 mod everywhere;
 mod live;
-mod looking;
 mod reviewing;
 mod screens;
 mod starting;
+mod test_tui;
 mod worlds;
 
 use std::sync::mpsc;
@@ -25,7 +25,8 @@ fn a_panic_gives_the_terminal_back() {
     let mut command = portable_pty::CommandBuilder::new(std::env::current_exe().unwrap());
     command.args(["a_panic_gives_the_terminal_back", "--nocapture"]);
     command.env("BGSUP_PANIC", "1");
-    let (mut child, mut output) = (pair.slave.spawn_command(command).unwrap(), String::new());
+    let mut child = pair.slave.spawn_command(command).unwrap();
+    let mut output = String::new();
     drop(pair.slave);
     pair.master.try_clone_reader().unwrap().read_to_string(&mut output).unwrap();
     let (_, after) = output.split_once("\x1b[?1049h").unwrap().1.split_once("\x1b[?1049l").unwrap();

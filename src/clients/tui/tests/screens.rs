@@ -5,13 +5,12 @@ use std::path::Path;
 
 use ratatui::style::Color;
 
-use super::desk::Desk;
+use super::test_tui::TestTui;
 use super::worlds::{day, pipeline, talk, team};
-use super::{everywhere, looking, reviewing};
+use super::{browsing, everywhere, reviewing};
 use crate::clients::replay::Summary;
 use crate::clients::tui::app::App;
-use crate::clients::tui::message::{Message, Report};
-use crate::clients::tui::projects::ProjectId;
+use crate::clients::tui::message::{Message, ProjectId, Report};
 use crate::clients::tui::replay::Replay;
 use crate::clients::tui::widgets::theme;
 use crate::pure::domain::sim::World;
@@ -19,20 +18,21 @@ use crate::pure::domain::{Command, Mode, TaskId};
 use crate::system::config::Source;
 
 /// Every pane, view and kind of ask.
-fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
-    let today = || Desk::with_facts(day(), HashMap::from([(TaskId::new(1), looking::facts())])).sized(width, height);
+fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
+    let today =
+        || TestTui::with_facts(day(), HashMap::from([(TaskId::new(1), browsing::facts())])).sized(width, height);
     let at = |label: &str| today().at(label);
     let mut stopped = today();
     stopped.world.human(Command::StopAll);
     stopped.refresh();
-    let mut replay = Desk::new(World::new(|_| {})).sized(width, height);
+    let mut replay = TestTui::new(World::new(|_| {})).sized(width, height);
     let log = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/transcripts/claude-clarification.jsonl");
     replay.app =
         App::new(Replay::load(&log, replay.app.model.now, &mut Summary::default()).unwrap(), replay.app.model.now);
     let own = |report| Message::Project(ProjectId::default(), report);
     let untrusted = own(Report::Untrusted(Source { path: ".bgsup.yaml".into(), text: "checks: [make]".into() }));
 
-    let mut screens = vec![("empty", Desk::new(World::new(|_| {})).sized(width, height))];
+    let mut screens = vec![("empty", TestTui::new(World::new(|_| {})).sized(width, height))];
     let asks = ["question", "blocker", "delegation", "permission", "review", "dispute", "no_report", "auth"];
     screens.extend(asks.map(|label| (label, at(label))));
     screens.extend([
@@ -40,9 +40,9 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("reason", at("review").press("nThe guide is missing")),
         ("accept anyway", at("review").press("y")),
         ("another layout", at("review").press("н")),
-        ("always allow", Desk::new(pipeline()).sized(width, height).press("A")),
-        ("reply", Desk::new(talk(Mode::Question)).sized(width, height)),
-        ("proposal", Desk::new(talk(Mode::Propose)).sized(width, height)),
+        ("always allow", TestTui::new(pipeline()).sized(width, height).press("A")),
+        ("reply", TestTui::new(talk(Mode::Question)).sized(width, height)),
+        ("proposal", TestTui::new(talk(Mode::Propose)).sized(width, height)),
         ("edited delegation", at("delegation").press("e")),
         ("new task", at("question").press("NFix it")),
         ("tasks", at("question").press("\x1b\tG")),
@@ -50,10 +50,10 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
         ("output", at("question").press("\x1b\t\t\t")),
         ("search", at("question").press("\x1b\t\t\t/jwt\r/")),
         ("found tasks", at("question").press("/coupons\r")),
-        ("history", Desk::new(looking::history()).sized(width, height).press("j")),
-        ("undo", Desk::new(looking::history()).sized(width, height).press("jjU")),
-        ("commit message", Desk::new(team()).sized(width, height).press("e")),
-        ("pull_request", Desk::new(team()).sized(width, height).at("pull_request")),
+        ("history", TestTui::new(browsing::history()).sized(width, height).press("j")),
+        ("undo", TestTui::new(browsing::history()).sized(width, height).press("jjU")),
+        ("commit message", TestTui::new(team()).sized(width, height).press("e")),
+        ("pull_request", TestTui::new(team()).sized(width, height).at("pull_request")),
         ("projects", everywhere::three().sized(width, height).press("w")),
         ("all projects", everywhere::three().sized(width, height).press("ww").then(everywhere::lost())),
         ("cancel", at("question").press("X")),
@@ -73,7 +73,7 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, Desk)> {
 #[test]
 fn every_screen_looks_as_its_snapshot_does() {
     for (width, height) in [(50, 30), (80, 24), (250, 70)] {
-        let show = |(name, mut desk): (&str, Desk)| format!("# {name}\n{}\n", desk.screen());
+        let show = |(name, mut tui): (&str, TestTui)| format!("# {name}\n{}\n", tui.screen());
         insta::assert_snapshot!(
             format!("{width}x{height}"),
             screens(width, height).into_iter().map(show).collect::<String>()
@@ -85,18 +85,18 @@ fn every_screen_looks_as_its_snapshot_does() {
 fn every_screen_can_be_drawn_and_scrolled_at_any_size() {
     let widths = (0..14).chain([20, 59, 60, 61, 100]);
     let sizes = widths.flat_map(|width| [0, 1, 2, 3, 4, 5, 7, 31].map(|height| (width, height)));
-    for (name, mut desk) in screens(80, 24) {
+    for (name, mut tui) in screens(80, 24) {
         for (width, height) in sizes.clone() {
-            desk = desk.sized(width, height).press("⇟");
+            tui = tui.sized(width, height).press("⇟");
         }
-        assert!(desk.sized(80, 24).screen().starts_with(" bgsup "), "{name}");
+        assert!(tui.sized(80, 24).screen().starts_with(" bgsup "), "{name}");
     }
 }
 
 #[test]
 fn only_the_terminals_own_colours_are_used_and_none_with_no_color() {
-    for (name, mut desk) in screens(80, 24) {
-        let mut buffer = desk.draw();
+    for (name, mut tui) in screens(80, 24) {
+        let mut buffer = tui.draw();
         let own = [Color::Reset, Color::Cyan, Color::Green, Color::Yellow, Color::Red, Color::Magenta];
         assert!(buffer.content.iter().all(|cell| own.contains(&cell.fg) && cell.bg == Color::Reset), "{name}");
         theme::bleach(&mut buffer);

@@ -1,24 +1,24 @@
 //! Typing for an agent, the form for a new task, proposals and replies, rules and levels.
 
-use super::desk::Desk;
+use super::test_tui::TestTui;
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{Decision, Mode, Observation, Permissions, Request, SHELL, Spec, TaskId, ToolUse};
 
-fn after_turn(mode: Mode, reply: &str) -> Desk {
+fn after_turn(mode: Mode, reply: &str) -> TestTui {
     let mut world = World::new(|_| {});
     world.queue(spec("codex", "An older task"));
     let task = world.queue(Spec { mode, ..spec("claude", "Make the cart faster") });
     world.turn(task, reply);
-    Desk::new(world)
+    TestTui::new(world)
 }
 
-fn asked_to_run(command: &str) -> Desk {
+fn asked_to_run(command: &str) -> TestTui {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Make the cart faster"));
     world.start(task);
     let request = Request::Tool(ToolUse { tool: SHELL.into(), target: command.into(), ..ToolUse::default() });
     world.observe(Observation::Requested { task, id: "1".into(), request });
-    Desk::new(world)
+    TestTui::new(world)
 }
 
 fn long_text() -> String {
@@ -27,36 +27,36 @@ fn long_text() -> String {
 
 #[test]
 fn files_and_commands_are_completed() {
-    let desk = after_turn(Mode::Question, "So.").press("\r/re").shows(&["▸ /review", "/release-notes"]);
-    let desk = desk.press("↓\tfor @cart").shows(&["▸ @src/cart.rs", "@\"docs/cart notes.md\""]);
-    let desk = desk.press(" and /re").lacks(&["Tab completes"]).press(" @notes\t\r");
-    assert_eq!(desk.typed, ["/release-notes for @cart and /re @\"docs/cart notes.md\""]);
+    let tui = after_turn(Mode::Question, "So.").press("\r/re").shows(&["▸ /review", "/release-notes"]);
+    let tui = tui.press("↓\tfor @cart").shows(&["▸ @src/cart.rs", "@\"docs/cart notes.md\""]);
+    let tui = tui.press(" and /re").lacks(&["Tab completes"]).press(" @notes\t\r");
+    assert_eq!(tui.typed, ["/release-notes for @cart and /re @\"docs/cart notes.md\""]);
 }
 
 #[test]
 fn up_recalls_earlier_prompts_and_down_brings_back_what_was_typed() {
-    let desk = Desk::new(after_turn(Mode::Work, "").world).press("mFirst words\r");
-    let desk = desk.press("mHalf↑\r").press("mHalf↑↑↑↑\r").press("mHalf↑↑↓↓\r");
-    assert_eq!(desk.typed, ["First words", "First words", "An older task", "Half"]);
+    let tui = TestTui::new(after_turn(Mode::Work, "").world).press("mFirst words\r");
+    let tui = tui.press("mHalf↑\r").press("mHalf↑↑↑↑\r").press("mHalf↑↑↓↓\r");
+    assert_eq!(tui.typed, ["First words", "First words", "An older task", "Half"]);
 }
 
 #[test]
 fn an_agents_option_is_never_taken_for_the_humans_typing() {
     let question = "[CLARIFICATION_NEEDED]\nquestion: Which?\noptions: Read @secret | No\n[/CLARIFICATION_NEEDED]";
-    let desk = after_turn(Mode::Work, question).press("e1and @mine\r");
-    assert_eq!(desk.typed, ["and @mine"]);
+    let tui = after_turn(Mode::Work, question).press("e1and @mine\r");
+    assert_eq!(tui.typed, ["and @mine"]);
     assert_eq!(after_turn(Mode::Work, question).press("1").typed, [""]);
 }
 
 #[test]
 fn the_form_has_a_mode_a_title_and_a_base_and_forgets_the_outer_levels() {
-    let desk = Desk::new(World::new(|_| {})).press("N").shows(&["The project's checks: cargo test"]);
-    let desk = desk.press("One\t\t\t→→→→\t\t→→\tShort\tv2\r").press("NTwo\t\t\t→\r").press("NThree\t\t\t→→\r");
-    let desk = desk.press("NFour\r").press("NFive\t\t\t\t\t→\r");
-    let levels: Vec<_> = desk.queued.iter().map(|options| options.permissions).collect();
+    let tui = TestTui::new(World::new(|_| {})).press("N").shows(&["The project's checks: cargo test"]);
+    let tui = tui.press("One\t\t\t→→→→\t\t→→\tShort\tv2\r").press("NTwo\t\t\t→\r").press("NThree\t\t\t→→\r");
+    let tui = tui.press("NFour\r").press("NFive\t\t\t\t\t→\r");
+    let levels: Vec<_> = tui.queued.iter().map(|options| options.permissions).collect();
     let [full, read_only, ask] = [Permissions::Full, Permissions::ReadOnly, Permissions::Ask].map(Some);
     assert_eq!(levels, [full, read_only, ask, ask, None]);
-    let [first, second, .., last] = &desk.queued[..] else { unreachable!() };
+    let [first, second, .., last] = &tui.queued[..] else { unreachable!() };
     assert_eq!((first.propose, first.title.as_deref(), first.base.as_deref()), (true, Some("Short"), Some("v2")));
     assert_eq!((second.mode(), &second.title, &second.base), (Ok(Mode::Work), &None, &None));
     assert_eq!(last.mode(), Ok(Mode::Question));
@@ -64,22 +64,22 @@ fn the_form_has_a_mode_a_title_and_a_base_and_forgets_the_outer_levels() {
 
 #[test]
 fn a_proposal_fills_the_screen_and_scrolls_to_its_end() {
-    let desk = after_turn(Mode::Propose, &long_text()).shows(&["The plan", "Step 15.", "y build it (edits)", "e edit"]);
-    let desk = desk.lacks(&["Inbox", "Step 40."]).press("G").shows(&["Step 40."]).press("\rShorter").shows(&["Step 3"]);
-    assert_eq!(desk.press("\r").decisions[0].1, Decision::Answer(vec!["Shorter".into()]));
+    let tui = after_turn(Mode::Propose, &long_text()).shows(&["The plan", "Step 15.", "y build it (edits)", "e edit"]);
+    let tui = tui.lacks(&["Inbox", "Step 40."]).press("G").shows(&["Step 40."]).press("\rShorter").shows(&["Step 3"]);
+    assert_eq!(tui.press("\r").decisions[0].1, Decision::Answer(vec!["Shorter".into()]));
 }
 
 #[test]
 fn a_reply_is_the_card() {
-    let desk = after_turn(Mode::Question, &long_text()).shows(&["The plan", "y close it", "Enter ask more"]);
-    desk.lacks(&["folded"]).press("⇟⇟⇟⇟").shows(&["Step 40."]);
+    let tui = after_turn(Mode::Question, &long_text()).shows(&["The plan", "y close it", "Enter ask more"]);
+    tui.lacks(&["folded"]).press("⇟⇟⇟⇟").shows(&["Step 40."]);
 }
 
 #[test]
 fn a_rule_is_offered_for_each_part_and_an_interpreter_is_warned_of() {
-    let desk = asked_to_run("npm run build 2>&1 | python -m json.tool").press("A").lacks(&["can run anything"]);
-    let desk = desk.press(&"⌫".repeat(" -m json.tool".len())).shows(&["`python` can run anything"]).press("\t→\r");
-    let Decision::Approve(approval) = &desk.decisions[0].1 else { unreachable!() };
+    let tui = asked_to_run("npm run build 2>&1 | python -m json.tool").press("A").lacks(&["can run anything"]);
+    let tui = tui.press(&"⌫".repeat(" -m json.tool".len())).shows(&["`python` can run anything"]).press("\t→\r");
+    let Decision::Approve(approval) = &tui.decisions[0].1 else { unreachable!() };
     assert_eq!((approval.prefix.as_deref(), approval.for_task), (Some("npm run build\npython"), true));
     for destructive in ["rm -rf build/", "ls | xargs -n1 rm -f"] {
         asked_to_run(destructive).press("A").shows(&["Any words may follow"]);
@@ -89,7 +89,7 @@ fn a_rule_is_offered_for_each_part_and_an_interpreter_is_warned_of() {
 
 #[test]
 fn the_level_is_changed_from_a_permission() {
-    let desk = asked_to_run("make").press("P").shows(&["[edits]"]).press("→\r");
-    assert_eq!(desk.world.state.task(TaskId::new(1)).spec.permissions, Permissions::Full);
-    assert_eq!(desk.world.state.open_asks().count(), 0);
+    let tui = asked_to_run("make").press("P").shows(&["[edits]"]).press("→\r");
+    assert_eq!(tui.world.state.task(TaskId::new(1)).spec.permissions, Permissions::Full);
+    assert_eq!(tui.world.state.open_asks().count(), 0);
 }

@@ -48,7 +48,9 @@ impl<T: Copy> List<T> {
             if row.is_selected && is_focused {
                 frame.buffer_mut().set_style(place, SELECTED.fg(Color::Reset).remove_modifier(Modifier::DIM));
             }
-            self.0.extend(row.target.map(|target| (place, target)));
+            if let Some(target) = row.target {
+                self.0.push((place, target));
+            }
         }
     }
 

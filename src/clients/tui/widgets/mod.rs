@@ -1,6 +1,8 @@
 //! The parts that views are drawn from. None of them knows of tasks or asks.
 
+pub mod fields;
 pub mod frame;
+mod inline;
 pub mod list;
 pub mod markdown;
 pub mod page;

@@ -15,7 +15,7 @@ use crate::clients::tui::keys::Motion;
 /// How many rows the cursor keeps between itself and the edge that it moves towards.
 const MARGIN: u16 = 2;
 
-pub trait Item {
+pub trait PageItem {
     fn rows(&self, width: usize) -> Vec<Line<'static>>;
 
     /// What is searched and copied.
@@ -26,7 +26,7 @@ pub trait Item {
     }
 }
 
-impl Item for Line<'static> {
+impl PageItem for Line<'static> {
     fn rows(&self, width: usize) -> Vec<Line<'static>> {
         wrap::words(self.clone(), width)
     }
@@ -66,13 +66,13 @@ pub fn query(words: &str) -> Option<Regex> {
     RegexBuilder::new(&regex::escape(words)).case_insensitive(true).build().ok()
 }
 
-impl<T: Item> Default for Page<T> {
+impl<T: PageItem> Default for Page<T> {
     fn default() -> Page<T> {
         Page::from_top(Vec::new())
     }
 }
 
-impl<T: Item> Page<T> {
+impl<T: PageItem> Page<T> {
     pub fn from_top(items: Vec<T>) -> Page<T> {
         Page {
             items,
@@ -118,7 +118,9 @@ impl<T: Item> Page<T> {
 
     /// Each item in view, with the part of the screen that it has.
     pub fn in_view(&self) -> Vec<(usize, Rect)> {
-        let (top, mut y, mut shown) = (self.top(), self.area.y, Vec::new());
+        let top = self.top();
+        let mut y = self.area.y;
+        let mut shown = Vec::new();
         for item in top.item..self.items.len() {
             if y >= self.area.bottom() {
                 break;
@@ -138,9 +140,12 @@ impl<T: Item> Page<T> {
     }
 
     pub fn scroll(&mut self, motion: Motion) {
-        let by = |rows: isize| match rows {
-            ..0 => self.back(self.top(), rows.unsigned_abs()),
-            _ => self.forward(self.top(), rows.unsigned_abs()),
+        let by = |rows: isize| {
+            if rows < 0 {
+                self.back(self.top(), rows.unsigned_abs())
+            } else {
+                self.forward(self.top(), rows.unsigned_abs())
+            }
         };
         self.set_top(match motion {
             Motion::Rows(rows) => by(rows),
@@ -160,7 +165,8 @@ impl<T: Item> Page<T> {
         if let Motion::Rows(_) = motion {
             return self.step(motion);
         }
-        let (top, cursor) = (self.top(), self.cursor());
+        let top = self.top();
+        let cursor = self.cursor();
         let nth = self.stops().iter().position(|stop| Some(*stop) == cursor);
         self.scroll(motion);
 
@@ -178,12 +184,12 @@ impl<T: Item> Page<T> {
         self.chosen = Some(item);
         let is_clear_of_edge = |area: &Rect| area.y + MARGIN < self.area.bottom();
         if !self.in_view().iter().any(|(shown, area)| *shown == item && is_clear_of_edge(area)) {
-            self.pin(item, self.area.height / 3);
+            self.place_cursor(item, self.area.height / 3);
         }
     }
 
     /// Puts the cursor on an item, and that this many rows from the top.
-    pub fn pin(&mut self, item: usize, offset: u16) {
+    pub fn place_cursor(&mut self, item: usize, offset: u16) {
         self.chosen = Some(item);
         self.set_top(self.back(Place { item, row: 0 }, offset.into()));
     }
@@ -211,16 +217,19 @@ impl<T: Item> Page<T> {
         let query = query(words)?;
         let is_repeated = self.query.as_ref().is_some_and(|old| old.as_str() == query.as_str());
         let last = if is_repeated { self.found } else { None };
-        let (count, matches) = (self.items.len(), |item: &usize| query.is_match(&self.items[*item].plain()));
+        let count = self.items.len();
+        let matches = |item: &usize| query.is_match(&self.items[*item].plain());
         self.found = if self.follows {
             let start = last.unwrap_or(count).min(count);
-            (0..start).rev().chain(if self.wraps { start..count } else { 0..0 }.rev()).find(matches)
+            let wrapped = if self.wraps { start..count } else { 0..0 };
+            (0..start).rev().chain(wrapped.rev()).find(matches)
         } else {
             let start = last.map_or(0, |last| last + 1).min(count);
             (start..count).chain(0..start).find(matches)
         };
+
         self.query = Some(query);
-        self.pin(self.found?, self.area.height / 3);
+        self.place_cursor(self.found?, self.area.height / 3);
         self.found
     }
 
@@ -231,7 +240,7 @@ impl<T: Item> Page<T> {
             used += line.len() + 1;
             used <= most
         };
-        let mut lines: Vec<_> = self.items.iter().rev().map(Item::plain).take_while(fits).collect();
+        let mut lines: Vec<_> = self.items.iter().rev().map(PageItem::plain).take_while(fits).collect();
         lines.reverse();
         lines.join("\n")
     }
@@ -240,12 +249,14 @@ impl<T: Item> Page<T> {
         if area.is_empty() {
             return;
         }
-        let cursor = if area == self.area || self.follows { None } else { self.chosen.and(self.cursor()) };
+        let must_reveal_cursor = area != self.area && !self.follows && self.chosen.is_some();
+        let cursor = if must_reveal_cursor { self.cursor() } else { None };
         self.area = area;
         if let Some(cursor) = cursor {
             self.chosen = Some(cursor);
             self.reveal(cursor);
         }
+
         let top = self.top();
         let rows = (top.item..self.items.len()).flat_map(|item| self.rows(item)).skip(top.row);
         for (place, mut row) in area.rows().zip(rows) {
@@ -260,14 +271,22 @@ impl<T: Item> Page<T> {
 
     fn step(&mut self, motion: Motion) {
         let cursor = self.cursor();
-        let next = |page: &Page<T>| match motion.is_forward() {
-            true => page.stops().into_iter().find(|stop| Some(*stop) > cursor),
-            false => page.stops().into_iter().rfind(|stop| cursor.is_none_or(|cursor| *stop < cursor)),
+        let next = |page: &Page<T>| {
+            let mut stops = page.stops().into_iter();
+            if motion.is_forward() {
+                stops.find(|stop| Some(*stop) > cursor)
+            } else {
+                stops.rfind(|stop| cursor.is_none_or(|cursor| *stop < cursor))
+            }
         };
-        let is_clear_of_edge = |item: usize| match motion.is_forward() {
-            true => self.offset(item) + MARGIN < self.area.height,
-            false => self.offset(item) >= MARGIN,
+        let is_clear_of_edge = |item: usize| {
+            if motion.is_forward() {
+                self.offset(item) + MARGIN < self.area.height
+            } else {
+                self.offset(item) >= MARGIN
+            }
         };
+
         if !next(self).is_some_and(is_clear_of_edge) {
             self.scroll(motion);
         }

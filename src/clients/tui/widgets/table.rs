@@ -3,8 +3,9 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use ratatui::text::{Line, Span};
 
+use super::inline::inline;
 use super::theme::{BOLD, DIM};
-use super::{markdown, wrap};
+use super::wrap;
 
 /// With less room than this for each column, a row is shown as a list of its cells.
 const LEAST_COLUMN: usize = 8;
@@ -45,7 +46,7 @@ fn parse(source: &str) -> Vec<Cells> {
 /// In a cell, `#` or `-` is neither a heading nor a list.
 fn cell(source: &str) -> Line<'static> {
     let source = source.replace("\\|", "|");
-    if source.contains(['`', '*']) { markdown::inline(&source) } else { source.into() }
+    if source.contains(['`', '*']) { inline(&source) } else { source.into() }
 }
 
 /// Each column's width, with the widest ones narrowed until all fit.

@@ -18,7 +18,9 @@ pub fn words(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
     let is_lead = |(cell, _): &&Cell| matches!(*cell, " " | "•" | "▸" | "▾" | "»" | "✓" | "✗" | "·" | "!");
     let lead = cells.iter().take_while(is_lead).count();
 
-    let (mut rows, mut rest, mut indent) = (Vec::new(), &cells[..], 0);
+    let mut rows = Vec::new();
+    let mut rest = &cells[..];
+    let mut indent = 0;
     loop {
         let fits = fitting(rest, width.saturating_sub(indent));
         let last_space = rest[..rest.len().min(fits + 1)].iter().rposition(|(cell, _)| *cell == " ");
@@ -37,7 +39,8 @@ pub fn words(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
 pub fn code(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
     let spans = cleaned(line);
     let cells = cells(&spans);
-    let (mut rows, mut rest) = (Vec::new(), &cells[..]);
+    let mut rows = Vec::new();
+    let mut rest = &cells[..];
     loop {
         let (row, after) = rest.split_at(fitting(rest, width));
         rows.push(joined(row).collect());
@@ -73,10 +76,12 @@ pub fn barred(bar: &Span<'static>, rows: Vec<Line<'static>>) -> Vec<Line<'static
 
 /// Adds a style to these bytes of a line's text.
 pub fn restyle(line: Line<'static>, bytes: Range<usize>, style: Style) -> Line<'static> {
-    let (mut spans, mut start) = (Vec::new(), 0);
+    let mut spans = Vec::new();
+    let mut start = 0;
     for span in line.spans {
         let within = |at: usize| span.content.floor_char_boundary(at.saturating_sub(start));
-        let (from, to) = (within(bytes.start), within(bytes.end));
+        let from = within(bytes.start);
+        let to = within(bytes.end);
         start += span.content.len();
         if from == to {
             spans.push(span);

@@ -13,13 +13,13 @@ pub struct Reading {
     pub review: ReviewView,
     /// The whole change is shown, though there is one since the last review.
     is_whole: bool,
-    pub files: Vec<Entry>,
+    pub files: Vec<ListedFile>,
     pub current: usize,
     /// The files that have been open, by path.
     sheets: HashMap<String, Sheet>,
 }
 
-pub struct Entry {
+pub struct ListedFile {
     pub file: FileChange,
     /// What a read mark is given to: the whole change to the file, whichever part of that is shown.
     version: String,
@@ -31,7 +31,9 @@ impl Reading {
     pub fn new(review: ReviewView, before: Option<Reading>, comments: &[Comment]) -> Reading {
         let before = before.filter(|before| before.review.ask == review.ask && before.review.earlier == review.earlier);
         let path = before.as_ref().and_then(Reading::path).map(String::from);
-        let (is_whole, sheets) = before.map(|before| (before.is_whole, before.sheets)).unwrap_or_default();
+        let is_whole = before.as_ref().is_some_and(|before| before.is_whole);
+        let sheets = before.map(|before| before.sheets).unwrap_or_default();
+
         let mut reading = Reading { review, is_whole, files: Vec::new(), current: 0, sheets };
         reading.list_files(path.as_deref(), comments);
         reading
@@ -46,7 +48,7 @@ impl Reading {
 
     /// Whether it shows only what is new since the last review. `None` if there has been none.
     pub fn is_since_review(&self) -> Option<bool> {
-        self.review.since_review.as_ref().map(|_| !self.is_whole)
+        if self.review.since_review.is_some() { Some(!self.is_whole) } else { None }
     }
 
     pub fn switch_extent(&mut self, comments: &[Comment]) {
@@ -68,7 +70,7 @@ impl Reading {
     }
 
     pub fn go_to(&mut self, index: usize) {
-        let Some(Entry { file, .. }) = self.files.get(index) else { return };
+        let Some(ListedFile { file, .. }) = self.files.get(index) else { return };
         self.current = index;
         if self.sheets.get(&file.path).is_none_or(|sheet| sheet.file != *file) {
             self.sheets.insert(file.path.clone(), Sheet::new(file.clone(), &self.review.earlier));
@@ -76,16 +78,19 @@ impl Reading {
     }
 
     pub fn take_detail(&mut self, detail: Detail) {
-        if let Some(sheet) = self.sheet_mut().filter(|sheet| detail.is_of(&sheet.file)) {
+        if let Some(sheet) = self.sheet_mut()
+            && detail.is_of(&sheet.file)
+        {
             sheet.take_detail(detail);
         }
     }
 
     /// Marks the open file, and gives the command that stores that.
     pub fn mark(&mut self, task: TaskId, is_read: bool) -> Option<Command> {
-        let entry = self.files.get_mut(self.current)?;
-        let (path, version) = (entry.file.path.clone(), is_read.then(|| entry.version.clone()));
-        entry.is_read = is_read;
+        let listed = self.files.get_mut(self.current)?;
+        let path = listed.file.path.clone();
+        let version = if is_read { Some(listed.version.clone()) } else { None };
+        listed.is_read = is_read;
         match &version {
             Some(version) => self.review.read.insert(path.clone(), version.clone()),
             None => self.review.read.remove(&path),
@@ -103,8 +108,8 @@ impl Reading {
         if self.review.read.is_empty() {
             return 0;
         }
-        let listed: HashSet<_> = self.files.iter().map(|entry| &entry.file.path).collect();
-        let others = self.review.whole.files.iter().filter(|file| !file.is_generated && !listed.contains(&file.path));
+        let paths: HashSet<_> = self.files.iter().map(|listed| &listed.file.path).collect();
+        let others = self.review.whole.files.iter().filter(|file| !file.is_generated && !paths.contains(&file.path));
         others.filter(|file| !self.review.read.contains_key(&file.path)).count()
     }
 
@@ -114,6 +119,7 @@ impl Reading {
         if let Some(row) = sheet.next_change(sheet.page.cursor(), is_forward) {
             return sheet.page.go_to(row);
         }
+
         let beside = self.current.checked_add_signed(if is_forward { 1 } else { -1 });
         let Some(beside) = beside.filter(|index| *index < self.files.len()) else { return };
         self.go_to(beside);
@@ -129,6 +135,7 @@ impl Reading {
             sheet.page.go_to(row);
             return true;
         }
+
         let has_match = |index: &usize| {
             let FileChange { path, patch, .. } = &self.files[*index].file;
             query.is_match(path) || patch.lines().any(|line| !line.starts_with("@@") && query.is_match(line))
@@ -144,27 +151,29 @@ impl Reading {
 
     /// Every file, from the one beside the open one round to that itself.
     fn others(&self, is_forward: bool) -> impl Iterator<Item = usize> + use<> {
-        let (current, count) = (self.current, self.files.len());
+        let current = self.current;
+        let count = self.files.len();
         (1..=count).map(move |step| if is_forward { current + step } else { current + count - step } % count)
     }
 
     /// A file that has a comment is listed even if it has no change, so that every comment can be found.
     fn list_files(&mut self, open: Option<&str>, comments: &[Comment]) {
-        let (review, changes) = (&self.review, self.changes());
+        let review = &self.review;
+        let changes = self.changes();
         let commented = review.earlier.iter().map(|earlier| &earlier.comment).chain(comments);
         let mut unchanged: BTreeSet<_> = commented.map(|comment| &comment.place.path).collect();
         unchanged.retain(|path| changes.file(path).is_none());
         let unchanged = unchanged.into_iter().map(|path| FileChange { path: path.clone(), ..FileChange::default() });
 
         let whole: HashMap<_, _> = review.whole.files.iter().map(|file| (&file.path, file)).collect();
-        let entry = |file: FileChange| {
-            let version = whole.get(&file.path).map_or_else(|| file.version(), |whole| whole.version());
-            Entry { is_read: review.read.get(&file.path) == Some(&version), version, file }
+        let listed = |file: FileChange| {
+            let version = whole.get(&file.path).copied().unwrap_or(&file).version();
+            ListedFile { is_read: review.read.get(&file.path) == Some(&version), version, file }
         };
-        self.files = changes.files.iter().cloned().chain(unchanged).map(entry).collect();
+        self.files = changes.files.iter().cloned().chain(unchanged).map(listed).collect();
 
-        let kept = self.files.iter().position(|entry| Some(entry.file.path.as_str()) == open);
-        let first_unread = self.files.iter().position(|entry| !entry.is_read && !entry.file.is_generated);
-        self.go_to(kept.or(first_unread).unwrap_or(0));
+        let still_open = self.files.iter().position(|listed| Some(listed.file.path.as_str()) == open);
+        let first_unread = self.files.iter().position(|listed| !listed.is_read && !listed.file.is_generated);
+        self.go_to(still_open.or(first_unread).unwrap_or(0));
     }
 }

@@ -2,16 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::model::{Flash, Model};
-use super::projects::{In, ProjectId};
+use super::Model;
+use super::projects::In;
+use crate::clients::tui::message::{Flash, ProjectId};
 use crate::pure::domain::{TaskState, Test, Verdict};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
 
 impl Model {
     /// Says what has landed or failed since the human last looked, if anything has.
-    pub fn tell_of_absence(&mut self, last_look: Timestamp) {
-        let tasks = self.project.board.tasks.iter().filter(|task| task.parent.is_none() && task.since > last_look);
+    pub fn tell_of_absence(&mut self, last_present: Timestamp) {
+        let tasks = self.project.board.tasks.iter().filter(|task| task.parent.is_none() && task.since > last_present);
         let group = |what: &str, belongs: fn(&TaskView) -> bool| {
             let ids: Vec<_> = tasks.clone().filter(|task| belongs(task)).map(|task| task.id).collect();
             (!ids.is_empty()).then(|| format!("{} {what}", text::some_of(ids)))
@@ -26,9 +27,10 @@ impl Model {
             }),
             group("failed", |task| task.state == TaskState::Failed),
         ];
+
         let groups: Vec<_> = groups.into_iter().flatten().collect();
         if !groups.is_empty() {
-            let words = format!("Since you last looked, {} ago: {}.", self.age(last_look), groups.join("; "));
+            let words = format!("Since you last looked, {} ago: {}.", self.age(last_present), groups.join("; "));
             let words = self.about(self.project.id, words);
             self.say(words);
         }
@@ -42,6 +44,7 @@ impl Model {
                 continue;
             }
             let Some(before) = project.board.tasks.iter().find(|old| old.id == task.id) else { continue };
+
             let ask = board.inbox.iter().find(|ask| ask.task == task.id);
             // The ask that was accepted is still there until the daemon has heard of it.
             let is_accepted =
@@ -52,7 +55,8 @@ impl Model {
                 project.accepted.remove(&task.id);
             }
 
-            if (is_accepted && has_changed) || (has_just_ended && !task.status.is_empty()) {
+            let has_outcome = (is_accepted && has_changed) || (has_just_ended && !task.status.is_empty());
+            if has_outcome {
                 self.flash = Some(match outcome(task, ask) {
                     Flash::Info(words) => Flash::Info(self.about(id, words)),
                     Flash::Error(words) => Flash::Error(self.about(id, words)),

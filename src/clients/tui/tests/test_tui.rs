@@ -14,11 +14,10 @@ use super::worlds;
 use crate::clients::replay::Beat;
 use crate::clients::submit::{Choices, Remembered, Vocabulary};
 use crate::clients::tui::app::App;
-use crate::clients::tui::diff::Detail;
 use crate::clients::tui::home::Home;
-use crate::clients::tui::message::{Call, Effect, Message, News, Order, Query, Report};
-use crate::clients::tui::output::{Arrival, Batch, Composer, Opening};
-use crate::clients::tui::projects::ProjectId;
+use crate::clients::tui::message::{Call, Effect, Message, News, Order, OutputRequest, ProjectId, Query, Report};
+use crate::clients::tui::review::Detail;
+use crate::clients::tui::transcript::{Arrival, Batch, Composer, Opening};
 use crate::pure::domain::sim::World;
 use crate::pure::domain::{AskId, Command, Decision, Outcome, TaskId};
 use crate::pure::harness::Fact;
@@ -26,7 +25,7 @@ use crate::pure::view::{self, Conditions, Entry, ReviewView, Viewer};
 use crate::system::config::Options;
 use crate::system::wire::{Activity, Cursor, Update};
 
-pub struct Desk {
+pub struct TestTui {
     pub world: World,
     pub app: App,
     /// What each task's agent did.
@@ -41,19 +40,20 @@ pub struct Desk {
     /// What was meant for other projects, or for all.
     pub elsewhere: Vec<(ProjectId, Effect)>,
     remembered: Remembered,
-    size: (u16, u16),
+    width: u16,
+    height: u16,
 }
 
-impl Desk {
-    pub fn new(world: World) -> Desk {
-        Desk::with_facts(world, HashMap::new())
+impl TestTui {
+    pub fn new(world: World) -> TestTui {
+        TestTui::with_facts(world, HashMap::new())
     }
 
     /// The first ask has been on screen for long enough to take keys.
-    pub fn with_facts(world: World, facts: HashMap<TaskId, Vec<Fact>>) -> Desk {
+    pub fn with_facts(world: World, facts: HashMap<TaskId, Vec<Fact>>) -> TestTui {
         let app = App::new(Home::default(), world.now.timestamp());
         let review = ReviewView { whole: worlds::changes(), ..ReviewView::default() };
-        let mut desk = Desk {
+        let mut tui = TestTui {
             world,
             app,
             facts,
@@ -63,19 +63,21 @@ impl Desk {
             queued: Vec::new(),
             elsewhere: Vec::new(),
             remembered: Remembered::default(),
-            size: (80, 24),
+            width: 80,
+            height: 24,
         };
-        desk.refresh();
-        desk.wait(1000)
+        tui.refresh();
+        tui.wait(1000)
     }
 
-    pub fn sized(mut self, width: u16, height: u16) -> Desk {
-        self.size = (width, height);
+    pub fn sized(mut self, width: u16, height: u16) -> TestTui {
+        self.width = width;
+        self.height = height;
         self
     }
 
     /// Skips to the first ask with this label.
-    pub fn at(self, label: &str) -> Desk {
+    pub fn at(self, label: &str) -> TestTui {
         let place = self.app.model.project.inbox().position(|ask| ask.label() == label).unwrap();
         self.press(&" ".repeat(place))
     }
@@ -103,18 +105,18 @@ impl Desk {
         self.send(Message::Project(ProjectId::default(), report));
     }
 
-    pub fn then(mut self, message: Message) -> Desk {
+    pub fn then(mut self, message: Message) -> TestTui {
         self.send(message);
         self
     }
 
-    pub fn wait(mut self, millis: i64) -> Desk {
+    pub fn wait(mut self, millis: i64) -> TestTui {
         self.app.model.now += SignedDuration::from_millis(millis);
         self.then(Message::Tick)
     }
 
     /// As in a terminal, the screen is drawn before each key.
-    pub fn press(mut self, keys: &str) -> Desk {
+    pub fn press(mut self, keys: &str) -> TestTui {
         for key in keys.chars() {
             let code = match key {
                 '\r' => KeyCode::Enter,
@@ -134,7 +136,7 @@ impl Desk {
     }
 
     pub fn draw(&mut self) -> Buffer {
-        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        let mut terminal = Terminal::new(TestBackend::new(self.width, self.height)).unwrap();
         terminal.draw(|frame| self.app.draw(frame)).unwrap().buffer.clone()
     }
 
@@ -143,16 +145,20 @@ impl Desk {
     }
 
     #[track_caller]
-    pub fn shows(mut self, parts: &[&str]) -> Desk {
+    pub fn shows(mut self, parts: &[&str]) -> TestTui {
         let screen = self.screen();
-        parts.iter().for_each(|part| assert!(screen.contains(part), "no `{part}` in\n{screen}"));
+        for part in parts {
+            assert!(screen.contains(part), "no `{part}` in\n{screen}");
+        }
         self
     }
 
     #[track_caller]
-    pub fn lacks(mut self, parts: &[&str]) -> Desk {
+    pub fn lacks(mut self, parts: &[&str]) -> TestTui {
         let screen = self.screen();
-        parts.iter().for_each(|part| assert!(!screen.contains(part), "`{part}` in\n{screen}"));
+        for part in parts {
+            assert!(!screen.contains(part), "`{part}` in\n{screen}");
+        }
         self
     }
 
@@ -160,9 +166,9 @@ impl Desk {
         self.decisions.iter().map(|(ask, _)| *ask).collect()
     }
 
-    pub fn view<T>(&self, look: impl FnOnce(&Viewer) -> T) -> T {
+    pub fn view<T>(&self, read: impl FnOnce(&Viewer) -> T) -> T {
         let conditions = Conditions { name: "shop".into(), ..Conditions::default() };
-        look(&Viewer { state: &self.world.state, conditions: &conditions, now: &self.world.now })
+        read(&Viewer { state: &self.world.state, conditions: &conditions, now: &self.world.now })
     }
 
     fn perform(&mut self, effect: Effect) {
@@ -177,12 +183,14 @@ impl Desk {
                 let show = |detail| self.report(Report::News(News::Detail(detail)));
                 return Detail::new(&file, &text).colour(&file.path, || true, show);
             }
-            Effect::Follow(Some((task, _))) if self.app.model.replay.is_none() => {
+            Effect::Follow(Some(OutputRequest { task, .. })) if self.app.model.replay.is_none() => {
                 let mut composer = Composer::default();
                 composer.entry(Entry::Prompt(self.world.state.task(task).spec.prompt.clone()));
                 composer.entry(Entry::Turn("turn 1".into()));
                 let facts = self.facts.get(&task).into_iter().flatten().cloned();
-                facts.chain([Fact::Ended(Outcome::Completed)]).for_each(|fact| composer.beat(&Beat::Fact(fact)));
+                for fact in facts.chain([Fact::Ended(Outcome::Completed)]) {
+                    composer.beat(&Beat::Fact(fact));
+                }
                 let opening = Some(Opening { first_part: 0, next_part: None, arrival: Arrival::Bottom });
                 News::Output(task, Batch { opening, ..composer.take_batch() })
             }
@@ -233,7 +241,8 @@ impl Desk {
             Query::Ledger => News::Ledger(self.view(|viewer| viewer.ledger())),
             Query::Review(task) => {
                 let task = self.world.state.task(task);
-                let (ask, read) = (task.asks.first().copied(), task.review.read.clone());
+                let ask = task.asks.first().copied();
+                let read = task.review.read.clone();
                 News::Review(task.id, Ok(ReviewView { ask, read, ..self.review.clone() }.into()))
             }
         }
@@ -245,7 +254,9 @@ fn text_of(buffer: &Buffer) -> String {
     let row = |cells: &[ratatui::buffer::Cell]| {
         let mut row = String::new();
         for (column, cell) in cells.iter().enumerate() {
-            row.extend((row.width() <= column).then(|| cell.symbol()));
+            if row.width() <= column {
+                row.push_str(cell.symbol());
+            }
         }
         row.trim_end().to_owned()
     };

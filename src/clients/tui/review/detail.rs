@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use ratatui::style::Style;
 use regex::Regex;
 use similar::{Algorithm, DiffTag};
 
-use super::syntax;
+use super::{Mark, syntax};
 use crate::clients::tui::widgets::theme::CHANGED;
 use crate::pure::view::{DiffLine, FileChange, FileSide, Sign};
 
@@ -16,13 +15,6 @@ use crate::pure::view::{DiffLine, FileChange, FileSide, Sign};
 const MOST_WORDS: usize = 4000;
 /// The colours of this many lines are shown before the rest are known.
 const FIRST_COLOURED: usize = 1000;
-
-/// Some bytes of a line, and their style.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
-    pub bytes: Range<usize>,
-    pub style: Style,
-}
 
 #[derive(Clone)]
 pub struct Detail {
@@ -65,7 +57,8 @@ impl Detail {
 
     /// Itself with more and more of its colours, which take long in a long file. `goes_on` can end that early.
     pub fn colour(mut self, path: &str, mut goes_on: impl FnMut() -> bool, mut show: impl FnMut(Detail)) {
-        let (lines, mut shown) = (self.lines.clone(), 0);
+        let lines = self.lines.clone();
+        let mut shown = 0;
         for marks in syntax::colours(path, &lines) {
             if !goes_on() {
                 return;
@@ -98,10 +91,12 @@ fn changed_words(removed: &[DiffLine], added: &[DiffLine]) -> HashMap<(u32, u32)
     if removed.is_empty() || added.is_empty() {
         return marks;
     }
-    let (old, new) = (words(removed), words(added));
+    let old = words(removed);
+    let new = words(added);
     if old.len() + new.len() > MOST_WORDS {
         return marks;
     }
+
     let steps = similar::capture_diff_slices(Algorithm::Myers, &texts(&old), &texts(&new));
     for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
         for Word { line, bytes } in old[step.old_range()].iter().chain(&new[step.new_range()]) {
@@ -112,6 +107,7 @@ fn changed_words(removed: &[DiffLine], added: &[DiffLine]) -> HashMap<(u32, u32)
             }
         }
     }
+
     for line in removed.iter().chain(added) {
         let letters = |text: &str| text.chars().filter(|letter| !letter.is_whitespace()).count();
         let of_line = marks.get(&(line.old, line.new)).into_iter().flatten();

@@ -2,10 +2,10 @@
 
 use regex::Regex;
 
-use super::item::{Content, Item};
+use super::item::{FoldContent, Item};
 use crate::clients::replay::Beat;
 use crate::clients::tui::widgets::markdown::Splitter;
-use crate::clients::tui::widgets::page::Item as _;
+use crate::clients::tui::widgets::page::PageItem;
 use crate::clients::tui::widgets::theme::{ACCENT, DIM, WARN};
 use crate::pure::harness::{Fact, ToolResult};
 use crate::pure::signal::{Divider, Piece};
@@ -86,9 +86,11 @@ impl Composer {
                 self.add_pieces(pieces);
             }
             Entry::Prompt(words) | Entry::Decision(words) => {
-                text::clean(&words).lines().for_each(|line| self.human(line))
+                for line in text::clean(&words).lines() {
+                    self.human(line);
+                }
             }
-            Entry::Tool { id, line } => self.add(Item::fold(Content::Tool { id, line, result: None })),
+            Entry::Tool { id, line } => self.add(Item::fold(FoldContent::Tool { id, line, result: None })),
             Entry::ToolResult(result) => self.additions.push(Addition::ToolResult(result.into())),
             Entry::Notice(_) => self.add(Item::Note(entry.to_string(), WARN)),
             Entry::Check(_) => self.add(Item::Note(entry.to_string(), ACCENT)),
@@ -109,7 +111,8 @@ impl Composer {
             return Some(Item::Note("▸ writing a block…".into(), DIM));
         }
         // A copy reads the line, since it will be read again when it is whole.
-        let (mut splitter, line) = (self.splitter, self.lines.partial());
+        let mut splitter = self.splitter;
+        let line = self.lines.partial();
         if line.is_empty() { None } else { splitter.line(line).map(Item::Prose) }
     }
 
@@ -123,9 +126,11 @@ impl Composer {
         for piece in pieces {
             let item = match piece {
                 Piece::Prose(line) => self.splitter.line(line).map(Item::Prose),
-                Piece::Block(reading) => Some(Item::fold(Content::Block(reading))),
+                Piece::Block(reading) => Some(Item::fold(FoldContent::Block(reading))),
             };
-            self.additions.extend(item.map(Addition::Item));
+            if let Some(item) = item {
+                self.add(item);
+            }
         }
     }
 

@@ -3,24 +3,24 @@
 use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 
+use super::theme::DIM;
 use crate::clients::tui::keys::Key;
-use crate::clients::tui::widgets::theme::DIM;
 use crate::pure::text;
 
 #[derive(Clone)]
 pub struct Fields {
-    pub(super) all: Vec<Field>,
-    pub(super) focus: usize,
+    pub all: Vec<Field>,
+    pub focus: usize,
 }
 
 #[derive(Clone)]
 pub struct Field {
-    pub(super) label: &'static str,
-    pub(super) input: Input,
+    pub label: &'static str,
+    pub input: Input,
 }
 
 #[derive(Clone)]
-pub(super) enum Input {
+pub enum Input {
     Text(Box<TextArea<'static>>),
     Choice { options: Vec<String>, chosen: usize },
 }
@@ -66,18 +66,22 @@ impl Fields {
 
     /// The value, unless it is empty.
     pub fn filled(&self, index: usize) -> Option<String> {
-        Some(self.value(index)).filter(|value| !value.is_empty())
+        let value = self.value(index);
+        if value.is_empty() { None } else { Some(value) }
     }
 
-    pub(super) fn focused_text(&self) -> Option<String> {
-        matches!(self.all[self.focus].input, Input::Text(_)).then(|| self.value(self.focus))
+    pub fn focused_text(&self) -> Option<String> {
+        match self.all[self.focus].input {
+            Input::Text(_) => Some(self.value(self.focus)),
+            Input::Choice { .. } => None,
+        }
     }
 
-    pub(super) fn move_focus(&mut self, by: isize) {
+    pub fn move_focus(&mut self, by: isize) {
         self.focus = around(self.focus, by, self.all.len());
     }
 
-    pub(super) fn key(&mut self, key: &Key) {
+    pub fn key(&mut self, key: &Key) {
         match (&mut self.all[self.focus].input, key.name.as_str()) {
             (Input::Text(area), "Ctrl-U") => {
                 area.delete_line_by_head();
@@ -95,14 +99,14 @@ impl Fields {
         }
     }
 
-    pub(super) fn paste(&mut self, pasted: &str) {
+    pub fn paste(&mut self, pasted: &str) {
         if let Input::Text(area) = &mut self.all[self.focus].input {
             area.insert_str(text::clean(&pasted.replace("\r\n", "\n").replace('\r', "\n")));
         }
     }
 
     /// The focused text up to its cursor.
-    pub(super) fn before_cursor(&self) -> String {
+    pub fn before_cursor(&self) -> String {
         let Input::Text(area) = &self.all[self.focus].input else { return String::new() };
         let DataCursor(row, column) = area.cursor();
         let own: String = area.lines()[row].chars().take(column).collect();
@@ -110,23 +114,25 @@ impl Fields {
     }
 
     /// Replaces the word before the cursor.
-    pub(super) fn complete(&mut self, word: &str) {
+    pub fn complete(&mut self, word: &str) {
         let typed = self.before_cursor().chars().rev().take_while(|letter| !letter.is_whitespace()).count();
         if let Input::Text(area) = &mut self.all[self.focus].input {
-            (0..typed).for_each(|_| _ = area.delete_char());
+            for _ in 0..typed {
+                area.delete_char();
+            }
             area.insert_str(format!("{} ", text::clean(word)));
         }
     }
 
     /// Says whether there was a row above the cursor.
-    pub(super) fn move_up(&mut self) -> bool {
+    pub fn move_up(&mut self) -> bool {
         let Input::Text(area) = &mut self.all[self.focus].input else { return false };
         let before = area.cursor();
         area.move_cursor(CursorMove::Up);
         area.cursor() != before
     }
 
-    pub(super) fn replace(&mut self, text: &str) {
+    pub fn replace(&mut self, text: &str) {
         let field = &mut self.all[self.focus];
         *field = Field::text(field.label, text, "");
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::detail::Mark;
+use super::Mark;
 use crate::clients::tui::widgets::frame::NARROW;
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, CHANGED, DIM, GOOD, WARN};
 use crate::clients::tui::widgets::{page, wrap};
@@ -17,14 +17,14 @@ use crate::pure::view::{DiffLine, EarlierComment, Fate, Sign};
 /// Of a longer line, the rest is only counted.
 const LONGEST_LINE: usize = 4000;
 
-pub struct Row {
-    pub content: Content,
+pub struct SheetRow {
+    pub content: RowContent,
     /// How many digits the file's line numbers need.
     pub digits: usize,
 }
 
 /// A file may have a hundred thousand, so what is rare and large is boxed.
-pub enum Content {
+pub enum RowContent {
     /// What has happened to the file as a whole.
     Remark(String),
     /// Stands for the lines of a generated file.
@@ -46,9 +46,13 @@ pub enum Content {
     },
 }
 
-impl Row {
+impl SheetRow {
     pub fn code(&self) -> Option<&DiffLine> {
-        if let Content::Code(line, _) = &self.content { Some(line) } else { None }
+        if let RowContent::Code(line, _) = &self.content { Some(line) } else { None }
+    }
+
+    pub fn comment(&self) -> Option<&Comment> {
+        if let RowContent::Comment { comment, .. } = &self.content { Some(comment) } else { None }
     }
 
     pub fn is_change(&self) -> bool {
@@ -57,7 +61,7 @@ impl Row {
 
     /// Whether it is a comment, which is no part of the file.
     pub fn is_note(&self) -> bool {
-        matches!(self.content, Content::Comment { .. } | Content::Earlier { .. })
+        matches!(self.content, RowContent::Comment { .. } | RowContent::Earlier { .. })
     }
 
     /// The columns before a line's sign. The first is the cursor's. A narrow pane has room for one number.
@@ -69,10 +73,12 @@ impl Row {
         let digits = self.digits;
         let old = if line.sign == Sign::Added { String::new() } else { line.old.to_string() };
         let new = if line.sign == Sign::Removed { String::new() } else { line.new.to_string() };
-        match line.sign {
-            _ if width >= NARROW.into() => format!(" {old:>digits$} {new:>digits$} "),
-            Sign::Removed => format!(" {old:>digits$} "),
-            Sign::Same | Sign::Added => format!(" {new:>digits$} "),
+        if width >= NARROW.into() {
+            format!(" {old:>digits$} {new:>digits$} ")
+        } else if line.sign == Sign::Removed {
+            format!(" {old:>digits$} ")
+        } else {
+            format!(" {new:>digits$} ")
         }
     }
 
@@ -96,24 +102,25 @@ impl Row {
     }
 }
 
-impl page::Item for Row {
+impl page::PageItem for SheetRow {
     fn rows(&self, width: usize) -> Vec<Line<'static>> {
         let margin = Span::raw(" ".repeat(self.gutter(width) + 2));
         match &self.content {
-            Content::Code(line, marks) => self.code_rows(line, marks, width),
-            Content::Remark(words) => wrap::hanging(margin, words, BOLD, width),
-            Content::Folded => wrap::hanging(margin, "A generated file. Enter shows its lines.", DIM, width),
-            Content::Gap { lines, heading } => {
-                let (gutter, count) = (self.gutter(width), text::count(lines.len(), "line"));
+            RowContent::Code(line, marks) => self.code_rows(line, marks, width),
+            RowContent::Remark(words) => wrap::hanging(margin, words, BOLD, width),
+            RowContent::Folded => wrap::hanging(margin, "A generated file. Enter shows its lines.", DIM, width),
+            RowContent::Gap { lines, heading } => {
+                let gutter = self.gutter(width);
+                let count = text::count(lines.len(), "line");
                 let words = if heading.is_empty() { count } else { format!("{count} · {}", text::reveal(heading)) };
                 let words = text::one_line(&words, width.saturating_sub(gutter + 2));
                 vec![Span::styled(format!("{:gutter$}⋯ {words}", ""), DIM).into()]
             }
-            Content::Comment { comment, is_astray } => {
+            RowContent::Comment { comment, is_astray } => {
                 let lines = comment_lines(Span::styled("you", ACCENT.patch(BOLD)), comment, *is_astray);
                 self.aside(Span::styled("┃ ", ACCENT), lines, width)
             }
-            Content::Earlier { earlier, is_astray } => {
+            RowContent::Earlier { earlier, is_astray } => {
                 let style = if earlier.fate == Fate::Unchanged { WARN } else { DIM };
                 let lead = Span::styled(format!("earlier ({})", earlier.describe_fate()), style);
                 self.aside(Span::styled("┆ ", style), comment_lines(lead, &earlier.comment, *is_astray), width)
@@ -123,11 +130,11 @@ impl page::Item for Row {
 
     fn plain(&self) -> Cow<'_, str> {
         match &self.content {
-            Content::Code(line, _) => (&*line.text).into(),
-            Content::Comment { comment, .. } => (&comment.text).into(),
-            Content::Earlier { earlier, .. } => (&earlier.comment.text).into(),
-            Content::Remark(words) => words.into(),
-            Content::Folded | Content::Gap { .. } => "".into(),
+            RowContent::Code(line, _) => (&*line.text).into(),
+            RowContent::Comment { comment, .. } => (&comment.text).into(),
+            RowContent::Earlier { earlier, .. } => (&earlier.comment.text).into(),
+            RowContent::Remark(words) => words.into(),
+            RowContent::Folded | RowContent::Gap { .. } => "".into(),
         }
     }
 

@@ -1,13 +1,17 @@
 //! What all views share: the projects, the selection, and the effects that are due.
 
+mod outcome;
+mod projects;
+mod selection;
+
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use projects::{Answer, In, ProjectModel};
+use selection::Selection;
 
-use super::message::{Call, Effect, Order, Query};
-use super::projects::{ProjectId, ProjectModel};
-use super::selection::Selection;
+use super::message::{Call, Effect, Flash, Order, ProjectId, Query};
 use crate::pure::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
@@ -35,13 +39,6 @@ pub struct Model {
     pub last_search: String,
     pub flash: Option<Flash>,
     pub orders: VecDeque<Order>,
-}
-
-/// What the status line says until the next key.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Flash {
-    Info(String),
-    Error(String),
 }
 
 impl Model {
@@ -76,6 +73,7 @@ impl Model {
         if !self.project_mut(id).has_board && !board.inbox.is_empty() {
             self.reconsider_selection();
         }
+
         let project = self.project_mut(id);
         project.decided.retain(|id| board.inbox.iter().any(|ask| ask.id == *id));
         project.board = board;
@@ -109,14 +107,18 @@ impl Model {
 
     /// A decided ask leaves the screen at once, and comes back if the daemon refuses.
     pub fn call(&mut self, mut call: Call) {
-        if let Some(machine) = self.project.machine.as_ref().filter(|machine| self.unreached.contains_key(*machine)) {
-            let kept = if call.draft().is_some() { " Your text is kept." } else { "" };
-            return self.complain(format!("Nothing was sent, since {machine} is out of reach.{kept}"));
+        if let Some(machine) = &self.project.machine
+            && self.unreached.contains_key(machine)
+        {
+            let about_draft = if call.draft().is_some() { " Your text is kept." } else { "" };
+            return self.complain(format!("Nothing was sent, since {machine} is out of reach.{about_draft}"));
         }
+
         if let Call::Do { command: Command::Decide(id, decision), said, .. }
         | Call::Say { command: Command::Decide(id, decision), said, .. } = &mut call
         {
-            if let (Some(ask), Decision::Approve(_)) = (self.open_ask(*id), decision)
+            if let Decision::Approve(_) = decision
+                && let Some(ask) = self.open_ask(*id)
                 && ask.leads_to_merge()
             {
                 // What becomes of a merge is told when it is known.
@@ -140,12 +142,13 @@ impl Model {
         if self.is_guarding() {
             return Duration::try_from(self.now.duration_until(self.selection.guard)).ok();
         }
+
         let shown = self.shown();
         let tasks = || shown.iter().flat_map(|project| &project.board.tasks);
         let is_young = |since: Timestamp| self.now.duration_since(since).as_secs() < 60;
         let shows_seconds = tasks().any(|task| task.state == TaskState::Running || is_young(task.since))
             || self.asks().iter().any(|(_, ask)| is_young(ask.raised));
         let seconds = if shows_seconds { 1 } else { 10 };
-        tasks().next().map(|_| Duration::from_secs(seconds))
+        if self.has_tasks() { Some(Duration::from_secs(seconds)) } else { None }
     }
 }

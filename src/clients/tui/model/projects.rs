@@ -4,17 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::mem;
 
-use super::diff::Reading;
-use super::form::{DraftId, Fields};
-use super::message::{Effect, Order, Query};
-use super::model::Model;
+use super::Model;
+use crate::clients::tui::message::{DraftId, Effect, Order, ProjectId, Query};
+use crate::clients::tui::review::Reading;
+use crate::clients::tui::widgets::fields::Fields;
 use crate::pure::domain::{AskId, Cause, TaskId, TaskState};
 use crate::pure::view::{AskView, Board, TaskView};
 use crate::system::wire::Activity;
-
-/// The default is the project that the TUI was started in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ProjectId(pub usize);
 
 /// A task or an ask, among those of all projects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,11 +85,14 @@ impl ProjectModel {
 
     /// What a live task is doing now.
     pub fn doing(&self, task: &TaskView) -> String {
-        let main = match self.activity(task) {
-            _ if task.is_stopping => "stopping".into(),
-            _ if !task.status.is_empty() => task.status.clone(),
-            Some(activity) => activity.doing.clone(),
-            None => task.state.to_string(),
+        let main = if task.is_stopping {
+            "stopping".into()
+        } else if !task.status.is_empty() {
+            task.status.clone()
+        } else if let Some(activity) = self.activity(task) {
+            activity.doing.clone()
+        } else {
+            task.state.to_string()
         };
         let parts = [
             task.progress.map(|percent| format!("{percent}%")),
@@ -145,7 +144,9 @@ impl Model {
         self.enter(id.unwrap_or(self.project.id));
         let unread: Vec<_> =
             self.shown().iter().filter(|project| !project.has_board).map(|project| project.id).collect();
-        unread.into_iter().for_each(|project| self.query_in(project, Query::Board));
+        for project in unread {
+            self.query_in(project, Query::Board);
+        }
     }
 
     pub fn query_in(&mut self, project: ProjectId, query: Query) {

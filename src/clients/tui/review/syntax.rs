@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use super::detail::Mark;
+use super::Mark;
 use crate::clients::tui::widgets::theme::{BOLD, COMMENT, KEYWORD, LITERAL};
 
 /// Colours end at a line of more bytes than this, which a grammar may take minutes over.
@@ -38,13 +38,15 @@ pub fn colours<'a>(path: &str, lines: &'a [String]) -> impl Iterator<Item = Vec<
     let mut names = [path.file_name(), path.extension()].into_iter().flatten().filter_map(|name| name.to_str());
     let by_name = names.find_map(|name| GRAMMARS.find_syntax_by_extension(name));
     let grammar = by_name.or_else(|| GRAMMARS.find_syntax_by_first_line(lines.first()?));
-    let (mut parser, mut scopes) = (grammar.map(ParseState::new), ScopeStack::new());
+    let mut parser = grammar.map(ParseState::new);
+    let mut scopes = ScopeStack::new();
     let lines = lines.iter().take_while(|line| line.len() <= LONGEST_LINE);
     lines.map_while(move |line| marks(&format!("{line}\n"), parser.as_mut()?, &mut scopes))
 }
 
 fn marks(line: &str, parser: &mut ParseState, scopes: &mut ScopeStack) -> Option<Vec<Mark>> {
-    let (steps, mut marks) = (parser.parse_line(line, &GRAMMARS).ok()?, Vec::new());
+    let steps = parser.parse_line(line, &GRAMMARS).ok()?;
+    let mut marks = Vec::new();
     for (bytes, step) in ScopeRangeIterator::new(&steps, line) {
         scopes.apply(step).ok()?;
         let rule = STYLES.iter().find(|(prefix, _)| scopes.as_slice().iter().any(|scope| prefix.is_prefix_of(*scope)));

@@ -6,8 +6,8 @@ use std::ops::{Range, RangeInclusive};
 use regex::Regex;
 
 use super::detail::Detail;
-use super::row::{Content, Row};
-use crate::clients::tui::widgets::page::{Item, Page};
+use super::row::{RowContent, SheetRow};
+use crate::clients::tui::widgets::page::{Page, PageItem};
 use crate::pure::domain::{Comment, Location};
 use crate::pure::view::{self, DiffLine, EarlierComment, FileChange, Hunk, Sign};
 
@@ -16,7 +16,7 @@ const CONTEXT_STEP: u32 = 10;
 
 pub struct Sheet {
     pub file: FileChange,
-    pub page: Page<Row>,
+    pub page: Page<SheetRow>,
     /// The row at which a range begins. The cursor is at its other end.
     pub anchor: Option<usize>,
     hunks: Vec<Hunk>,
@@ -43,13 +43,14 @@ impl Sheet {
         };
         sheet.page.items = sheet.rows();
         // The cursor starts on the first change, with all that is above that in view.
-        let first = sheet.page.items.iter().position(Row::is_change).unwrap_or(0);
-        sheet.page.pin(first, u16::MAX);
+        let first = sheet.page.items.iter().position(SheetRow::is_change).unwrap_or(0);
+        sheet.page.place_cursor(first, u16::MAX);
         sheet
     }
 
     pub fn wants_detail(&self) -> bool {
-        !self.is_folded && !self.hunks.is_empty() && !self.detail.as_ref().is_some_and(|detail| detail.is_whole)
+        let shows_lines = !self.is_folded && !self.hunks.is_empty();
+        shows_lines && !self.detail.as_ref().is_some_and(|detail| detail.is_whole)
     }
 
     pub fn take_detail(&mut self, detail: Detail) {
@@ -63,23 +64,25 @@ impl Sheet {
         if !own().eq(&self.comments) {
             self.comments = own().cloned().collect();
             self.rebuild();
-            if let Some((row, _)) = self.comment_at_cursor() {
+            if let Some(row) = self.comment_row() {
                 self.page.reveal(row);
             }
         }
     }
 
-    /// The unsent comment that the cursor is on, or else the first one under its line, with its row.
-    pub fn comment_at_cursor(&self) -> Option<(usize, &Comment)> {
-        let cursor = self.page.cursor()?;
-        let rows = self.page.items.iter().enumerate().skip(cursor);
-        rows.take_while(|(index, row)| *index == cursor || row.is_note()).find_map(|(index, row)| match &row.content {
-            Content::Comment { comment, .. } => Some((index, &**comment)),
-            _ => None,
-        })
+    /// The unsent comment that the cursor is on, or else the first one under its line.
+    pub fn comment_at_cursor(&self) -> Option<&Comment> {
+        self.page.items[self.comment_row()?].comment()
     }
 
-    pub fn at_cursor(&self) -> Option<&Content> {
+    fn comment_row(&self) -> Option<usize> {
+        let cursor = self.page.cursor()?;
+        let rows = &self.page.items;
+        let mut near = (cursor..rows.len()).take_while(|index| *index == cursor || rows[*index].is_note());
+        near.find(|index| rows[*index].comment().is_some())
+    }
+
+    pub fn at_cursor(&self) -> Option<&RowContent> {
         Some(&self.page.items[self.page.cursor()?].content)
     }
 
@@ -97,15 +100,15 @@ impl Sheet {
     /// What a comment would be about: the selected lines, those of the comment at the cursor, or else the file.
     pub fn place(&self) -> Location {
         match (self.at_cursor(), self.anchor) {
-            (Some(Content::Comment { comment, .. }), None) => comment.place.clone(),
-            (Some(Content::Earlier { is_astray: true, earlier }), None) => earlier.comment.place.clone(),
-            (Some(Content::Earlier { is_astray: false, earlier }), None) => {
+            (Some(RowContent::Comment { comment, .. }), None) => comment.place.clone(),
+            (Some(RowContent::Earlier { is_astray: true, earlier }), None) => earlier.comment.place.clone(),
+            (Some(RowContent::Earlier { is_astray: false, earlier }), None) => {
                 let is_meant = |line: &&DiffLine| {
                     let lines = earlier.comment.place.lines;
                     line.sign != Sign::Removed
                         && lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line.new))
                 };
-                let lines: Vec<_> = self.page.items.iter().filter_map(Row::code).filter(is_meant).collect();
+                let lines: Vec<_> = self.page.items.iter().filter_map(SheetRow::code).filter(is_meant).collect();
                 view::locate(&self.file.path, &lines)
             }
             _ => view::locate(&self.file.path, &self.selected_lines()),
@@ -115,7 +118,7 @@ impl Sheet {
     /// The line of the new version that is nearest to the cursor.
     pub fn line_number(&self) -> u32 {
         let (above, below) = self.page.items.split_at(self.page.cursor().map_or(0, |cursor| cursor + 1));
-        above.iter().rev().chain(below).find_map(Row::code).map_or(1, |line| line.new.max(1))
+        above.iter().rev().chain(below).find_map(SheetRow::code).map_or(1, |line| line.new.max(1))
     }
 
     pub fn unfold(&mut self) {
@@ -127,11 +130,14 @@ impl Sheet {
     /// Opens more of the gap at the cursor, or of the gaps around the hunk that the cursor is in.
     pub fn open_context(&mut self) {
         let Some(cursor) = self.page.cursor() else { return };
-        let gap = |row: &Row| if let Content::Gap { lines, .. } = &row.content { Some(lines.clone()) } else { None };
+        let gap =
+            |row: &SheetRow| if let RowContent::Gap { lines, .. } = &row.content { Some(lines.clone()) } else { None };
         let above = self.page.items[..=cursor].iter().rev().find_map(gap);
         let below = self.page.items[cursor..].iter().find_map(gap);
         let is_on_gap = above.is_some() && above == below;
-        let (is_first, is_last) = (cursor == 0, cursor + 1 == self.page.items.len());
+        let is_first = cursor == 0;
+        let is_last = cursor + 1 == self.page.items.len();
+
         if let Some(lines) = above
             && !(is_on_gap && is_last)
         {
@@ -149,7 +155,7 @@ impl Sheet {
     pub fn next_change(&self, from: Option<usize>, is_forward: bool) -> Option<usize> {
         let rows = &self.page.items;
         let follows_change =
-            |index: usize| rows[..index].iter().rfind(|row| !row.is_note()).is_some_and(Row::is_change);
+            |index: usize| rows[..index].iter().rfind(|row| !row.is_note()).is_some_and(SheetRow::is_change);
         self.next_row(from, is_forward, |index| rows[index].is_change() && !follows_change(index))
     }
 
@@ -173,61 +179,64 @@ impl Sheet {
         let offset = self.page.offset(cursor);
         let rows = self.rows();
         let old = std::mem::replace(&mut self.page.items, rows);
+
         let moved = |index: usize| {
-            let line = old.get(index).and_then(Row::code);
+            let line = old.get(index).and_then(SheetRow::code);
             let same = line.and_then(|line| self.page.items.iter().position(|row| row.code() == Some(line)));
             same.unwrap_or(index).min(self.page.items.len().saturating_sub(1))
         };
         let cursor = moved(cursor);
         self.anchor = self.anchor.map(moved);
-        self.page.pin(cursor, offset);
+        self.page.place_cursor(cursor, offset);
     }
 
-    fn rows(&self) -> Vec<Row> {
+    fn rows(&self) -> Vec<SheetRow> {
         let remarks = self.file.remarks();
         let mut contents = Vec::new();
         if !remarks.is_empty() {
-            contents.push(Content::Remark(crate::pure::text::name(&remarks.join(" · "))));
+            contents.push(RowContent::Remark(crate::pure::text::name(&remarks.join(" · "))));
         } else if self.hunks.is_empty() {
-            contents.push(Content::Remark("no change here".into()));
+            contents.push(RowContent::Remark("no change here".into()));
         }
         let head = contents.len();
         if self.is_folded {
-            contents.push(Content::Folded);
+            contents.push(RowContent::Folded);
         } else {
             self.add_lines(&mut contents);
         }
         self.add_comments(&mut contents, head);
 
-        let number = |content: &Content| if let Content::Code(line, _) = content { line.old.max(line.new) } else { 0 };
+        let number =
+            |content: &RowContent| if let RowContent::Code(line, _) = content { line.old.max(line.new) } else { 0 };
         let digits = contents.iter().map(number).max().unwrap_or(0).to_string().len().max(3);
-        contents.into_iter().map(|content| Row { content, digits }).collect()
+        contents.into_iter().map(|content| SheetRow { content, digits }).collect()
     }
 
-    fn add_lines(&self, contents: &mut Vec<Content>) {
-        let mut next = (1, 1);
+    fn add_lines(&self, contents: &mut Vec<RowContent>) {
+        let mut next_old = 1;
+        let mut next_new = 1;
         for hunk in &self.hunks {
             let (Some(first), Some(last)) = (hunk.lines.first(), hunk.lines.last()) else { continue };
-            contents.extend(self.between(next.0, next.1..first.new, &hunk.heading));
+            contents.extend(self.between(next_old, next_new..first.new, &hunk.heading));
             contents.extend(hunk.lines.iter().map(|line| self.code(line.clone())));
-            next = last.next();
+            (next_old, next_new) = last.next();
         }
         if let Some(detail) = &self.detail {
-            contents.extend(self.between(next.0, next.1..detail.lines.len() as u32 + 1, ""));
+            contents.extend(self.between(next_old, next_new..detail.lines.len() as u32 + 1, ""));
         }
     }
 
     /// Unchanged lines, of which the first was `old` in the old version. Those that are not open make gaps.
-    fn between(&self, old: u32, lines: Range<u32>, heading: &str) -> Vec<Content> {
-        let (mut contents, mut unseen) = (Vec::new(), lines.start);
-        let gap = |lines: Range<u32>, heading: &str| {
-            (!lines.is_empty()).then(|| Content::Gap { lines, heading: heading.into() })
-        };
+    fn between(&self, old: u32, lines: Range<u32>, heading: &str) -> Vec<RowContent> {
+        let mut contents = Vec::new();
+        let mut unseen = lines.start;
         for new in self.opened.iter().copied().filter(|new| lines.contains(new)) {
             let Some(text) = self.detail.as_ref().and_then(|detail| detail.lines.get(new as usize - 1)) else {
                 continue;
             };
-            contents.extend(gap(unseen..new, ""));
+            if unseen < new {
+                contents.push(RowContent::Gap { lines: unseen..new, heading: String::new() });
+            }
             let old = old + (new - lines.start);
             contents.push(self.code(DiffLine {
                 sign: Sign::Same,
@@ -238,39 +247,42 @@ impl Sheet {
             }));
             unseen = new + 1;
         }
-        contents.extend(gap(unseen..lines.end, heading));
+        if unseen < lines.end {
+            contents.push(RowContent::Gap { lines: unseen..lines.end, heading: heading.into() });
+        }
         contents
     }
 
-    fn code(&self, line: DiffLine) -> Content {
+    fn code(&self, line: DiffLine) -> RowContent {
         let marks = self.detail.as_ref().map(|detail| detail.marks(&line)).unwrap_or_default();
-        Content::Code(line, marks)
+        RowContent::Code(line, marks)
     }
 
     /// Each goes under its last line, or where that is not shown, at `head`.
-    fn add_comments(&self, contents: &mut Vec<Content>, head: usize) {
+    fn add_comments(&self, contents: &mut Vec<RowContent>, head: usize) {
         for comment in self.comments.iter().rev() {
             let row = row_after(&comment.place, contents);
             contents.insert(
                 row.unwrap_or(head),
-                Content::Comment { comment: comment.clone().into(), is_astray: row.is_none() },
+                RowContent::Comment { comment: comment.clone().into(), is_astray: row.is_none() },
             );
         }
         for earlier in self.earlier.iter().rev() {
             let row = row_after(&earlier.comment.place, contents);
             contents.insert(
                 row.unwrap_or(head),
-                Content::Earlier { earlier: earlier.clone().into(), is_astray: row.is_none() },
+                RowContent::Earlier { earlier: earlier.clone().into(), is_astray: row.is_none() },
             );
         }
     }
 }
 
 /// A removed line counts as the one that follows it, so the quote tells which of them was meant.
-fn row_after(place: &Location, contents: &[Content]) -> Option<usize> {
-    let (number, quoted) = (place.lines?.last, place.quote.lines().last().unwrap_or_default());
+fn row_after(place: &Location, contents: &[RowContent]) -> Option<usize> {
+    let number = place.lines?.last;
+    let quoted = place.quote.lines().last().unwrap_or_default();
     let row_of = |is_meant: &dyn Fn(&DiffLine) -> bool| {
-        contents.iter().rposition(|content| matches!(content, Content::Code(line, _) if is_meant(line)))
+        contents.iter().rposition(|content| matches!(content, RowContent::Code(line, _) if is_meant(line)))
     };
     let removed = row_of(&|line| {
         let is_quoted = quoted.strip_prefix('-') == Some(line.text.trim_end_matches('\r'));

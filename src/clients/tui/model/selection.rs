@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::model::Model;
+use super::Model;
 use super::projects::{In, ProjectModel};
 use crate::pure::domain::{AskId, TaskId};
 use crate::pure::view::{AskView, TaskView};
@@ -84,13 +84,16 @@ impl Model {
 
     /// Projects are heard of in any order, so until the human acts, the most urgent of all is chosen afresh.
     pub fn reconsider_selection(&mut self) {
-        if self.shows_all && !self.has_moved_on && self.selection.skipped.is_empty() {
+        let has_acted = self.has_moved_on || !self.selection.skipped.is_empty();
+        if self.shows_all && !has_acted {
             self.selection.ask = None;
         }
     }
 
     fn skip_shown_ask(&mut self) {
-        self.selection.skipped.extend(self.selected_ask());
+        if let Some(ask) = self.selected_ask() {
+            self.selection.skipped.insert(ask);
+        }
     }
 
     /// Ends a search for tasks. One that only the search had listed cannot stay selected.
@@ -110,6 +113,7 @@ impl Model {
         if self.shown_ask().is_some() {
             return false;
         }
+
         let may_show = |(project, ask): &(&ProjectModel, &AskView)| {
             inbox_leads || Some(In(project.id, ask.task)) == self.selected_task()
         };
@@ -122,7 +126,8 @@ impl Model {
             return false;
         };
 
-        let (next, is_review) = (In(project.id, ask.id), ask.verdict.is_some());
+        let next = In(project.id, ask.id);
+        let is_review = ask.verdict.is_some();
         self.selection.ask = None;
         self.select_ask(next);
         if is_review {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 
-use super::desk::Desk;
+use super::test_tui::TestTui;
 use super::worlds::{day, reviews};
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{Command, Finished, Merge, TaskId};
@@ -32,7 +32,8 @@ pub fn facts() -> Vec<Fact> {
 
 /// A merged task, a cancelled one, and one that is running.
 pub fn history() -> World {
-    let (mut world, merged) = (reviews(&[true]), TaskId::new(1));
+    let mut world = reviews(&[true]);
+    let merged = TaskId::new(1);
     world.approve(merged);
     let merge = Merge { commit: Some("abcdef0123".into()), conflicted: Vec::new(), remark: "Merged.".into() };
     world.finish(merged, Finished::Landed(merge));
@@ -45,11 +46,11 @@ pub fn history() -> World {
     world
 }
 
-fn working() -> Desk {
+fn working() -> TestTui {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Audit the login\nand leave the rest alone"));
     world.start(task);
-    Desk::with_facts(world, HashMap::from([(task, facts())])).sized(80, 40)
+    TestTui::with_facts(world, HashMap::from([(task, facts())])).sized(80, 40)
 }
 
 #[test]
@@ -59,9 +60,9 @@ fn the_output_has_the_whole_prompt_and_draws_tables_and_fences() {
 
 #[test]
 fn a_tool_call_shows_how_it_ended_and_enter_or_a_search_opens_its_result() {
-    let desk = working().shows(&["Read src/auth/jwt.rs ✓", "Run cargo test ✗ exit status 101"]).lacks(&["has expired"]);
-    let desk = desk.press("\t\t\r").shows(&["│ the token has expired"]).press("\r").lacks(&["has expired"]);
-    desk.press("/VERIFY\r").shows(&["│ fn verify() {}"]);
+    let tui = working().shows(&["Read src/auth/jwt.rs ✓", "Run cargo test ✗ exit status 101"]).lacks(&["has expired"]);
+    let tui = tui.press("\t\t\r").shows(&["│ the token has expired"]).press("\r").lacks(&["has expired"]);
+    tui.press("/VERIFY\r").shows(&["│ fn verify() {}"]);
 }
 
 #[test]
@@ -70,11 +71,10 @@ fn what_the_card_shows_is_not_in_the_output_until_that_has_the_focus() {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Work"));
     world.turn(task, reply);
-    let mut desk = Desk::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply.into())])])).sized(120, 30);
-    assert_eq!(desk.screen().matches("1. Paint it").count(), 1);
-    let desk =
-        desk.lacks(&["Question: Do you"]).press("\t\t\t").shows(&["▸ Question: Do you"]).lacks(&["question: Do"]);
-    desk.press("\r").shows(&["│ question: Do you"]);
+    let mut tui = TestTui::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply.into())])])).sized(120, 30);
+    assert_eq!(tui.screen().matches("1. Paint it").count(), 1);
+    let tui = tui.lacks(&["Question: Do you"]).press("\t\t\t").shows(&["▸ Question: Do you"]).lacks(&["question: Do"]);
+    tui.press("\r").shows(&["│ question: Do you"]);
 }
 
 #[test]
@@ -84,14 +84,14 @@ fn a_new_search_replaces_the_last_and_an_empty_one_repeats_it() {
 
 #[test]
 fn live_work_comes_first_and_finished_tasks_say_how_they_ended_and_fold_away() {
-    let mut desk = Desk::new(history()).shows(&["merged as abcdef0 by you", "cancelled by you", "2h"]);
-    let screen = desk.screen();
+    let mut tui = TestTui::new(history()).shows(&["merged as abcdef0 by you", "cancelled by you", "2h"]);
+    let screen = tui.screen();
     assert!(
         screen.find("t3 Fix") < screen.find("t2 Rewrite") && screen.find("t2 Rewrite") < screen.find("t1 Work"),
         "{screen}"
     );
-    let desk = desk.press("h").shows(&["2 finished"]).lacks(&["Rewrite"]);
-    desk.press("/abcdef\r")
+    let tui = tui.press("h").shows(&["2 finished"]).lacks(&["Rewrite"]);
+    tui.press("/abcdef\r")
         .shows(&["1 with `abcdef`", "Output · t1"])
         .lacks(&["Fix the search"])
         .press("\x1b")
@@ -100,14 +100,14 @@ fn live_work_comes_first_and_finished_tasks_say_how_they_ended_and_fold_away() {
 
 #[test]
 fn on_opening_one_line_says_what_has_happened_since_the_last_look() {
-    let mut desk = Desk::new(history());
-    desk.app.model.tell_of_absence(desk.app.model.now - SignedDuration::from_hours(1));
-    desk = desk.lacks(&["Since you last looked"]);
-    desk.app.model.tell_of_absence(desk.app.model.now - SignedDuration::from_hours(3));
-    desk.shows(&["Since you last looked, 3h ago: t1 merged."]);
+    let mut tui = TestTui::new(history());
+    tui.app.model.tell_of_absence(tui.app.model.now - SignedDuration::from_hours(1));
+    tui = tui.lacks(&["Since you last looked"]);
+    tui.app.model.tell_of_absence(tui.app.model.now - SignedDuration::from_hours(3));
+    tui.shows(&["Since you last looked, 3h ago: t1 merged."]);
 }
 
 #[test]
 fn a_task_that_waits_on_a_permission_does_not_look_or_count_as_running() {
-    Desk::new(day()).sized(160, 45).shows(&["◆ t6 Upgrade", " 1 running"]);
+    TestTui::new(day()).sized(160, 45).shows(&["◆ t6 Upgrade", " 1 running"]);
 }

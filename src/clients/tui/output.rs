@@ -2,20 +2,15 @@
 //!
 //! Of a long transcript it holds a few parts, and asks for another when a key leads past them.
 
-mod compose;
-mod item;
-
 use std::ops::Range;
 
-pub use compose::{Addition, Arrival, Batch, Composer, Opening};
-use item::{Content, Fold, Item};
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
-use regex::Regex;
 
 use super::keys::Motion;
-use super::message::Effect;
+use super::message::{Effect, OutputRequest};
 use super::model::{MOST_COPIED, Model};
+use super::transcript::{Addition, Arrival, Batch, Fold, FoldContent, Item, Wanted};
 use super::widgets::frame;
 use super::widgets::page::{self, Page};
 use super::widgets::theme::SELECTED;
@@ -29,20 +24,8 @@ const RECENT: usize = 5000;
 const PARTS_FOLLOWED: usize = 2;
 const MOST_PARTS: usize = 4;
 
-/// Which of a transcript's parts the pane is to show.
-#[derive(Debug)]
-pub enum Wanted {
-    End,
-    Part(u64, Arrival),
-    /// The nearest with a match, going back from before this one and round the start.
-    Match {
-        query: Regex,
-        before: u64,
-    },
-}
-
 /// A part of the transcript that the page has.
-struct Held {
+struct HeldPart {
     number: u64,
     first_item: usize,
 }
@@ -51,13 +34,11 @@ pub struct Output {
     task: Option<TaskId>,
     page: Page<Item>,
     /// Never empty.
-    parts: Vec<Held>,
+    parts: Vec<HeldPart>,
     /// The part after them, unless they reach to the end.
     next_part: Option<u64>,
     /// It is yet to be asked for.
     wanted: Option<Wanted>,
-    /// What was last searched for.
-    words: String,
     /// The last item is still being written.
     has_unfinished: bool,
     /// The items that this ask's card shows, until more come.
@@ -69,10 +50,9 @@ impl Default for Output {
         Output {
             task: None,
             page: Page::following(Vec::new()),
-            parts: vec![Held { number: 0, first_item: 0 }],
+            parts: vec![HeldPart { number: 0, first_item: 0 }],
             next_part: None,
             wanted: None,
-            words: String::new(),
             has_unfinished: false,
             on_card: None,
         }
@@ -87,7 +67,7 @@ impl Output {
             self.wanted = Some(Wanted::End);
         }
         if let Some(wanted) = self.wanted.take() {
-            model.effect(Effect::Follow(self.task.map(|task| (task, wanted))));
+            model.effect(Effect::Follow(self.task.map(|task| OutputRequest { task, wanted })));
         }
     }
 
@@ -96,12 +76,12 @@ impl Output {
         self.wanted = Some(Wanted::End);
     }
 
-    pub fn take(&mut self, task: TaskId, batch: Batch) {
+    pub fn take(&mut self, task: TaskId, batch: Batch, last_search: &str) {
         if Some(task) != self.task {
             return;
         }
         let Some(opening) = batch.opening else { return self.append(batch) };
-        let words = std::mem::take(&mut self.words);
+
         self.clear(self.task);
         self.parts[0].number = opening.first_part;
         self.append(batch);
@@ -109,7 +89,9 @@ impl Output {
         match opening.arrival {
             Arrival::Top => self.page.scroll(Motion::Start),
             Arrival::Bottom => {}
-            Arrival::Match => _ = self.search(&words),
+            Arrival::Match => {
+                self.search(last_search);
+            }
         }
     }
 
@@ -118,8 +100,10 @@ impl Output {
             self.page.items.pop();
         }
         for addition in batch.additions {
+            if self.next_part.is_some() {
+                return;
+            }
             match addition {
-                _ if self.next_part.is_some() => return,
                 Addition::Item(item) => self.add(item),
                 Addition::ToolResult(result) => self.attach(*result),
                 Addition::Part(number) => self.begin_part(number),
@@ -143,9 +127,11 @@ impl Output {
             self.parts.remove(0);
             let dropped = self.parts[0].first_item;
             discard(self.page.take_first(dropped));
-            self.parts.iter_mut().for_each(|part| part.first_item -= dropped);
+            for part in &mut self.parts {
+                part.first_item -= dropped;
+            }
         }
-        self.parts.push(Held { number, first_item: self.page.items.len() });
+        self.parts.push(HeldPart { number, first_item: self.page.items.len() });
     }
 
     /// What the card of `beside` shows is left out, unless the human is reading or searching here.
@@ -182,8 +168,9 @@ impl Output {
     fn part_beyond(&self, motion: Motion) -> Option<Wanted> {
         let earlier = self.parts[0].number.checked_sub(1);
         match motion {
-            Motion::Start => earlier.map(|_| Wanted::Part(0, Arrival::Top)),
-            Motion::End => self.next_part.map(|_| Wanted::End),
+            Motion::Start if earlier.is_some() => Some(Wanted::Part(0, Arrival::Top)),
+            Motion::End if self.next_part.is_some() => Some(Wanted::End),
+            Motion::Start | Motion::End => None,
             _ if motion.is_forward() && !self.page.has_more_below() => {
                 Some(Wanted::Part(self.next_part?, Arrival::Top))
             }
@@ -202,22 +189,27 @@ impl Output {
 
     /// Opens or closes the line at this place, or else the one at the cursor.
     pub fn toggle(&mut self, at: Option<Position>) {
-        let Some(index) = at.map_or_else(|| self.page.cursor(), |at| self.page.item_at(at)) else { return };
+        let index = match at {
+            Some(at) => self.page.item_at(at),
+            None => self.page.cursor(),
+        };
+        let Some(index) = index else { return };
         let offset = self.page.offset(index);
         if let Item::Fold(fold) = &mut self.page.items[index] {
             fold.is_open = !fold.is_open;
             let is_open = fold.is_open;
             // What opens has to come into view, even from the last row.
-            self.page.pin(index, if is_open { offset.min(2) } else { offset });
+            self.page.place_cursor(index, if is_open { offset.min(2) } else { offset });
         }
     }
 
     /// Says whether anything matches, or still may in another part. A match in a tool's result or in a block opens that.
     pub fn search(&mut self, words: &str) -> bool {
         self.page.hidden = 0..0;
-        self.words = words.into();
-        let (before, has_all) = (self.parts[0].number, self.parts[0].number == 0 && self.next_part.is_none());
+        let before = self.parts[0].number;
+        let has_all = before == 0 && self.next_part.is_none();
         self.page.wraps = has_all;
+
         let Some(index) = self.page.search(words) else {
             if !has_all {
                 self.wanted = page::query(words).map(|query| Wanted::Match { query, before });
@@ -240,7 +232,8 @@ impl Output {
     }
 
     fn clear(&mut self, task: Option<TaskId>) {
-        discard(std::mem::replace(self, Output { task, ..Output::default() }).page.items);
+        let old = std::mem::replace(self, Output { task, ..Output::default() });
+        discard(old.page.items);
     }
 
     fn add(&mut self, item: Item) {
@@ -255,7 +248,7 @@ impl Output {
     fn attach(&mut self, new: ToolResult) {
         for item in self.page.items.iter_mut().rev().take(RECENT) {
             if let Item::Fold(fold) = item
-                && let Fold { content: Content::Tool { id, result, .. }, .. } = &mut **fold
+                && let Fold { content: FoldContent::Tool { id, result, .. }, .. } = &mut **fold
                 && *id == new.id
             {
                 *result = Some(new);
@@ -265,10 +258,14 @@ impl Output {
     }
 
     fn items_on_card(&mut self, ask: &AskView) -> Range<usize> {
-        match &self.on_card {
-            Some((known, items)) if *known == ask.id => items.clone(),
-            _ => self.on_card.insert((ask.id, find_on_card(&self.page.items, ask))).1.clone(),
+        if let Some((known, items)) = &self.on_card
+            && *known == ask.id
+        {
+            return items.clone();
         }
+        let items = find_on_card(&self.page.items, ask);
+        self.on_card = Some((ask.id, items.clone()));
+        items
     }
 }
 
@@ -282,8 +279,14 @@ fn discard(items: Vec<Item>) {
 /// The ask's block and the prose around it, as far as the card has that.
 fn find_on_card(items: &[Item], ask: &AskView) -> Range<usize> {
     let prose = ask.parts().find_map(|part| if let Part::Prose { text, .. } = part { Some(text) } else { None });
-    let is_its_block = |item: &Item| matches!((item.content(), &ask.signal), (Some(Content::Block(Ok(read))), Some(shown)) if read.fields == shown.fields);
-    let is_its_prose = |item: &&Item| matches!(item, Item::Prose(block) if prose.is_some_and(|prose| prose.contains(block.source().trim())));
+    let is_its_block = |item: &Item| match (item.content(), &ask.signal) {
+        (Some(FoldContent::Block(Ok(read))), Some(shown)) => read.fields == shown.fields,
+        _ => false,
+    };
+    let is_its_prose = |item: &&Item| match (item, prose) {
+        (Item::Prose(block), Some(prose)) => prose.contains(block.source().trim()),
+        _ => false,
+    };
     let is_anchor = |item: &Item| if ask.signal.is_some() { is_its_block(item) } else { is_its_prose(&item) };
 
     let first = items.len().saturating_sub(RECENT);

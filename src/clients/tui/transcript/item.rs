@@ -23,31 +23,31 @@ pub enum Item {
 
 /// One line, which opens.
 pub struct Fold {
-    pub content: Content,
+    pub content: FoldContent,
     pub is_open: bool,
 }
 
-pub enum Content {
+pub enum FoldContent {
     Tool { id: String, line: String, result: Option<ToolResult> },
     Block(Reading),
 }
 
 impl Item {
-    pub fn fold(content: Content) -> Item {
+    pub fn fold(content: FoldContent) -> Item {
         Item::Fold(Fold { content, is_open: false }.into())
     }
 
-    pub fn content(&self) -> Option<&Content> {
+    pub fn content(&self) -> Option<&FoldContent> {
         if let Item::Fold(fold) = self { Some(&fold.content) } else { None }
     }
 }
 
-impl Content {
+impl FoldContent {
     fn headline(&self) -> Cow<'_, str> {
         match self {
-            Content::Tool { line, .. } => line.into(),
-            Content::Block(Err(block)) => format!("Unreadable block: {}", block.reason).into(),
-            Content::Block(Ok(signal)) => {
+            FoldContent::Tool { line, .. } => line.into(),
+            FoldContent::Block(Err(block)) => format!("Unreadable block: {}", block.reason).into(),
+            FoldContent::Block(Ok(signal)) => {
                 let kind = match signal.kind {
                     Kind::ClarificationNeeded => "Question",
                     Kind::StopWork => "Blocker",
@@ -61,17 +61,17 @@ impl Content {
 
     fn body(&self) -> &str {
         match self {
-            Content::Tool { result: Some(result), .. } if result.output.is_empty() => "(no output)",
-            Content::Tool { result: Some(result), .. } => &result.output,
-            Content::Tool { result: None, .. } => "(no result is recorded)",
-            Content::Block(Ok(signal)) => &signal.raw,
-            Content::Block(Err(block)) => &block.raw,
+            FoldContent::Tool { result: Some(result), .. } if result.output.is_empty() => "(no output)",
+            FoldContent::Tool { result: Some(result), .. } => &result.output,
+            FoldContent::Tool { result: None, .. } => "(no result is recorded)",
+            FoldContent::Block(Ok(signal)) => &signal.raw,
+            FoldContent::Block(Err(block)) => &block.raw,
         }
     }
 
     fn outcome(&self) -> Span<'static> {
         match self {
-            Content::Tool { result: Some(result), .. } => match result.has_failed {
+            FoldContent::Tool { result: Some(result), .. } => match result.has_failed {
                 Some(true) => Span::styled(format!(" {} {}", result.mark(), result.outcome()), BAD),
                 Some(false) => Span::styled(format!(" {}", result.mark()), GOOD),
                 None => Span::default(),
@@ -83,8 +83,9 @@ impl Content {
 
 impl Fold {
     fn rows(&self, width: usize) -> Vec<Line<'static>> {
-        let (headline, outcome) = (self.content.headline(), self.content.outcome());
-        let style = if let Content::Block(Err(_)) = self.content { WARN } else { ACCENT };
+        let headline = self.content.headline();
+        let outcome = self.content.outcome();
+        let style = if let FoldContent::Block(Err(_)) = self.content { WARN } else { ACCENT };
         if !self.is_open {
             let words = text::one_line(&headline, width.saturating_sub(2 + outcome.width()));
             return vec![vec![Span::styled(format!("▸ {words}"), style), outcome].into()];
@@ -97,7 +98,7 @@ impl Fold {
     }
 }
 
-impl page::Item for Item {
+impl page::PageItem for Item {
     fn rows(&self, width: usize) -> Vec<Line<'static>> {
         match self {
             Item::Prose(block) => block.rows(width),

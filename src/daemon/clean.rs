@@ -15,14 +15,8 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
     let begin = |engine: &mut Engine| {
         engine.refresh()?;
         engine.execute(Actor::Human, Command::Clean)?;
-        Ok::<Vec<_>, String>(
-            engine
-                .state
-                .active()
-                .filter(|task| task.has_ended() && task.is_being_put_away())
-                .map(|task| task.id)
-                .collect(),
-        )
+        let leaving = engine.state.active().filter(|task| task.has_ended() && task.is_being_put_away());
+        Ok::<Vec<_>, String>(leaving.map(|task| task.id).collect())
     };
     let tasks = engine.with(begin).await?;
     let mut lines = loop {
@@ -34,8 +28,8 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
     };
 
     // In the engine, so that no follow-up can start in between.
-    let (old, said) = engine.with(Engine::remove_old_transcripts).await;
-    lines.extend(said);
+    let Expired { tasks: old, removals } = engine.with(Engine::remove_old_transcripts).await;
+    lines.extend(removals);
     if let Some(first) = old.first().copied() {
         let context = engine.with(move |engine| engine.context(first)).await;
         blocking(move || context.forget(&old)).await?;
@@ -43,43 +37,50 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
     Ok(lines)
 }
 
+struct Expired {
+    /// Those that are old and have no worktree.
+    tasks: Vec<TaskId>,
+    /// A line for each thing that was removed.
+    removals: Vec<String>,
+}
+
 impl Engine {
     /// `None` while a job is still at it.
     fn outcome_of_cleaning(&self, tasks: &[TaskId]) -> Result<Option<Vec<String>>, String> {
         let tasks = || tasks.iter().map(|task| self.state.task(*task));
-        match tasks().any(|task| task.is_being_put_away()) {
-            true if self.conditions.journal_fault.is_some() => Err(self.fault()),
-            true => Ok(None),
-            false => Ok(Some(tasks().filter_map(|task| describe(task)).collect())),
+        if !tasks().any(|task| task.is_being_put_away()) {
+            return Ok(Some(tasks().filter_map(|task| describe(task)).collect()));
         }
+        if self.conditions.journal_fault.is_some() { Err(self.fault()) } else { Ok(None) }
     }
 
-    /// Also returns the tasks that are old and have no worktree.
-    fn remove_old_transcripts(&mut self) -> (Vec<TaskId>, Vec<String>) {
-        let (mut old, mut lines) = (Vec::new(), Vec::new());
-        for task in
-            self.state.tasks().filter(|task| task.has_ended() && task.since.duration_until(Timestamp::now()) > AGE)
-        {
+    fn remove_old_transcripts(&mut self) -> Expired {
+        let is_old = |task: &Task| task.has_ended() && task.since.duration_until(Timestamp::now()) > AGE;
+        let mut tasks = Vec::new();
+        let mut removals = Vec::new();
+        for task in self.state.tasks().filter(|task| is_old(task)) {
             if std::fs::remove_file(self.project.transcript(task.id)).is_ok() {
-                lines.push(format!("{}: removed its transcript", task.id));
+                removals.push(format!("{}: removed its transcript", task.id));
             }
             let attachments = task.attachments.iter().filter_map(|copy| copy.parent());
             for folder in attachments.filter(|folder| folder.parent() == Some(&self.project.attachments())) {
                 if std::fs::remove_dir_all(folder).is_ok() {
-                    lines.push(format!("{}: removed an attachment", task.id));
+                    removals.push(format!("{}: removed an attachment", task.id));
                 }
             }
             if task.worktree().is_none_or(|worktree| worktree.is_gone()) {
-                old.push(task.id);
+                tasks.push(task.id);
             }
         }
-        (old, lines)
+        Expired { tasks, removals }
     }
 }
 
 /// Nothing, of a task that was taken up again meanwhile.
 fn describe(task: &Task) -> Option<String> {
-    let (id, dir, worktree) = (task.id, task.workspace.as_ref()?.dir.display(), task.worktree()?);
+    let id = task.id;
+    let dir = task.workspace.as_ref()?.dir.display();
+    let worktree = task.worktree()?;
     match (worktree.is_gone(), &worktree.note) {
         (true, Some(note)) => Some(format!("{id}: removed {dir}; {note}")),
         (true, None) => Some(format!("{id}: removed {dir}")),

@@ -35,8 +35,11 @@ impl Keepers {
         let pid = keeper.id().and_then(os::pid);
         let status = keeper.wait().await;
         self.all().retain(|other| Some(*other) != pid);
+        if status.is_ok_and(|status| status.success()) {
+            return;
+        }
+
         match pid {
-            _ if status.is_ok_and(|status| status.success()) => {}
             Some(pid) if !os::ADOPTS_ORPHANS => end_family(pid).await,
             _ => self.sweep().await,
         }
@@ -91,6 +94,14 @@ pub enum Heard {
     Over,
 }
 
+/// What a keeper left on standard error.
+pub struct LastWords {
+    /// The command's exit status. `None` if the keeper did not live to tell it.
+    pub status: Option<i32>,
+    /// The end of the command's standard error.
+    pub errors: String,
+}
+
 pub struct Ending {
     /// `None` if the keeper did not live to tell it.
     pub status: Option<i32>,
@@ -109,7 +120,10 @@ impl KeeperHandle {
         let mut command = Command::new(os::itself());
         command.arg0("bgsup").arg(keeper::SUBCOMMAND).args(token).env_clear().envs(environment.iter().cloned());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        keepers.all().extend(child.id().and_then(os::pid));
+        if let Some(pid) = child.id().and_then(os::pid) {
+            keepers.all().insert(pid);
+        }
+
         let (controls, mut lines) = mpsc::unbounded_channel::<String>();
         let mut stdin = child.stdin.take().expect("piped");
         tokio::spawn(async move {
@@ -118,7 +132,9 @@ impl KeeperHandle {
             {}
         });
         let _ = controls.send(serde_json::to_string(brief)? + "\n");
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let life = Some(tokio::spawn(keepers.clone().outlive(child)));
         Ok(KeeperHandle {
             life,
@@ -143,7 +159,10 @@ impl KeeperHandle {
     }
 
     pub fn send(&self, control: &Control) {
-        let _ = serde_json::to_string(control).map(|line| self.controls.send(line + "\n"));
+        if let Ok(line) = serde_json::to_string(control) {
+            // A keeper that has gone needs no telling.
+            let _ = self.controls.send(line + "\n");
+        }
     }
 
     /// The next thing that happens, with at `most` this many bytes of output. Safe to cancel.
@@ -177,12 +196,13 @@ impl KeeperHandle {
         Heard::Err(bytes.into())
     }
 
-    /// The command's exit status if the keeper lived to tell it, and the end of its standard error.
-    pub fn ending(&self) -> (Option<i32>, String) {
+    pub fn last_words(&self) -> LastWords {
         let errors = String::from_utf8_lossy(&self.errors);
-        let Some((before, after)) = errors.rsplit_once(keeper::EXIT) else { return (None, errors.into()) };
+        let Some((before, after)) = errors.rsplit_once(keeper::EXIT) else {
+            return LastWords { status: None, errors: errors.into() };
+        };
         let (status, launchers_words) = after.split_once('\n').unwrap_or((after, ""));
-        (status.parse().ok(), format!("{before}{launchers_words}"))
+        LastWords { status: status.parse().ok(), errors: format!("{before}{launchers_words}") }
     }
 
     /// Runs a command that takes all its input at once to its end, or until `stop`. Keeps the last `most` bytes.
@@ -195,7 +215,9 @@ impl KeeperHandle {
     ) -> Ending {
         self.send(&Control::Input(input));
         self.send(&Control::EndInput);
-        let (mut stop, mut was_stopped) = (pin!(stop), false);
+
+        let mut stop = pin!(stop);
+        let mut was_stopped = false;
         let mut output = Vec::new();
         loop {
             tokio::select! {
@@ -217,7 +239,8 @@ impl KeeperHandle {
             }
             tokio::task::yield_now().await;
         }
-        let (status, errors) = self.ending();
+
+        let LastWords { status, errors } = self.last_words();
         Ending { status, output: String::from_utf8_lossy(&output).into_owned() + &errors, was_stopped }
     }
 }
@@ -231,6 +254,8 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, most: usize) -> Vec<u8>
         pin!(open.read_buf(&mut bytes)).poll(context).map(|_| bytes)
     };
     let bytes = future::poll_fn(attempt).await;
-    pipe.take_if(|_| bytes.is_empty());
+    if bytes.is_empty() {
+        *pipe = None;
+    }
     bytes
 }

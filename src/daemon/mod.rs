@@ -34,13 +34,14 @@ pub fn serve(project: Project) -> Result<()> {
     let _ = rustix::process::setsid();
     os::adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (lock, engine, listener) = match runtime.block_on(async { start(&project) }) {
+    let Started { lock, engine, listener } = match runtime.block_on(async { start(&project) }) {
         Ok(Some(started)) => started,
         Ok(None) => return Ok(()),
         Err(error) => return Ok(write!(std::io::stdout(), "{error:#}")?),
     };
     let _ = writeln!(std::io::stdout(), "ready");
     rustix::stdio::dup2_stdout(File::create("/dev/null")?)?;
+
     let result = runtime.block_on(async {
         tokio::spawn(server::accept(listener, engine.handle()));
         tokio::spawn(watch::follow_refs(engine.handle()));
@@ -48,26 +49,37 @@ pub fn serve(project: Project) -> Result<()> {
         // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
         tokio::spawn(engine.run()).await?
     });
+
     let _ = fs::remove_file(project.socket()?);
-    let result = result.map_err(|error| tracing::error!("{error:#}"));
+    if let Err(error) = &result {
+        tracing::error!("{error:#}");
+    }
     // The lock goes before the connections do, so a client that sees its own close can start the next daemon at once.
     drop(lock);
-    std::process::exit(result.map_or(1, |()| 0))
+    std::process::exit(if result.is_ok() { 0 } else { 1 })
+}
+
+struct Started {
+    lock: File,
+    engine: engine::Engine,
+    listener: UnixListener,
 }
 
 /// `None` if another daemon has the lock.
-fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener)>> {
+fn start(project: &Project) -> Result<Option<Started>> {
     // Never unlinked: two daemons could then each hold a lock of their own.
     let lock = File::create(project.lock("daemon"))?;
     if lock.try_lock().is_err() {
         return Ok(None);
     }
+
     if let Ok(log) = File::options().create(true).append(true).mode(0o600).open(project.log()) {
         rustix::stdio::dup2_stderr(log)?;
     }
     // A log that cannot be written, as on a full disk, is no reason to stop.
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     log.with_max_level(tracing::Level::INFO).init();
+
     // The engine's state is not to be trusted after a panic, but the journal is: the next command starts afresh.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -77,15 +89,19 @@ fn start(project: &Project) -> Result<Option<(File, engine::Engine, UnixListener
     // Past a file size limit, a write should fail and not kill the daemon.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
     os::raise_file_limit().unwrap_or_else(|error| warn!("cannot raise the limit on open files: {error}"));
+
     let (journal, state) = Journal::open(&project.journal())?;
     end_leftover_processes(project, &state);
     clear_up(project, &state).unwrap_or_else(|error| warn!("cannot clear up: {error:#}"));
+
     let socket = project.socket()?;
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
+
     let starters = engine::Starters { job: jobs::start, notice: notify::start };
-    Ok(Some((lock, engine::Engine::new(project.clone(), journal, state, starters), listener)))
+    let engine = engine::Engine::new(project.clone(), journal, state, starters);
+    Ok(Some(Started { lock, engine, listener }))
 }
 
 /// After a crash: waits for the keepers and guards to end their processes, and ends what those that died too have left.
@@ -101,8 +117,12 @@ fn end_leftover_processes(project: &Project, state: &State) {
             std::thread::sleep(Duration::from_millis(5));
         }
     }
+    if locks.is_empty() {
+        return;
+    }
+
     let mark = format!("BGSUP_TOKEN={}", project.token(""));
-    while let strays = if locks.is_empty() { Vec::new() } else { os::marked(&mark) }
+    while let strays = os::marked(&mark)
         && !strays.is_empty()
         && Instant::now() < deadline + Duration::from_secs(1)
     {
@@ -116,6 +136,7 @@ fn clear_up(project: &Project, state: &State) -> Result<()> {
         // A task that has not run has none.
         let _ = transcript::repair(&project.transcript(task.id));
     }
+
     // There may be a whole worktree among them, which nobody should have to wait for.
     let of_format_1 = fs::read_dir(&project.state)?
         .flatten()

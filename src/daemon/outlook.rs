@@ -1,5 +1,6 @@
 //! Keeps each review's word on its target current.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -9,13 +10,14 @@ use tracing::warn;
 
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Land, Subject, Task, TaskId};
+use crate::pure::view::Outlook;
 use crate::system::workspace::TaskContext;
 
 /// How long a client waits for a fresh outlook before it is given the last one, and how long git has.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// So that an older look never overwrites a newer one.
+/// So that an older outlook never overwrites a newer one.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 /// Before a client is shown a review.
@@ -26,8 +28,8 @@ pub async fn freshen(engine: &Handle) {
 
 pub async fn refresh(engine: Handle) {
     let _alone = ONE_AT_A_TIME.lock().await;
-    let asked = engine.with(|engine| engine.reviews().map(|reviews| (reviews, engine.conditions.outlooks.clone())));
-    let Some(((context, tasks), known)) = asked.await else { return };
+    let Some(OpenReviews { tasks, context, known }) = engine.with(Engine::open_reviews).await else { return };
+
     let supervisor = context.supervisor.clone();
     let found = timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.outlooks(&tasks, known))).await;
     match found {
@@ -45,13 +47,21 @@ pub async fn refresh(engine: Handle) {
     }
 }
 
+struct OpenReviews {
+    /// Those whose review is open and has a target.
+    tasks: Vec<TaskId>,
+    /// The first one's.
+    context: TaskContext,
+    known: BTreeMap<TaskId, Outlook>,
+}
+
 impl Engine {
-    /// The tasks whose review is open and has a target, with the first one's context.
-    fn reviews(&mut self) -> Option<(TaskContext, Vec<TaskId>)> {
+    fn open_reviews(&mut self) -> Option<OpenReviews> {
         let open = self.state.open_asks().filter(|ask| ask.subject == Subject::Review).map(|ask| ask.task);
         let is_for_local_target =
             |task: &Task| task.target().is_some() && self.state.usual_land(task) != Land::PullRequest;
         let tasks: Vec<_> = open.filter(|task| is_for_local_target(self.state.task(*task))).collect();
-        Some((self.context(*tasks.first()?), tasks))
+        let context = self.context(*tasks.first()?);
+        Some(OpenReviews { tasks, context, known: self.conditions.outlooks.clone() })
     }
 }

@@ -43,7 +43,7 @@ pub async fn follow(engine: Handle) {
         for task in tasks {
             let backoff = backoffs.entry(task).or_insert_with(Backoff::new);
             if backoff.due <= Instant::now() {
-                look(&engine, task).await;
+                poll(&engine, task).await;
                 *backoff = backoff.next();
             }
         }
@@ -56,9 +56,10 @@ pub async fn follow(engine: Handle) {
     }
 }
 
-async fn look(engine: &Handle, task: TaskId) {
+async fn poll(engine: &Handle, task: TaskId) {
     let context = engine.with(move |engine| engine.context(task)).await;
-    let (supervisor, asked_about) = (context.supervisor.clone(), context.task.clone());
+    let supervisor = context.supervisor.clone();
+    let asked_about = context.task.clone();
     match timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.look_at_pull_request())).await {
         Ok(Ok(Ok(Some(sighting)))) => {
             let take = move |engine: &mut Engine| {

@@ -12,12 +12,13 @@ use super::engine::{Engine, Handle, News};
 use super::outlook;
 
 /// A rebase moves refs many times in a row.
-const SETTLING: Duration = Duration::from_millis(50);
+const DEBOUNCE: Duration = Duration::from_millis(50);
 
 /// Runs for as long as the daemon does.
 pub async fn follow_refs(engine: Handle) {
     tokio::spawn(follow_stash(engine.clone()));
-    let (mut watched, mut _watcher) = (None, None);
+    let mut watched = None;
+    let mut _watcher = None;
     loop {
         let git_dir = engine.with(|engine| engine.project.git_dir.clone()).await;
         if git_dir != watched {
@@ -27,7 +28,7 @@ pub async fn follow_refs(engine: Handle) {
         }
         outlook::refresh(engine.clone()).await;
         engine.news.branches.notified().await;
-        tokio::time::sleep(SETTLING).await;
+        tokio::time::sleep(DEBOUNCE).await;
     }
 }
 
@@ -35,7 +36,7 @@ pub async fn follow_refs(engine: Handle) {
 async fn follow_stash(engine: Handle) {
     loop {
         engine.news.stash.notified().await;
-        tokio::time::sleep(SETTLING).await;
+        tokio::time::sleep(DEBOUNCE).await;
         let at_work = |engine: &mut Engine| {
             let turns = engine.state.unfinished().filter(|task| task.turn.is_some());
             let tasks: Vec<_> = turns.map(|task| task.id).collect();
@@ -59,9 +60,13 @@ fn watch(git_dir: &Path, news: Arc<News>) -> notify::Result<RecommendedWatcher> 
         (table.clone(), RecursiveMode::NonRecursive),
     ];
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
+        let Ok(event) = event else { return };
+        if event.kind.is_access() {
+            return;
+        }
+
         let touches = |place: &PathBuf| event.paths.iter().any(|path| path.starts_with(place));
-        if touches(&branches) || touches(&packed) || touches(&table) {
+        if [&branches, &packed, &table].into_iter().any(touches) {
             news.branches.notify_one();
         }
         if touches(&stash) || touches(&table) {

@@ -47,6 +47,7 @@ impl Cli {
             if error.kind() != ErrorKind::UnknownArgument || !words.iter().any(is_text) {
                 error.exit()
             }
+
             words.splice(1..1, json);
             let lenient = |arg: clap::Arg| {
                 if matches!(arg.get_id().as_str(), "prompt" | "text") { arg.allow_hyphen_values(true) } else { arg }

@@ -53,20 +53,23 @@ pub fn answer(
     words: Option<String>,
 ) -> Result<()> {
     let typed = typed(texts.iter().chain(&words));
-    let decision = match words {
-        _ if picks.is_empty() => Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?),
-        Some(words) => Decision::PickSaying(picks, text(words)?),
-        None => Decision::Pick(picks),
+    let decision = if picks.is_empty() {
+        Decision::Answer(texts.into_iter().map(text).collect::<Result<_>>()?)
+    } else if let Some(words) = words {
+        Decision::PickSaying(picks, text(words)?)
+    } else {
+        Decision::Pick(picks)
     };
+
     // A shell splits an answer that was not quoted, which is best seen at once.
     let echo = match &decision {
         Decision::Answer(texts) if texts.len() > 1 && !out.json => texts.clone(),
         _ => Vec::new(),
     };
     apply_typed(out, &project, Command::Decide(ask, decision), &typed)?;
-    echo.iter()
-        .zip(1..)
-        .for_each(|(text, number): (_, u32)| remark(format!("Answer {number}: {}", text::one_line(text, 70))));
+    for (index, answer) in echo.iter().enumerate() {
+        remark(format!("Answer {}: {}", index + 1, text::one_line(answer, 70)));
+    }
     Ok(())
 }
 
@@ -117,7 +120,7 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         pull_request: pr,
         commit_message: commit_message.map(text).transpose()?,
         always,
-        prefix: (!prefix.is_empty()).then(|| prefix.join("\n")),
+        prefix: if prefix.is_empty() { None } else { Some(prefix.join("\n")) },
         for_task,
         agent,
         model,
@@ -126,6 +129,7 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         caps,
     };
     let command = project.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
+
     if always {
         return save_rules(out, &project, command);
     }
@@ -145,7 +149,9 @@ fn save_rules(out: &mut Printer, project: &ProjectHandle, command: Command) -> R
     apply(out, project, command)?;
     for rule in client.rules()?.iter().filter(|rule| !before.contains(rule)) {
         remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
-        rule.warning().into_iter().for_each(|warning| remark(format_args!("Warning: {warning}")));
+        if let Some(warning) = rule.warning() {
+            remark(format_args!("Warning: {warning}"));
+        }
     }
     Ok(())
 }
@@ -168,7 +174,8 @@ pub fn resume(
 }
 
 fn check_installed(project: &ProjectHandle, agent: Option<&str>) -> Result<()> {
-    agent.map_or(Ok(()), |agent| project.host()?.check_agent(project.paths(), agent.into()))
+    let Some(agent) = agent else { return Ok(()) };
+    project.host()?.check_agent(project.paths(), agent.into())
 }
 
 pub fn merge(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
@@ -208,7 +215,9 @@ pub fn rewind(out: &mut Printer, At { project, id: task }: At<TaskId>, turn: u32
     project.execute(Command::Rewind { task, turn })?;
     let view = until_at_rest(&mut client, task)?;
     ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
-    client.task(task)?.remarks.last().into_iter().for_each(remark);
+    if let Some(last) = client.task(task)?.remarks.last() {
+        remark(last);
+    }
     report(out, Some(view), &[])
 }
 
@@ -235,7 +244,8 @@ impl Progress {
     /// A script is not told of the steps that mostly take a moment.
     fn show(&mut self, task: &TaskView) {
         let takes_time = !matches!(task.job, Some(Job::Land | Job::Rewind | Job::Tidy));
-        if (takes_time || io::stderr().is_terminal()) && !self.0.starts_with(&task.status) {
+        let is_worth_telling = takes_time || io::stderr().is_terminal();
+        if is_worth_telling && !self.0.starts_with(&task.status) {
             remark(format_args!("{}: {}", task.id, task.status));
             self.0 = task.status.clone();
         }
@@ -244,9 +254,12 @@ impl Progress {
 
 pub fn note(out: &mut Printer, At { project, id: to }: At<String>, words: String, wake: bool) -> Result<()> {
     let command = Command::Note { to: to.as_str().into(), text: text(words)?, wake };
-    let (task, _) = execute_and_wait(&mut project.client_for(&command)?, command)?;
+    let Effect { task, .. } = execute_and_wait(&mut project.client_for(&command)?, command)?;
+    if out.json {
+        return report(out, task, &[]);
+    }
+
     match task {
-        _ if out.json => return report(out, task, &[]),
         Some(task) if task.state.is_finished() => {
             remark(format!("{} has ended, so only a follow-up would read the note.", task.id))
         }
@@ -256,7 +269,7 @@ pub fn note(out: &mut Printer, At { project, id: to }: At<String>, words: String
 }
 
 pub fn apply(out: &mut Printer, project: &ProjectHandle, command: Command) -> Result<()> {
-    let (task, queued) = execute_and_wait(&mut project.client_for(&command)?, command)?;
+    let Effect { task, queued } = execute_and_wait(&mut project.client_for(&command)?, command)?;
     report(out, task, &queued)
 }
 
@@ -264,13 +277,20 @@ pub fn apply_to<Id>(out: &mut Printer, At { project, id }: At<Id>, command: impl
     apply(out, &project, command(id))
 }
 
+struct Effect {
+    /// The task that the command was about, as it is afterwards.
+    task: Option<TaskView>,
+    queued: Vec<TaskId>,
+}
+
 /// Does the command, and waits for the processes that it stops and the merge that it starts.
-fn execute_and_wait(client: &mut Client, command: Command) -> Result<(Option<TaskView>, Vec<TaskId>)> {
+fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
     let waits_for_merge =
         matches!(command.plain(), Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
     let done = client.execute(command)?;
+
     let subject = done.task.or(named);
     let mut progress = Progress::default();
     let is_over = |listing: &Listing<TaskView>| {
@@ -280,10 +300,13 @@ fn execute_and_wait(client: &mut Client, command: Command) -> Result<(Option<Tas
         };
         let is_on_its_way = |task: &TaskView| (task.is_landing && waits_for_merge) || is_coming_back(task);
         let landing = listing.items.iter().find(|task| Some(task.id) == subject && is_on_its_way(task));
-        landing.inspect(|task| progress.show(task));
+        if let Some(task) = landing {
+            progress.show(task);
+        }
         listing.is_frozen || (landing.is_none() && !listing.items.iter().any(|task| task.is_stopping))
     };
-    let tasks = match client.until((!everything).then(|| subject.into_iter().collect()), is_over) {
+    let watched = if everything { None } else { Some(subject.into_iter().collect()) };
+    let tasks = match client.until(watched, is_over) {
         Ok(tasks) => tasks,
         // The change is on disk, so a daemon that dies now does not make it fail.
         Err(_) => {
@@ -291,21 +314,26 @@ fn execute_and_wait(client: &mut Client, command: Command) -> Result<(Option<Tas
             Vec::new()
         }
     };
+
     let task = tasks.into_iter().find(|task| Some(task.id) == subject);
-    if let Some(task) =
-        task.as_ref().filter(|task| done.accepted && task.state == TaskState::InReview && task.commit.is_none())
+    let is_back_in_review = |task: &TaskView| task.state == TaskState::InReview && task.commit.is_none();
+    if done.accepted
+        && let Some(task) = &task
+        && is_back_in_review(task)
     {
         let target = task.target.as_deref().unwrap_or("the remote");
         remark(format_args!("Nothing has reached {target}: there is a new review."));
     }
-    Ok((task, done.queued))
+    Ok(Effect { task, queued: done.queued })
 }
 
 fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {
     if out.json {
         return out.value(&json!({"task": task.as_ref().map(json::task), "queued": queued}));
     }
-    queued.iter().for_each(|child| remark(format_args!("{child} is queued.")));
+    for child in queued {
+        remark(format_args!("{child} is queued."));
+    }
     if let Some(task) = task {
         remark(task.standing());
     }

@@ -1,7 +1,7 @@
 //! `doctor`: what is wrong with this set-up, and what to do about each thing.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{ExitCode, Output};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -24,28 +24,44 @@ enum Health {
     Fault,
 }
 
-type Check = (String, Health, String);
+struct Diagnosis {
+    health: Health,
+    detail: String,
+}
+
+impl Diagnosis {
+    fn ok(detail: impl Into<String>) -> Diagnosis {
+        Diagnosis { health: Health::Ok, detail: detail.into() }
+    }
+
+    fn warning(detail: impl Into<String>) -> Diagnosis {
+        Diagnosis { health: Health::Warning, detail: detail.into() }
+    }
+
+    fn fault(detail: impl Into<String>) -> Diagnosis {
+        Diagnosis { health: Health::Fault, detail: detail.into() }
+    }
+}
 
 pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
     let project = Project::current()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let settings = config::load(&project);
     let prompts = config::prompt_overrides(&project).and_then(|overrides| config::prompts(&project, overrides));
-    let submitter = Submitter::with(
-        &project,
-        project::current_dir()?,
-        settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_else(|_| harness::built_in()),
-    );
-    let mut checks: Vec<Check> = submitter
-        .settings
-        .agents
-        .iter()
-        .map(|(name, agent)| runtime.block_on(check_agent(&project, &submitter, name, agent)))
-        .collect();
-    if !submitter.settings.agents.values().any(|agent| submitter.is_installed(agent)) {
-        checks.push(("agents".into(), Health::Fault, "none can be started: install one of the above".into()));
+    let dir = project::current_dir()?;
+    let usable_settings =
+        settings.as_ref().cloned().or_else(|_| config::load_own(&project)).unwrap_or_else(|_| harness::built_in());
+    let submitter = Submitter::with(&project, dir, usable_settings);
+
+    let mut checks: Vec<(&str, Diagnosis)> = Vec::new();
+    for (name, agent) in &submitter.settings.agents {
+        checks.push((name, runtime.block_on(check_agent(&project, &submitter, name, agent))));
     }
-    checks.push(runtime.block_on(check_git()));
+    if !submitter.settings.agents.values().any(|agent| submitter.is_installed(agent)) {
+        checks.push(("agents", Diagnosis::fault("none can be started: install one of the above")));
+    }
+    checks.push(("git", runtime.block_on(check_git())));
+
     let state = Client::connect(&project, &Role::Reader).and_then(|mut client| client.tasks(Some(Vec::new())));
     let state = state.and_then(|listing| {
         if listing.is_frozen {
@@ -58,69 +74,76 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
         .and(prompts)
         .map(|_| format!("{}, {}", project.config_dir.join("config.yaml").display(), project.config_file().display()));
     for (name, result) in [("config", config), ("state", state)] {
-        checks.push(result.map_or_else(
-            |error| (name.into(), Health::Fault, format!("{error:#}")),
-            |detail| (name.into(), Health::Ok, detail),
-        ));
+        let diagnosis = match result {
+            Ok(detail) => Diagnosis::ok(detail),
+            Err(error) => Diagnosis::fault(format!("{error:#}")),
+        };
+        checks.push((name, diagnosis));
     }
+
     if out.json {
-        out.value(
-            &checks
-                .iter()
-                .map(|(name, health, detail)| json!({"name": name, "health": health.to_string(), "detail": detail}))
-                .collect::<Value>(),
-        )?;
+        let mut described = Vec::new();
+        for (name, Diagnosis { health, detail }) in &checks {
+            described.push(json!({"name": name, "health": health.to_string(), "detail": detail}));
+        }
+        out.value(&described.into())?;
     } else {
-        checks.iter().try_for_each(|(name, health, detail)| out.line(format!("{health:<8} {name:<8} {detail}")))?;
+        for (name, Diagnosis { health, detail }) in &checks {
+            out.line(format!("{health:<8} {name:<8} {detail}"))?;
+        }
     }
     out.finish()?;
-    Ok(u8::from(checks.iter().any(|(_, health, _)| *health == Health::Fault)).into())
+
+    let has_fault = checks.iter().any(|(_, diagnosis)| diagnosis.health == Health::Fault);
+    Ok(if has_fault { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn check_agent(project: &Project, submitter: &Submitter, name: &str, agent: &Agent) -> Check {
-    let cli = KnownCli::of(&agent.command).filter(|_| !agent.has_launcher());
-    let (health, detail) = match cli {
+async fn check_agent(project: &Project, submitter: &Submitter, name: &str, agent: &Agent) -> Diagnosis {
+    let cli = if agent.has_launcher() { None } else { KnownCli::of(&agent.command) };
+    if !submitter.is_installed(agent) {
         // Nobody needs all of the built-in agents.
-        Some(cli) if !submitter.is_installed(agent) && cli.name == name => {
-            (Health::Warning, install_hint(&agent.command))
-        }
-        _ if !submitter.is_installed(agent) => (Health::Fault, install_hint(agent.local_command())),
-        None => (Health::Ok, format!("{} harness", agent.harness.name)),
-        Some(cli) => {
-            let program = &agent.command[0];
-            let mut findings = vec![judge_version(cli, version_of(program).await), check_login(cli, program).await];
-            if let Some(hazard) = cli.hazard.as_ref().filter(|hazard| is_set(hazard, project)) {
-                findings.push((Health::Warning, hazard.to_string()));
-            }
-            let is_well = findings.iter().all(|(health, _)| *health == Health::Ok);
-            let details: Vec<_> = findings.into_iter().map(|(_, detail)| detail).collect();
-            (if is_well { Health::Ok } else { Health::Warning }, details.join("; "))
-        }
-    };
-    (name.into(), health, detail)
+        return if cli.is_some_and(|cli| cli.name == name) {
+            Diagnosis::warning(install_hint(&agent.command))
+        } else {
+            Diagnosis::fault(install_hint(agent.local_command()))
+        };
+    }
+    let Some(cli) = cli else { return Diagnosis::ok(format!("{} harness", agent.harness.name)) };
+
+    let program = &agent.command[0];
+    let mut findings = vec![judge_version(cli, version_of(program).await), check_login(cli, program).await];
+    if let Some(hazard) = &cli.hazard
+        && is_set(hazard, project)
+    {
+        findings.push(Diagnosis::warning(hazard.to_string()));
+    }
+
+    let is_well = findings.iter().all(|finding| finding.health == Health::Ok);
+    let details: Vec<_> = findings.into_iter().map(|finding| finding.detail).collect();
+    Diagnosis { health: if is_well { Health::Ok } else { Health::Warning }, detail: details.join("; ") }
 }
 
-fn judge_version(cli: &KnownCli, version: Option<Version>) -> (Health, String) {
+fn judge_version(cli: &KnownCli, version: Option<Version>) -> Diagnosis {
     let KnownCli { oldest, tested, package, .. } = cli;
     match version {
-        Some(version) if version == *tested => (Health::Ok, format!("{version}, as tested")),
-        Some(version) if version >= *oldest => (Health::Ok, format!("{version}, tested with {tested}")),
+        Some(version) if version == *tested => Diagnosis::ok(format!("{version}, as tested")),
+        Some(version) if version >= *oldest => Diagnosis::ok(format!("{version}, tested with {tested}")),
         _ => {
             let found = version.map_or("an unknown version".into(), |version| version.to_string());
             let needed = format!("{oldest} or later is needed (`npm install -g {package}`)");
-            (Health::Warning, format!("{found}, tested with {tested}: {needed}"))
+            Diagnosis::warning(format!("{found}, tested with {tested}: {needed}"))
         }
     }
 }
 
-async fn check_login(cli: &KnownCli, program: &str) -> (Health, String) {
-    let said = if cli.login_status.is_empty() { None } else { ask(program, cli.login_status).await };
-    match said {
-        Some((true, _)) => (Health::Ok, "logged in".into()),
-        Some((false, _)) => {
-            (Health::Warning, format!("not logged in: run `{}`, unless a key in your environment serves", cli.login))
+async fn check_login(cli: &KnownCli, program: &str) -> Diagnosis {
+    let answer = if cli.login_status.is_empty() { None } else { output_of(program, cli.login_status).await };
+    match answer {
+        Some(answer) if answer.status.success() => Diagnosis::ok("logged in"),
+        Some(_) => {
+            Diagnosis::warning(format!("not logged in: run `{}`, unless a key in your environment serves", cli.login))
         }
-        None => (Health::Ok, "it cannot say whether it is logged in".into()),
+        None => Diagnosis::ok("it cannot say whether it is logged in"),
     }
 }
 
@@ -139,23 +162,22 @@ fn is_set(hazard: &Hazard, project: &Project) -> bool {
     value.is_some_and(|value| !["false", "0", "null"].contains(&value.trim_matches('"')))
 }
 
-async fn check_git() -> Check {
-    let (health, detail) = match version_of("git").await {
-        Some(version) if version >= Version::new(2, 38, 0) => (Health::Ok, version.to_string()),
-        Some(version) => (Health::Fault, format!("{version} cannot merge as bgsup does: install git 2.38 or later")),
-        None => (Health::Fault, "not installed: install git 2.38 or later".into()),
-    };
-    ("git".into(), health, detail)
+async fn check_git() -> Diagnosis {
+    match version_of("git").await {
+        Some(version) if version >= Version::new(2, 38, 0) => Diagnosis::ok(version.to_string()),
+        Some(version) => Diagnosis::fault(format!("{version} cannot merge as bgsup does: install git 2.38 or later")),
+        None => Diagnosis::fault("not installed: install git 2.38 or later"),
+    }
 }
 
 async fn version_of(program: &str) -> Option<Version> {
-    find_version(&ask(program, &["--version"]).await?.1)
+    let output = output_of(program, &["--version"]).await?;
+    find_version(&String::from_utf8_lossy(&output.stdout))
 }
 
-/// Whether a short command succeeded, and what it printed.
-async fn ask(program: &str, args: &[&str]) -> Option<(bool, String)> {
+/// `None` if the command cannot be started, or takes too long.
+async fn output_of(program: &str, args: &[&str]) -> Option<Output> {
     let mut command = tokio::process::Command::new(program);
     let output = command.args(args).stdin(std::process::Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(20), output).await.ok()?.ok()?;
-    Some((output.status.success(), String::from_utf8_lossy(&output.stdout).into()))
+    tokio::time::timeout(Duration::from_secs(20), output).await.ok()?.ok()
 }

@@ -25,10 +25,14 @@ pub fn placed(project: &ProjectHandle, item: Value) -> Value {
 
 /// Every item with its project, after telling the human what else the projects had to say.
 fn items<T>(gathered: &Gathered<Found<T>>) -> Vec<(&ProjectHandle, &T)> {
-    gathered.troubles.iter().for_each(remark);
+    for trouble in &gathered.troubles {
+        remark(trouble);
+    }
     let mut items = Vec::new();
     for (project, found) in &gathered.answers {
-        found.notices.iter().for_each(|notice| remark(format_args!("{}: {notice}", project.label())));
+        for notice in &found.notices {
+            remark(format_args!("{}: {notice}", project.label()));
+        }
         items.extend(found.items.iter().map(|item| (project, item)));
     }
     items
@@ -60,7 +64,9 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
 
 pub fn usage(out: &mut Printer, fleet: &Fleet) -> Result<()> {
     let Gathered { mut answers, troubles } = fleet.gather(PATIENCE, ProjectHandle::ledger);
-    troubles.iter().for_each(remark);
+    for trouble in &troubles {
+        remark(trouble);
+    }
     // Another machine has logins of its own.
     for (project, ledger) in &mut answers {
         for view in &mut ledger.windows {
@@ -70,7 +76,9 @@ pub fn usage(out: &mut Printer, fleet: &Fleet) -> Result<()> {
     let sum = Ledger::sum(answers.iter().map(|(_, ledger)| ledger), ZonedDateTime::now().date());
 
     if out.json {
-        let (mut tasks, mut caps, mut projects) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tasks = Vec::new();
+        let mut caps = Vec::new();
+        let mut projects = Vec::new();
         for (project, ledger) in &answers {
             let own = json::ledger(ledger);
             let list = |name: &str| own[name].as_array().cloned().unwrap_or_default().into_iter();
@@ -125,7 +133,9 @@ pub fn projects(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         _ => project.board().map(|board| Counts::of(&board)).map_err(|error| format!("{error:#}")),
     };
     let Gathered { answers, troubles } = fleet.gather(PATIENCE, move |project| Ok(count(project)));
-    troubles.iter().for_each(remark);
+    for trouble in &troubles {
+        remark(trouble);
+    }
 
     if out.json {
         let describe = |(project, counts): &(ProjectHandle, Result<Counts, String>)| {

@@ -18,13 +18,14 @@ use crate::system::workspace;
 
 pub fn init(out: &mut Printer) -> Result<()> {
     let project = Project::current()?;
-    let (path, has_hooks) =
-        (project.config_file(), project.git_dir.is_some() && Git::at(&project.root).hooks()?.is_some());
+    let path = project.config_file();
+    let has_hooks = project.git_dir.is_some() && Git::at(&project.root).hooks()?.is_some();
     let text = if has_hooks {
         config::EXAMPLE.replace("# commit: {hooks: true}", "commit: {hooks: true}  ")
     } else {
         config::EXAMPLE.into()
     };
+
     let mut file = std::fs::File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
     file.write_all(text.as_bytes())?;
     out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))?;
@@ -75,10 +76,13 @@ pub fn man(out: &mut Printer) -> Result<()> {
 
 pub fn daemon_status(out: &mut Printer) -> Result<()> {
     let project = Project::current()?;
-    match Socket::existing(&project)?.map(|client| client.hello) {
-        hello if out.json => {
-            out.value(&json!({"running": hello.is_some(), "pid": hello.map(|hello| hello.pid), "state": project.state}))
-        }
+    let hello = Socket::existing(&project)?.map(|client| client.hello);
+    if out.json {
+        let pid = hello.map(|hello| hello.pid);
+        return out.value(&json!({"running": pid.is_some(), "pid": pid, "state": project.state}));
+    }
+
+    match hello {
         Some(hello) => out.line(format!(
             "The daemon is running: pid {}, bgsup {}, state in {}",
             hello.pid,
@@ -94,23 +98,25 @@ pub fn mcp(agent: Option<String>, turn: &[String]) -> Result<()> {
         return mcp::serve(serde_json::from_str(project)?, Role::Turn(token.clone()));
     }
     let project = Project::current()?;
-    let role = match (std::env::var("BGSUP_TOKEN").ok().filter(|token| project.task_of(token).is_some()), agent) {
-        (Some(token), _) => Role::Turn(token),
-        (None, Some(agent)) => Role::Outside(agent),
-        (None, None) => match &config::load(&project)?
-            .agents
-            .into_iter()
-            .filter(|(_, agent)| agent.is_outside())
-            .collect::<Vec<_>>()[..]
-        {
-            [(only, _)] => Role::Outside(only.to_string()),
-            _ => bail!("say who joins: `bgsup mcp --agent NAME`, where NAME has `harness: outside` in the config"),
-        },
+    let role = if let Ok(token) = std::env::var("BGSUP_TOKEN")
+        && project.task_of(&token).is_some()
+    {
+        Role::Turn(token)
+    } else if let Some(agent) = agent {
+        Role::Outside(agent)
+    } else {
+        let agents = config::load(&project)?.agents;
+        let outside: Vec<_> = agents.into_iter().filter(|(_, agent)| agent.is_outside()).collect();
+        let [(only, _)] = &outside[..] else {
+            bail!("say who joins: `bgsup mcp --agent NAME`, where NAME has `harness: outside` in the config")
+        };
+        Role::Outside(only.to_string())
     };
     mcp::serve(project, role)
 }
 
 pub fn probe(out: &mut Printer) -> Result<()> {
-    let (claims, dir): (Vec<String>, _) = (serde_json::from_reader(std::io::stdin())?, project::current_dir()?);
+    let claims: Vec<String> = serde_json::from_reader(std::io::stdin())?;
+    let dir = project::current_dir()?;
     out.value(&json!(claims.iter().map(|claim| workspace::probe(&dir, claim)).collect::<Vec<_>>()))
 }

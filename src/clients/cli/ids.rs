@@ -28,14 +28,16 @@ impl FromStr for AskOrTask {
     }
 }
 
-pub fn find<Id>(Qualified { project, id }: Qualified<Id>) -> Result<At<Id>> {
-    Ok(At { project: Fleet::current()?.project(project.as_deref())?, id })
+pub fn find<Id>(Qualified { project: name, id }: Qualified<Id>) -> Result<At<Id>> {
+    Ok(At { project: Fleet::current()?.project(name.as_deref())?, id })
 }
 
 /// With no id, the own project.
 pub fn find_optional<Id>(typed: Option<Qualified<Id>>) -> Result<At<Option<Id>>> {
-    let (project, id) = typed.map_or((None, None), |typed| (typed.project, Some(typed.id)));
-    find(Qualified { project, id })
+    match typed {
+        Some(Qualified { project, id }) => find(Qualified { project, id: Some(id) }),
+        None => find(Qualified { project: None, id: None }),
+    }
 }
 
 pub fn find_ask(typed: Qualified<AskOrTask>) -> Result<At<AskId>> {

@@ -94,7 +94,8 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Plan { file, set, dry_run } => queue::plan(out, &file, &set, dry_run),
         Command::Ls { since, active } => {
             let fleet = Fleet::current()?;
-            if !queries::tasks(out, &fleet.own, queries::Filter { since, only_active: active })? && !out.json {
+            let has_tasks = queries::tasks(out, &fleet.own, queries::Filter { since, only_active: active })?;
+            if !has_tasks && !out.json {
                 everywhere::point_elsewhere(&fleet, "`bgsup ls -g` lists it.");
             }
             Ok(())
@@ -107,7 +108,11 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Projects { .. } => everywhere::projects(out, &Fleet::current()?),
         Command::Show { id } => show::show(out, find(id)?),
         Command::Diff { task, since_review, turn, stat } => {
-            let extent = turn.map_or(if since_review { Extent::SinceReview } else { Extent::Whole }, Extent::Turn);
+            let extent = match turn {
+                Some(turn) => Extent::Turn(turn),
+                None if since_review => Extent::SinceReview,
+                None => Extent::Whole,
+            };
             let At { project, id } = find(task)?;
             let print = if stat { review::stat } else { review::diff };
             print(out, &mut project.reader()?, id, extent)
@@ -149,7 +154,10 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Completions { shell } => housekeeping::completions(out, shell),
         Command::Man => housekeeping::man(out),
         Command::Daemon(Daemon::Status) => housekeeping::daemon_status(out),
-        Command::Daemon(Daemon::Stop) => Socket::existing(&Project::current()?)?.map_or(Ok(()), Socket::stop),
+        Command::Daemon(Daemon::Stop) => match Socket::existing(&Project::current()?)? {
+            Some(daemon) => daemon.stop(),
+            None => Ok(()),
+        },
         Command::Daemon(Daemon::Serve { project }) => daemon::serve(serde_json::from_str(&project)?),
         Command::Daemon(Daemon::Detach { command }) => fleet::detach(&command),
         Command::Bridge => fleet::bridge(),

@@ -19,12 +19,14 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(json: bool) -> Printer {
-        let width = io::stdout()
-            .is_terminal()
-            .then(|| crossterm::terminal::size().ok())
-            .flatten()
-            .map(|(columns, _)| columns.into());
-        Printer { json, raw: BufWriter::new(io::stdout()), width: width.filter(|width| *width > 0) }
+        let width = if io::stdout().is_terminal()
+            && let Ok((columns @ 1.., _)) = crossterm::terminal::size()
+        {
+            Some(columns.into())
+        } else {
+            None
+        };
+        Printer { json, raw: BufWriter::new(io::stdout()), width }
     }
 
     pub fn line(&mut self, line: impl Display) -> Result<()> {
@@ -37,11 +39,16 @@ impl Printer {
     }
 
     pub fn lines(&mut self, lines: &[String], if_none: &str) -> Result<()> {
-        match lines {
-            _ if self.json => self.value(&lines.into()),
-            [] => self.line(if_none),
-            lines => lines.iter().try_for_each(|line| self.line(line)),
+        if self.json {
+            return self.value(&lines.into());
         }
+        if lines.is_empty() {
+            return self.line(if_none);
+        }
+        for line in lines {
+            self.line(line)?;
+        }
+        Ok(())
     }
 
     /// The last column gives way to the terminal's width.

@@ -15,7 +15,7 @@ use crate::pure::text;
 use crate::pure::view::{AskView, Ledger, TaskView, json};
 
 /// How long an empty inbox waits to hear from other machines.
-const GLANCE: Duration = Duration::from_secs(3);
+const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct Filter {
@@ -26,14 +26,18 @@ pub struct Filter {
 impl Filter {
     pub fn passes(self, task: &TaskView) -> bool {
         let last_active = if task.state == TaskState::Running { Timestamp::now() } else { task.since };
-        !(self.only_active && task.state.is_finished()) && self.since.is_none_or(|since| last_active >= since)
+        let is_recent = self.since.is_none_or(|since| last_active >= since);
+        let is_hidden = self.only_active && task.state.is_finished();
+        is_recent && !is_hidden
     }
 }
 
 /// Says whether the project has any.
 pub fn tasks(out: &mut Printer, project: &ProjectHandle, filter: Filter) -> Result<bool> {
     let Found { items, notices } = project.tasks()?;
-    notices.iter().for_each(remark);
+    for notice in &notices {
+        remark(notice);
+    }
     let tasks = items.iter().filter(|task| filter.passes(task));
     if out.json {
         out.value(&tasks.map(json::task).collect())?;
@@ -53,9 +57,10 @@ pub fn task_table(out: &mut Printer, mut tasks: Vec<(String, &TaskView)>, has_an
 
     tasks.sort_by_key(|(_, task)| task.state.is_finished());
     let row = |(name, task): (String, &TaskView)| {
-        let standing = match task.state.is_finished() {
-            true => format!("{}, {} ago", task.ending(), units::show_interval(task.since, Timestamp::now())),
-            false => task.status.clone(),
+        let standing = if task.state.is_finished() {
+            format!("{}, {} ago", task.ending(), units::show_interval(task.since, Timestamp::now()))
+        } else {
+            task.status.clone()
         };
         let notes = [standing].into_iter().chain(task.alert.clone()).filter(|note| !note.is_empty());
         let notes: String = notes.map(|note| format!(" ({note})")).collect();
@@ -74,7 +79,9 @@ pub fn task_table(out: &mut Printer, mut tasks: Vec<(String, &TaskView)>, has_an
 
 pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
     let Found { items, notices } = fleet.own.inbox()?;
-    notices.iter().for_each(remark);
+    for notice in &notices {
+        remark(notice);
+    }
     if out.json {
         return out.value(&items.iter().map(json::ask).collect());
     }
@@ -82,17 +89,19 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         return ask_table(out, items.iter().map(|ask| (ask.id.into(), ask)));
     }
 
-    let elsewhere = fleet.gather(GLANCE, |project| Ok(project.inbox()?.items.len()));
+    let elsewhere = fleet.gather(BRIEF_PATIENCE, |project| Ok(project.inbox()?.items.len()));
     let waiting: Vec<_> = elsewhere.answers.iter().filter(|(project, count)| !project.is_own && *count > 0).collect();
     let counts = text::list(waiting.iter().map(|(project, count)| format!("{count} in {}", project.label())));
-    remark(match (waiting.is_empty(), elsewhere.troubles.is_empty()) {
-        (true, true) => "Nothing needs you.".into(),
-        (true, false) => "Nothing needs you here, but something may wait elsewhere:".into(),
-        (false, _) => {
-            format!("Nothing needs you here, but asks wait elsewhere: {counts}. `bgsup inbox -g` lists them.")
-        }
-    });
-    elsewhere.troubles.iter().for_each(remark);
+    if !waiting.is_empty() {
+        remark(format!("Nothing needs you here, but asks wait elsewhere: {counts}. `bgsup inbox -g` lists them."));
+    } else if elsewhere.troubles.is_empty() {
+        remark("Nothing needs you.");
+    } else {
+        remark("Nothing needs you here, but something may wait elsewhere:");
+    }
+    for trouble in &elsewhere.troubles {
+        remark(trouble);
+    }
     Ok(())
 }
 
@@ -107,7 +116,10 @@ pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a 
 
 pub fn kind(ask: &AskView) -> String {
     let qualifier = ask.cause.map(|cause| cause.to_string()).or(ask.verdict.map(|verdict| verdict.to_string()));
-    qualifier.map_or_else(|| ask.kind.to_string(), |qualifier| format!("{} ({qualifier})", ask.kind))
+    match qualifier {
+        Some(qualifier) => format!("{} ({qualifier})", ask.kind),
+        None => ask.kind.to_string(),
+    }
 }
 
 pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {
@@ -122,10 +134,10 @@ pub fn usage(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
 
 pub fn ledger_report(out: &mut Printer, ledger: &Ledger) -> Result<()> {
     let width = out.width;
-    ledger
-        .report(width.unwrap_or(80))
-        .iter()
-        .try_for_each(|line| out.line(text::fit(line, width.unwrap_or(usize::MAX))))
+    for line in ledger.report(width.unwrap_or(80)) {
+        out.line(text::fit(&line, width.unwrap_or(usize::MAX)))?;
+    }
+    Ok(())
 }
 
 pub fn trail(
@@ -134,29 +146,39 @@ pub fn trail(
     markdown: bool,
     since: Option<Timestamp>,
 ) -> Result<()> {
-    let (mut entries, zone) = (project.reader()?.trail(task)?, jiff::tz::TimeZone::system());
-    entries.retain(|entry| since.is_none_or(|since| entry.at >= since) && (out.json || !entry.is_bookkeeping));
+    let mut entries = project.reader()?.trail(task)?;
+    let zone = jiff::tz::TimeZone::system();
+    entries.retain(|entry| {
+        let is_recent = since.is_none_or(|since| entry.at >= since);
+        is_recent && (out.json || !entry.is_bookkeeping)
+    });
+
     if markdown {
         out.line(format!("# Papertrail{}\n", task.map(|task| format!(" of {task}")).unwrap_or_default()))?;
     }
-    entries.iter().try_for_each(|entry| match () {
-        () if out.json => out.value(&json::trail_entry(entry)),
-        () if markdown => Ok(write!(out.raw, "{}", entry.markdown())?),
-        // Most of a prompt is the same each time. One task's trail has it whole.
-        () if entry.kind == "prompt" && task.is_none() => out.line(entry.headline(&zone)),
-        () => out.line(entry.split().1.lines().fold(entry.headline(&zone), |text, line| text + "\n    " + line)),
-    })
+    for entry in &entries {
+        if out.json {
+            out.value(&json::trail_entry(entry))?;
+        } else if markdown {
+            write!(out.raw, "{}", entry.markdown())?;
+        } else if entry.kind == "prompt" && task.is_none() {
+            // Most of a prompt is the same each time. One task's trail has it whole.
+            out.line(entry.headline(&zone))?;
+        } else {
+            out.line(entry.split().1.lines().fold(entry.headline(&zone), |text, line| text + "\n    " + line))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn rules(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
     let rules = project.reader()?.rules()?;
     let numbered = rules.iter().zip(1..);
     if out.json {
-        return out.value(
-            &numbered
-                .map(|(rule, number)| json!({"number": number, "tool": rule.tool, "prefix": rule.prefix, "task": rule.task}))
-                .collect::<Value>(),
+        let described = numbered.map(
+            |(rule, number)| json!({"number": number, "tool": rule.tool, "prefix": rule.prefix, "task": rule.task}),
         );
+        return out.value(&described.collect::<Value>());
     }
     let lines: Vec<_> = numbered
         .map(|(rule, number): (_, u32)| format!("{number}  allow {}", text::reveal(&rule.to_string())))

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::change;
 use super::print::{Printer, remark};
 use crate::clients::submit::{self, Author, Submitter};
-use crate::pure::domain::{Command, Mode, NewPlan};
+use crate::pure::domain::{Command, Mode, NewPlan, Spec};
 use crate::pure::text;
 use crate::pure::view::TaskView;
 use crate::system::config::{self, Options, PlanFile};
@@ -21,37 +21,52 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     let submitter = Submitter::open(&project, &project::current_dir()?)?;
     let is_piped = prompt.as_deref() == Some("-") || file.as_deref().is_some_and(is_stream);
     let (prompt, options) = match file {
-        Some(file) => config::read_task(&file).map(|(prompt, in_file)| (prompt, options.over(in_file)))?,
+        Some(file) => {
+            let (prompt, in_file) = config::read_task(&file)?;
+            (prompt, options.over(in_file))
+        }
         None => (change::text(prompt.unwrap_or_default())?, options),
     };
     if prompt.ends_with(".md") && Path::new(&prompt).is_file() {
         remark("The prompt is only this file's name. `--file` reads a task from it.");
     }
+
     let mut spec = submitter.task(prompt, if is_piped { Author::Unknown } else { Author::Human }, options)?;
     submitter.keep_attachments(&mut spec)?;
     let is_question = spec.mode == Mode::Question;
     let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
     let wants_hint = !is_question && spec.extras.command.is_none() && std::io::stderr().is_terminal();
     let hint = if wants_hint { submit::hint(&spec.prompt, has_criterion) } else { None };
-    let (place, mut client) = (spec.place.clone(), Client::connect(&project, &Role::Operator)?);
+
+    let place = spec.place.clone();
+    let mut client = Client::connect(&project, &Role::Operator)?;
     let id = client.execute(Command::Queue(spec.into()))?.queued[0];
-    if out.json { out.value(&json!({"id": id})) } else { out.line(id) }?;
-    submitter.caveats(&place).into_iter().chain(hint).for_each(remark);
-    if let Ok(Listing::<TaskView> { items, notices, .. }) = client.tasks(place.worktree.then(|| vec![id])) {
-        let sharing: Vec<_> = items
-            .iter()
-            .filter(|other| other.id != id && other.is_in_place && other.dir == place.dir && !other.state.is_finished())
-            .filter(|other| !is_question && other.mode != Mode::Question)
-            .map(|other| other.id)
-            .take(5)
-            .collect();
-        let shared = (!sharing.is_empty()).then(|| {
-            format!(
-                "Warning: {id} shares this directory with {}, so they may get in each other's way.",
-                text::list(sharing)
-            )
-        });
-        notices.into_iter().chain(shared).for_each(remark);
+    if out.json {
+        out.value(&json!({"id": id}))?;
+    } else {
+        out.line(id)?;
+    }
+    for caveat in submitter.caveats(&place) {
+        remark(caveat);
+    }
+    if let Some(hint) = hint {
+        remark(hint);
+    }
+
+    let ids = if place.worktree { Some(vec![id]) } else { None };
+    let Ok(Listing { items, notices, .. }) = client.tasks(ids) else { return Ok(()) };
+    for notice in notices {
+        remark(notice);
+    }
+
+    let works_here = |task: &TaskView| task.is_in_place && task.dir == place.dir && !task.state.is_finished();
+    let others = items.iter().filter(|other| other.id != id && other.mode != Mode::Question);
+    let sharing: Vec<_> = others.filter(|other| works_here(other)).map(|other| other.id).take(5).collect();
+    if !is_question && !sharing.is_empty() {
+        remark(format!(
+            "Warning: {id} shares this directory with {}, so they may get in each other's way.",
+            text::list(sharing)
+        ));
     }
     Ok(())
 }
@@ -63,23 +78,36 @@ fn is_stream(file: &Path) -> bool {
 
 pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_run: bool) -> Result<()> {
     let project = Project::current()?;
-    let (submitter, file) = (Submitter::open(&project, &project::current_dir()?)?, PlanFile::read(path, variables)?);
+    let submitter = Submitter::open(&project, &project::current_dir()?)?;
+    let file = PlanFile::read(path, variables)?;
     let mut plan = submitter.plan(&file)?;
     if dry_run {
         return draw(out, &file, &plan);
     }
-    plan.steps.iter_mut().try_for_each(|step| submitter.keep_attachments(step))?;
+
+    for step in &mut plan.steps {
+        submitter.keep_attachments(step)?;
+    }
     let caveats = submitter.caveats(&plan.steps[0].place);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
-    caveats.iter().for_each(remark);
-    if out.json { out.value(&json!(ids)) } else { ids.iter().try_for_each(|id| out.line(id)) }
+
+    for caveat in caveats {
+        remark(caveat);
+    }
+    if out.json {
+        return out.value(&json!(ids));
+    }
+    for id in ids {
+        out.line(id)?;
+    }
+    Ok(())
 }
 
 fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
     let mut steps: Vec<_> = file.steps.iter().zip(&plan.steps).collect();
     let after = |step: &config::Step| step.after.iter().map(|other| file.steps[*other].id.as_str()).collect::<Vec<_>>();
     if out.json {
-        let describe = |(step, spec): (&config::Step, &crate::pure::domain::Spec)| {
+        let describe = |(step, spec): (&config::Step, &Spec)| {
             json!({
                 "id": step.id, "stage": step.stage + 1, "agent": spec.agent, "after": after(step), "optional": step.optional, "prompt": spec.prompt,
                 "permissions": spec.permissions, "deliverables": spec.deliverables, "checks": spec.checks, "reviewers": spec.reviewers, "handoff": spec.handoff,
@@ -87,6 +115,7 @@ fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
         };
         return out.value(&steps.into_iter().map(describe).collect::<Value>());
     }
+
     steps.sort_by_key(|(step, _)| step.stage);
     out.line(format!("{}: {}", plan.name, text::count(steps.len(), "step")))?;
     for stage in steps.chunk_by(|a, b| a.0.stage == b.0.stage) {
@@ -97,14 +126,19 @@ fn draw(out: &mut Printer, file: &PlanFile, plan: &NewPlan) -> Result<()> {
                 (_, 1) => "    └─".into(),
                 _ => "    ├─".into(),
             };
-            let facts = [
-                Some(spec.agent.to_string()),
-                (!step.after.is_empty()).then(|| format!("after {}", after(step).join(", "))),
-                step.optional.then(|| "optional".into()),
-                (!spec.reviewers.is_empty()).then(|| format!("reviewed by {}", text::list(&spec.reviewers))),
-            ];
-            let (facts, prompt) =
-                (facts.into_iter().flatten().collect::<Vec<_>>().join("; "), text::one_line(&spec.prompt, 200));
+            let mut facts = vec![spec.agent.to_string()];
+            if !step.after.is_empty() {
+                facts.push(format!("after {}", after(step).join(", ")));
+            }
+            if step.optional {
+                facts.push("optional".into());
+            }
+            if !spec.reviewers.is_empty() {
+                facts.push(format!("reviewed by {}", text::list(&spec.reviewers)));
+            }
+
+            let facts = facts.join("; ");
+            let prompt = text::one_line(&spec.prompt, 200);
             out.line(text::fit(&format!("{lead} {} ({facts}): {prompt}", step.id), out.width.unwrap_or(usize::MAX)))?;
         }
     }

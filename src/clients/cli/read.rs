@@ -21,34 +21,47 @@ use crate::system::wire::Listing;
 
 pub fn logs(out: &mut Printer, At { project, id: task }: At<TaskId>, follow: bool, raw: bool) -> Result<()> {
     let mut client = project.reader()?;
-    let (mut reader, mut decoder, mut lines) = (None, Decoder::default(), Lines::default());
+    let mut reader = None;
+    let mut decoder = Decoder::default();
+    let mut lines = Lines::default();
     let prompt = Entry::Prompt(client.prompt(task)?);
     if !raw {
         print_entry(out, &prompt)?;
     }
+
     loop {
         // Asked first, so that all the output of a task that is seen to rest is then in the file.
         let Listing::<TaskView> { items, cursor, .. } = client.tasks(Some(vec![task]))?;
         if reader.is_none() {
-            reader = project
-                .transcript(task)
-                .and_then(Reader::over)
-                .map(Some)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })?;
-        }
-        while let Some(frame) = reader.as_mut().map(Reader::frame).transpose()?.flatten() {
-            match frame.tag {
-                Tag::Out if raw => out.raw.write_all(&frame.bytes)?,
-                _ if raw => {}
-                _ => decoder.frame(&frame).iter().for_each(|beat| beat.show(&mut lines)),
+            match project.transcript(task).and_then(Reader::over) {
+                Ok(opened) => reader = Some(opened),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error.into()),
             }
-            lines.entries.drain(..).try_for_each(|entry| print_entry(out, &entry))?;
         }
+        while let Some(reader) = &mut reader
+            && let Some(frame) = reader.frame()?
+        {
+            if !raw {
+                for beat in decoder.frame(&frame) {
+                    beat.show(&mut lines);
+                }
+            } else if frame.tag == Tag::Out {
+                out.raw.write_all(&frame.bytes)?;
+            }
+            for entry in lines.entries.drain(..) {
+                print_entry(out, &entry)?;
+            }
+        }
+
         let rests =
             items.iter().all(|task| task.state.is_finished() || (task.stuck && task.state != TaskState::Running));
         if !follow || rests {
             lines.flush();
-            return lines.entries.iter().try_for_each(|entry| print_entry(out, entry));
+            for entry in &lines.entries {
+                print_entry(out, entry)?;
+            }
+            return Ok(());
         }
         out.raw.flush()?;
         client.wait(cursor, true)?;
@@ -56,8 +69,11 @@ pub fn logs(out: &mut Printer, At { project, id: task }: At<TaskId>, follow: boo
 }
 
 fn print_entry(out: &mut Printer, entry: &Entry) -> Result<()> {
+    if !out.json {
+        return out.line(entry);
+    }
+
     let (kind, text) = match entry {
-        _ if !out.json => return out.line(entry),
         Entry::Prompt(prompt) => ("prompt", prompt.as_str()),
         Entry::Text(line) => ("text", line.as_str()),
         Entry::Tool { id, line } => return out.value(&json!({"kind": "tool", "text": line, "id": id})),
@@ -83,7 +99,8 @@ fn transcript_of(At { project, id }: &At<TaskId>) -> Result<impl Read> {
 }
 
 pub fn transcript(out: &mut Printer, task: &At<TaskId>) -> Result<()> {
-    let (name, id) = (task.project.name_of(task.id), task.id);
+    let name = task.project.name_of(task.id);
+    let id = task.id;
     ensure!(
         out.width.is_none(),
         "a transcript holds raw bytes; redirect it: bgsup logs {name} --transcript > {id}.transcript"
@@ -117,7 +134,9 @@ fn play(out: &mut Printer, path: &Path) -> Result<()> {
     } else {
         tui::replay(path, &mut summary)?;
     }
-    summary.warnings().iter().for_each(|warning| remark(format_args!("{}: {warning}", path.display())));
+    for warning in summary.warnings() {
+        remark(format_args!("{}: {warning}", path.display()));
+    }
     Ok(())
 }
 
@@ -130,37 +149,49 @@ pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
         None => Box::new(io::stdin()),
     };
     let pieces = Pieces::new(input).with_context(cannot)?;
-    let (mut scanner, mut signals, mut malformed, mut omitted) = (Scanner::default(), 0, Vec::new(), 0);
+
+    let mut scanner = Scanner::default();
+    let mut signals = 0;
+    let mut malformed = Vec::new();
+    let mut omitted = 0;
     if out.json {
         out.raw.write_all(b"{\"signals\":[")?;
     }
     let mut take = |out: &mut Printer, reading: Reading| {
         match reading {
             Ok(signal) if out.json => {
-                write!(out.raw, "{}{}", if signals > 0 { "," } else { "" }, print::json(&signal.to_json()))
-                    .map(|()| signals += 1)?
+                let separator = if signals > 0 { "," } else { "" };
+                write!(out.raw, "{separator}{}", print::json(&signal.to_json()))?;
+                signals += 1;
             }
-            Ok(signal) => out
-                .line(format!("{}\n  {}", signal.kind, signal.digest().replace('\n', "\n  ")))
-                .map(|()| signals += 1)?,
+            Ok(signal) => {
+                out.line(format!("{}\n  {}", signal.kind, signal.digest().replace('\n', "\n  ")))?;
+                signals += 1;
+            }
             Err(block) if malformed.len() < limits::SIGNALS => malformed.push(block),
             Err(_) => omitted += 1,
         }
         anyhow::Ok(())
     };
     for piece in pieces {
-        scanner.push(&piece.with_context(cannot)?).into_iter().try_for_each(|reading| take(out, reading))?;
+        for reading in scanner.push(&piece.with_context(cannot)?) {
+            take(out, reading)?;
+        }
     }
-    scanner.finish().into_iter().try_for_each(|reading| take(out, reading))?;
-    malformed.extend((omitted > 0).then(|| Malformed {
-        raw: String::new(),
-        reason: format!("{omitted} more are past the limit of {} malformed blocks, and not listed", limits::SIGNALS),
-    }));
+    for reading in scanner.finish() {
+        take(out, reading)?;
+    }
+
+    if omitted > 0 {
+        let reason =
+            format!("{omitted} more are past the limit of {} malformed blocks, and not listed", limits::SIGNALS);
+        malformed.push(Malformed { raw: String::new(), reason });
+    }
     if out.json {
         return Ok(writeln!(out.raw, "],\"malformed\":{}}}", print::json(&json!(malformed)))?);
     }
-    malformed.iter().try_for_each(|block| {
-        out.line(format!("malformed: {}\n  {}", block.reason, block.raw.replace('\n', "\n  ")))
-    })?;
+    for block in &malformed {
+        out.line(format!("malformed: {}\n  {}", block.reason, block.raw.replace('\n', "\n  ")))?;
+    }
     if signals + malformed.len() == 0 { out.line("No signals.") } else { Ok(()) }
 }

@@ -20,10 +20,14 @@ pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
         // Piped, it stays a patch that git can apply.
         return Ok(out.raw.write_all(&client.patch(task, extent)?.decode()?)?);
     }
-    match client.diff(task, extent)? {
-        diff if out.json => out.value(&json!({"task": task, "diff": diff})),
-        diff if diff.is_empty() => Ok(()),
-        diff => out.line(text::reveal(&diff.replace("\r\n", "\n"))),
+
+    let diff = client.diff(task, extent)?;
+    if out.json {
+        out.value(&json!({"task": task, "diff": diff}))
+    } else if diff.is_empty() {
+        Ok(())
+    } else {
+        out.line(text::reveal(&diff.replace("\r\n", "\n")))
     }
 }
 
@@ -45,16 +49,18 @@ pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
 pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete }: Comment) -> Result<()> {
     let At { project, id: task } = ids::find(task)?;
     let client = &mut project.reader()?;
-    let command = match (place.zip(text), &edit[..], delete) {
-        (Some((place, text)), ..) => {
-            Command::Comment { task, text: change::text(text)?, place: find_place(client, task, &place)? }
-        }
-        (_, [id, text], _) => {
-            Command::EditComment(task, id.parse().map_err(|why: String| anyhow!(why))?, change::text(text.clone())?)
-        }
-        (.., Some(id)) => Command::DeleteComment(task, id),
-        _ => return list(out, client, task),
+    let command = if let Some(place) = place
+        && let Some(text) = text
+    {
+        Command::Comment { task, text: change::text(text)?, place: find_place(client, task, &place)? }
+    } else if let [id, text] = &edit[..] {
+        Command::EditComment(task, id.parse().map_err(|why: String| anyhow!(why))?, change::text(text.clone())?)
+    } else if let Some(id) = delete {
+        Command::DeleteComment(task, id)
+    } else {
+        return list(out, client, task);
     };
+
     client.execute(command)?;
     if out.json {
         return list(out, client, task);
@@ -80,6 +86,7 @@ fn list(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
     if comments.is_empty() {
         remark(format!("{task} has no unsent comments."));
     }
+
     // A task that has not started has no change to ask about.
     let review = client.review(task).unwrap_or_default();
     for earlier in review.earlier {

@@ -13,9 +13,12 @@ pub fn show(out: &mut Printer, At { project, id }: At<String>) -> Result<()> {
     let mut client = project.reader()?;
     if let Ok(task) = id.parse() {
         let mut detail = client.task(task)?;
-        detail.remarks.iter_mut().for_each(|remark| *remark = client.hint(remark));
+        for remark in &mut detail.remarks {
+            *remark = client.hint(remark);
+        }
         return if out.json { out.value(&json::detail(&detail)) } else { show_task(out, &detail) };
     }
+
     let mut ask = client.ask(id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)?;
     if let Some(name) = project.foreign_name() {
         ask.qualify_hints(&name);
@@ -37,48 +40,37 @@ fn fate(ask: &AskView) -> String {
         Some(false) => " (not yet delivered to the agent)",
         None => "",
     };
-    ask.closure.as_ref().map_or("open".into(), |closure| format!("{}{delivery}", text::one_line(closure, 200)))
+    match &ask.closure {
+        Some(closure) => format!("{}{delivery}", text::one_line(closure, 200)),
+        None => "open".into(),
+    }
 }
 
 fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
     let TaskDetail { view: task, spec, .. } = detail;
+    let model = detail.model.as_deref().unwrap_or("default");
+    let pull_request =
+        task.pull_request.as_ref().map(|request| format!("{} {}", request.state, text::list(&request.url)));
     let usage = &task.usage;
+    let turns = text::count(task.turns as usize, "turn");
+    let cost = match usage.show_cost() {
+        Some(cost) if detail.has_list_prices => format!("{cost} at list prices"),
+        Some(cost) => cost,
+        None => "unknown".into(),
+    };
+    let time = units::show_duration(usage.millis);
+
     out.line(format!("{} {}\n", task.id, task.title))?;
     let lines = |items: Vec<String>| items.join("\n");
     for (label, text) in [
         ("State", format!("{} {}", task.state, if task.state.is_finished() { "" } else { &task.status })),
-        (
-            "Agent",
-            format!(
-                "{}, model {}, permissions {}",
-                task.agent,
-                detail.model.as_deref().unwrap_or("default"),
-                spec.permissions
-            ),
-        ),
+        ("Agent", format!("{}, model {model}, permissions {}", task.agent, spec.permissions)),
         ("Parent", text::list(task.parent)),
         ("Directory", task.dir.display().to_string()),
         ("Branch", text::list(&task.branch)),
         ("Target", text::list(&task.target)),
-        (
-            "Pull request",
-            text::list(
-                task.pull_request.iter().map(|request| format!("{} {}", request.state, text::list(&request.url))),
-            ),
-        ),
-        (
-            "Used",
-            format!(
-                "{}, {} tokens, cost {}, {}",
-                text::count(task.turns as usize, "turn"),
-                usage.show_tokens(),
-                match usage.show_cost() {
-                    Some(cost) if detail.has_list_prices => format!("{cost} at list prices"),
-                    cost => cost.unwrap_or("unknown".into()),
-                },
-                units::show_duration(usage.millis)
-            ),
-        ),
+        ("Pull request", text::list(pull_request)),
+        ("Used", format!("{turns}, {} tokens, cost {cost}, {time}", usage.show_tokens())),
         ("Caps", lines(detail.balances.iter().map(ToString::to_string).collect())),
         ("Task", spec.prompt.clone()),
         ("Attached", lines(spec.extras.attachments.iter().map(|copy| copy.display().to_string()).collect())),
@@ -110,6 +102,7 @@ fn show_ask(out: &mut Printer, ask: &AskView, name: &str) -> Result<()> {
             .collect();
         field(out, &question.question_id, &lines.join("\n"))?;
     }
+
     for part in ask.parts() {
         match part {
             Part::Field { label, text } | Part::Verbatim { label, text } => field(out, label, text)?,
@@ -117,36 +110,41 @@ fn show_ask(out: &mut Printer, ask: &AskView, name: &str) -> Result<()> {
             Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}\n"))?,
             Part::Verdict(facts) => field(out, "Verdict", &format!("{} · {facts}", text::list(ask.verdict)))?,
             Part::Diff(text) | Part::Document(text) | Part::Warning(text) => out.line(text)?,
-            Part::Evidence => field(
-                out,
-                "Evidence",
-                &ask.findings
-                    .iter()
-                    .map(|finding| format!("{} {finding}", finding.mark()))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )?,
+            Part::Evidence => {
+                let findings: Vec<_> =
+                    ask.findings.iter().map(|finding| format!("{} {finding}", finding.mark())).collect();
+                field(out, "Evidence", &findings.join("\n"))?;
+            }
         }
     }
-    let ways = [
-        ("approve", "", &ask.offer.approve),
-        ("approve", " --pr", &ask.offer.pull_request.then(|| "accept, and push it for a pull request".into())),
-        (
-            "approve",
-            " --always",
-            &(!ask.offer.always.is_empty())
-                .then(|| format!("also allow {}", text::reveal(&text::list(&ask.offer.always)))),
-        ),
-        ("answer", " TEXT", &ask.offer.answer),
-        ("reject", if ask.offer.has_reason { "" } else { " -m WHY" }, &ask.offer.reject),
-    ];
-    let ways = ways.into_iter().filter_map(|(verb, more, effect)| {
-        Some(format!("\n  {:<28}  {}", format!("bgsup {verb} {name}{more}"), effect.as_ref()?))
-    });
-    let pick = ask
-        .questions
-        .iter()
-        .any(|question| !question.options.is_empty())
-        .then(|| format!("\n  bgsup answer {name} --pick N [-m WORDS]"));
-    if ask.closure.is_none() { out.line(ways.chain(pick).collect::<String>()) } else { Ok(()) }
+
+    if ask.closure.is_none() { out.line(ways_to_decide(ask, name)) } else { Ok(()) }
+}
+
+/// The commands that decide the ask, each after a line break.
+fn ways_to_decide(ask: &AskView, name: &str) -> String {
+    let offer = &ask.offer;
+    let way =
+        |verb: &str, more: &str, effect: &str| format!("\n  {:<28}  {effect}", format!("bgsup {verb} {name}{more}"));
+
+    let mut ways = String::new();
+    if let Some(effect) = &offer.approve {
+        ways += &way("approve", "", effect);
+    }
+    if offer.pull_request {
+        ways += &way("approve", " --pr", "accept, and push it for a pull request");
+    }
+    if !offer.always.is_empty() {
+        ways += &way("approve", " --always", &format!("also allow {}", text::reveal(&text::list(&offer.always))));
+    }
+    if let Some(effect) = &offer.answer {
+        ways += &way("answer", " TEXT", effect);
+    }
+    if let Some(effect) = &offer.reject {
+        ways += &way("reject", if offer.has_reason { "" } else { " -m WHY" }, effect);
+    }
+    if ask.questions.iter().any(|question| !question.options.is_empty()) {
+        ways += &format!("\n  bgsup answer {name} --pick N [-m WORDS]");
+    }
+    ways
 }

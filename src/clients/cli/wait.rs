@@ -33,8 +33,18 @@ struct Watch {
     tasks: Option<Vec<TaskView>>,
 }
 
-/// Which watch it is about, and its tasks.
-type Sighting = (usize, Result<Vec<TaskView>>);
+struct Watches {
+    watches: Vec<Watch>,
+    /// What could not be reached.
+    troubles: Vec<String>,
+}
+
+/// A project's tasks as they are now.
+struct Update {
+    /// Which watch it is about.
+    index: usize,
+    tasks: Result<Vec<TaskView>>,
+}
 
 pub fn wait(
     out: &mut Printer,
@@ -43,19 +53,23 @@ pub fn wait(
     timeout: Option<i64>,
 ) -> Result<ExitCode> {
     let fleet = Fleet::current()?;
-    let (mut watches, troubles) = if is_global && named.is_empty() {
+    let Watches { mut watches, troubles } = if is_global && named.is_empty() {
         watch_everywhere(&fleet)
     } else {
-        (watch_named(&fleet, named)?, Vec::new())
+        Watches { watches: watch_named(&fleet, named)?, troubles: Vec::new() }
     };
-    troubles.iter().for_each(remark);
+    for trouble in &troubles {
+        remark(trouble);
+    }
 
-    let (sender, sightings) = mpsc::channel();
+    let (sender, updates) = mpsc::channel();
     for (index, Watch { project, named, .. }) in watches.iter().enumerate() {
-        let (project, named, sender) = (project.clone(), named.clone(), sender.clone());
+        let project = project.clone();
+        let named = named.clone();
+        let sender = sender.clone();
         thread::spawn(move || follow(index, &project, &named, &sender));
     }
-    if !await_end(&mut watches, &sightings, timeout.map(|millis| Duration::from_millis(millis as u64)))? {
+    if !await_end(&mut watches, &updates, timeout.map(|millis| Duration::from_millis(millis as u64)))? {
         remark("bgsup: timed out; the tasks go on");
         return Ok(TIMED_OUT.into());
     }
@@ -65,53 +79,58 @@ pub fn wait(
         remark(if is_global { watch.project.qualify(task.standing()) } else { watch.project.name_of(task.standing()) });
     }
     if out.json {
-        let describe = |(watch, task): (&Watch, &TaskView)| match is_global || !watch.project.is_own {
-            true => everywhere::placed(&watch.project, json::task(task)),
-            false => json::task(task),
+        let describe = |(watch, task): (&Watch, &TaskView)| {
+            if is_global || !watch.project.is_own {
+                everywhere::placed(&watch.project, json::task(task))
+            } else {
+                json::task(task)
+            }
         };
         out.value(&tasks().map(describe).collect())?;
     }
     out.finish()?;
 
     let has_failed = !troubles.is_empty() || tasks().any(|(watch, task)| watch.counts_as_failed(task));
-    Ok(match tasks().any(|(_, task)| task.stuck) {
-        true => NEEDS_HUMAN.into(),
-        false if has_failed => FAILED.into(),
-        false => ExitCode::SUCCESS,
-    })
+    if tasks().any(|(_, task)| task.stuck) {
+        Ok(NEEDS_HUMAN.into())
+    } else if has_failed {
+        Ok(FAILED.into())
+    } else {
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
-/// Also gives what could not be reached.
-fn watch_everywhere(fleet: &Fleet) -> (Vec<Watch>, Vec<String>) {
+fn watch_everywhere(fleet: &Fleet) -> Watches {
     let gathered = fleet.gather(PATIENCE, |project| match project.entry.standing {
         Standing::Resting { .. } => Ok(false),
         _ => project.reader().map(|_| true),
     });
     let awake = gathered.answers.into_iter().filter(|(_, is_awake)| *is_awake);
-    (awake.map(|(project, _)| Watch { project, named: Vec::new(), tasks: None }).collect(), gathered.troubles)
+    let watches = awake.map(|(project, _)| Watch { project, named: Vec::new(), tasks: None }).collect();
+    Watches { watches, troubles: gathered.troubles }
 }
 
 fn watch_named(fleet: &Fleet, named: Vec<Qualified<TaskId>>) -> Result<Vec<Watch>> {
     let mut by_project = BTreeMap::<_, Vec<_>>::new();
-    for Qualified { project, id } in named {
-        by_project.entry(project).or_default().push(id);
+    for Qualified { project: project_name, id } in named {
+        by_project.entry(project_name).or_default().push(id);
     }
     if by_project.is_empty() {
         by_project.insert(None, Vec::new());
     }
-    let watch = |(project, named): (Option<String>, _)| {
-        Ok(Watch { project: fleet.project(project.as_deref())?, named, tasks: None })
+    let watch = |(project_name, named): (Option<String>, _)| {
+        Ok(Watch { project: fleet.project(project_name.as_deref())?, named, tasks: None })
     };
     by_project.into_iter().map(watch).collect()
 }
 
 /// Tells of the project's tasks each time they change. It outlasts a daemon that restarts and a link that drops.
-fn follow(index: usize, project: &ProjectHandle, named: &[TaskId], sightings: &Sender<Sighting>) {
+fn follow(index: usize, project: &ProjectHandle, named: &[TaskId], updates: &Sender<Update>) {
     let mut watched: BTreeSet<_> = named.iter().copied().collect();
     let mut tell = |listing: &Listing<TaskView>| {
         watched.extend(listing.items.iter().filter(|task| !task.state.is_finished()).map(|task| task.id));
         let tasks = listing.items.iter().filter(|task| watched.contains(&task.id));
-        sightings.send((index, Ok(tasks.cloned().collect()))).is_err()
+        updates.send(Update { index, tasks: Ok(tasks.cloned().collect()) }).is_err()
     };
     loop {
         let ids = if named.is_empty() { None } else { Some(named.to_vec()) };
@@ -123,14 +142,18 @@ fn follow(index: usize, project: &ProjectHandle, named: &[TaskId], sightings: &S
                 }
             }
             Err(error) if Client::is_gone(&error) => {}
-            Err(error) => return drop(sightings.send((index, Err(error)))),
+            Err(error) => {
+                // The wait may be over already.
+                let _ = updates.send(Update { index, tasks: Err(error) });
+                return;
+            }
             Ok(_) => return,
         }
     }
 }
 
 /// Says whether the wait ended before the timeout, which counts from when every project has answered.
-fn await_end(watches: &mut [Watch], sightings: &Receiver<Sighting>, timeout: Option<Duration>) -> Result<bool> {
+fn await_end(watches: &mut [Watch], updates: &Receiver<Update>, timeout: Option<Duration>) -> Result<bool> {
     let show = |line: &str| {
         if std::io::stderr().is_terminal() {
             let _ = write!(std::io::stderr(), "{CLEAR_LINE}{line}");
@@ -149,9 +172,12 @@ fn await_end(watches: &mut [Watch], sightings: &Receiver<Sighting>, timeout: Opt
             start.get_or_insert_with(Instant::now);
         }
 
-        let left = timeout.zip(start).map_or(Duration::MAX, |(timeout, start)| timeout.saturating_sub(start.elapsed()));
-        match sightings.recv_timeout(left) {
-            Ok((index, tasks)) if !left.is_zero() => watches[index].tasks = Some(tasks?),
+        let left = match (timeout, start) {
+            (Some(timeout), Some(start)) => timeout.saturating_sub(start.elapsed()),
+            _ => Duration::MAX,
+        };
+        match updates.recv_timeout(left) {
+            Ok(Update { index, tasks }) if !left.is_zero() => watches[index].tasks = Some(tasks?),
             Ok(_) | Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
                 show("");
                 return Ok(false);

@@ -19,7 +19,9 @@ pub fn main(name: &str) -> Result<()> {
             Some("session/prompt") => {
                 let prompt = request["params"]["prompt"][0]["text"].as_str().unwrap_or_default();
                 let part = if prompt.contains("delegated this to you") { script::HELPER } else { name };
-                script::turn(part, number).iter().try_for_each(perform)?;
+                for act in script::turn(part, number) {
+                    perform(act)?;
+                }
                 json!({"stopReason": "end_turn", "usage": {"inputTokens": 9000 + prompt.len(), "outputTokens": 1200}})
             }
             _ => continue,
@@ -35,12 +37,18 @@ fn perform(act: &Act) -> Result<()> {
     let say =
         |text: &str| update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
     let tool = |title: String| {
-        update(json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": title}))
-            .map(|()| sleep(Duration::from_millis(500)))
+        update(json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": title}))?;
+        sleep(Duration::from_millis(500));
+        Ok(())
     };
+
     match act {
         Act::Say(text) => {
-            text.split_inclusive(' ').try_for_each(|word| say(word).map(|()| sleep(Duration::from_millis(25))))
+            for word in text.split_inclusive(' ') {
+                say(word)?;
+                sleep(Duration::from_millis(25));
+            }
+            Ok(())
         }
         Act::Read(path) => tool(format!("Read {path}")),
         Act::Write(path, content) => {

@@ -4,6 +4,7 @@ pub mod agent;
 mod script;
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -21,46 +22,59 @@ use crate::system::wire::{Client, Role, Socket};
 pub fn run() -> Result<()> {
     tui::require_terminal()?;
     let scratch = tempfile::Builder::new().prefix("bgsup-demo-").tempdir()?;
-    let (dir, home) = (scratch.path().canonicalize()?.join("demo-shop"), scratch.path().join("home"));
+    let dir = scratch.path().canonicalize()?.join("demo-shop");
+    let home = scratch.path().join("home");
+    make_repository(&dir)?;
+    write_config(&home)?;
+
+    std::env::set_current_dir(&dir)?;
+    let project = Project::of(&dir, &Home::at(home))?;
+    let submitter = Submitter::open(&project, &dir)?;
+    let mut client = Client::connect(&project, &Role::Operator)?;
+    let shown = queue_and_show(&project, &submitter, &mut client);
+
+    if let Some(daemon) = Socket::existing(&project)? {
+        daemon.stop()?;
+    }
+    shown
+}
+
+fn make_repository(dir: &Path) -> Result<()> {
     for (path, content) in script::FILES {
         fs::create_dir_all(dir.join(path).parent().context("a file has a folder")?)?;
         fs::write(dir.join(path), content)?;
     }
-    let git = Git::at(&dir);
+
+    let git = Git::at(dir);
     git.run(["init", "--quiet", "--initial-branch=main"]).context("the demo needs git")?;
     git.run(["add", "--all"])?;
     git.run(["update-ref", "HEAD", &git.commit_tree(&git.run(["write-tree"])?.into(), &[], "A small shop")?])?;
-    let profile = |(name, _): (&str, &str)| {
-        let command = json!([os::program(), "demo-agent", name]);
-        (
-            name.to_owned(),
-            json!({"harness": "acp", "command": command, "role": "Scripted demo agent, not a model", "price": {"input": 3, "output": 15}}),
-        )
-    };
-    let agents: serde_json::Value = script::TASKS.into_iter().map(profile).collect();
-    fs::create_dir_all(&home)?;
-    fs::write(
-        home.join("config.yaml"),
-        json!({"default_agent": script::TASKS[2].0, "checks": ["sh test.sh"], "agents": agents}).to_string(),
-    )?;
-    std::env::set_current_dir(&dir)?;
-    let project = Project::of(&dir, &Home::at(home))?;
-    let (submitter, mut client) = (Submitter::open(&project, &dir)?, Client::connect(&project, &Role::Operator)?);
-    let shown = script::TASKS.iter().try_for_each(|(agent, prompt)| {
-        let spec = submitter.task(
-            (*prompt).into(),
-            Author::Human,
-            Options { agent: Some((*agent).into()), ..Options::default() },
-        )?;
-        client.execute(Command::Queue(spec.into())).map(drop)
-    });
-    let shown = shown.and_then(|()| {
-        tui::run(
-            Fleet::around(project.clone())?,
-            false,
-            Some("A demo: these agents are scripts, not models. Answer what comes to the inbox."),
-        )
-    });
-    Socket::existing(&project)?.map(Socket::stop).transpose()?;
-    shown.map(drop)
+    Ok(())
+}
+
+fn write_config(home: &Path) -> Result<()> {
+    let mut agents = serde_json::Map::new();
+    for (name, _) in script::TASKS {
+        let profile = json!({
+            "harness": "acp", "command": [os::program(), "demo-agent", name],
+            "role": "Scripted demo agent, not a model", "price": {"input": 3, "output": 15},
+        });
+        agents.insert(name.into(), profile);
+    }
+    let config = json!({"default_agent": script::TASKS[2].0, "checks": ["sh test.sh"], "agents": agents});
+
+    fs::create_dir_all(home)?;
+    Ok(fs::write(home.join("config.yaml"), config.to_string())?)
+}
+
+fn queue_and_show(project: &Project, submitter: &Submitter, client: &mut Client) -> Result<()> {
+    for (agent, prompt) in script::TASKS {
+        let options = Options { agent: Some(agent.into()), ..Options::default() };
+        let spec = submitter.task(prompt.into(), Author::Human, options)?;
+        client.execute(Command::Queue(spec.into()))?;
+    }
+
+    let welcome = "A demo: these agents are scripts, not models. Answer what comes to the inbox.";
+    tui::run(Fleet::around(project.clone())?, false, Some(welcome))?;
+    Ok(())
 }

@@ -52,7 +52,8 @@ pub fn serve() -> Result<()> {
     });
 
     for line in io::stdin().lock().lines() {
-        let (Order { number, errand }, host) = (serde_json::from_str(&line?)?, host.clone());
+        let Order { number, errand } = serde_json::from_str(&line?)?;
+        let host = host.clone();
         thread::spawn(move || {
             let result = errand.run_on(&*host).map_err(|error| format!("{error:#}"));
             say(&serde_json::to_string(&Outcome { number, result }).expect("it is JSON already"));

@@ -33,7 +33,7 @@ type Reply = Result<Box<RawValue>, String>;
 /// Who waits for which outcome. `None` once the link has closed.
 type Waiting = Mutex<Option<HashMap<u64, Sender<Reply>>>>;
 
-pub struct Link {
+pub struct SshLink {
     machine: String,
     orders: Sender<String>,
     orders_sent: AtomicU64,
@@ -57,8 +57,8 @@ pub fn detach(command: &[OsString]) -> Result<()> {
     Err(Command::new(program).args(args).exec()).with_context(|| format!("cannot run {}", program.display()))
 }
 
-impl Link {
-    pub fn open(machine: &str, command: &[String]) -> Result<Link> {
+impl SshLink {
+    pub fn open(machine: &str, command: &[String]) -> Result<SshLink> {
         let mut ssh = Command::new(os::itself());
         ssh.args(["daemon", "detach", "--"]).args(command).args(["bgsup", "bridge"]);
         let mut ssh = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -69,7 +69,8 @@ impl Link {
 
         let greeted = incoming.await_greeting();
         let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
-        let link = Link { machine: machine.into(), orders, orders_sent: AtomicU64::new(0), waiting: waiting.clone() };
+        let link =
+            SshLink { machine: machine.into(), orders, orders_sent: AtomicU64::new(0), waiting: waiting.clone() };
         thread::spawn(move || incoming.hand_out(&waiting));
         greeted.map(|()| link)
     }
@@ -80,7 +81,8 @@ impl Link {
 
     /// Gives where its reply will come.
     pub fn send(&self, errand: Errand) -> Result<Receiver<Reply>> {
-        let (number, (reply, replied)) = (self.orders_sent.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        let number = self.orders_sent.fetch_add(1, Ordering::Relaxed);
+        let (reply, replied) = mpsc::channel();
         let line = serde_json::to_string(&Order { number, errand })?;
         lock(&self.waiting).as_mut().ok_or_else(|| self.dropped())?.insert(number, reply);
         self.orders.send(line).map_err(|_| self.dropped())?;
@@ -92,7 +94,7 @@ impl Link {
     }
 }
 
-impl Courier for Link {
+impl Courier for SshLink {
     fn run<T: DeserializeOwned>(&self, errand: Errand) -> Result<T> {
         let reply = self.send(errand)?.recv().map_err(|_| self.dropped())?;
         Ok(serde_json::from_str(reply.map_err(|why| anyhow!(why))?.get())?)
@@ -140,7 +142,7 @@ impl Incoming {
                 let _ = asker.send(result);
             }
         }
-        lock(waiting).take();
+        *lock(waiting) = None;
         // An ssh that others share as their master stays for as long as they need it.
         let _ = self.ssh.wait();
     }
@@ -165,7 +167,13 @@ impl Incoming {
 /// The input closes, which ends the bridge, when the sender is dropped.
 fn write_lines(mut input: ChildStdin) -> Sender<String> {
     let (sender, lines) = mpsc::channel::<String>();
-    thread::spawn(move || lines.into_iter().try_for_each(|line| input.write_all((line + "\n").as_bytes())));
+    thread::spawn(move || {
+        for line in lines {
+            if input.write_all((line + "\n").as_bytes()).is_err() {
+                break;
+            }
+        }
+    });
     sender
 }
 

@@ -44,8 +44,13 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Local {
     pub fn new(home: Home) -> Local {
-        let (watcher, news, connections, connections_made) = Default::default();
-        Local { home, watcher, news, connections, connections_made }
+        Local {
+            home,
+            watcher: Mutex::default(),
+            news: Arc::default(),
+            connections: Mutex::default(),
+            connections_made: AtomicU64::new(0),
+        }
     }
 
     fn start_watching(&self) -> Result<()> {
@@ -155,7 +160,10 @@ impl Host for Local {
 
     /// A broken config must not stand in the way, so it leaves the judging to the daemon.
     fn check_agent(&self, project: Project, name: String) -> Result<()> {
-        Submitter::open(&project, &project.root).map_or(Ok(()), |submitter| submitter.agent(&name).map(drop))
+        if let Ok(submitter) = Submitter::open(&project, &project.root) {
+            submitter.agent(&name)?;
+        }
+        Ok(())
     }
 
     fn attach(&self, project: Project, name: String, content: Bytes) -> Result<PathBuf> {
@@ -186,10 +194,14 @@ impl Host for Local {
 }
 
 fn view_stored<T>(project: &Project, read: impl FnOnce(&Viewer) -> T) -> Result<T> {
-    let (mut state, now) = (Journal::state(&project.journal())?, ZonedDateTime::now());
+    let mut state = Journal::state(&project.journal())?;
+    let now = ZonedDateTime::now();
     // With no daemon, no turn is running, whatever the journal last said.
     let restart = Command::Observe(Observation::Restarted("The daemon is not running.".into()));
-    domain::decide(&state, Actor::Supervisor, restart, &now).iter().flatten().for_each(|record| state.apply(record));
+    for record in domain::decide(&state, Actor::Supervisor, restart, &now).unwrap_or_default() {
+        state.apply(&record);
+    }
+
     let conditions = Conditions { name: project.name(), ..Conditions::default() };
     Ok(read(&Viewer { state: &state, conditions: &conditions, now: &now }))
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 use super::host::{Errand, Host};
-use super::link::Link;
+use super::link::SshLink;
 use super::local::{Local, lock};
 use crate::system::project::{Home, Project};
 use crate::system::wire::{Client, Role, Transport};
@@ -20,7 +20,7 @@ enum Way {
     Here(Arc<Local>),
     Behind {
         command: Vec<String>,
-        link: Mutex<Option<Arc<Link>>>,
+        link: Mutex<Option<Arc<SshLink>>>,
         /// Held while a link is being opened.
         dialling: Mutex<()>,
     },
@@ -49,7 +49,7 @@ impl Machine {
         if let Way::Behind { command, link, dialling } = &self.way {
             let _alone = lock(dialling);
             if self.link().is_err() {
-                let opened = Link::open(self.label(), command).with_context(|| self.out_of_reach())?;
+                let opened = SshLink::open(self.label(), command).with_context(|| self.out_of_reach())?;
                 *lock(link) = Some(Arc::new(opened));
             }
         }
@@ -74,7 +74,7 @@ impl Machine {
         Ok(Client::over(Connection { link, number, machine: self.label().into() }))
     }
 
-    fn link(&self) -> Result<Arc<Link>> {
+    fn link(&self) -> Result<Arc<SshLink>> {
         let link = match &self.way {
             Way::Behind { link, .. } => lock(link).clone(),
             Way::Here(_) => None,
@@ -89,7 +89,7 @@ impl Machine {
 
 /// To a daemon behind a bridge.
 struct Connection {
-    link: Arc<Link>,
+    link: Arc<SshLink>,
     number: u64,
     machine: String,
 }
@@ -100,9 +100,10 @@ impl Transport for Connection {
     }
 
     fn loss(&self) -> String {
-        match self.link.is_open() {
-            true => format!("the daemon on {} went away", self.machine),
-            false => format!("the link to {} dropped", self.machine),
+        if self.link.is_open() {
+            format!("the daemon on {} went away", self.machine)
+        } else {
+            format!("the link to {} dropped", self.machine)
         }
     }
 }

@@ -64,7 +64,8 @@ impl Fleet {
 
     /// Reaches no other machine yet.
     pub fn around(project: Project) -> Result<Fleet> {
-        let (home, dir) = (project.home(), project::current_dir()?);
+        let home = project.home();
+        let dir = project::current_dir()?;
         let (others, config_fault) = match config::machines(&home) {
             Ok(others) => (others, None),
             Err(error) => (Vec::new(), Some(format!("Other machines are left out: {error:#}"))),
@@ -94,11 +95,10 @@ impl Fleet {
 
         match (&matching[..], typed.split_once(':')) {
             ([only], _) => Ok(only.clone()),
-            ([], Some((unknown, _))) if machine.name.is_none() => Err(anyhow!(
-                self.config_fault
-                    .clone()
-                    .unwrap_or(format!("there is no machine `{unknown}` under `machines` in your config"))
-            )),
+            ([], Some((unknown, _))) if machine.name.is_none() => match &self.config_fault {
+                Some(fault) => Err(anyhow!(fault.clone())),
+                None => Err(anyhow!("there is no machine `{unknown}` under `machines` in your config")),
+            },
             ([], _) if others.is_empty() => Err(anyhow!("there is no project `{typed}`")),
             ([], _) => Err(anyhow!("there is no project `{typed}`; there are {}", labels(&others))),
             _ => {
@@ -116,7 +116,9 @@ impl Fleet {
     ) -> Gathered<T> {
         let (sender, progress) = mpsc::channel();
         for machine in self.machines.clone() {
-            let (fleet, ask, sender) = (self.clone(), ask.clone(), sender.clone());
+            let fleet = self.clone();
+            let ask = ask.clone();
+            let sender = sender.clone();
             thread::spawn(move || fleet.ask_machine(machine, &ask, &sender));
         }
         drop(sender);
@@ -142,6 +144,7 @@ impl Fleet {
                 }
             }
         }
+
         let silent = awaited.iter().map(|name| format!("{} has not answered", name.trim_end_matches('/')));
         gathered.troubles.extend(silent);
         gathered.answers.sort_by_key(|(project, _)| (project.machine.name.clone(), project.entry.name.clone()));
@@ -157,11 +160,15 @@ impl Fleet {
     ) {
         let projects = match self.projects_on(&machine) {
             Ok(projects) => projects,
-            Err(error) => return drop(progress.send(Progress::Listed(machine, Err(error)))),
+            Err(error) => {
+                let _ = progress.send(Progress::Listed(machine, Err(error)));
+                return;
+            }
         };
         let _ = progress.send(Progress::Listed(machine, Ok(projects.iter().map(ProjectHandle::label).collect())));
         for project in projects {
-            let (ask, progress) = (ask.clone(), progress.clone());
+            let ask = ask.clone();
+            let progress = progress.clone();
             thread::spawn(move || {
                 let answer = ask(&project);
                 let _ = progress.send(Progress::Answered(project.into(), answer));

@@ -135,22 +135,22 @@ impl ProjectHandle {
     pub fn tasks(&self) -> Result<Found<TaskView>> {
         self.live_or_stored(
             |mut client| client.tasks(None).map(|tasks| Found { items: tasks.items, notices: tasks.notices }),
-            |host, project| Ok(Found { items: host.stored_tasks(project)?, notices: Vec::new() }),
+            |host, paths| Ok(Found { items: host.stored_tasks(paths)?, notices: Vec::new() }),
         )
     }
 
     pub fn inbox(&self) -> Result<Found<AskView>> {
         self.live_or_stored(
             |mut client| client.inbox().map(|asks| Found { items: asks.items, notices: asks.notices }),
-            |host, project| {
-                let items = if self.entry.is_gone { host.stored_board(project)?.inbox } else { Vec::new() };
+            |host, paths| {
+                let items = if self.entry.is_gone { host.stored_board(paths)?.inbox } else { Vec::new() };
                 Ok(Found { items, notices: Vec::new() })
             },
         )
     }
 
     pub fn prompt(&self, task: TaskId) -> Result<String> {
-        self.live_or_stored(|mut client| client.prompt(task), |host, project| host.stored_prompt(project, task))
+        self.live_or_stored(|mut client| client.prompt(task), |host, paths| host.stored_prompt(paths, task))
     }
 
     /// No daemon is started for a project that rests.

@@ -66,12 +66,19 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
     if !project.journal().exists() {
         return None;
     }
-    let summary = Summary::load(&project).and_then(|stored| stored.map_or_else(|| Summary::make(&project), Ok));
+    let summary = match Summary::load(&project) {
+        Ok(Some(stored)) => Ok(stored),
+        Ok(None) => Summary::make(&project),
+        Err(error) => Err(error),
+    };
     if summary.as_ref().is_ok_and(|summary| !summary.has_tasks) {
         return None;
     }
 
-    let location = project.last_location().map_or_else(|| locate_by_tasks(home, &project), Ok);
+    let location = match project.last_location() {
+        Some(location) => Ok(location),
+        None => locate_by_tasks(home, &project),
+    };
     if let Ok(Location { root, git_dir }) = location.as_ref().cloned() {
         project = Project { root, git_dir, ..project };
     }
@@ -81,9 +88,10 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
     }
 
     let has_daemon = || project.socket().is_ok_and(|socket| UnixStream::connect(socket).is_ok());
+    let is_reachable = || !is_gone || has_daemon();
     let standing = match location.and(summary) {
         Err(error) => Standing::Broken(format!("{error:#}")),
-        Ok(summary) if summary.is_awake && (!is_gone || has_daemon()) => Standing::Awake,
+        Ok(summary) if summary.is_awake && is_reachable() => Standing::Awake,
         Ok(summary) => Standing::Resting { is_held: summary.is_held },
     };
     Some(Entry { name: String::new(), project, standing, is_gone })

@@ -33,6 +33,7 @@ impl<'a> Outbox<'a> {
         let seen: HashSet<_> = fs::read_to_string(&ledger).unwrap_or_default().lines().map(String::from).collect();
         let mut names = self.folder.files(&format!("outbox/{}", self.agent))?;
         names.sort_by_key(|name| !name.to_lowercase().contains("claim"));
+
         let mut taken = Vec::new();
         for name in names.iter().filter(|name| name.ends_with(".md") && !name.starts_with('.')) {
             let path = format!("outbox/{}/{name}", self.agent);
@@ -44,15 +45,16 @@ impl<'a> Outbox<'a> {
             if seen.contains(&mark) {
                 continue;
             }
+
             let task = name.trim_end_matches(".md").split('-').next().and_then(|id| id.parse().ok());
             let refusal = match (task, text) {
                 (Some(task), Ok(text)) => self.act(task, name, text)?,
                 (None, _) => Some("its name does not start with a task's id, as t7-report.md does".into()),
                 (_, Err(why)) => Some(why),
             };
-            refusal.iter().try_for_each(|why| {
-                self.deliver(task, &format!("{path} was not taken: {why}. To try again, write a new file."))
-            })?;
+            if let Some(why) = &refusal {
+                self.deliver(task, &format!("{path} was not taken: {why}. To try again, write a new file."))?;
+            }
             writeln!(fs::File::options().create(true).append(true).open(&ledger)?, "{mark}")?;
             taken.push(format!("{path}: {}", refusal.as_deref().unwrap_or("taken")));
         }
@@ -70,21 +72,23 @@ impl<'a> Outbox<'a> {
         if readings.is_empty() && !claims {
             return Ok(self.check_in(Some(Command::Note { to: Recipient::Task(named), text, wake: false }))?.refusal);
         }
+
         // A vote may name the work, and not the task of reviewing it.
         let before = self.check_in(None)?;
-        let is_own = |task: &&crate::pure::view::TaskView| task.agent == self.agent;
         let under_vote = before.tasks.iter().any(|task| task.id == named && task.state == TaskState::Delivered);
-        let task = before
-            .tasks
-            .iter()
-            .filter(is_own)
-            .find(|task| under_vote && task.parent == Some(named))
-            .map_or(named, |review| review.id);
-        if task != named && before.claimable.contains(&task) && !self.folder.0.join(format!("queue/{task}.md")).exists()
-        {
+        let own_review = before.tasks.iter().find(|task| task.agent == self.agent && task.parent == Some(named));
+        let task = match own_review {
+            Some(review) if under_vote => review.id,
+            _ => named,
+        };
+        let is_claimable = before.claimable.contains(&task);
+        let is_unseen_review =
+            task != named && is_claimable && !self.folder.0.join(format!("queue/{task}.md")).exists();
+        if is_unseen_review {
             return Ok(Some(format!("{named} has changed since you saw it, and its review is now {task}")));
         }
-        if readings.is_empty() || before.claimable.contains(&task) {
+
+        if readings.is_empty() || is_claimable {
             let refusal = self.check_in(Some(Command::Claim(task, Holder::Folder)))?.refusal;
             if refusal.is_some() || readings.is_empty() {
                 return Ok(refusal);
@@ -106,12 +110,15 @@ impl<'a> Outbox<'a> {
 
     fn check_in(&mut self, command: Option<Command>) -> Result<Briefing> {
         let briefing: Briefing = self.client.check_in(command, Some(Holder::Folder))?;
-        briefing.messages.iter().try_for_each(|(task, text)| self.deliver(*task, text))?;
+        for (task, text) in &briefing.messages {
+            self.deliver(*task, text)?;
+        }
         Ok(briefing)
     }
 
     fn deliver(&self, task: Option<TaskId>, text: &str) -> Result<()> {
-        let (inbox, about) = (format!("inbox/{}", self.agent), task.map_or("note".into(), String::from));
+        let inbox = format!("inbox/{}", self.agent);
+        let about = task.map_or("note".into(), String::from);
         let number = |name: &String| name.strip_prefix(&format!("{about}-"))?.strip_suffix(".md")?.parse::<u32>().ok();
         let next = self.folder.files(&inbox)?.iter().filter_map(number).max().unwrap_or(0).saturating_add(1);
         self.folder.write(&format!("{inbox}/{about}-{next:03}.md"), text)

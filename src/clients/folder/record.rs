@@ -26,15 +26,16 @@ pub fn write(
         let profile = json!({"name": name, "harness": agent.harness.name, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
         folder.write(&format!("profiles/{name}.json"), &format!("{profile:#}"))?;
     }
-    ["status", "consensus", "papertrail"].iter().try_for_each(|name| folder.subfolder(name).map(drop))?;
+    for name in ["status", "consensus", "papertrail"] {
+        folder.subfolder(name)?;
+    }
+
     let mut pages = BTreeMap::new();
     for task in tasks.iter().filter(|task| task.state.is_finished() || claimable.contains(&task.id)) {
         let detail: TaskDetail = client.task(task.id)?;
         let (place, body) = if task.state.is_finished() {
-            (
-                "completed",
-                format!("State: {}\n\n{}", task.state, detail.report.map(|report| report.digest()).unwrap_or_default()),
-            )
+            let report = detail.report.map(|report| report.digest()).unwrap_or_default();
+            ("completed", format!("State: {}\n\n{report}", task.state))
         } else {
             ("queue", format!("Priority: {}\n\n{}", task.priority, detail.spec.prompt))
         };
@@ -43,31 +44,33 @@ pub fn write(
             format!("# {}: {}\n\nAgent: {}\n{body}", task.id, task.title, task.agent),
         );
     }
+
     for place in ["queue", "completed"] {
         let ours = |name: &String| {
             name.strip_suffix(".md").is_some_and(|id| id.starts_with('t') && id.parse::<TaskId>().is_ok())
         };
-        let stale = folder
-            .files(place)?
-            .into_iter()
-            .filter(ours)
-            .map(|name| format!("{place}/{name}"))
-            .filter(|path| !pages.contains_key(path));
-        stale.into_iter().try_for_each(|path| std::fs::remove_file(folder.0.join(path)))?;
+        for name in folder.files(place)?.into_iter().filter(ours) {
+            let path = format!("{place}/{name}");
+            if !pages.contains_key(&path) {
+                std::fs::remove_file(folder.0.join(path))?;
+            }
+        }
     }
+
     // Notes are private, and so are the prompts that carry them.
     let trail: Vec<TrailEntry> = client.trail(None)?;
     for entry in trail.iter().filter(|entry| !matches!(entry.kind.as_str(), "note" | "prompt")) {
-        let (day, about) = (
-            entry.at.to_zoned_datetime(jiff::tz::TimeZone::system()).date(),
-            entry.task.map_or("project".into(), String::from),
-        );
-        let paths = [
-            Some(format!("papertrail/{day}/{about}.md")),
-            (entry.kind == "vote").then(|| format!("consensus/{about}.md")),
-        ];
-        paths.into_iter().flatten().for_each(|path| *pages.entry(path).or_default() += &entry.markdown());
+        let day = entry.at.to_zoned_datetime(jiff::tz::TimeZone::system()).date();
+        let about = entry.task.map_or("project".into(), String::from);
+        *pages.entry(format!("papertrail/{day}/{about}.md")).or_default() += &entry.markdown();
+        if entry.kind == "vote" {
+            *pages.entry(format!("consensus/{about}.md")).or_default() += &entry.markdown();
+        }
     }
     pages.insert("economy/ledger.json".into(), format!("{:#}", json::ledger(&client.ledger()?)));
-    pages.iter().try_for_each(|(path, content)| folder.write(path, content))
+
+    for (path, content) in &pages {
+        folder.write(path, content)?;
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::de::IgnoredAny;
 
-use super::Pieces;
+use super::pieces::Pieces;
 use super::records::Records;
 use crate::pure::domain::{Cause, Outcome};
 use crate::pure::harness::Format;
@@ -21,7 +21,7 @@ pub fn frames(
     mut pieces: Pieces<impl Read + 'static>,
     path: &Path,
 ) -> io::Result<Box<dyn Iterator<Item = io::Result<Frame>>>> {
-    let (format, start) = find_format(&mut pieces)?;
+    let Detected { format, start } = find_format(&mut pieces)?;
     let title = path.file_name().unwrap_or_default().to_string_lossy().into();
     let opening = Opening { task: None, turn: 1, agent: format.to_string().into(), title, format };
     let first = iter::once(Ok(frame(Tag::Turn, serde_json::to_vec(&opening)?)));
@@ -54,26 +54,38 @@ fn closing(exit: Option<i32>, outcome: Outcome) -> io::Result<Frame> {
     Ok(frame(Tag::End, serde_json::to_vec(&Closing { exit, outcome, version: None })?))
 }
 
-/// Also gives what it had to read for that.
-fn find_format(pieces: &mut Pieces<impl Read>) -> io::Result<(Format, Vec<u8>)> {
-    let (mut start, mut records, mut lines) = (Vec::new(), Records::default(), Vec::new());
+struct Detected {
+    format: Format,
+    /// What had to be read to find it.
+    start: Vec<u8>,
+}
+
+fn find_format(pieces: &mut Pieces<impl Read>) -> io::Result<Detected> {
+    let mut start = Vec::new();
+    let mut records = Records::default();
+    let mut lines = Vec::new();
     for piece in pieces {
         let piece = piece?;
         let more = records.push(&piece);
         start.extend(piece);
         if let Some(format) = Format::detect(&more) {
-            return Ok((format, start));
+            return Ok(Detected { format, start });
         }
         lines.extend(more);
         if start.len() > limits::LINE {
             break;
         }
     }
+
     let last = records.finish();
     let known = Format::detect(&last);
     lines.extend(last);
-    let format = known.unwrap_or_else(|| if is_data(&start, &lines) { Format::Unknown } else { Format::Text });
-    Ok((format, start))
+    let format = match known {
+        Some(format) => format,
+        None if is_data(&start, &lines) => Format::Unknown,
+        None => Format::Text,
+    };
+    Ok(Detected { format, start })
 }
 
 /// Whether a file is binary or mostly JSON, and so no reply. A reply may well quote JSON, or have it in a block.

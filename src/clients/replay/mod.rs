@@ -51,7 +51,8 @@ pub struct Decoder {
 impl Decoder {
     /// One that goes on from a mark. It first reads the turn's handshake, without which a CLI's lines mean little.
     pub fn at_mark(reader: &mut Reader, mark: Mark) -> io::Result<Decoder> {
-        let (mut decoder, after_mark) = (Decoder::default(), reader.offset());
+        let mut decoder = Decoder::default();
+        let after_mark = reader.offset();
         let Some(turn) = mark.turn else { return Ok(decoder) };
         reader.go_to(turn)?;
         let is_reply = |beat: &Beat| matches!(beat, Beat::Fact(Fact::Text(_) | Fact::Tool { .. }));
@@ -63,7 +64,8 @@ impl Decoder {
         if let Some((session, _)) = &mut decoder.session {
             session.skip_ahead();
         }
-        reader.go_to(after_mark).map(|()| decoder)
+        reader.go_to(after_mark)?;
+        Ok(decoder)
     }
 
     pub fn frame(&mut self, frame: &Frame) -> Vec<Beat> {
@@ -72,12 +74,14 @@ impl Decoder {
         match (frame.tag, &mut self.session) {
             (Tag::Turn, _) => {
                 beats = self.close(None);
-                let opening = serde_json::from_slice::<Opening>(&frame.bytes).ok();
-                self.session = opening.as_ref().map(|opening| match opening.task {
-                    Some(_) => (Session::listening(opening.format), opening.format),
-                    None => (Session::of_log(opening.format), opening.format),
-                });
-                beats.extend(opening.map(Beat::Turn));
+                if let Ok(opening) = serde_json::from_slice::<Opening>(&frame.bytes) {
+                    let session = match opening.task {
+                        Some(_) => Session::listening(opening.format),
+                        None => Session::of_log(opening.format),
+                    };
+                    self.session = Some((session, opening.format));
+                    beats.push(Beat::Turn(opening));
+                }
             }
             (Tag::End, _) => beats = self.close(serde_json::from_slice(&frame.bytes).ok()),
             (Tag::Decision, _) => beats.push(Beat::Decision(words().into())),
@@ -108,15 +112,25 @@ impl Decoder {
         session.finish();
         let said = session.has_ended();
         let was_cut = closing.as_ref().is_none_or(|closing| closing.outcome.name() == "interrupted");
-        let decoded = session.close(closing.as_ref().and_then(|closing| closing.exit).filter(|_| !was_cut), "");
+        let trusted_exit = if was_cut { None } else { closing.as_ref().and_then(|closing| closing.exit) };
+        let decoded = session.close(trusted_exit, "");
         // The daemon may know of a failure that the output does not show, but never the other way round.
-        let outcome = closing
-            .map(|closing| closing.outcome)
-            .filter(|outcome| *outcome != Outcome::Completed)
-            .unwrap_or_else(|| decoded.clone());
-        let facts = session.facts().into_iter().filter(|fact| said || !matches!(fact, Fact::Ended(_)));
-        let ending = (!said || outcome.name() != decoded.name()).then_some(Fact::Ended(outcome));
-        facts.chain(session.estimate().map(Fact::Usage)).chain(ending).map(Beat::Fact).collect()
+        let outcome = match closing {
+            Some(closing) if closing.outcome != Outcome::Completed => closing.outcome,
+            _ => decoded.clone(),
+        };
+
+        let mut facts = session.facts();
+        if !said {
+            facts.retain(|fact| !matches!(fact, Fact::Ended(_)));
+        }
+        if let Some(estimate) = session.estimate() {
+            facts.push(Fact::Usage(estimate));
+        }
+        if !said || outcome.name() != decoded.name() {
+            facts.push(Fact::Ended(outcome));
+        }
+        facts.into_iter().map(Beat::Fact).collect()
     }
 }
 
@@ -142,13 +156,18 @@ impl Beat {
 
 /// Gives every beat of a recording to `each`, with its time.
 pub fn play(path: &Path, mut each: impl FnMut(i64, Beat)) -> Result<()> {
-    let (mut decoder, mut millis) = (Decoder::default(), 0);
+    let mut decoder = Decoder::default();
+    let mut millis = 0;
     for frame in frames(path)? {
         let frame = frame.with_context(|| format!("cannot read {}", path.display()))?;
         millis = frame.millis;
-        decoder.frame(&frame).into_iter().for_each(|beat| each(millis, beat));
+        for beat in decoder.frame(&frame) {
+            each(millis, beat);
+        }
     }
-    decoder.close(None).into_iter().for_each(|beat| each(millis, beat));
+    for beat in decoder.close(None) {
+        each(millis, beat);
+    }
     Ok(())
 }
 
@@ -190,8 +209,9 @@ fn each_harness_is_read_from_a_mark_in_the_middle_of_its_turn() {
                 .collect()
         };
         let file = tempfile::NamedTempFile::new().unwrap();
-        let (mut writer, mut whole, mut expected) =
-            (Writer::open(file.path()).unwrap(), Decoder::default(), String::new());
+        let mut writer = Writer::open(file.path()).unwrap();
+        let mut whole = Decoder::default();
+        let mut expected = String::new();
         for frame in frames(&recording).unwrap().map(Result::unwrap) {
             let said = words(whole.frame(&frame));
             if expected.is_empty() && !said.is_empty() {

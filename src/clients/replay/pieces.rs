@@ -39,7 +39,9 @@ impl<R: Read> Iterator for Pieces<R> {
             self.ends_in_cr = Some(!piece.contains(&b'\n'));
         }
         if self.ends_in_cr == Some(true) {
-            piece.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+            for byte in piece.iter_mut().filter(|byte| **byte == b'\r') {
+                *byte = b'\n';
+            }
         }
         Some(Ok(piece))
     }

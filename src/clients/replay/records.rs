@@ -43,7 +43,8 @@ impl Records {
         let mut lines = Vec::new();
         self.end_line(&mut lines);
         self.is_cut_off = self.is_in_array || !self.closers.is_empty();
-        if let ((length @ 1.., depth), false) = (self.last_whole, self.closers.is_empty()) {
+        let (length, depth) = self.last_whole;
+        if length > 0 && !self.closers.is_empty() {
             self.record.truncate(length);
             self.record.extend(self.closers[..depth].iter().rev());
         }
@@ -78,7 +79,8 @@ impl Records {
             }
         }
         // A string cannot span lines, so this is no JSON.
-        if (self.is_in_string && line.ends_with(b"\n")) || self.record.len() > limits::LINE {
+        let breaks_string = self.is_in_string && line.ends_with(b"\n");
+        if breaks_string || self.record.len() > limits::LINE {
             self.give_up(lines);
         }
     }
@@ -86,10 +88,12 @@ impl Records {
     /// One byte of a record.
     fn take(&mut self, byte: u8, lines: &mut Vec<u8>) {
         if self.is_in_string {
-            self.is_in_string = mem::take(&mut self.is_escaped) || {
+            if self.is_escaped {
+                self.is_escaped = false;
+            } else {
                 self.is_escaped = byte == b'\\';
-                byte != b'"'
-            };
+                self.is_in_string = byte != b'"';
+            }
             return self.record.push(byte);
         }
         match byte {

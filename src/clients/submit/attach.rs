@@ -50,7 +50,8 @@ pub fn keep(project: &Project, name: &str, bytes: &[u8]) -> Result<PathBuf> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let (shown, cannot) = (path.display(), || format!("cannot attach {}", path.display()));
+    let shown = path.display();
+    let cannot = || format!("cannot attach {}", path.display());
     let found = path.metadata().with_context(cannot)?;
     ensure!(found.is_file(), "cannot attach {shown}: it is not a file");
     ensure!(found.len() <= limits::ATTACHMENTS, "cannot attach {shown}: it is larger than the limit of 10 MB");

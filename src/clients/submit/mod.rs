@@ -14,6 +14,7 @@ use crate::pure::domain::{
     ANY_AGENT, Agent, AgentName, BranchName, Extras, Mode, NewPlan, Origin, Permissions, Place, Settings, Spec, TaskId,
 };
 use crate::pure::harness::{KNOWN, install_hint};
+use crate::pure::text;
 use crate::system::config::{self, Options, PlanFile};
 use crate::system::git::{Git, Refusal};
 use crate::system::project::{self, Project};
@@ -104,25 +105,31 @@ impl Submitter {
     }
 
     fn place(&self, options: &Options) -> Result<Place> {
-        if let (Some(refusal), false) = (&self.refusal, options.here) {
+        if !options.here
+            && let Some(refusal) = &self.refusal
+        {
             bail!("{refusal}");
         }
+
         let in_place =
             Place { dir: self.dir.clone(), settings_branch: self.settings_branch.clone(), ..Place::default() };
-        let (Some(top), false) = (&self.checkout, options.here) else {
+        let checkout = if options.here { None } else { self.checkout.as_ref() };
+        let Some(top) = checkout else {
             ensure!(
                 options.base.is_none(),
                 "`base` needs a worktree, and so a git repository with a commit and no `here`"
             );
             return Ok(in_place);
         };
+
         let subfolder = self.dir.strip_prefix(top).ok().filter(|rest| *rest != Path::new("")).map(PathBuf::from);
         let place = Place { dir: top.clone(), worktree: true, base: options.base.clone(), subfolder, ..in_place };
         Ok(Place { start: Some(workspace::start(&Git::at(top), &place)?), ..place })
     }
 
     fn spec(&self, prompt: String, options: Options, place: Place) -> Result<Spec> {
-        let (mode, caps) = (options.mode().map_err(|cause| anyhow!(cause))?, options.caps());
+        let mode = options.mode().map_err(|cause| anyhow!(cause))?;
+        let caps = options.caps();
         // Each is named, so that a new one cannot be forgotten. The unused are in the mode, the caps or the place.
         let Options {
             agent,
@@ -150,25 +157,34 @@ impl Submitter {
             max_time: _,
         } = options;
 
-        let none = || match self.settings.agents.len() > KNOWN.len() {
-            true => "name an agent with `-a`, or set `default_agent`: no built-in one is installed".into(),
-            false => format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package),
+        let no_agent = || {
+            if self.settings.agents.len() > KNOWN.len() {
+                "name an agent with `-a`, or set `default_agent`: no built-in one is installed".into()
+            } else {
+                format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package)
+            }
         };
-        let leaves = |path: &&String| place.worktree && (path.starts_with(['/', '~']) || path.starts_with("../"));
-        if let Some(path) = deliverables.iter().find(leaves) {
+        let leaves = |path: &&String| path.starts_with(['/', '~']) || path.starts_with("../");
+        if place.worktree
+            && let Some(path) = deliverables.iter().find(leaves)
+        {
             bail!(
                 "the deliverable {path} is outside the task's worktree: give its path from the top of the repository"
             );
         }
-        let (agent, profile) = self.agent(&agent.or_else(|| self.default_agent()).with_context(none)?)?;
+
+        let (agent, profile) = self.agent(&agent.or_else(|| self.default_agent()).with_context(no_agent)?)?;
         let reviewers = reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
-        attachments.iter().try_for_each(|path| attach::check(path, &agent, &profile))?;
+        for path in &attachments {
+            attach::check(path, &agent, &profile)?;
+        }
+
         let usual_level = if mode == Mode::Question { Permissions::ReadOnly } else { profile.permissions };
         Ok(Spec {
             caps,
             extras: Extras { attachments, ..Extras::of_typed(&prompt) },
             mode,
-            title: title.map(|title| crate::pure::text::one_line(&title, 80)).unwrap_or_default(),
+            title: title.map(|title| text::one_line(&title, 80)).unwrap_or_default(),
             prompt,
             agent,
             model,
@@ -195,6 +211,7 @@ impl Submitter {
         let base = file.steps.iter().find_map(|step| step.options.base.clone());
         let whole = Options { here: file.steps.iter().any(|step| step.options.here), base, ..Options::default() };
         let place = self.place(&whole)?;
+
         let mut steps = Vec::new();
         for step in &file.steps {
             if step.options.base.as_ref().is_some_and(|base| Some(base) != whole.base.as_ref()) {
@@ -207,34 +224,39 @@ impl Submitter {
                 .spec(step.prompt.clone(), step.options.clone(), place.clone())
                 .map_err(|cause| file.error(step, "", cause))?;
             let spec = self.settings.vet(spec).map_err(|cause| file.error(step, "", cause))?;
-            let after = step.after.iter().map(|place| TaskId::new(*place as u32)).collect();
+            let after = step.after.iter().map(|index| TaskId::new(*index as u32)).collect();
             steps.push(Spec {
                 after,
                 origin: Origin::Step { plan: TaskId::new(0), name: step.id.clone(), optional: step.optional },
                 ..spec
             });
         }
+
         let branch_prefix = if place.worktree { workspace::branch_prefix(&Git::at(&place.dir))? } else { "" }.into();
         Ok(NewPlan { name: file.name.clone(), start: place.start, branch_prefix, steps })
     }
 
     /// What to say about where a task will run.
     pub fn caveats(&self, place: &Place) -> Vec<String> {
-        let is_dirty = || Git::at(&place.dir).is_dirty().unwrap_or(false);
-        let dirty = (place.worktree && place.base.is_none() && is_dirty()).then(|| {
-            "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.".into()
-        });
-        let differs =
-            |own: &PathBuf| fs::read(own).is_ok_and(|text| fs::read(self.project.config_file()).ok() != Some(text));
-        let own = self.checkout.as_ref().map(|top| top.join(".bgsup.yaml")).filter(differs);
-        let ignored = own.map(|own| {
-            format!(
+        let mut caveats = Vec::new();
+        let starts_from_head = place.worktree && place.base.is_none();
+        if starts_from_head && Git::at(&place.dir).is_dirty().unwrap_or(false) {
+            let left_behind = "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.";
+            caveats.push(left_behind.into());
+        }
+
+        let Some(top) = &self.checkout else { return caveats };
+        let own = top.join(".bgsup.yaml");
+        let in_force = self.project.config_file();
+        let differs = fs::read(&own).is_ok_and(|text| fs::read(&in_force).ok() != Some(text));
+        if differs {
+            caveats.push(format!(
                 "Warning: {} is not used. The project's settings are in {}.",
                 own.display(),
-                self.project.config_file().display()
-            )
-        });
-        dirty.into_iter().chain(ignored).collect()
+                in_force.display()
+            ));
+        }
+        caveats
     }
 }
 
@@ -245,6 +267,7 @@ fn checkout_around(dir: &Path, project: &Project) -> Result<Option<PathBuf>> {
         Ok(top) => return Ok(git.commit("HEAD")?.map(|_| top.into())),
         Err(error) => error,
     };
+
     let is_plain_folder = project.git_dir.is_none() && !dir.ancestors().any(|folder| folder.join(".git").is_file());
     if git.run(["rev-parse", "--is-inside-work-tree"]).is_ok() {
         bail!(
@@ -252,9 +275,8 @@ fn checkout_around(dir: &Path, project: &Project) -> Result<Option<PathBuf>> {
             dir.display()
         );
     }
-    if project.git_dir.is_none()
-        && (project::is_outside_checkout(&error) || (is_plain_folder && !error.is::<Refusal>()))
-    {
+    let is_no_repository = project::is_outside_checkout(&error) || (is_plain_folder && !error.is::<Refusal>());
+    if project.git_dir.is_none() && is_no_repository {
         return Ok(None);
     }
     Err(error.context("git refuses this repository, so the task can have no worktree"))
@@ -267,12 +289,20 @@ pub fn hint(prompt: &str, has_criterion: bool) -> Option<String> {
     let says_when = words
         .iter()
         .any(|word| ["until", "when", "should", "must", "pass", "so"].contains(&word.trim_end_matches("es")));
-    let lacks = [
-        (words.len() < 4, "a goal (what should change)"),
-        (!names_something && words.len() < 25, "context (files, errors, links)"),
-        (!has_criterion && !says_when, "a success criterion (how it knows that it is done)"),
-    ];
-    let lacks: Vec<_> = lacks.iter().filter(|(lacks, _)| *lacks).map(|(_, what)| what).collect();
-    (!words.is_empty() && !lacks.is_empty())
-        .then(|| format!("Hint: it may go better with {}.", crate::pure::text::list(lacks)))
+
+    let mut lacks = Vec::new();
+    if words.len() < 4 {
+        lacks.push("a goal (what should change)");
+    }
+    if !names_something && words.len() < 25 {
+        lacks.push("context (files, errors, links)");
+    }
+    if !has_criterion && !says_when {
+        lacks.push("a success criterion (how it knows that it is done)");
+    }
+
+    if words.is_empty() || lacks.is_empty() {
+        return None;
+    }
+    Some(format!("Hint: it may go better with {}.", text::list(lacks)))
 }

@@ -23,21 +23,23 @@ impl Engine {
         };
         let messages = self.collect(actor, &agent, holder, diffs).map_err(|flaw| flaw.to_string())?;
         self.view(|viewer| {
-            let (state, waits) = (viewer.state, Waits::new(viewer.state, viewer.now));
+            let state = viewer.state;
+            let waits = Waits::new(viewer.state, viewer.now);
             let held = state
                 .unfinished()
                 .filter(|task| task.holder.is_some() && task.agent == agent)
                 .max_by_key(|task| (Some(task.id) == about, task.turn.is_some()));
             let context = viewer.context(&agent, own.map(|task| state.task(task)).or(held).map(|task| &**task), true);
+
             let is_for_caller =
                 |task: &Task| state.agent(&agent).is_outside() && [&agent, ANY_AGENT].contains(&&*task.agent);
-            let mut claimable: Vec<_> = state
-                .unfinished()
-                .filter(|task| is_for_caller(task) && task.holder.is_none() && state.is_ready(task, viewer.now))
-                .collect();
+            let is_claimable =
+                |task: &Task| is_for_caller(task) && task.holder.is_none() && state.is_ready(task, viewer.now);
+            let mut claimable: Vec<_> = state.unfinished().filter(|task| is_claimable(task)).collect();
             claimable.sort_by_cached_key(|task| {
                 (task.spec.priority, task.agent != agent, std::cmp::Reverse(waits.behind(task.id)), task.id)
             });
+
             let unblocks = state
                 .unfinished()
                 .filter(|task| state.unmet(task).chain(state.awaited(task)).map(|other| Some(other.id)).eq([about]));
@@ -61,18 +63,22 @@ impl Engine {
         holder: Option<Holder>,
         diffs: &[(TaskId, String)],
     ) -> Result<Vec<(Option<TaskId>, String)>, Flaw> {
-        let (mut state, mut messages) = (self.state.clone(), Vec::new());
+        let mut state = self.state.clone();
+        let mut messages = Vec::new();
         for record in self.execute(actor.clone(), Command::Collect(holder)).unwrap_or_default() {
             match &record.event {
                 Event::Passed { task, mail: ids, .. } => {
-                    let waiting = task.map_or(state.mailbox(agent), |task| &state.task(task).mail);
+                    let waiting = match task {
+                        Some(task) => &state.task(*task).mail[..],
+                        None => state.mailbox(agent),
+                    };
                     for mail in waiting.iter().filter(|mail| ids.contains(&mail.id)) {
                         messages.push((*task, self.prompts.message(&mail.message)?));
                     }
                 }
                 Event::TurnStarted { task: id, woken } => {
-                    let (task, diff) =
-                        (state.task(*id), diffs.iter().find(|(task, _)| task == id).map_or("", |(_, diff)| diff));
+                    let task = state.task(*id);
+                    let diff = diffs.iter().find(|(review, _)| review == id).map_or("", |(_, diff)| diff);
                     let context = self.view(|viewer| viewer.context(agent, Some(task), true));
                     let files = Enclosures::read(&state, task, &state.extras_for(task, *woken)).files;
                     let setting = Setting { context: &context, diff, woken: *woken, files: &files };

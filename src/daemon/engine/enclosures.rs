@@ -23,7 +23,8 @@ pub struct Enclosures {
 
 impl Enclosures {
     pub fn read<'a>(state: &State, task: &Task, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
-        let (mut enclosures, mut named) = (Enclosures::default(), IndexMap::new());
+        let mut enclosures = Enclosures::default();
+        let mut named = IndexMap::new();
         for Extras { mentions, attachments, .. } in extras {
             named.extend(attachments.iter().map(|copy| (copy.clone(), copy.display().to_string())));
             for mention in mentions {
@@ -33,11 +34,14 @@ impl Enclosures {
                     let mention = text::name(mention.trim_end_matches([',', '.', ';']));
                     enclosures.notices.push(format!("@{mention} stays text: the task's directory has no such file."));
                 }
-                named.extend(found);
+                if let Some((path, name)) = found {
+                    named.insert(path, name);
+                }
             }
         }
 
-        let (mut text_room, mut media_room) = (limits::PROMPT, limits::ATTACHMENTS);
+        let mut text_room = limits::PROMPT;
+        let mut media_room = limits::ATTACHMENTS;
         for (path, name) in named {
             let name = text::name(&name);
             match content(&path) {
@@ -46,7 +50,8 @@ impl Enclosures {
                     enclosures.media.push(media);
                 }
                 Content::Text(whole) if text_room > 0 => {
-                    let (text, is_cut) = (text::head(&whole, text_room).to_owned(), whole.len() > text_room);
+                    let text = text::head(&whole, text_room).to_owned();
+                    let is_cut = whole.len() > text_room;
                     if is_cut {
                         enclosures.notices.push(format!("Only the start of {name} goes along: the limit is 512 KiB."));
                     }

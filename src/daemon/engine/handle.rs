@@ -42,13 +42,19 @@ pub struct Output {
 impl Handle {
     pub(super) fn new() -> (Handle, mpsc::Receiver<Call>) {
         let (calls, received) = mpsc::channel(64);
-        let (version, output) = (watch::Sender::new(1), watch::Sender::default());
+        let version = watch::Sender::new(1);
+        let output = watch::Sender::default();
         (Handle { calls, keepers: Keepers::default(), news: Arc::default(), version, output }, received)
     }
 
     pub async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
         let (reply, replied) = oneshot::channel();
-        let _ = self.calls.send(Box::new(move |engine| drop(reply.send(call(engine))))).await;
+        let call_and_reply = move |engine: &mut Engine| {
+            // The caller may have stopped waiting.
+            let _ = reply.send(call(engine));
+        };
+        let _ = self.calls.send(Box::new(call_and_reply)).await;
+
         // The engine only goes when the process does.
         if let Ok(value) = replied.await { value } else { std::future::pending().await }
     }

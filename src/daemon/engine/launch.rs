@@ -15,15 +15,13 @@ use crate::system::os;
 impl Engine {
     /// Records the start of a turn, and says how to run it. `None` if it is no longer that task's turn.
     pub fn launch(&mut self, id: TaskId, diff: &str) -> Result<Option<Launch>> {
-        let (task, now) = (self.state.task(id).clone(), ZonedDateTime::now());
-        let frozen = self.closing || self.conditions.journal_fault.is_some();
-        let Some(workspace) = task
-            .workspace
-            .as_ref()
-            .filter(|_| !frozen && domain::schedule(&self.state, &now).jobs.contains(&(id, Job::Turn)))
-        else {
+        let task = self.state.task(id).clone();
+        let now = ZonedDateTime::now();
+        let Some(workspace) = &task.workspace else { return Ok(None) };
+        if self.is_frozen() || !domain::schedule(&self.state, &now).jobs.contains(&(id, Job::Turn)) {
             return Ok(None);
-        };
+        }
+
         let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
         let woken = self.state.due(&task) == Some(Due::Wake);
         let extras = self.state.extras_for(&task, woken);
@@ -35,12 +33,18 @@ impl Engine {
 
         let mut variables = self.agent_variables(id);
         variables.push(("BGSUP_TURN".into(), (task.turns + 1).to_string()));
-        let (agent, project) = (self.state.agent_of(&task), &self.project);
+        let agent = self.state.agent_of(&task);
+        let project = &self.project;
         let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(project)?].map(String::from).into();
         let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
         let protocol = Protocol::of(&agent.harness);
         let takes_mcp =
             !agent.has_launcher() && !protocol.managed_mcp_files().iter().any(|file| Path::new(file).exists());
+        let mcp = if takes_mcp {
+            Some(McpServer { command: os::program().to_string_lossy().trim_end_matches(" (deleted)").into(), args })
+        } else {
+            None
+        };
         let launch = Launch {
             protocol,
             command: agent.command.clone(),
@@ -53,18 +57,15 @@ impl Engine {
             slash_command,
             known_commands,
             instructions: self.prompts.protocol()?,
-            mcp: takes_mcp.then(|| McpServer {
-                command: os::program().to_string_lossy().trim_end_matches(" (deleted)").into(),
-                args,
-            }),
+            mcp,
             max_cost: dollars.map(|balance| Usd(balance.left())).min(),
             auth_method: agent.auth_method.clone(),
             variables,
         };
-        Ok(self
-            .execute(Actor::Supervisor, Command::Observe(Observation::TurnStarts { task: id, prompt }))
-            .ok()
-            .map(|_| launch))
+
+        let start = Command::Observe(Observation::TurnStarts { task: id, prompt });
+        let is_recorded = self.execute(Actor::Supervisor, start).is_ok();
+        Ok(is_recorded.then_some(launch))
     }
 
     fn known_commands(&self, task: &Task, dir: &Path) -> Vec<String> {
@@ -83,7 +84,8 @@ impl Engine {
             match balance.measure {
                 Measure::Tokens | Measure::OutputTokens => Some(step),
                 Measure::Usd if price > 0 => Some((step.saturating_mul(1_000_000).saturating_add(price - 1)) / price),
-                _ => (step == 0).then_some(0),
+                _ if step == 0 => Some(0),
+                _ => None,
             }
         };
         self.state.balances_of(task, &ZonedDateTime::now()).iter().filter_map(step).min()

@@ -52,7 +52,9 @@ impl Engine {
         if std::mem::replace(&mut self.matched, version) == version {
             return;
         }
-        let (now, frozen) = (ZonedDateTime::now(), self.closing || self.conditions.journal_fault.is_some());
+
+        let now = ZonedDateTime::now();
+        let frozen = self.is_frozen();
         for (id, running) in &mut self.running {
             let task = self.state.task(*id);
             let unwanted = match running.job {
@@ -60,9 +62,12 @@ impl Engine {
                 job => self.state.next_job(task, &now) != Some(job),
             };
             running.is_outdated |= unwanted && running.job != Job::Turn;
-            if (unwanted || frozen) && !std::mem::replace(&mut running.stopping, true) {
+            let must_stop = unwanted || frozen;
+            if must_stop && !running.stopping {
+                running.stopping = true;
                 let _ = running.orders.send(Order::Stop { asked: unwanted });
             }
+
             // A command runs only at the start of a turn.
             let steers = |mail: &&Mail| matches!(*mail.message, Message::Human { .. }) && mail.extras.command.is_none();
             for mail in task.mail.iter().filter(steers) {
@@ -74,12 +79,14 @@ impl Engine {
                 }
             }
         }
+
         self.environments.retain(|task, _| self.state.task(*task).end().is_none());
         let schedule = domain::schedule(&self.state, &now);
-        self.deadline = schedule.deadline.filter(|_| !frozen);
+        self.deadline = if frozen { None } else { schedule.deadline };
         for (task, job) in schedule.jobs {
             let has_environment = !job.runs_users_commands() || self.environment(task).is_some();
-            if has_environment && !frozen && !self.running.contains_key(&task) {
+            let can_start = has_environment && !frozen && !self.running.contains_key(&task);
+            if can_start {
                 let (orders, inbox) = mpsc::unbounded_channel();
                 let running = Running { job, orders, stopping: false, is_outdated: false, offered: HashSet::new() };
                 self.running.insert(task, running);
@@ -92,7 +99,7 @@ impl Engine {
     /// A job is over, with this to report.
     pub(super) fn retire(&mut self, task: TaskId, result: Option<Observation>) {
         let is_outdated = self.running.remove(&task).is_some_and(|running| running.is_outdated);
-        if let (Some(result), false) = (result, is_outdated) {
+        if !is_outdated && let Some(result) = result {
             self.observe(result);
         }
         self.publish();

@@ -24,7 +24,7 @@ pub use job_handle::{JobHandle, Order};
 pub use matching::Assignment;
 use matching::Running;
 pub use notice::Notice;
-use sleep::{Clocks, GLANCE};
+use sleep::{CLOCK_INTERVAL, Clocks};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -113,29 +113,44 @@ impl Engine {
         self.state.active().next().is_some() || !self.running.is_empty()
     }
 
+    /// No job may start, and those that run are stopped.
+    fn is_frozen(&self) -> bool {
+        self.closing || self.conditions.journal_fault.is_some()
+    }
+
     /// An open pull request keeps the daemon up, though a newer bgsup may replace it.
     fn is_watching(&self) -> bool {
         self.state.watched().next().is_some() && self.project.journal().exists() && self.project.root.exists()
     }
 
     pub async fn run(mut self) -> Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let (mut idle_since, mut was_awake) = (None, None);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut idle_since = None;
+        let mut was_awake = None;
         while !(self.closing && self.running.is_empty()) {
             self.match_jobs();
             self.update_cache();
-            if was_awake.replace(self.state.is_awake()) != Some(self.state.is_awake()) {
+            let is_awake = self.state.is_awake();
+            if was_awake != Some(is_awake) {
+                was_awake = Some(is_awake);
                 self.update_listing();
             }
-            idle_since = (self.guests == 0 && !self.is_busy() && !self.is_watching())
-                .then(|| idle_since.unwrap_or_else(Instant::now));
-            let nap = self.nap();
+
+            let is_idle = self.guests == 0 && !self.is_busy() && !self.is_watching();
+            if !is_idle {
+                idle_since = None;
+            } else if idle_since.is_none() {
+                idle_since = Some(Instant::now());
+            }
+
+            let wake_after = self.wake_after();
             tokio::select! {
                 Some(call) = self.calls.recv() => {
                     self.notice_sleep();
                     call(&mut self);
                 }
-                () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {
+                () = tokio::time::sleep(wake_after.unwrap_or_default()), if wake_after.is_some() => {
                     self.notice_sleep();
                     if self.deadline.is_some_and(|deadline| deadline <= Timestamp::now()) {
                         self.observe(Observation::Tick);
@@ -167,10 +182,10 @@ impl Engine {
     }
 
     /// How long until the clock has to be looked at again.
-    fn nap(&self) -> Option<Duration> {
+    fn wake_after(&self) -> Option<Duration> {
         let left = Duration::try_from(Timestamp::now().duration_until(self.deadline?)).unwrap_or_default();
         let is_waiting = || self.state.open_asks().any(|ask| ask.subject.gate().is_some());
-        Some(if left > GLANCE && is_waiting() { GLANCE } else { left })
+        Some(if left > CLOCK_INTERVAL && is_waiting() { CLOCK_INTERVAL } else { left })
     }
 
     fn notice_sleep(&mut self) {
@@ -199,6 +214,7 @@ impl Engine {
         if records.is_empty() {
             return Ok(records);
         }
+
         self.publish();
         if let Err(error) = self.journal.append(&records, durability) {
             warn!("cannot write the journal: {error:#}");
@@ -207,8 +223,13 @@ impl Engine {
             self.conditions.journal_fault = Some(format!("{cause}. Free some space on its disk, then try again."));
             return Err(self.fault());
         }
-        records.iter().for_each(|record| self.state.apply(record));
-        records.iter().for_each(|record| self.react(&record.event));
+
+        for record in &records {
+            self.state.apply(record);
+        }
+        for record in &records {
+            self.react(&record.event);
+        }
         Ok(records)
     }
 
@@ -264,16 +285,16 @@ impl Engine {
         inherited.or(self.environment.as_ref()).cloned()
     }
 
-    pub fn view<T>(&self, look: impl FnOnce(&Viewer) -> T) -> T {
-        let (mut state, now) = (self.state.clone(), ZonedDateTime::now());
+    pub fn view<T>(&self, read: impl FnOnce(&Viewer) -> T) -> T {
+        let mut state = self.state.clone();
+        let now = ZonedDateTime::now();
         // The journal could not record that the turns have ended, but they must not look as if they ran.
         if self.conditions.journal_fault.is_some() && self.running.is_empty() {
-            domain::decide(&self.state, Actor::Supervisor, Engine::outage(), &now)
-                .iter()
-                .flatten()
-                .for_each(|record| state.apply(record));
+            for record in domain::decide(&self.state, Actor::Supervisor, Engine::outage(), &now).unwrap_or_default() {
+                state.apply(&record);
+            }
         }
-        look(&Viewer { state: &state, conditions: &self.conditions, now: &now })
+        read(&Viewer { state: &state, conditions: &self.conditions, now: &now })
     }
 
     /// With the daemon's own environment if no human has given one.
@@ -289,11 +310,14 @@ impl Engine {
 
     /// The effects that belong to a moment, and that a crash may lose without harm.
     fn react(&mut self, event: &Event) {
-        if let Some((task, (tag, text))) = event.task().zip(transcribe::line(&self.state, event)) {
+        if let Some(task) = event.task()
+            && let Some(transcribe::Line { tag, text }) = transcribe::line(&self.state, event)
+        {
             let written =
                 Writer::open(&self.project.transcript(task)).and_then(|mut to| to.write(tag, text.as_bytes()));
             written.unwrap_or_else(|error| warn!("cannot write the transcript of {task}: {error}"));
         }
+
         match event {
             Event::Replied { task, request, reply, .. } if let Some(running) = self.running.get(task) => {
                 let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));

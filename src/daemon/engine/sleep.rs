@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 /// Timers stand still in a sleep. While tasks wait for a time of day, the clock is therefore read this often.
-pub const GLANCE: Duration = Duration::from_secs(10);
+pub const CLOCK_INTERVAL: Duration = Duration::from_secs(10);
 /// Less than this is the clock being corrected.
 const SHORTEST: SignedDuration = SignedDuration::from_secs(2);
 

@@ -25,12 +25,14 @@ impl Engine {
 
     /// At the start: the repository may have moved while no daemon ran.
     pub(super) fn take_up_location(&mut self) {
-        if let Some(last) =
-            self.project.last_location().filter(|last| last.git_dir.is_some() && last.git_dir != self.project.git_dir)
+        if let Some(last) = self.project.last_location()
+            && last.git_dir.is_some()
+            && last.git_dir != self.project.git_dir
         {
             self.observe(Observation::Relocated { from: last.root, to: self.project.root.clone() });
             self.relink_worktrees().unwrap_or_else(|error| warn!("cannot mend a worktree: {error}"));
         }
+
         self.conditions.name = self.project.name();
         self.conditions.path = self.project.root.display().to_string();
         self.root_folder = File::open(&self.project.root).ok();
@@ -74,9 +76,10 @@ impl Engine {
     fn relink_worktrees(&self) -> std::io::Result<()> {
         let Some(repository) = self.project.repository() else { return Ok(()) };
         let worktrees = self.state.tasks().filter(|task| task.worktree().is_some_and(|worktree| !worktree.is_gone()));
-        worktrees
-            .filter_map(|task| task.workspace.clone())
-            .try_for_each(|workspace| workspace::relink(&repository, &workspace.dir))
+        for workspace in worktrees.filter_map(|task| task.workspace.clone()) {
+            workspace::relink(&repository, &workspace.dir)?;
+        }
+        Ok(())
     }
 
     /// What a task's turns, `setup`, checks and shells find in their environment.
@@ -84,7 +87,12 @@ impl Engine {
         let place = &self.state.task(id).spec.place;
         let checkout = if place.worktree { &place.dir } else { &self.project.root };
         let mut variables = vec![("BGSUP_CHECKOUT".into(), checkout.display().to_string())];
-        match self.ports.get(&id).map_or_else(|| self.project.claim_ports(id), |port| Ok(*port)) {
+
+        let claimed = match self.ports.get(&id) {
+            Some(port) => Ok(*port),
+            None => self.project.claim_ports(id),
+        };
+        match claimed {
             Ok(port) => {
                 self.ports.insert(id, port);
                 variables.push(("BGSUP_PORT".into(), port.to_string()));

@@ -1,4 +1,4 @@
-//! The commands that a job runs under a keeper: an agent, a check, `setup`, or a look at another machine.
+//! The commands that a job runs under a keeper: an agent, a check, `setup`, or a probe of another machine.
 
 use std::time::Duration;
 
@@ -33,7 +33,8 @@ pub struct Interrupted(String);
 impl Worker {
     /// What the task's turns, `setup` and checks are started through.
     pub fn launcher(&self) -> Result<Launcher> {
-        let (workspace, agent) = (self.context.workspace()?, self.context.state.agent_of(&self.context.task));
+        let workspace = self.context.workspace()?;
+        let agent = self.context.state.agent_of(&self.context.task);
         Ok(match &workspace.isolation {
             Isolation::Remote(words) => Launcher::Remote(words.clone()),
             _ if agent.launcher.is_empty() || agent.is_remote() => Launcher::None,
@@ -43,7 +44,8 @@ impl Worker {
 
     /// Starts a command in the task's workspace.
     pub async fn spawn(&self, invocation: Invocation, launcher: Launcher) -> Result<KeeperHandle> {
-        let (dir, lock) = (self.context.workspace()?.dir.clone(), self.context.project.lock(self.task()));
+        let dir = self.context.workspace()?.dir.clone();
+        let lock = self.context.project.lock(self.task());
         let brief = Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false };
         Ok(self.engine.spawn(brief, &self.context.environment).await?)
     }
@@ -58,21 +60,21 @@ impl Worker {
     ) -> Result<Exit> {
         self.unless_stopped()?;
         let limit = self.context.settings().check_timeout_millis;
-        let mut kept = self.spawn(invocation, launcher).await?;
-        if !kept.has_begun() {
+        let mut keeper = self.spawn(invocation, launcher).await?;
+        if !keeper.has_begun() {
             self.engine.set_launching(true).await;
             tokio::select! {
-                () = kept.until_begun() => {}
+                () = keeper.until_begun() => {}
                 () = self.until_stopped() => {}
             }
             self.engine.set_launching(false).await;
         }
 
-        let has_begun = kept.has_begun();
+        let has_begun = keeper.has_begun();
         let stop = async {
             let _ = tokio::time::timeout(Duration::from_millis(limit as u64), self.until_stopped()).await;
         };
-        let Ending { status, output, was_stopped } = kept.finish(input, OUTPUT, watch, stop).await;
+        let Ending { status, output, was_stopped } = keeper.finish(input, OUTPUT, watch, stop).await;
         let failure = match status {
             _ if was_stopped && self.is_stopped() => return Err(Stopped.into()),
             _ if was_stopped => Some(format!("timed out after {}", units::show_duration(limit))),
@@ -111,7 +113,8 @@ impl Worker {
 
     /// Looks for the deliverables on the machine where the work was done.
     pub async fn probe(&mut self) -> Result<Vec<Presence>> {
-        let (claims, workspace) = (self.context.claims(), self.context.workspace()?.clone());
+        let claims = self.context.claims();
+        let workspace = self.context.workspace()?.clone();
         if workspace.is_local() || claims.is_empty() {
             return self.blocking(move |context| Ok(context.probe(&workspace.dir))).await;
         }
@@ -156,7 +159,11 @@ impl Echo {
     }
 
     fn write(&mut self, tag: Tag, bytes: &[u8]) {
-        self.transcript.take_if(|transcript| transcript.write(tag, bytes).is_err());
+        if let Some(transcript) = &mut self.transcript
+            && transcript.write(tag, bytes).is_err()
+        {
+            self.transcript = None;
+        }
         self.engine.show_output();
     }
 }

@@ -16,16 +16,23 @@ const PRE_COMMIT_RUNS: usize = 2;
 
 pub struct Hooked {
     pub findings: Vec<Finding>,
-    /// The work is no longer the commit that was looked at.
+    /// The work is no longer the commit that was examined.
     pub has_rewritten: bool,
+}
+
+struct HookResult {
+    exit: Exit,
+    /// What the hook rewrote, in words. Empty if nothing.
+    rewritten: String,
 }
 
 pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Result<Hooked> {
     let (base, work) = evidence.commits().context("the work has no commit")?;
-    let (mut findings, mut latest) = (Vec::new(), work.clone());
+    let mut findings = Vec::new();
+    let mut latest = work.clone();
     for hook in &hooks.present {
         worker.engine.set_check_slot(Some(CheckSlot::Held(Some(format!("the {hook} hook"))))).await;
-        let (Exit { output, failure }, rewritten) = match hook {
+        let HookResult { exit: Exit { output, failure }, rewritten } = match hook {
             Hook::PreCommit => pre_commit(worker, hooks, base, &mut latest).await?,
             Hook::CommitMsg => commit_msg(worker, hooks, base, &latest).await?,
         };
@@ -37,44 +44,42 @@ pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Res
 }
 
 /// Moves `work` on to what the hook has made of it, and names those files.
-async fn pre_commit(
-    worker: &mut Worker,
-    hooks: &Hooks,
-    base: &CommitId,
-    work: &mut CommitId,
-) -> Result<(Exit, String)> {
-    let (mut files, mut runs) = (indexmap::IndexSet::new(), 0);
+async fn pre_commit(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &mut CommitId) -> Result<HookResult> {
+    let mut files = indexmap::IndexSet::new();
+    let mut runs = 0;
     loop {
         let exit = worker.run_hook(hooks, Hook::PreCommit, base, work, None).await?;
         runs += 1;
-        let (from, to) = (base.clone(), work.clone());
+        let from = base.clone();
+        let to = work.clone();
         let rewrite = worker.blocking(move |context| context.rewrite(&from, &to)).await?;
         worker.blocking(TaskContext::undo_checks).await?;
 
-        let Some(rewrite) = rewrite else { return Ok((exit, text::some_of(files))) };
+        let Some(rewrite) = rewrite else { return Ok(HookResult { exit, rewritten: text::some_of(files) }) };
         let step = rewrite.step.clone();
         *work = step.to.clone();
         files.extend(worker.blocking(move |context| context.files_of(&step)).await?);
         worker.record(Milestone::Rewriting(None)).await?;
         worker.catch_up(rewrite).await?;
         if exit.failure.is_none() || runs == PRE_COMMIT_RUNS {
-            return Ok((exit, text::some_of(files)));
+            return Ok(HookResult { exit, rewritten: text::some_of(files) });
         }
     }
 }
 
-async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &CommitId) -> Result<(Exit, String)> {
+async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &CommitId) -> Result<HookResult> {
     let file = worker.blocking(TaskContext::write_message).await?;
     let given = worker.blocking(TaskContext::read_message).await?;
     let exit = worker.run_hook(hooks, Hook::CommitMsg, base, work, file.to_str()).await?;
     let message = worker.blocking(TaskContext::read_message).await?;
     worker.blocking(TaskContext::undo_checks).await?;
 
-    if exit.failure.is_some() || message == given || message.is_empty() {
-        return Ok((exit, String::new()));
+    let has_new_message = message != given && !message.is_empty();
+    if exit.failure.is_some() || !has_new_message {
+        return Ok(HookResult { exit, rewritten: String::new() });
     }
     worker.record(Milestone::Rewriting(Some(message))).await?;
-    Ok((exit, "the commit message".into()))
+    Ok(HookResult { exit, rewritten: "the commit message".into() })
 }
 
 impl Worker {
@@ -87,10 +92,12 @@ impl Worker {
         work: &CommitId,
         argument: Option<&str>,
     ) -> Result<Exit> {
-        let (base, work) = (base.clone(), work.clone());
+        let base = base.clone();
+        let work = work.clone();
         self.blocking(move |context| context.stage_for_hooks(&base, &work)).await?;
 
-        let (name, folder) = (hook.to_string(), format!("core.hooksPath={}", hooks.dir.display()));
+        let name = hook.to_string();
+        let folder = format!("core.hooksPath={}", hooks.dir.display());
         let git = ["sh", "-c", "exec git \"$@\" 2>&1", "sh", "-c", &folder, "hook", "run", &name, "--"];
         let mut invocation = Invocation::of(git.into_iter().chain(argument));
         // As `git commit -m` does, to tell the hook that no editor will open.

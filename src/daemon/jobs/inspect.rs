@@ -1,4 +1,4 @@
-//! Inspects a report, or the same work again: commit it, catch up with the target, look, and run the hooks and checks.
+//! Inspects a report, or the same work again: commit it, catch up with the target, examine it, run hooks and checks.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -11,53 +11,58 @@ use crate::pure::domain::{CheckSlot, Evidence, Finding, Finished, Test};
 use crate::system::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
-    let result = look_and_check(worker).await;
+    let result = examine_and_check(worker).await;
     worker.engine.set_check_slot(None).await;
     result
 }
 
-async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
+async fn examine_and_check(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
-    // Looking comes first, so that a git that hangs holds no slot.
-    let mut looked = look(worker).await?;
+    // Examining comes first, so that a git that hangs holds no slot.
+    let mut examined = examine(worker).await?;
     let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
     let hooks = worker.blocking(TaskContext::hooks).await?;
-    if (has_checks || hooks.is_some()) && looked.is_continue() && worker.wait_for_check_slot().await? {
-        looked = look(worker).await?;
+    let needs_slot = (has_checks || hooks.is_some()) && examined.is_continue();
+    if needs_slot && worker.wait_for_check_slot().await? {
+        examined = examine(worker).await?;
     }
-    if let (Some(hooks), Continue(evidence)) = (&hooks, &looked) {
+
+    if let Some(hooks) = &hooks
+        && let Continue(evidence) = &examined
+    {
         let Hooked { findings, has_rewritten } = hooks::run(worker, hooks, evidence).await?;
         if has_rewritten {
-            looked = look(worker).await?;
+            examined = examine(worker).await?;
         }
-        if let Continue(evidence) = &mut looked {
+        if let Continue(evidence) = &mut examined {
             evidence.findings.extend(findings);
             evidence.hooked = Some(worker.context.state.commit_message(&worker.context.task));
         }
     }
-    let mut evidence = match looked {
+    let mut evidence = match examined {
         Continue(evidence) => evidence,
         Break(finished) => return Ok(finished),
     };
 
     let standing = standing_checks(&worker.context, &evidence);
-    let settled = if has_checks && standing.is_none() {
+    let tree_after = if has_checks && standing.is_none() {
         worker.blocking(TaskContext::before_checks).await?;
         let checked = check_with_second_chance(worker).await;
         worker.engine.set_check_slot(None).await;
-        let settled = worker.blocking(TaskContext::after_checks).await;
+        let tree_after = worker.blocking(TaskContext::after_checks).await;
         evidence.findings.extend(checked?);
-        settled?
+        tree_after?
     } else {
-        evidence.findings.extend(standing.into_iter().flatten());
+        evidence.findings.extend(standing.unwrap_or_default());
         worker.blocking(TaskContext::current_tree).await?
     };
+
     worker
         .blocking(move |context| {
             if evidence.checks().any(Finding::fails) {
                 evidence.findings.extend(context.landed_since(&evidence)?);
             }
-            context.record_leftovers(&mut evidence, settled)?;
+            context.record_leftovers(&mut evidence, tree_after)?;
             Ok(Finished::Inspected(evidence))
         })
         .await
@@ -65,12 +70,15 @@ async fn look_and_check(worker: &mut Worker) -> Result<Finished> {
 
 /// The checks' results for accepted work that is the very commit that they ran on, and that only a hook had to see.
 fn standing_checks(TaskContext { state, task, .. }: &TaskContext, now: &Evidence) -> Option<Vec<Finding>> {
-    let earlier = task.evidence().filter(|earlier| task.landing().is_some() && earlier.span == now.span)?;
+    let earlier = task.evidence()?;
+    if task.landing().is_none() || earlier.span != now.span {
+        return None;
+    }
     state.checks(task).into_iter().map(|check| earlier.checks().find(|run| run.claim == check).cloned()).collect()
 }
 
 /// All of the evidence but the hooks and the checks.
-async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
+async fn examine(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
     if worker.context.is_lost() {
         return Ok(Break(Finished::Lost));
     }
@@ -79,7 +87,8 @@ async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
     worker.blocking(TaskContext::hold_last_round).await?;
     worker.blocking(TaskContext::undo_checks).await?;
 
-    let (mut work, mut conflicts) = (None, Vec::new());
+    let mut work = None;
+    let mut conflicts = Vec::new();
     if task.worktree().is_some() {
         let commit = if is_again {
             worker.blocking(TaskContext::unchanged_work).await?
@@ -88,6 +97,7 @@ async fn look(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
         };
         let Some(commit) = commit else { return Ok(Break(Finished::Stale)) };
         work = Some(commit.clone());
+
         let position = if task.batched().is_empty() {
             Some(worker.blocking(move |context| context.position(&commit)).await?)
         } else {
@@ -146,7 +156,8 @@ async fn set_up_again(worker: &mut Worker) -> Result<()> {
 }
 
 async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
-    let (context, mut findings) = (worker.context.clone(), Vec::new());
+    let context = worker.context.clone();
+    let mut findings = Vec::new();
     for check in context.state.checks(&context.task) {
         worker.engine.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
         let Exit { output, failure } = worker.shell("check", check).await?;

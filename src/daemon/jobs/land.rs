@@ -25,7 +25,10 @@ pub async fn land(worker: &mut Worker) -> Result<Option<Finished>> {
         Ok(Attempt::Blocked(finished)) => Some(finished),
         Err(error) => {
             worker.refresh().await;
-            return recover(worker, step).await?.map_or(Err(error), |landed| Ok(Some(landed)));
+            return match recover(worker, step).await? {
+                Some(landed) => Ok(Some(landed)),
+                None => Err(error),
+            };
         }
     };
     worker.record(Milestone::NotMoved).await?;

@@ -29,7 +29,8 @@ pub fn start(Assignment { job, engine, context, orders }: Assignment) {
 }
 
 async fn run(job: Job, mut worker: Worker) {
-    let (task, mut tries) = (worker.task(), Tries::default());
+    let task = worker.task();
+    let mut tries = Tries::default();
     let result = loop {
         match attempt(job, &mut worker).await {
             Ok(result) => break result,
@@ -84,9 +85,11 @@ impl Tries {
             self.failures += 1;
         }
         let will_not_pass = error.is::<TimedOut>() || error.is::<Impasse>() || is_disk_full(error);
-        if self.failures >= FAILURES || self.kills >= KILLS || will_not_pass {
+        let is_exhausted = self.failures >= FAILURES || self.kills >= KILLS;
+        if is_exhausted || will_not_pass {
             return false;
         }
+
         tokio::time::sleep(Duration::from_millis(100) * self.failures.pow(2)).await;
         worker.refresh().await;
         true
@@ -101,9 +104,12 @@ fn is_disk_full(error: &Error) -> bool {
 }
 
 fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
-    if let (Some(Impasse { cause, summary }), false) = (error.downcast_ref(), is_disk_full(error)) {
+    if let Some(Impasse { cause, summary }) = error.downcast_ref()
+        && !is_disk_full(error)
+    {
         return Finished::Failed { cause: *cause, summary: summary.clone(), evidence: error.root_cause().to_string() };
     }
+
     let evidence = format!("{error:#}");
     let failed = match job {
         Job::Checkpoint => {
@@ -120,10 +126,12 @@ fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
         Job::Rewind => "The files could not be put back",
         Job::Land => "The work could not be merged",
     };
-    let summary = match () {
-        () if is_disk_full(error) => format!("{failed}: the disk is full"),
-        () if error.is::<TimedOut>() => format!("{failed}: {error}"),
-        () => failed.into(),
+    let summary = if is_disk_full(error) {
+        format!("{failed}: the disk is full")
+    } else if error.is::<TimedOut>() {
+        format!("{failed}: {error}")
+    } else {
+        failed.into()
     };
     Finished::Failed { cause: Cause::Setup, summary, evidence }
 }

@@ -18,12 +18,15 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
         }
     }
 
-    let (mut workspace, mut remarks) = (worker.blocking(TaskContext::lay_out).await?, Vec::new());
+    let mut workspace = worker.blocking(TaskContext::lay_out).await?;
+    let mut remarks = Vec::new();
     if condition(&workspace) == Some(&Condition::Building) {
         worker.record_workspace(&workspace).await?;
         remarks = worker.blocking(TaskContext::build).await?;
         let next = if worker.context.task.is_reviewer() { Condition::Ready } else { Condition::NeedsSetup };
-        workspace.worktree_mut().into_iter().for_each(|worktree| worktree.condition = next.clone());
+        if let Some(worktree) = workspace.worktree_mut() {
+            worktree.condition = next;
+        }
     }
     if condition(&workspace) == Some(&Condition::NeedsSetup) {
         worker.record_workspace(&workspace).await?;
@@ -84,7 +87,8 @@ impl Worker {
     }
 
     pub(super) async fn catch_up(&mut self, catch_up: CatchUp) -> Result<()> {
-        let (planned, step) = (catch_up.step.clone(), catch_up.step.clone());
+        let step = catch_up.step.clone();
+        let planned = step.clone();
         self.blocking(move |context| context.keep_ignored_in_the_way(&planned)).await?;
         self.unless_stopped()?;
         self.record(Milestone::CatchingUp(catch_up)).await?;

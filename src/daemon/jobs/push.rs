@@ -24,8 +24,12 @@ pub async fn push(worker: &mut Worker) -> Result<Option<Finished>> {
     };
 
     let result = push_and_open(worker, push, is_again).await;
-    // After any other error it is not known how far it got, and the next try finds out.
-    if result.as_ref().map_or_else(|error| error.is::<Impasse>(), Option::is_none) {
+    let has_not_moved = match &result {
+        Ok(finished) => finished.is_none(),
+        // After any other error it is not known how far it got, and the next try finds out.
+        Err(error) => error.is::<Impasse>(),
+    };
+    if has_not_moved {
         worker.record(Milestone::NotMoved).await?;
     }
     result

@@ -8,7 +8,7 @@ use super::Connection;
 use crate::daemon::blocking::blocking;
 use crate::daemon::engine::Engine;
 use crate::daemon::{clean, outlook};
-use crate::pure::domain::{AskId, Command, Event, Holder, Job, Rule, TaskId};
+use crate::pure::domain::{AskId, Command, Event, Holder, Job, Rule, Task, TaskId};
 use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
@@ -33,15 +33,16 @@ impl Service for Connection {
 
     async fn execute(&mut self, command: Command) -> Result<Done, String> {
         self.refuse_stranger()?;
-        let (actor, environment) = (self.actor.clone(), self.environment.clone());
+        let actor = self.actor.clone();
+        let environment = self.environment.clone();
         self.engine
             .with(move |engine| {
                 engine.refresh()?;
-                if let (Command::Queue(_) | Command::QueuePlan(_), Some(fault)) =
-                    (&command, &engine.conditions.config_fault)
-                {
+                let queues = matches!(command, Command::Queue(_) | Command::QueuePlan(_));
+                if queues && let Some(fault) = &engine.conditions.config_fault {
                     return Err(fault.clone());
                 }
+
                 // Trying again may be for a key that has just been set, so it takes this shell's environment.
                 let retries = match command.plain() {
                     Command::Decide(ask, _) => engine.state.find_ask(*ask)?.subject.problem().is_some(),
@@ -56,6 +57,7 @@ impl Service for Connection {
                     // A task that had ended has not kept up with the settings.
                     engine.refresh()?;
                 }
+
                 let own = || records.iter().filter(|record| record.actor == actor).map(|record| &record.event);
                 if let Some(environment) = &environment
                     && retries
@@ -180,7 +182,8 @@ impl Service for Connection {
     }
 
     async fn wait(&mut self, past: Cursor, output: bool) -> Result<Cursor, String> {
-        let (mut versions, mut outputs) = (self.engine.version.subscribe(), self.engine.output.subscribe());
+        let mut versions = self.engine.version.subscribe();
+        let mut outputs = self.engine.output.subscribe();
         let more_output = async {
             tokio::time::sleep(OUTPUT_PACE).await;
             outputs.wait_for(|output| output.count != past.output).await.map(drop)
@@ -196,7 +199,8 @@ impl Service for Connection {
         let cursor = self.wait(past, true).await?;
         let activities = self.engine.output.borrow().activities.clone();
         self.view(move |viewer| {
-            Ok(Update { cursor, board: (cursor.state != past.state).then(|| viewer.board()), activities })
+            let board = if cursor.state == past.state { None } else { Some(viewer.board()) };
+            Ok(Update { cursor, board, activities })
         })
         .await
     }
@@ -208,31 +212,32 @@ impl Service for Connection {
             None => Ok(Done::default()),
         };
         let about = done.as_ref().ok().and_then(|done| done.task);
+
         // A claim is answered when its directory is ready. Reviews that are about to start need their diffs.
         let reviews = loop {
             let cursor = self.cursor();
             let ready = move |engine: &mut Engine| {
-                let (state, now) = (&engine.state, ZonedDateTime::now());
-                let held = || {
-                    state.unfinished().filter(|task| holder.is_some() && task.holder == holder && task.turn.is_none())
-                };
+                let state = &engine.state;
+                let now = ZonedDateTime::now();
+                let is_held = |task: &Task| holder.is_some() && task.holder == holder && task.turn.is_none();
+                let held = || state.unfinished().filter(|task| is_held(task));
                 let preparing = held().any(|task| {
                     Some(task.id) == about
                         && engine.environment(task.id).is_some()
                         && matches!(state.next_job(task, &now), Some(Job::Prepare | Job::Checkpoint))
                 });
-                (!preparing).then(|| {
-                    held()
-                        .filter(|task| task.is_reviewer())
-                        .filter_map(|task| Some((task.id, task.spec.parent()?)))
-                        .collect::<Vec<_>>()
-                })
+                if preparing {
+                    return None;
+                }
+                let reviews = held().filter(|task| task.is_reviewer());
+                Some(reviews.filter_map(|task| Some((task.id, task.spec.parent()?))).collect::<Vec<_>>())
             };
             match self.engine.with(ready).await {
                 Some(reviews) => break reviews,
                 None => self.wait(cursor, false).await?,
             };
         };
+
         let mut diffs = Vec::new();
         for (review, author) in reviews {
             diffs.push((review, self.diff(author, Extent::Whole).await.unwrap_or_else(|why| why)));
@@ -267,7 +272,10 @@ impl Connection {
         task: TaskId,
         read: impl FnOnce(&TaskContext) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, String> {
-        let context = move |engine: &mut Engine| engine.state.find_task(task).map(drop).map(|()| engine.context(task));
+        let context = move |engine: &mut Engine| {
+            engine.state.find_task(task)?;
+            Ok::<_, String>(engine.context(task))
+        };
         let context = self.engine.with(context).await?;
         blocking(move || read(&context)).await
     }

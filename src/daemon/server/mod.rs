@@ -58,6 +58,7 @@ impl Connection {
             }
         };
         let mut line = serde_json::to_string(&self.engine.with(arrive).await);
+
         let (reader, mut writer) = stream.split();
         let mut reader = BufReader::new(reader);
         while let Ok(text) = line
@@ -80,7 +81,9 @@ impl Connection {
             };
             line = serde_json::to_string(&answer);
         }
-        let (actor, holder) = (self.actor, self.holder);
+
+        let actor = self.actor;
+        let holder = self.holder;
         let leave = move |engine: &mut Engine| {
             engine.guests -= 1;
             if let Actor::Outside(agent) = actor {

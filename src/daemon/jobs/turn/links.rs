@@ -8,7 +8,11 @@ use crate::pure::domain::{SHELL, ToolUse, shell};
 const MOST_STEPS: usize = 8;
 
 pub fn cd_leads_out(tool: &ToolUse, dir: &Path) -> bool {
-    let (Ok(top), true) = (dir.canonicalize(), tool.tool == SHELL) else { return false };
+    if tool.tool != SHELL {
+        return false;
+    }
+    let Ok(top) = dir.canonicalize() else { return false };
+
     let commands = shell::commands(&tool.target).unwrap_or_default();
     let targets: Vec<_> = commands.iter().filter_map(|command| shell::cd_within(command, dir)).collect();
     if targets.len() > MOST_STEPS {

@@ -13,7 +13,7 @@ use super::links;
 use super::meter::Meter;
 use crate::daemon::engine::Order;
 use crate::daemon::jobs::worker::Worker;
-use crate::daemon::keeper_handle::{Heard, KeeperHandle};
+use crate::daemon::keeper_handle::{Heard, KeeperHandle, LastWords};
 use crate::pure::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
 use crate::pure::harness::{Fact, Launch, Session, install_hint};
 use crate::pure::limits;
@@ -72,10 +72,14 @@ impl<'a> Turn<'a> {
             format: launch.protocol.format(),
         };
         transcript.write_json(Tag::Turn, &opening)?;
-        launch.notices.iter().try_for_each(|notice| transcript.write(Tag::Notice, notice.as_bytes()))?;
+        for notice in &launch.notices {
+            transcript.write(Tag::Notice, notice.as_bytes())?;
+        }
+
         let mut invocation = launch.invocation();
         invocation.set("BGSUP_TURN", opening.turn);
-        let (command, likely_cause_of_hanging) = (launch.command.clone(), launch.likely_cause_of_hanging());
+        let command = launch.command.clone();
+        let likely_cause_of_hanging = launch.likely_cause_of_hanging();
         let session = Session::live(launch);
         Ok(Turn {
             keeper: worker.spawn(invocation, worker.launcher()?).await?,
@@ -111,27 +115,33 @@ impl<'a> Turn<'a> {
         if self.session.is_plain_text() {
             self.keeper.send(&Control::EndInput);
         }
+
         loop {
-            let room =
-                self.meter.headroom.map_or(BUFFER, |tokens| (tokens as usize).saturating_mul(4).clamp(1, BUFFER));
+            let room = match self.meter.headroom {
+                Some(tokens) => (tokens as usize).saturating_mul(4).clamp(1, BUFFER),
+                None => BUFFER,
+            };
             let should_speak =
                 self.keeper.has_begun() && !self.silent && self.requests.is_empty() && self.outcome.is_none();
-            let stalls = should_speak.then(|| self.last_output + self.longest_silence());
+            let stalls = if should_speak { Some(self.last_output + self.longest_silence()) } else { None };
             let due =
                 [self.patience, stalls, self.meter.due(self.usage(), self.is_flooding)].into_iter().flatten().min();
             // The timer may fire early, which costs less than moving it for each read.
-            if let Some(due) = due.filter(|due| *due < timer.deadline() || timer.is_elapsed()) {
+            if let Some(due) = due
+                && (due < timer.deadline() || timer.is_elapsed())
+            {
                 timer.as_mut().reset(due);
             }
+
             tokio::select! {
                 heard = self.keeper.next(room) => match heard {
                     Heard::Out(bytes) => {
-                        self.take(bytes);
-                        self.stir().await;
+                        self.take_output(bytes);
+                        self.end_silence().await;
                     }
                     Heard::Err(bytes) => {
                         self.record(Tag::Err, &bytes);
-                        self.stir().await;
+                        self.end_silence().await;
                     }
                     Heard::Begun => {
                         self.last_output = Instant::now();
@@ -173,7 +183,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn end(mut self) -> TurnEnd {
-        let (exit, errors) = self.keeper.ending();
+        let LastWords { status: exit, errors } = self.keeper.last_words();
         // A stopped program may exit 0, and its last block may be half of one.
         let trusted_exit = if self.stopped.is_some() { None } else { exit };
         let closed = self.session.close(trusted_exit, &errors);
@@ -181,6 +191,7 @@ impl<'a> Turn<'a> {
         self.meter.headroom = Some(0);
         self.is_flooding = false;
         self.dispatch().await;
+
         let outcome = match (said, self.stopped.take()) {
             _ if exit == Some(keeper::NOT_STARTED) => {
                 Outcome::failed(Cause::Setup, install_hint(&self.command), errors)
@@ -189,18 +200,17 @@ impl<'a> Turn<'a> {
             (_, Some(stopped)) => stopped,
             (said, None) => said.unwrap_or(closed),
         };
+
         let _ = self
             .transcript
             .write_json(Tag::End, &Closing { exit, outcome: outcome.clone(), version: self.version.take() });
         TurnEnd { resets_at: self.resets_at, message: self.session.last_message(), ..outcome.into() }
     }
 
-    fn take(&mut self, output: Vec<u8>) {
+    fn take_output(&mut self, output: Vec<u8>) {
         let was_flooding = std::mem::replace(&mut self.is_flooding, output.len() >= FLOOD);
-        if self.is_flooding
-            && !was_flooding
-            && let Some(pipe) = &self.keeper.stdout
-        {
+        let starts_flooding = self.is_flooding && !was_flooding;
+        if starts_flooding && let Some(pipe) = &self.keeper.stdout {
             os::widen(pipe, 2 * BUFFER);
         }
         if !self.session.is_confidential() {
@@ -225,7 +235,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    async fn stir(&mut self) {
+    async fn end_silence(&mut self) {
         if self.session.is_starting() {
             return;
         }
@@ -273,11 +283,13 @@ impl<'a> Turn<'a> {
     }
 
     async fn dispatch(&mut self) {
-        let (task, mut doing) = (self.task, None);
+        let task = self.task;
+        let mut doing = None;
         for fact in self.session.facts() {
-            if matches!(fact, Fact::Text(_) | Fact::Tool { .. } | Fact::Read(_) | Fact::Requested { .. })
-                && std::mem::take(&mut self.unheard)
-            {
+            let is_response =
+                matches!(fact, Fact::Text(_) | Fact::Tool { .. } | Fact::Read(_) | Fact::Requested { .. });
+            if is_response && self.unheard {
+                self.unheard = false;
                 self.worker.engine.observe(Observation::Heard(task)).await;
             }
             let observation = match fact {
@@ -292,7 +304,9 @@ impl<'a> Turn<'a> {
                     Observation::Windows(task, windows)
                 }
                 Fact::Requested { id, mut request } => {
-                    if let (Request::Tool(tool), Ok(workspace)) = (&mut request, self.worker.context.workspace()) {
+                    if let Request::Tool(tool) = &mut request
+                        && let Ok(workspace) = self.worker.context.workspace()
+                    {
                         tool.follows_link_out = links::cd_leads_out(tool, &workspace.dir);
                     }
                     self.requests.insert(id.clone());
@@ -309,11 +323,12 @@ impl<'a> Turn<'a> {
             };
             self.worker.engine.observe(observation).await;
         }
+
         match doing {
             Some(_) => self.worker.engine.show_activity(doing),
             None => self.worker.engine.show_output(),
         }
-        self.meter().await;
+        self.report_usage().await;
     }
 
     /// The facts that the engine does not need one by one.
@@ -349,7 +364,7 @@ impl<'a> Turn<'a> {
         self.session.estimate().unwrap_or(self.counted)
     }
 
-    async fn meter(&mut self) {
+    async fn report_usage(&mut self) {
         let total = self.usage();
         if self.meter.due(total, self.is_flooding).is_none_or(|due| due > Instant::now()) {
             return;

@@ -27,13 +27,19 @@ impl Meter {
     }
 
     pub fn due(&self, total: Usage, is_flooding: bool) -> Option<Instant> {
+        if total == self.known {
+            return None;
+        }
+
         let has_room = self.headroom.is_none_or(|room| total.output - self.known.output < room);
-        let pause = match self.is_plain_text {
-            true if has_room => PACE,
-            false if is_flooding => PACE / 8,
-            _ => Duration::ZERO,
+        let pause = if self.is_plain_text && has_room {
+            PACE
+        } else if !self.is_plain_text && is_flooding {
+            PACE / 8
+        } else {
+            Duration::ZERO
         };
-        (total != self.known).then(|| self.told + pause)
+        Some(self.told + pause)
     }
 
     pub async fn tell(&mut self, engine: &JobHandle, total: Usage) {

@@ -25,6 +25,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
         worker.blocking(TaskContext::undo_checks).await?;
     }
     worker.blocking(TaskContext::hold_stashes).await?;
+
     let diff = match task.spec.origin {
         Origin::Reviewer { author } => {
             match worker.blocking(move |context| context.of(author).diff(Extent::Whole, false)).await {
@@ -35,11 +36,9 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
         _ => String::new(),
     };
     worker.unless_stopped()?;
-    let diff = format!(
-        "{}{}",
-        text::head(&diff, DIFF),
-        if diff.len() > DIFF { "\n(The diff is cut here; read the files.)" } else { "" }
-    );
+    let cut_notice = if diff.len() > DIFF { "\n(The diff is cut here; read the files.)" } else { "" };
+    let diff = format!("{}{cut_notice}", text::head(&diff, DIFF));
+
     let id = task.id;
     let launch = match worker.engine.launch(diff).await {
         Ok(Some(launch)) => launch,
@@ -53,6 +52,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
             return Ok(Some(Observation::Finished(id, failed)));
         }
     };
+
     let end = match Turn::start(worker, launch).await {
         Ok(turn) => turn.run().await,
         Err(error) => Outcome::failed(Cause::Crashed, "The turn could not be started", format!("{error:#}")).into(),

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::meter::{self, Samples};
-use crate::support::{Rig, until};
+use crate::support::{Process, Rig, until};
 use crate::table::row;
 use crate::tmux::Tmux;
 
@@ -42,7 +42,8 @@ fn stream_json() -> String {
     };
     let event = |event| line("stream_event", "event", event);
     let said = |block| line("assistant", "message", json!({"role": "assistant", "content": [block]}));
-    let (piece, result) = ("The total is rounded now.\n", &text()[..2000]);
+    let piece = "The total is rounded now.\n";
+    let result = &text()[..2000];
     let call = [
         event(json!({"type": "message_start", "message": {"usage": {"input_tokens": 1000}}})),
         event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": piece}}))
@@ -56,14 +57,21 @@ fn stream_json() -> String {
     call.repeat(BYTES / call.len()) + &said(json!({"type": "text", "text": QUESTION}))
 }
 
+struct FloodCost {
+    cpu_seconds: f64,
+    peak_megabytes: f64,
+}
+
 pub fn cost() {
     for (name, harness, output, most) in
         [("text", "text", text() + QUESTION, 0.05), ("claude stream-json", "claude", stream_json(), 0.25)]
     {
-        let (tmux_cpu, tmux_peak) = under_tmux(&output);
+        let FloodCost { cpu_seconds: tmux_cpu, peak_megabytes: tmux_peak } = under_tmux(&output);
         let floor = Samples::of(3, |_| under_pipes(&output)).median();
         let runs = [(); 3].map(|()| under_bgsup(harness, &output, 1));
-        let (cpu, peak) = (Samples::of(3, |run| runs[run].0).median(), Samples::of(3, |run| runs[run].1).median());
+        let cpu = Samples::of(3, |run| runs[run].cpu_seconds).median();
+        let peak = Samples::of(3, |run| runs[run].peak_megabytes).median();
+
         let measured = format!("{:.3} of tmux ({cpu:.2} s; tmux {tmux_cpu:.2} s, pipes {floor:.2} s)", cpu / tmux_cpu);
         row(
             &format!("Flood of {name}: CPU of daemon and keepers"),
@@ -74,7 +82,7 @@ pub fn cost() {
         if harness == "text" {
             let measured = format!("{:.2} of tmux ({peak:.1} MB; {tmux_peak:.1} MB)", peak / tmux_peak);
             row("The daemon's own peak memory in it", measured, "0.25 of tmux", peak <= 0.25 * tmux_peak);
-            let tenfold = under_bgsup(harness, &output, 10).1;
+            let tenfold = under_bgsup(harness, &output, 10).peak_megabytes;
             row(
                 "The same, at ten times the output",
                 format!("{tenfold:.1} MB"),
@@ -86,7 +94,7 @@ pub fn cost() {
 }
 
 /// The CPU of the daemon and the keepers since they started, and the daemon's own peak memory.
-fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64) {
+fn under_bgsup(harness: &str, output: &str, times: usize) -> FloodCost {
     let rig = Rig::bare();
     let (body, end) =
         output.split_at(output.rfind("[CLARIFICATION_NEEDED]").and_then(|at| output[..at].rfind('\n')).unwrap());
@@ -97,37 +105,48 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> (f64, f64) {
         &format!("cd \"$SCRIPTS/..\"; gate=$(cat go); cat {} end; exec sleep 600", "body ".repeat(times)),
     );
     rig.config(&format!("max_running: {CHILDREN}\nagents:\n  bot: {{harness: {harness}, command: flood}}\n"));
+
     let gate = fifo(&rig, "go");
-    (0..CHILDREN).for_each(|_| drop(rig.ok("run Work")));
-    until("all wait", || {
-        (rig.processes().iter().filter(|(_, line)| line == "cat go ").count() == CHILDREN).then_some(())
-    });
+    for _ in 0..CHILDREN {
+        rig.ok("run Work");
+    }
+    let is_waiting = |process: &&Process| process.command_line == "cat go ";
+    until("all wait", || (rig.processes().iter().filter(is_waiting).count() == CHILDREN).then_some(()));
+
     drop(gate);
-    let is_asleep = |(_, line): &&(i32, String)| line.starts_with("sleep");
+    let is_asleep = |process: &&Process| process.command_line.starts_with("sleep");
     until("all is printed", || (rig.processes().iter().filter(is_asleep).count() == CHILDREN).then_some(()));
     if harness == "text" {
         until("all is scanned", || (rig.list("inbox").len() == CHILDREN).then_some(()));
     }
-    let kept = || {
+    let transcript_sizes = || {
         std::fs::read_dir(rig.state_dir().join("transcripts"))
             .unwrap()
             .map(|file| file.unwrap().metadata().unwrap().len())
     };
-    until("all is kept", || kept().all(|bytes| bytes as usize > body.len() * times + end.len()).then_some(()));
-    let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep")).map(|(pid, _)| pid);
+    until("all is kept", || {
+        transcript_sizes().all(|bytes| bytes as usize > body.len() * times + end.len()).then_some(())
+    });
+
+    let keepers = rig.processes().into_iter().filter(Process::is_keeper).map(|keeper| keeper.pid);
     let daemon = rig.daemon();
-    (keepers.chain([daemon]).map(meter::cpu).sum(), meter::own_peak_megabytes(daemon))
+    FloodCost {
+        cpu_seconds: keepers.chain([daemon]).map(meter::cpu).sum(),
+        peak_megabytes: meter::own_peak_megabytes(daemon),
+    }
 }
 
-fn under_tmux(output: &str) -> (f64, f64) {
+fn under_tmux(output: &str) -> FloodCost {
     let rig = Rig::bare();
     rig.write("output", output);
     let tmux = Tmux::start(&rig);
     for child in 0..CHILDREN {
         tmux.run(&format!("new-window -d 'cat output; tmux wait-for -S done{child}; exec sleep 600'"));
     }
-    (0..CHILDREN).for_each(|child| drop(tmux.run(&format!("wait-for done{child}"))));
-    (meter::cpu(tmux.pid()), meter::peak_megabytes(tmux.pid()))
+    for child in 0..CHILDREN {
+        tmux.run(&format!("wait-for done{child}"));
+    }
+    FloodCost { cpu_seconds: meter::cpu(tmux.pid()), peak_megabytes: meter::peak_megabytes(tmux.pid()) }
 }
 
 /// The CPU of threads that read each child's output and drop it.

@@ -7,14 +7,16 @@ use crate::table::row;
 /// A project in which one task really asked, was answered, reported and was merged, and the others are its copies.
 fn with_finished(tasks: usize) -> Rig {
     let rig = Rig::new();
-    let reply = std::fs::read_dir(format!("{SOURCE}/fixtures/live")).unwrap().map(|file| file.unwrap().path());
-    let longest = reply.map(|file| std::fs::read_to_string(file).unwrap()).max_by_key(String::len).unwrap();
+    let recordings = std::fs::read_dir(format!("{SOURCE}/fixtures/live")).unwrap().map(|file| file.unwrap().path());
+    let longest = recordings.map(|file| std::fs::read_to_string(file).unwrap()).max_by_key(String::len).unwrap();
     std::fs::write(rig.scratch("scripts/words"), longest.replace(['[', '`'], "").repeat(2)).unwrap();
+
     let turns = ["cat $SCRIPTS/words; ask 'Colour?'", "cat $SCRIPTS/words; touch done; report 'deliverables: done'"];
     rig.run("--check true", &turns);
     rig.decide("t1", "question", "answer Green");
     rig.decide("t1", "review", "approve");
     rig.ok("daemon stop");
+
     let journal = rusqlite::Connection::open(rig.state_dir().join("journal.db")).unwrap();
     let copy = r#"
         WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < ?)
@@ -53,6 +55,7 @@ pub fn finished_tasks() {
             megabytes: meter::own_megabytes(rig.daemon()),
         }
     });
+
     let both = |cost: fn(&Costs) -> f64| format!("{:.1} ms / {:.1} ms", cost(&few), cost(&many));
     row("`ls`, 1,000 / 10,000 finished tasks", both(|costs| costs.ls), "linear", many.ls <= 10.0 * few.ls);
     row("`inbox`, the same", both(|costs| costs.inbox), "flat, within 25%", many.inbox <= 1.25 * few.inbox);
@@ -63,6 +66,7 @@ pub fn finished_tasks() {
         "500 ms",
         many.slowest_start < 500.0,
     );
+
     let each = (many.megabytes - few.megabytes) / 9.0;
     let measured = format!("{each:.2} KB ({:.1} MB / {:.1} MB)", few.megabytes, many.megabytes);
     row("The daemon's own memory for each of them", measured, "2 KB", each <= 2.0);

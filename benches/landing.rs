@@ -1,7 +1,6 @@
 //! What it costs to start and to land work: many tasks at once, a large repository, and a project that builds.
 
 use std::fs;
-use std::process::Child;
 use std::time::Duration;
 
 use crate::meter::{Samples, millis};
@@ -17,13 +16,18 @@ pub fn ten_together() {
         rig.config(r#"checks: ['echo >> "$SCRIPTS/runs"; sleep 0.5; ! ls lock key']"#);
         let file = |number| if bad == Some(number) { "key".into() } else { format!("file{number}") };
         let tasks: Vec<_> = (0..10).map(|number| rig.run("", &[&format!("touch {}; report", file(number))])).collect();
-        tasks.iter().for_each(|task| drop(rig.ask(task, "review")));
+        for task in &tasks {
+            rig.ask(task, "review");
+        }
         rig.write("lock", "");
         rig.commit();
+
         let before = rig.trace("runs").len();
-        tasks.iter().for_each(|task| drop(rig.ok(&format!("approve {task} --no-wait"))));
+        for task in &tasks {
+            rig.ok(&format!("approve {task} --no-wait"));
+        }
         until("all are through", || rig.list("ls").iter().all(|task| task["state"] != "delivered").then_some(()));
-        assert_eq!(rig.landed("main").len(), 10 - bad.iter().len());
+        assert_eq!(rig.landed("main").len(), if bad.is_some() { 9 } else { 10 });
         rig.trace("runs").len() - before
     };
     let all_good = runs(None);
@@ -32,22 +36,31 @@ pub fn ten_together() {
     row("The same with a bad one, the worst of four places", format!("{worst} runs"), "12", worst <= 12);
 }
 
+/// The milliseconds that the same work takes bgsup and plain git.
+struct Times {
+    ours: f64,
+    gits: f64,
+}
+
 pub fn large_repository() {
     let rig = Rig::new().with_identity();
     rig.config("max_running: 20");
     rig.git("config gc.auto 0");
-    (0..FILES)
-        .for_each(|number| rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50)));
+    for number in 0..FILES {
+        rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50));
+    }
     rig.commit();
     rig.git("gc --quiet");
 
-    let starts = [(); 3].map(|()| (start_tasks(&rig), add_worktrees(&rig)));
-    let (ours, gits) = (Samples::of(3, |run| starts[run].0), Samples::of(3, |run| starts[run].1));
+    let starts = [(); 3].map(|()| Times { ours: start_tasks(&rig), gits: add_worktrees(&rig) });
+    let ours = Samples::of(3, |run| starts[run].ours);
+    let gits = Samples::of(3, |run| starts[run].gits);
     ratio_row("Eight tasks starting, 50,000 files", ours.median(), "`git worktree add`", gits.median(), 1.0);
 
     for (name, is_busy) in [("From `y` to the moved branch there", false), ("The same while eight tasks start", true)] {
         let merges = [(); 3].map(|()| merge_both_ways(&rig, is_busy));
-        let (ours, gits) = (Samples::of(3, |run| merges[run].0), Samples::of(3, |run| merges[run].1));
+        let ours = Samples::of(3, |run| merges[run].ours);
+        let gits = Samples::of(3, |run| merges[run].gits);
         ratio_row(name, ours.median(), "`git merge --ff-only`", gits.median(), 3.0);
     }
 }
@@ -63,7 +76,9 @@ fn queue_tasks(rig: &Rig) -> Vec<String> {
 }
 
 fn remove_tasks(rig: &Rig, tasks: &[String]) {
-    tasks.iter().for_each(|task| drop(rig.ok(&format!("cancel {task}"))));
+    for task in tasks {
+        rig.ok(&format!("cancel {task}"));
+    }
     rig.ok("clean");
 }
 
@@ -73,7 +88,9 @@ fn start_tasks(rig: &Rig) -> f64 {
     let mut tasks = Vec::new();
     let time = millis(|| {
         tasks = queue_tasks(rig);
-        tasks.iter().for_each(|task| drop(rig.prompt(task, 1)));
+        for task in &tasks {
+            rig.prompt(task, 1);
+        }
     });
     remove_tasks(rig, &tasks);
     time
@@ -82,24 +99,30 @@ fn start_tasks(rig: &Rig) -> f64 {
 fn add_worktrees(rig: &Rig) -> f64 {
     rest(rig);
     let add = |number| rig.command("git", &format!("worktree add --quiet --detach ../other{number}")).spawn().unwrap();
-    let wait = |mut child: Child| assert!(child.wait().unwrap().success());
-    let time = millis(|| (0..STARTING).map(add).collect::<Vec<_>>().into_iter().for_each(wait));
+    let time = millis(|| {
+        let children: Vec<_> = (0..STARTING).map(add).collect();
+        for mut child in children {
+            assert!(child.wait().unwrap().success());
+        }
+    });
     rig.sh("rm -rf ../other?; git worktree prune");
     time
 }
 
 /// The time of bgsup's merge, and then of git's own of the same commit.
-fn merge_both_ways(rig: &Rig, is_busy: bool) -> (f64, f64) {
+fn merge_both_ways(rig: &Rig, is_busy: bool) -> Times {
     let task =
         rig.run("--check true", &["for part in 1 2 3; do echo $BGSUP_TASK >> part$part/file${part}00; done; report"]);
     rig.ask(&task, "review");
-    let (before, branch) = (rig.git("rev-parse main"), rig.dir.join(".git/refs/heads/main"));
+    let before = rig.git("rev-parse main");
+    let branch = rig.dir.join(".git/refs/heads/main");
+    let has_moved = || fs::read_to_string(&branch).is_ok_and(|tip| tip.trim() != before);
     let measure = |merge: &dyn Fn()| {
         rest(rig);
         let others = if is_busy { queue_tasks(rig) } else { Vec::new() };
         let time = millis(|| {
             merge();
-            while fs::read_to_string(&branch).map_or(true, |tip| tip.trim() == before) {
+            while !has_moved() {
                 std::thread::sleep(Duration::from_millis(1));
             }
         });
@@ -110,11 +133,16 @@ fn merge_both_ways(rig: &Rig, is_busy: bool) -> (f64, f64) {
         time
     };
 
-    let ours = measure(&|| drop(rig.ok(&format!("approve {task} --no-wait"))));
+    let ours = measure(&|| {
+        rig.ok(&format!("approve {task} --no-wait"));
+    });
     rig.reaches(&task, "done");
     let after = rig.git("rev-parse main");
     rig.git(&format!("reset --quiet --hard {before}"));
-    (ours, measure(&|| drop(rig.git(&format!("merge --quiet --ff-only {after}")))))
+    let gits = measure(&|| {
+        rig.git(&format!("merge --quiet --ff-only {after}"));
+    });
+    Times { ours, gits }
 }
 
 /// A crate with a chain of dependencies that lie outside its repository, as those of a registry do.
@@ -132,7 +160,9 @@ pub fn first_build() {
     package("high", "../high", Some("middle"));
     rig.write("../low/build.rs", "fn main() {}");
     package("shop", ".", Some("high"));
-    [".gitignore", ".worktreeinclude"].iter().for_each(|file| rig.write(file, "target/\n"));
+    for file in [".gitignore", ".worktreeinclude"] {
+        rig.write(file, "target/\n");
+    }
     assert_eq!(rig.sh(&build).matches("Compiling").count(), 4);
     rig.commit();
 

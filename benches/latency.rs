@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::flood;
 use crate::meter::{self, Samples, millis};
 use crate::support::terminal::Terminal;
-use crate::support::{BINARY, Rig, until};
+use crate::support::{BINARY, Process, Rig, until};
 use crate::table::{ratio_row, row};
 use crate::tmux::Tmux;
 
@@ -21,13 +21,18 @@ fn rig() -> Rig {
 
 /// Measures while sixteen more agents print as fast as they can.
 fn in_flood(rig: &Rig, measure: impl FnOnce() -> Samples) -> Samples {
+    // The gate is open only if there has been a flood before.
     let _ = std::fs::remove_file(rig.scratch("scripts/flood.open"));
     let script = "gate flood; while cat \"$SCRIPTS/../text\"; do :; done";
     let tasks: Vec<_> = (0..flood::CHILDREN).map(|_| rig.run("", &[script])).collect();
-    tasks.iter().for_each(|task| drop(rig.prompt(task, 1)));
+    for task in &tasks {
+        rig.prompt(task, 1);
+    }
     rig.open_gate("flood");
+
     let samples = measure();
     assert!(tasks.iter().all(|task| rig.task(task)["state"] == "running"), "the flood ended too soon");
+
     for task in tasks {
         rig.ok(&format!("cancel {task}"));
         std::fs::remove_file(rig.state_dir().join("transcripts").join(task)).unwrap();
@@ -44,7 +49,9 @@ pub fn asks() {
     };
     let agents: Vec<_> = (0..AGENTS).map(agent).collect();
     quiet(&rig);
-    let (tui, mut asked) = (Terminal::tui(&rig), 0);
+
+    let tui = Terminal::tui(&rig);
+    let mut asked = 0;
     let mut ask = |sample: usize| {
         asked += 1;
         let block = format!("[CLARIFICATION_NEEDED]\nquestion: Is it {asked}?\n[/CLARIFICATION_NEEDED]\n");
@@ -56,6 +63,7 @@ pub fn asks() {
         tui.see("Nothing needs you");
         time
     };
+
     let calm = Samples::of(300, &mut ask);
     row(
         "Block to ask on screen, 100 agents",
@@ -63,6 +71,7 @@ pub fn asks() {
         "5 ms, 20 ms",
         calm.median() <= 5.0 && calm.p99() <= 20.0,
     );
+
     let p99s = Samples::of(5, |_| in_flood(&rig, || Samples::of(100, &mut ask)).p99());
     let measured = format!("p99 {:.1} to {:.1} ms", p99s.least(), p99s.most());
     row("The same, during a flood, in five runs", measured, "p99 50 ms in each", p99s.most() <= 50.0);
@@ -71,8 +80,8 @@ pub fn asks() {
 fn quiet(rig: &Rig) {
     let percent = meter::idle_percent(&[rig.daemon()]);
     row("100 quiet agents: the daemon's CPU", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);
-    let keepers = rig.processes().into_iter().filter(|(_, line)| line.starts_with("bgsup keep"));
-    let each = keepers.map(|(pid, _)| meter::proportional_megabytes(pid)).sum::<f64>() / AGENTS as f64;
+    let keepers = rig.processes().into_iter().filter(Process::is_keeper);
+    let each = keepers.map(|keeper| meter::proportional_megabytes(keeper.pid)).sum::<f64>() / AGENTS as f64;
     row("Proportional memory of a keeper", format!("{each:.2} MB"), "1 MB", each < 1.0);
 }
 
@@ -85,12 +94,14 @@ pub fn keys() {
             millis(|| tui.press(key).until(key, |screen| screen.contents().contains("scrolled") == scrolled))
         })
     };
+
     let long = rig();
     long.run("", &["seq -f 'This is **line** %.0f of the history' 1000000; sleep 600"]);
     let mut tui = Terminal::tui(&long);
     tui.press("\t\t").see("line 1000000 of");
     let samples = scroll(&mut tui);
     row("Key to redraw, with a million lines", samples.to_string(), "p99 16 ms", samples.p99() <= 16.0);
+
     let flooded = rig();
     let samples = in_flood(&flooded, || {
         let mut tui = Terminal::tui(&flooded);
@@ -108,6 +119,7 @@ pub fn first_frame() {
         let mut terminal = None;
         millis(|| terminal.insert(Terminal::start(&rig, program, args)).see(text))
     };
+
     let attach = Samples::of(31, |_| open("tmux", &["-S", &tmux.socket, "attach"], "Attached")).median();
     for (name, is_cold, most) in [("up", false, 2.0), ("cold", true, 5.0)] {
         let sample = |_| {

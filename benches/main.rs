@@ -30,9 +30,12 @@ fn main() {
         ("projects", screens::many_projects),
         ("parse", parse::speed),
     ];
+
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Work | Measured | Target | |\n|---|---|---|---|");
-    for (_, group) in groups.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
-        group();
+    for (name, group) in groups {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            group();
+        }
     }
 }

@@ -11,11 +11,13 @@ use crate::table::row;
 const BLOCK: &str = "[STOP_WORK]\ndetails: The database is down\n[/STOP_WORK]\n";
 
 pub fn speed() {
-    let (rig, part) = (Rig::bare(), flood::text() + BLOCK);
+    let rig = Rig::bare();
+    let part = flood::text() + BLOCK;
     rig.write("text", part.repeat(16));
     let parse = |_| millis(|| assert_eq!(rig.json("parse text")["signals"].as_array().unwrap().len(), 16));
     let speed = 128e3 / Samples::of(5, parse).median();
     row("`parse`, 128 MB", format!("{speed:.0} MB/s"), "300 MB/s", speed >= 300.0);
+
     let [small, large] = [1, 16].map(|parts| feed(&rig, &part.repeat(parts)));
     row(
         "Its peak memory, 8 MB / 128 MB",
@@ -33,9 +35,11 @@ pub fn speed() {
         format!("[STOP_WORK]\n{}", "details: on and on\n".repeat(2_000_000)),
         "[STOP_WORK]\n".repeat(20_000),
     ];
-    let (mut time, mut peak) = (0_f64, 0_f64);
+    let mut time = 0_f64;
+    let mut peak = 0_f64;
     for text in hostile {
-        time = time.max(millis(|| peak = peak.max(feed(&rig, &text))));
+        let elapsed = millis(|| peak = peak.max(feed(&rig, &text)));
+        time = time.max(elapsed);
     }
     row(
         "`parse` past the limits, worst of five",

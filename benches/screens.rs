@@ -8,29 +8,43 @@ use crate::support::terminal::Terminal;
 use crate::support::{BINARY, Rig};
 use crate::table::{ratio_row, row};
 
+/// A TUI, and the milliseconds that it took to show what was waited for.
+struct TimedTui {
+    millis: f64,
+    tui: Terminal,
+}
+
+struct OutputCost {
+    millis: f64,
+    peak_megabytes: f64,
+}
+
 /// From starting the TUI until it shows this.
-fn first_sight(rig: &Rig, args: &[&str], text: &str) -> (f64, Terminal) {
+fn first_sight(rig: &Rig, args: &[&str], text: &str) -> TimedTui {
     let mut terminal = None;
     let time = millis(|| terminal.insert(Terminal::start(rig, BINARY, args)).see(text));
-    (time, terminal.unwrap())
+    TimedTui { millis: time, tui: terminal.unwrap() }
 }
 
 pub fn long_output() {
-    let [(short_time, short_peak), (long_time, long_peak)] = [20, 200].map(|megabytes| {
+    let [short, long] = [20, 200].map(|megabytes| {
         let rig = Rig::bare();
         std::fs::write(rig.scratch("scripts/text"), &flood::text()[..4_000_000]).unwrap();
         let texts = "$SCRIPTS/text ".repeat(megabytes / 4);
         rig.run("", &[&format!("echo Opening words; cat {texts}; echo Closing words; touch $SCRIPTS/done; sleep 600")]);
         rig.trace("done");
-        let time = Samples::of(11, |_| first_sight(&rig, &[], "Closing words").0).median();
-        let mut tui = first_sight(&rig, &[], "Closing words").1;
+        let time = Samples::of(11, |_| first_sight(&rig, &[], "Closing words").millis).median();
+        let mut tui = first_sight(&rig, &[], "Closing words").tui;
         tui.press("\t\t/Opening words\r").see("── turn 1");
-        (time, meter::own_peak_megabytes(tui.pid()))
+        OutputCost { millis: time, peak_megabytes: meter::own_peak_megabytes(tui.pid()) }
     });
+
+    let short_peak = short.peak_megabytes;
+    let long_peak = long.peak_megabytes;
     let measured = format!("{:.2} times ({long_peak:.1} MB; {short_peak:.1} MB)", long_peak / short_peak);
     let work = "The TUI's own peak memory on 200 MB of output against 20, after a search of it all";
     row(work, measured, "1.25 times", long_peak <= 1.25 * short_peak);
-    ratio_row("Until its end shows", long_time, "that of 20 MB", short_time, 1.25);
+    ratio_row("Until its end shows", long.millis, "that of 20 MB", short.millis, 1.25);
 }
 
 pub fn long_diff() {
@@ -49,12 +63,13 @@ pub fn long_diff() {
         let open = || {
             let mut tui = Terminal::tui(&rig);
             tui.ready("review");
-            (millis(|| tui.press("d").see("whole cents")), tui)
+            let time = millis(|| tui.press("d").see("whole cents"));
+            TimedTui { millis: time, tui }
         };
-        let time = Samples::of(11, |_| open().0).median();
+        let time = Samples::of(11, |_| open().millis).median();
         ratio_row(&format!("First frame of a diff of 100,000 changed lines in {shape}"), time, "`git diff`", git, 2.0);
 
-        let mut tui = open().1;
+        let mut tui = open().tui;
         let keys = Samples::of(600, |sample| {
             let (key, is_at_top) = if sample % 2 == 0 { ("G", false) } else { ("g", true) };
             std::thread::sleep(Duration::from_millis(3));
@@ -74,13 +89,14 @@ pub fn many_projects() {
             projects.push(project);
         }
         let all_asks = format!("Inbox · {count} ");
-        ["Colour?", &all_asks].map(|text| Samples::of(31, |_| first_sight(&projects[0], &["-g"], text).0).median())
+        ["Colour?", &all_asks].map(|text| Samples::of(31, |_| first_sight(&projects[0], &["-g"], text).millis).median())
     };
-    let (one, twenty) = (view_of(1), view_of(20));
-    ratio_row("First frame of the view of 20 projects", twenty[0], "that of one", one[0], 2.0);
-    ratio_row("Until it has the asks of all", twenty[1], "that of one", one[1], 2.0);
+    let [one_frame, one_asks] = view_of(1);
+    let [twenty_frame, twenty_asks] = view_of(20);
+    ratio_row("First frame of the view of 20 projects", twenty_frame, "that of one", one_frame, 2.0);
+    ratio_row("Until it has the asks of all", twenty_asks, "that of one", one_asks, 2.0);
 
-    let tui = first_sight(&projects[0], &["-g"], "Inbox · 20 ").1;
+    let tui = first_sight(&projects[0], &["-g"], "Inbox · 20 ").tui;
     // For their first minute, ages are counted in seconds.
     std::thread::sleep(Duration::from_secs(50));
     let pids: Vec<_> = projects.iter().map(Rig::daemon).chain([tui.pid()]).collect();

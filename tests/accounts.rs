@@ -97,7 +97,9 @@ fn a_sleep_spends_no_time_cap_times_out_no_check_and_misses_no_reset() {
     rig.run(&format!("--check '{check}'"), &["touch file; report"]);
     rig.ok("run -a claude Work");
     rig.ask("t3", "rate_limit");
-    ["working", "checking"].iter().for_each(|name| _ = rig.trace(name));
+    for name in ["working", "checking"] {
+        rig.trace(name);
+    }
 
     fs::write(rig.scratch("later"), "+9h").unwrap();
     fs::rename(rig.scratch("later"), &offset).unwrap();

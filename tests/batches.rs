@@ -13,15 +13,20 @@ const CHECK: &str =
 fn accepted(rig: &Rig, scripts: &[String]) -> Vec<String> {
     rig.config(CHECK);
     let tasks: Vec<_> = scripts.iter().map(|script| rig.run("", &[&format!("{script}; report")])).collect();
-    tasks.iter().for_each(|task| drop(rig.ask(task, "review")));
+    for task in &tasks {
+        rig.ask(task, "review");
+    }
     rig.write("lock", "");
     rig.commit();
+
     for name in ["hold", "runs"] {
         std::fs::write(rig.scratch("scripts").join(name), "").unwrap();
     }
     rig.ok("approve t1 --no-wait");
     until("its check runs", || (runs(rig) == 1).then_some(()));
-    tasks[1..].iter().for_each(|task| drop(rig.ok(&format!("approve {task} --no-wait"))));
+    for task in &tasks[1..] {
+        rig.ok(&format!("approve {task} --no-wait"));
+    }
     tasks
 }
 
@@ -73,7 +78,9 @@ fn one_that_fails_or_conflicts_is_found_wherever_it_stands_and_the_rest_land() {
         release(&rig);
         rig.ask(bad, kind);
         let good: Vec<_> = tasks.iter().zip(files.split(' ')).filter(|(task, _)| *task != bad).collect();
-        good.iter().for_each(|(task, _)| drop(rig.reaches(task, "done")));
+        for (task, _) in &good {
+            rig.reaches(task, "done");
+        }
         assert_eq!(
             landed(&rig),
             good.iter().map(|(task, file)| format!("{task} {file}")).collect::<Vec<_>>().join(" ")

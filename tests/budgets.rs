@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, SOURCE, has, lacks};
 
 fn tokens(rig: &Rig, task: &str) -> i64 {
     let usage = &rig.task(task)["usage"];
@@ -56,7 +56,7 @@ fn a_time_cap_raises_a_timeout() {
 #[test]
 fn an_exhausted_agent_starts_nothing_until_a_grant_and_others_go_on() {
     let rig = Rig::new();
-    rig.config("agents:\n  acp: {harness: acp, command: [sh, SOURCE/tests/support/agent.sh, acp], daily: {output_tokens: 100}}\n".replace("SOURCE", crate::support::SOURCE).as_str());
+    rig.config("agents:\n  acp: {harness: acp, command: [sh, SOURCE/tests/support/agent.sh, acp], daily: {output_tokens: 100}}\n".replace("SOURCE", SOURCE).as_str());
     rig.ask(&rig.run("-a acp", &["report"]), "review");
     rig.run("-a acp", &["report"]);
     rig.ask(&rig.run("", &["report"]), "review");

@@ -17,7 +17,9 @@ fn keys(value: &Value, count: usize) -> String {
 fn the_json_has_its_published_fields() {
     let rig = Rig::new();
     rig.run("--check true", &["report"]);
-    let (ask, task, context) = (rig.ask("t1", "review"), rig.list("ls").remove(0), rig.json("context t1"));
+    let ask = rig.ask("t1", "review");
+    let task = rig.list("ls").remove(0);
+    let context = rig.json("context t1");
     for (value, fields) in [
         (&task, "id title agent state parent dir turns usage"),
         (&task["usage"], "input_tokens cached_tokens output_tokens cost_usd"),
@@ -153,7 +155,8 @@ fn a_newer_client_replaces_an_idle_daemon_and_explains_a_busy_one() {
     let listener = UnixListener::bind(rig.state_dir().join("daemon.sock")).unwrap();
     let old = std::thread::spawn(move || {
         [true, false].map(|busy| {
-            let (mut stream, mut request) = (listener.accept().unwrap().0, String::new());
+            let mut stream = listener.accept().unwrap().0;
+            let mut request = String::new();
             writeln!(stream, "{}", json!({"bgsup": "0.0.1", "wire": 0, "pid": 1, "busy": busy})).unwrap();
             BufReader::new(stream).read_line(&mut request).unwrap();
             request

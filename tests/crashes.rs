@@ -7,10 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Rig, has, kill, until};
+use crate::support::{BINARY, Rig, has, kill, proc_file, until};
 
 fn keeper(rig: &Rig) -> i32 {
-    rig.processes().iter().find(|(_, line)| line.starts_with("bgsup keep")).unwrap().0
+    rig.processes().iter().find(|process| process.is_keeper()).unwrap().pid
 }
 
 #[test]
@@ -57,14 +57,16 @@ fn what_a_finished_turn_left_behind_is_ended() {
     assert_eq!(rig.processes(), []);
 }
 
-/// The kills fall after a random number of looks at the inbox, in every phase from queueing to merging.
+/// The kills fall after a random number of commands, in every phase from queueing to merging.
 #[test]
 fn fifty_daemon_kills_at_random_moments_lose_nothing() {
-    let (rig, mut rng) = (Rig::new(), fastrand::Rng::with_seed(4));
+    let rig = Rig::new();
+    let mut rng = fastrand::Rng::with_seed(4);
     rig.script("all", &["(setsid sleep 600 &); if grep -q Answer: \"$saved\"; then echo $BGSUP_TASK > $BGSUP_TASK.txt; report; else ask 'Colour?'; fi"]);
-    let (mut seen, mut acknowledged) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut acknowledged = Vec::new();
     let mut decide = |most: usize| {
-        // A look that the kill cuts short shows nothing.
+        // A listing that the kill cuts short shows nothing.
         let inbox: Vec<Value> = serde_json::from_slice(&rig.output("inbox --json").stdout).unwrap_or_default();
         seen.extend(inbox.iter().map(|ask| ask["id"].to_string()));
         for ask in inbox.iter().take(most) {
@@ -73,18 +75,24 @@ fn fifty_daemon_kills_at_random_moments_lose_nothing() {
             } else {
                 format!("approve {}", ask["id"])
             };
-            acknowledged.extend(rig.output(&line).status.success().then(|| ask.clone()));
+            if rig.output(&line).status.success() {
+                acknowledged.push(ask.clone());
+            }
         }
     };
+
     for round in 0..50 {
         if round % 4 == 0 {
             rig.ok("run --check true Work");
         }
         rig.output("wait --timeout 0s");
-        let (daemon, looks) = (rig.daemon(), rng.usize(..6));
+        let daemon = rig.daemon();
+        let commands = rng.usize(..6);
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                (0..looks).for_each(|_| drop(rig.output("daemon status")));
+                for _ in 0..commands {
+                    rig.output("daemon status");
+                }
                 kill(daemon, Signal::KILL);
             });
             decide(2);
@@ -93,10 +101,14 @@ fn fifty_daemon_kills_at_random_moments_lose_nothing() {
     while rig.wait("") == 3 {
         decide(usize::MAX);
     }
-    seen.iter().for_each(|ask| assert!(rig.task(ask)["closed"].is_string()));
+
+    for ask in &seen {
+        assert!(rig.task(ask)["closed"].is_string());
+    }
     let prompts = json!(rig.trail("prompt")).to_string();
     for ask in acknowledged.iter().filter(|ask| ask["kind"] == "question") {
-        let (id, stored) = (ask["id"].as_str().unwrap(), rig.task(ask["id"].as_str().unwrap()));
+        let id = ask["id"].as_str().unwrap();
+        let stored = rig.task(id);
         assert_eq!(json!([stored["closed"], stored["delivered"]]), json!([format!("answered: Shade-{id}"), true]));
         has(&prompts, &[&format!("Shade-{id}")]);
     }
@@ -139,8 +151,8 @@ fn the_daemon_leaves_when_nothing_is_unfinished_and_its_stop_interrupts() {
     rig.ok("daemon stop");
     assert_eq!((&rig.json("daemon status")["running"], rig.processes()), (&json!(false), vec![]));
     rig.decide("t1", "interrupted", "reject -m Enough");
-    let process = format!("/proc/{}/cmdline", rig.daemon());
-    until("it exits", || fs::read(&process).map_or(true, |line| line.is_empty()).then_some(()));
+    let daemon = rig.daemon();
+    until("it exits", || proc_file(daemon, "cmdline").is_empty().then_some(()));
 }
 
 #[test]

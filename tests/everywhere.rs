@@ -12,11 +12,11 @@ fn column(rows: &[Value], name: &str) -> Value {
     rows.iter().map(|row| row[name].clone()).collect()
 }
 
-fn remarks(rig: &Rig, line: &str) -> String {
+fn stderr_of(rig: &Rig, line: &str) -> String {
     String::from_utf8(rig.output(line).stderr).unwrap()
 }
 
-fn waiting(rig: &Rig, options: &str) {
+fn raise_question(rig: &Rig, options: &str) {
     let task = rig.run(options, &["ask 'Colour?'", "report"]);
     rig.ask(&task, "question");
 }
@@ -31,17 +31,17 @@ fn way_to(machine: &Rig) -> String {
 fn the_shell_lists_and_decides_across_projects_by_names_that_tell_them_apart() {
     let parent = Rig::bare();
     let [work, play, blog] = ["work/shop", "play/shop", "blog"].map(|path| parent.beside(path));
-    waiting(&work, "");
-    waiting(&play, "--priority P2");
-    waiting(&blog, "--priority P0");
+    raise_question(&work, "");
+    raise_question(&play, "--priority P2");
+    raise_question(&blog, "--priority P0");
 
     assert_eq!(column(&parent.list("inbox -g"), "ref"), json!(["blog/a1", "work/shop/a1", "play/shop/a1"]));
-    has(remarks(&parent, "inbox"), &["1 in blog, 1 in play/shop, 1 in work/shop"]);
+    has(stderr_of(&parent, "inbox"), &["1 in blog, 1 in play/shop, 1 in work/shop"]);
     has(parent.refused("show shop/a1"), &["could be any of play/shop, work/shop"]);
     has(parent.refused("show blgo/a1"), &["no project `blgo`", "blog"]);
     has(parent.ok("show blog/a1"), &["bgsup answer blog/a1"]);
     has(parent.refused("show blog/a9"), &["`bgsup inbox -g`"]);
-    has(remarks(&parent, "stop --all"), &["work in blog, play/shop, work/shop", "`bgsup stop --all -g`"]);
+    has(stderr_of(&parent, "stop --all"), &["work in blog, play/shop, work/shop", "`bgsup stop --all -g`"]);
     assert_eq!(parent.wait("-g"), 3);
     assert_eq!(parent.output("-g cancel t1").status.code(), Some(2));
 
@@ -68,7 +68,8 @@ fn the_shell_lists_and_decides_across_projects_by_names_that_tell_them_apart() {
 #[test]
 fn listing_starts_no_daemon_of_a_finished_project_and_gives_none_an_environment() {
     let parent = Rig::bare();
-    let (done, cut) = (parent.beside("done"), parent.beside("cut"));
+    let done = parent.beside("done");
+    let cut = parent.beside("cut");
     done.run("--auto-accept", &[]);
     assert_eq!(done.wait("t1"), 0);
     done.ok("daemon stop");
@@ -82,7 +83,7 @@ fn listing_starts_no_daemon_of_a_finished_project_and_gives_none_an_environment(
         parent.ok(line);
     }
     assert_eq!(column(&parent.list("ls -g"), "state"), json!(["waiting", "queued", "done"]));
-    has(remarks(&parent, "ls -g"), &["cut: The daemon restarted and has no environment"]);
+    has(stderr_of(&parent, "ls -g"), &["cut: The daemon restarted and has no environment"]);
     assert_eq!(done.json("daemon status")["running"], false);
     cut.ok("daemon stop");
 }
@@ -91,8 +92,8 @@ fn listing_starts_no_daemon_of_a_finished_project_and_gives_none_an_environment(
 fn a_broken_project_hides_no_other_and_one_that_is_gone_is_stopped_and_forgotten() {
     let parent = Rig::bare();
     let [fine, broken, gone] = ["fine", "broken", "gone"].map(|path| parent.beside(path));
-    waiting(&fine, "");
-    waiting(&broken, "");
+    raise_question(&fine, "");
+    raise_question(&broken, "");
     let journal = broken.state_dir().join("journal.db");
     broken.ok("daemon stop");
     fs::write(journal, "This is no database, and it is long enough for SQLite to say so.".repeat(9)).unwrap();
@@ -102,7 +103,7 @@ fn a_broken_project_hides_no_other_and_one_that_is_gone_is_stopped_and_forgotten
     fs::remove_dir_all(&gone.dir).unwrap();
 
     assert_eq!(column(&parent.list("inbox -g"), "ref"), json!(["fine/a1"]));
-    has(remarks(&parent, "inbox -g"), &["broken: the journal", "is corrupt"]);
+    has(stderr_of(&parent, "inbox -g"), &["broken: the journal", "is corrupt"]);
     let projects = parent.list("projects");
     assert_eq!(column(&projects, "gone"), json!([false, false, true]));
     assert_eq!(column(&projects, "running"), json!([null, 0, 1]));
@@ -118,8 +119,9 @@ fn a_broken_project_hides_no_other_and_one_that_is_gone_is_stopped_and_forgotten
 #[test]
 fn a_daemon_that_hangs_delays_no_other_project() {
     let parent = Rig::bare();
-    let (fine, frozen) = (parent.beside("fine"), parent.beside("frozen"));
-    waiting(&frozen, "");
+    let fine = parent.beside("fine");
+    let frozen = parent.beside("frozen");
+    raise_question(&frozen, "");
     fine.run("", &["hang"]);
     fine.trace("t1.hangs");
     let daemon = frozen.daemon();
@@ -129,18 +131,19 @@ fn a_daemon_that_hangs_delays_no_other_project() {
     tui.see("1 running");
     tui.press("!").see("STOPPED");
     until("its turn ends", || fine.processes().is_empty().then_some(()));
-    has(remarks(&parent, "inbox"), &["something may wait elsewhere", "frozen has not answered"]);
+    has(stderr_of(&parent, "inbox"), &["something may wait elsewhere", "frozen has not answered"]);
     kill(daemon, Signal::CONT);
     tui.see("Stopped fine, frozen.");
 }
 
 #[test]
 fn an_agent_decides_nothing_in_another_project_or_on_another_machine() {
-    let (rig, far) = (Rig::new(), Rig::new());
+    let rig = Rig::new();
+    let far = Rig::new();
     let other = rig.beside("other");
     rig.config(&format!("machines: {{box: {}}}", way_to(&far)));
-    waiting(&other, "");
-    waiting(&far, "");
+    raise_question(&other, "");
+    raise_question(&far, "");
     other.write(".bgsup.yaml", "checks: [make]");
 
     let attempts = [
@@ -170,7 +173,7 @@ fn a_project_that_appears_shows_up_and_takes_a_new_task_from_the_view_of_all() {
     let mut tui = Terminal::tui(&parent);
     tui.see("all projects");
     let shop = parent.beside("shop");
-    waiting(&shop, "");
+    raise_question(&shop, "");
     tui.ready("question from shop/t1");
 
     tui.press("N").see("no tasks yet");
@@ -185,7 +188,8 @@ fn a_project_that_appears_shows_up_and_takes_a_new_task_from_the_view_of_all() {
 
 #[test]
 fn a_review_on_another_machine_takes_an_image_an_edit_and_a_pager_from_this_one() {
-    let (mut here, far) = (Rig::bare(), Rig::new());
+    let mut here = Rig::bare();
+    let far = Rig::new();
     here.config(&format!("machines: {{box: {}}}", way_to(&far)));
     here.program("edit", "echo edited > \"$2\"");
     here.env.insert("EDITOR".into(), "edit".into());
@@ -218,7 +222,7 @@ fn what_is_wrong_with_a_machine_is_said_plainly() {
     for (script, message) in cases {
         rig.program("reach", script);
         has(rig.refused("show box:api/t1"), &["box is out of reach", message]);
-        has(remarks(&rig, "inbox"), &["something may wait elsewhere", message]);
+        has(stderr_of(&rig, "inbox"), &["something may wait elsewhere", message]);
     }
     has(rig.refused("show bxo:api/t1"), &["no machine `bxo`"]);
     rig.write(".bgsup.yaml", "machines: {box: [ssh, box]}");
@@ -230,7 +234,7 @@ fn a_hint_about_another_projects_task_names_that_project() {
     let shop = Rig::new();
     let blog = shop.beside("blog");
     blog.ask(&blog.run("", &["touch post; report"]), "review");
-    has(remarks(&shop, "approve blog/t1"), &["`bgsup undo blog/t1`"]);
+    has(stderr_of(&shop, "approve blog/t1"), &["`bgsup undo blog/t1`"]);
     has(shop.ok("show blog/t1"), &["`bgsup undo blog/t1`"]);
     has(blog.ok("show t1"), &["`bgsup undo t1`"]);
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{IMAGE, Rig, has, lacks};
+use crate::support::{BINARY, IMAGE, Rig, has, lacks};
 
 fn rig() -> Rig {
     let rig = Rig::new();
@@ -18,7 +18,8 @@ fn rig() -> Rig {
 #[test]
 fn a_mention_is_read_only_from_inside_the_tasks_directory() {
     let rig = rig();
-    let (secret, up) = (rig.scratch("secret"), "../".repeat(20));
+    let secret = rig.scratch("secret");
+    let up = "../".repeat(20);
     let outside = format!("@link @{0} @{up}{0} @nobody", secret.display());
     rig.script("t1", &["ask Which", "report"]);
     rig.ok(&format!("run 'Compare @\"docs/my notes.md\" to @src, not to {outside}'"));
@@ -27,7 +28,7 @@ fn a_mention_is_read_only_from_inside_the_tasks_directory() {
     rig.decide("t1", "question", "answer 'See @src/cart.rs:1.'");
     has(rig.prompt("t1", 2), &["| CARTED"]);
 
-    let mut in_subfolder = rig.command(crate::support::BINARY, "run 'Read @cart.rs'");
+    let mut in_subfolder = rig.command(BINARY, "run 'Read @cart.rs'");
     assert!(in_subfolder.current_dir(rig.dir.join("src")).output().unwrap().status.success());
     has(rig.prompt("t2", 1), &["CARTED"]);
 }

@@ -10,14 +10,19 @@ use crate::support::{Rig, has, lacks, until};
 const BRANCH: &str = "bgsup/t1-task-number-1";
 const URL: &str = "https://github.com/acme/shop/pull/1";
 
-fn with_github() -> (Rig, GitHub) {
+struct GitHubRig {
+    rig: Rig,
+    github: GitHub,
+}
+
+fn with_github() -> GitHubRig {
     let mut rig = sealed().with_origin();
     rig.env.insert("GH_TOKEN".into(), "dummy".into());
     let github = GitHub::start(&rig);
-    (rig, github)
+    GitHubRig { rig, github }
 }
 
-fn becomes(rig: &Rig, state: &str) {
+fn wait_for_pull_request(rig: &Rig, state: &str) {
     until(state, || (rig.task("t1")["pull_request"]["state"] == state).then_some(()));
 }
 
@@ -28,7 +33,7 @@ fn review(id: &str, author: &str, state: &str) -> Value {
 #[test]
 #[ignore = "needs the real gh"]
 fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
-    let (rig, github) = with_github();
+    let GitHubRig { rig, github } = with_github();
     let title = "--draft $(touch pwned) `id`";
     let turns = [
         &format!("echo one > work.txt; report 'commit_message: {title}'"),
@@ -36,7 +41,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     ];
     rig.run("--check 'echo SECRET | tr S Z'", &turns);
     rig.decide("t1", "review", "approve --pr");
-    let pull = github.site().pulls[0].clone();
+    let pull = github.repository().pulls[0].clone();
     assert_eq!(
         json!([pull["title"], pull["draft"], pull["headRefName"], pull["baseRefName"]]),
         json!([title, false, BRANCH, "main"])
@@ -47,7 +52,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
 
     // With no client for longer than it would linger, the daemon goes on asking.
     let daemon = rig.daemon();
-    github.is_seen();
+    github.wait_until_seen();
     github.finish_ci("FAILURE");
     let ask = rig.ask("t1", "pull_request");
     has(&ask["detail"], &["CI failed: test", "\\ntest cart ... FAILED", "exit code 101"]);
@@ -56,7 +61,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     assert_eq!(rig.ok("clean"), "There is nothing to remove.");
     rig.kill_daemon();
     assert_eq!(rig.wait(""), 0);
-    github.is_seen();
+    github.wait_until_seen();
     assert_eq!(rig.list("inbox").iter().map(|ask| &ask["id"]).collect::<Vec<_>>(), [&ask["id"]]);
 
     let mut tui = Terminal::tui(&rig);
@@ -75,7 +80,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     until("the worktree goes", || {
         (rig.git("for-each-ref refs/heads/bgsup").is_empty() && !worktree.exists()).then_some(())
     });
-    assert_eq!((github.site().pulls.len(), rig.list("inbox").len(), rig.landed("main").len()), (1, 0, 0));
+    assert_eq!((github.repository().pulls.len(), rig.list("inbox").len(), rig.landed("main").len()), (1, 0, 0));
     has(rig.ok("diff t1"), &["+one\n+two"]);
     let daemon = rig.daemon();
     tui.press("q").exit_code();
@@ -85,7 +90,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
 #[test]
 #[ignore = "needs the real gh"]
 fn requested_changes_and_a_conflict_are_one_ask_and_the_follow_up_resolves_both() {
-    let (rig, github) = with_github();
+    let GitHubRig { rig, github } = with_github();
     rig.run("", &["echo ours > work.txt; report", "cp work.txt $SCRIPTS/seen; echo both > work.txt; report"]);
     rig.decide("t1", "review", "approve --pr");
     let reviews = [
@@ -110,23 +115,23 @@ fn requested_changes_and_a_conflict_are_one_ask_and_the_follow_up_resolves_both(
     rig.decide("t1", "review", "approve");
     assert_eq!(rig.origin(&format!("rev-parse {BRANCH}^2")), rig.origin("rev-parse main"));
     assert_eq!(rig.origin(&format!("diff --name-only main...{BRANCH}")), "work.txt");
-    github.is_seen();
+    github.wait_until_seen();
     assert_eq!(rig.list("inbox").len(), 0, "the same review is not told twice");
 }
 
 #[test]
 #[ignore = "needs the real gh"]
 fn an_ask_can_be_left_and_a_closed_pull_request_loses_its_worktree_and_keeps_its_branch() {
-    let (rig, github) = with_github();
+    let GitHubRig { rig, github } = with_github();
     rig.decide(&rig.run("", &["touch work.txt; report"]), "review", "approve --pr");
     has(rig.refused("merge t1") + &rig.refused("undo t1"), &["which is open", "on the forge"]);
     github.finish_ci("FAILURE");
     rig.decide("t1", "pull_request", "reject");
-    github.is_seen();
+    github.wait_until_seen();
     assert_eq!((rig.list("inbox").len(), &rig.task("t1")["state"]), (0, &json!("done")));
 
     github.set("state", json!("CLOSED"));
-    becomes(&rig, "closed");
+    wait_for_pull_request(&rig, "closed");
     until("the worktree goes", || (!rig.dir_of("t1").exists()).then_some(()));
     rig.ok("merge t1");
     assert_eq!(rig.landed("main"), ["Task number 1"]);
@@ -135,7 +140,7 @@ fn an_ask_can_be_left_and_a_closed_pull_request_loses_its_worktree_and_keeps_its
 #[test]
 #[ignore = "needs the real gh"]
 fn a_follow_up_to_a_pull_request_that_was_merged_meanwhile_gets_a_new_one_with_only_its_own_change() {
-    let (rig, github) = with_github();
+    let GitHubRig { rig, github } = with_github();
     rig.run("", &["echo one > work.txt; report", "echo two > work.txt; report"]);
     rig.decide("t1", "review", "approve --pr");
     rig.ok("send t1 More");
@@ -143,7 +148,7 @@ fn a_follow_up_to_a_pull_request_that_was_merged_meanwhile_gets_a_new_one_with_o
     rig.teammate("main", &format!("git merge -q --squash origin/{BRANCH}"));
     github.set("state", json!("MERGED"));
     rig.decide("t1", "review", "approve");
-    assert_eq!(github.site().pulls[1]["headRefName"], format!("{BRANCH}-2"));
+    assert_eq!(github.repository().pulls[1]["headRefName"], format!("{BRANCH}-2"));
     assert_eq!(rig.origin(&format!("rev-parse {BRANCH}-2^@")), rig.origin("rev-parse main"));
     has(rig.origin(&format!("diff main {BRANCH}-2")), &["-one\n+two"]);
 }
@@ -151,13 +156,16 @@ fn a_follow_up_to_a_pull_request_that_was_merged_meanwhile_gets_a_new_one_with_o
 #[test]
 #[ignore = "needs the real gh"]
 fn a_missing_login_is_an_ask_and_a_forge_that_gh_does_not_know_gives_its_link() {
-    let (mut rig, github) = with_github();
+    let GitHubRig { mut rig, github } = with_github();
     rig.env.remove("GH_TOKEN");
     rig.decide(&rig.run("", &["touch work.txt; report"]), "review", "approve --pr");
     has(&rig.ask("t1", "auth")["detail"], &["is pushed", "gh auth login"]);
     rig.env.insert("GH_TOKEN".into(), "dummy".into());
     rig.decide("t1", "auth", "approve");
-    assert_eq!((github.site().pulls.len(), rig.origin(&format!("rev-list --count main..{BRANCH}"))), (1, "1".into()));
+    assert_eq!(
+        (github.repository().pulls.len(), rig.origin(&format!("rev-list --count main..{BRANCH}"))),
+        (1, "1".into())
+    );
 
     rig.sh("git remote set-url origin $HOME/../origin.git");
     rig.hook("../origin.git/hooks/post-receive", "echo https://forge.example/merge_requests/new");
@@ -172,12 +180,12 @@ fn a_missing_login_is_an_ask_and_a_forge_that_gh_does_not_know_gives_its_link() 
 #[test]
 #[ignore = "needs the real gh"]
 fn a_crash_just_after_opening_one_opens_no_second_even_if_that_is_closed_by_then() {
-    let (rig, github) = with_github();
+    let GitHubRig { rig, github } = with_github();
     let gh = rig.sh("command -v gh");
     rig.program("gh", &format!("[ $2 = create ] || exec {gh} \"$@\"; {gh} \"$@\"; kill -KILL $PPID"));
     rig.output(&format!("approve --pr {}", rig.ask(&rig.run("", &["touch work.txt; report"]), "review")["id"]));
     github.set("state", json!("CLOSED"));
     assert_eq!(rig.wait("t1"), 0);
-    becomes(&rig, "closed");
-    assert_eq!(github.site().pulls.len(), 1);
+    wait_for_pull_request(&rig, "closed");
+    assert_eq!(github.repository().pulls.len(), 1);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, has, lacks, until};
 
 const EDIT: &str = "sed -i s/two/TWO/ README.md; echo new > 'né w.txt'; report 'deliverables: README.md, né w.txt'";
 
@@ -51,7 +51,8 @@ fn work_is_isolated_then_merged_as_one_commit_onto_a_branch_that_moved() {
 #[test]
 fn a_task_goes_back_to_the_branch_that_it_started_from() {
     let mut rig = Rig::new();
-    let (main, linked) = (rig.dir.clone(), rig.scratch("linked"));
+    let main = rig.dir.clone();
+    let linked = rig.scratch("linked");
     rig.git("branch release");
     rig.run("--base release", &["echo 1 > one; report"]);
     rig.decide("t1", "review", "approve");
@@ -122,9 +123,11 @@ fn in_place_nothing_is_staged_and_changes_count_from_the_start() {
 #[test]
 fn included_files_are_copied_and_a_failed_setup_is_an_ask() {
     let rig = Rig::new();
-    [(".gitignore", ".env\nbig\n"), (".worktreeinclude", ".env\n"), ("app/.env", "KEY"), ("big", "")]
-        .iter()
-        .for_each(|(path, content)| rig.write(path, content));
+    for (path, content) in
+        [(".gitignore", ".env\nbig\n"), (".worktreeinclude", ".env\n"), ("app/.env", "KEY"), ("big", "")]
+    {
+        rig.write(path, content);
+    }
     rig.commit();
     rig.config("setup: echo installing; test -e $SCRIPTS/on.open && test -e app/.env && ! test -e big");
     rig.run("", &["report"]);
@@ -253,9 +256,7 @@ fn a_parallel_child_starts_from_its_parents_work_and_merges_between_its_turns() 
     rig.script("t2", &["cp draft.txt copy.txt; echo child > both.txt; report 'deliverables: copy.txt, both.txt'"]);
     let first = "echo v1 > draft.txt; delegate Copy parallel; gate on; test ! -e copy.txt && echo v2 > draft.txt && echo parent > both.txt && report";
     rig.run("", &[first, "grep -q '<<<<<<<' both.txt && echo settled > both.txt && report"]);
-    crate::support::until("t2 waits", || {
-        rig.list("ls").get(1).filter(|task| task["status"] == "waits to be merged").cloned()
-    });
+    until("t2 waits", || rig.list("ls").get(1).filter(|task| task["status"] == "waits to be merged").cloned());
     lacks(rig.ok("diff t2"), &["draft.txt"]);
     rig.open_gate("on");
     rig.ask("t1", "review");
@@ -273,7 +274,7 @@ fn children_are_judged_on_their_own_changes_and_an_optional_one_starts_from_the_
     rig.script("t2", &["touch extra; test ! -e parent.txt && report"]);
     rig.script("t3", &["touch child.txt; report 'deliverables: child.txt' partial"]);
     rig.run("", &["touch parent.txt; delegate Extra optional; delegate Part blocking", "report"]);
-    crate::support::until("the children start", || (rig.list("ls").len() == 3).then_some(()));
+    until("the children start", || (rig.list("ls").len() == 3).then_some(()));
     assert_eq!(findings(&rig.decide("t3", "review", "approve")), ["ok child.txt: present, changed"]);
     rig.decide("t2", "review", "approve");
     assert_eq!(rig.git("ls-tree --name-only main"), "README.md\nextra");

@@ -26,7 +26,7 @@ fn users_work(rig: &Rig) -> String {
     rig.sh("git status --porcelain; git diff; git diff --cached; cat untracked")
 }
 
-/// Kills at each git command of a task's life in turn, from the first that matches `pattern`, until none is left.
+/// Kills at each git command in turn, from where `start` sets the trap, until none is left or `is_over` says so.
 /// Returns how many there were.
 fn kill_at_each_step(
     rig: &Rig,
@@ -34,7 +34,8 @@ fn kill_at_each_step(
     mut start: impl FnMut(&dyn Fn()) -> String,
     is_over: impl Fn(&str) -> bool,
 ) -> usize {
-    let (mut rng, before) = (fastrand::Rng::with_seed(seed), users_work(rig));
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let before = users_work(rig);
     for step in 1.. {
         let accident = format!(
             "echo \"$*\" > $SCRIPTS/victim; {} {}",
@@ -46,7 +47,9 @@ fn kill_at_each_step(
         if !rig.has_sprung() {
             return step - 1;
         }
-        let (victim, commit) = (rig.trace("victim"), rig.git(&format!("log --format=%H main -- work/{task}")));
+
+        let victim = rig.trace("victim");
+        let commit = rig.git(&format!("log --format=%H main -- work/{task}"));
         assert_eq!(rig.task(&task)["commit"], commit, "{victim}");
         assert_eq!(rig.git(&format!("show --name-only --format= {commit}")).lines().count(), 3, "{victim}");
         assert_eq!(users_work(rig), before, "{victim}");
@@ -93,7 +96,8 @@ fn a_kill_at_each_step_of_a_landing_with_its_catch_up_checks_and_removal_lands_t
 
 #[test]
 fn a_kill_at_each_step_of_clean_loses_no_unmerged_work() {
-    let (rig, mut rng) = (busy_checkout(Rig::with_traps()), fastrand::Rng::with_seed(3));
+    let rig = busy_checkout(Rig::with_traps());
+    let mut rng = fastrand::Rng::with_seed(3);
     rig.script("all", &["echo $BGSUP_TASK > half; ask Colour?"]);
     for step in 1.. {
         let task = rig.ok("run Work");
@@ -105,7 +109,8 @@ fn a_kill_at_each_step_of_clean_loses_no_unmerged_work() {
         assert_eq!(rig.git(&format!("show {saved}:half")), task);
         rig.assert_no_debris();
         if !rig.has_sprung() {
-            return assert!(step > 10);
+            assert!(step > 10);
+            return;
         }
     }
 }
@@ -208,21 +213,24 @@ fn the_lock_of_a_killed_git_is_removed_and_no_lock_of_the_users_is() {
 /// One thing after another, any of which may meet our lock and fail.
 fn be_the_user(rig: &Rig, seed: u64, is_over: &AtomicBool) {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let run = |script: &str| rig.command("sh", "-ec").arg(script).output().unwrap().status.success();
     for number in 0.. {
         if is_over.load(Ordering::Relaxed) {
             break;
         }
-        match rng.u8(..40) {
-            0..3 => drop(run("n=$(date +%N); echo $n > mine-$n; git add mine-*; git commit -qm Mine")),
-            3..7 => drop(run(&format!("git switch -qc feature-{number}"))),
-            7..10 => drop(run("git switch -q old")),
-            10..20 => drop(run("git switch -q main")),
-            20 => drop(run("git gc -q --prune=now")),
-            21 | 22 => drop(run("git stash -q")),
-            23..28 => drop(run("git stash pop -q")),
-            _ => drop(rig.output("ls")),
-        }
+        let script = match rng.u8(..40) {
+            0..3 => "n=$(date +%N); echo $n > mine-$n; git add mine-*; git commit -qm Mine",
+            3..7 => &format!("git switch -qc feature-{number}"),
+            7..10 => "git switch -q old",
+            10..20 => "git switch -q main",
+            20 => "git gc -q --prune=now",
+            21 | 22 => "git stash -q",
+            23..28 => "git stash pop -q",
+            _ => {
+                rig.output("ls");
+                continue;
+            }
+        };
+        rig.command("sh", "-ec").arg(script).output().unwrap();
     }
 }
 
@@ -230,10 +238,14 @@ fn be_the_user(rig: &Rig, seed: u64, is_over: &AtomicBool) {
 #[test]
 fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (kills, seed): (u64, u64) = (number("BGSUP_KILLS", 40), number("BGSUP_SEED", 5));
-    let (rig, mut rng, is_over) = (busy_checkout(Rig::new()), fastrand::Rng::with_seed(seed), AtomicBool::new(false));
+    let kills: u64 = number("BGSUP_KILLS", 40);
+    let seed: u64 = number("BGSUP_SEED", 5);
+    let rig = busy_checkout(Rig::new());
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let is_over = AtomicBool::new(false);
     rig.sh("git commit -qm Staged; git branch old");
-    let (mut cancelled, mut struck) = (BTreeSet::new(), [0; 4]);
+    let mut cancelled = BTreeSet::new();
+    let mut struck = [0; 4];
 
     // Only a turn that was interrupted may need the human.
     let continue_turns = || {
@@ -261,20 +273,33 @@ fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
             rig.output("wait --timeout 0s");
 
             // The moment is a random number of commands away, so that tasks get on at any speed.
-            let (daemon, kind) = (rig.daemon(), rng.usize(..4));
-            (0..rng.usize(..30)).for_each(|_| drop(rig.output("daemon status")));
+            let daemon = rig.daemon();
+            let kind = rng.usize(..4);
+            for _ in 0..rng.usize(..30) {
+                rig.output("daemon status");
+            }
             let named = |word: &str| {
-                let found = || rig.descendants(daemon).into_iter().find(|(_, line)| line.starts_with(word));
-                (0..200).find_map(|_| found()).map(|(pid, _)| pid).into_iter().collect()
+                let found =
+                    || rig.descendants(daemon).into_iter().find(|process| process.command_line.starts_with(word));
+                match (0..200).find_map(|_| found()) {
+                    Some(process) => vec![process.pid],
+                    None => Vec::new(),
+                }
             };
             let victims: Vec<_> = match kind {
                 0 => vec![daemon],
                 1 => named("git "),
                 2 => named("bgsup keep"),
-                _ => [daemon].into_iter().chain(rig.descendants(daemon).into_iter().map(|(pid, _)| pid)).collect(),
+                _ => {
+                    [daemon].into_iter().chain(rig.descendants(daemon).into_iter().map(|process| process.pid)).collect()
+                }
             };
-            victims.iter().for_each(|pid| kill(*pid, Signal::KILL));
-            struck[kind] += u64::from(!victims.is_empty());
+            for pid in &victims {
+                kill(*pid, Signal::KILL);
+            }
+            if !victims.is_empty() {
+                struck[kind] += 1;
+            }
             if victims.contains(&daemon) {
                 until("the daemon dies", || rig.descendants(daemon).is_empty().then_some(()));
                 until("another answers", || rig.output("ls").status.success().then_some(()));
@@ -296,6 +321,7 @@ fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
         );
         assert_eq!(commits.is_empty(), expected == "cancelled");
     }
+
     let done = tasks.len() - cancelled.len();
     assert_eq!(rig.git("ls-tree -r --name-only main work").lines().count(), 3 * done);
     assert_eq!(

@@ -22,7 +22,7 @@ fn break_together(config: &str, options: &str) -> Rig {
     rig
 }
 
-fn status(rig: &Rig, task: &str, expected: &str) {
+fn wait_for_status(rig: &Rig, task: &str, expected: &str) {
     until(&format!("{task} is {expected}"), || (rig.task(task)["status"] == expected).then_some(()));
 }
 
@@ -71,10 +71,10 @@ fn a_kept_branch_that_the_user_is_on_does_not_move_under_them() {
     rig.write("newer", "");
     rig.commit();
     rig.git("switch -q bgsup/t1-task-number-1");
-    let look = || rig.sh("git rev-parse HEAD; git status --porcelain --branch");
-    let before = look();
+    let checkout = || rig.sh("git rev-parse HEAD; git status --porcelain --branch");
+    let before = checkout();
     rig.ok("merge t1");
-    assert_eq!((look(), rig.git("ls-tree --name-only main").as_str()), (before, "README.md\nnewer\nwork"));
+    assert_eq!((checkout(), rig.git("ls-tree --name-only main").as_str()), (before, "README.md\nnewer\nwork"));
 }
 
 #[test]
@@ -155,7 +155,9 @@ fn work_that_was_stacked_on_a_merged_task_can_follow_it() {
     let rig = Rig::new();
     rig.ask(&rig.run("", &["touch one; report"]), "review");
     rig.ask(&rig.run("--base bgsup/t1-task-number-1", &["touch two; report"]), "review");
-    ["t1", "t2"].iter().for_each(|task| drop(rig.decide(task, "review", "approve")));
+    for task in ["t1", "t2"] {
+        rig.decide(task, "review", "approve");
+    }
     rig.ok("merge t2");
     assert_eq!(rig.git("ls-tree --name-only main"), "README.md\none\ntwo");
 }
@@ -239,11 +241,13 @@ fn checks_take_turns_landing_work_goes_first_and_each_can_be_watched() {
     rig.run("", &["report"]);
     until("the output shows", || rig.ok("logs t2").contains("\n  t2").then_some(()));
     has(&rig.task("t2")["status"], &["being checked: echo $BGSUP_TASK"]);
-    status(&rig, &rig.run("", &["report"]), "waits to be checked");
+    wait_for_status(&rig, &rig.run("", &["report"]), "waits to be checked");
     rig.decide("t1", "review", "approve --no-wait");
-    status(&rig, "t1", "waits to be checked again");
+    wait_for_status(&rig, "t1", "waits to be checked again");
 
-    ["t3", "t2"].iter().for_each(|gate| rig.open_gate(gate));
+    for gate in ["t3", "t2"] {
+        rig.open_gate(gate);
+    }
     rig.ask("t3", "review");
     assert_eq!((rig.wait("t1"), rig.trace("order").as_str()), (0, "t1\nt2\nt1\nt3\n"));
 }
@@ -257,8 +261,10 @@ fn work_that_waits_in_the_queue_can_be_cancelled_and_then_never_lands() {
     }
     rig.write("newer", "");
     rig.commit();
-    ["t1", "t2", "t3"].iter().for_each(|task| drop(rig.decide(task, "review", "approve --no-wait")));
-    status(&rig, "t3", "waits to be merged after t1");
+    for task in ["t1", "t2", "t3"] {
+        rig.decide(task, "review", "approve --no-wait");
+    }
+    wait_for_status(&rig, "t3", "waits to be merged after t1");
     rig.ok("cancel t2");
     rig.ok("cancel t1");
     rig.open_gate("on");
@@ -267,7 +273,8 @@ fn work_that_waits_in_the_queue_can_be_cancelled_and_then_never_lands() {
 
 #[test]
 fn each_unfinished_task_on_the_machine_has_its_own_ports_and_knows_the_checkout() {
-    let (rig, mut other) = (Rig::new(), Rig::new());
+    let rig = Rig::new();
+    let mut other = Rig::new();
     other.env.insert("BGSUP_HOME".into(), rig.env["BGSUP_HOME"].clone());
     let note = "echo $BGSUP_PORT $BGSUP_CHECKOUT >> $SCRIPTS/$BGSUP_TASK.saw";
     rig.config(&format!("setup: {note}\nchecks: {note}"));
@@ -364,7 +371,7 @@ fn a_landing_waits_for_a_switch_that_is_under_way() {
         let mut switch = rig.command("git", &format!("-c 'filter.slow.smudge={slow}' switch -q {to}")).spawn().unwrap();
         rig.trace("switching");
         let mut approve = rig.command(BINARY, "approve a1").spawn().unwrap();
-        status(&rig, "t1", "being merged");
+        wait_for_status(&rig, "t1", "being merged");
         rig.open_gate("on");
         assert!(switch.wait().unwrap().success() && approve.wait().unwrap().success());
         assert_eq!((rig.landed("main").len(), rig.landed("other").len()), (1, 0));
@@ -389,12 +396,12 @@ fn whatever_of_the_users_is_in_the_way_is_an_ask_and_stays_as_it_is() {
         let rig = Rig::new().with_identity();
         rig.ask(&rig.run("", &["echo theirs | tee new > README.md; mkdir deep; touch deep/er; report"]), "review");
         rig.sh(&format!("mkdir -p .git/info; {in_the_way}"));
-        let look =
+        let checkout =
             || rig.sh("git status --porcelain --ignored; git rev-parse main; cat README.md new deep 2>&1 || true");
-        let before = look();
+        let before = checkout();
         rig.ok("approve a1");
         has(&rig.ask("t1", "conflict")["detail"], &[words]);
-        assert_eq!(look(), before);
+        assert_eq!(checkout(), before);
         rig.sh(cleared);
         rig.decide("t1", "conflict", "approve");
         assert_eq!((rig.landed("main").len(), rig.git("status --porcelain").as_str()), (1, ""), "{in_the_way}");

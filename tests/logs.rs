@@ -11,17 +11,27 @@ fn fixture(name: &str) -> String {
     fs::read_to_string(format!("{SOURCE}/fixtures/transcripts/{name}")).unwrap()
 }
 
-/// What it read, and what it said on standard error.
-fn replay(rig: &Rig, log: impl AsRef<[u8]>) -> (Value, String) {
+#[derive(Debug, PartialEq)]
+struct Replay {
+    read: Value,
+    /// What it said on standard error.
+    warnings: String,
+}
+
+fn replay(rig: &Rig, log: impl AsRef<[u8]>) -> Replay {
     rig.write("log", log);
     let output = rig.output("replay log --json");
     assert!(output.status.success());
-    (serde_json::from_slice(&output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    Replay {
+        read: serde_json::from_slice(&output.stdout).unwrap(),
+        warnings: String::from_utf8(output.stderr).unwrap(),
+    }
 }
 
 /// Such as `completed 1000/200/40 0.5`, with a `~` before counts that are not all known.
 fn gist(read: &Value) -> String {
-    let (usage, outcome) = (&read["usage"], read["outcome"].as_str().unwrap());
+    let usage = &read["usage"];
+    let outcome = read["outcome"].as_str().unwrap();
     let [input, cached, output, cost] =
         ["input_tokens", "cached_tokens", "output_tokens", "cost_usd"].map(|name| &usage[name]);
     format!("{outcome} {}{input}/{cached}/{output} {cost}", if usage["estimated"] == true { "~" } else { "" })
@@ -41,14 +51,14 @@ fn each_format_gives_the_model_servers_count_also_when_indented_or_in_an_array()
     let rig = Rig::bare();
     for (name, count) in counted() {
         let log = fixture(&name);
-        let (read, warnings) = replay(&rig, &log);
+        let Replay { read, warnings } = replay(&rig, &log);
         let usage = ["input_tokens", "cached_tokens", "output_tokens"].map(|name| &read["usage"][name]);
         assert_eq!(json!([usage, read["outcome"], warnings]), json!([count, "completed", ""]), "{name}");
 
         let records: Vec<Value> = serde_json::Deserializer::from_str(&log).into_iter().map(Result::unwrap).collect();
         let indented: String = records.iter().map(|record| format!("{record:#}\r\n")).collect();
         for other in [indented, json!(records).to_string(), format!("{:#}", json!(records))] {
-            assert_eq!(replay(&rig, other), (read.clone(), String::new()), "{name}");
+            assert_eq!(replay(&rig, other), Replay { read: read.clone(), warnings: String::new() }, "{name}");
         }
     }
 }
@@ -60,9 +70,10 @@ fn a_log_that_is_cut_anywhere_never_counts_more_and_says_what_it_skipped() {
         let log = fixture(&name).into_bytes();
         for tenth in 1..10 {
             let cut = &log[..log.len() * tenth / 10];
-            let (read, warnings) = replay(&rig, cut);
+            let Replay { read, warnings } = replay(&rig, cut);
             assert!(read["usage"]["input_tokens"].as_i64() <= count[0].as_i64(), "{name} at {tenth}");
-            assert!(!warnings.is_empty() || cut.ends_with(b"}") || cut.ends_with(b"\n"), "{name} at {tenth}");
+            let is_cut_between_records = cut.ends_with(b"}") || cut.ends_with(b"\n");
+            assert!(!warnings.is_empty() || is_cut_between_records, "{name} at {tenth}");
         }
     }
 }
@@ -173,7 +184,7 @@ fn outcome_tokens_and_cost_are_what_the_file_says() {
     ];
     let rig = Rig::bare();
     for (log, expected) in cases {
-        assert_eq!(gist(&replay(&rig, &log).0), expected, "{log}");
+        assert_eq!(gist(&replay(&rig, &log).read), expected, "{log}");
     }
 }
 
@@ -192,7 +203,7 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
         "\u{1f}\u{8b}\u{8}\0\0\0".into(),
     ];
     for log in unknown {
-        let (read, warnings) = replay(&rig, &log);
+        let Replay { read, warnings } = replay(&rig, &log);
         assert_eq!(gist(&read), "failed ~0/0/0 null", "{log}");
         has(warnings, &["no format that bgsup knows", "skipped"]);
     }
@@ -200,12 +211,12 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
         format!("[STOP_WORK]\n{:#}\n[/STOP_WORK]\n", json!({"details": "Redis is down, and has been for long"}));
     for reply in [block, format!("```json\n{record}\n```\n"), format!("Set \"strict\": true, and it gives `{record}`.")]
     {
-        let (read, warnings) = replay(&rig, &reply);
+        let Replay { read, warnings } = replay(&rig, &reply);
         assert_eq!(json!([read["format"], read["outcome"], warnings]), json!(["text", "completed", ""]), "{reply}");
     }
 
     let mixed = fixture("codex-exec-clarification.jsonl") + "npm warn\n" + &fixture("claude-json.json");
-    has(replay(&rig, mixed).1, &["log: 2 lines were not understood and skipped, from: npm warn"]);
+    has(replay(&rig, mixed).warnings, &["log: 2 lines were not understood and skipped, from: npm warn"]);
     rig.write("log", "{\"type\":\"turn.started\"}\n");
     Terminal::start(&rig, BINARY, &["replay", "log"]).see("unknown tokens");
 }
@@ -213,11 +224,12 @@ fn data_in_no_known_format_fails_with_a_word_but_a_reply_may_quote_json() {
 #[test]
 fn saved_logs_that_are_joined_count_each_message_once_in_either_order() {
     let rig = Rig::bare();
-    let usage = |log: String| replay(&rig, log).0["usage"].clone();
+    let usage = |log: String| replay(&rig, log).read["usage"].clone();
     for name in ["claude-saved.jsonl", "codex-rollout.jsonl", "codex-oldest-rollout.jsonl", "gemini-saved.jsonl"] {
         assert_eq!(usage(fixture(name).repeat(2)), usage(fixture(name)), "{name}");
     }
-    let (old, new) = (fixture("claude-oldest-saved.jsonl").replace("msg_", "old_"), fixture("claude-saved.jsonl"));
+    let old = fixture("claude-oldest-saved.jsonl").replace("msg_", "old_");
+    let new = fixture("claude-saved.jsonl");
     let both = usage(old.clone() + &new);
     assert_eq!((&both["input_tokens"], &both["cost_usd"]), (&json!(3111 + 4222), &json!(0.022665)));
     assert_eq!(usage(new + &old), both);

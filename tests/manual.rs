@@ -33,7 +33,8 @@ fn example(page: &str, language: &str) -> String {
 
 #[test]
 fn every_command_has_an_example_and_every_command_and_flag_is_in_the_manual() {
-    let (rig, page) = (Rig::bare(), read("docs/commands.md"));
+    let rig = Rig::bare();
+    let page = read("docs/commands.md");
     let commands = all(r"(?m)^  ([a-z]+)  ", &rig.ok("--help"));
     let mut flags = BTreeSet::new();
     for command in commands.iter().map(String::as_str).filter(|command| *command != "help") {
@@ -69,15 +70,20 @@ fn the_manuals_examples_are_read_as_they_stand() {
     let config = example("docs/configuration.md", "yaml");
     let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/system/config/settings.rs"));
     has(config.clone() + &example("docs/machines.md", "yaml"), &keys.iter().map(String::as_str).collect::<Vec<_>>());
-    ["claude", "codex", "gemini"].iter().for_each(|name| rig.program(name, "exit 1"));
+
+    for name in ["claude", "codex", "gemini"] {
+        rig.program(name, "exit 1");
+    }
     rig.write("agents/auditor.md", "Audit");
     rig.write(".bgsup.yaml", config);
     rig.ok("trust");
     rig.write(".bgsup.yaml", "");
+
     rig.write("plan.yaml", example("docs/plans.md", "yaml"));
     assert_eq!(rig.list("plan plan.yaml --dry-run").len(), 3);
     rig.write("task.md", example("docs/plans.md", "markdown"));
     rig.ok("run --file task.md");
+
     let read = rig.json(&format!("parse '{SOURCE}/docs/protocol.md'"));
     let kinds: Vec<_> = read["signals"].as_array().unwrap().iter().map(|signal| &signal["kind"]).collect();
     assert_eq!(kinds, ["clarification_needed", "stop_work", "delegate_work", "completion_report"]);
@@ -87,7 +93,12 @@ fn the_manuals_examples_are_read_as_they_stand() {
 #[test]
 fn the_readme_lists_every_page_and_every_link_leads_somewhere() {
     let readme = read("README.md");
-    for page in pages().iter().inspect(|page| has(&readme, &[page])).map(String::as_str).chain(["README.md"]) {
+    let pages = pages();
+    for page in &pages {
+        has(&readme, &[page]);
+    }
+
+    for page in pages.iter().map(String::as_str).chain(["README.md"]) {
         for link in all(r"\]\(([^):#]+)[)#]", &read(page)) {
             assert!(Path::new(SOURCE).join(page).with_file_name(&link).exists(), "{page}: {link}");
         }

@@ -1,12 +1,13 @@
 //! Merges and clean-ups in awkward repositories, where work could be lost or the wrong thing merged.
 
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, has, lacks, until};
 
 const COMMIT: &str = "git -c user.name=A -c user.email=a@example.com commit -qm Inner";
 
 #[test]
 fn work_in_a_submodule_or_a_nested_repository_contradicts_and_is_never_removed() {
-    let (rig, library) = (Rig::new(), Rig::new());
+    let rig = Rig::new();
+    let library = Rig::new();
     let local = "-c protocol.file.allow=always submodule";
     rig.git(&format!("{local} add -q '{}' lib", library.dir.display()));
     rig.commit();
@@ -84,9 +85,9 @@ fn every_ignored_deliverable_is_kept_however_many_files_there_are() {
 #[test]
 fn what_setup_the_checks_and_included_files_add_is_not_the_agents_work() {
     let rig = Rig::new();
-    [(".gitignore", ".env\n"), (".worktreeinclude", ".env\n"), (".env", "KEY")]
-        .iter()
-        .for_each(|(path, text)| rig.write(path, text));
+    for (path, text) in [(".gitignore", ".env\n"), (".worktreeinclude", ".env\n"), (".env", "KEY")] {
+        rig.write(path, text);
+    }
     rig.config("setup: echo setup >> README.md");
     let options = "--auto-accept --retries 1 --check 'echo log | tee test.log > generated; test -e mended'";
     rig.run(
@@ -137,9 +138,13 @@ fn resolving_a_conflict_keeps_a_committed_file_that_setup_also_makes() {
     let rig = Rig::new();
     rig.config("setup: echo v1 > deps.lock");
     rig.ask(&rig.run("", &["echo theirs > README.md; report"]), "review");
-    [("README.md", "mine\n"), ("deps.lock", "v1\n")].iter().for_each(|(path, text)| rig.write(path, text));
+    for (path, text) in [("README.md", "mine\n"), ("deps.lock", "v1\n")] {
+        rig.write(path, text);
+    }
     rig.commit();
-    ["review", "conflict", "review"].iter().for_each(|kind| drop(rig.decide("t1", kind, "approve")));
+    for kind in ["review", "conflict", "review"] {
+        rig.decide("t1", kind, "approve");
+    }
     assert_eq!([rig.read("README.md"), rig.read("deps.lock")], ["theirs\n", "v1\n"]);
 }
 
@@ -176,7 +181,7 @@ fn a_woken_turn_that_changes_the_work_withdraws_its_review() {
         rig.run(&format!("{place} --check 'grep good work'"), &["echo good > work; report", "echo bad > work"]);
         assert_eq!(rig.ask("t1", "review")["verdict"], "verified");
         rig.ok("note t1 Look --wake");
-        crate::support::until("it is withdrawn", || rig.task("a1")["closed"].as_str().map(drop));
+        until("it is withdrawn", || rig.task("a1")["closed"].as_str().map(drop));
         assert_eq!(rig.ask("t1", "review")["verdict"], "contradicted");
     }
 }
@@ -195,7 +200,8 @@ fn a_sparse_checkout_takes_files_outside_its_cone() {
 #[test]
 fn settings_in_a_linked_worktree_are_never_dropped_silently() {
     let mut rig = Rig::new();
-    let (bare, linked) = (rig.scratch("bare.git"), rig.scratch("linked"));
+    let bare = rig.scratch("bare.git");
+    let linked = rig.scratch("linked");
     rig.git(&format!("clone -q --bare . '{}'", bare.display()));
     rig.git(&format!("-C '{}' worktree add -q '{}' main", bare.display(), linked.display()));
     rig.dir = linked;

@@ -10,7 +10,9 @@ fn tasks_start_within_max_running_by_priority() {
     rig.config("max_running: 1");
     rig.run("", &["gate on; report"]);
     rig.reaches("t1", "running");
-    ["P2", "P1", "p0"].iter().for_each(|priority| drop(rig.run(&format!("--priority {priority}"), &["report"])));
+    for priority in ["P2", "P1", "p0"] {
+        rig.run(&format!("--priority {priority}"), &["report"]);
+    }
     rig.open_gate("on");
     rig.ask("t2", "review");
     assert_eq!(rig.trail("prompt").iter().map(|entry| &entry["task"]).collect::<Vec<_>>(), ["t1", "t4", "t3", "t2"]);
@@ -35,9 +37,9 @@ fn after_waits_for_done_and_a_failed_dependency_is_an_ask() {
 #[test]
 fn the_inbox_is_ordered_by_priority_then_by_what_it_unblocks_then_by_age() {
     let rig = Rig::bare();
-    ["", "", "", "--priority P0"]
-        .iter()
-        .for_each(|options| drop(rig.ask(&rig.run(options, &["ask 'Colour?'"]), "question")));
+    for options in ["", "", "", "--priority P0"] {
+        rig.ask(&rig.run(options, &["ask 'Colour?'"]), "question");
+    }
     rig.run("--after t3", &[]);
     assert_eq!(rig.list("inbox").iter().map(|ask| &ask["task"]).collect::<Vec<_>>(), ["t4", "t3", "t1", "t2"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Rig, has, until};
+use crate::support::{BINARY, Rig, SOURCE, has, until};
 
 #[test]
 fn every_other_ending_is_a_problem_with_its_evidence() {
@@ -69,8 +69,7 @@ fn a_rate_limit_parks_its_agent_and_the_task_can_be_handed_over() {
     rig.program(
         "limited",
         &format!(
-            "read -r _; echo draft > draft.txt; cat '{}/fixtures/transcripts/claude-rate-limit-exhausted.jsonl'",
-            crate::support::SOURCE
+            "read -r _; echo draft > draft.txt; cat '{SOURCE}/fixtures/transcripts/claude-rate-limit-exhausted.jsonl'"
         ),
     );
     rig.config("agents:\n  claude: {command: [limited], permissions: full}\n");
@@ -108,7 +107,9 @@ fn a_stop_of_everything_holds_across_a_restart_and_its_release_leaves_other_paus
         "--auto-accept --check 'touch $SCRIPTS/checking; until [ -e $SCRIPTS/on.open ]; do sleep 0.02; done'",
         &["echo new > new.txt; report"],
     );
-    ["t1.hangs", "t2.hangs", "checking"].iter().for_each(|name| drop(rig.trace(name)));
+    for name in ["t1.hangs", "t2.hangs", "checking"] {
+        rig.trace(name);
+    }
     rig.ok("stop t2");
     rig.ok("stop --all");
     until("every tree is gone", || rig.processes().is_empty().then_some(()));
@@ -123,7 +124,9 @@ fn a_stop_of_everything_holds_across_a_restart_and_its_release_leaves_other_paus
     );
     assert_eq!((rig.processes(), rig.list("inbox")), (vec![], vec![]));
     rig.ok("resume --all");
-    ["t1", "t4"].iter().for_each(|task| drop(rig.ask(task, "review")));
+    for task in ["t1", "t4"] {
+        rig.ask(task, "review");
+    }
     assert_eq!(
         (rig.wait("t3"), rig.read("new.txt").as_str(), &rig.task("t2")["state"]),
         (0, "new\n", &json!("paused"))
@@ -138,7 +141,9 @@ fn cancelling_takes_the_children_along() {
     rig.config("delegation: {auto_approve: true}");
     rig.script("t2", &["hang"]);
     rig.run("", &["delegate Part parallel; hang"]);
-    ["t1.hangs", "t2.hangs"].iter().for_each(|name| drop(rig.trace(name)));
+    for name in ["t1.hangs", "t2.hangs"] {
+        rig.trace(name);
+    }
     rig.ok("cancel t1");
     assert_eq!((rig.processes(), rig.wait("t2"), &rig.task("t2")["state"]), (vec![], 1, &json!("cancelled")));
     has(rig.refused("resume t1"), &["already ended"]);
@@ -151,11 +156,8 @@ fn an_agent_cannot_decide_an_ask_or_start_a_task_even_without_its_token() {
     rig.ask("t1", "question");
     rig.run("", &["exec 2>&1; bgsup answer a1 Red; env -u BGSUP_TOKEN setsid -w bgsup answer a1 Red; bgsup run More; bgsup trust; echo $BGSUP_TOKEN > $SCRIPTS/token"]);
     assert_eq!(rig.ask("t2", "no_report")["detail"].as_str().unwrap().matches("an agent cannot").count(), 4);
-    let with_token = rig
-        .command(crate::support::BINARY, "answer a1 Red")
-        .env("BGSUP_TOKEN", rig.trace("token").trim())
-        .output()
-        .unwrap();
+    let with_token =
+        rig.command(BINARY, "answer a1 Red").env("BGSUP_TOKEN", rig.trace("token").trim()).output().unwrap();
     assert_eq!((with_token.status.code(), rig.list("ls").len(), &rig.task("a1")["closed"]), (Some(1), 2, &json!(null)));
 }
 
@@ -172,7 +174,9 @@ fn of_many_clients_deciding_one_ask_one_wins_and_the_others_are_told() {
     });
     let (won, lost): (Vec<_>, Vec<_>) = outputs.iter().partition(|output| output.status.success());
     assert_eq!(won.len(), 1);
-    lost.iter().for_each(|output| has(String::from_utf8_lossy(&output.stderr), &["already decided"]));
+    for output in &lost {
+        has(String::from_utf8_lossy(&output.stderr), &["already decided"]);
+    }
     assert_eq!(rig.prompt("t1", 2).matches("Shade").count(), 1);
 }
 

@@ -138,14 +138,15 @@ fn work_from_a_remote_branch_goes_back_to_that_and_a_fork_gets_the_push() {
 
 #[test]
 fn a_kill_at_each_step_of_a_push_leaves_one_branch_with_one_commit() {
-    let (rig, mut rng) = (Rig::with_traps().with_remote(), fastrand::Rng::with_seed(4));
+    let rig = Rig::with_traps().with_remote();
+    let mut rng = fastrand::Rng::with_seed(4);
     rig.script("all", &["touch work; report"]);
     rig.config("branch: '{{ id }}'");
     for step in 1.. {
         let task = rig.ok("run Work");
         let review = rig.ask(&task, "review")["id"].clone();
-        let (first, kill) =
-            (rng.choice(["", "git_itself \"$@\";"]).unwrap(), rng.choice([KILL_DAEMON, KILL_GIT, KILL_ALL]).unwrap());
+        let first = rng.choice(["", "git_itself \"$@\";"]).unwrap();
+        let kill = rng.choice([KILL_DAEMON, KILL_GIT, KILL_ALL]).unwrap();
         rig.trap(step, "*", &format!("{first} {kill}"));
         until("it is done", || {
             rig.output(&format!("approve --pr {review}"));
@@ -156,7 +157,8 @@ fn a_kill_at_each_step_of_a_push_leaves_one_branch_with_one_commit() {
             (step + 1, "1".into())
         );
         if !rig.has_sprung() {
-            return assert!(step > 20, "{step}");
+            assert!(step > 20, "{step}");
+            return;
         }
     }
 }

@@ -25,19 +25,11 @@ fn every_recording_replays_as_its_snapshot_says() {
             read[name].as_array().unwrap().iter().map(|item| format!("\n    {}", each(item))).collect::<String>()
         };
         let signal = |signal: &Value| {
-            format!(
-                "{} {}",
-                signal["kind"],
-                signal["fields"]
-                    .as_object()
-                    .unwrap()
-                    .iter()
-                    .map(|(name, _)| name.as_str())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            )
+            let fields: Vec<_> = signal["fields"].as_object().unwrap().keys().map(String::as_str).collect();
+            format!("{} {}", signal["kind"], fields.join(" "))
         };
-        let (usage, name) = (&read["usage"], file.file_name().unwrap().display());
+        let usage = &read["usage"];
+        let name = file.file_name().unwrap().display();
         let head = format!(
             "{name}: {} {} {} {}/{}/{} {}",
             read["format"],
@@ -48,12 +40,10 @@ fn every_recording_replays_as_its_snapshot_says() {
             usage["output_tokens"],
             usage["cost_usd"]
         );
-        (head
-            + &list("signals", signal)
-            + &list("malformed", |block| format!("malformed: {}", block["reason"]))
-            + &list("requests", Value::to_string)
-            + "\n")
-            .replace('"', "")
+        let signals = list("signals", signal);
+        let malformed = list("malformed", |block| format!("malformed: {}", block["reason"]));
+        let requests = list("requests", Value::to_string);
+        format!("{head}{signals}{malformed}{requests}\n").replace('"', "")
     };
     insta::assert_snapshot!("recordings", files.iter().map(describe).collect::<String>());
     assert_eq!(rig.json("daemon status")["running"], false, "a replay spawns nothing");
@@ -84,7 +74,8 @@ fn stray_lines_and_a_cut_off_end_do_not_stop_a_replay() {
 fn claudes_json_output_replays_like_its_stream() {
     let rig = Rig::bare();
     let path = format!("{SOURCE}/fixtures/transcripts/claude-clarification.jsonl");
-    let (log, expected) = (fs::read_to_string(&path).unwrap(), rig.json(&format!("replay '{path}'")));
+    let log = fs::read_to_string(&path).unwrap();
+    let expected = rig.json(&format!("replay '{path}'"));
     let events: Vec<Value> = log.lines().map(|line| line.parse().unwrap()).collect();
     for saved in [format!("{:#}", json!(events)), events.last().unwrap().to_string()] {
         rig.write("saved", saved);

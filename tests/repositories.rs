@@ -24,8 +24,12 @@ fn tasks_follow_a_renamed_folder_whether_or_not_the_daemon_runs() {
             rig.ok("daemon stop");
         }
         rename(&mut rig, "store");
-        ["t2", "t3"].iter().for_each(|task| drop(rig.decide(task, "question", "answer Red")));
-        ["t3", "t1", "t2"].iter().for_each(|task| drop(rig.decide(task, "review", "approve")));
+        for task in ["t2", "t3"] {
+            rig.decide(task, "question", "answer Red");
+        }
+        for task in ["t3", "t1", "t2"] {
+            rig.decide(task, "review", "approve");
+        }
         assert_eq!((rig.wait(""), rig.read("three").trim()), (0, rig.dir.to_str().unwrap()));
         assert_eq!((rig.landed("main").len(), rig.git("status --porcelain").as_str()), (2, "?? here"));
         rig.assert_no_debris();
@@ -207,7 +211,9 @@ fn git_runs_with_the_environment_of_the_shell_that_queued_the_task() {
 
 #[test]
 fn worktrees_have_the_checkouts_submodules_and_keep_up_with_them() {
-    let (mut rig, library, inner) = (Rig::new().with_identity(), Rig::new(), Rig::new());
+    let mut rig = Rig::new().with_identity();
+    let library = Rig::new();
+    let inner = Rig::new();
     let add = |rig: &Rig, other: &Rig, path: &str| {
         rig.git(&format!("-c protocol.file.allow=always submodule add -q '{}' {path}", other.dir.display()));
         rig.commit();
@@ -215,7 +221,8 @@ fn worktrees_have_the_checkouts_submodules_and_keep_up_with_them() {
     add(&library, &inner, "inner");
     add(&rig, &library, "lib");
     rig.git("-c protocol.file.allow=always submodule update -q --init --recursive");
-    drop((library, inner));
+    drop(library);
+    drop(inner);
     rig.ask(&rig.run("--check 'ls lib/inner/README.md; ls lib > $SCRIPTS/saw'", &["touch work; report"]), "review");
     rig.sh("cd lib; touch unpushed; git add .; git commit -qm Unpushed; cd ..; git commit -qam Bump");
     rename(&mut rig, "store");
@@ -268,11 +275,11 @@ fn names_and_contents_that_are_not_text_are_merged_undone_and_shown_byte_for_byt
 fn the_daemon_raises_its_limit_on_open_files() {
     let rig = Rig::new();
     rig.sh("ulimit -Sn 64; bgsup run Work");
-    let unchanged = Rlimit { current: Some(256), maximum: Some(256) };
-    assert!(prlimit(Pid::from_raw(rig.daemon()), Resource::Nofile, unchanged).unwrap().current > Some(1000));
+    let lowered = Rlimit { current: Some(256), maximum: Some(256) };
+    assert!(prlimit(Pid::from_raw(rig.daemon()), Resource::Nofile, lowered).unwrap().current > Some(1000));
 }
 
-/// A file system of this many bytes, mounted for as long as this lives.
+/// A file system of 16 MB, mounted for as long as this lives.
 struct SmallDisk(tempfile::TempDir);
 
 impl SmallDisk {
@@ -303,7 +310,8 @@ impl Drop for SmallDisk {
 #[ignore = "mounts a small disk, so it needs .ci/sealed"]
 fn a_disk_that_fills_during_a_landing_is_called_full_and_the_checkout_is_whole_meanwhile() {
     for left in [0, 20_000, 300_000, 1_500_000] {
-        let (disk, mut rig) = (SmallDisk::new(), Rig::new());
+        let disk = SmallDisk::new();
+        let mut rig = Rig::new();
         rig.sh(&format!("for n in $(seq 20); do echo $n > $n; done; cp -a . '{}/shop'", disk.0.path().display()));
         rig.dir = disk.0.path().join("shop");
         rig.commit();
@@ -326,7 +334,8 @@ fn a_disk_that_fills_during_a_landing_is_called_full_and_the_checkout_is_whole_m
 #[test]
 #[ignore = "mounts a small disk, so it needs .ci/sealed"]
 fn a_full_state_disk_is_called_full_and_all_goes_on_when_there_is_room() {
-    let (disk, mut rig) = (SmallDisk::new(), Rig::new());
+    let disk = SmallDisk::new();
+    let mut rig = Rig::new();
     rig.write("big", vec![b'x'; 3_000_000]);
     rig.commit();
     fs::copy(rig.home.join("config.yaml"), disk.0.path().join("config.yaml")).unwrap();
@@ -344,7 +353,9 @@ fn a_full_state_disk_is_called_full_and_all_goes_on_when_there_is_room() {
     lacks(&said, &["corrupt"]);
 
     disk.free();
-    ["setup", "review"].iter().for_each(|kind| drop(rig.decide("t1", kind, "approve")));
+    for kind in ["setup", "review"] {
+        rig.decide("t1", kind, "approve");
+    }
     assert_eq!(rig.read("work"), "");
     rig.assert_no_debris();
 }

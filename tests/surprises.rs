@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, has, lacks, until};
 
 const TRUSTING: &str = "--auto-accept --check true";
 
@@ -80,9 +80,7 @@ fn a_stash_that_the_user_makes_during_the_turn_is_put_back_too() {
     rig.run(TRUSTING, &["gate on; git stash pop -q; report"]);
     rig.prompt("t1", 1);
     rig.sh("echo mine >> README.md; git stash -q -m Late");
-    crate::support::until("it is held", || {
-        (!rig.git("for-each-ref refs/bgsup/tasks/t1/stashes").is_empty()).then_some(())
-    });
+    until("it is held", || (!rig.git("for-each-ref refs/bgsup/tasks/t1/stashes").is_empty()).then_some(()));
     rig.open_gate("on");
     has(&rig.ask("t1", "review")["warnings"], &["On main: Late"]);
     assert_eq!(rig.git("stash list --format=%gs"), "On main: Late");
@@ -96,7 +94,7 @@ fn a_stash_is_put_back_after_a_crash_too_and_one_that_the_user_dropped_is_not() 
     rig.trace("t1.hangs");
     rig.git("stash drop -q");
     rig.kill_daemon();
-    crate::support::until("it is put back", || rig.ok("show t1").contains("put back").then_some(()));
+    until("it is put back", || rig.ok("show t1").contains("put back").then_some(()));
     assert_eq!(rig.git("stash list --format=%gs"), "On main: Taken");
     has(rig.ok("show t1"), &["(On main: Dropped) vanished", "git stash apply refs/bgsup/saved/t1-"]);
 }
@@ -159,10 +157,10 @@ fn an_ignored_source_file_is_named_left_out_of_the_checks_and_kept_outside_git()
     assert_eq!(review["verdict"], "contradicted");
     has(&review["evidence"], &["src/lib/util.sh", "not merged"]);
 
-    let kept = rig.state_dir().join("kept/t1");
-    has(&rig.task("t1")["status"], &["Merged into main", kept.to_str().unwrap()]);
+    let rescued = rig.state_dir().join("kept/t1");
+    has(&rig.task("t1")["status"], &["Merged into main", rescued.to_str().unwrap()]);
     assert_eq!(
-        (fs::read_to_string(kept.join("src/lib/util.sh")).unwrap().as_str(), rig.dir_of("t1").exists()),
+        (fs::read_to_string(rescued.join("src/lib/util.sh")).unwrap().as_str(), rig.dir_of("t1").exists()),
         ("SECRET=1\n", false)
     );
     lacks(rig.sh("git cat-file --batch --batch-all-objects | tr -cd '[:print:]'"), &["SECRET"]);

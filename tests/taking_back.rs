@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::accidents::KILL_ALL;
 use crate::support::terminal::Terminal;
-use crate::support::{Rig, has, lacks};
+use crate::support::{Rig, has, lacks, until};
 
 fn files(rig: &Rig) -> String {
     rig.git("ls-tree --name-only main").replace('\n', " ")
@@ -129,9 +129,8 @@ fn a_paused_task_is_rewound_at_once_even_across_a_kill_and_some_tasks_never_are(
 
     rig.trap(1, "*read-tree --reset*", &format!("git_itself \"$@\"; {KILL_ALL}"));
     rig.output("rewind t1 --turn 1");
-    let task = crate::support::until("it is rewound", || {
-        Some(rig.task("t1")).filter(|task| task["remarks"].to_string().contains("put back"))
-    });
+    let task =
+        until("it is rewound", || Some(rig.task("t1")).filter(|task| task["remarks"].to_string().contains("put back")));
     let saved = task["remarks"].to_string().split("saved as ").nth(1).unwrap().split('.').next().unwrap().to_owned();
     assert_eq!(fs::read_to_string(rig.dir_of("t1").join("work")).unwrap(), "1\n");
     assert_eq!(

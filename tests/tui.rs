@@ -63,11 +63,8 @@ fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
     let mut tui = Terminal::tui(&rig);
     for _ in 0..20 {
         let next = until("an ask", || rig.list("inbox").first().cloned());
-        tui.ready(&format!(" {} · ", next["id"].as_str().unwrap())).press(if next["kind"] == "question" {
-            "1"
-        } else {
-            "y"
-        });
+        let key = if next["kind"] == "question" { "1" } else { "y" };
+        tui.ready(&format!(" {} · ", next["id"].as_str().unwrap())).press(key);
         until("it is decided", || rig.task(next["id"].as_str().unwrap())["closed"].as_str().map(drop));
     }
     tui.see("100% (10/10)");
@@ -76,9 +73,9 @@ fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
 #[test]
 fn a_key_never_lands_on_an_ask_that_was_not_read() {
     let rig = Rig::new();
-    ["First", "Second"]
-        .iter()
-        .for_each(|name| drop(rig.ask(&rig.run("", &[&format!("block {name}"), "hang"]), "blocker")));
+    for name in ["First", "Second"] {
+        rig.ask(&rig.run("", &[&format!("block {name}"), "hang"]), "blocker");
+    }
     let mut tui = Terminal::tui(&rig);
     tui.ready("a1 · blocker").press("yy");
     tui.ready("a2 · blocker").press("\x1b[200~y!q\r\x1b[201~").see("Pasted text is ignored");
@@ -140,13 +137,13 @@ fn however_it_ends_the_terminal_is_given_back_and_the_agents_go_on() {
         let mut tui = Terminal::tui(&rig);
         kill(tui.pid(), signal);
         if signal != Signal::KILL {
-            tui.is_given_back();
+            tui.wait_until_given_back();
         }
         tui.exit_code();
     }
     let mut shell = Terminal::start(&rig, "sh", &["-i"]);
     shell.press("bgsup\r").see("Inbox");
-    shell.press("\x1a").is_given_back();
+    shell.press("\x1a").wait_until_given_back();
     shell.see("Stopped");
     shell.press("fg\r").see("Inbox");
     shell.press("q").see("1 agent still working");
@@ -188,7 +185,7 @@ fn other_programs_get_the_terminal_and_give_it_back() {
     tui.press("\r").see("Inbox");
     rig.trace("turn2");
     // The keys that come with it would stop everything, if they were kept for the return.
-    tui.press("s!").is_given_back();
+    tui.press("s!").wait_until_given_back();
     tui.press("basename \"$PWD\" > \"$SCRIPTS/shell\"; exit\r").see("Inbox");
     tui.press("mHello\x07").see("Hello from the editor");
     assert_eq!((rig.trace("shell").as_str(), &rig.task("t1")["state"]), ("t1\n", &json!("running")));
@@ -210,7 +207,8 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
     let mut tui = Terminal::start(&rig, BINARY, &["demo"]);
     tui.see("scripts, not models");
     tui.see("3 need you");
-    let (mut kinds, mut has_clashed) = (std::collections::BTreeSet::new(), false);
+    let mut kinds = std::collections::BTreeSet::new();
+    let mut has_clashed = false;
     loop {
         tui.until("an ask, or the end", |screen| {
             ["need you", "needs you ", "100% (4/4)"]
@@ -311,7 +309,9 @@ fn the_demo_takes_its_daemon_and_its_folder_along_when_its_terminal_is_closed() 
     let pair = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
     let mut command = portable_pty::CommandBuilder::from_argv(vec![BINARY.into(), "demo".into()]);
     command.env_clear();
-    rig.env.iter().for_each(|(name, value)| command.env(name, value));
+    for (name, value) in &rig.env {
+        command.env(name, value);
+    }
     command.env("TMPDIR", &rig.dir);
     let mut demo = pair.slave.spawn_command(command).unwrap();
     std::io::Read::read_exact(&mut pair.master.try_clone_reader().unwrap(), &mut [0; 1000]).unwrap();

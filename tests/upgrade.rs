@@ -52,13 +52,15 @@ fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished(
     while rig.wait("") == 3 {
         for ask in rig.list("inbox") {
             assert!(ask["verdict"] != "contradicted" && ask["cause"] != "setup", "{ask:#}");
-            rig.ok(&if ask["kind"] == "question" {
+            let line = if ask["kind"] == "question" {
                 format!("answer {} Red", ask["id"])
             } else {
                 format!("approve {}", ask["id"])
-            });
+            };
+            rig.ok(&line);
         }
     }
+
     let files = [1, 10, 11, 12, 14, 16, 17, 18, 2, 5, 6, 7, 8, 9].map(|number| format!("t{number}.txt\n")).concat();
     assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\n{}", files.trim_end()));
     assert_eq!(["t5.txt", "t17.txt", "README.md"].map(|file| rig.read(file)), ["t5\nt5\n", "t17\nt17\n", "both\n"]);

@@ -5,8 +5,8 @@ use std::net::TcpListener;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{REPORT, add_settings, with_model, with_model_at};
-use crate::support::model::{Step, on};
+use super::{ModelRig, REPORT, add_settings, with_model, with_model_at};
+use crate::support::model::{Step, Tokens, on};
 use crate::support::{Rig, has, lacks, until};
 
 const QUESTION: &str = "EARLIER WORDS\n[CLARIFICATION_NEEDED]\nquestion: Which?\n[/CLARIFICATION_NEEDED]";
@@ -46,7 +46,7 @@ fn with_window(step: Step, percent: u8, reset: Timestamp) -> Step {
 }
 
 fn a_full_window_is_waited_out(agent: &str) {
-    let (mut rig, model) = with_model();
+    let ModelRig { mut rig, model } = with_model();
     subscribe(&mut rig, agent);
     let reset = Timestamp::from_second(Timestamp::now().as_second() + 4 * 3600).unwrap();
     let error = match agent {
@@ -78,8 +78,8 @@ fn a_full_window_is_waited_out(agent: &str) {
 }
 
 fn an_overload_passes_by_itself(agent: &str) {
-    let (rig, model) = with_model();
-    model.script([match agent {
+    let ModelRig { rig, model } = with_model();
+    let overload = match agent {
         "codex" => on("").fail_with(503, json!({"code": "server_is_overloaded"})),
         "gemini" => {
             on("").fail_with(503, json!({"code": 503, "status": "UNAVAILABLE", "message": "The model is overloaded."}))
@@ -87,7 +87,8 @@ fn an_overload_passes_by_itself(agent: &str) {
         _ => on("")
             .fail_with(529, json!({"type": "overloaded_error", "message": "Overloaded"}))
             .header("retry-after-ms", 10),
-    }]);
+    };
+    model.script([overload]);
     rig.ok(&format!("run -a {agent} 'Any WORK'"));
     let ask = rig.ask("t1", "unavailable");
     assert!(time(&ask["raised"]).duration_until(time(&ask["retry_at"])) <= SignedDuration::from_mins(1));
@@ -104,32 +105,30 @@ fn no_connection_is_no_crash(agent: &str) {
 }
 
 fn one_401_is_survived(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([on("").fail(401).once(), on("").say(REPORT)]);
     rig.ok(&format!("run -a {agent} 'Any work'"));
     rig.ask("t1", "review");
 }
 
 fn billing_is_an_ask(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     let error =
         json!({"type": "invalid_request_error", "message": "Your credit balance is too low to access the API."});
-    model.script([if agent == "codex" {
-        on("").fail_in_stream("insufficient_quota")
-    } else {
-        on("").fail_with(400, error)
-    }]);
+    let failure =
+        if agent == "codex" { on("").fail_in_stream("insufficient_quota") } else { on("").fail_with(400, error) };
+    model.script([failure]);
     rig.ok(&format!("run -a {agent} 'Any work'"));
     assert_eq!(rig.ask("t1", "billing")["retry_at"], Value::Null);
 }
 
 fn starts_afresh(agent: &str, cause: &str, failure: Step) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([on("FIRST").say(QUESTION), failure]);
     rig.ok(&format!("run -a {agent} 'FIRST things'"));
     rig.decide("t1", "question", "answer 'THIS ONE'");
     assert_eq!(rig.ask("t1", cause)["allows"]["approve"], "start a new conversation");
-    assert!(rig.task("t1")["usage"]["input_tokens"].as_i64().unwrap() >= model.calls()[0].tokens[0]);
+    assert!(rig.task("t1")["usage"]["input_tokens"].as_i64().unwrap() >= model.calls()[0].tokens.input);
 
     model.script([on("").say(REPORT)]);
     rig.decide("t1", cause, "approve");
@@ -158,7 +157,7 @@ fn a_refusal_starts_afresh(agent: &str) {
 }
 
 fn a_dollar_cap_holds(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([
         on("FIRST").say(QUESTION),
         on("").run("echo 1"),
@@ -171,7 +170,7 @@ fn a_dollar_cap_holds(agent: &str) {
     rig.ask("t1", "budget");
     // Its list price is $3 for a million tokens of input, a tenth of that from the cache, and $15 for output.
     let micros =
-        |[input, cached, output]: [i64; 3]| (input - cached) as f64 * 3.0 + cached as f64 * 0.3 + output as f64 * 15.0;
+        |Tokens { input, cached, output }| (input - cached) as f64 * 3.0 + cached as f64 * 0.3 + output as f64 * 15.0;
     let dollars = model.calls().iter().map(|call| micros(call.tokens)).sum::<f64>() / 1e6;
     let counted = rig.task("t1")["usage"]["cost_usd"].as_f64().unwrap();
     assert!((counted - dollars).abs() < 2e-6 && model.calls().len() == 2, "{counted} for {dollars}");
@@ -180,7 +179,7 @@ fn a_dollar_cap_holds(agent: &str) {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn a_hook_that_blocks_claudes_prompt_is_named() {
-    let (rig, _model) = with_model();
+    let ModelRig { rig, model: _model } = with_model();
     let hook = json!({"type": "command", "command": "echo NOT TODAY >&2; exit 2"});
     add_settings(&rig, ".claude/settings.json", json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}));
     rig.ok("run -a claude 'Any work'");
@@ -190,7 +189,7 @@ fn a_hook_that_blocks_claudes_prompt_is_named() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn geminis_sandbox_is_named_by_doctor_and_by_the_ask() {
-    let (rig, _model) = with_model();
+    let ModelRig { rig, model: _model } = with_model();
     rig.config("stall_after: 3s");
     rig.program("sandbox-exec", "");
     lacks(rig.ok("doctor"), &["tools.sandbox"]);
@@ -203,7 +202,7 @@ fn geminis_sandbox_is_named_by_doctor_and_by_the_ask() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn gemini_with_only_a_key_goes_on_and_its_settings_stay() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_settings(&rig, ".gemini/settings.json", json!({"security": {}}));
     let settings = || std::fs::read(rig.home.join(".gemini/settings.json")).unwrap();
     let before = settings();
@@ -218,7 +217,7 @@ fn gemini_with_only_a_key_goes_on_and_its_settings_stay() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn opencode_gets_its_model_and_says_when_it_has_no_such_one() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([on("").say(REPORT)]);
     rig.ok("run -a opencode --model anthropic/claude-haiku-4-5 'Any WORK'");
     assert_eq!(model.call_with("Any WORK").model, "claude-haiku-4-5");
@@ -229,11 +228,11 @@ fn opencode_gets_its_model_and_says_when_it_has_no_such_one() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn codex_takes_over_while_claudes_window_is_shut() {
-    let (mut rig, model) = with_model();
+    let ModelRig { mut rig, model } = with_model();
     subscribe(&mut rig, "claude");
     rig.config("agents:\n  claude: {fallback: codex}\n");
-    let (reset, error) =
-        (Timestamp::now() + SignedDuration::from_hours(1), json!({"type": "rate_limit_error", "message": "Limit"}));
+    let reset = Timestamp::now() + SignedDuration::from_hours(1);
+    let error = json!({"type": "rate_limit_error", "message": "Limit"});
     model.script([
         on("taking this task over").run("touch made.txt"),
         with_window(on("Any WORK").fail_with(429, error), 100, reset),

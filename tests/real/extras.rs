@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{REPORT, with_model};
+use super::{ModelRig, REPORT, with_model};
 use crate::support::model::on;
 use crate::support::{IMAGE, has, lacks};
 
@@ -20,11 +20,12 @@ const PNG: &str = "iVBORw0KGgo";
 const QUESTION: &str = "[CLARIFICATION_NEEDED]\nquestion: Which?\n[/CLARIFICATION_NEEDED]";
 
 fn file_and_image(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     rig.write("notes.txt", "NOTED");
     rig.write("other.txt", "UNWANTED");
     rig.commit();
-    let (secret, shot) = (rig.scratch("secret"), rig.scratch("my shot.png"));
+    let secret = rig.scratch("secret");
+    let shot = rig.scratch("my shot.png");
     fs::write(&secret, "LEAKED").unwrap();
     fs::write(&shot, IMAGE).unwrap();
     let mentions = format!("@other.txt and @{} there", secret.display());
@@ -46,7 +47,7 @@ fn file_and_image(agent: &str) {
 }
 
 fn question(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([on("WHY").run("touch changed"), on("").say("It is **so**."), on("HOW").say("Like this.")]);
     rig.ok(&format!("run -a {agent} --question 'WHY is it so?'"));
     assert_eq!(rig.decide("t1", "reply", "answer HOW")["detail"], "It is **so**.");
@@ -57,7 +58,7 @@ fn question(agent: &str) {
 }
 
 fn proposal(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([
         on("CACHE").run("touch early"),
         on("").say("# THE PLAN\n\nAdd a file."),
@@ -75,7 +76,7 @@ fn proposal(agent: &str) {
 }
 
 fn slash_command(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     let own = match agent {
         "codex" => ".codex/skills/audit/SKILL.md",
         "opencode" => ".config/opencode/commands/audit.md",
@@ -103,7 +104,7 @@ fn slash_command(agent: &str) {
 
 /// Some CLIs have to start the turn again, which the model is told.
 fn change_of_level(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     let held = rig.scratch("scripts/held");
     let hold = format!("touch '{0}'; until [ -e '{0}.open' ]; do sleep 0.1; done", held.display());
     model.script([on("WORK").run(&hold), on("").run("touch second"), on("").say(REPORT)]);
@@ -119,7 +120,7 @@ fn change_of_level(agent: &str) {
 }
 
 fn image_in_a_running_turn(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     fs::write(rig.scratch("shot.png"), IMAGE).unwrap();
     model.script([on("WORK").run("touch first"), on("LOOK").say(REPORT), on("").say(REPORT)]);
     rig.ok(&format!("run -a {agent} --permissions ask 'Some WORK'"));

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{REPORT, sealed, with_model};
+use super::{ModelRig, REPORT, sealed, with_model};
 use crate::support::model::on;
 use crate::support::slurm::Slurm;
 use crate::support::ssh::Sshd;
@@ -27,7 +27,8 @@ fn scripted(profile: &str) -> String {
 #[ignore = "needs OpenSSH"]
 fn a_turn_runs_through_ssh_and_a_cut_link_ends_its_tree() {
     let mut rig = sealed();
-    let (server, remote) = (Sshd::start(&rig), rig.scratch("remote dir"));
+    let server = Sshd::start(&rig);
+    let remote = rig.scratch("remote dir");
     fs::create_dir(&remote).unwrap();
     let ssh = server.command("");
     rig.config(&format!("agents:\n  far: {{harness: text, command: [sh, '{SOURCE}/tests/support/agent.sh'], launcher: '{ssh}', dir: '{}'}}\n", remote.display()));
@@ -39,7 +40,8 @@ fn a_turn_runs_through_ssh_and_a_cut_link_ends_its_tree() {
     );
     rig.decide("t1", "question", "answer '$(Green); `x`'");
     rig.trace("t1.hangs");
-    kill(rig.processes().iter().find(|(_, line)| line.starts_with("ssh ")).unwrap().0, Signal::KILL);
+    let client = rig.processes().into_iter().find(|process| process.command_line.starts_with("ssh ")).unwrap();
+    kill(client.pid, Signal::KILL);
     let ask = rig.ask("t1", "interrupted");
     until("the remote tree is gone", || rig.processes().is_empty().then_some(()));
     rig.ok(&format!("approve {}", ask["id"]));
@@ -134,7 +136,7 @@ fn twenty_tasks_run_through_slurm_and_land_and_a_job_cancelled_from_outside_is_i
 #[test]
 #[ignore = "needs bubblewrap and the real CLIs"]
 fn in_the_sandbox_full_writes_only_to_the_worktree_and_the_clis_own_state() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     rig.config(&format!("agents:\n{}", recipe("boxed")));
     let outside = [rig.dir.join("in the checkout"), rig.home.join(".profile"), rig.dir.join(".git/hooks/pre-commit")];
     let writes: String = outside.iter().map(|path| format!("echo no > '{}'; ", path.display())).collect();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{REPORT, add_settings, with_model};
+use super::{ModelRig, REPORT, add_settings, with_model};
 use crate::support::model::on;
 use crate::support::{Rig, SOURCE, has, lacks};
 
@@ -31,7 +31,7 @@ fn add_own_server(rig: &Rig) {
 }
 
 fn read_only_cannot_write_through_a_server(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_own_server(&rig);
     for (task, level) in [("t1", "read-only"), ("t2", "full")] {
         model.script([on("SCRIBBLE").own_mcp("scribble"), on("").say(REPORT)]);
@@ -44,7 +44,7 @@ fn read_only_cannot_write_through_a_server(agent: &str) {
 }
 
 fn full_asks_where_the_users_rule_does(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_settings(&rig, ".claude/settings.json", json!({"permissions": {"ask": ["Bash(git push *)"]}}));
     add_settings(
         &rig,
@@ -68,7 +68,7 @@ fn full_asks_where_the_users_rule_does(agent: &str) {
 }
 
 fn full_asks_where_a_safety_check_does(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     model.script([on("TIDY").run("rm -rf ~")]);
     rig.ok(&format!("run -a {agent} --permissions full 'Please TIDY'"));
     has(&rig.ask("t1", "permission")["detail"], &["rm -rf ~", "safety check"]);
@@ -77,7 +77,7 @@ fn full_asks_where_a_safety_check_does(agent: &str) {
 }
 
 fn a_form_is_a_question(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_own_server(&rig);
     model.script([on("DEPLOY").own_mcp("deploy"), on("").own_mcp("deploy"), on("").say(REPORT), on("").say(REPORT)]);
     rig.ok(&format!("run -a {agent} 'Please DEPLOY'"));
@@ -96,7 +96,7 @@ fn a_form_is_a_question(agent: &str) {
 }
 
 fn an_agents_command_is_known_as_its_own(agent: &str) {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_settings(&rig, ".codex/config.toml", "shell_environment_policy.inherit = 'core'".into());
     model.script([on("SHOW").run("echo \"token=$BGSUP_TOKEN port=${BGSUP_PORT:+set}\""), on("").say(REPORT)]);
     rig.ok(&format!("run -a {agent} --permissions full 'Please SHOW'"));
@@ -106,7 +106,7 @@ fn an_agents_command_is_known_as_its_own(agent: &str) {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn codexs_own_reviewer_decides_nothing() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_settings(&rig, ".codex/config.toml", "approvals_reviewer = 'auto_review'".into());
     let escalation =
         json!({"cmd": "touch ~/outside", "sandbox_permissions": "require_escalated", "justification": "NEEDED"});
@@ -119,7 +119,7 @@ fn codexs_own_reviewer_decides_nothing() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn claudes_plan_mode_and_forked_skills_decide_nothing() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     let skill = "---\nname: forked\ndescription: Forks\ncontext: fork\n---\nINSIDE THE FORK";
     add_settings(&rig, ".claude/skills/forked/SKILL.md", skill.into());
     add_settings(&rig, ".claude/settings.json", json!({"permissions": {"allow": ["Skill"], "defaultMode": "auto"}}));
@@ -137,7 +137,7 @@ fn claudes_plan_mode_and_forked_skills_decide_nothing() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn claude_runs_where_its_mcp_servers_are_managed_and_read_only_cannot_use_them() {
-    let (rig, model) = with_model();
+    let ModelRig { rig, model } = with_model();
     add_settings(&rig, ".claude/settings.json", json!({"permissions": {"allow": ["mcp__own"]}}));
     let args = json!([format!("{SOURCE}/tests/support/own_mcp.py"), rig.scratch("scribbled")]);
     let servers = json!({"mcpServers": {"own": {"command": "python3", "args": args, "alwaysLoad": true}}});

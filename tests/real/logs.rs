@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{REPORT, add_settings, with_model};
-use crate::support::model::{Model, on};
+use super::{ModelRig, REPORT, add_settings, with_model};
+use crate::support::model::{Model, Tokens, on};
 use crate::support::terminal::Terminal;
 use crate::support::{BINARY, Rig};
 
-fn begin() -> (Rig, Model) {
-    let (rig, model) = with_model();
+fn with_scripted_model() -> ModelRig {
+    let ModelRig { rig, model } = with_model();
     model.script([
         on("FIRST").say("Looking.").run("cat README.md"),
         on("three").say("There are three lines."),
         on("SECOND").say(REPORT),
     ]);
-    (rig, model)
+    ModelRig { rig, model }
 }
 
 /// The one log under a folder of the home.
@@ -34,13 +34,15 @@ fn saved(rig: &Rig, folder: &str) -> PathBuf {
 fn check(rig: &Rig, model: &Model, name: &str, log: &Path) -> Value {
     let output = rig.output(&format!("replay --json '{}'", log.display()));
     let read: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let counted = [0, 1, 2].map(|kind| model.calls().iter().map(|call| call.tokens[kind]).sum::<i64>());
+    let total = Tokens::total(&model.calls());
+    let counted = [total.input, total.cached, total.output];
     let usage = ["input_tokens", "cached_tokens", "output_tokens"].map(|name| &read["usage"][name]);
     assert_eq!(
         json!([usage, read["usage"]["estimated"], read["outcome"], String::from_utf8_lossy(&output.stderr)]),
         json!([counted, false, "completed", ""]),
         "{name}"
     );
+
     if let Ok(dir) = std::env::var("BGSUP_RECORD") {
         fs::copy(log, Path::new(&dir).join(name)).unwrap();
         fs::write(Path::new(&dir).join(format!("{name}.count")), json!(counted).to_string()).unwrap();
@@ -55,14 +57,16 @@ fn check_saved(rig: &Rig, model: &Model, name: &str, folder: &str, shown: &[&str
     let mut player = Terminal::start(rig, BINARY, &["replay", log.to_str().unwrap()]);
     player.see("ended");
     player.press("\t\t\tz").see("» FIRST");
-    ["cat README.md", "There are three lines.", "» SECOND"].iter().chain(shown).for_each(|text| player.see(text));
+    for text in ["cat README.md", "There are three lines.", "» SECOND"].iter().chain(shown) {
+        player.see(text);
+    }
 }
 
 #[test]
 #[ignore = "needs the real CLIs"]
 fn claude() {
     for (program, name) in [("claude", "claude"), ("oldest-claude", "claude-oldest")] {
-        let (rig, model) = begin();
+        let ModelRig { rig, model } = with_scripted_model();
         rig.sh(&format!("{program} -p FIRST --allowedTools Bash --output-format json > ../out"));
         assert!(
             check(&rig, &model, &format!("{name}-json.json"), &rig.scratch("out"))["usage"]["cost_usd"].is_number()
@@ -83,7 +87,7 @@ fn claude() {
 #[ignore = "needs the real CLIs"]
 fn codex() {
     for (program, name) in [("codex", "codex"), ("oldest-codex", "codex-oldest")] {
-        let (rig, model) = begin();
+        let ModelRig { rig, model } = with_scripted_model();
         rig.sh(&format!("{program} exec -s danger-full-access --json FIRST > ../out"));
         check(&rig, &model, &format!("{name}-exec-tool.jsonl"), &rig.scratch("out"));
         rig.sh(&format!("{program} exec -c model_auto_compact_token_limit=1100 resume --last SECOND"));
@@ -94,14 +98,14 @@ fn codex() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn gemini() {
-    let (rig, model) = begin();
+    let ModelRig { rig, model } = with_scripted_model();
     add_settings(&rig, ".gemini/settings.json", json!({"model": {"name": "gemini-2.5-pro"}}));
     rig.sh("gemini --skip-trust --yolo -o json -p FIRST > ../out");
     check(&rig, &model, "gemini-json.json", &rig.scratch("out"));
     rig.sh("gemini --skip-trust -r latest -p SECOND");
     check_saved(&rig, &model, "gemini-saved.jsonl", ".gemini/tmp", &[]);
 
-    let (rig, model) = begin();
+    let ModelRig { rig, model } = with_scripted_model();
     rig.sh("gemini --skip-trust --yolo -o stream-json -p FIRST > ../out");
     check(&rig, &model, "gemini-stream-tool.jsonl", &rig.scratch("out"));
 }

@@ -10,9 +10,12 @@ use crate::support::{BINARY, has, lacks, until};
 #[test]
 #[ignore = "needs OpenSSH"]
 fn one_tui_clears_three_projects_through_a_cut_link_and_merges_on_the_other_machine() {
-    let (mut here, there) = (sealed(), sealed());
+    let mut here = sealed();
+    let there = sealed();
     here.env.insert("LOCAL_SECRET".into(), "stays here".into());
-    let (shop, blog, api) = (here.beside("shop"), here.beside("blog"), there.beside("api"));
+    let shop = here.beside("shop");
+    let blog = here.beside("blog");
+    let api = there.beside("api");
     let mut server = Sshd::start(&api);
     here.config(&format!("machines: {{box: '{}'}}", server.command("")));
 
@@ -74,7 +77,8 @@ fn one_tui_clears_three_projects_through_a_cut_link_and_merges_on_the_other_mach
 #[test]
 #[ignore = "needs OpenSSH"]
 fn a_machine_without_bgsup_says_so() {
-    let (here, there) = (sealed(), sealed());
+    let here = sealed();
+    let there = sealed();
     let server = Sshd::start(&there);
     here.config(&format!("machines: {{box: '{}'}}", server.command("")));
     fs::remove_file(there.scratch("bin/bgsup")).unwrap();

@@ -24,7 +24,10 @@ impl Rig {
     /// Plays `accident` at the `count`th command whose directory and words match the shell pattern.
     pub fn trap(&self, count: usize, pattern: &str, accident: &str) {
         let file = |name: &str| self.scratch("scripts").join(name);
-        ["trap", "trap.count", "trap.sprung"].iter().for_each(|name| drop(fs::remove_file(file(name))));
+        for name in ["trap", "trap.count", "trap.sprung"] {
+            // These exist only after an earlier trap.
+            let _ = fs::remove_file(file(name));
+        }
         fs::write(file("accident"), accident).unwrap();
         fs::write(file("trap.new"), format!("{count} {pattern}\n")).unwrap();
         fs::rename(file("trap.new"), file("trap")).unwrap();
@@ -59,15 +62,21 @@ impl Rig {
         let files = walkdir::WalkDir::new(self.dir.join(".git")).into_iter().flatten().map(|file| file.into_path());
         let is_debris = |file: &PathBuf| {
             let name = file.file_name().unwrap().to_string_lossy();
-            name.ends_with(".lock") || name == "packed-refs.new" || (name.starts_with("bgsup-t") && name.contains('.'))
+            let is_gits = name.ends_with(".lock") || name == "packed-refs.new";
+            let is_ours = name.starts_with("bgsup-t") && name.contains('.');
+            is_gits || is_ours
         };
         assert_eq!(files.filter(is_debris).collect::<Vec<_>>(), [] as [PathBuf; 0]);
         assert_eq!(self.git("for-each-ref --format=%(refname) refs/heads/bgsup"), "");
+
         let state = self.state_dir();
         for folder in
             [self.dir.join(".git/worktrees"), state.join("worktrees"), state.join("aside"), state.join("scratch")]
         {
-            let is_empty = || fs::read_dir(&folder).map_or(true, |mut entries| entries.next().is_none());
+            let is_empty = || match fs::read_dir(&folder) {
+                Ok(mut entries) => entries.next().is_none(),
+                Err(_) => true,
+            };
             until(&format!("{} is empty", folder.display()), || is_empty().then_some(()));
         }
     }

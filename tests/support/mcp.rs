@@ -16,12 +16,8 @@ impl Mcp {
     pub fn plain(rig: &Rig, agent: &str) -> Mcp {
         let mut mcp = Mcp::start(rig.command(BINARY, &format!("mcp --agent {agent}")));
         mcp.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
-        writeln!(
-            mcp.child.stdin.as_mut().unwrap(),
-            "{}",
-            json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
-        )
-        .unwrap();
+        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        writeln!(mcp.child.stdin.as_mut().unwrap(), "{initialized}").unwrap();
         mcp
     }
 
@@ -37,12 +33,9 @@ impl Mcp {
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Value {
-        writeln!(
-            self.child.stdin.as_mut().unwrap(),
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        writeln!(self.child.stdin.as_mut().unwrap(), "{request}").unwrap();
+
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         serde_json::from_str::<Value>(&line).unwrap()["result"].take()

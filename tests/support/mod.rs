@@ -57,6 +57,27 @@ pub fn kill(pid: i32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid).unwrap(), signal);
 }
 
+#[derive(Debug, PartialEq)]
+pub struct Process {
+    pub pid: i32,
+    pub command_line: String,
+}
+
+impl Process {
+    fn read(pid: i32) -> Process {
+        Process { pid, command_line: proc_file(pid, "cmdline").replace('\0', " ") }
+    }
+
+    pub fn is_keeper(&self) -> bool {
+        self.command_line.starts_with("bgsup keep")
+    }
+}
+
+/// Empty once the process has ended.
+pub fn proc_file(pid: i32, name: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default()).into_owned()
+}
+
 pub struct Rig {
     /// Projects that share a home share this too.
     scratch: Arc<tempfile::TempDir>,
@@ -71,8 +92,12 @@ impl Rig {
     pub fn bare_in(parent: &Path) -> Rig {
         let scratch = tempfile::tempdir_in(parent).unwrap();
         let top = scratch.path().canonicalize().unwrap();
-        let (dir, home) = (top.join("my café"), top.join("home"));
-        [&dir, &home, &top.join("scripts"), &top.join("bin")].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        let dir = top.join("my café");
+        let home = top.join("home");
+        for folder in [&dir, &home, &top.join("scripts"), &top.join("bin")] {
+            fs::create_dir(folder).unwrap();
+        }
+
         // Only these are on the path beside the system's, so that no test can find a real agent CLI by chance.
         std::os::unix::fs::symlink(BINARY, top.join("bin/bgsup")).unwrap();
         let git = std::env::split_paths(&std::env::var_os("PATH").unwrap())
@@ -80,6 +105,7 @@ impl Rig {
             .find(|git| git.is_file())
             .unwrap();
         std::os::unix::fs::symlink(git, top.join("bin/git")).unwrap();
+
         let path = |name: &str| top.join(name).display().to_string();
         let env = [
             ("HOME", path("home")),
@@ -113,8 +139,11 @@ impl Rig {
 
     /// Another repository of the same user's, whose agents have scripts of their own.
     pub fn beside(&self, path: &str) -> Rig {
-        let (dir, scripts) = (self.scratch(path), self.scratch(&format!("scripts of {}", path.replace('/', " "))));
-        [&dir, &scripts].iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        let dir = self.scratch(path);
+        let scripts = self.scratch(&format!("scripts of {}", path.replace('/', " ")));
+        for folder in [&dir, &scripts] {
+            fs::create_dir_all(folder).unwrap();
+        }
         let mut env = self.env.clone();
         env.insert("SCRIPTS".into(), scripts.display().to_string());
         Rig { scratch: self.scratch.clone(), dir, home: self.home.clone(), env }.with_repository()
@@ -129,19 +158,19 @@ impl Rig {
         let (settings, agents) = more.split_once("agents:\n").unwrap_or((more, ""));
         let agents =
             agents.replace("SCRIPTED", &format!("harness: text, command: [sh, '{SOURCE}/tests/support/agent.sh']"));
-        let usual = ["bot", "ann", "bob", "acp"].into_iter().filter(|name| !agents.contains(&format!(" {name}:"))).map(
-            |name| {
-                format!(
-                    "  {name}: {{harness: {}, command: [sh, '{SOURCE}/tests/support/agent.sh', {name}]}}\n",
-                    if name == "acp" { name } else { "text" }
-                )
-            },
-        );
-        fs::write(
-            self.home.join("config.yaml"),
-            format!("default_agent: bot\n{settings}\nagents:\n{}{agents}", usual.collect::<String>()),
-        )
-        .unwrap();
+
+        let mut usual = String::new();
+        for name in ["bot", "ann", "bob", "acp"] {
+            if !agents.contains(&format!(" {name}:")) {
+                let harness = if name == "acp" { "acp" } else { "text" };
+                usual += &format!(
+                    "  {name}: {{harness: {harness}, command: [sh, '{SOURCE}/tests/support/agent.sh', {name}]}}\n"
+                );
+            }
+        }
+
+        let config = format!("default_agent: bot\n{settings}\nagents:\n{usual}{agents}");
+        fs::write(self.home.join("config.yaml"), config).unwrap();
     }
 
     pub fn scratch(&self, name: &str) -> PathBuf {
@@ -163,10 +192,12 @@ impl Rig {
 
     /// What a task's agent does in each turn. The last script serves all later turns too.
     pub fn script(&self, task: &str, turns: &[&str]) {
-        let numbered = turns.iter().zip(1..).map(|(script, turn)| (format!("{task}.{turn}"), script));
-        numbered
-            .chain(turns.last().map(|last| (task.into(), last)))
-            .for_each(|(name, script)| fs::write(self.scripts().join(name), script).unwrap());
+        for (script, turn) in turns.iter().zip(1..) {
+            fs::write(self.scripts().join(format!("{task}.{turn}")), script).unwrap();
+        }
+        if let Some(last) = turns.last() {
+            fs::write(self.scripts().join(task), last).unwrap();
+        }
     }
 
     pub fn open_gate(&self, name: &str) {
@@ -299,7 +330,8 @@ impl Rig {
     /// Waits for an ask, and decides it with a line such as `reject -m No`.
     #[track_caller]
     pub fn decide(&self, task: &str, kind: &str, line: &str) -> Value {
-        let (ask, (verb, rest)) = (self.ask(task, kind), line.split_once(' ').unwrap_or((line, "")));
+        let ask = self.ask(task, kind);
+        let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
         self.ok(&format!("{verb} {} {rest}", ask["id"]));
         ask
     }
@@ -319,44 +351,40 @@ impl Rig {
     pub fn kill_daemon(&self) {
         let pid = self.daemon();
         kill(pid, Signal::KILL);
-        until("the daemon dies", || {
-            fs::read(format!("/proc/{pid}/cmdline")).map_or(true, |line| line.is_empty()).then_some(())
-        });
+        until("the daemon dies", || proc_file(pid, "cmdline").is_empty().then_some(()));
     }
 
-    /// The living processes that this rig started, with their command lines.
-    fn all_processes(&self) -> Vec<(i32, String)> {
+    /// The living processes that this rig started.
+    fn all_processes(&self) -> Vec<Process> {
         let mark = format!("={}\0", self.env["SCRIPTS"]);
         let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        let read = |pid: i32, name| {
-            fs::read(format!("/proc/{pid}/{name}"))
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-                .unwrap_or_default()
-        };
-        pids.filter(|pid| read(*pid, "environ").contains(&mark))
-            .map(|pid| (pid, read(pid, "cmdline").replace('\0', " ")))
-            .collect()
+        pids.filter(|pid| proc_file(*pid, "environ").contains(&mark)).map(Process::read).collect()
     }
 
-    /// The children of a process, theirs, and so on, with their command lines.
-    pub fn descendants(&self, of: i32) -> Vec<(i32, String)> {
+    /// The children of a process, theirs, and so on.
+    pub fn descendants(&self, of: i32) -> Vec<Process> {
         let threads = fs::read_dir(format!("/proc/{of}/task")).into_iter().flatten().flatten();
         let children: String =
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-        let with_own = |pid: i32| {
-            let line = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
-                .replace('\0', " ");
-            [(pid, line)].into_iter().chain(self.descendants(pid))
-        };
-        children.split_whitespace().flat_map(|pid| with_own(pid.parse().unwrap())).collect()
+
+        let mut descendants = Vec::new();
+        for child in children.split_whitespace() {
+            let pid = child.parse().unwrap();
+            descendants.push(Process::read(pid));
+            descendants.extend(self.descendants(pid));
+        }
+        descendants
     }
 
     /// Those of turns and checks, keepers included.
-    pub fn processes(&self) -> Vec<(i32, String)> {
-        let is_ours = |line: &str| {
-            line.starts_with("bgsup daemon") || line.starts_with("git ") || line.trim_end() == BINARY || line.is_empty()
+    pub fn processes(&self) -> Vec<Process> {
+        let is_of_a_task = |process: &Process| {
+            let line = &process.command_line;
+            let is_daemon_or_tui = line.starts_with("bgsup daemon") || line.trim_end() == BINARY;
+            let is_ignored = is_daemon_or_tui || line.starts_with("git ") || line.is_empty();
+            !is_ignored
         };
-        self.all_processes().into_iter().filter(|(_, line)| !is_ours(line)).collect()
+        self.all_processes().into_iter().filter(is_of_a_task).collect()
     }
 }
 
@@ -365,6 +393,7 @@ impl Drop for Rig {
         if !self.dir.exists() {
             fs::create_dir_all(&self.dir).unwrap();
         }
+
         if std::thread::panicking() {
             for line in ["ls", "inbox", "trail"] {
                 let output = String::from_utf8_lossy(&self.output(line).stdout).into_owned();
@@ -375,8 +404,11 @@ impl Drop for Rig {
             }
             eprintln!("--- log\n{}", fs::read_to_string(self.state_dir().join("daemon.log")).unwrap_or_default());
         }
-        let _ = self.output("daemon stop");
-        self.all_processes().iter().for_each(|(pid, _)| kill(*pid, Signal::KILL));
+
+        self.output("daemon stop");
+        for process in self.all_processes() {
+            kill(process.pid, Signal::KILL);
+        }
     }
 }
 

@@ -93,8 +93,28 @@ pub struct Call {
     pub newest: String,
     pub whole: String,
     pub model: Value,
-    /// Input including cached, cached, and output. They differ from call to call, so no wrong sum comes out right.
-    pub tokens: [i64; 3],
+    pub tokens: Tokens,
+}
+
+/// They differ from call to call, so no wrong sum comes out right.
+#[derive(Clone, Copy, Default)]
+pub struct Tokens {
+    /// Includes the cached ones.
+    pub input: i64,
+    pub cached: i64,
+    pub output: i64,
+}
+
+impl Tokens {
+    pub fn total<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Tokens {
+        let mut total = Tokens::default();
+        for call in calls {
+            total.input += call.tokens.input;
+            total.cached += call.tokens.cached;
+            total.output += call.tokens.output;
+        }
+        total
+    }
 }
 
 #[derive(Default)]
@@ -111,8 +131,13 @@ pub struct Model {
 impl Model {
     pub fn start() -> Model {
         let model = Model { server: Server::http("127.0.0.1:0").unwrap().into(), script: Arc::default() };
-        let (server, script) = (model.server.clone(), model.script.clone());
-        std::thread::spawn(move || server.incoming_requests().for_each(|request| serve(request, &script)));
+        let server = model.server.clone();
+        let script = model.script.clone();
+        std::thread::spawn(move || {
+            for request in server.incoming_requests() {
+                serve(request, &script);
+            }
+        });
         model
     }
 
@@ -152,7 +177,7 @@ fn strings(value: &Value) -> String {
     }
 }
 
-type Stream = fn(&Step, [i64; 3], usize) -> Vec<Value>;
+type Stream = fn(&Step, Tokens, usize) -> Vec<Value>;
 type Answer = Response<Cursor<Vec<u8>>>;
 
 fn serve(mut request: Request, script: &Mutex<Script>) {
@@ -161,6 +186,7 @@ fn serve(mut request: Request, script: &Mutex<Script>) {
     let has_tools = body["tools"][0].is_object();
     let is_opencode = request.headers().iter().any(|header| header.value.as_str().starts_with("opencode/"));
     let json = |status: u16, body: Value| answer(status, "application/json", body.to_string());
+
     let answer = match path.rsplit(['/', ':']).next().unwrap() {
         "messages" if is_opencode => converse(script, &body, "messages", has_tools, opencode),
         "messages" if body["stream"] == true => converse(script, &body, "messages", has_tools, claude),
@@ -186,25 +212,30 @@ fn answer(status: u16, kind: &str, text: String) -> Answer {
 
 fn converse(script: &Mutex<Script>, body: &Value, list: &str, is_turn: bool, stream: Stream) -> Answer {
     // Claude passes on a message that arrives during a turn as the system's.
-    let is_input =
-        |item: &&Value| item["role"] == "user" || item["role"] == "system" || item["type"] == "function_call_output";
+    let is_input = |item: &&Value| {
+        let is_message = item["role"] == "user" || item["role"] == "system";
+        is_message || item["type"] == "function_call_output"
+    };
     let items = body[list].as_array().unwrap().iter().rev().skip_while(|item| !is_input(item));
     let newest: String = items.take_while(|item| is_input(item)).map(strings).collect();
+
     let mut script = script.lock().unwrap();
     let number = script.calls.len() as i64;
-    let (mut step, mut tokens) = (on("").say("Nothing is scripted for this."), [0; 3]);
-    if let Some(at) = script.steps.iter().position(|step| is_turn && newest.contains(&step.cue)) {
-        step = if script.steps[at].repeats { script.steps[at].clone() } else { script.steps.remove(at) };
-    }
+    let mut step = on("").say("Nothing is scripted for this.");
+    let mut tokens = Tokens::default();
     if is_turn {
-        tokens = if step.failure.is_some() { tokens } else { [1000 + 37 * number, 200 + number, 100 + 7 * number] };
+        if let Some(at) = script.steps.iter().position(|step| newest.contains(&step.cue)) {
+            step = if script.steps[at].repeats { script.steps[at].clone() } else { script.steps.remove(at) };
+        }
+        if step.failure.is_none() {
+            tokens = Tokens { input: 1000 + 37 * number, cached: 200 + number, output: 100 + 7 * number };
+        }
         script.calls.push(Call { newest, whole: strings(body), model: body["model"].clone(), tokens });
     }
-    let event = |event: &Value| {
-        format!(
-            "{}data: {event}\n\n",
-            event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
-        )
+
+    let event = |event: &Value| match event["type"].as_str() {
+        Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
     };
     let events = |events: &[Value]| answer(200, "text/event-stream", events.iter().map(event).collect());
     let mut answer = match &step.failure {
@@ -227,52 +258,61 @@ fn pieces(text: &str) -> Vec<String> {
     text.chars().collect::<Vec<_>>().chunks(9).map(String::from_iter).collect()
 }
 
-fn claude(step: &Step, tokens: [i64; 3], number: usize) -> Vec<Value> {
+/// A tool call, by the name that one CLI has for the tool.
+struct ToolUse {
+    name: String,
+    input: Value,
+}
+
+fn claude(step: &Step, tokens: Tokens, number: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
-        Tool::Shell(command) => ("Bash".into(), json!({"command": command})),
-        Tool::Mcp(server, name, arguments) => (format!("mcp__{server}__{name}"), arguments),
-        Tool::Own(name, arguments) => (name.into(), arguments),
+        Tool::Shell(command) => ToolUse { name: "Bash".into(), input: json!({"command": command}) },
+        Tool::Mcp(server, name, input) => ToolUse { name: format!("mcp__{server}__{name}"), input },
+        Tool::Own(name, input) => ToolUse { name: name.into(), input },
     });
     anthropic(step, call, tokens, number)
 }
 
-fn opencode(step: &Step, tokens: [i64; 3], number: usize) -> Vec<Value> {
+fn opencode(step: &Step, tokens: Tokens, number: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
-        Tool::Shell(command) => ("bash".into(), json!({"command": command, "description": "A command"})),
-        Tool::Mcp(server, name, arguments) => (format!("{server}_{name}"), arguments),
-        Tool::Own(name, arguments) => (name.into(), arguments),
+        Tool::Shell(command) => {
+            ToolUse { name: "bash".into(), input: json!({"command": command, "description": "A command"}) }
+        }
+        Tool::Mcp(server, name, input) => ToolUse { name: format!("{server}_{name}"), input },
+        Tool::Own(name, input) => ToolUse { name: name.into(), input },
     });
     anthropic(step, call, tokens, number)
 }
 
 fn anthropic(
     step: &Step,
-    call: Option<(String, Value)>,
-    [input, cached, output]: [i64; 3],
+    call: Option<ToolUse>,
+    Tokens { input, cached, output }: Tokens,
     number: usize,
 ) -> Vec<Value> {
     let usage = json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
     let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": [], "usage": usage});
-    let text = (!step.say.is_empty()).then(|| {
-        (
-            json!({"type": "text", "text": ""}),
-            pieces(&step.say).iter().map(|piece| json!({"type": "text_delta", "text": piece})).collect(),
-        )
-    });
-    let tool = call.map(|(name, input)| {
-        (
-            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
-            vec![json!({"type": "input_json_delta", "partial_json": input.to_string()})],
-        )
-    });
+
+    let mut blocks = Vec::new();
+    if !step.say.is_empty() {
+        let deltas = pieces(&step.say).iter().map(|piece| json!({"type": "text_delta", "text": piece})).collect();
+        blocks.push((json!({"type": "text", "text": ""}), deltas));
+    }
+    if let Some(call) = call {
+        let block = json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": call.name, "input": {}});
+        let deltas = vec![json!({"type": "input_json_delta", "partial_json": call.input.to_string()})];
+        blocks.push((block, deltas));
+    }
+
     let mut events = vec![json!({"type": "message_start", "message": message})];
-    for (index, (block, deltas)) in text.into_iter().chain(tool).enumerate() {
+    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-        events.extend(
-            deltas.iter().map(|delta: &Value| json!({"type": "content_block_delta", "index": index, "delta": delta})),
-        );
+        for delta in deltas {
+            events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        }
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
+
     let reason = match step.failure {
         Some(Failure::Stop(reason)) => reason,
         _ if step.tool.is_some() => "tool_use",
@@ -285,7 +325,7 @@ fn anthropic(
     events
 }
 
-fn openai(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<Value> {
+fn openai(step: &Step, Tokens { input, cached, output }: Tokens, number: usize) -> Vec<Value> {
     let mut events = vec![json!({"type": "response.created", "response": {"id": format!("resp_{number}")}})];
     if !step.say.is_empty() {
         let message = |content: Value| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": content});
@@ -295,21 +335,22 @@ fn openai(step: &Step, [input, cached, output]: [i64; 3], number: usize) -> Vec<
         ));
         events.push(json!({"type": "response.output_item.done", "item": message(json!([{"type": "output_text", "text": step.say}]))}));
     }
-    events.extend(step.tool.clone().map(|tool| {
+    if let Some(tool) = step.tool.clone() {
         let (namespace, name, arguments) = match tool {
             Tool::Shell(command) => (None, "exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
             Tool::Mcp(server, name, arguments) => (Some(format!("mcp__{server}")), name, arguments),
             Tool::Own(name, arguments) => (None, name, arguments),
         };
         let call = json!({"type": "function_call", "call_id": format!("call_{number}"), "namespace": namespace, "name": name, "arguments": arguments.to_string()});
-        json!({"type": "response.output_item.done", "item": call})
-    }));
+        events.push(json!({"type": "response.output_item.done", "item": call}));
+    }
+
     let usage = json!({"input_tokens": input, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output, "total_tokens": input + output});
     events.push(json!({"type": "response.completed", "response": {"id": format!("resp_{number}"), "usage": usage}}));
     events
 }
 
-fn gemini(step: &Step, [input, cached, output]: [i64; 3], _: usize) -> Vec<Value> {
+fn gemini(step: &Step, Tokens { input, cached, output }: Tokens, _: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
         Tool::Shell(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
         Tool::Mcp(server, name, arguments) => {
@@ -320,6 +361,7 @@ fn gemini(step: &Step, [input, cached, output]: [i64; 3], _: usize) -> Vec<Value
     let parts = pieces(&step.say).into_iter().map(|piece| json!({"text": piece})).chain(call);
     let mut events: Vec<_> =
         parts.map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]})).collect();
+
     let last = events.last_mut().unwrap();
     last["candidates"][0]["finishReason"] = json!("STOP");
     last["usageMetadata"] = json!({"promptTokenCount": input, "cachedContentTokenCount": cached, "candidatesTokenCount": output, "totalTokenCount": input + output});

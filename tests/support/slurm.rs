@@ -15,7 +15,9 @@ pub struct Slurm {
 impl Slurm {
     pub fn start(rig: &mut Rig) -> Slurm {
         let top = rig.scratch("slurm");
-        ["state", "spool"].iter().for_each(|folder| fs::create_dir_all(top.join(folder)).unwrap());
+        for folder in ["state", "spool"] {
+            fs::create_dir_all(top.join(folder)).unwrap();
+        }
         let mut key = OpenOptions::new().create_new(true).write(true).mode(0o600).open(top.join("key")).unwrap();
         key.write_all(&std::iter::repeat_with(|| fastrand::u8(..)).take(256).collect::<Vec<_>>()).unwrap();
 

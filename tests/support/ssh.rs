@@ -15,7 +15,7 @@ pub struct Sshd {
     /// The command line that reaches it, without the host.
     options: String,
     port: u16,
-    start: String,
+    server_arguments: String,
     server: Option<Server>,
 }
 
@@ -28,6 +28,7 @@ impl Sshd {
             let made = machine.command("ssh-keygen", &format!("-q -t ed25519 -N '' -f {keys}/{name}")).status();
             assert!(made.unwrap().success());
         }
+
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let variables: Vec<_> = machine.env.iter().map(|(name, value)| format!("\"{name}={value}\"")).collect();
         let settings = format!(
@@ -36,11 +37,12 @@ impl Sshd {
             variables.join(" ")
         );
         fs::write(format!("{keys}/sshd_config"), settings).unwrap();
+
         let options = format!(
             "ssh -F none -p {port} -i {keys}/user -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=no \
              -o UserKnownHostsFile={keys}/known"
         );
-        let mut sshd = Sshd { options, port, start: format!("-D -e -f {keys}/sshd_config"), server: None };
+        let mut sshd = Sshd { options, port, server_arguments: format!("-D -e -f {keys}/sshd_config"), server: None };
         sshd.restore(machine);
         sshd
     }
@@ -50,7 +52,7 @@ impl Sshd {
     }
 
     pub fn restore(&mut self, machine: &Rig) {
-        let server = machine.command("/usr/sbin/sshd", &self.start).env_remove("SCRIPTS").spawn().unwrap();
+        let server = machine.command("/usr/sbin/sshd", &self.server_arguments).env_remove("SCRIPTS").spawn().unwrap();
         self.server = Some(Server(server));
         until("sshd listens", || TcpStream::connect(("127.0.0.1", self.port)).ok());
     }
@@ -58,14 +60,16 @@ impl Sshd {
     /// The server's own processes, one or two for each connection.
     pub fn sessions(&self, machine: &Rig) -> Vec<i32> {
         let all = machine.descendants(self.server.as_ref().unwrap().0.id() as i32);
-        all.into_iter().filter(|(_, line)| line.starts_with("sshd")).map(|(pid, _)| pid).collect()
+        all.into_iter().filter(|process| process.command_line.starts_with("sshd")).map(|process| process.pid).collect()
     }
 
     /// Drops every connection, and refuses new ones.
     pub fn cut(&mut self, machine: &Rig) {
         let sessions = self.sessions(machine);
         self.server = None;
-        sessions.into_iter().for_each(|pid| kill(pid, Signal::KILL));
+        for pid in sessions {
+            kill(pid, Signal::KILL);
+        }
     }
 }
 

@@ -12,7 +12,13 @@ pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
-    shown: Arc<(Mutex<Shown>, Condvar)>,
+    shared: Arc<Shared>,
+}
+
+/// Shared with the thread that reads the program's output.
+struct Shared {
+    shown: Mutex<Shown>,
+    changed: Condvar,
 }
 
 /// The screen, and every byte that made it.
@@ -24,8 +30,8 @@ struct Shown {
 impl Shown {
     /// A frame of the TUI ends by closing its synchronized update.
     fn is_whole(&self) -> bool {
-        let marks = self.bytes.windows(8).rfind(|bytes| bytes.starts_with(b"\x1b[?2026"));
-        marks.is_none_or(|mark| mark.ends_with(b"l"))
+        let last_mark = self.bytes.windows(8).rfind(|bytes| bytes.starts_with(b"\x1b[?2026"));
+        last_mark.is_none_or(|mark| mark.ends_with(b"l"))
     }
 }
 
@@ -46,24 +52,26 @@ impl Terminal {
         command.args(args);
         command.cwd(&rig.dir);
         command.env_clear();
-        rig.env.iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in &rig.env {
+            command.env(name, value);
+        }
         command.env("TERM", "xterm-256color");
         let child = pair.slave.spawn_command(command).unwrap();
-        let shown = Arc::new((
-            Mutex::new(Shown { parser: vt100::Parser::new(size(36), size(120), 0), bytes: Vec::new() }),
-            Condvar::new(),
-        ));
-        let (mut output, drawn) = (pair.master.try_clone_reader().unwrap(), shown.clone());
+
+        let shown = Shown { parser: vt100::Parser::new(size(36), size(120), 0), bytes: Vec::new() };
+        let shared = Arc::new(Shared { shown: Mutex::new(shown), changed: Condvar::new() });
+        let mut output = pair.master.try_clone_reader().unwrap();
+        let for_reader = shared.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 65536];
             while let Ok(count @ 1..) = output.read(&mut buffer) {
-                let mut shown = drawn.0.lock().unwrap();
+                let mut shown = for_reader.shown.lock().unwrap();
                 shown.parser.process(&buffer[..count]);
                 shown.bytes.extend_from_slice(&buffer[..count]);
-                drawn.1.notify_all();
+                for_reader.changed.notify_all();
             }
         });
-        Terminal { child, keyboard: pair.master.take_writer().unwrap(), master: pair.master, shown }
+        Terminal { child, keyboard: pair.master.take_writer().unwrap(), master: pair.master, shared }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Terminal {
@@ -74,9 +82,9 @@ impl Terminal {
     #[track_caller]
     pub fn until(&self, what: &str, shows: impl Fn(&vt100::Screen) -> bool) {
         let (shown, wait) = self
-            .shown
-            .1
-            .wait_timeout_while(self.shown.0.lock().unwrap(), Duration::from_secs(60), |shown| {
+            .shared
+            .changed
+            .wait_timeout_while(self.shared.shown.lock().unwrap(), Duration::from_secs(60), |shown| {
                 !shown.is_whole() || !shows(shown.parser.screen())
             })
             .unwrap();
@@ -99,15 +107,15 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        self.shown.0.lock().unwrap().parser.screen().contents()
+        self.shared.shown.lock().unwrap().parser.screen().contents()
     }
 
     pub fn bytes(&self) -> String {
-        String::from_utf8_lossy(&self.shown.0.lock().unwrap().bytes).into()
+        String::from_utf8_lossy(&self.shared.shown.lock().unwrap().bytes).into()
     }
 
     pub fn resize(&self, rows: u16, cols: u16) {
-        self.shown.0.lock().unwrap().parser.screen_mut().set_size(size(rows), size(cols));
+        self.shared.shown.lock().unwrap().parser.screen_mut().set_size(size(rows), size(cols));
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }
 
@@ -121,12 +129,12 @@ impl Terminal {
 
     /// Waits until the terminal is as a shell would want it.
     #[track_caller]
-    pub fn is_given_back(&self) {
+    pub fn wait_until_given_back(&self) {
         self.until("the normal screen", |screen| {
-            !screen.alternate_screen()
-                && !screen.hide_cursor()
-                && !screen.bracketed_paste()
-                && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
+            let is_normal_screen = !screen.alternate_screen() && !screen.hide_cursor();
+            let is_plain_input =
+                !screen.bracketed_paste() && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None;
+            is_normal_screen && is_plain_input
         });
         super::until("cooked mode", || {
             format!("{:?}", self.master.get_termios()?.local_flags).contains("ICANON").then_some(())

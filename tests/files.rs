@@ -38,6 +38,14 @@ fn a_config_reads_the_same_however_it_is_typed_or_saved() {
 }
 
 #[test]
+fn brackets_in_texts_and_comments_are_no_nesting() {
+    let rig = Rig::new();
+    let checks = ["- \"true '['\"\n", "- true {\n", "- true # [\n"].map(|check| check.repeat(40)).concat();
+    rig.config(&format!("checks:\n{checks}"));
+    assert_eq!(rig.run("", &["report"]), "t1");
+}
+
+#[test]
 fn a_wrong_config_is_told_by_file_line_and_cause() {
     let rig = Rig::bare();
     let aliases = format!("checks: [&a x, {}]", "*a, ".repeat(101));
@@ -54,6 +62,7 @@ fn a_wrong_config_is_told_by_file_line_and_cause() {
         ("merge: yes\nmerge: no", "duplicate field `merge`"),
         ("agents:\n\tx: 1", ":3:"),
         (&format!("checks: {}", "[".repeat(60_000)), ":2: nested deeper than the limit of 32"),
+        (&format!("checks:\n- &a {}", "{a: ".repeat(9_000)), ":3: nested deeper than the limit of 32"),
         (&aliases, ":2: more than the limit of 100 aliases"),
         (&"#".repeat(300_000), "limit of 256 KiB"),
     ] {

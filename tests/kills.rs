@@ -167,9 +167,12 @@ fn a_git_that_hangs_in_the_checkout_blocks_neither_other_tasks_nor_a_stop_and_a_
 
 #[test]
 fn a_git_that_hangs_in_one_tasks_worktree_holds_up_no_other() {
-    for pattern in ["*worktree add*t1*", "*/t1 *read-tree*", "*/t1 *add --all*", "*/t1 *symbolic-ref*"] {
+    // The first `add` is the turn's own checkpoint.
+    for (count, pattern) in
+        [(1, "*worktree add*t1*"), (1, "*/t1 *read-tree*"), (2, "*/t1 *add --all*"), (1, "*/t1 *symbolic-ref*")]
+    {
         let rig = Rig::with_traps();
-        rig.trap(if pattern.contains("add --all") { 3 } else { 1 }, pattern, "sleep 600");
+        rig.trap(count, pattern, "sleep 600");
         rig.run("--check true", &["touch one; report"]);
         until("git hangs", || rig.has_sprung().then_some(()));
         assert_eq!(rig.wait(&rig.run("--auto-accept --check true", &["touch two; report"])), 0, "{pattern}");
@@ -193,6 +196,7 @@ fn the_lock_of_a_killed_git_is_removed_and_no_lock_of_the_users_is() {
         );
         rig.ok("approve a1");
         assert_eq!((rig.wait("t1"), rig.landed("main").len(), rig.git("status --porcelain").as_str()), (0, 1, ""));
+        assert!(rig.has_sprung());
         rig.sh("rm .git/refs/heads/other.lock .git/config.lock");
         rig.assert_no_debris();
     }

@@ -71,7 +71,7 @@ fn a_log_that_is_cut_anywhere_never_counts_more_and_says_what_it_skipped() {
         for tenth in 1..10 {
             let cut = &log[..log.len() * tenth / 10];
             let Replay { read, warnings } = replay(&rig, cut);
-            assert!(read["usage"]["input_tokens"].as_i64() <= count[0].as_i64(), "{name} at {tenth}");
+            assert!(read["usage"]["input_tokens"].as_i64().unwrap() <= count[0].as_i64().unwrap(), "{name} at {tenth}");
             let is_cut_between_records = cut.ends_with(b"}") || cut.ends_with(b"\n");
             assert!(!warnings.is_empty() || is_cut_between_records, "{name} at {tenth}");
         }

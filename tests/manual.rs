@@ -12,7 +12,7 @@ pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(Path::new(SOURCE).join(path)).unwrap()
 }
 
-pub fn all(pattern: &str, text: &str) -> Vec<String> {
+pub fn captures(pattern: &str, text: &str) -> Vec<String> {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
 }
 
@@ -28,22 +28,22 @@ pub fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
 
 /// The first block of this language in a page.
 fn example(page: &str, language: &str) -> String {
-    all(&format!("(?s)```{language}\n(.*?)```"), &read(page)).remove(0)
+    captures(&format!("(?s)```{language}\n(.*?)```"), &read(page)).remove(0)
 }
 
 #[test]
 fn every_command_has_an_example_and_every_command_and_flag_is_in_the_manual() {
     let rig = Rig::bare();
     let page = read("docs/commands.md");
-    let commands = all(r"(?m)^  ([a-z]+)  ", &rig.ok("--help"));
+    let commands = captures(r"(?m)^  ([a-z]+)  ", &rig.ok("--help"));
     let mut flags = BTreeSet::new();
     for command in commands.iter().map(String::as_str).filter(|command| *command != "help") {
         let help = rig.ok(&format!("{command} --help"));
         has(&help, &["Example:", &format!("bgsup {command}")]);
         assert!(Regex::new(&format!("(?m)^\\| .*`{command}[ `]")).unwrap().is_match(&page), "{command}");
-        flags.extend(all(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &help));
+        flags.extend(captures(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &help));
     }
-    assert_eq!(flags, all(r"(--[a-z][a-z-]+)", &page).into_iter().collect());
+    assert_eq!(flags, captures(r"(--[a-z][a-z-]+)", &page).into_iter().collect());
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_manual_has_each_table_of_keys() {
 
     let page = read("docs/keys.md");
     let sections = page.split("\n## ").skip(1).filter_map(|section| section.split_once('\n'));
-    let in_manual = sections.map(|(title, body)| (title.to_owned(), all(r"(?m)^(\| `.*)$", body)));
+    let in_manual = sections.map(|(title, body)| (title.to_owned(), captures(r"(?m)^(\| `.*)$", body)));
     assert_eq!(in_code, in_manual.collect());
 }
 
@@ -68,7 +68,7 @@ fn the_manual_has_each_table_of_keys() {
 fn the_manuals_examples_are_read_as_they_stand() {
     let rig = Rig::new();
     let config = example("docs/configuration.md", "yaml");
-    let keys = all(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/system/config/settings.rs"));
+    let keys = captures(r"(?m)^    (\w+): (?:Option|Scalar)<", &read("src/system/config/settings.rs"));
     has(config.clone() + &example("docs/machines.md", "yaml"), &keys.iter().map(String::as_str).collect::<Vec<_>>());
 
     for name in ["claude", "codex", "gemini"] {
@@ -99,7 +99,7 @@ fn the_readme_lists_every_page_and_every_link_leads_somewhere() {
     }
 
     for page in pages.iter().map(String::as_str).chain(["README.md"]) {
-        for link in all(r"\]\(([^):#]+)[)#]", &read(page)) {
+        for link in captures(r"\]\(([^):#]+)[)#]", &read(page)) {
             assert!(Path::new(SOURCE).join(page).with_file_name(&link).exists(), "{page}: {link}");
         }
     }

@@ -110,7 +110,7 @@ fn the_analysis_example_hands_over_only_what_each_step_asks_for() {
     );
     lacks(rig.prompt("t3", 1) + &rig.prompt("t6", 1), &["LONG TABLES"]);
     let handoff = rig.trail("handoff").into_iter().find(|entry| entry["task"] == "t3").unwrap();
-    assert!(handoff["bytes"].as_u64() < handoff["full_bytes"].as_u64());
+    assert!(handoff["bytes"].as_u64().unwrap() < handoff["full_bytes"].as_u64().unwrap());
     rig.decide("t6", "review", "approve");
     assert_eq!(
         (rig.wait("t1 t2 t3 t4 t5 t6"), &rig.task("t5")["state"], rig.trail("ask").len()),

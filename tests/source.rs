@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use crate::manual::{all, read, sources};
+use crate::manual::{captures, read, sources};
 use crate::support::SOURCE;
 
 /// Each file of the product by its path under `src`, without its tests and comments.
@@ -47,7 +47,7 @@ fn impurity_is_seen_however_it_is_spelt() {
 
 #[test]
 fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
-    let modules_in = |file: &str| all(r"(?m)^(?:pub )?mod (\w+);", &read(format!("src/{file}")));
+    let modules_in = |file: &str| captures(r"(?m)^(?:pub )?mod (\w+);", &read(format!("src/{file}")));
     let mut order = Vec::new();
     for layer in modules_in("lib.rs") {
         match layer.as_str() {
@@ -60,7 +60,7 @@ fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
     for (name, source) in product() {
         let Some(own) = order.iter().position(|module| name.starts_with(module)) else { continue };
         for found in path.captures_iter(&source) {
-            for used in all(r"(\w+)", &found[2]).iter().map(|module| format!("{}/{module}", &found[1])) {
+            for used in captures(r"(\w+)", &found[2]).iter().map(|module| format!("{}/{module}", &found[1])) {
                 assert!(order[..=own].iter().any(|module| used.starts_with(module)), "{name} uses {used}");
             }
         }
@@ -86,12 +86,12 @@ fn wire_digest() -> String {
 
     let requests = ["system/wire/requests.rs", "clients/fleet/host.rs"]
         .iter()
-        .flat_map(|name| all(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
+        .flat_map(|name| captures(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
     let framing = ["Hello", "Brief", "Control"].iter().flat_map(|name| definitions[*name].clone());
     let (mut next, mut reached): (Vec<_>, _) = (requests.chain(framing).collect(), BTreeSet::new());
     while let Some(text) = next.pop() {
         next.extend(
-            all(r"(?:[:,>=] |[<(])([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten(),
+            captures(r"(?:[:,>=] |[<(])([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten(),
         );
         reached.insert(text.split_whitespace().collect::<String>());
     }
@@ -101,7 +101,7 @@ fn wire_digest() -> String {
 
 #[test]
 fn the_wire_does_not_change_without_its_version() {
-    let version = all(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
+    let version = captures(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
     let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
-    assert_eq!((version.as_str(), wire_digest().as_str()), ("3", "3cd7825afea3"), "{advice}");
+    assert_eq!((version.as_str(), wire_digest().as_str()), ("4", "5162d714b6c2"), "{advice}");
 }

@@ -60,7 +60,7 @@ async fn poll(engine: &Handle, task: TaskId) {
     let context = engine.with(move |engine| engine.context(task)).await;
     let supervisor = context.supervisor.clone();
     let asked_about = context.task.clone();
-    match timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.look_at_pull_request())).await {
+    match timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.poll_pull_request())).await {
         Ok(Ok(Ok(Some(sighting)))) => {
             let take = move |engine: &mut Engine| {
                 // What was fetched depends on the task as it was.

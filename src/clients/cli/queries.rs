@@ -158,14 +158,14 @@ pub fn trail(
     }
     for entry in &entries {
         if out.json {
-            out.value(&json::trail_entry(entry))?;
+            out.value(&entry.to_json())?;
         } else if markdown {
             write!(out.raw, "{}", entry.markdown())?;
         } else if entry.kind == "prompt" && task.is_none() {
             // Most of a prompt is the same each time. One task's trail has it whole.
             out.line(entry.headline(&zone))?;
         } else {
-            out.line(entry.split().1.lines().fold(entry.headline(&zone), |text, line| text + "\n    " + line))?;
+            out.line(entry.body().lines().fold(entry.headline(&zone), |text, line| text + "\n    " + line))?;
         }
     }
     Ok(())

@@ -22,8 +22,8 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     let is_piped = prompt.as_deref() == Some("-") || file.as_deref().is_some_and(is_stream);
     let (prompt, options) = match file {
         Some(file) => {
-            let (prompt, in_file) = config::read_task(&file)?;
-            (prompt, options.over(in_file))
+            let in_file = config::read_task(&file)?;
+            (in_file.prompt, options.over(in_file.options))
         }
         None => (change::text(prompt.unwrap_or_default())?, options),
     };

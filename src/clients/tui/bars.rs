@@ -15,6 +15,7 @@ use super::model::Model;
 use super::widgets::frame::NARROW;
 use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
+use crate::pure::domain::Completion;
 use crate::pure::domain::{Measure, Scope, TaskState, Usage};
 use crate::pure::text;
 use crate::pure::view::{Board, WindowView};
@@ -27,9 +28,8 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     left.extend(counts(model));
 
     // Where room is short, progress goes first, then the windows but the fullest, then spending. Warnings stay longest.
-    let done = boards(model).map(|board| board.progress.0).sum();
-    let total = boards(model).map(|board| board.progress.1).sum();
-    let progress = format!(" {}% ({done}/{total}) ", Board::percent((done, total)));
+    let completion: Completion = boards(model).map(|board| board.progress).sum();
+    let progress = format!(" {}% ({}/{}) ", completion.percent(), completion.done, completion.total);
     let mut spans = windows(model);
     spans.insert(spans.len().min(1), spending(model));
     if model.replay.is_none() {

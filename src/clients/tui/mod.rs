@@ -101,9 +101,9 @@ pub fn replay(path: &Path, summary: &mut Summary) -> Result<()> {
 
 /// Notes that the human is looking now, and gives when they did before.
 fn note_presence(project: &Project) -> Option<Timestamp> {
-    let before = project.last_look().metadata().and_then(|note| note.modified());
+    let before = project.last_opened().metadata().and_then(|note| note.modified());
     // Without the note, the next opening merely tells of more.
-    let _ = os::touch(&project.last_look());
+    let _ = os::touch(&project.last_opened());
     before.ok()?.try_into().ok()
 }
 

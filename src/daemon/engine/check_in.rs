@@ -3,7 +3,7 @@
 use super::Engine;
 use super::enclosures::Enclosures;
 use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
-use crate::pure::prompt::{Flaw, Setting};
+use crate::pure::prompt::{TemplateError, TurnInputs};
 use crate::pure::view::Waits;
 use crate::system::wire::Briefing;
 
@@ -62,7 +62,7 @@ impl Engine {
         agent: &str,
         holder: Option<Holder>,
         diffs: &[(TaskId, String)],
-    ) -> Result<Vec<(Option<TaskId>, String)>, Flaw> {
+    ) -> Result<Vec<(Option<TaskId>, String)>, TemplateError> {
         let mut state = self.state.clone();
         let mut messages = Vec::new();
         for record in self.execute(actor.clone(), Command::Collect(holder)).unwrap_or_default() {
@@ -81,8 +81,8 @@ impl Engine {
                     let diff = diffs.iter().find(|(review, _)| review == id).map_or("", |(_, diff)| diff);
                     let context = self.view(|viewer| viewer.context(agent, Some(task), true));
                     let files = Enclosures::read(&state, task, &state.extras_for(task, *woken)).files;
-                    let setting = Setting { context: &context, diff, woken: *woken, files: &files };
-                    let prompt = self.prompts.turn(&state, task, &setting)?;
+                    let inputs = TurnInputs { context: &context, diff, woken: *woken, files: &files };
+                    let prompt = self.prompts.turn(&state, task, &inputs)?;
                     self.observe(Observation::Briefed(*id, prompt.clone()));
                     messages.push((Some(*id), prompt));
                 }

@@ -9,7 +9,7 @@ use super::Engine;
 use super::enclosures::Enclosures;
 use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
 use crate::pure::harness::{Input, Launch, McpServer, Protocol};
-use crate::pure::prompt::{Flaw, Prompts, Setting};
+use crate::pure::prompt::{Prompts, TemplateError, TurnInputs};
 use crate::system::os;
 
 impl Engine {
@@ -27,7 +27,7 @@ impl Engine {
         let extras = self.state.extras_for(&task, woken);
         let Enclosures { files, media, notices } = Enclosures::read(&self.state, &task, &extras);
         let prompt =
-            self.prompts.turn(&self.state, &task, &Setting { context: &context, diff, woken, files: &files })?;
+            self.prompts.turn(&self.state, &task, &TurnInputs { context: &context, diff, woken, files: &files })?;
         let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
         let known_commands = self.known_commands(&task, &workspace.dir);
 
@@ -93,7 +93,7 @@ impl Engine {
 }
 
 /// A message for a running turn, with its files.
-pub fn steering(prompts: &Prompts, state: &State, task: &Task, mail: &Mail) -> Result<Input, Flaw> {
+pub fn steering(prompts: &Prompts, state: &State, task: &Task, mail: &Mail) -> Result<Input, TemplateError> {
     let Enclosures { files, media, .. } = Enclosures::read(state, task, [&mail.extras]);
     let texts = [prompts.message(&mail.message)].into_iter().chain(files.iter().map(|file| prompts.file(file)));
     Ok(Input { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), media })

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::command::Exit;
 use super::worker::Worker;
-use crate::pure::domain::{CheckSlot, CommitId, Evidence, Finding, Milestone, Test};
+use crate::pure::domain::{CheckSlot, CommitId, Commits, Evidence, Finding, Milestone, Test};
 use crate::pure::harness::Invocation;
 use crate::pure::text;
 use crate::system::git::{Hook, Hooks};
@@ -27,7 +27,7 @@ struct HookResult {
 }
 
 pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Result<Hooked> {
-    let (base, work) = evidence.commits().context("the work has no commit")?;
+    let Commits { base, work } = evidence.commits().context("the work has no commit")?;
     let mut findings = Vec::new();
     let mut latest = work.clone();
     for hook in &hooks.present {

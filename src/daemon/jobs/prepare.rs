@@ -56,9 +56,9 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
 pub async fn rewind(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
     worker.blocking(TaskContext::undo_checks).await?;
-    let (saved, way_back) = worker.blocking(TaskContext::plan_rewind).await?;
-    worker.catch_up(way_back).await?;
-    Ok(Finished::Rewound(saved))
+    let rewind = worker.blocking(TaskContext::plan_rewind).await?;
+    worker.catch_up(rewind.way_back).await?;
+    Ok(Finished::Rewound(rewind.saved_as))
 }
 
 fn condition(workspace: &Workspace) -> Option<&Condition> {
@@ -89,7 +89,7 @@ impl Worker {
     pub(super) async fn catch_up(&mut self, catch_up: CatchUp) -> Result<()> {
         let step = catch_up.step.clone();
         let planned = step.clone();
-        self.blocking(move |context| context.keep_ignored_in_the_way(&planned)).await?;
+        self.blocking(move |context| context.rescue_ignored_in_the_way(&planned)).await?;
         self.unless_stopped()?;
         self.record(Milestone::CatchingUp(catch_up)).await?;
         self.blocking(move |context| context.move_worktree(&step)).await?;

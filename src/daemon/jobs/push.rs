@@ -37,7 +37,7 @@ pub async fn push(worker: &mut Worker) -> Result<Option<Finished>> {
 
 /// A push to the branch of a pull request that has just been merged would go nowhere.
 async fn notice_if_over(worker: &mut Worker) -> Result<()> {
-    match (worker.blocking(TaskContext::look_at_pull_request).await, worker.context.task.pull_request.clone()) {
+    match (worker.blocking(TaskContext::poll_pull_request).await, worker.context.task.pull_request.clone()) {
         (Ok(Some(sighting)), Some(known)) if sighting.state != PullState::Open => {
             worker.record(Milestone::PullRequest(PullRequest { state: sighting.state, ..known })).await?;
         }

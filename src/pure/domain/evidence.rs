@@ -9,8 +9,8 @@ use super::{CommitId, TreeId};
 pub struct Evidence {
     /// `None` where changes cannot be measured.
     pub span: Option<Span>,
-    /// The workspace's tree after the checks. If it differs later, the work has changed.
-    pub settled: Option<TreeId>,
+    /// If the workspace differs from this later, the work has changed.
+    pub tree_after_checks: Option<TreeId>,
     pub changes: Vec<Change>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Warning>,
@@ -101,12 +101,25 @@ pub enum Verdict {
 
 impl Span {
     /// As git takes either kind.
-    pub fn ends(&self) -> (&str, &str) {
+    pub fn base(&self) -> &str {
         match self {
-            Span::Commits { base, work } => (base, work),
-            Span::Trees { base, work } => (base, work),
+            Span::Commits { base, .. } => base,
+            Span::Trees { base, .. } => base,
         }
     }
+
+    pub fn work(&self) -> &str {
+        match self {
+            Span::Commits { work, .. } => work,
+            Span::Trees { work, .. } => work,
+        }
+    }
+}
+
+/// Work in a worktree, and the commit that it is measured from.
+pub struct Commits<'a> {
+    pub base: &'a CommitId,
+    pub work: &'a CommitId,
 }
 
 impl Finding {
@@ -170,16 +183,15 @@ impl Evidence {
         self.failures().any(|failure| failure.test == Test::Hook && failure.claim == "commit-msg")
     }
 
-    /// The base and the commit of work in a worktree.
-    pub fn commits(&self) -> Option<(&CommitId, &CommitId)> {
+    pub fn commits(&self) -> Option<Commits<'_>> {
         match self.span.as_ref()? {
-            Span::Commits { base, work } => Some((base, work)),
+            Span::Commits { base, work } => Some(Commits { base, work }),
             Span::Trees { .. } => None,
         }
     }
 
     pub fn commit(&self) -> Option<&CommitId> {
-        self.commits().map(|(_, work)| work)
+        self.commits().map(|commits| commits.work)
     }
 
     pub fn changes_file(&self, path: &str) -> bool {

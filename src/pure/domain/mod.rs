@@ -47,7 +47,7 @@ pub use ask::{About, Approval, Ask, AskKind, Cause, Closure, Decision, Gate, Pro
 pub use budget::{Balance, Scope};
 pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, Silence, TurnEnd};
 pub use event::{Charge, Credit, Event, Record};
-pub use evidence::{Change, Concern, Evidence, Finding, Span, Test, Verdict, Warning};
+pub use evidence::{Change, Commits, Concern, Evidence, Finding, Span, Test, Verdict, Warning};
 pub use extras::{Extras, SlashCommand};
 pub use id::{AskId, CommentId, MailId, TaskId};
 pub use job::{Finished, Job, Merge, Milestone, Prepared, Saved};
@@ -65,7 +65,7 @@ pub use settings::{
 };
 pub use spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
 pub use stage::{Delivery, End, Landing, Move, Stage, Step, Work};
-pub use state::{Plan, State};
+pub use state::{Completion, Plan, State};
 pub use table::Shelf;
 pub use task::{Holder, Task, TaskState, Turn, TurnEnds};
 pub use usage::{Caps, Measure, Price, Usage, Usd};

@@ -56,7 +56,7 @@ pub struct Sighting {
     pub ci: Option<Ci>,
     pub troubles: Vec<Trouble>,
     /// The forge is not still running checks, or working out whether it conflicts.
-    pub is_settled: bool,
+    pub is_final: bool,
 }
 
 /// Failed CI, requested changes or a conflict.

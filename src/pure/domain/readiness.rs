@@ -90,7 +90,7 @@ impl State {
     }
 
     /// Whether nothing more is coming to the agent, so that its delivery can be judged.
-    pub fn is_settled(&self, task: &Task) -> bool {
+    pub fn is_ready_for_judging(&self, task: &Task) -> bool {
         let has_news = task.is_woken() || task.mail.iter().any(|mail| mail.message.resumes());
         let will_hear_it = has_news && task.landing().is_none();
         task.turn.is_none() && task.asks.is_empty() && !will_hear_it && !self.awaits_children(task)

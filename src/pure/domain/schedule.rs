@@ -99,7 +99,7 @@ impl State {
         }
 
         let is_uninspected = matches!(task.stage, Stage::Inspecting(_) | Stage::Rechecking(_));
-        let can_be_inspected = is_uninspected && self.is_settled(task) && self.has_its_directory(task);
+        let can_be_inspected = is_uninspected && self.is_ready_for_judging(task) && self.has_its_directory(task);
         // Its children and a rewind need its directory as much as an inspection does.
         let is_directory_needed = can_be_inspected || self.awaits_children(task) || task.rewind.is_some();
         match task.preparation {

@@ -21,7 +21,7 @@ pub struct Configuration {
     pub project_file: Arc<str>,
     pub showing: Showing,
     /// The user's file, overridden by each other version of the project's that an unfinished task keeps.
-    pub kept: Vec<(Arc<str>, Arc<Settings>)>,
+    pub other_versions: Vec<(Arc<str>, Arc<Settings>)>,
 }
 
 /// Which branch's files the main checkout showed at the time.

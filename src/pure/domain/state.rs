@@ -45,7 +45,7 @@ pub struct State {
     pub(super) boxes: OrdMap<AgentName, Vec<Mail>>,
     pub plans: OrdMap<TaskId, Arc<Plan>>,
     /// Each agent's tasks that are done, and all that count towards progress.
-    pub progress: OrdMap<AgentName, (usize, usize)>,
+    pub progress: OrdMap<AgentName, Completion>,
     pub days: OrdMap<Date, OrdMap<AgentName, Usage>>,
     /// What was added to a day's caps: an agent's, or with `None` the project's.
     pub(super) credits: OrdMap<(Date, Option<AgentName>), Caps>,
@@ -245,12 +245,34 @@ impl State {
         all
     }
 
-    /// Tasks that are done, and all that count: cancelled and skipped ones do not.
-    pub fn total_progress(&self) -> (usize, usize) {
-        self.progress.values().fold((0, 0), |(all_done, all), (done, total)| (all_done + done, all + total))
+    pub fn completion(&self) -> Completion {
+        self.progress.values().copied().sum()
     }
 
     pub fn next_task(&self) -> TaskId {
         super::id::Id(self.tasks.len() as u32 + 1)
+    }
+}
+
+/// Tasks that are done, and all that count: cancelled and skipped ones do not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Completion {
+    pub done: usize,
+    pub total: usize,
+}
+
+impl Completion {
+    /// None of none is 0%.
+    pub fn percent(self) -> usize {
+        (self.done * 100 + self.total / 2).checked_div(self.total).unwrap_or(0)
+    }
+}
+
+impl std::iter::Sum for Completion {
+    fn sum<I: Iterator<Item = Completion>>(parts: I) -> Completion {
+        parts.fold(Completion::default(), |sum, part| Completion {
+            done: sum.done + part.done,
+            total: sum.total + part.total,
+        })
     }
 }

@@ -45,24 +45,24 @@ impl Default for Prompts {
 /// What is wrong with a template, which can only be an override.
 #[derive(Debug, thiserror::Error)]
 #[error("prompts/{name}:{line}: {cause}")]
-pub struct Flaw {
+pub struct TemplateError {
     name: String,
     line: usize,
     cause: String,
 }
 
-impl From<minijinja::Error> for Flaw {
-    fn from(error: minijinja::Error) -> Flaw {
+impl From<minijinja::Error> for TemplateError {
+    fn from(error: minijinja::Error) -> TemplateError {
         let cause = match error.detail() {
             Some(detail) => format!("{}: {detail}", error.kind()),
             None => error.kind().to_string(),
         };
-        Flaw { name: error.name().unwrap_or_default().into(), line: error.line().unwrap_or(1), cause }
+        TemplateError { name: error.name().unwrap_or_default().into(), line: error.line().unwrap_or(1), cause }
     }
 }
 
 /// What a turn's prompt needs that the state does not have.
-pub struct Setting<'a> {
+pub struct TurnInputs<'a> {
     pub context: &'a Context,
     /// For a reviewer: the diff under review.
     pub diff: &'a str,
@@ -81,7 +81,7 @@ pub struct File {
 
 impl Prompts {
     /// The embedded templates, with some replaced by name.
-    pub fn with(overrides: Vec<(String, String)>) -> Result<Prompts, Flaw> {
+    pub fn with(overrides: Vec<(String, String)>) -> Result<Prompts, TemplateError> {
         let mut templates = Environment::new();
         templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -98,7 +98,7 @@ impl Prompts {
     }
 
     /// As [`Prompts::with`], and an override may use only the variables that the embedded template does.
-    pub fn checked(overrides: Vec<(String, String)>) -> Result<Prompts, Flaw> {
+    pub fn checked(overrides: Vec<(String, String)>) -> Result<Prompts, TemplateError> {
         let embedded = Prompts::default();
         let prompts = Prompts::with(overrides.clone())?;
         for (name, source) in overrides {
@@ -113,51 +113,51 @@ impl Prompts {
                     1 + source.lines().position(|line| line.contains(unknown) && line.contains('{')).unwrap_or(0);
                 let known: BTreeSet<_> = known.iter().collect();
                 let cause = format!("there is no variable `{unknown}`; this prompt has: {}", text::list(known));
-                return Err(Flaw { name, line, cause });
+                return Err(TemplateError { name, line, cause });
             }
         }
         Ok(prompts)
     }
 
-    fn render(&self, name: &str, data: impl Serialize) -> Result<String, Flaw> {
+    fn render(&self, name: &str, data: impl Serialize) -> Result<String, TemplateError> {
         Ok(self.templates.get_template(name)?.render(Serde(data))?.trim().into())
     }
 
-    pub fn header(&self, context: &Context) -> Result<String, Flaw> {
+    pub fn header(&self, context: &Context) -> Result<String, TemplateError> {
         self.render("header.md", context)
     }
 
-    pub fn protocol(&self) -> Result<String, Flaw> {
+    pub fn protocol(&self) -> Result<String, TemplateError> {
         self.render("protocol.md", json!({}))
     }
 
-    pub fn folder(&self, project: &str) -> Result<String, Flaw> {
+    pub fn folder(&self, project: &str) -> Result<String, TemplateError> {
         self.render("folder.md", json!({"project": project, "protocol": self.protocol()?}))
     }
 
-    pub fn message(&self, message: &Message) -> Result<String, Flaw> {
+    pub fn message(&self, message: &Message) -> Result<String, TemplateError> {
         let kind: &str = message.into();
         self.render(&format!("messages/{kind}.md"), &json!(message)[kind])
     }
 
-    pub fn file(&self, file: &File) -> Result<String, Flaw> {
+    pub fn file(&self, file: &File) -> Result<String, TemplateError> {
         self.render("file.md", file)
     }
 
     /// The whole prompt of a task's next turn.
-    pub fn turn(&self, state: &State, task: &Task, setting: &Setting) -> Result<String, Flaw> {
+    pub fn turn(&self, state: &State, task: &Task, inputs: &TurnInputs) -> Result<String, TemplateError> {
         let agent = state.agent_of(task);
         let remembers = task.remembers(agent);
-        let header = self.header(setting.context)?;
+        let header = self.header(inputs.context)?;
         let needs_protocol = !remembers && !agent.harness.takes_instructions;
         let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
-        let assignment = if remembers { None } else { Some(self.task(state, task, setting.diff)?) };
+        let assignment = if remembers { None } else { Some(self.task(state, task, inputs.diff)?) };
 
         let forgotten = if remembers { &[] } else { &task.history[..] };
         let history = forgotten.iter().map(|message| self.message(message));
-        let mail = state.mail_for(task, setting.woken);
+        let mail = state.mail_for(task, inputs.woken);
         let messages = mail.iter().map(|mail| self.message(&mail.message));
-        let messages = messages.chain(setting.files.iter().map(|file| self.file(file)));
+        let messages = messages.chain(inputs.files.iter().map(|file| self.file(file)));
         self.render(
             "turn.md",
             json!({
@@ -167,13 +167,13 @@ impl Prompts {
                 "history": history.collect::<Result<Vec<_>, _>>()?,
                 "messages": messages.collect::<Result<Vec<_>, _>>()?,
                 "mode": task.mode(),
-                "woken": setting.woken,
+                "woken": inputs.woken,
                 "outside": agent.is_outside(),
             }),
         )
     }
 
-    fn task(&self, state: &State, task: &Task, diff: &str) -> Result<String, Flaw> {
+    fn task(&self, state: &State, task: &Task, diff: &str) -> Result<String, TemplateError> {
         let dir = task.workspace.as_ref().map(|workspace| workspace.dir.to_string_lossy());
         let Origin::Reviewer { author } = task.spec.origin else {
             let spec = &task.spec;

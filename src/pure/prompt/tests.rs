@@ -12,13 +12,13 @@ fn prompt(world: &World, task: &Task) -> String {
     let conditions = Conditions { name: "shop".into(), path: "/shop".into(), ..Conditions::default() };
     let context =
         Viewer { state: &world.state, conditions: &conditions, now: &world.now }.context(&task.agent, Some(task), true);
-    let setting = Setting {
+    let inputs = TurnInputs {
         context: &context,
         diff: &format!("@@\n{REPORT}"),
         woken: world.state.due(task) == Some(Due::Wake),
         files: &[],
     };
-    Prompts::default().turn(&world.state, task, &setting).unwrap()
+    Prompts::default().turn(&world.state, task, &inputs).unwrap()
 }
 
 #[test]

@@ -10,13 +10,13 @@ use crate::pure::limits;
 
 /// What is wrong with a file, and on which line.
 #[derive(Debug, PartialEq)]
-pub struct Flaw {
+pub struct YamlError {
     pub line: usize,
     pub cause: String,
 }
 
 /// Reads a document. One that holds nothing is the default.
-pub fn load<T: DeserializeOwned + Default>(text: &str) -> Result<T, Flaw> {
+pub fn load<T: DeserializeOwned + Default>(text: &str) -> Result<T, YamlError> {
     check_limits(text)?;
     serde_yaml::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| explain(&error))
 }
@@ -26,7 +26,7 @@ pub fn unquote(scalar: &str) -> Option<String> {
     serde_json::from_str(scalar).ok().or_else(|| serde_yaml::from_str(scalar).ok())
 }
 
-fn check_limits(text: &str) -> Result<(), Flaw> {
+fn check_limits(text: &str) -> Result<(), YamlError> {
     static ALIAS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[:,\[{-])\s*\*([\w-]+)").expect("valid"));
     static ANCHOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[\s,\[{])&([\w-]+)").expect("valid"));
     static BLOCK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[:-]\s+[|>][-+\d]*\s*(#.*)?$").expect("valid"));
@@ -41,7 +41,7 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     let mut indents = Vec::new();
     let mut block_margin = None;
     for (index, line) in text.lines().enumerate() {
-        let flaw = |cause| Err(Flaw { line: index + 1, cause });
+        let flaw = |cause| Err(YamlError { line: index + 1, cause });
         let indent = line.len() - line.trim_start().len();
         let is_blank_or_comment = line.trim().is_empty() || line.trim_start().starts_with('#');
         let in_block_scalar = block_margin.is_some_and(|margin| indent > margin);
@@ -57,9 +57,9 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
         indents.retain(|outer| *outer < indent);
         indents.push(indent);
         let mut deepest = brackets;
-        for byte in line.bytes() {
+        for (place, byte) in line.bytes().enumerate() {
             match byte {
-                b'[' | b'{' => brackets += 1,
+                b'[' | b'{' if brackets > 0 || begins_a_value(&line[..place]) => brackets += 1,
                 b']' | b'}' => brackets = brackets.saturating_sub(1),
                 _ => {}
             }
@@ -79,8 +79,19 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     Ok(())
 }
 
+/// Whether a value begins after this much of a line. A bracket anywhere else is part of a text or a comment.
+fn begins_a_value(before: &str) -> bool {
+    if !before.is_empty() && !before.ends_with([' ', '\t']) {
+        return false;
+    }
+    match before.split_whitespace().next_back() {
+        None | Some("-" | "?" | "---") => true,
+        Some(word) => word.ends_with(':') || word.starts_with(['&', '!']),
+    }
+}
+
 /// Rewords the library's message: the place goes apart, and an unknown key gets its nearest neighbour.
-fn explain(error: &serde_yaml::Error) -> Flaw {
+fn explain(error: &serde_yaml::Error) -> YamlError {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" at line \d+ column \d+").expect("valid"));
     let message = error.to_string();
     let message = PLACE.replace(&message, "");
@@ -99,5 +110,5 @@ fn explain(error: &serde_yaml::Error) -> Flaw {
         }
         None => message.into_owned(),
     };
-    Flaw { line: error.location().map_or(1, |place| place.line()), cause: super::one_line(&cause, 300) }
+    YamlError { line: error.location().map_or(1, |place| place.line()), cause: super::one_line(&cause, 300) }
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::card::Urgency;
 use super::{AskView, TaskView, Viewer, Waits, WindowView};
-use crate::pure::domain::{Agent, AgentName, Ask, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
+use crate::pure::domain::{
+    Agent, AgentName, Ask, Balance, Cause, Completion, Job, Permissions, Scope, Task, TaskId, Usage,
+};
 
 /// How many of the tasks that ended last stay on the board.
 const RECENT: usize = 50;
@@ -20,7 +22,7 @@ pub struct Board {
     pub tasks: Vec<TaskView>,
     pub inbox: Vec<AskView>,
     pub agents: Vec<AgentView>,
-    pub progress: (usize, usize),
+    pub progress: Completion,
     pub today: Usage,
     pub balances: Vec<Balance>,
     pub windows: Vec<WindowView>,
@@ -55,7 +57,7 @@ impl Viewer<'_> {
             tasks: self.board_tasks(&waits),
             inbox: self.inbox(&waits),
             agents: self.agents(),
-            progress: state.total_progress(),
+            progress: state.completion(),
             today: state.spent_today(None, self.now),
             balances: state.balances(&Scope::Project, self.now),
             windows: self.windows(),
@@ -141,12 +143,5 @@ impl Viewer<'_> {
             }
         };
         self.state.settings.agents.iter().map(view).collect()
-    }
-}
-
-impl Board {
-    /// Done over total as a whole percentage. None of none is 0%.
-    pub fn percent((done, total): (usize, usize)) -> usize {
-        (done * 100 + total / 2).checked_div(total).unwrap_or(0)
     }
 }

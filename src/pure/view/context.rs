@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Viewer};
+use super::Viewer;
 use crate::pure::domain::{ANY_AGENT, Balance, Parking, Scope, Task, TaskId};
 use crate::pure::text;
 
@@ -81,7 +81,7 @@ impl Viewer<'_> {
         let own = || state.unfinished().filter(|other| is_own(other));
         let claimed = own().filter(|other| is_claimed(other)).count();
 
-        let (done, total) = state.total_progress();
+        let completion = state.completion();
 
         let model = task.and_then(|task| state.model(task)).or(profile.model.as_deref());
         Context {
@@ -90,12 +90,12 @@ impl Viewer<'_> {
             role: text::one_line(profile.role(), 200),
             project: Project { name: self.conditions.name.clone(), path: self.conditions.path.clone() },
             project_progress: Progress {
-                percentage: Board::percent((done, total)),
-                tasks_complete: done,
-                tasks_total: total,
+                percentage: completion.percent(),
+                tasks_complete: completion.done,
+                tasks_total: completion.total,
             },
             your_tasks: YourTasks {
-                complete: state.progress.get(agent).map_or(0, |own| own.0),
+                complete: state.progress.get(agent).map_or(0, |own| own.done),
                 claimed,
                 available: own().count() - claimed,
                 current_task: current,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{AskView, FileChange, Ledger, Part, TaskDetail, TaskView, TrailEntry, WindowView};
+use super::{AskView, FileChange, Ledger, Part, TaskDetail, TaskView, WindowView};
 use crate::pure::domain::{Balance, Comment, Finding, Measure, Usage, Usd};
 use crate::pure::signal::Signal;
 
@@ -110,11 +110,6 @@ pub fn ledger(ledger: &Ledger) -> Value {
 
 fn window(WindowView { account, window, .. }: &WindowView) -> Value {
     json!({"account": account, "name": window.name, "used_percent": window.used_percent, "resets_at": window.resets_at})
-}
-
-pub fn trail_entry(entry: &TrailEntry) -> Value {
-    let head = json!({"seq": entry.seq, "at": entry.at, "actor": entry.actor, "kind": entry.kind, "task": entry.task, "text": entry.text});
-    joined(head, entry.data.clone().into())
 }
 
 /// The fields of two objects in one.

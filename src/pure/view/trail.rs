@@ -119,7 +119,7 @@ fn awaits(state: &State, id: TaskId) -> String {
         all.join(", ")
     } else if state.is_stopped(task) {
         "being resumed".into()
-    } else if task.delivery().is_some() && state.is_settled(task) {
+    } else if task.delivery().is_some() && state.is_ready_for_judging(task) {
         "its evidence and review".into()
     } else {
         "its next turn".into()
@@ -360,22 +360,34 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
 }
 
 impl TrailEntry {
-    /// The line that sums it up, and the rest.
-    pub fn split(&self) -> (&str, &str) {
-        self.text.trim_end().split_once('\n').unwrap_or((self.text.trim_end(), ""))
+    fn first_line(&self) -> &str {
+        self.text.trim_end().split('\n').next().unwrap_or_default()
+    }
+
+    /// What follows the line that sums it up.
+    pub fn body(&self) -> &str {
+        self.text.trim_end().split_once('\n').map_or("", |(_, rest)| rest)
+    }
+
+    /// Published, like the shapes in [`json`](super::json).
+    pub fn to_json(&self) -> Value {
+        let head = json!({
+            "seq": self.seq, "at": self.at, "actor": self.actor, "kind": self.kind, "task": self.task, "text": self.text,
+        });
+        json::joined(head, self.data.clone().into())
     }
 
     /// Time, task, kind and actor, then the line that sums it up.
     pub fn headline(&self, zone: &jiff::tz::TimeZone) -> String {
         let time = self.at.to_zoned_datetime(zone.clone());
         let task = self.task.map(String::from).unwrap_or_default();
-        format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.split().0)
+        format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.first_line())
     }
 
     pub fn markdown(&self) -> String {
-        let (headline, body) = self.split();
+        let headline = self.first_line();
         let task = self.task.map(|task| format!(" {task}")).unwrap_or_default();
-        let body: String = body.lines().map(|line| format!("      {line}\n")).collect();
+        let body: String = self.body().lines().map(|line| format!("      {line}\n")).collect();
         let gap = if body.is_empty() { "" } else { "\n" };
         text::clean(&format!("- {:.0} **{}**{task} ({}): {headline}\n{gap}{body}{gap}", self.at, self.kind, self.actor))
             .into()

@@ -55,8 +55,8 @@ pub fn configuration(project: &Project, versions: impl IntoIterator<Item = Arc<s
         let source = Source { path: project.config_file(), text: text.to_string() };
         Some((text, merged_with(project, Some(source)).ok()?.into()))
     };
-    let kept = others.into_iter().filter_map(reread).collect();
-    Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, kept })
+    let other_versions = others.into_iter().filter_map(reread).collect();
+    Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, other_versions })
 }
 
 fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {

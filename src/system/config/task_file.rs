@@ -11,8 +11,13 @@ use super::source::Source;
 use super::values::{Items, Pairs, Typed};
 use super::variables::Variables;
 
-/// The prompt and the options. A key that is no option is a variable.
-pub fn read(path: &Path) -> Result<(String, Options)> {
+pub struct TaskFile {
+    pub prompt: String,
+    pub options: Options,
+}
+
+/// A key that is no option is a variable.
+pub fn read(path: &Path) -> Result<TaskFile> {
     let source = Source::read(path)?;
     if source.text.lines().any(|line| line.trim_end() == "steps:")
         && path.extension().is_some_and(|end| end == "yaml" || end == "yml")
@@ -63,7 +68,7 @@ pub fn read(path: &Path) -> Result<(String, Options)> {
         return Err(source.error(source.text.lines().count().max(1), "the file has no task in it"));
     }
     let prompt = if is_prose { &source.text } else { &prompt };
-    Ok((prompt.trim().into(), options))
+    Ok(TaskFile { prompt: prompt.trim().into(), options })
 }
 
 /// `Question: why is it slow?` is prose.

@@ -100,8 +100,8 @@ impl Gh {
         let checks = view.status_check_rollup.as_deref().unwrap_or_default();
         let is_running = checks.iter().any(Check::is_running);
         let troubles = if state == PullState::Open { self.troubles(url, &view, is_wanted)? } else { Vec::new() };
-        let is_settled = !is_running && view.mergeable != "UNKNOWN";
-        Ok(Sighting { url: url.into(), state, ci: ci(checks), troubles, is_settled })
+        let is_final = !is_running && view.mergeable != "UNKNOWN";
+        Ok(Sighting { url: url.into(), state, ci: ci(checks), troubles, is_final })
     }
 
     fn troubles(&self, url: &str, view: &View, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Trouble>> {

@@ -88,7 +88,7 @@ impl Project {
     }
 
     /// It holds the time at which the human last had the TUI open.
-    pub fn last_look(&self) -> PathBuf {
+    pub fn last_opened(&self) -> PathBuf {
         self.state.join("last-look")
     }
 

@@ -20,7 +20,7 @@ use crate::system::os::Environment;
 use crate::system::project::Location;
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]

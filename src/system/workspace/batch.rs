@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::TaskContext;
-use crate::pure::domain::{CommitId, Evidence, Move, TaskId, TreeId};
+use crate::pure::domain::{CommitId, Commits, Evidence, Move, TaskId, TreeId};
 
 /// The tasks that land ahead of another in the same move.
 pub struct Stack {
@@ -45,7 +45,8 @@ impl TaskContext {
         let git = self.git();
         let mut stack = Stack { steps: Vec::new(), tip: tip.clone() };
         for task in batch {
-            let (base, work) = task.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
+            let Commits { base, work } =
+                task.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
             let merged = git.merge(base, &stack.tip, work)?;
             if !merged.conflicts.is_empty() || merged.tree == git.tree_of(&stack.tip)? {
                 return Ok(None);

@@ -45,7 +45,7 @@ impl TaskContext {
 
         if let Some(Round { span: Some(reviewed), comments, older }) = &self.task.review.last_round
             && !self.task.has_ended()
-            && self.has_objects(reviewed.ends().into())?
+            && self.has_objects([reviewed.base(), reviewed.work()])?
         {
             let start = self.on_todays_base(reviewed, &whole)?;
             let since = self.between(Ends { from: start.tree.to_string(), to: whole.to.clone() })?;
@@ -75,7 +75,8 @@ impl TaskContext {
     /// Keeps the version that the human last judged, before a new inspection takes over the refs that hold it.
     pub fn hold_last_round(&self) -> Result<()> {
         let Some(Round { span: Some(span), .. }) = &self.task.review.last_round else { return Ok(()) };
-        let (base, work) = span.ends();
+        let base = span.base();
+        let work = span.work();
         if self.is_measured_in_repository()? && self.has_objects([base, work])? {
             let git = self.git_for_diffs()?;
             git.set_ref(&self.task_ref("reviewed-base"), base)?;
@@ -97,7 +98,7 @@ impl TaskContext {
             Extent::SinceReview => match review.last_round.as_ref().and_then(|round| round.span.as_ref()) {
                 Some(reviewed) => {
                     ensure!(
-                        self.has_objects(reviewed.ends().into())?,
+                        self.has_objects([reviewed.base(), reviewed.work()])?,
                         "the version of {id} that you sent back is no longer kept"
                     );
                     let whole = self.whole_ends()?;
@@ -112,8 +113,8 @@ impl TaskContext {
     /// What is under review if it has reported, else what is in its directory now.
     fn whole_ends(&self) -> Result<Ends> {
         let workspace = self.workspace()?;
-        if let Some((from, to)) = self.task.evidence().and_then(|evidence| evidence.span.as_ref()).map(Span::ends) {
-            return Ok(Ends { from: from.into(), to: to.into() });
+        if let Some(span) = self.task.evidence().and_then(|evidence| evidence.span.as_ref()) {
+            return Ok(Ends { from: span.base().into(), to: span.work().into() });
         }
         let from = workspace.base().with_context(|| self.unmeasured())?.into();
         let now = if self.is_lost() { None } else { self.measure(&workspace.dir)? };

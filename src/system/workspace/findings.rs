@@ -83,7 +83,7 @@ impl TaskContext {
         };
         let own = match (own_base, &evidence.span) {
             _ if !self.task.closes_plan => evidence.changes.clone(),
-            (Some(base), Some(span)) => self.changes(base, span.ends().1)?,
+            (Some(base), Some(span)) => self.changes(base, span.work())?,
             _ => Vec::new(),
         };
         let all: HashSet<_> = evidence.changes.iter().map(|change| change.path.as_str()).collect();

@@ -132,7 +132,7 @@ impl TaskContext {
     }
 
     /// Before a move of the worktree: copies out those that it would overwrite with tracked files.
-    pub fn keep_ignored_in_the_way(&self, Move { from, to }: &Move) -> Result<()> {
+    pub fn rescue_ignored_in_the_way(&self, Move { from, to }: &Move) -> Result<()> {
         let dir = self.dir()?;
         let added = self.git().differences(from, to)?.into_iter().filter(|change| change.old.is_none());
         let taken: Vec<_> = added.map(|change| change.path).filter(|path| dir.join(path).exists()).collect();

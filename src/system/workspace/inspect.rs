@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::findings::unmerged;
-use crate::pure::domain::{CommitId, Evidence, Finding, Isolation, Span, Test, TreeId};
+use crate::pure::domain::{CommitId, Commits, Evidence, Finding, Isolation, Span, Test, TreeId};
 use crate::pure::text;
 
 impl TaskContext {
@@ -40,9 +40,9 @@ impl TaskContext {
 
     /// Whether work in a directory that is not the task's own is as it was inspected.
     pub fn is_unchanged_in_place(&self) -> Result<bool> {
-        let Some(Evidence { span: Some(span), settled, .. }) = self.task.evidence() else { return Ok(true) };
+        let Some(Evidence { span: Some(span), tree_after_checks, .. }) = self.task.evidence() else { return Ok(true) };
         let now = self.current_tree()?;
-        Ok(now == *settled || now.as_deref() == Some(span.ends().1))
+        Ok(now == *tree_after_checks || now.as_deref() == Some(span.work()))
     }
 
     /// Judges all that can be judged by looking.
@@ -50,8 +50,8 @@ impl TaskContext {
     /// `work` is the commit in a worktree, and `found` has an entry for each of the claims.
     pub fn inspect(&self, work: Option<CommitId>, found: &[Presence]) -> Result<Evidence> {
         let mut evidence = Evidence { span: self.span(work)?, ..Evidence::default() };
-        if let Some((base, work)) = evidence.span.as_ref().map(Span::ends) {
-            evidence.changes = self.changes(base, work)?;
+        if let Some(span) = &evidence.span {
+            evidence.changes = self.changes(span.base(), span.work())?;
         }
         if self.task.is_plain_revert() {
             return Ok(evidence);
@@ -152,8 +152,8 @@ impl TaskContext {
     /// What has landed on the target since the work was last inspected, as a cause to suspect.
     pub fn landed_since(&self, now: &Evidence) -> Result<Option<Finding>> {
         let earlier = self.task.landing().map(|landing| &*landing.accepted).or(self.task.evidence());
-        let Some((before, _)) = earlier.and_then(Evidence::commits) else { return Ok(None) };
-        let Some((after, _)) = now.commits() else { return Ok(None) };
+        let Some(Commits { base: before, .. }) = earlier.and_then(Evidence::commits) else { return Ok(None) };
+        let Some(Commits { base: after, .. }) = now.commits() else { return Ok(None) };
         let subjects = self.subjects(before, after)?;
         if subjects.is_empty() {
             return Ok(None);
@@ -183,7 +183,7 @@ impl TaskContext {
                 evidence.keeps_worktree.get_or_insert(why);
             }
         }
-        evidence.settled = after_checks;
+        evidence.tree_after_checks = after_checks;
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::checkout::Obstacle;
 use super::{TaskContext, side_by_side};
-use crate::pure::domain::{BranchName, Cause, CommitId, Evidence, Finished, Land, Merge, Move, TaskId};
+use crate::pure::domain::{BranchName, Cause, CommitId, Commits, Evidence, Finished, Land, Merge, Move, TaskId};
 
 pub enum Course {
     /// The target is to be moved, which has to be recorded first.
@@ -30,7 +30,7 @@ impl TaskContext {
         let finished = |result| Ok(Course::Finished(result));
         let Some(worktree) = self.task.worktree() else { return finished(Finished::Landed(Merge::default())) };
         let (evidence, landing) = self.task.evidence().zip(self.task.landing()).context("the work is not accepted")?;
-        let (base, work) = evidence.commits().context("the work has no commit")?;
+        let Commits { base, work } = evidence.commits().context("the work has no commit")?;
         let is_to_merge = landing.land == Land::Merge;
         let tip = match &worktree.target {
             Some(target) if is_to_merge && *target != worktree.branch => git.tip(target)?,
@@ -55,7 +55,7 @@ impl TaskContext {
 
     pub(super) fn has_changed_since(&self, evidence: &Evidence) -> Result<bool> {
         let has_moved = self.git().tip(&self.worktree()?.branch)?.is_some_and(|tip| Some(&tip) != evidence.commit());
-        Ok(has_moved || (!self.is_lost() && self.current_tree()? != evidence.settled))
+        Ok(has_moved || (!self.is_lost() && self.current_tree()? != evidence.tree_after_checks))
     }
 
     /// Whether a check or a hook has not seen what would land.
@@ -72,7 +72,7 @@ impl TaskContext {
 
     fn plan_if_unchanged(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
         let git = self.git();
-        let (base, work) = evidence.commits().context("the work has no commit")?;
+        let Commits { base, work } = evidence.commits().context("the work has no commit")?;
         let Some(stack) = self.final_stack(tip)? else { return Ok(Course::Finished(Finished::Split)) };
         let merged = git.merge(base, &stack.tip, work)?;
         if !merged.conflicts.is_empty() {
@@ -105,7 +105,7 @@ impl TaskContext {
             return Ok(Course::Finished(Finished::Landed(Merge::empty(&parent.worktree()?.branch, &tip))));
         }
         let step = Move { to: self.final_commit(&tree, &[&tip])?, from: tip };
-        parent.keep_ignored_in_the_way(&step)?;
+        parent.rescue_ignored_in_the_way(&step)?;
         Ok(Course::Move { step, batch: Vec::new() })
     }
 
@@ -195,7 +195,8 @@ impl TaskContext {
     }
 
     fn merged_into_parent(&self, step: &Move) -> Result<Merge> {
-        let (base, work) = self.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
+        let Commits { base, work } =
+            self.task.evidence().and_then(Evidence::commits).context("the work has no commit")?;
         let conflicted = self.git().merge(base, &step.from, work)?.conflicts;
         Ok(Merge { conflicted, ..self.merged_as(step.to.clone())? })
     }

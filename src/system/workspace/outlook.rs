@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::TaskContext;
-use crate::pure::domain::{Evidence, TaskId};
+use crate::pure::domain::{Commits, Evidence, TaskId};
 use crate::pure::view::Outlook;
 
 impl TaskContext {
@@ -19,7 +19,7 @@ impl TaskContext {
         let mut tips = HashMap::new();
         let mut outlooks = BTreeMap::new();
         for task in tasks.iter().map(|task| self.state.task(*task)) {
-            let Some((base, work)) = task.evidence().and_then(Evidence::commits) else { continue };
+            let Some(Commits { base, work }) = task.evidence().and_then(Evidence::commits) else { continue };
             let Some(target) = task.target() else { continue };
             if !tips.contains_key(target) {
                 tips.insert(target, git.tip(target)?);

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{Impasse, Position, TaskContext};
 use crate::pure::domain::{
-    BranchName, Cause, CommitId, Evidence, Finding, Finished, Merge, PullRequest, PullState, Push, Sighting, Test,
+    BranchName, Cause, CommitId, Commits, Evidence, Finding, Finished, Merge, PullRequest, PullState, Push, Sighting,
+    Test,
 };
 use crate::pure::text;
 use crate::system::forge::{self, Gh, Opening, Proposal};
@@ -91,7 +92,7 @@ impl TaskContext {
     pub fn plan_push(&self) -> Result<Route> {
         let evidence = self.task.evidence().context("the work is not accepted")?;
         let git = self.git();
-        let (base, work) = evidence.commits().context("the work has no commit")?;
+        let Commits { base, work } = evidence.commits().context("the work has no commit")?;
         if self.has_changed_since(evidence)? {
             return Ok(Route::Finished(Finished::Stale));
         }
@@ -196,7 +197,7 @@ impl TaskContext {
     }
 
     /// `None` unless its pull request is open. What the human has been told of is not fetched again.
-    pub fn look_at_pull_request(&self) -> Result<Option<Sighting>> {
+    pub fn poll_pull_request(&self) -> Result<Option<Sighting>> {
         let Some(PullRequest { url: Some(url), state: PullState::Open, told, .. }) = &self.task.pull_request else {
             return Ok(None);
         };

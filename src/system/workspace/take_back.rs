@@ -5,6 +5,12 @@ use anyhow::{Context, Result};
 use super::TaskContext;
 use crate::pure::domain::{CatchUp, Checkpoint, CommitId, Move, Start, TaskId, Workspace};
 
+pub struct Rewind {
+    /// The ref that has the work as it was.
+    pub saved_as: String,
+    pub way_back: CatchUp,
+}
+
 impl TaskContext {
     /// A worktree whose work is the merge in reverse. Catching up then takes that to the target's tip.
     pub(super) fn worktree_for_revert(&self, undone: TaskId, merged: &CommitId) -> Result<Workspace> {
@@ -21,8 +27,8 @@ impl TaskContext {
         Ok(workspace)
     }
 
-    /// Saves the work as it is, and gives the ref that has it with the move to the turn's checkpoint.
-    pub fn plan_rewind(&self) -> Result<(String, CatchUp)> {
+    /// Saves the work as it is, and plans the move to the turn's checkpoint.
+    pub fn plan_rewind(&self) -> Result<Rewind> {
         let turn = self.task.rewind.context("no rewind is wanted")?;
         let ends = &self.task.turn_ends[turn as usize - 1];
         let (to, base) = ends.to.clone().zip(ends.base.clone()).context("the turn left no checkpoint")?;
@@ -33,8 +39,9 @@ impl TaskContext {
         // After a crash the move may have been made already, and what it undid saved.
         let earlier = self.git().commit(&self.task_ref("rewound"))?;
         let undone = if from == to { earlier.unwrap_or_else(|| from.clone()) } else { from.clone() };
-        let saved = self.save_commit(&undone, &undone)?;
+        let saved_as = self.save_commit(&undone, &undone)?;
         self.git().set_ref(&self.task_ref("rewound"), &undone)?;
-        Ok((saved, CatchUp { step: Move { from, to }, tree, base, conflicted: Vec::new() }))
+        let way_back = CatchUp { step: Move { from, to }, tree, base, conflicted: Vec::new() };
+        Ok(Rewind { saved_as, way_back })
     }
 }

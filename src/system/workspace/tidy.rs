@@ -39,7 +39,7 @@ impl TaskContext {
             if let Some(why) = &evidence.keeps_worktree {
                 return Ok(Disposal::Stays(why.clone()));
             }
-            if self.current_tree()? != evidence.settled {
+            if self.current_tree()? != evidence.tree_after_checks {
                 return Ok(Disposal::Stays("it has changed since the review".into()));
             }
             return Ok(Disposal::Goes { keep_branch, note: self.rescue_ignored()? });

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::TaskContext;
 use super::findings::Mentions;
 use super::snapshot::LARGE;
-use crate::pure::domain::{CommitId, Concern, Evidence, Warning};
+use crate::pure::domain::{CommitId, Commits, Concern, Evidence, Warning};
 use crate::pure::text;
 
 const SECRET_NAMES: &str = ".env .envrc .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials id_rsa id_dsa id_ecdsa \
@@ -26,7 +26,7 @@ const MOST_COMMITS: &str = "--max-count=20";
 impl TaskContext {
     pub(super) fn warnings(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
         let mut warnings = self.unreported_files(evidence, mentions)?;
-        if let Some((base, work)) = evidence.commits() {
+        if let Some(Commits { base, work }) = evidence.commits() {
             warnings.extend(self.stash_warnings(base, work)?);
             warnings.extend(self.taken_back(base, work, mentions)?);
             warnings.extend(self.foreign_commits(base, work, evidence)?);

@@ -67,7 +67,7 @@ pub fn trail(entries: &[TrailEntry], zone: &TimeZone) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for entry in entries.iter().filter(|entry| !entry.is_bookkeeping) {
         lines.push(Line::styled(entry.headline(zone), if entry.actor == "human" { BOLD } else { Style::new() }));
-        let body = entry.split().1.lines();
+        let body = entry.body().lines();
         let shown = if entry.kind == "prompt" { 0 } else { TRAIL_LINES };
         let folded = body.clone().count().saturating_sub(shown);
         let indented = |line: &str| Line::styled(format!("    {line}"), DIM);

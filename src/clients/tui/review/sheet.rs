@@ -219,7 +219,8 @@ impl Sheet {
             let (Some(first), Some(last)) = (hunk.lines.first(), hunk.lines.last()) else { continue };
             contents.extend(self.between(next_old, next_new..first.new, &hunk.heading));
             contents.extend(hunk.lines.iter().map(|line| self.code(line.clone())));
-            (next_old, next_new) = last.next();
+            next_old = last.next_old();
+            next_new = last.next_new();
         }
         if let Some(detail) = &self.detail {
             contents.extend(self.between(next_old, next_new..detail.lines.len() as u32 + 1, ""));

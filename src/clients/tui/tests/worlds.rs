@@ -38,7 +38,7 @@ pub fn team() -> World {
     let detail = format!("The check test failed:\n{}test cart ... FAILED", "test other ... ok\n".repeat(38));
     let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail }];
     let sighting =
-        Sighting { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_settled: true };
+        Sighting { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_final: true };
     world.observe(Observation::Sighted(pushed, sighting));
     world
 }

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    AgentName, Ask, AskId, BranchName, Caps, Closure, Concern, Decision, End, Event, Finding, Isolation, Outcome,
-    Parking, Plan, Proposal, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
+    AgentName, Ask, AskId, BranchName, Caps, Closure, Completion, Concern, Decision, End, Event, Finding, Isolation,
+    Outcome, Parking, Plan, Proposal, PullState, Recipient, Record, Scope, State, Subject, Task, TaskId,
 };
 
 /// What a task adds to the counts of progress.
@@ -338,13 +338,16 @@ impl State {
         if is_problem {
             task.refusals = 0;
         }
-        if !waits_for_human && let Some(turn) = &mut task.turn {
+        if !waits_for_human
+            && let Some(turn) = &mut task.turn
+            && !turn.is_launching
+        {
             turn.metered.get_or_insert(at);
         }
     }
 
     fn count_progress(&mut self, Share { agent, end }: Share, step: isize) {
-        let (done, total) = self.progress.entry(agent).or_default();
+        let Completion { done, total } = self.progress.entry(agent).or_default();
         if end == Some(End::Done) {
             *done = done.saturating_add_signed(step);
         }

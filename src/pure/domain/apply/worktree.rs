@@ -1,6 +1,6 @@
 //! What an event does to a task's worktree.
 
-use crate::pure::domain::{CatchUp, Checkpoint, Condition, Event, Preparation, PullState, Task, Worktree};
+use crate::pure::domain::{CatchUp, Checkpoint, Commits, Condition, Event, Preparation, PullState, Task, Worktree};
 
 impl Task {
     pub(super) fn worktree_mut(&mut self) -> Option<&mut Worktree> {
@@ -32,7 +32,7 @@ impl Task {
             Event::Tidied { .. } => worktree.condition = Condition::Removed,
             Event::CatchingUp { catch_up, .. } => worktree.catch_up(catch_up),
             Event::Inspected { evidence, .. } => {
-                if let Some((base, _)) = evidence.commits() {
+                if let Some(Commits { base, .. }) = evidence.commits() {
                     worktree.base = base.clone();
                 }
                 worktree.caught_up = None;
@@ -58,7 +58,9 @@ impl Task {
                     worktree.condition = Condition::Unwanted;
                 }
             }
-            Event::Undone { .. } if let Some((base, work)) = evidence.as_ref().and_then(|found| found.commits()) => {
+            Event::Undone { .. }
+                if let Some(Commits { base, work }) = evidence.as_ref().and_then(|found| found.commits()) =>
+            {
                 worktree.base = base.clone();
                 worktree.checkpoint = Some(Checkpoint { commit: work.clone(), tip: None });
                 worktree.keep();

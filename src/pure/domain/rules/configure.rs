@@ -4,7 +4,10 @@ use super::Draft;
 use crate::pure::domain::{Configuration, Event, Showing, Task};
 
 impl Draft<'_> {
-    pub(super) fn configure(&mut self, Configuration { settings, project_file, showing, kept }: Configuration) {
+    pub(super) fn configure(
+        &mut self,
+        Configuration { settings, project_file, showing, other_versions }: Configuration,
+    ) {
         let takes_it_up = |task: &Task| task.project_file != project_file && follows(task, &showing);
         let tasks: Vec<_> = self.state.unfinished().filter(|task| takes_it_up(task)).map(|task| task.id).collect();
         let has_changed = settings != self.state.settings || project_file != self.state.project_file;
@@ -12,7 +15,7 @@ impl Draft<'_> {
             self.emit(Event::Configured { settings, project_file, tasks });
         }
 
-        for (project_file, settings) in kept {
+        for (project_file, settings) in other_versions {
             if self.state.settings_by_file.get(&project_file) != Some(&settings) {
                 self.emit(Event::Reconfigured { settings, project_file });
             }

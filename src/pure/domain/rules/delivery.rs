@@ -16,7 +16,7 @@ impl Draft<'_> {
         if task.mail.iter().any(|mail| mail.message.resumes() && !mail.message.is_about_children()) {
             return self.recall(id, false);
         }
-        if self.state.is_stopped(&task) || !self.state.is_settled(&task) {
+        if self.state.is_stopped(&task) || !self.state.is_ready_for_judging(&task) {
             return;
         }
 

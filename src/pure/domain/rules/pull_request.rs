@@ -8,7 +8,7 @@ use crate::pure::text;
 
 impl Draft<'_> {
     pub(super) fn sighted(&mut self, id: TaskId, sighting: Sighting) -> RuleResult {
-        let Sighting { url, state, ci, mut troubles, is_settled } = sighting;
+        let Sighting { url, state, ci, mut troubles, is_final } = sighting;
         let task = self.task(id);
         let Some(known) = task.pull_request.as_ref().filter(|known| known.url.as_ref() == Some(&url)) else {
             refuse!("{id} no longer has that pull request");
@@ -19,7 +19,7 @@ impl Draft<'_> {
 
         if state != PullState::Open {
             self.withdraw(id, &format!("the pull request is {state}"), is_about_pull_request);
-        } else if troubles.is_empty() && is_settled {
+        } else if troubles.is_empty() && is_final {
             self.withdraw(id, "nothing is wrong with the pull request any more", is_about_pull_request);
         }
         // While a follow-up is under way, news waits for its end.

@@ -140,7 +140,7 @@ impl Draft<'_> {
 
         self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
         let closing = text::tail(message.trim(), 2000).into();
-        let inspected = task.evidence().and_then(|evidence| evidence.settled.as_ref());
+        let inspected = task.evidence().and_then(|evidence| evidence.tree_after_checks.as_ref());
         let has_changed = inspected.zip(snapshot.as_ref()).is_some_and(|(inspected, now)| inspected != now);
         self.emit(Event::TurnEnded { task: id, outcome: outcome.clone(), closing, files, snapshot });
         if let Some(saved) = saved {

@@ -216,7 +216,7 @@ impl Chaos {
             1 => (PullState::Open, Vec::new()),
             _ => (PullState::Open, vec![trouble]),
         };
-        let sighting = Sighting { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_settled: true };
+        let sighting = Sighting { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_final: true };
         let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Sighted(task.id, sighting)));
     }
 
@@ -241,9 +241,13 @@ impl Chaos {
         let settings = std::sync::Arc::new(settings);
         let branch = self.pick(["main", "old"]).unwrap();
         let others = self.world.state.project_files().into_iter().filter(|file| **file != *branch);
-        let kept = others.map(|file| (file, settings.clone())).collect();
-        let configuration =
-            Configuration { settings, project_file: branch.into(), showing: Showing::Branch(branch.into()), kept };
+        let other_versions = others.map(|file| (file, settings.clone())).collect();
+        let configuration = Configuration {
+            settings,
+            project_file: branch.into(),
+            showing: Showing::Branch(branch.into()),
+            other_versions,
+        };
         let relocated = Observation::Relocated { from: "/shop".into(), to: "/store".into() };
         let observation = self.pick([Observation::Configured(configuration), relocated]).unwrap();
         self.world.observe(observation);
@@ -518,10 +522,8 @@ impl Chaos {
         );
 
         let counted = || state.tasks().filter(|task| !matches!(task.end(), Some(End::Cancelled | End::Skipped)));
-        assert_eq!(
-            state.total_progress(),
-            (counted().filter(|task| task.end() == Some(End::Done)).count(), counted().count())
-        );
+        let done = counted().filter(|task| task.end() == Some(End::Done)).count();
+        assert_eq!(state.completion(), Completion { done, total: counted().count() });
     }
 }
 

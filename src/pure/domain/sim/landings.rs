@@ -175,11 +175,3 @@ fn a_batch_that_fails_blames_nobody_and_is_halved() {
     assert_eq!(world.state.task(second).batched(), [first]);
     assert_eq!(jobs(&world), [(second, Job::Inspect)]);
 }
-
-/// Chaos seldom has several tasks in one queue, so the frozen journals get their batch from here.
-pub fn split_batch() -> World {
-    let mut world = World::new(|_| {});
-    let [.., last] = batch(&mut world);
-    world.finish(last, Finished::Split);
-    world
-}

@@ -9,7 +9,6 @@ mod scenarios;
 pub use chaos::Chaos;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
-pub use landings::split_batch;
 
 use super::*;
 use crate::pure::harness::built_in;

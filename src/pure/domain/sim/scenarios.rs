@@ -63,6 +63,22 @@ fn the_clock_stops_while_a_turn_waits_on_the_human() {
 }
 
 #[test]
+fn a_decision_does_not_start_the_clock_of_a_turn_that_waits_for_its_launcher() {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Work"));
+    world.turn(task, "[CLARIFICATION_NEEDED]\nquestion: Colour?\n[/CLARIFICATION_NEEDED]\n");
+    let question = world.ask(task).id;
+    world.human(Command::Note { to: Recipient::Task(task), text: "Look".into(), wake: true });
+    world.start(task);
+    world.observe(Observation::Launching(task, true));
+    world.human(Command::Decide(question, Decision::Answer(vec!["Green".into()])));
+    world.pass(SignedDuration::from_hours(1));
+    world.observe(Observation::Launching(task, false));
+    world.end_turn(task, Outcome::Completed);
+    assert_eq!(world.state.task(task).usage.millis / 1000, 0);
+}
+
+#[test]
 fn a_rate_limit_parks_one_agent_behind_one_ask_and_backs_off() {
     let mut world = World::new(|_| {});
     let [first, second, other] = ["claude", "claude", "codex"].map(|agent| world.queue(spec(agent, "Work")));

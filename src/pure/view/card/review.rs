@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AskView, Fields, Offer, Part, ballots};
-use crate::pure::domain::{BranchName, Change, Comeback, Delivery, Evidence, Land, Task, TaskId, Test, Verdict, Work};
+use crate::pure::domain::{
+    BranchName, Change, Comeback, Commits, Delivery, Evidence, Land, Task, TaskId, Test, Verdict, Work,
+};
 use crate::pure::signal::{self, Status};
 use crate::pure::text;
 use crate::pure::view::{Viewer, change};
@@ -133,7 +135,7 @@ impl Viewer<'_> {
         }
 
         let target = prospects.target.as_ref()?;
-        let (base, work) = task.evidence()?.commits()?;
+        let Commits { base, work } = task.evidence()?.commits()?;
         let tip =
             self.conditions.outlooks.get(&task.id).filter(|outlook| outlook.work == *work).map(|outlook| &outlook.tip);
         let is_gone = tip == Some(&None);

@@ -41,9 +41,13 @@ impl Sign {
 }
 
 impl DiffLine {
-    /// The numbers that the line after it has.
-    pub fn next(&self) -> (u32, u32) {
-        (self.old + u32::from(self.sign != Sign::Added), self.new + u32::from(self.sign != Sign::Removed))
+    /// The number that the line after it has in the old file.
+    pub fn next_old(&self) -> u32 {
+        self.old + u32::from(self.sign != Sign::Added)
+    }
+
+    pub fn next_new(&self) -> u32 {
+        self.new + u32::from(self.sign != Sign::Removed)
     }
 }
 
@@ -73,7 +77,8 @@ pub fn parse(patch: &str) -> Vec<Hunk> {
             _ => Sign::Same,
         };
         let line = DiffLine { sign, old, new, text: line.get(1..).unwrap_or_default().into(), is_unended: false };
-        (old, new) = line.next();
+        old = line.next_old();
+        new = line.next_new();
         hunk.lines.push(line);
     }
     hunks
@@ -105,10 +110,7 @@ pub fn follow(hunks: &[Hunk], lines: LineRange) -> LineRange {
         let all = hunks.iter().flat_map(|hunk| &hunk.lines);
         match all.take_while(|line| line.old <= number).last() {
             Some(line) if line.old == number && line.sign != Sign::Added => line.new,
-            Some(line) => {
-                let (old, new) = line.next();
-                number + new - old
-            }
+            Some(line) => number + line.next_new() - line.next_old(),
             None => number,
         }
     };

@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use super::*;
 use crate::pure::domain::Event;
-use crate::pure::domain::sim::{Chaos, split_batch};
+use crate::pure::domain::sim::Chaos;
 
 fn frozen() -> Vec<PathBuf> {
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journals")).unwrap();
@@ -131,8 +131,7 @@ fn freeze() {
         }
         None
     };
-    let by_chaos = || (0..200).filter_map(complete).min_by_key(Vec::len).unwrap();
-    let records = if known.contains("split") { by_chaos() } else { split_batch().records };
+    let records = (0..200).filter_map(complete).min_by_key(Vec::len).unwrap();
     let path = PathBuf::from(std::env::var("BGSUP_FREEZE").unwrap());
     assert!(!path.exists());
     Journal::open(&path).unwrap().0.append(&records, Durability::Synced).unwrap();

@@ -135,7 +135,7 @@ impl Evidence {
         });
         domain::Evidence {
             span,
-            settled: self.settled,
+            tree_after_checks: self.settled,
             changes: self.changes.load(),
             findings: self.findings.load(),
             keeps_worktree: self.keeps_worktree,

@@ -51,7 +51,7 @@ record! {
 
     struct Evidence = domain::Evidence {
         span: Option<Span>,
-        settled: Option<TreeId>,
+        #[serde(rename = "settled")] tree_after_checks: Option<TreeId>,
         changes: Vec<Change>,
         findings: Vec<Finding>,
         warnings: Vec<Warning>,

@@ -204,3 +204,50 @@ fn a_pick_carries_words() {
     rig.decide("t1", "question", "answer --pick 2 -m 'but a dark one'");
     has(rig.prompt("t1", 2), &["Answer: Green", "but a dark one"]);
 }
+
+#[test]
+fn another_word_for_a_command_and_an_unquoted_task_get_a_tip() {
+    let rig = Rig::bare();
+    for (line, tip) in [
+        ("status", "`bgsup ls`"),
+        ("accept t1", "`bgsup approve`"),
+        ("review t1", "`bgsup diff`"),
+        ("aprove t1", "'approve'"),
+        ("run Fix the bug", "in quotes"),
+    ] {
+        let output = rig.output(line);
+        assert_eq!(output.status.code(), Some(2), "{line}");
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        has(&complaint, &[tip]);
+        lacks(&complaint, &["'trust'"]);
+    }
+}
+
+#[test]
+fn approve_says_which_failed_check_it_overruled() {
+    let rig = Rig::new();
+    for options in ["", "--no-wait"] {
+        let failing = rig.run("--check 'test -e missing'", &["touch $BGSUP_TASK; report"]);
+        rig.ask(&failing, "review");
+        let said = rig.output(&format!("approve {failing} {options}")).stderr;
+        has(String::from_utf8_lossy(&said), &["Accepted in spite of", "test -e missing"]);
+        rig.reaches(&failing, "done");
+    }
+
+    let passing = rig.run("--check true", &["touch $BGSUP_TASK; report"]);
+    rig.ask(&passing, "review");
+    let said = rig.output(&format!("approve {passing}")).stderr;
+    lacks(String::from_utf8_lossy(&said), &["in spite of"]);
+}
+
+#[test]
+fn the_file_that_init_wrote_is_no_uncommitted_work_of_the_users() {
+    let rig = Rig::new();
+    has(rig.ok("doctor"), &[".bgsup.yaml (none yet)"]);
+    rig.ok("init");
+    lacks(rig.ok("doctor"), &["(none yet)"]);
+
+    rig.script("t1", &["touch work; report"]);
+    lacks(String::from_utf8_lossy(&rig.output("run Work").stderr), &["uncommitted"]);
+    lacks(&rig.ask("t1", "review")["detail"], &["uncommitted"]);
+}

@@ -103,5 +103,5 @@ fn wire_digest() -> String {
 fn the_wire_does_not_change_without_its_version() {
     let version = captures(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
     let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
-    assert_eq!((version.as_str(), wire_digest().as_str()), ("4", "5162d714b6c2"), "{advice}");
+    assert_eq!((version.as_str(), wire_digest().as_str()), ("5", "e8ff3c724737"), "{advice}");
 }

@@ -141,3 +141,17 @@ fn a_paused_task_is_rewound_at_once_even_across_a_kill_and_some_tasks_never_are(
     rig.ask(&rig.run("--here", &["touch here; report"]), "review");
     has(rig.refused("rewind t2 --turn 1"), &["not its own"]);
 }
+
+#[test]
+fn an_undo_says_when_no_check_was_run_on_it() {
+    let rig = Rig::new();
+    rig.decide(&rig.run("--check true", &["touch work; report"]), "review", "approve");
+    let undo = || String::from_utf8(rig.output("undo t1").stderr).unwrap();
+    has(undo(), &["t2 is the revert of t1", "t2: done", "No check was run on it"]);
+
+    rig.config("checks: ['true']");
+    rig.decide("t1", "review", "approve");
+    let said = undo();
+    has(&said, &["t3: done"]);
+    lacks(said, &["No check was run"]);
+}

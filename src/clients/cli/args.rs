@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::{Timestamp, ZonedDateTime};
 
@@ -45,7 +45,7 @@ impl Cli {
                 })
             };
             if error.kind() != ErrorKind::UnknownArgument || !words.iter().any(is_text) {
-                error.exit()
+                with_tip(error).exit()
             }
 
             words.splice(1..1, json);
@@ -56,6 +56,26 @@ impl Cli {
             Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
         })
     }
+}
+
+/// Clap suggests by spelling, which is no help with another word for a command, or with a text that was not quoted.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let typed = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let tip = match error.kind() {
+        ErrorKind::InvalidSubcommand => match typed(ContextKind::InvalidSubcommand).as_str() {
+            "status" | "list" => "`bgsup ls` lists the tasks, and `bgsup inbox` what needs you",
+            "accept" => "`bgsup approve` accepts a review",
+            "review" => "`bgsup diff` prints a task's change, and `bgsup` alone opens the TUI",
+            _ => return error,
+        },
+        ErrorKind::UnknownArgument if !typed(ContextKind::InvalidArg).starts_with('-') => {
+            "put a text of several words in quotes"
+        }
+        _ => return error,
+    };
+    error.remove(ContextKind::SuggestedSubcommand);
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }
 
 #[derive(Subcommand)]

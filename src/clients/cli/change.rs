@@ -14,7 +14,7 @@ use crate::pure::view::{TaskView, json};
 use crate::pure::{limits, text};
 use crate::system::config::Options;
 use crate::system::git::Git;
-use crate::system::wire::{Client, Listing};
+use crate::system::wire::{Client, Done, Listing};
 
 /// The text itself, or for `-` standard input.
 pub fn text(argument: String) -> Result<String> {
@@ -137,7 +137,7 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         return apply(out, &project, command);
     }
     let mut client = project.client_for(&command)?;
-    let done = client.execute(command)?;
+    let done = execute(&mut client, command)?;
     let task = done.task.and_then(|task| client.task_view(task).ok());
     report(out, task, &done.queued)
 }
@@ -203,8 +203,9 @@ pub fn recheck(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Resul
 /// Returns when the revert has landed and the review is open again, or the revert needs the human.
 pub fn undo(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
     let mut client = project.watcher()?;
-    let done = project.execute(Command::Undo(task))?;
-    let revert = until_at_rest(&mut client, done.task.context("nothing was queued")?)?;
+    let revert = project.execute(Command::Undo(task))?.task.context("nothing was queued")?;
+    remark(format_args!("{revert} is the revert of {task}."));
+    let revert = until_at_rest(&mut client, revert)?;
     ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
     remark(revert.standing());
     report(out, Some(until_at_rest(&mut client, task)?), &[])
@@ -283,13 +284,22 @@ struct Effect {
     queued: Vec<TaskId>,
 }
 
+/// Where the TUI asks once more before a yes, a shell is told afterwards, since a script cannot be asked.
+fn execute(client: &mut Client, command: Command) -> Result<Done> {
+    let done = client.execute(command)?;
+    for doubt in &done.overruled {
+        remark(format_args!("Accepted in spite of: {doubt}"));
+    }
+    Ok(done)
+}
+
 /// Does the command, and waits for the processes that it stops and the merge that it starts.
 fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
     let waits_for_merge =
         matches!(command.plain(), Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
-    let done = client.execute(command)?;
+    let done = execute(client, command)?;
 
     let subject = done.task.or(named);
     let mut progress = Progress::default();

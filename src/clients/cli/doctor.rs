@@ -12,6 +12,7 @@ use super::print::Printer;
 use crate::clients::submit::Submitter;
 use crate::pure::domain::Agent;
 use crate::pure::harness::{self, Hazard, KnownCli, find_version, install_hint};
+use crate::pure::text;
 use crate::system::config;
 use crate::system::project::{self, Project};
 use crate::system::wire::{Client, Role};
@@ -70,9 +71,11 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
             Ok(project.state.display().to_string())
         }
     });
-    let config = settings
-        .and(prompts)
-        .map(|_| format!("{}, {}", project.config_dir.join("config.yaml").display(), project.config_file().display()));
+    let config_files = [project.config_dir.join("config.yaml"), project.config_file()].map(|path| {
+        let absence = if path.exists() { "" } else { " (none yet)" };
+        format!("{}{absence}", path.display())
+    });
+    let config = settings.and(prompts).map(|_| text::list(config_files));
     for (name, result) in [("config", config), ("state", state)] {
         let diagnosis = match result {
             Ok(detail) => Diagnosis::ok(detail),

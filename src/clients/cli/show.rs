@@ -59,11 +59,16 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         None => "unknown".into(),
     };
     let time = units::show_duration(usage.millis);
+    let state = if task.state.is_finished() || task.status.is_empty() {
+        task.state.to_string()
+    } else {
+        format!("{} · {}", task.state, task.status)
+    };
 
     out.line(format!("{} {}\n", task.id, task.title))?;
     let lines = |items: Vec<String>| items.join("\n");
     for (label, text) in [
-        ("State", format!("{} {}", task.state, if task.state.is_finished() { "" } else { &task.status })),
+        ("State", state),
         ("Agent", format!("{}, model {model}, permissions {}", task.agent, spec.permissions)),
         ("Parent", text::list(task.parent)),
         ("Directory", task.dir.display().to_string()),

@@ -8,7 +8,7 @@ use super::Connection;
 use crate::daemon::blocking::blocking;
 use crate::daemon::engine::Engine;
 use crate::daemon::{clean, outlook};
-use crate::pure::domain::{AskId, Command, Event, Holder, Job, Rule, Task, TaskId};
+use crate::pure::domain::{AskId, Command, Decision, Event, Holder, Job, Rule, Task, TaskId};
 use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
@@ -51,6 +51,12 @@ impl Service for Connection {
                         Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. } | Command::Undo(_)
                     ),
                 };
+                let overruled = match command.plain() {
+                    Command::Decide(ask, Decision::Approve(_)) => {
+                        engine.view(|viewer| viewer.ask(viewer.state.ask(*ask)).doubts())
+                    }
+                    _ => Vec::new(),
+                };
                 let records = engine.execute(actor.clone(), command)?;
                 if records.iter().any(|record| matches!(record.event, Event::Reopened { .. } | Event::Accepted { .. }))
                 {
@@ -71,6 +77,7 @@ impl Service for Connection {
                         .collect(),
                     task: own().find_map(Event::task),
                     accepted: own().any(|event| matches!(event, Event::Accepted { .. })),
+                    overruled,
                 })
             })
             .await

@@ -226,7 +226,11 @@ impl Viewer<'_> {
             (TaskState::Done, _) if task.worktree().is_none() => String::new(),
             (over, _) if over.is_finished() => {
                 let fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
-                task.remarks.last().cloned().into_iter().chain(fate).collect::<Vec<_>>().join(" ")
+                let mut sentences: Vec<_> = task.remarks.last().cloned().into_iter().chain(fate).collect();
+                if is_unchecked_revert(task) {
+                    sentences.push("No check was run on it: the project's settings have no `checks`.".into());
+                }
+                sentences.join(" ")
             }
             _ if self.conditions.launching.contains(&task.id) => format!("its check or setup {LAUNCHING}"),
             _ if task.turn.as_ref().is_some_and(|turn| turn.is_launching) => LAUNCHING.into(),
@@ -301,6 +305,12 @@ impl Viewer<'_> {
             asks: task.all_asks.iter().map(|ask| self.ask(state.ask(*ask))).collect(),
         }
     }
+}
+
+/// A revert lands with no review, which is where any other task's lack of checks shows.
+fn is_unchecked_revert(task: &Task) -> bool {
+    let is_unchecked = task.evidence().is_some_and(|evidence| evidence.checks().next().is_none());
+    task.undoes().is_some() && task.merged().is_some() && is_unchecked
 }
 
 impl TaskView {

@@ -14,7 +14,7 @@ use crate::pure::signal::Priority;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Options {
-    /// The agent: claude, codex, gemini, one from the config, or `any` outside agent
+    /// The agent: claude, codex, gemini, opencode, one from the config, or `any` outside agent
     #[arg(short, long, value_name = "NAME")]
     pub agent: Option<String>,
     /// The model, in the CLI's own spelling

@@ -118,9 +118,11 @@ impl Git {
         Ok(changed)
     }
 
-    /// Whether the user's `git status` shows uncommitted changes.
+    /// Whether the user's `git status` shows uncommitted changes that a new task would lack. The project's settings
+    /// are none of those, since they are read from the checkout.
     pub fn is_dirty(&self) -> Result<bool> {
-        Ok(!self.run(["status", "--porcelain"])?.is_empty())
+        let status = self.run(["status", "--porcelain"])?;
+        Ok(status.lines().any(|entry| !entry.ends_with(" .bgsup.yaml")))
     }
 
     /// Whether the checkout has nothing but its commit and what git ignores, whatever the user's settings hide.

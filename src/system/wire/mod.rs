@@ -20,7 +20,7 @@ use crate::system::os::Environment;
 use crate::system::project::Location;
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +69,8 @@ pub struct Done {
     pub task: Option<TaskId>,
     /// It accepted that task's work.
     pub accepted: bool,
+    /// What spoke against the review that it approved.
+    pub overruled: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -111,16 +111,32 @@ fn cut(section: &Section, height: usize, width: usize) -> Cut {
     let has_words = |row: &&Line| row.spans.iter().any(|span| !span.content.trim().is_empty());
     let rows: Vec<_> = section.rows.iter().filter(has_words).collect();
     let folded = rows.len().saturating_sub(height);
-    let first = if section.role == Role::Log { folded } else { 0 };
-    let mut shown: Vec<_> = rows.into_iter().skip(first).take(height).cloned().collect();
+    let above = if section.role == Role::Log { excerpt_start(&rows, folded) } else { 0 };
+    let below = folded - above;
+    let mut shown: Vec<_> = rows.into_iter().skip(above).take(height).cloned().collect();
 
-    let edge = if section.role == Role::Log { shown.first_mut() } else { shown.last_mut() };
-    if let Some(row) = edge
-        && folded > 0
+    if let Some(row) = shown.first_mut()
+        && above > 0
     {
-        let mark = if section.role == Role::Log { format!(" ↑ +{folded}") } else { format!(" … +{folded}") };
-        *row = wrap::words(row.clone(), width.saturating_sub(mark.width())).remove(0);
-        row.push_span(Span::styled(mark, ACCENT));
+        mark(row, format!(" ↑ +{above}"), width);
+    }
+    if let Some(row) = shown.last_mut()
+        && below > 0
+    {
+        mark(row, format!(" … +{below}"), width);
     }
     Cut { rows: shown, folded }
+}
+
+/// A log shows its end. Node.js prints its stack under the `TypeError:` line, so such a line is kept in view.
+fn excerpt_start(rows: &[&Line], folded: usize) -> usize {
+    match rows.iter().rposition(|row| row.to_string().contains("Error:")) {
+        Some(error) => error.min(folded),
+        None => folded,
+    }
+}
+
+fn mark(row: &mut Line<'static>, words: String, width: usize) {
+    *row = wrap::words(row.clone(), width.saturating_sub(words.width())).remove(0);
+    row.push_span(Span::styled(words, ACCENT));
 }

@@ -24,7 +24,8 @@ pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &M
         let target = Some(In(project.id, ask.id));
         let is_selected = target == model.selected_ask();
         let is_out_of_reach = model.is_out_of_reach(project);
-        let is_trouble = ask.cause.is_some() || ask.verdict == Some(Verdict::Contradicted);
+        let is_contradicted = ask.verdict == Some(Verdict::Contradicted);
+        let is_trouble = ask.cause.is_some() || is_contradicted;
         let style = if is_out_of_reach {
             DIM
         } else if is_trouble {
@@ -33,11 +34,14 @@ pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &M
             ACCENT
         };
         let end = if is_out_of_reach { "out of reach".into() } else { model.age(ask.raised) };
-        let lead = vec![
+        let mut lead = vec![
             list::pointer(is_selected),
             Span::styled(format!("{:<labels$} ", ask.label()), style),
             Span::styled(text::pad(&name, ids + 1), DIM),
         ];
+        if is_contradicted {
+            lead.push(Span::styled("✗ ", style));
+        }
         let line = list::line(lead, &ask.summary, Style::new(), vec![Span::styled(format!(" {end} "), DIM)], width);
         rows.push(Row { line, target, is_selected });
     }

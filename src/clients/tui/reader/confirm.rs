@@ -51,7 +51,9 @@ pub fn undo(task: &TaskView) -> Confirm {
     let target = text::list(&task.target);
     let lines = vec![
         Line::styled(task.title.clone(), BOLD),
-        Line::raw(format!("A new commit reverts it on {target}, if the checks pass. Its review then opens again.")),
+        Line::raw(format!(
+            "A new commit reverts it on {target}, if the project's checks pass. Its review then opens again."
+        )),
     ];
     let call = Call::Do { command: Command::Undo(id), said: format!("The revert of {id} is queued."), draft: None };
     Confirm { title: format!("Undo {id}?"), page: Page::from_top(lines), verb: "undo the merge", call: Some(call) }

@@ -2,8 +2,8 @@
 
 use super::test_tui::TestTui;
 use super::worlds::{BLOCKER, day, reviews};
-use crate::pure::domain::sim::{World, spec};
-use crate::pure::domain::{AskId, Decision, Finished, Merge, TaskId};
+use crate::pure::domain::sim::{REPORT, World, spec};
+use crate::pure::domain::{AskId, Decision, Finding, Finished, Merge, TaskId, Test};
 
 fn asking(reply: &str) -> TestTui {
     let mut world = World::new(|_| {});
@@ -145,4 +145,21 @@ fn work_that_comes_straight_back_takes_the_selection_unless_the_human_has_moved_
         assert_eq!(tui.app.model.selection.task, Some(TaskId::new(selected)));
         assert_eq!(tui.app.model.is_guarding(), keys.is_empty());
     }
+}
+
+#[test]
+fn a_contradicted_review_is_marked_in_the_inbox_without_colour() {
+    TestTui::new(reviews(&[true, false])).shows(&["t1 Done", "t2 ✗ Done"]);
+}
+
+#[test]
+fn a_failed_checks_error_shows_above_its_long_stack() {
+    let mut world = World::new(|_| {});
+    let task = world.queue(spec("claude", "Work"));
+    world.turn(task, REPORT);
+    let before = "loading\n".repeat(30);
+    let stack = "    at Module._compile (node:internal)\n".repeat(30);
+    let output = format!("exit 1\n{before}ReferenceError: isNumber is not defined\n{stack}");
+    world.inspect(task, vec![Finding::new(Test::Check, "node index.js", Some(false), output)]);
+    TestTui::new(world).sized(80, 24).shows(&["ReferenceError: isNumber is not defined ↑ +30", "(node:internal) … +"]);
 }

@@ -97,7 +97,7 @@ impl Output {
 
     fn append(&mut self, batch: Batch) {
         if std::mem::take(&mut self.has_unfinished) {
-            self.page.items.pop();
+            self.page.items_mut().pop();
         }
         for addition in batch.additions {
             if self.next_part.is_some() {
@@ -113,7 +113,7 @@ impl Output {
             return;
         }
         self.has_unfinished = batch.unfinished.is_some();
-        self.page.items.extend(batch.unfinished);
+        self.page.items_mut().extend(batch.unfinished);
         self.on_card = None;
     }
 
@@ -131,7 +131,7 @@ impl Output {
                 part.first_item -= dropped;
             }
         }
-        self.parts.push(HeldPart { number, first_item: self.page.items.len() });
+        self.parts.push(HeldPart { number, first_item: self.page.items().len() });
     }
 
     /// What the card of `beside` shows is left out, unless the human is reading or searching here.
@@ -181,7 +181,7 @@ impl Output {
 
     /// What Enter would do, if the cursor is on anything.
     pub fn verb(&self) -> Option<&'static str> {
-        match &self.page.items[self.page.cursor()?] {
+        match &self.page.items()[self.page.cursor()?] {
             Item::Fold(fold) if fold.is_open => Some("close"),
             _ => Some("open"),
         }
@@ -195,7 +195,7 @@ impl Output {
         };
         let Some(index) = index else { return };
         let offset = self.page.offset(index);
-        if let Item::Fold(fold) = &mut self.page.items[index] {
+        if let Item::Fold(fold) = &mut self.page.items_mut()[index] {
             fold.is_open = !fold.is_open;
             let is_open = fold.is_open;
             // What opens has to come into view, even from the last row.
@@ -216,7 +216,7 @@ impl Output {
             }
             return !has_all;
         };
-        if let Item::Fold(fold) = &mut self.page.items[index] {
+        if let Item::Fold(fold) = &mut self.page.items_mut()[index] {
             fold.is_open = true;
         }
         self.page.go_to_row(index, |row| page::query(words).is_some_and(|query| query.is_match(&row.to_string())));
@@ -232,21 +232,21 @@ impl Output {
     }
 
     fn clear(&mut self, task: Option<TaskId>) {
-        let old = std::mem::replace(self, Output { task, ..Output::default() });
-        discard(old.page.items);
+        let mut old = std::mem::replace(self, Output { task, ..Output::default() });
+        discard(std::mem::take(old.page.items_mut()));
     }
 
     fn add(&mut self, item: Item) {
-        if let (Some(Item::Prose(last)), Item::Prose(next)) = (self.page.items.last_mut(), &item)
+        if let (Some(Item::Prose(last)), Item::Prose(next)) = (self.page.items_mut().last_mut(), &item)
             && last.absorb(next)
         {
             return;
         }
-        self.page.items.push(item);
+        self.page.items_mut().push(item);
     }
 
     fn attach(&mut self, new: ToolResult) {
-        for item in self.page.items.iter_mut().rev().take(RECENT) {
+        for item in self.page.items_mut().iter_mut().rev().take(RECENT) {
             if let Item::Fold(fold) = item
                 && let Fold { content: FoldContent::Tool { id, result, .. }, .. } = &mut **fold
                 && *id == new.id
@@ -263,7 +263,7 @@ impl Output {
         {
             return items.clone();
         }
-        let items = find_on_card(&self.page.items, ask);
+        let items = find_on_card(self.page.items(), ask);
         self.on_card = Some((ask.id, items.clone()));
         items
     }

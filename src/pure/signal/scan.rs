@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use memchr::{memchr, memchr2_iter, memmem, memrchr};
+use memchr::memmem::Finder;
+use memchr::{memchr, memchr2_iter, memrchr};
 use regex::bytes::Regex;
 
 use super::line::Line;
@@ -33,6 +34,8 @@ static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i-u)\[[ \t]*/?[ \t]*(?:clarif|stop|deleg|complet)|\x1b|```|~~~|@@ -").expect("valid")
 });
 
+static FENCES_AND_HUNKS: LazyLock<[Finder; 3]> = LazyLock::new(|| ["```", "~~~", "@@ -"].map(Finder::new));
+
 /// Where [`NOTABLE`] may match, in order. That finds the same far more slowly in text that is full of brackets.
 fn candidates(text: &[u8]) -> Vec<usize> {
     let may_begin_marker = |at: &usize| match text.get(at + 1..at + 3) {
@@ -43,8 +46,8 @@ fn candidates(text: &[u8]) -> Vec<usize> {
         _ => true,
     };
     let mut places: Vec<_> = memchr2_iter(b'[', 0x1b, text).filter(may_begin_marker).collect();
-    for sign in ["```", "~~~", "@@ -"] {
-        places.extend(memmem::find_iter(text, sign));
+    for sign in FENCES_AND_HUNKS.iter() {
+        places.extend(sign.find_iter(text));
     }
     places.sort_unstable();
     places

@@ -132,7 +132,7 @@ impl Card {
         let Some(basis) = &self.basis else { return };
         if self.fitted_to.replace(height) != Some(height) {
             let fitted = fit::fit(&self.sections, basis.width, height);
-            self.page.items = fitted.rows;
+            *self.page.items_mut() = fitted.rows;
             self.folded = fitted.folded;
             self.assumption_end = fitted.assumption_end;
         }

@@ -167,7 +167,7 @@ fn draw_sheet(frame: &mut Frame, area: Rect, sheet: &mut Sheet, place: &str, is_
 
     let (Some(cursor), Some(selected)) = (sheet.page.cursor(), sheet.selected()) else { return };
     for (index, rows) in sheet.page.in_view().into_iter().filter(|(index, _)| selected.contains(index)) {
-        let gutter = (sheet.page.items[index].gutter(inside.width.into()) as u16).min(rows.width);
+        let gutter = (sheet.page.items()[index].gutter(inside.width.into()) as u16).min(rows.width);
         if index == cursor {
             frame.render_widget(list::pointer(true), Rect { width: 1, height: 1, ..rows });
         }

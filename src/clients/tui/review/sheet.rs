@@ -41,9 +41,9 @@ impl Sheet {
             earlier: earlier.iter().filter(|earlier| earlier.comment.place.path == file.path).cloned().collect(),
             file,
         };
-        sheet.page.items = sheet.rows();
+        *sheet.page.items_mut() = sheet.rows();
         // The cursor starts on the first change, with all that is above that in view.
-        let first = sheet.page.items.iter().position(SheetRow::is_change).unwrap_or(0);
+        let first = sheet.page.items().iter().position(SheetRow::is_change).unwrap_or(0);
         sheet.page.place_cursor(first, u16::MAX);
         sheet
     }
@@ -72,18 +72,18 @@ impl Sheet {
 
     /// The unsent comment that the cursor is on, or else the first one under its line.
     pub fn comment_at_cursor(&self) -> Option<&Comment> {
-        self.page.items[self.comment_row()?].comment()
+        self.page.items()[self.comment_row()?].comment()
     }
 
     fn comment_row(&self) -> Option<usize> {
         let cursor = self.page.cursor()?;
-        let rows = &self.page.items;
+        let rows = self.page.items();
         let mut near = (cursor..rows.len()).take_while(|index| *index == cursor || rows[*index].is_note());
         near.find(|index| rows[*index].comment().is_some())
     }
 
     pub fn at_cursor(&self) -> Option<&RowContent> {
-        Some(&self.page.items[self.page.cursor()?].content)
+        Some(&self.page.items()[self.page.cursor()?].content)
     }
 
     /// The rows from the anchor to the cursor.
@@ -94,7 +94,7 @@ impl Sheet {
     }
 
     pub fn selected_lines(&self) -> Vec<&DiffLine> {
-        self.selected().into_iter().flatten().filter_map(|index| self.page.items[index].code()).collect()
+        self.selected().into_iter().flatten().filter_map(|index| self.page.items()[index].code()).collect()
     }
 
     /// What a comment would be about: the selected lines, those of the comment at the cursor, or else the file.
@@ -108,7 +108,7 @@ impl Sheet {
                     line.sign != Sign::Removed
                         && lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line.new))
                 };
-                let lines: Vec<_> = self.page.items.iter().filter_map(SheetRow::code).filter(is_meant).collect();
+                let lines: Vec<_> = self.page.items().iter().filter_map(SheetRow::code).filter(is_meant).collect();
                 view::locate(&self.file.path, &lines)
             }
             _ => view::locate(&self.file.path, &self.selected_lines()),
@@ -117,7 +117,7 @@ impl Sheet {
 
     /// The line of the new version that is nearest to the cursor.
     pub fn line_number(&self) -> u32 {
-        let (above, below) = self.page.items.split_at(self.page.cursor().map_or(0, |cursor| cursor + 1));
+        let (above, below) = self.page.items().split_at(self.page.cursor().map_or(0, |cursor| cursor + 1));
         above.iter().rev().chain(below).find_map(SheetRow::code).map_or(1, |line| line.new.max(1))
     }
 
@@ -132,11 +132,11 @@ impl Sheet {
         let Some(cursor) = self.page.cursor() else { return };
         let gap =
             |row: &SheetRow| if let RowContent::Gap { lines, .. } = &row.content { Some(lines.clone()) } else { None };
-        let above = self.page.items[..=cursor].iter().rev().find_map(gap);
-        let below = self.page.items[cursor..].iter().find_map(gap);
+        let above = self.page.items()[..=cursor].iter().rev().find_map(gap);
+        let below = self.page.items()[cursor..].iter().find_map(gap);
         let is_on_gap = above.is_some() && above == below;
         let is_first = cursor == 0;
-        let is_last = cursor + 1 == self.page.items.len();
+        let is_last = cursor + 1 == self.page.items().len();
 
         if let Some(lines) = above
             && !(is_on_gap && is_last)
@@ -153,19 +153,19 @@ impl Sheet {
 
     /// The first row of the next or the previous run of changed lines.
     pub fn next_change(&self, from: Option<usize>, is_forward: bool) -> Option<usize> {
-        let rows = &self.page.items;
+        let rows = self.page.items();
         let follows_change =
             |index: usize| rows[..index].iter().rfind(|row| !row.is_note()).is_some_and(SheetRow::is_change);
         self.next_row(from, is_forward, |index| rows[index].is_change() && !follows_change(index))
     }
 
     pub fn next_match(&self, from: Option<usize>, is_forward: bool, query: &Regex) -> Option<usize> {
-        self.next_row(from, is_forward, |index| query.is_match(&self.page.items[index].plain()))
+        self.next_row(from, is_forward, |index| query.is_match(&self.page.items()[index].plain()))
     }
 
     /// Without a row to start from, it starts at the edge.
     fn next_row(&self, from: Option<usize>, is_forward: bool, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
-        let count = self.page.items.len();
+        let count = self.page.items().len();
         if is_forward {
             (from.map_or(0, |from| from + 1)..count).find(|index| is_wanted(*index))
         } else {
@@ -178,12 +178,12 @@ impl Sheet {
         let cursor = self.page.cursor().unwrap_or(0);
         let offset = self.page.offset(cursor);
         let rows = self.rows();
-        let old = std::mem::replace(&mut self.page.items, rows);
+        let old = std::mem::replace(self.page.items_mut(), rows);
 
         let moved = |index: usize| {
             let line = old.get(index).and_then(SheetRow::code);
-            let same = line.and_then(|line| self.page.items.iter().position(|row| row.code() == Some(line)));
-            same.unwrap_or(index).min(self.page.items.len().saturating_sub(1))
+            let same = line.and_then(|line| self.page.items().iter().position(|row| row.code() == Some(line)));
+            same.unwrap_or(index).min(self.page.items().len().saturating_sub(1))
         };
         let cursor = moved(cursor);
         self.anchor = self.anchor.map(moved);

@@ -1,6 +1,8 @@
 //! A scrolling, searchable list of items with a cursor. Only what is in view is laid out, so its length costs nothing.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use ratatui::buffer::Buffer;
@@ -44,7 +46,10 @@ struct Place {
 }
 
 pub struct Page<T> {
-    pub items: Vec<T>,
+    items: Vec<T>,
+    /// How many rows each item has that was laid out since the items or the width last changed. One key asks for
+    /// those of a screenful a dozen times.
+    heights: RefCell<HashMap<usize, usize>>,
     /// These items take no room.
     pub hidden: Range<usize>,
     pub query: Option<Regex>,
@@ -76,6 +81,7 @@ impl<T: PageItem> Page<T> {
     pub fn from_top(items: Vec<T>) -> Page<T> {
         Page {
             items,
+            heights: RefCell::default(),
             hidden: 0..0,
             query: None,
             wraps: true,
@@ -91,6 +97,15 @@ impl<T: PageItem> Page<T> {
         Page { top: None, follows: true, ..Page::from_top(items) }
     }
 
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    pub fn items_mut(&mut self) -> &mut Vec<T> {
+        self.heights.get_mut().clear();
+        &mut self.items
+    }
+
     pub fn is_following(&self) -> bool {
         self.top.is_none()
     }
@@ -99,8 +114,9 @@ impl<T: PageItem> Page<T> {
     pub fn take_first(&mut self, count: usize) -> Vec<T> {
         self.chosen = None;
         self.found = None;
-        let rest = self.items.split_off(count);
-        std::mem::replace(&mut self.items, rest)
+        let items = self.items_mut();
+        let rest = items.split_off(count);
+        std::mem::replace(items, rest)
     }
 
     pub fn has_more_above(&self) -> bool {
@@ -125,7 +141,7 @@ impl<T: PageItem> Page<T> {
             if y >= self.area.bottom() {
                 break;
             }
-            let rows = self.rows(item).len().saturating_sub(if item == top.item { top.row } else { 0 });
+            let rows = self.row_count(item).saturating_sub(if item == top.item { top.row } else { 0 });
             let height = rows.min(usize::from(self.area.bottom() - y)) as u16;
             if height > 0 {
                 shown.push((item, Rect { y, height, ..self.area }));
@@ -251,6 +267,9 @@ impl<T: PageItem> Page<T> {
         }
         let must_reveal_cursor = area != self.area && !self.follows && self.chosen.is_some();
         let cursor = if must_reveal_cursor { self.cursor() } else { None };
+        if area.width != self.area.width {
+            self.heights.get_mut().clear();
+        }
         self.area = area;
         if let Some(cursor) = cursor {
             self.chosen = Some(cursor);
@@ -305,6 +324,13 @@ impl<T: PageItem> Page<T> {
         }
     }
 
+    fn row_count(&self, item: usize) -> usize {
+        if self.hidden.contains(&item) {
+            return 0;
+        }
+        *self.heights.borrow_mut().entry(item).or_insert_with(|| self.rows(item).len())
+    }
+
     fn top(&self) -> Place {
         let last = self.last_top();
         self.top.unwrap_or(last).min(last)
@@ -324,17 +350,67 @@ impl<T: PageItem> Page<T> {
         while rows > row && item > 0 {
             rows -= row;
             item -= 1;
-            row = self.rows(item).len();
+            row = self.row_count(item);
         }
         Place { item, row: row.saturating_sub(rows) }
     }
 
     fn forward(&self, Place { mut item, row }: Place, rows: usize) -> Place {
         let mut row = row + rows;
-        while item < self.items.len() && row >= self.rows(item).len() {
-            row -= self.rows(item).len();
+        while item < self.items.len() && row >= self.row_count(item) {
+            row -= self.row_count(item);
             item += 1;
         }
         Place { item, row }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// A line that counts how often it is laid out.
+    struct Counted<'a>(String, &'a Cell<usize>);
+
+    impl PageItem for Counted<'_> {
+        fn rows(&self, width: usize) -> Vec<Line<'static>> {
+            self.1.set(self.1.get() + 1);
+            Line::from(self.0.clone()).rows(width)
+        }
+
+        fn plain(&self) -> Cow<'_, str> {
+            self.0.as_str().into()
+        }
+    }
+
+    fn draw<T: PageItem>(page: &mut Page<T>, width: u16) -> Vec<u16> {
+        let area = Rect::new(0, 0, width, 10);
+        page.draw(area, &mut Buffer::empty(area));
+        page.in_view().into_iter().map(|(_, place)| place.height).collect()
+    }
+
+    #[test]
+    fn a_key_and_its_frame_lay_out_little_more_than_one_screenful() {
+        let layouts = Cell::new(0);
+        let mut page = Page::following((0..1000).map(|number| Counted(number.to_string(), &layouts)).collect());
+        draw(&mut page, 20);
+
+        layouts.set(0);
+        page.move_cursor(Motion::Rows(-1));
+        draw(&mut page, 20);
+        assert!(layouts.get() <= 12, "{} layouts for 10 rows", layouts.get());
+    }
+
+    #[test]
+    fn heights_follow_the_width_the_items_and_what_is_hidden() {
+        let mut page = Page::from_top(vec![Line::raw("one two"), Line::raw("three")]);
+        assert_eq!(draw(&mut page, 20), [1, 1]);
+        assert_eq!(draw(&mut page, 5), [2, 1]);
+        page.items_mut()[1] = Line::raw("three four five");
+        assert_eq!(draw(&mut page, 5), [2, 3]);
+        page.hidden = 0..1;
+        assert_eq!(draw(&mut page, 5), [3]);
     }
 }

@@ -86,11 +86,11 @@ def demo_screen(socket: Path) -> str:
                 raise TimeoutError(f"the demo never showed {text!r}")
             time.sleep(0.1)
 
-    def bgsup(*words: str) -> str:
+    def bgsup(*words: str, check: bool = True) -> str:
         demo = next(socket.parent.glob("bgsup-demo-*"))
         environment = os.environ | {"BGSUP_HOME": str(demo / "home")}
         command = [BINARY, "-C", str(demo / "demo-shop"), *words]
-        return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(command, env=environment, check=check, capture_output=True, text=True).stdout
 
     def bring_to_review() -> None:
         while len(asks := json.loads(bgsup("inbox", "--json"))) < 3 or any(ask["kind"] != "review" for ask in asks):
@@ -106,7 +106,7 @@ def demo_screen(socket: Path) -> str:
         see("3 need you")
         bring_to_review()
         bgsup("approve", "t2")
-        bgsup("approve", "t1")
+        bgsup("approve", "t1", check=False)  # It comes back, which is what the picture shows.
         bgsup("comment", "t1", "src/auth.js:1", "Thirty days is too long; make it one hour")
         see("2 need you")
         tmux("send-keys", "G")

@@ -66,6 +66,37 @@ fn a_batch_lands_in_order_in_one_move_and_any_of_it_can_be_undone() {
 }
 
 #[test]
+fn a_hook_judges_each_commit_of_a_batch_whose_checks_run_once() {
+    let rig = Rig::new();
+    rig.hook(".git/hooks/pre-commit", "echo $(git diff --cached --name-only) in $(ls) >> $SCRIPTS/judged");
+    accepted(&rig, &touching("a b c d"));
+    std::fs::write(rig.scratch("scripts/judged"), "").unwrap();
+    release(&rig);
+    assert_eq!(rig.wait(""), 0);
+    assert_eq!((landed(&rig), runs(&rig)), ("t1 a t2 b t3 c t4 d".into(), 2));
+    assert_eq!(
+        rig.trace("judged"),
+        "b in README.md a b lock\nc in README.md a b c lock\nd in README.md a b c d lock\n"
+    );
+    assert_eq!(rig.git("for-each-ref refs/bgsup/saved"), "");
+}
+
+#[test]
+fn a_commit_of_a_batch_that_a_hook_refuses_or_rewrites_comes_back_alone() {
+    for (bad, file, deed) in [("t3", "c", "exit 1"), ("t3", "c", "echo new > c"), ("t4", "d", "echo new > d")] {
+        let rig = Rig::new();
+        let is_its_turn = format!("[ -e b ] && [ \"$(git diff --cached --name-only)\" = {file} ]");
+        rig.hook(".git/hooks/pre-commit", &format!("if {is_its_turn}; then {deed}; fi"));
+        accepted(&rig, &touching("a b c d"));
+        release(&rig);
+        rig.ask(bad, "review");
+        until("the others land", || (rig.landed("main").len() == 3).then_some(()));
+        has(rig.ok(&format!("diff {bad} --stat")), &["1 file"]);
+        assert!(!rig.dir.join(file).exists());
+    }
+}
+
+#[test]
 fn one_that_fails_or_conflicts_is_found_wherever_it_stands_and_the_rest_land() {
     for (files, bad, kind) in [
         ("a key c d e", "t2", "review"),

@@ -96,6 +96,12 @@ fn no_escape_sequence_of_an_agents_gets_out() {
     ] {
         lacks(rig.ok(line), &["\x1b", "\x07", "\u{9b}", "\u{202e}", "\r"]);
     }
+
+    // The agent's own `[2J` would wipe its first word off a terminal.
+    has(rig.ok("logs t1 --raw"), &["\x1b[2J"]);
+    let terminal = Terminal::start(&rig, BINARY, &["logs", "t1", "--raw"]);
+    terminal.see("there");
+    terminal.see("Hi");
 }
 
 #[test]
@@ -141,9 +147,11 @@ fn doctor_gives_each_fault_its_remedy() {
     );
     rig.config("agents:\n  codex: {command: [/nowhere/codex]}\n  gemini: {command: [/nowhere/gemini]}\n  gone: {harness: text, command: /nowhere}\n");
     rig.program("claude", "echo '9.0.0 (Claude Code)'");
+    has(String::from_utf8_lossy(&rig.output("doctor").stdout), &["warning  claude   9.0.0", "may not hold"]);
+    rig.program("claude", "echo '2.9.0 (Claude Code)'");
     let output = rig.output("doctor");
     assert_eq!(output.status.code(), Some(1));
-    has(String::from_utf8_lossy(&output.stdout), &["fault    gone", "ok       claude   9.0.0"]);
+    has(String::from_utf8_lossy(&output.stdout), &["fault    gone", "ok       claude   2.9.0"]);
 }
 
 /// The older daemon here is only its hello and its answer to a stop, which are the parts that never change.
@@ -229,7 +237,7 @@ fn approve_says_which_failed_check_it_overruled() {
     for options in ["", "--no-wait"] {
         let failing = rig.run("--check 'test -e missing'", &["touch $BGSUP_TASK; report"]);
         rig.ask(&failing, "review");
-        let said = rig.output(&format!("approve {failing} {options}")).stderr;
+        let said = rig.output(&format!("approve {failing} --anyway {options}")).stderr;
         has(String::from_utf8_lossy(&said), &["Accepted in spite of", "test -e missing"]);
         rig.reaches(&failing, "done");
     }

@@ -56,7 +56,7 @@ fn a_turn_that_only_resolves_a_conflict_keeps_the_message_and_any_other_replaces
     rig.ask("t1", "review");
     rig.write("README.md", "theirs\n");
     rig.commit();
-    rig.decide("t1", "review", "approve");
+    rig.comes_back("t1", "review", "approve");
     rig.decide("t1", "conflict", "approve");
     rig.decide("t1", "review", "approve");
     assert_eq!((rig.landed("main"), rig.read("README.md")), (vec!["Second".into()], "both\n".into()));
@@ -92,14 +92,15 @@ fn with_ssh_key(rig: Rig) -> Rig {
 }
 
 #[test]
-fn a_merge_is_signed_only_when_asked_and_a_failure_to_sign_is_an_ask() {
+fn a_merge_is_signed_as_git_is_set_up_and_a_failure_to_sign_is_an_ask() {
     let rig = with_ssh_key(Rig::new().with_identity());
+    rig.config("commit: {sign: false}");
     rig.decide(&rig.run("", &["touch one; report"]), "review", "approve");
     assert_eq!(rig.git("log -1 --format=%G?"), "N");
 
-    rig.config("commit: {sign: true}");
+    rig.config("");
     rig.sh("mv $HOME/key $HOME/away");
-    rig.decide(&rig.run("", &["touch two; report"]), "review", "approve");
+    rig.comes_back(&rig.run("", &["touch two; report"]), "review", "approve");
     has(rig.ask("t2", "setup"), &["could not be signed", "key"]);
     assert_eq!(rig.landed("main").len(), 1);
     rig.sh("mv $HOME/away $HOME/key");

@@ -182,7 +182,9 @@ fn a_project_that_appears_shows_up_and_takes_a_new_task_from_the_view_of_all() {
     tui.press("Add a cart\r").see("shop: t2 is queued");
     assert_eq!(shop.ask("t2", "review")["target"], "main");
 
-    let inside = Terminal::tui(&parent.beside("blog"));
+    // A rig that is dropped stops its daemon and ends its processes.
+    let blog = parent.beside("blog");
+    let inside = Terminal::tui(&blog);
     inside.see("2 elsewhere");
 }
 
@@ -193,7 +195,7 @@ fn a_review_on_another_machine_takes_an_image_an_edit_and_a_pager_from_this_one(
     here.config(&format!("machines: {{box: {}}}", way_to(&far)));
     here.program("edit", "echo edited > \"$2\"");
     here.env.insert("EDITOR".into(), "edit".into());
-    here.env.insert("GIT_PAGER".into(), "cat > \"$SCRIPTS/paging\"; mv \"$SCRIPTS/paging\" \"$SCRIPTS/paged\"".into());
+    here.env.insert("GIT_PAGER".into(), "cat > \"$SCRIPTS/paged\"; echo Paging; read -r _ </dev/tty".into());
     far.run("", &["ask 'Colour?'", "echo written > new.txt; report"]);
     far.ask("t1", "question");
 
@@ -204,17 +206,19 @@ fn a_review_on_another_machine_takes_an_image_an_edit_and_a_pager_from_this_one(
     let mut tui = Terminal::start(&here, BINARY, &["-g"]);
     tui.ready("review from box:my café/t1").press("s").see("log in there");
     tui.press("d").see("written");
-    tui.press("E").see("Saved.");
-    assert_eq!(fs::read_to_string(far.dir_of("t1").join("new.txt")).unwrap(), "edited\n");
-    tui.press("D");
+    tui.press("D").see("Paging");
     has(here.trace("paged"), &["+", "written"]);
+    tui.press("\r").see("0 of 1 read");
+    tui.press("E");
+    until("a new review", || (far.ok("diff t1").contains("+edited")).then_some(()));
+    assert_eq!(fs::read_to_string(far.dir_of("t1").join("new.txt")).unwrap(), "edited\n");
 }
 
 #[test]
 fn what_is_wrong_with_a_machine_is_said_plainly() {
     let rig = Rig::new();
     let cases = [
-        ("echo \"error: unrecognized subcommand 'bridge'\" >&2; exit 2", "its bgsup is too old"),
+        ("echo \"error: unrecognized subcommand 'bridge'\" >&2; exit 2", "unrecognized subcommand 'bridge'"),
         ("echo Welcome; echo '{\"bgsup\":\"9.0.0\",\"wire\":99}'; cat", "it has bgsup 9.0.0"),
         ("echo 'Permission denied (publickey).' >&2; exit 255", "Permission denied (publickey)."),
     ];

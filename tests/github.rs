@@ -158,7 +158,7 @@ fn a_follow_up_to_a_pull_request_that_was_merged_meanwhile_gets_a_new_one_with_o
 fn a_missing_login_is_an_ask_and_a_forge_that_gh_does_not_know_gives_its_link() {
     let GitHubRig { mut rig, github } = with_github();
     rig.env.remove("GH_TOKEN");
-    rig.decide(&rig.run("", &["touch work.txt; report"]), "review", "approve --pr");
+    rig.comes_back(&rig.run("", &["touch work.txt; report"]), "review", "approve --pr");
     has(&rig.ask("t1", "auth")["detail"], &["is pushed", "gh auth login"]);
     rig.env.insert("GH_TOKEN".into(), "dummy".into());
     rig.decide("t1", "auth", "approve");

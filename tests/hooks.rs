@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Rig, has, lacks, until};
+use crate::support::{Rig, has, until};
 
 /// Like most, it looks only at what is staged.
 const NO_TODO: &str = "! git diff --cached | grep '^+.*TODO' || { echo No TODOs please; exit 1; }";
@@ -13,7 +13,6 @@ const FORMATTER: &str =
 fn with_hook(name: &str, script: &str) -> Rig {
     let rig = Rig::new().with_identity();
     rig.hook(&format!(".git/hooks/{name}"), script);
-    rig.config("commit: {hooks: true}");
     rig
 }
 
@@ -52,21 +51,23 @@ fn the_commit_msg_hook_judges_the_message_that_would_land_also_after_an_edit() {
     let review = rig.ask("t1", "review");
     assert_eq!(review["commit_message"], "feat: work\n\nChange-Id: I1");
 
-    rig.decide("t1", "review", "approve --commit-message Sloppy");
+    rig.comes_back("t1", "review", "approve --commit-message Sloppy");
     has(rig.ask("t1", "review"), &["contradicted", "a hook refused it"]);
-    rig.decide("t1", "review", "approve --commit-message 'Still sloppy'");
-    rig.decide("t1", "review", "approve --commit-message 'feat: better\n\nChange-Id: I1'");
+    rig.comes_back("t1", "review", "approve --anyway --commit-message 'Still sloppy'");
+    rig.decide("t1", "review", "approve --anyway --commit-message 'feat: better\n\nChange-Id: I1'");
     assert_eq!(rig.landed("main"), ["feat: better"]);
     assert_eq!(rig.trace("checked"), "\n", "a new message needs no new run of the checks");
 }
 
 #[test]
-fn hooks_that_first_run_for_a_pull_request_push_nothing_when_they_refuse_or_rewrite() {
+fn hooks_that_first_run_after_the_review_push_nothing_when_they_refuse_or_rewrite() {
     let rig = Rig::new().with_remote();
-    rig.hook(".git/hooks/pre-commit", &format!("{NO_TODO}; {FORMATTER}"));
     for (work, why) in [("TODO", "a hook refused it"), ("a    b", "a hook rewrote it")] {
+        rig.sh("rm -f .git/hooks/pre-commit");
         let task = rig.run("", &[&format!("echo '{work}' > work; report")]);
-        assert_eq!(rig.decide(&task, "review", "approve --pr")["verdict"], "unverified");
+        rig.ask(&task, "review");
+        rig.hook(".git/hooks/pre-commit", &format!("{NO_TODO}; {FORMATTER}"));
+        assert_eq!(rig.comes_back(&task, "review", "approve --pr")["verdict"], "unverified");
         has(&rig.ask(&task, "review")["detail"], &[why]);
         assert_eq!(rig.origin("branch --format=%(refname:short)"), "main");
     }
@@ -76,21 +77,57 @@ fn hooks_that_first_run_for_a_pull_request_push_nothing_when_they_refuse_or_rewr
 }
 
 #[test]
-fn hooks_that_are_off_are_mentioned_once_and_init_turns_them_on() {
-    let rig = Rig::new();
-    rig.hook(".git/hooks/pre-commit", "touch $SCRIPTS/ran; exit 1");
-    has(&rig.decide(&rig.run("", &["touch one; report"]), "review", "approve")["evidence"], &["hooks: true"]);
-    lacks(rig.decide(&rig.run("", &["touch two; report"]), "review", "approve"), &["hook"]);
-    assert!(!rig.scratch("scripts/ran").exists());
+fn hooks_can_be_turned_off_but_for_pre_push_which_is_the_users_own() {
+    let rig = Rig::new().with_remote();
+    rig.config("commit: {hooks: false}");
+    rig.write(".husky/_/.gitignore", "*");
+    rig.git("config core.hooksPath .husky/_");
+    rig.hook(".husky/_/pre-commit", "exit 1");
+    rig.hook(".husky/_/pre-push", "echo $1 $(cat) > $SCRIPTS/told; echo Not today; exit 1");
+    rig.comes_back(&rig.run("", &["touch work; report"]), "review", "approve --pr");
+    has(rig.ask("t1", "setup"), &["pre-push", "Not today"]);
+    has(rig.trace("told"), &["origin ", " refs/heads/bgsup/t1-task-number-1 0000000"]);
+    assert_eq!(rig.origin("branch --format=%(refname:short)"), "main");
+}
 
-    has(rig.ok("init"), &["hooks on"]);
-    assert_eq!(rig.ask(&rig.run("", &["touch three; report"]), "review")["verdict"], "contradicted");
+#[test]
+fn a_relative_remote_is_found_by_the_push_and_by_its_hook() {
+    let rig = Rig::new().with_remote();
+    rig.git("remote set-url origin ../origin.git");
+    rig.hook(".git/hooks/pre-push", "test -d \"$2\"");
+    rig.decide(&rig.run("", &["touch work; report"]), "review", "approve --pr");
+    has(rig.origin("branch"), &["bgsup/t1"]);
+}
+
+#[test]
+fn a_hooks_git_in_another_repository_leaves_the_users_alone() {
+    let scratch =
+        "cd \"$(mktemp -d -p \"$SCRIPTS\")\" && git init -q && git config user.name Fixture && echo >> $SCRIPTS/ran";
+    let rig = Rig::new().with_remote();
+    for name in ["pre-commit", "commit-msg", "pre-push"] {
+        rig.hook(&format!(".git/hooks/{name}"), scratch);
+    }
+    rig.decide(&rig.run("", &["touch work; report"]), "review", "approve --pr");
+    assert_eq!(rig.trace("ran").lines().count(), 3);
+    assert_eq!([rig.git("config core.bare"), rig.git("config user.name")], ["false", "Test"]);
+}
+
+#[test]
+#[ignore = "needs git 2.55 as `newest-git`"]
+fn hooks_in_gits_config_judge_the_work_and_our_own_commands_run_none() {
+    let rig = Rig::new().with_identity().with_newest_git();
+    rig.sh("git config hook.todo.event pre-commit; git config hook.todo.command '! grep TODO work'
+        git config hook.off.event pre-commit; git config hook.off.command false; git config hook.off.enabled false
+        git config hook.watch.event reference-transaction; git config hook.watch.command 'touch $SCRIPTS/watched; :'");
+    rig.run("", &["echo TODO > work; report", "echo fine > work; report"]);
+    assert_eq!(rig.decide("t1", "review", "reject")["verdict"], "contradicted");
+    rig.decide("t1", "review", "approve");
+    assert!(!rig.scratch("scripts/watched").exists());
 }
 
 #[test]
 fn hooks_in_an_ignored_folder_run_in_the_worktree_and_no_other_hook_runs() {
     let rig = Rig::new().with_identity();
-    rig.config("commit: {hooks: true}");
     rig.write(".husky/_/.gitignore", "*");
     rig.git("config core.hooksPath .husky/_");
     rig.hook(".husky/_/pre-commit", "pwd -P > $SCRIPTS/place");
@@ -131,7 +168,7 @@ fn a_stop_while_a_hook_runs_puts_the_worktree_back_at_once() {
 fn the_agent_can_mend_a_message_of_the_humans_that_the_hook_refuses() {
     let rig = with_hook("commit-msg", "head -1 $1 | grep -q ^feat:");
     rig.run("", &["touch work; report 'commit_message: feat: work'", "report 'commit_message: feat: mended'"]);
-    rig.decide("t1", "review", "approve --commit-message Sloppy");
+    rig.comes_back("t1", "review", "approve --commit-message Sloppy");
     rig.decide("t1", "review", "reject");
     assert_eq!(rig.ask("t1", "review")["commit_message"], "feat: mended");
 }

@@ -77,7 +77,7 @@ fn a_task_goes_back_to_the_branch_that_it_started_from() {
 fn a_kept_branch_can_be_merged_later() {
     for (setup, config, approve) in [
         ("checkout -q --detach", "", "approve"),
-        ("status", "merge: false", "approve"),
+        ("status", "land: keep", "approve"),
         ("status", "", "approve --no-merge"),
     ] {
         let rig = Rig::new();
@@ -231,12 +231,12 @@ fn a_conflict_leaves_the_checkout_alone_and_the_agent_resolves_it() {
     rig.write("README.md", "one\ndeux\nthree\n");
     let checkout = || (rig.git("status --porcelain"), rig.git("rev-parse HEAD"), rig.read("README.md"));
     let dirty = checkout();
-    rig.decide("t1", "review", "approve");
+    rig.comes_back("t1", "review", "approve");
     has(&rig.ask("t1", "conflict")["detail"], &["README.md", "Commit or stash"]);
     assert_eq!(checkout(), dirty);
     rig.commit();
     let committed = checkout();
-    rig.decide("t1", "conflict", "approve");
+    rig.comes_back("t1", "conflict", "approve");
     has(&rig.ask("t1", "conflict")["summary"], &["conflicts with main"]);
     assert_eq!(checkout(), committed);
     rig.decide("t1", "conflict", "approve");

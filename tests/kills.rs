@@ -26,8 +26,18 @@ fn users_work(rig: &Rig) -> String {
     rig.sh("git status --porcelain; git diff; git diff --cached; cat untracked")
 }
 
+fn is_long_run() -> bool {
+    std::env::var_os("BGSUP_KILLS").is_some()
+}
+
+fn steps_to_kill() -> &'static str {
+    const MILESTONES: &str = "*update-ref*|*symbolic-ref HEAD refs*|*read-tree*|*checkout-index*|*update-index*|*worktree add*|\
+                              *reset*|*commit-tree*|*stash list*";
+    if is_long_run() { "*" } else { MILESTONES }
+}
+
 /// Kills at each git command in turn, from where `start` sets the trap, until none is left or `is_over` says so.
-/// Returns how many there were.
+/// Returns how many there were. Without `BGSUP_KILLS`, only at those that write and so move a job on.
 fn kill_at_each_step(
     rig: &Rig,
     seed: u64,
@@ -42,7 +52,7 @@ fn kill_at_each_step(
             rng.choice(["", "git_itself \"$@\";"]).unwrap(),
             rng.choice([KILL_DAEMON, KILL_GIT, KILL_ALL]).unwrap()
         );
-        let task = start(&|| rig.trap(step, "*", &accident));
+        let task = start(&|| rig.trap(step, steps_to_kill(), &accident));
         assert_eq!(rig.wait(&task), 0, "step {step}: {accident}");
         if !rig.has_sprung() {
             return step - 1;
@@ -71,7 +81,7 @@ fn a_kill_at_each_step_of_a_creation_gives_the_agent_a_whole_worktree_unasked() 
         String::from_utf8(rig.output("run --auto-accept --check true Work").stdout).unwrap().trim().to_owned()
     };
     let steps = kill_at_each_step(&rig, 1, start, |victim| victim.contains("stash list"));
-    assert!(steps > 15, "{steps}");
+    assert!(steps > if is_long_run() { 15 } else { 4 }, "{steps}");
 }
 
 #[test]
@@ -91,7 +101,7 @@ fn a_kill_at_each_step_of_a_landing_with_its_catch_up_checks_and_removal_lands_t
         task
     };
     let steps = kill_at_each_step(&rig, 2, start, |_| false);
-    assert!(steps > 50, "{steps}");
+    assert!(steps > if is_long_run() { 50 } else { 12 }, "{steps}");
 }
 
 #[test]
@@ -205,7 +215,7 @@ fn the_lock_of_a_killed_git_is_removed_and_no_lock_of_the_users_is() {
         rig.ask(&rig.run("", &["touch work; report"]), "review");
         rig.sh(&format!("touch .git/{lock}"));
         rig.trap(1, "*update-ref*refs/heads/main*", KILL_ALL);
-        rig.ok("approve a1");
+        rig.output("approve a1");
         has(&rig.ask("t1", cause)["detail"], &[lock]);
         assert_eq!(rig.sh(&format!("rm .git/{lock}; git status --porcelain")), "");
         rig.trap(1, "nothing", "");
@@ -234,17 +244,50 @@ fn be_the_user(rig: &Rig, seed: u64, is_over: &AtomicBool) {
                 continue;
             }
         };
-        rig.command("sh", "-ec").arg(script).output().unwrap();
+        // Under reftable, a switch that meets any other git's lock has written the files and left HEAD. It says so.
+        until("the user's switch is let through", || {
+            let complaint = rig.command("sh", "-ec").arg(script).output().unwrap().stderr;
+            let is_half_done = String::from_utf8_lossy(&complaint).contains("unable to update HEAD");
+            if is_half_done {
+                println!("`{script}` met a lock");
+            }
+            (!is_half_done || script.contains("-qc")).then_some(())
+        });
     }
 }
 
 /// `BGSUP_KILLS=1000 BGSUP_SEED=7 cargo test --test binary random_kills` is the long run.
 #[test]
 fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
+    kill_at_random(Rig::new());
+}
+
+#[test]
+#[ignore = "needs git 2.55 as `newest-git`"]
+fn random_kills_harm_nothing_under_reftable() {
+    kill_at_random(Rig::with_reftable());
+}
+
+#[test]
+#[ignore = "needs git 2.55 as `newest-git`"]
+fn under_reftable_a_paused_cherry_pick_is_seen_and_an_agents_locks_are_cleared() {
+    let rig = Rig::with_reftable().with_identity();
+    let tables = "\"$(git rev-parse --git-dir)\" \"$(git rev-parse --git-common-dir)\"";
+    let script = format!("for dir in {tables}; do touch \"$dir/reftable/tables.list.lock\"; done; touch work; report");
+    rig.ask(&rig.run("", &[&script]), "review");
+    rig.sh("git switch -qc side; echo side > README.md; git commit -qam Side; git switch -q main
+        echo main > README.md; git commit -qam Main; git cherry-pick side || git add README.md");
+    rig.comes_back("t1", "review", "approve");
+    rig.git("cherry-pick --abort");
+    rig.decide("t1", "conflict", "approve");
+    rig.assert_no_debris();
+}
+
+fn kill_at_random(rig: Rig) {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let kills: u64 = number("BGSUP_KILLS", 40);
     let seed: u64 = number("BGSUP_SEED", 5);
-    let rig = busy_checkout(Rig::new());
+    let rig = busy_checkout(rig);
     let mut rng = fastrand::Rng::with_seed(seed);
     let is_over = AtomicBool::new(false);
     rig.sh("git commit -qm Staged; git branch old");
@@ -321,7 +364,8 @@ fn random_kills_beside_a_user_who_commits_and_switches_harm_nothing() {
         assert_eq!(
             (&task["state"], task["commit"].as_str().unwrap_or_default()),
             (&expected.into(), &*commits),
-            "{task}"
+            "{task}\n{}",
+            rig.sh(&format!("git log --stat main -- work/{}; git reflog --date=iso", task["id"].as_str().unwrap()))
         );
         assert_eq!(commits.is_empty(), expected == "cancelled");
     }

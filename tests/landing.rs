@@ -48,7 +48,7 @@ fn work_that_fails_with_what_landed_meanwhile_comes_back_and_names_that() {
 #[test]
 fn with_retries_it_goes_back_to_the_agent_and_then_to_a_new_review() {
     let rig = break_together("", "--retries 1");
-    rig.decide("t2", "review", "approve");
+    rig.comes_back("t2", "review", "approve");
     has(rig.prompt("t2", 2), &["old: not found"]);
     assert_eq!((&rig.ask("t2", "review")["verdict"], rig.landed("main").len()), (&json!("verified"), 1));
 }
@@ -59,7 +59,7 @@ fn a_kept_branch_is_checked_against_the_target_too_even_after_clean() {
     rig.decide("t2", "review", "approve --no-merge");
     rig.ok("clean");
     has(rig.refused("merge t2"), &["nothing was merged"]);
-    assert_eq!(rig.decide("t2", "review", "approve")["verdict"], "contradicted");
+    assert_eq!(rig.decide("t2", "review", "approve --anyway")["verdict"], "contradicted");
     assert_eq!(rig.landed("main").len(), 2, "the human may accept it all the same");
 }
 
@@ -143,7 +143,7 @@ fn a_worktree_of_the_users_that_git_has_lost_is_not_left_behind() {
     rig.sh("git worktree add -q -b feature ../linked");
     rig.ask(&rig.run("--base feature", &["touch work; report"]), "review");
     rig.sh("mv ../linked ../moved");
-    rig.decide("t1", "review", "approve");
+    rig.comes_back("t1", "review", "approve");
     has(&rig.ask("t1", "conflict")["detail"], &["git worktree repair"]);
     rig.sh("git worktree repair ../moved");
     rig.decide("t1", "conflict", "approve");
@@ -169,7 +169,7 @@ fn work_accepted_in_spite_of_a_check_is_held_only_for_another() {
         rig.ask(&rig.run("--check false --check '! test -e poison'", &["touch work; report"]), "review");
         rig.write(file, "");
         rig.commit();
-        rig.decide("t1", "review", "approve");
+        assert_eq!(rig.output("approve t1 --anyway").status.success(), state == "done");
         assert_eq!(rig.task("t1")["state"], state);
     }
 }
@@ -211,7 +211,7 @@ fn work_that_cannot_catch_up_is_reviewed_as_it_is_and_yes_raises_the_conflict() 
     rig.write("README.md", "mine");
     rig.commit();
     rig.open_gate("on");
-    let review = rig.decide("t1", "review", "approve");
+    let review = rig.comes_back("t1", "review", "approve");
     assert_eq!([&review["verdict"], &review["conflicts"]], [&json!("verified"), &json!(["README.md"])]);
     has(&rig.ask("t1", "conflict")["summary"], &["conflicts with main"]);
 }
@@ -327,7 +327,7 @@ fn a_task_keeps_the_projects_settings_across_a_switch_and_takes_up_edits_on_its_
     rig.git("switch -q main");
     rig.write(".bgsup.yaml", "checks: ['true', 'false']");
     rig.ok("trust");
-    rig.decide("t1", "review", "approve");
+    rig.comes_back("t1", "review", "approve --anyway");
     assert_eq!(checks(rig.ask("t1", "review")), ["true true", "false false"], "a new check runs before it lands");
 }
 
@@ -399,7 +399,7 @@ fn whatever_of_the_users_is_in_the_way_is_an_ask_and_stays_as_it_is() {
         let checkout =
             || rig.sh("git status --porcelain --ignored; git rev-parse main; cat README.md new deep 2>&1 || true");
         let before = checkout();
-        rig.ok("approve a1");
+        rig.refused("approve a1");
         has(&rig.ask("t1", "conflict")["detail"], &[words]);
         assert_eq!(checkout(), before);
         rig.sh(cleared);

@@ -1,6 +1,7 @@
 //! Tests of the built binary. Those that need the real CLIs, gh or a small disk are ignored, and run under `.ci/sealed`.
 
 mod accounts;
+mod approvals;
 mod batches;
 mod budgets;
 mod commands;
@@ -15,7 +16,10 @@ mod isolation;
 mod kills;
 mod landing;
 mod launchers;
+mod leaks;
+mod limits;
 mod logs;
+mod losses;
 mod manual;
 mod merges;
 mod modes;

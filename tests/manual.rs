@@ -78,6 +78,7 @@ fn the_manuals_examples_are_read_as_they_stand() {
     rig.write(".bgsup.yaml", config);
     rig.ok("trust");
     rig.write(".bgsup.yaml", "");
+    rig.ok("trust");
 
     rig.write("plan.yaml", example("docs/plans.md", "yaml"));
     assert_eq!(rig.list("plan plan.yaml --dry-run").len(), 3);

@@ -18,7 +18,7 @@ fn work_in_a_submodule_or_a_nested_repository_contradicts_and_is_never_removed()
         (format!("git init -q app; (cd app; echo fix > main.c; git add .; {COMMIT})"), "app/main.c"),
     ] {
         let task = rig.run("--auto-accept --check true", &[&format!("{script}; report 'deliverables: {file}'")]);
-        let review = rig.decide(&task, "review", "approve");
+        let review = rig.decide(&task, "review", "approve --anyway");
         assert_eq!(review["verdict"], "contradicted", "{file}");
         has(rig.ok("clean"), &[&format!("{task}: its worktree was left")]);
         assert_eq!(std::fs::read_to_string(rig.dir_of(&task).join(file)).unwrap(), "fix\n");
@@ -95,7 +95,7 @@ fn what_setup_the_checks_and_included_files_add_is_not_the_agents_work() {
         &["test -e .env && report", "test ! -e test.log && touch mended && echo log > generated && report"],
     );
     assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "generated\nmended"));
-    has(&rig.task("t1")["status"], &["The worktree stays", ".env, README.md, test.log"]);
+    has(&rig.task("t1")["status"], &["The worktree stays", "README.md, test.log"]);
     rig.run("--permissions read-only --check 'touch made-by-check'", &["report"]);
     rig.decide("t2", "review", "reject -m Again");
     assert_eq!(rig.ask("t2", "review")["verdict"], "verified");
@@ -142,7 +142,8 @@ fn resolving_a_conflict_keeps_a_committed_file_that_setup_also_makes() {
         rig.write(path, text);
     }
     rig.commit();
-    for kind in ["review", "conflict", "review"] {
+    rig.comes_back("t1", "review", "approve");
+    for kind in ["conflict", "review"] {
         rig.decide("t1", kind, "approve");
     }
     assert_eq!([rig.read("README.md"), rig.read("deps.lock")], ["theirs\n", "v1\n"]);

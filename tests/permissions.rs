@@ -27,7 +27,10 @@ fn each_uncovered_part_gets_a_rule_and_a_task_keeps_its_own_to_itself() {
     has(String::from_utf8_lossy(&saved.stderr), &["Warning: `sh` can run anything"]);
     rig.decide("t1", "review", "approve");
     assert_eq!(allowed(&rig, "t1"), [true; 4]);
-    assert_eq!(rig.json("rules"), json!([{"number": 1, "tool": "shell", "prefix": "sh", "task": null}]));
+    assert_eq!(
+        rig.json("rules"),
+        json!([{"number": 1, "tool": "shell", "prefix": "sh", "exact": false, "folder": null, "task": null}])
+    );
 }
 
 #[test]

@@ -38,11 +38,11 @@ fn work_that_needs_an_unpushed_commit_comes_back_or_conflicts_and_is_not_pushed(
     let rig = Rig::new().with_remote();
     rig.sh("echo mine > private; git add .; git commit -qm Unpushed");
     rig.run("--check 'test -e private'", &["touch work; report"]);
-    rig.decide("t1", "review", "approve --pr");
+    rig.comes_back("t1", "review", "approve --pr");
     assert_eq!(rig.ask("t1", "review")["verdict"], "contradicted");
 
     rig.run("", &["echo more >> private; report", "echo only > private; report"]);
-    rig.decide("t2", "review", "approve --pr");
+    rig.comes_back("t2", "review", "approve --pr");
     assert_eq!(branches(&rig), ["main"]);
     has(&rig.decide("t2", "conflict", "approve")["summary"], &["the remote's main"]);
     assert_eq!(rig.decide("t2", "review", "approve --pr")["warnings"], json!([]));
@@ -64,7 +64,7 @@ fn the_setting_names_the_branch_no_branch_is_overwritten_and_only_verified_work_
         ("branch: 'a/{{ title }}'", "may use only"),
         ("branch: 'my {{ slug }}'", "git allows no branch"),
         ("land: pr", "merge, keep, pull_request"),
-        ("land: pull_request\nmerge: false", "contradicts"),
+        ("merge: false", "`land: keep`"),
     ] {
         rig.config(config);
         has(rig.refused("run Work"), &["config.yaml", cause]);
@@ -75,12 +75,12 @@ fn the_setting_names_the_branch_no_branch_is_overwritten_and_only_verified_work_
 fn a_missing_remote_or_a_rejected_push_is_an_ask_with_the_remedy() {
     let rig = Rig::new().with_remote();
     rig.git("remote remove origin");
-    rig.decide(&rig.run("", &["touch work; report"]), "review", "approve --pr");
+    rig.comes_back(&rig.run("", &["touch work; report"]), "review", "approve --pr");
     has(rig.ask("t1", "setup"), &["git remote add"]);
 
     rig.sh("git remote add origin $HOME/../origin.git");
     rig.hook("../origin.git/hooks/pre-receive", "echo >> $SCRIPTS/tries; echo Branches start with feature/; exit 1");
-    rig.decide("t1", "setup", "approve");
+    rig.comes_back("t1", "setup", "approve");
     has(rig.ask("t1", "setup"), &["was rejected", "Branches start with feature/", "`branch`"]);
     assert_eq!(rig.trace("tries"), "\n");
 
@@ -205,7 +205,7 @@ fn a_follow_up_names_the_branch_that_it_conflicts_with_and_the_unpushed_commit_t
     rig.ok("send t1 More");
     has(&rig.ask("t1", "review")["warnings"], &["your unpushed commit", "Unpushed: private"]);
     rig.teammate(BRANCH, "echo theirs > one");
-    rig.decide("t1", "review", "approve");
+    rig.comes_back("t1", "review", "approve --anyway");
     has(&rig.ask("t1", "conflict")["summary"], &["its pull request's branch"]);
 }
 

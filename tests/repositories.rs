@@ -317,7 +317,7 @@ fn a_disk_that_fills_during_a_landing_is_called_full_and_the_checkout_is_whole_m
         rig.commit();
         rig.ask(&rig.run("", &["for n in $(seq 30); do yes $n | head -c 100000 > $n; done; report"]), "review");
         disk.fill_up_to(left);
-        rig.ok("approve a1");
+        rig.refused("approve a1");
         has(&rig.ask("t1", "setup")["summary"], &["the disk is full"]);
         assert_eq!(
             (rig.git("--no-optional-locks status --porcelain").as_str(), rig.landed("main").len()),

@@ -144,7 +144,10 @@ fn a_rule_settles_what_it_covers_and_never_another_part_of_a_command() {
     );
     has(rig.prompt("t2", 2), &["Never"]);
     has(json!(rig.trail("rule")), &["Allowed `cargo test -q` by the rule", "by the task's own checks"]);
-    assert_eq!(rig.json("rules"), json!([{"number": 1, "tool": "shell", "prefix": "cargo test", "task": null}]));
+    assert_eq!(
+        rig.json("rules"),
+        json!([{"number": 1, "tool": "shell", "prefix": "cargo test", "exact": false, "folder": null, "task": null}])
+    );
     rig.ok("rules --revoke 1");
     rig.run("-a acp", &["permit 'cargo test'"]);
     rig.ask("t3", "permission");

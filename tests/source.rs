@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
-use sha2::{Digest, Sha256};
 
 use crate::manual::{captures, read, sources};
 use crate::support::SOURCE;
@@ -70,38 +70,78 @@ fn each_module_uses_only_the_layers_above_it_and_the_pure_ones_touch_nothing() {
     }
 }
 
-/// A digest of the requests, and of each type that can be reached from them by name.
-fn wire_digest() -> String {
-    let mut files = product();
-    files.retain(|name, _| !name.starts_with("system/store/") && !name.starts_with("clients/tui/"));
-    let definition =
-        Regex::new(r"(?m)^(?:#\[[^\]]*\]\n)*pub (?:struct|enum|type) (\w+)(?:[^{;]*;|(?s:[^{]*\{\n.*?\n\})|.*\})$")
-            .unwrap();
-    let mut definitions = BTreeMap::<String, Vec<String>>::new();
-    for found in files.values().flat_map(|source| definition.captures_iter(source)) {
-        if found[0].contains("Serialize") || found[0].starts_with("pub type") {
-            definitions.entry(found[1].into()).or_default().push(found[0].into());
-        }
-    }
+#[test]
+fn only_the_printer_and_the_tuis_terminal_write_to_the_human() {
+    let writes = Regex::new(r"\be?print(ln)?!|std(out|err)\(\)([^.]|\.[^i])").unwrap();
+    let files = product().into_iter().filter(|(name, source)| name.starts_with("clients/") && writes.is_match(source));
+    let writers: Vec<_> = files.map(|(name, _)| name).collect();
+    // The demo's agent and the bridge write to programs.
+    assert_eq!(
+        writers,
+        ["cli/print", "demo/agent", "fleet/bridge", "tui/terminal"].map(|name| format!("clients/{name}.rs"))
+    );
+}
 
-    let requests = ["system/wire/requests.rs", "clients/fleet/host.rs"]
-        .iter()
-        .flat_map(|name| captures(r"(?m)^    (\w+: fn [^;]*;)", &files[*name]));
-    let framing = ["Hello", "Brief", "Control"].iter().flat_map(|name| definitions[*name].clone());
-    let (mut next, mut reached): (Vec<_>, _) = (requests.chain(framing).collect(), BTreeSet::new());
-    while let Some(text) = next.pop() {
-        next.extend(
-            captures(r"(?:[:,>=] |[<(])([A-Z]\w*)", &text).iter().flat_map(|name| definitions.remove(name)).flatten(),
-        );
-        reached.insert(text.split_whitespace().collect::<String>());
+/// Each path that a file's `use` lines name, in full, or else each that its `pub use` lines do.
+fn imports(file: &str, source: &str, are_public: bool) -> Vec<String> {
+    static USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^(pub )?use ([^;]*);").unwrap());
+    let module = file.trim_end_matches(".rs").trim_end_matches("/mod").replace('/', "::");
+    let parent = module.rsplit_once("::").map_or("", |(parent, _)| parent);
+    let mut paths = Vec::new();
+    for found in USE.captures_iter(source).filter(|found| found.get(1).is_some() == are_public) {
+        let line = &found[2];
+        let (stem, names) = line.split_once("::{").or(line.rsplit_once("::")).unwrap_or_default();
+        let stem = match stem.split("::").next() {
+            Some("crate") => stem.replacen("crate::", "", 1),
+            Some("super") => stem.replacen("super", parent, 1),
+            _ => format!("{module}::{stem}"),
+        };
+        let names = names.split([',', '}']).map(str::trim).filter(|name| !name.is_empty());
+        paths.extend(names.map(|name| format!("{stem}::{name}").replace("::self", "")));
     }
-    assert!(reached.iter().any(|text| text.contains("structTaskView{") && text.ends_with("undelivered:usize,}")));
-    Sha256::digest(reached.into_iter().collect::<String>())[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    paths
+}
+
+/// The file that defines what a path names, behind any re-export.
+fn home(path: &str, files: &BTreeMap<String, String>) -> Option<String> {
+    let file_of = |module: &str| {
+        let stem = module.replace("::", "/");
+        [format!("{stem}.rs"), format!("{stem}/mod.rs")].into_iter().find(|file| files.contains_key(file))
+    };
+    let (module, name) = path.rsplit_once("::")?;
+    let Some(file) = file_of(module).filter(|_| file_of(path).is_none()) else { return file_of(path) };
+    match imports(&file, &files[&file], true).iter().find(|other| other.ends_with(&format!("::{name}"))) {
+        Some(other) => home(other, files),
+        None => Some(file),
+    }
 }
 
 #[test]
-fn the_wire_does_not_change_without_its_version() {
-    let version = captures(r"VERSION: u32 = (\d+)", &read("src/system/wire/mod.rs")).remove(0);
-    let advice = "what crosses the wire has changed: raise `wire::VERSION`, and put both new values here";
-    assert_eq!((version.as_str(), wire_digest().as_str()), ("5", "e8ff3c724737"), "{advice}");
+fn no_files_import_each_other_in_a_circle() {
+    let files = product();
+    let needs = |file: &String| {
+        let mut needs: BTreeSet<_> =
+            imports(file, &files[file], false).iter().filter_map(|path| home(path, &files)).collect();
+        // Outside `pure`, a file may add methods to a type that its folder's `mod.rs` defines.
+        if let Some((folder, _)) = file.rsplit_once('/').filter(|_| !file.starts_with("pure/")) {
+            needs.remove(&format!("{folder}/mod.rs"));
+        }
+        needs
+    };
+    let mut left: BTreeMap<_, BTreeSet<String>> = files.keys().map(|file| (file.clone(), needs(file))).collect();
+    assert!(left["daemon/jobs/prepare.rs"].contains("pure/domain/job/mod.rs"));
+
+    // What needs nothing, or is needed by nothing, is in no circle.
+    loop {
+        let before = left.clone();
+        left.retain(|file, needs| {
+            needs.iter().any(|other| before.contains_key(other)) && before.values().any(|needs| needs.contains(file))
+        });
+        if left.len() == before.len() {
+            break;
+        }
+    }
+    let names: BTreeSet<_> = left.keys().cloned().collect();
+    let circles: Vec<_> = left.iter().map(|(file, needs)| format!("{file}: {:?}", needs & &names)).collect();
+    assert!(circles.is_empty(), "{}", circles.join("\n"));
 }

@@ -19,10 +19,10 @@ fn a_surprise_is_the_first_thing_in_a_review_and_is_never_accepted_by_itself() {
         git switch -qc wip; touch unfinished; git add .; git commit -qm Unfinished; git switch -q main");
     for (script, words) in [
         ("ask 'May I?'; report", &["t1 reported without waiting for an answer to: May I?"][..]),
-        ("echo KEY=1 > .env; report", &[".env (6 B) looks like a secret"]),
+        ("echo KEY=1 > .env; report", &[".env is named like a secret"]),
         (
-            "mkdir conf; echo '-----BEGIN RSA PRIVATE KEY-----' > conf/x; report 'deliverables: conf'",
-            &["conf/x (32 B)"],
+            "mkdir conf; ssh-keygen -q -t ed25519 -N '' -f conf/x; rm conf/x.pub; report 'deliverables: conf'",
+            &["conf/x:1 holds a private key"],
         ),
         ("head -c 6000000 /dev/zero > model.bin; report", &["model.bin (6.0 MB) is over 5 MB"]),
         ("git checkout -q release; touch work; report", &["takes back newer commits of main", "Feature", "feature"]),
@@ -46,9 +46,9 @@ fn what_the_report_names_or_is_ordinary_is_no_surprise() {
     let rig = Rig::new().with_identity();
     rig.sh("touch feature; git add .; git commit -qm Feature; echo mine >> README.md; git stash -q");
     for script in [
-        "echo KEY=1 > .env; report 'deliverables: .env'",
+        "echo KEY= > .env.sample; report",
         "mkdir art; head -c 6000000 /dev/zero > art/a.bin; echo KEY= > .env.example; report 'deliverables: art'",
-        "rm feature .env; report",
+        "rm feature .env.sample; report",
         "git switch -qc own; echo other >> README.md; git stash -q; git stash pop -q; git commit -qam Own; git commit -q --amend -m Mine; report",
     ] {
         assert_eq!(rig.wait(&rig.run(TRUSTING, &[script])), 0, "{script}");
@@ -127,7 +127,7 @@ fn children_and_steps_are_accepted_with_their_warnings_which_go_up() {
     rig.run(TRUSTING, &["delegate Part parallel", "rm gone.pem; report"]);
     let review = rig.ask("t1", "review");
     assert_eq!((&rig.task("t2")["state"], warnings(&review).len()), (&json!("done"), 2));
-    has(&review["warnings"], &["t2 reported without waiting", ".env (6 B)"]);
+    has(&review["warnings"], &["t2 reported without waiting", ".env is named"]);
 
     let step = "prompt: Work, auto_accept: true, checks: 'true'";
     std::fs::write(rig.scratch("plan.yaml"), format!("steps: [{{id: a, {step}}}, {{id: b, after: a, {step}}}]"))
@@ -153,7 +153,7 @@ fn an_ignored_source_file_is_named_left_out_of_the_checks_and_kept_outside_git()
     let write = "mkdir -p src/lib; echo 'SECRET=1' > src/lib/util.sh; echo '. ./src/lib/util.sh' > app.sh; report";
     rig.run("--retries 1 --check 'sh app.sh'", &[write, "test -e src/lib/util.sh && report"]);
     has(rig.prompt("t1", 2), &["src/lib/util.sh: git ignores it"]);
-    let review = rig.decide("t1", "review", "approve");
+    let review = rig.decide("t1", "review", "approve --anyway");
     assert_eq!(review["verdict"], "contradicted");
     has(&review["evidence"], &["src/lib/util.sh", "not merged"]);
 

@@ -26,7 +26,7 @@ fn an_undo_is_a_new_commit_held_only_to_the_projects_checks_and_the_work_can_lan
     has(rig.git("log -1 --format=%B"), &["Revert \"Task number 1\"", &format!("This reverts commit {merged}.")]);
     has(rig.trace("checked"), &["\nREADME.md later\n"]);
     assert_eq!(json!([rig.task("t1")["state"], rig.task("t1")["commit"]]), json!(["in_review", null]));
-    has(rig.refused("undo t1") + &rig.refused("undo t2"), &["only merged work", "itself an undo"]);
+    has(rig.refused("undo t1") + &rig.refused("undo t2"), &["no longer on main", "itself an undo"]);
 
     let review = rig.decide("t1", "review", "approve");
     has(&review["detail"], &["You undid its merge", "2 files"]);

@@ -99,7 +99,7 @@ fn a_delegation_is_edited_and_a_rule_is_saved() {
     rig.run("", &["delegate Docs blocking"]);
     let mut tui = Terminal::tui(&rig);
     tui.ready("Independence").press("e in French\t\x1b[C\x1b[C\x1b[C\t30k\r");
-    tui.ready("│ cargo test --lib").press("A").see("always allow commands");
+    tui.ready("│ cargo test --lib").press("A").see("This allows commands that start with");
     tui.press("\x7f\x7f\x7f\x7f\x7f\r");
     rig.trace("t2.hangs");
     let child = rig.task("t2");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Rig, SOURCE, has};
+use crate::support::{Rig, SOURCE, has, lacks};
 
 /// Unpacks a state that `fixtures/states/freeze.sh` made, and changes the paths in it to the rig's.
 fn thaw(release: &str) -> Rig {
@@ -82,11 +82,26 @@ fn a_project_of_930445c_is_listed_from_elsewhere() {
 }
 
 #[test]
-fn state_is_under_dot_local_unless_the_first_release_left_a_folder_in_application_support() {
+fn the_first_releases_folder_on_macos_moves_once_nothing_in_it_is_unfinished() {
     let mut rig = Rig::new();
-    rig.env.remove("BGSUP_HOME");
-    assert!(rig.state_dir().starts_with(rig.home.join(".local/state/bgsup")));
     let old = rig.home.join("Library/Application Support/bgsup");
-    std::fs::create_dir_all(&old).unwrap();
-    assert!(rig.state_dir().starts_with(old));
+    rig.env.insert("BGSUP_HOME".into(), old.display().to_string());
+    fs::create_dir_all(&old).unwrap();
+    fs::rename(rig.home.join("config.yaml"), old.join("config.yaml")).unwrap();
+    rig.run("", &["echo one > work; report", "echo two >> work; report"]);
+    rig.ask("t1", "review");
+    rig.ok("daemon stop");
+    rig.env.remove("BGSUP_HOME");
+    rig.ok("ls");
+    assert!(rig.state_dir().starts_with(&old));
+
+    rig.decide("t1", "review", "approve --no-merge");
+    rig.ok("daemon stop");
+    has(rig.ok("ls"), &["t1"]);
+    assert!(!old.exists() && rig.home.join(".config/bgsup/config.yaml").exists());
+    assert!(rig.dir_of("t1").starts_with(rig.home.join(".local/state/bgsup")));
+    lacks(rig.git("worktree list"), &["prunable"]);
+    rig.ok("send t1 More");
+    rig.decide("t1", "review", "approve");
+    assert_eq!(rig.read("work"), "one\ntwo\n");
 }

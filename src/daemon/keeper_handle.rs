@@ -40,7 +40,7 @@ impl Keepers {
         }
 
         match pid {
-            Some(pid) if !os::ADOPTS_ORPHANS => end_family(pid).await,
+            Some(pid) if !os::adopts_orphans() => end_family(pid).await,
             _ => self.sweep().await,
         }
     }

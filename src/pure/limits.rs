@@ -32,5 +32,7 @@ pub const PREFACE: usize = 32 << 10;
 pub const TOOL_RESULT: usize = 16 << 10;
 /// Bytes of code that a comment quotes.
 pub const QUOTE: usize = 8 << 10;
+/// Bytes in a file that is searched for secrets.
+pub const SCANNED_FILE: u64 = 50_000_000;
 /// Bytes in a file whose lines a review shows.
 pub const REVIEWED_FILE: u64 = 5_000_000;

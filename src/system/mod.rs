@@ -4,6 +4,8 @@
 
 pub mod os;
 
+pub mod keeper;
+
 pub mod git;
 
 pub mod forge;
@@ -12,10 +14,10 @@ pub mod project;
 
 pub mod config;
 
+pub mod cli_settings;
+
 pub mod store;
 
 pub mod workspace;
-
-pub mod keeper;
 
 pub mod wire;

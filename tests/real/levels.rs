@@ -7,8 +7,8 @@ use crate::support::model::on;
 use crate::support::{Rig, SOURCE, has, lacks};
 
 with_clis! {
-    read_only_cannot_write_through_a_server: claude codex gemini opencode oldest_claude oldest_codex;
-    full_asks_where_the_users_rule_does: claude codex gemini opencode oldest_claude oldest_codex;
+    read_only_cannot_write_through_a_server: claude codex gemini opencode opencode_2 oldest_claude oldest_codex;
+    full_asks_where_the_users_rule_does: claude codex gemini opencode opencode_2 oldest_claude oldest_codex;
     full_asks_where_a_safety_check_does: claude codex;
     a_form_is_a_question: claude codex;
     an_agents_command_is_known_as_its_own: codex oldest_codex;

@@ -97,6 +97,18 @@ fn codex() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn opencode() {
+    for (command, name) in [("opencode run", "opencode"), ("opencode-2 run --standalone", "opencode-2")] {
+        let ModelRig { rig, model } = with_scripted_model();
+        rig.sh(&format!("{command} --format json FIRST < /dev/null > ../out"));
+        assert!(
+            check(&rig, &model, &format!("{name}-run.jsonl"), &rig.scratch("out"))["usage"]["cost_usd"].is_number()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn gemini() {
     let ModelRig { rig, model } = with_scripted_model();
     add_settings(&rig, ".gemini/settings.json", json!({"model": {"name": "gemini-2.5-pro"}}));

@@ -17,6 +17,7 @@ mod accounts;
 mod extras;
 mod launchers;
 mod levels;
+mod limits;
 mod logs;
 mod machines;
 
@@ -59,12 +60,16 @@ fn with_model() -> ModelRig {
     ModelRig { rig: with_model_at(model.url()), model }
 }
 
-/// `.ci/run` puts the oldest supported versions on the path, as `oldest-claude` and `oldest-codex`.
+/// `.ci/run` puts the oldest supported versions on the path, as `oldest-claude` and `oldest-codex`, and OpenCode 2 as
+/// `opencode-2`. bgsup knows OpenCode by its program's name.
 fn with_model_at(url: String) -> Rig {
     let mut rig = sealed();
-    rig.config(
-        "agents:\n  oldest_claude: {harness: claude, command: oldest-claude}\n  oldest_codex: {harness: codex, command: oldest-codex}\n",
-    );
+    let second = rig.scratch("opencode");
+    std::os::unix::fs::symlink(rig.sh("command -v opencode-2"), &second).unwrap();
+    rig.config(&format!(
+        "agents:\n  oldest_claude: {{harness: claude, command: oldest-claude}}\n  oldest_codex: {{harness: codex, command: oldest-codex}}\n  \
+         opencode_2: {{harness: acp, command: [{second:?}, acp]}}\n",
+    ));
 
     let codex = format!(
         "model = 'gpt-5.5'\nmodel_provider = 'scripted'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\nfeatures = {{ plugins = false, apps = false }}\n\
@@ -147,7 +152,7 @@ fn story(agent: &str) {
 
     let calls = model.calls();
     assert_eq!(calls.len(), 6);
-    // OpenCode tells only of each turn's last call.
+    // OpenCode 1 tells only of each turn's last call.
     let is_estimate = agent == "opencode";
     let of_child = if is_estimate { vec![&calls[4]] } else { vec![&calls[3], &calls[4]] };
     let of_parent = [0, 1, 2, 5].map(|at| &calls[at]).to_vec();
@@ -162,9 +167,18 @@ fn story(agent: &str) {
         );
         assert_eq!(
             (usage["cost_usd"].is_number(), &usage["estimated"]),
-            (agent.ends_with("claude"), &json!(is_estimate))
+            (agent.ends_with("claude") || agent.starts_with("opencode"), &json!(is_estimate))
         );
-        assert_eq!(rig.json(&format!("replay {task}"))["usage"]["input_tokens"], usage["input_tokens"]);
+        let replayed = &rig.json(&format!("replay {task}"))["usage"];
+        assert_eq!(replayed["input_tokens"], usage["input_tokens"]);
+        if agent == "opencode_2" {
+            // The model's list price, for a million tokens.
+            let cost = 3.0 * (counted.input - counted.cached) as f64
+                + 0.3 * counted.cached as f64
+                + 15.0 * counted.output as f64;
+            assert!((usage["cost_usd"].as_f64().unwrap() * 1e6 - cost).abs() < 5.0, "{usage} for {cost}");
+            assert_eq!(replayed["cost_usd"], usage["cost_usd"]);
+        }
     }
     assert_eq!(rig.json("usage")["total"]["output_tokens"], output);
     assert_eq!(settings(), before);
@@ -208,7 +222,7 @@ fn bad_key(agent: &str) {
     model.script([on("").fail(401)]);
     rig.ok(&format!("run -a {agent} 'Any WORK'"));
     let ask = rig.ask("t1", "auth");
-    has(&ask["detail"], &["Remedy", agent]);
+    has(&ask["detail"], &["Remedy", agent.trim_end_matches("_2")]);
     assert!(model.calls().len() <= 3, "the CLI's retries were waited for");
     model.script([on("").say(REPORT)]);
     rig.decide("t1", "auth", "approve");
@@ -307,7 +321,7 @@ fn tool_results(agent: &str) {
     let endings: Value = results.iter().map(|result| json!([result["failed"], result["exit_status"]])).collect();
     let expected = match agent {
         "claude" => json!([[false, null], [true, 2], [true, 3]]),
-        "codex" | "opencode" => json!([[false, 0], [true, 2], [true, 3]]),
+        "codex" | "opencode" | "opencode_2" => json!([[false, 0], [true, 2], [true, 3]]),
         _ => json!([[null, null], [null, null], [null, null]]),
     };
     assert_eq!(endings, expected, "{log}");
@@ -318,14 +332,14 @@ fn tool_results(agent: &str) {
 }
 
 with_clis! {
-    story: claude codex gemini opencode oldest_claude oldest_codex;
-    stop_and_kill: claude codex gemini opencode;
-    bad_key: claude codex gemini opencode;
-    lost_conversation: claude codex gemini opencode;
-    note: claude codex gemini opencode;
-    permissions: claude codex gemini opencode;
+    story: claude codex gemini opencode opencode_2 oldest_claude oldest_codex;
+    stop_and_kill: claude codex gemini opencode opencode_2;
+    bad_key: claude codex gemini opencode opencode_2;
+    lost_conversation: claude codex gemini opencode opencode_2;
+    note: claude codex gemini opencode opencode_2;
+    permissions: claude codex gemini opencode opencode_2;
     message_and_cap: claude codex gemini;
-    tool_results: claude codex gemini opencode;
+    tool_results: claude codex gemini opencode opencode_2;
 }
 
 #[test]
@@ -374,7 +388,9 @@ fn claudes_work_is_voted_on_by_codex_and_gemini() {
 fn doctor_finds_the_tested_versions() {
     let ModelRig { rig, model: _model } = with_model();
     let checks = rig.list("doctor");
-    assert!(checks[..4].iter().all(|check| check["detail"].as_str().unwrap().contains("as tested")), "{checks:#?}");
+    for agent in ["claude", "codex", "gemini", "opencode_2"] {
+        has(&checks.iter().find(|check| check["name"] == agent).unwrap()["detail"], &["as tested"]);
+    }
 }
 
 #[test]

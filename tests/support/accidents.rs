@@ -21,6 +21,22 @@ impl Rig {
         rig
     }
 
+    /// With the git that the path has as `newest-git`.
+    pub fn with_newest_git(self) -> Rig {
+        let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
+        let git = folders.iter().find_map(|folder| folder.join("newest-git").canonicalize().ok()).unwrap();
+        fs::remove_file(self.scratch("bin/git")).unwrap();
+        std::os::unix::fs::symlink(git, self.scratch("bin/git")).unwrap();
+        self
+    }
+
+    /// A repository that keeps its refs in a table, as those of git 3.0 do.
+    pub fn with_reftable() -> Rig {
+        let mut rig = Rig::bare().with_newest_git();
+        rig.env.insert("GIT_DEFAULT_REF_FORMAT".into(), "reftable".into());
+        rig.with_repository()
+    }
+
     /// Plays `accident` at the `count`th command whose directory and words match the shell pattern.
     pub fn trap(&self, count: usize, pattern: &str, accident: &str) {
         let file = |name: &str| self.scratch("scripts").join(name);

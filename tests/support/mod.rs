@@ -8,6 +8,7 @@ pub mod remote;
 pub mod slurm;
 pub mod ssh;
 pub mod terminal;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -116,7 +117,9 @@ impl Rig {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("LANG", "C.UTF-8".into()),
         ];
-        let rig = Rig { scratch: scratch.into(), dir, home, env: env.map(|(name, value)| (name.into(), value)).into() };
+        let env = env.into_iter().chain(std::env::var("BGSUP_PORTABLE").ok().map(|value| ("BGSUP_PORTABLE", value)));
+        let rig =
+            Rig { scratch: scratch.into(), dir, home, env: env.map(|(name, value)| (name.into(), value)).collect() };
         rig.config("");
         rig
     }
@@ -315,14 +318,14 @@ impl Rig {
 
     #[track_caller]
     pub fn reaches(&self, task: &str, state: &str) -> Value {
-        until(&format!("{task} is {state}"), || Some(self.task(task)).filter(|task| task["state"] == state))
+        self.until(&format!("{task} is {state}"), || Some(self.task(task)).filter(|task| task["state"] == state))
     }
 
     /// Waits for a task's first open ask, which must be of this kind or cause.
     #[track_caller]
     pub fn ask(&self, task: &str, kind: &str) -> Value {
-        let ask =
-            until(&format!("{task} raises {kind}"), || self.list("inbox").into_iter().find(|ask| ask["task"] == task));
+        let ask = self
+            .until(&format!("{task} raises {kind}"), || self.list("inbox").into_iter().find(|ask| ask["task"] == task));
         assert!(ask["kind"] == kind || ask["cause"] == kind, "expected {kind}: {ask:#}");
         ask
     }
@@ -333,6 +336,14 @@ impl Rig {
         let ask = self.ask(task, kind);
         let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
         self.ok(&format!("{verb} {} {rest}", ask["id"]));
+        ask
+    }
+
+    /// As [`Rig::decide`], for a yes after which the work does not land.
+    #[track_caller]
+    pub fn comes_back(&self, task: &str, kind: &str, line: &str) -> Value {
+        let ask = self.ask(task, kind);
+        has(self.refused(&format!("{line} {}", ask["id"])), &["has come back"]);
         ask
     }
 

@@ -30,6 +30,8 @@ enum Failure {
 #[derive(Clone)]
 enum Tool {
     Shell(String),
+    /// A new file's path.
+    Write(String),
     /// A server, its tool and the arguments.
     Mcp(&'static str, &'static str, Value),
     /// One that only this CLI has.
@@ -47,6 +49,10 @@ impl Step {
 
     pub fn run(self, command: &str) -> Step {
         Step { tool: Some(Tool::Shell(command.into())), ..self }
+    }
+
+    pub fn write(self, path: &str) -> Step {
+        Step { tool: Some(Tool::Write(path.into())), ..self }
     }
 
     pub fn mcp(self, tool: &'static str, arguments: Value) -> Step {
@@ -184,10 +190,15 @@ fn serve(mut request: Request, script: &Mutex<Script>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let path = request.url().split('?').next().unwrap().to_owned();
     let has_tools = body["tools"][0].is_object();
+    let has_tool =
+        |name: &str| body["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["name"] == name));
     let is_opencode = request.headers().iter().any(|header| header.value.as_str().starts_with("opencode/"));
     let json = |status: u16, body: Value| answer(status, "application/json", body.to_string());
 
     let answer = match path.rsplit(['/', ':']).next().unwrap() {
+        "messages" if is_opencode && (has_tool("execute") || has_tool("shell")) => {
+            converse(script, &body, "messages", true, opencode_2)
+        }
         "messages" if is_opencode => converse(script, &body, "messages", has_tools, opencode),
         "messages" if body["stream"] == true => converse(script, &body, "messages", has_tools, claude),
         "responses" => converse(script, &body, "input", true, openai),
@@ -267,6 +278,7 @@ struct ToolUse {
 fn claude(step: &Step, tokens: Tokens, number: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
         Tool::Shell(command) => ToolUse { name: "Bash".into(), input: json!({"command": command}) },
+        Tool::Write(path) => ToolUse { name: "Write".into(), input: json!({"file_path": path, "content": "new\n"}) },
         Tool::Mcp(server, name, input) => ToolUse { name: format!("mcp__{server}__{name}"), input },
         Tool::Own(name, input) => ToolUse { name: name.into(), input },
     });
@@ -278,7 +290,22 @@ fn opencode(step: &Step, tokens: Tokens, number: usize) -> Vec<Value> {
         Tool::Shell(command) => {
             ToolUse { name: "bash".into(), input: json!({"command": command, "description": "A command"}) }
         }
+        Tool::Write(path) => ToolUse { name: "write".into(), input: json!({"filePath": path, "content": "new\n"}) },
         Tool::Mcp(server, name, input) => ToolUse { name: format!("{server}_{name}"), input },
+        Tool::Own(name, input) => ToolUse { name: name.into(), input },
+    });
+    anthropic(step, call, tokens, number)
+}
+
+/// It reaches MCP servers only through code.
+fn opencode_2(step: &Step, tokens: Tokens, number: usize) -> Vec<Value> {
+    let call = step.tool.clone().map(|tool| match tool {
+        Tool::Shell(command) => ToolUse { name: "shell".into(), input: json!({"command": command}) },
+        Tool::Write(path) => ToolUse { name: "write".into(), input: json!({"path": path, "content": "new\n"}) },
+        Tool::Mcp(server, name, input) => ToolUse {
+            name: "execute".into(),
+            input: json!({"code": format!("return await tools.{server}.{name}({input})")}),
+        },
         Tool::Own(name, input) => ToolUse { name: name.into(), input },
     });
     anthropic(step, call, tokens, number)
@@ -338,6 +365,11 @@ fn openai(step: &Step, Tokens { input, cached, output }: Tokens, number: usize) 
     if let Some(tool) = step.tool.clone() {
         let (namespace, name, arguments) = match tool {
             Tool::Shell(command) => (None, "exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+            Tool::Write(path) => {
+                let patch =
+                    format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch\nEND");
+                (None, "exec_command", json!({"cmd": patch}))
+            }
             Tool::Mcp(server, name, arguments) => (Some(format!("mcp__{server}")), name, arguments),
             Tool::Own(name, arguments) => (None, name, arguments),
         };
@@ -353,6 +385,9 @@ fn openai(step: &Step, Tokens { input, cached, output }: Tokens, number: usize) 
 fn gemini(step: &Step, Tokens { input, cached, output }: Tokens, _: usize) -> Vec<Value> {
     let call = step.tool.clone().map(|tool| match tool {
         Tool::Shell(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
+        Tool::Write(path) => {
+            json!({"functionCall": {"name": "write_file", "args": {"file_path": path, "content": "new\n"}}})
+        }
         Tool::Mcp(server, name, arguments) => {
             json!({"functionCall": {"name": format!("mcp_{server}_{name}"), "args": arguments}})
         }

@@ -37,24 +37,22 @@ pub struct Cli {
 impl Cli {
     /// This process's command line. A text such as `- a bullet` is taken as one, since no flag has a space in it.
     pub fn read() -> Cli {
-        Cli::try_parse().unwrap_or_else(|error| {
-            let (mut words, json): (Vec<_>, Vec<_>) = std::env::args_os().partition(|word| word != "--json");
-            let is_text = |word: &OsString| {
-                word.to_str().is_some_and(|word| {
-                    word.starts_with('-') && word.split('=').next().is_some_and(|name| name.contains(' '))
-                })
-            };
-            if error.kind() != ErrorKind::UnknownArgument || !words.iter().any(is_text) {
-                with_tip(error).exit()
-            }
-
-            words.splice(1..1, json);
+        let is_text = |word: &OsString| {
+            let name = word.to_str().and_then(|word| word.strip_prefix('-')?.split('=').next());
+            name.is_some_and(|name| name.contains(' '))
+        };
+        let mut words: Vec<_> = std::env::args_os().collect();
+        let mut command = Cli::command();
+        if words.iter().any(is_text) {
+            // A list of texts would take this flag for one more.
+            words[1..].sort_by_key(|word| word != "--json");
             let lenient = |arg: clap::Arg| {
                 if matches!(arg.get_id().as_str(), "prompt" | "text") { arg.allow_hyphen_values(true) } else { arg }
             };
-            let matches = Cli::command().mut_subcommands(|command| command.mut_args(lenient)).get_matches_from(words);
-            Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-        })
+            command = command.mut_subcommands(|command| command.mut_args(lenient));
+        }
+        let cli = command.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+        cli.unwrap_or_else(|error| with_tip(error).exit())
     }
 }
 
@@ -316,7 +314,7 @@ pub enum Command {
     /// Write a short, commented .bgsup.yaml
     #[command(after_help = "Example:\n  bgsup init")]
     Init,
-    /// Trust the project's .bgsup.yaml as it is now
+    /// Trust the project's .bgsup.yaml, and its settings for agents, as they are now
     #[command(after_help = "Example:\n  cat .bgsup.yaml && bgsup trust")]
     Trust,
     /// Check the CLIs, git, the config and the state
@@ -370,6 +368,9 @@ pub struct Approve {
     /// Something to tell the agent with it
     #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
+    /// For a review: accept it although it is contradicted or has a warning
+    #[arg(long)]
+    pub anyway: bool,
     /// For a review: accept, and keep the branch
     #[arg(long)]
     pub no_merge: bool,

@@ -5,14 +5,13 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
-use super::args::{self, Approve};
+use super::args;
 use super::ids::{self, AskOrTask, At};
 use super::print::{Printer, remark};
 use crate::clients::fleet::{ProjectHandle, Qualified};
-use crate::pure::domain::{Approval, AskId, Command, Decision, Job, TaskId, TaskState};
+use crate::pure::domain::{AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::pure::view::{TaskView, json};
 use crate::pure::{limits, text};
-use crate::system::config::Options;
 use crate::system::git::Git;
 use crate::system::wire::{Client, Done, Listing};
 
@@ -32,7 +31,7 @@ pub fn text(argument: String) -> Result<String> {
 }
 
 /// What of these arguments the human typed. Standard input may be anybody's text.
-fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
+pub fn typed<'a>(arguments: impl IntoIterator<Item = &'a String>) -> String {
     arguments.into_iter().filter(|argument| *argument != "-").cloned().collect::<Vec<_>>().join("\n")
 }
 
@@ -74,7 +73,7 @@ pub fn answer(
 }
 
 pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>) -> Result<()> {
-    let found = ids::find_ask(ask);
+    let found = ids::find_ask(out, ask);
     let has_reason = || {
         let view = found.as_ref().ok().and_then(|At { project, id }| project.reader().ok()?.ask(*id).ok());
         view.is_some_and(|view| view.closure.is_none() && view.offer.has_reason)
@@ -90,70 +89,6 @@ pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<Strin
     };
     let At { project, id: ask } = found?;
     apply_typed(out, &project, Command::Decide(ask, Decision::Reject(reason)), &typed)
-}
-
-pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
-    let Approve {
-        ask,
-        message,
-        no_merge,
-        pr,
-        commit_message,
-        no_wait,
-        always,
-        prefix,
-        for_task,
-        agent,
-        model,
-        permissions,
-        max_tokens,
-        max_usd,
-        max_time,
-    } = approve;
-    let At { project, id: ask } = ids::find_ask(ask)?;
-    check_installed(&project, agent.as_deref())?;
-    let caps = Options { max_tokens, max_usd, max_time, ..Options::default() }.caps();
-    let typed = typed(&message);
-    let approval = Approval {
-        message: message.map(text).transpose()?,
-        keep: no_merge,
-        pull_request: pr,
-        commit_message: commit_message.map(text).transpose()?,
-        always,
-        prefix: if prefix.is_empty() { None } else { Some(prefix.join("\n")) },
-        for_task,
-        agent,
-        model,
-        permissions,
-        prompt: None,
-        caps,
-    };
-    let command = project.with_extras(Command::Decide(ask, Decision::Approve(approval)), &typed)?;
-
-    if always {
-        return save_rules(out, &project, command);
-    }
-    if !no_wait {
-        return apply(out, &project, command);
-    }
-    let mut client = project.client_for(&command)?;
-    let done = execute(&mut client, command)?;
-    let task = done.task.and_then(|task| client.task_view(task).ok());
-    report(out, task, &done.queued)
-}
-
-/// Says which rules that has saved, since bgsup may have chosen their words.
-fn save_rules(out: &mut Printer, project: &ProjectHandle, command: Command) -> Result<()> {
-    let mut client = project.reader()?;
-    let before = client.rules()?;
-    apply(out, project, command)?;
-    for rule in client.rules()?.iter().filter(|rule| !before.contains(rule)) {
-        remark(format_args!("Always allowed: {}.", text::reveal(&rule.to_string())));
-        if let Some(warning) = rule.warning() {
-            remark(format_args!("Warning: {warning}"));
-        }
-    }
-    Ok(())
 }
 
 pub fn resume(
@@ -173,7 +108,7 @@ pub fn resume(
     apply(out, &project, Command::Resume { task, agent, fresh })
 }
 
-fn check_installed(project: &ProjectHandle, agent: Option<&str>) -> Result<()> {
+pub fn check_installed(project: &ProjectHandle, agent: Option<&str>) -> Result<()> {
     let Some(agent) = agent else { return Ok(()) };
     project.host()?.check_agent(project.paths(), agent.into())
 }
@@ -203,7 +138,7 @@ pub fn recheck(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Resul
 /// Returns when the revert has landed and the review is open again, or the revert needs the human.
 pub fn undo(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
     let mut client = project.watcher()?;
-    let revert = project.execute(Command::Undo(task))?.task.context("nothing was queued")?;
+    let revert = project.execute(Command::Undo(task, None))?.task.context("nothing was queued")?;
     remark(format_args!("{revert} is the revert of {task}."));
     let revert = until_at_rest(&mut client, revert)?;
     ensure!(revert.commit.is_some(), "{task} is still merged. Its revert is {}", revert.standing());
@@ -213,11 +148,12 @@ pub fn undo(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<(
 
 pub fn rewind(out: &mut Printer, At { project, id: task }: At<TaskId>, turn: u32) -> Result<()> {
     let mut client = project.watcher()?;
+    let earlier = client.task(task)?.remarks;
     project.execute(Command::Rewind { task, turn })?;
     let view = until_at_rest(&mut client, task)?;
     ensure!(!view.is_rewinding, "its files are not back yet. {}", view.standing());
-    if let Some(last) = client.task(task)?.remarks.last() {
-        remark(last);
+    for new in client.task(task)?.remarks.iter().filter(|said| !earlier.contains(said)) {
+        remark(new);
     }
     report(out, Some(view), &[])
 }
@@ -270,7 +206,7 @@ pub fn note(out: &mut Printer, At { project, id: to }: At<String>, words: String
 }
 
 pub fn apply(out: &mut Printer, project: &ProjectHandle, command: Command) -> Result<()> {
-    let Effect { task, queued } = execute_and_wait(&mut project.client_for(&command)?, command)?;
+    let Effect { task, queued, .. } = execute_and_wait(&mut project.client_for(&command)?, command)?;
     report(out, task, &queued)
 }
 
@@ -278,14 +214,16 @@ pub fn apply_to<Id>(out: &mut Printer, At { project, id }: At<Id>, command: impl
     apply(out, &project, command(id))
 }
 
-struct Effect {
+pub struct Effect {
     /// The task that the command was about, as it is afterwards.
-    task: Option<TaskView>,
-    queued: Vec<TaskId>,
+    pub task: Option<TaskView>,
+    pub queued: Vec<TaskId>,
+    /// The command sent that task's work on its way to its target.
+    pub lands: bool,
 }
 
-/// Where the TUI asks once more before a yes, a shell is told afterwards, since a script cannot be asked.
-fn execute(client: &mut Client, command: Command) -> Result<Done> {
+/// Says what a yes has overruled.
+pub fn execute(client: &mut Client, command: Command) -> Result<Done> {
     let done = client.execute(command)?;
     for doubt in &done.overruled {
         remark(format_args!("Accepted in spite of: {doubt}"));
@@ -294,7 +232,7 @@ fn execute(client: &mut Client, command: Command) -> Result<Done> {
 }
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.
-fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
+pub fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
     let everything = matches!(command, Command::StopAll | Command::Cancel(_));
     let named = if let Command::Stop(task) = command { Some(task) } else { None };
     let waits_for_merge =
@@ -334,10 +272,10 @@ fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
         let target = task.target.as_deref().unwrap_or("the remote");
         remark(format_args!("Nothing has reached {target}: there is a new review."));
     }
-    Ok(Effect { task, queued: done.queued })
+    Ok(Effect { task, queued: done.queued, lands: done.lands })
 }
 
-fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {
+pub fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {
     if out.json {
         return out.value(&json!({"task": task.as_ref().map(json::task), "queued": queued}));
     }

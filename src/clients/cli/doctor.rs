@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use semver::Version;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::print::Printer;
 use crate::clients::submit::Submitter;
 use crate::pure::domain::Agent;
 use crate::pure::harness::{self, Hazard, KnownCli, find_version, install_hint};
 use crate::pure::text;
-use crate::system::config;
 use crate::system::project::{self, Project};
 use crate::system::wire::{Client, Role};
+use crate::system::{cli_settings, config};
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -111,7 +111,7 @@ async fn check_agent(project: &Project, submitter: &Submitter, name: &str, agent
             Diagnosis::fault(install_hint(agent.local_command()))
         };
     }
-    let Some(cli) = cli else { return Diagnosis::ok(format!("{} harness", agent.harness.name)) };
+    let Some(cli) = cli else { return Diagnosis::ok(format!("{} harness", agent.harness)) };
 
     let program = &agent.command[0];
     let mut findings = vec![judge_version(cli, version_of(program).await), check_login(cli, program).await];
@@ -130,6 +130,9 @@ fn judge_version(cli: &KnownCli, version: Option<Version>) -> Diagnosis {
     let KnownCli { oldest, tested, package, .. } = cli;
     match version {
         Some(version) if version == *tested => Diagnosis::ok(format!("{version}, as tested")),
+        Some(version) if version.major > tested.major => {
+            Diagnosis::warning(format!("{version}, tested with {tested}: it may not hold a permission level"))
+        }
         Some(version) if version >= *oldest => Diagnosis::ok(format!("{version}, tested with {tested}")),
         _ => {
             let found = version.map_or("an unknown version".into(), |version| version.to_string());
@@ -153,10 +156,7 @@ async fn check_login(cli: &KnownCli, program: &str) -> Diagnosis {
 /// The variable overrides the project's file, and that the user's.
 fn is_set(hazard: &Hazard, project: &Project) -> bool {
     let in_file = |folder: PathBuf| {
-        let text = std::fs::read_to_string(folder.join(hazard.file)).ok()?;
-        // Such files may have lines of comment, which JSON does not.
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        let settings: Value = serde_json::from_str(&lines.join("\n")).ok()?;
+        let settings = cli_settings::users_file(folder.join(hazard.file));
         let value = settings.pointer(&format!("/{}", hazard.setting.replace('.', "/")))?;
         Some(value.get("enabled").unwrap_or(value).to_string())
     };

@@ -49,7 +49,7 @@ pub fn tasks(out: &mut Printer, fleet: &Fleet, filter: Filter) -> Result<()> {
 }
 
 pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
-    let gathered = fleet.gather(PATIENCE, ProjectHandle::inbox);
+    let gathered = fleet.gather(PATIENCE, |project| project.inbox().inspect(|asks| project.note_shown(&asks.items)));
     let mut asks = items(&gathered);
     asks.sort_by_key(|(_, ask)| (ask.urgency, ask.raised));
     if out.json {

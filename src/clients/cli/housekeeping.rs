@@ -10,44 +10,44 @@ use super::args::Cli;
 use super::print::Printer;
 use crate::clients::fleet::ProjectHandle;
 use crate::clients::mcp;
-use crate::system::config::{self, Source};
-use crate::system::git::Git;
+use crate::pure::text;
 use crate::system::project::{self, Project};
 use crate::system::wire::{Role, Socket};
 use crate::system::workspace;
+use crate::system::{cli_settings, config};
 
 pub fn init(out: &mut Printer) -> Result<()> {
     let project = Project::current()?;
     let path = project.config_file();
-    let has_hooks = project.git_dir.is_some() && Git::at(&project.root).hooks()?.is_some();
-    let text = if has_hooks {
-        config::EXAMPLE.replace("# commit: {hooks: true}", "commit: {hooks: true}  ")
-    } else {
-        config::EXAMPLE.into()
-    };
-
     let mut file = std::fs::File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
-    file.write_all(text.as_bytes())?;
-    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))?;
-    if has_hooks {
-        config::trust(&project, Source { path, text })?;
-        out.line("It turns the repository's commit hooks on.")?;
-    }
-    Ok(())
+    file.write_all(config::EXAMPLE.as_bytes())?;
+    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))
 }
 
 pub fn trust(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
     let paths = project.paths();
     project.require_human()?;
-    project.trust(Source::read(&paths.config_file())?)?;
-    out.line(format!("{} is trusted as it is now.", paths.config_file().display()))
+    project.trust(config::project_file(&paths)?)?;
+    let agents = cli_settings::trust(&paths, &project::current_dir()?)?;
+    if !agents.is_empty() {
+        let files = text::list(agents.iter().map(|path| text::name(&path.to_string_lossy())));
+        out.line(format!("Agents may now run what these name, as they are now: {files}"))?;
+    }
+    let file = paths.config_file();
+    if file.exists() {
+        out.line(format!("{} is trusted as it is now.", file.display()))
+    } else if agents.is_empty() {
+        out.line(format!("There is no {}, so tasks go by your own settings alone.", file.display()))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn completions(out: &mut Printer, shell: clap_complete::Shell) -> Result<()> {
     // The generator panics if it cannot write, so it gets memory and not a pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "bgsup", &mut script);
-    Ok(out.raw.write_all(&script)?)
+    Ok(out.write_all(&script)?)
 }
 
 /// One page, with a section for each command.
@@ -55,11 +55,11 @@ pub fn man(out: &mut Printer) -> Result<()> {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
     let page = clap_mangen::Man::new(cli.clone());
-    page.render_title(&mut out.raw)?;
-    page.render_name_section(&mut out.raw)?;
-    page.render_synopsis_section(&mut out.raw)?;
-    page.render_description_section(&mut out.raw)?;
-    writeln!(out.raw, ".SH COMMANDS")?;
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+    page.render_description_section(out)?;
+    writeln!(out, ".SH COMMANDS")?;
     for command in cli.get_subcommands_mut().filter(|command| !command.is_hide_set()) {
         let help = command
             .clone()
@@ -69,7 +69,7 @@ pub fn man(out: &mut Printer) -> Result<()> {
             .replace('\\', "\\e")
             .replace('-', "\\-")
             .replace('\n', "\n\\&");
-        writeln!(out.raw, ".SS {}\n.nf\n{help}\n.fi", command.get_name())?;
+        writeln!(out, ".SS {}\n.nf\n{help}\n.fi", command.get_name())?;
     }
     Ok(())
 }

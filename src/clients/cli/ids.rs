@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 
+use super::print::Printer;
+use super::show;
 use crate::clients::fleet::{Fleet, ProjectHandle, Qualified};
 use crate::pure::domain::{AskId, TaskId};
 use crate::pure::text;
@@ -40,7 +42,8 @@ pub fn find_optional<Id>(typed: Option<Qualified<Id>>) -> Result<At<Option<Id>>>
     }
 }
 
-pub fn find_ask(typed: Qualified<AskOrTask>) -> Result<At<AskId>> {
+/// A task's id does not stand for an ask that has taken the place of the one that the user read. That is printed instead.
+pub fn find_ask(out: &mut Printer, typed: Qualified<AskOrTask>) -> Result<At<AskId>> {
     let At { project, id } = find(typed)?;
     let task = match id {
         AskOrTask::Ask(id) => return Ok(At { project, id }),
@@ -48,7 +51,17 @@ pub fn find_ask(typed: Qualified<AskOrTask>) -> Result<At<AskId>> {
     };
     let open: Vec<_> = task.asks.iter().filter(|ask| ask.closure.is_none()).collect();
     match open[..] {
-        [only] => Ok(At { project, id: only.id }),
+        [only] => {
+            let shown = project.host()?.shown_asks(project.paths(), task.view.id)?;
+            let replaced = task.asks.iter().find(|ask| shown.contains(&ask.id) && ask.is_withdrawn);
+            if let Some(replaced) = replaced.filter(|_| !shown.contains(&only.id)) {
+                show::ask(out, &project, only.id)?;
+                out.finish()?;
+                let (old, new) = (project.name_of(replaced.id), project.name_of(only.id));
+                bail!("{old}, which you were shown, was withdrawn, and {new} has taken its place; nothing was changed");
+            }
+            Ok(At { project, id: only.id })
+        }
         [] => bail!("{} has no open ask; it is {}", project.name_of(task.view.id), task.view.state),
         _ => {
             let asks = open.iter().map(|ask| format!("{} ({})", project.name_of(ask.id), ask.label()));

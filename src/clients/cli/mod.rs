@@ -1,11 +1,13 @@
 //! The command line. Exit codes: 0 done, 1 refused or failed, 2 wrong usage, and those of `wait`.
 
+mod approve;
 mod args;
 mod change;
 mod doctor;
 mod everywhere;
 mod housekeeping;
 mod ids;
+mod old_home;
 mod print;
 mod queries;
 mod queue;
@@ -14,7 +16,7 @@ mod review;
 mod show;
 mod wait;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -25,8 +27,8 @@ use print::Printer;
 use crate::clients::fleet::{self, Fleet};
 use crate::clients::{demo, folder, tui};
 use crate::daemon;
+use crate::pure::domain;
 use crate::pure::view::Extent;
-use crate::pure::{domain, text};
 use crate::system::project::Project;
 use crate::system::wire::Socket;
 use crate::system::{git, keeper, os};
@@ -48,7 +50,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let _ = writeln!(io::stderr(), "bgsup: {}", text::clean(&format!("{error:#}")));
+        print::remark(format!("bgsup: {error:#}"));
         ExitCode::FAILURE
     })
 }
@@ -56,6 +58,9 @@ pub fn main() -> ExitCode {
 fn run(Cli { json, global, start_in, command }: Cli) -> Result<ExitCode> {
     if let Some(dir) = start_in {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot work in {}", dir.display()))?;
+    }
+    if matches!(command, None | Some(Command::Run { .. } | Command::Plan { .. } | Command::Ls { .. })) {
+        old_home::move_if_at_rest()?;
     }
     let out = &mut Printer::new(json);
     match command {
@@ -106,7 +111,7 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         }
         Command::Projects { forget: Some(name), .. } => everywhere::forget(&Fleet::current()?.project(Some(&name))?),
         Command::Projects { .. } => everywhere::projects(out, &Fleet::current()?),
-        Command::Show { id } => show::show(out, find(id)?),
+        Command::Show { id } => find(id).and_then(|at| show::show(out, at.project, at.id)),
         Command::Diff { task, since_review, turn, stat } => {
             let extent = match turn {
                 Some(turn) => Extent::Turn(turn),
@@ -127,8 +132,11 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Logs { task, follow, raw, .. } => read::logs(out, find(task)?, follow, raw),
         Command::Parse { file } => read::parse(out, file),
         Command::Replay { source } => read::replay(out, &source),
-        Command::Answer { ask, text, pick, message } => change::answer(out, find_ask(ask)?, text, pick, message),
-        Command::Approve(approve) => change::approve(out, approve),
+        Command::Answer { ask, text, pick, message } => {
+            let ask = find_ask(out, ask)?;
+            change::answer(out, ask, text, pick, message)
+        }
+        Command::Approve(approve) => approve::approve(out, approve),
         Command::Reject { ask, message } => change::reject(out, ask, message),
         Command::Send { task, text } => change::send(out, find(task)?, text),
         Command::Permit { task, level } => change::apply_to(out, find(task)?, |id| domain::Command::Permit(id, level)),

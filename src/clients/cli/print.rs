@@ -1,4 +1,5 @@
-//! Standard output: no agent's control sequence gets through, and tables fit a terminal but are whole when piped.
+//! The one way to standard output and error, on which no agent's control sequence reaches a terminal. Tables fit a
+//! terminal, but are whole when piped.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
@@ -12,30 +13,30 @@ use crate::pure::text;
 
 pub struct Printer {
     pub json: bool,
-    pub raw: BufWriter<Stdout>,
+    stream: BufWriter<Stdout>,
+    pub is_terminal: bool,
     /// The terminal's, if the output goes to one.
     pub width: Option<usize>,
 }
 
 impl Printer {
     pub fn new(json: bool) -> Printer {
-        let width = if io::stdout().is_terminal()
-            && let Ok((columns @ 1.., _)) = crossterm::terminal::size()
-        {
+        let is_terminal = io::stdout().is_terminal();
+        let width = if is_terminal && let Ok((columns @ 1.., _)) = crossterm::terminal::size() {
             Some(columns.into())
         } else {
             None
         };
-        Printer { json, raw: BufWriter::new(io::stdout()), width }
+        Printer { json, stream: BufWriter::new(io::stdout()), is_terminal, width }
     }
 
     pub fn line(&mut self, line: impl Display) -> Result<()> {
-        Ok(writeln!(self.raw, "{}", text::clean(&line.to_string()))?)
+        Ok(writeln!(self.stream, "{}", text::clean(&line.to_string()))?)
     }
 
     /// One line of JSON.
     pub fn value(&mut self, value: &Value) -> Result<()> {
-        Ok(writeln!(self.raw, "{}", json(value))?)
+        Ok(writeln!(self.stream, "{}", json(value))?)
     }
 
     pub fn lines(&mut self, lines: &[String], if_none: &str) -> Result<()> {
@@ -65,8 +66,31 @@ impl Printer {
     }
 
     pub fn finish(&mut self) -> Result<ExitCode> {
-        self.raw.flush()?;
+        self.flush()?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A file or a pipe gets the bytes as they are, and a terminal only their text.
+impl Write for Printer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.is_terminal {
+            return self.stream.write(bytes);
+        }
+        self.stream.write_all(text::clean(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+/// Takes the place of the terminal's last line, and leaves the cursor there.
+pub fn status(words: &str) {
+    const CLEAR_LINE: &str = "\r\x1b[K";
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "{CLEAR_LINE}{}", text::clean(words));
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::ids::At;
 use super::print::{Printer, remark};
+use super::show::kind;
 use crate::clients::fleet::{Fleet, Found, ProjectHandle};
 use crate::pure::domain::{TaskId, TaskState, units};
 use crate::pure::text;
@@ -79,6 +80,7 @@ pub fn task_table(out: &mut Printer, mut tasks: Vec<(String, &TaskView)>, has_an
 
 pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
     let Found { items, notices } = fleet.own.inbox()?;
+    fleet.own.note_shown(&items);
     for notice in &notices {
         remark(notice);
     }
@@ -112,14 +114,6 @@ pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a 
         [name, ask.task.into(), kind(ask), age, ask.summary.clone()]
     };
     out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], asks.map(row))
-}
-
-pub fn kind(ask: &AskView) -> String {
-    let qualifier = ask.cause.map(|cause| cause.to_string()).or(ask.verdict.map(|verdict| verdict.to_string()));
-    match qualifier {
-        Some(qualifier) => format!("{} ({qualifier})", ask.kind),
-        None => ask.kind.to_string(),
-    }
 }
 
 pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {
@@ -160,7 +154,7 @@ pub fn trail(
         if out.json {
             out.value(&entry.to_json())?;
         } else if markdown {
-            write!(out.raw, "{}", entry.markdown())?;
+            write!(out, "{}", entry.markdown())?;
         } else if entry.kind == "prompt" && task.is_none() {
             // Most of a prompt is the same each time. One task's trail has it whole.
             out.line(entry.headline(&zone))?;
@@ -175,9 +169,12 @@ pub fn rules(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
     let rules = project.reader()?.rules()?;
     let numbered = rules.iter().zip(1..);
     if out.json {
-        let described = numbered.map(
-            |(rule, number)| json!({"number": number, "tool": rule.tool, "prefix": rule.prefix, "task": rule.task}),
-        );
+        let described = numbered.map(|(rule, number)| {
+            json!({
+                "number": number, "tool": rule.tool, "prefix": rule.prefix, "exact": rule.is_exact,
+                "folder": rule.folder, "task": rule.task,
+            })
+        });
         return out.value(&described.collect::<Value>());
     }
     let lines: Vec<_> = numbered

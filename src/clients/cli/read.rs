@@ -47,7 +47,7 @@ pub fn logs(out: &mut Printer, At { project, id: task }: At<TaskId>, follow: boo
                     beat.show(&mut lines);
                 }
             } else if frame.tag == Tag::Out {
-                out.raw.write_all(&frame.bytes)?;
+                out.write_all(&frame.bytes)?;
             }
             for entry in lines.entries.drain(..) {
                 print_entry(out, &entry)?;
@@ -63,7 +63,7 @@ pub fn logs(out: &mut Printer, At { project, id: task }: At<TaskId>, follow: boo
             }
             return Ok(());
         }
-        out.raw.flush()?;
+        out.flush()?;
         client.wait(cursor, true)?;
     }
 }
@@ -102,10 +102,10 @@ pub fn transcript(out: &mut Printer, task: &At<TaskId>) -> Result<()> {
     let name = task.project.name_of(task.id);
     let id = task.id;
     ensure!(
-        out.width.is_none(),
+        !out.is_terminal,
         "a transcript holds raw bytes; redirect it: bgsup logs {name} --transcript > {id}.transcript"
     );
-    io::copy(&mut transcript_of(task)?, &mut out.raw)?;
+    io::copy(&mut transcript_of(task)?, out)?;
     Ok(())
 }
 
@@ -155,13 +155,13 @@ pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
     let mut malformed = Vec::new();
     let mut omitted = 0;
     if out.json {
-        out.raw.write_all(b"{\"signals\":[")?;
+        out.write_all(b"{\"signals\":[")?;
     }
     let mut take = |out: &mut Printer, reading: Reading| {
         match reading {
             Ok(signal) if out.json => {
                 let separator = if signals > 0 { "," } else { "" };
-                write!(out.raw, "{separator}{}", print::json(&signal.to_json()))?;
+                write!(out, "{separator}{}", print::json(&signal.to_json()))?;
                 signals += 1;
             }
             Ok(signal) => {
@@ -188,7 +188,7 @@ pub fn parse(out: &mut Printer, file: Option<PathBuf>) -> Result<()> {
         malformed.push(Malformed { raw: String::new(), reason });
     }
     if out.json {
-        return Ok(writeln!(out.raw, "],\"malformed\":{}}}", print::json(&json!(malformed)))?);
+        return Ok(writeln!(out, "],\"malformed\":{}}}", print::json(&json!(malformed)))?);
     }
     for block in &malformed {
         out.line(format!("malformed: {}\n  {}", block.reason, block.raw.replace('\n', "\n  ")))?;

@@ -16,9 +16,9 @@ use crate::pure::view::{self, Changes, DiffLine, Extent, FileChange, Sign, json}
 use crate::system::wire::Client;
 
 pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent) -> Result<()> {
-    if !out.json && out.width.is_none() {
+    if !out.json && !out.is_terminal {
         // Piped, it stays a patch that git can apply.
-        return Ok(out.raw.write_all(&client.patch(task, extent)?.decode()?)?);
+        return Ok(out.write_all(&client.patch(task, extent)?.decode()?)?);
     }
 
     let diff = client.diff(task, extent)?;
@@ -27,7 +27,7 @@ pub fn diff(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
     } else if diff.is_empty() {
         Ok(())
     } else {
-        out.line(text::reveal(&diff.replace("\r\n", "\n")))
+        out.line(view::readable(&diff))
     }
 }
 
@@ -132,9 +132,7 @@ fn find_place(client: &mut Client, task: TaskId, typed: &str) -> Result<Location
     ensure!(last as usize <= count, "{path} has {}, so it has no line {last}", text::count(count, "line"));
 
     let numbered = content.lines().zip(1..).filter(|(_, number)| (first..=last).contains(number));
-    let lines: Vec<_> = numbered
-        .map(|(text, new)| DiffLine { sign: Sign::Same, old: new, new, text: text.into(), is_unended: false })
-        .collect();
+    let lines: Vec<_> = numbered.map(|(text, new)| DiffLine::new(Sign::Same, new, new, text)).collect();
     Ok(view::locate(path, &lines.iter().collect::<Vec<_>>()))
 }
 

@@ -2,24 +2,29 @@
 
 use anyhow::{Result, anyhow};
 
-use super::ids::At;
 use super::print::Printer;
-use super::queries::kind;
-use crate::pure::domain::{Mode, units};
+use crate::clients::fleet::ProjectHandle;
+use crate::pure::domain::{AskId, Mode, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Part, TaskDetail, json};
 
-pub fn show(out: &mut Printer, At { project, id }: At<String>) -> Result<()> {
-    let mut client = project.reader()?;
+pub fn show(out: &mut Printer, project: ProjectHandle, id: String) -> Result<()> {
     if let Ok(task) = id.parse() {
+        let mut client = project.reader()?;
         let mut detail = client.task(task)?;
+        project.note_shown(&detail.asks);
         for remark in &mut detail.remarks {
             *remark = client.hint(remark);
         }
         return if out.json { out.value(&json::detail(&detail)) } else { show_task(out, &detail) };
     }
 
-    let mut ask = client.ask(id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)?;
+    ask(out, &project, id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)
+}
+
+pub fn ask(out: &mut Printer, project: &ProjectHandle, id: AskId) -> Result<()> {
+    let mut ask = project.reader()?.ask(id)?;
+    project.note_shown(std::slice::from_ref(&ask));
     if let Some(name) = project.foreign_name() {
         ask.qualify_hints(&name);
     }
@@ -132,12 +137,13 @@ fn ways_to_decide(ask: &AskView, name: &str) -> String {
     let way =
         |verb: &str, more: &str, effect: &str| format!("\n  {:<28}  {effect}", format!("bgsup {verb} {name}{more}"));
 
+    let anyway = if ask.objections().is_empty() { "" } else { " --anyway" };
     let mut ways = String::new();
     if let Some(effect) = &offer.approve {
-        ways += &way("approve", "", effect);
+        ways += &way("approve", anyway, effect);
     }
     if offer.pull_request {
-        ways += &way("approve", " --pr", "accept, and push it for a pull request");
+        ways += &way("approve", &format!("{anyway} --pr"), "accept, and push it for a pull request");
     }
     if !offer.always.is_empty() {
         ways += &way("approve", " --always", &format!("also allow {}", text::reveal(&text::list(&offer.always))));
@@ -152,4 +158,12 @@ fn ways_to_decide(ask: &AskView, name: &str) -> String {
         ways += &format!("\n  bgsup answer {name} --pick N [-m WORDS]");
     }
     ways
+}
+
+pub fn kind(ask: &AskView) -> String {
+    let qualifier = ask.cause.map(|cause| cause.to_string()).or(ask.verdict.map(|verdict| verdict.to_string()));
+    match qualifier {
+        Some(qualifier) => format!("{} ({qualifier})", ask.kind),
+        None => ask.kind.to_string(),
+    }
 }

@@ -1,7 +1,7 @@
 //! `wait`, whose exit code tells a script what to do next.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{IsTerminal, Write};
+
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::everywhere;
-use super::print::{Printer, remark};
+use super::print::{self, Printer, remark};
 use crate::clients::fleet::{Fleet, PATIENCE, ProjectHandle, Qualified, Standing};
 use crate::pure::domain::{TaskId, TaskState};
 use crate::pure::text;
@@ -20,7 +20,6 @@ use crate::system::wire::{Client, Listing};
 const FAILED: u8 = 1;
 const NEEDS_HUMAN: u8 = 3;
 const TIMED_OUT: u8 = 124;
-const CLEAR_LINE: &str = "\r\x1b[K";
 /// Between tries to reach a machine again.
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -154,21 +153,16 @@ fn follow(index: usize, project: &ProjectHandle, named: &[TaskId], updates: &Sen
 
 /// Says whether the wait ended before the timeout, which counts from when every project has answered.
 fn await_end(watches: &mut [Watch], updates: &Receiver<Update>, timeout: Option<Duration>) -> Result<bool> {
-    let show = |line: &str| {
-        if std::io::stderr().is_terminal() {
-            let _ = write!(std::io::stderr(), "{CLEAR_LINE}{line}");
-        }
-    };
     let mut start = None;
     loop {
         if watches.iter().all(|watch| watch.tasks.is_some()) {
             let tasks: Vec<_> = watches.iter().flat_map(|watch| watch.tasks.iter().flatten()).collect();
             let have_ended = tasks.iter().all(|task| task.state.is_finished() && !task.is_stopping);
             if have_ended || tasks.iter().any(|task| task.stuck) {
-                show("");
+                print::status("");
                 return Ok(true);
             }
-            show(&progress(&tasks));
+            print::status(&progress(&tasks));
             start.get_or_insert_with(Instant::now);
         }
 
@@ -179,7 +173,7 @@ fn await_end(watches: &mut [Watch], updates: &Receiver<Update>, timeout: Option<
         match updates.recv_timeout(left) {
             Ok(Update { index, tasks }) if !left.is_zero() => watches[index].tasks = Some(tasks?),
             Ok(_) | Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
-                show("");
+                print::status("");
                 return Ok(false);
             }
         }

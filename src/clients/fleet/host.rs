@@ -1,5 +1,6 @@
 //! What a client needs done on a project's own machine. Each errand is declared once, for both ends of a bridge.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::registry::Entry;
 use crate::clients::submit::{Choices, Remembered, Vocabulary};
-use crate::pure::domain::{Spec, TaskId};
+use crate::pure::domain::{AskId, Spec, TaskId};
 use crate::pure::view::{Board, Ledger, TaskView};
 use crate::system::config::{Options, Source};
 use crate::system::project::Project;
@@ -68,6 +69,10 @@ errands! {
     /// Fewer bytes at its end, and none if there is no transcript.
     Transcript: fn transcript(project: Project, task: TaskId, offset: u64, length: u64) -> Bytes;
     TranscriptLength: fn transcript_length(project: Project, task: TaskId) -> u64;
+
+    /// The open asks of each of these tasks, as a command has just shown them to the human.
+    NoteShown: fn note_shown(project: Project, asks: BTreeMap<TaskId, Vec<AskId>>) -> ();
+    ShownAsks: fn shown_asks(project: Project, task: TaskId) -> Vec<AskId>;
 
     /// The project's settings file, if it waits to be trusted.
     Untrusted: fn untrusted(project: Project) -> Option<Source>;

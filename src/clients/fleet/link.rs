@@ -121,9 +121,7 @@ impl Incoming {
         let words = text::last_lines(self.errors.recv_timeout(LAST_WORDS).unwrap_or_default().trim(), 20);
         let last_line = text::one_line(&text::last_lines(&words, 1), 200);
         let is_missing = |line: &str| line.contains("bgsup") && line.contains("not found");
-        if words.contains("unrecognized subcommand 'bridge'") {
-            anyhow!("its bgsup is too old; install this version there")
-        } else if words.lines().any(is_missing) {
+        if words.lines().any(is_missing) {
             anyhow!("bgsup is not installed there, or not on the PATH of a shell that is not interactive")
         } else if last_line.is_empty() {
             anyhow!("its command ended without a word")

@@ -1,6 +1,6 @@
 //! The host that is this machine.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use super::host::{Draft, Host};
 use super::registry::{self, Entry};
 use crate::clients::submit::{Author, Choices, Remembered, Submitter, Vocabulary, attach};
-use crate::pure::domain::{self, Actor, Command, Observation, TaskId};
+use crate::pure::domain::{self, Actor, AskId, Command, Observation, TaskId};
 use crate::pure::view::{Board, Conditions, Ledger, TaskView, Viewer, Waits};
 use crate::system::config::{self, Options, Source};
 use crate::system::project::{Home, Project};
@@ -136,6 +136,21 @@ impl Host for Local {
 
     fn transcript_length(&self, project: Project, task: TaskId) -> Result<u64> {
         Ok(fs::metadata(project.transcript(task))?.len())
+    }
+
+    fn note_shown(&self, project: Project, asks: BTreeMap<TaskId, Vec<AskId>>) -> Result<()> {
+        fs::create_dir_all(project.shown_asks())?;
+        for (task, asks) in asks {
+            if self.shown_asks(project.clone(), task)? != asks {
+                fs::write(project.shown_asks().join(task.to_string()), serde_json::to_vec(&asks)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn shown_asks(&self, project: Project, task: TaskId) -> Result<Vec<AskId>> {
+        let noted = fs::read(project.shown_asks().join(task.to_string())).unwrap_or_default();
+        Ok(serde_json::from_slice(&noted).unwrap_or_default())
     }
 
     fn untrusted(&self, project: Project) -> Result<Option<Source>> {

@@ -29,7 +29,7 @@ pub use registry::Standing;
 use crate::pure::domain::Command;
 use crate::pure::text;
 use crate::system::config;
-use crate::system::project::{self, Home, Project};
+use crate::system::project::{self, Project};
 
 /// How long a machine or a project has to answer.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -211,10 +211,4 @@ impl Gathered<bool> {
         let said = if done.is_empty() { format!("{verb} nothing.") } else { format!("{verb} {}.", text::list(done)) };
         if self.troubles.is_empty() { Ok(said) } else { Err(anyhow!("{said} But {}", self.troubles.join("; "))) }
     }
-}
-
-/// Whether this process is part of a turn in any of the user's projects here.
-fn is_agent(home: &Home) -> bool {
-    let tokens = [std::env::var("BGSUP_TOKEN").ok(), crate::system::keeper::token_above(rustix::process::getpid())];
-    tokens.iter().flatten().any(|token| home.has_issued(token))
 }

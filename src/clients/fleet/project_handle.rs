@@ -1,5 +1,6 @@
 //! One project on one machine, and all that a client does with it.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -39,7 +40,7 @@ pub struct Found<T> {
 
 impl ProjectHandle {
     pub(super) fn own(machine: Arc<Machine>, project: Project, dir: PathBuf) -> ProjectHandle {
-        let is_agent = super::is_agent(&project.home());
+        let is_agent = project.home().is_in_a_turn();
         let entry = Entry { name: project.name(), project, standing: Standing::Awake, is_gone: false };
         ProjectHandle { machine, entry, dir, is_own: true, is_agent }
     }
@@ -118,6 +119,17 @@ impl ProjectHandle {
         self.host()?.trust(self.paths(), source)
     }
 
+    /// Notes which open asks the human is being shown. A full disk must not keep them from reading their inbox.
+    pub fn note_shown(&self, asks: &[AskView]) {
+        let mut by_task = BTreeMap::<_, Vec<_>>::new();
+        for ask in asks.iter().filter(|ask| ask.closure.is_none()) {
+            by_task.entry(ask.task).or_default().push(ask.id);
+        }
+        if !self.is_agent && !by_task.is_empty() {
+            let _ = self.host().and_then(|host| host.note_shown(self.paths(), by_task));
+        }
+    }
+
     pub fn forget(&self) -> Result<()> {
         self.require_human()?;
         self.host()?.forget(self.entry.clone())
@@ -143,7 +155,8 @@ impl ProjectHandle {
         self.live_or_stored(
             |mut client| client.inbox().map(|asks| Found { items: asks.items, notices: asks.notices }),
             |host, paths| {
-                let items = if self.entry.is_gone { host.stored_board(paths)?.inbox } else { Vec::new() };
+                let may_have_asks = self.entry.is_gone || matches!(self.entry.standing, Standing::Awake);
+                let items = if may_have_asks { host.stored_board(paths)?.inbox } else { Vec::new() };
                 Ok(Found { items, notices: Vec::new() })
             },
         )
@@ -153,14 +166,17 @@ impl ProjectHandle {
         self.live_or_stored(|mut client| client.prompt(task), |host, paths| host.stored_prompt(paths, task))
     }
 
-    /// No daemon is started for a project that rests.
+    /// No daemon is started for a project that rests, or by an agent.
     fn live_or_stored<T>(
         &self,
         live: impl FnOnce(Client) -> Result<T>,
         stored: impl FnOnce(&(dyn Host + 'static), Project) -> Result<T>,
     ) -> Result<T> {
         match &self.entry.standing {
-            Standing::Awake => live(self.reader()?),
+            Standing::Awake => match self.reader() {
+                Err(_) if self.is_agent => stored(&*self.host()?, self.paths()),
+                client => live(client?),
+            },
             Standing::Resting { .. } => stored(&*self.host()?, self.paths()),
             Standing::Broken(why) => Err(anyhow!(why.clone())),
         }

@@ -23,7 +23,7 @@ pub fn write(
     let manifest = json!({"format": 1, "project": project.name(), "agents": agents, "tasks": tasks.iter().map(json::task).collect::<Value>()});
     folder.write("manifest.json", &format!("{manifest:#}"))?;
     for (name, agent) in &settings.agents {
-        let profile = json!({"name": name, "harness": agent.harness.name, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
+        let profile = json!({"name": name, "harness": agent.harness, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
         folder.write(&format!("profiles/{name}.json"), &format!("{profile:#}"))?;
     }
     for name in ["status", "consensus", "papertrail"] {
@@ -58,7 +58,7 @@ pub fn write(
     }
 
     // Notes are private, and so are the prompts that carry them.
-    let trail: Vec<TrailEntry> = client.trail(None)?;
+    let trail: Vec<TrailEntry> = client.trail(None)?.into_iter().map(TrailEntry::without_output).collect();
     for entry in trail.iter().filter(|entry| !matches!(entry.kind.as_str(), "note" | "prompt")) {
         let day = entry.at.to_zoned_datetime(jiff::tz::TimeZone::system()).date();
         let about = entry.task.map_or("project".into(), String::from);

@@ -9,6 +9,7 @@ use std::process::Command as Program;
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::SIGPIPE;
 
+use super::message::Report;
 use super::terminal::Screen;
 use crate::clients::fleet::ProjectHandle;
 use crate::pure::domain::{Command, TaskId, TaskState};
@@ -36,19 +37,29 @@ pub fn edit_text(screen: &mut Screen, text: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&std::fs::read(&file)?).trim_end().into())
 }
 
-/// Says whether the file was saved.
-pub fn edit_file(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<bool> {
+/// Lets the human at a task's files. If that changes work in review, however it ends, the review is renewed.
+pub fn hands_on(
+    project: &ProjectHandle,
+    task: TaskId,
+    program: impl FnOnce(&ProjectHandle) -> Result<()>,
+) -> Result<Option<Report>> {
+    let ran = program(project);
+    let is_renewed = project.watcher().and_then(|mut client| client.renew_review(task));
+    ran?;
+    let is_renewed = is_renewed.context("its review may be out of date")?;
+    Ok(is_renewed.then(|| Report::done(format!("{task} has changed, so it gets a new review."))))
+}
+
+pub fn edit_file(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<()> {
     if project.is_remote() {
         return edit_copy(screen, project, path, line);
     }
-    let modified = || path.metadata().and_then(|file| file.modified());
-    let before = modified().with_context(|| format!("{} is not there to be edited", path.display()))?;
-    run_editor(screen, &at_line(&editor(), path, line))?;
-    Ok(modified().ok() != Some(before))
+    ensure!(path.exists(), "{} is not there to be edited", path.display());
+    run_editor(screen, &at_line(&editor(), path, line))
 }
 
 /// For a file on another machine.
-fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<bool> {
+fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u32) -> Result<()> {
     let fetch = || Ok::<_, anyhow::Error>(project.host()?.read_file(path.into())?.decode()?);
     let before = fetch()?;
     let folder = tempfile::Builder::new().prefix("bgsup-").tempdir()?;
@@ -57,14 +68,14 @@ fn edit_copy(screen: &mut Screen, project: &ProjectHandle, path: &Path, line: u3
     run_editor(screen, &at_line(&editor(), &copy, line))?;
     let after = std::fs::read(&copy)?;
     if after == before {
-        return Ok(false);
+        return Ok(());
     }
 
     let put_back = || {
         ensure!(fetch()? == before, "{} has changed meanwhile", path.display());
         project.host()?.write_file(path.into(), Bytes::new(&after))
     };
-    put_back().map(|()| true).with_context(|| {
+    put_back().with_context(|| {
         let _ = folder.keep();
         format!("your edit is only in {}", copy.display())
     })

@@ -102,6 +102,7 @@ pub enum Effect {
     EditText(String),
     EditProposal(AskId, String),
     EditFile {
+        task: TaskId,
         path: PathBuf,
         line: u32,
     },

@@ -154,10 +154,10 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::StopEverywhere, _) if let Some(links) = links => links.stop_everywhere(),
         (Effect::ReleaseEverywhere, _) if let Some(links) = links => links.release_everywhere(),
         (Effect::Quit | Effect::StopEverywhere | Effect::ReleaseEverywhere, _) | (_, None) => {}
-        (Effect::EditFile { path, line }, Some(link)) => {
-            if external::edit_file(screen, &link.project(), &path, line)? {
-                return Ok(Some(Report::done("Saved. In a review, C has your edit checked and shown.")));
-            }
+        (Effect::EditFile { task, path, line }, Some(link)) => {
+            return external::hands_on(&link.project(), task, |project| {
+                external::edit_file(screen, project, &path, line)
+            });
         }
         (Effect::EditProposal(ask, text), Some(link)) => {
             let command = Command::Revise(ask, external::edit_text(screen, &text)?);
@@ -166,8 +166,12 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::Pager { git_dir, from, to }, Some(link)) => {
             external::pager(screen, &link.project(), git_dir, from, to)?
         }
-        (Effect::Shell(task), Some(link)) => external::shell(screen, &link.project(), task)?,
-        (Effect::Conversation(task), Some(link)) => external::conversation(screen, &link.project(), task)?,
+        (Effect::Shell(task), Some(link)) => {
+            return external::hands_on(&link.project(), task, |project| external::shell(screen, project, task));
+        }
+        (Effect::Conversation(task), Some(link)) => {
+            return external::hands_on(&link.project(), task, |project| external::conversation(screen, project, task));
+        }
         (Effect::Call(call), Some(link)) => link.call(call),
         (Effect::Query(query), Some(link)) => link.query(query),
         (Effect::Follow(request), Some(link)) => link.follow(request),

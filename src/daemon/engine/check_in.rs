@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::enclosures::Enclosures;
-use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, Observation, Task, TaskId};
+use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, MailEvent, Observation, Task, TaskId, TurnEvent};
 use crate::pure::prompt::{TemplateError, TurnInputs};
 use crate::pure::view::Waits;
 use crate::system::wire::Briefing;
@@ -67,20 +67,20 @@ impl Engine {
         let mut messages = Vec::new();
         for record in self.execute(actor.clone(), Command::Collect(holder)).unwrap_or_default() {
             match &record.event {
-                Event::Passed { task, mail: ids, .. } => {
+                Event::Mail(MailEvent::Passed { task, mail: ids, .. }) => {
                     let waiting = match task {
                         Some(task) => &state.task(*task).mail[..],
                         None => state.mailbox(agent),
                     };
                     for mail in waiting.iter().filter(|mail| ids.contains(&mail.id)) {
-                        messages.push((*task, self.prompts.message(&mail.message)?));
+                        messages.push((*task, self.prompts.message_for(holder, &mail.message)?));
                     }
                 }
-                Event::TurnStarted { task: id, woken } => {
+                Event::Turn(id, TurnEvent::TurnStarted { woken, .. }) => {
                     let task = state.task(*id);
                     let diff = diffs.iter().find(|(review, _)| review == id).map_or("", |(_, diff)| diff);
                     let context = self.view(|viewer| viewer.context(agent, Some(task), true));
-                    let files = Enclosures::read(&state, task, &state.extras_for(task, *woken)).files;
+                    let files = Enclosures::read(&self.context(*id), &state.extras_for(task, *woken)).files;
                     let inputs = TurnInputs { context: &context, diff, woken: *woken, files: &files };
                     let prompt = self.prompts.turn(&state, task, &inputs)?;
                     self.observe(Observation::Briefed(*id, prompt.clone()));

@@ -1,13 +1,15 @@
 //! Reads the files that the human mentioned or attached, for a prompt or for a message into a running turn.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::pure::domain::{Extras, State, Task};
+use crate::pure::domain::{Extras, Task};
 use crate::pure::harness::{Content, Media};
 use crate::pure::{limits, prompt, text};
+use crate::system::workspace::TaskContext;
 
 /// How many entries of a folder are listed.
 const MOST_ENTRIES: usize = 200;
@@ -22,7 +24,9 @@ pub struct Enclosures {
 }
 
 impl Enclosures {
-    pub fn read<'a>(state: &State, task: &Task, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
+    pub fn read<'a>(context: &TaskContext, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
+        let TaskContext { state, task, .. } = context;
+        let is_denied = LazyCell::new(|| context.read_denials());
         let mut enclosures = Enclosures::default();
         let mut named = IndexMap::new();
         for Extras { mentions, attachments, .. } in extras {
@@ -34,8 +38,14 @@ impl Enclosures {
                     let mention = text::name(mention.trim_end_matches([',', '.', ';']));
                     enclosures.notices.push(format!("@{mention} stays text: the task's directory has no such file."));
                 }
-                if let Some((path, name)) = found {
-                    named.insert(path, name);
+                match found {
+                    Some((path, name)) if is_denied(&path) => {
+                        let (name, agent) = (text::name(&name), &task.agent);
+                        enclosures
+                            .notices
+                            .push(format!("{name} is not sent: your settings keep {agent} from reading it."));
+                    }
+                    found => named.extend(found),
                 }
             }
         }

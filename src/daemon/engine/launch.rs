@@ -7,10 +7,11 @@ use jiff::ZonedDateTime;
 
 use super::Engine;
 use super::enclosures::Enclosures;
-use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, State, Task, TaskId, Usd};
-use crate::pure::harness::{Input, Launch, McpServer, Protocol};
+use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, Task, TaskId};
+use crate::pure::harness::{Input, Launch, McpServer, OpenCodeSetup, ProjectSettings};
 use crate::pure::prompt::{Prompts, TemplateError, TurnInputs};
 use crate::system::os;
+use crate::system::workspace::TaskContext;
 
 impl Engine {
     /// Records the start of a turn, and says how to run it. `None` if it is no longer that task's turn.
@@ -25,7 +26,7 @@ impl Engine {
         let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
         let woken = self.state.due(&task) == Some(Due::Wake);
         let extras = self.state.extras_for(&task, woken);
-        let Enclosures { files, media, notices } = Enclosures::read(&self.state, &task, &extras);
+        let Enclosures { files, media, notices } = Enclosures::read(&self.context(id), &extras);
         let prompt =
             self.prompts.turn(&self.state, &task, &TurnInputs { context: &context, diff, woken, files: &files })?;
         let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
@@ -36,8 +37,7 @@ impl Engine {
         let agent = self.state.agent_of(&task);
         let project = &self.project;
         let args = ["mcp", "--turn", &project.token(id), &serde_json::to_string(project)?].map(String::from).into();
-        let dollars = self.state.balances_of(&task, &now).into_iter().filter(|balance| balance.measure == Measure::Usd);
-        let protocol = Protocol::of(&agent.harness);
+        let protocol = agent.harness;
         let takes_mcp =
             !agent.has_launcher() && !protocol.managed_mcp_files().iter().any(|file| Path::new(file).exists());
         let mcp = if takes_mcp {
@@ -58,9 +58,11 @@ impl Engine {
             known_commands,
             instructions: self.prompts.protocol()?,
             mcp,
-            max_cost: dollars.map(|balance| Usd(balance.left())).min(),
+            max_cost: self.state.allowance(&task, &now),
             auth_method: agent.auth_method.clone(),
             variables,
+            project_settings: ProjectSettings::Plain,
+            opencode: OpenCodeSetup::default(),
         };
 
         let start = Command::Observe(Observation::TurnStarts { task: id, prompt });
@@ -70,7 +72,7 @@ impl Engine {
 
     fn known_commands(&self, task: &Task, dir: &Path) -> Vec<String> {
         let environment = self.environment(task.id).unwrap_or_default();
-        let home = environment.iter().find(|(name, _)| *name == "HOME").map(|(_, home)| Path::new(home));
+        let home = os::variable(&environment, "HOME").map(Path::new);
         self.project.commands(&task.agent, self.state.agent_of(task), dir, home)
     }
 
@@ -93,8 +95,8 @@ impl Engine {
 }
 
 /// A message for a running turn, with its files.
-pub fn steering(prompts: &Prompts, state: &State, task: &Task, mail: &Mail) -> Result<Input, TemplateError> {
-    let Enclosures { files, media, .. } = Enclosures::read(state, task, [&mail.extras]);
+pub fn steering(prompts: &Prompts, context: &TaskContext, mail: &Mail) -> Result<Input, TemplateError> {
+    let Enclosures { files, media, .. } = Enclosures::read(context, [&mail.extras]);
     let texts = [prompts.message(&mail.message)].into_iter().chain(files.iter().map(|file| prompts.file(file)));
     Ok(Input { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), media })
 }

@@ -55,6 +55,7 @@ impl Engine {
 
         let now = ZonedDateTime::now();
         let frozen = self.is_frozen();
+        let mut offers = Vec::new();
         for (id, running) in &mut self.running {
             let task = self.state.task(*id);
             let unwanted = match running.job {
@@ -71,12 +72,15 @@ impl Engine {
             // A command runs only at the start of a turn.
             let steers = |mail: &&Mail| matches!(*mail.message, Message::Human { .. }) && mail.extras.command.is_none();
             for mail in task.mail.iter().filter(steers) {
-                if task.turn.is_some()
-                    && running.offered.insert(mail.id)
-                    && let Ok(input) = launch::steering(&self.prompts, &self.state, task, mail)
-                {
-                    let _ = running.orders.send(Order::Steer(mail.id, input));
+                if task.turn.is_some() && running.offered.insert(mail.id) {
+                    offers.push((*id, mail.clone()));
                 }
+            }
+        }
+        for (id, mail) in offers {
+            let context = self.context(id);
+            if let Ok(input) = launch::steering(&self.prompts, &context, &mail) {
+                let _ = self.running[&id].orders.send(Order::Steer(mail.id, input));
             }
         }
 

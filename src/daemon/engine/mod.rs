@@ -30,7 +30,10 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tracing::warn;
 
-use crate::pure::domain::{self, Actor, Command, Event, Observation, Record, State, Subject, TaskId};
+use crate::pure::domain::{
+    self, Actor, AskEvent, Command, Event, EvidenceEvent, LandingEvent, Observation, Record, State, Subject, TaskEvent,
+    TaskId, TurnEvent,
+};
 use crate::pure::prompt::Prompts;
 use crate::pure::view::{Conditions, Viewer};
 use crate::system::os::{self, Environment};
@@ -281,8 +284,12 @@ impl Engine {
     }
 
     pub fn environment(&self, task: TaskId) -> Option<Arc<Environment>> {
-        let inherited = self.state.lineage(self.state.task(task)).find_map(|task| self.environments.get(&task.id));
-        inherited.or(self.environment.as_ref()).cloned()
+        self.own_environment(task).or(self.environment.as_ref()).cloned()
+    }
+
+    /// That of the shell that started the task or its parent. It is lost when the task ends, or the daemon does.
+    pub fn own_environment(&self, task: TaskId) -> Option<&Arc<Environment>> {
+        self.state.lineage(self.state.task(task)).find_map(|task| self.environments.get(&task.id))
     }
 
     pub fn view<T>(&self, read: impl FnOnce(&Viewer) -> T) -> T {
@@ -319,20 +326,22 @@ impl Engine {
         }
 
         match event {
-            Event::Replied { task, request, reply, .. } if let Some(running) = self.running.get(task) => {
+            Event::Turn(task, TurnEvent::Replied { request, reply, .. })
+                if let Some(running) = self.running.get(task) =>
+            {
                 let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
             }
-            Event::Permitted { task, .. } if let Some(running) = self.running.get(task) => {
+            Event::Task(task, TaskEvent::Permitted { .. }) if let Some(running) = self.running.get(task) => {
                 let _ = running.orders.send(Order::Permit(self.state.task(*task).permissions()));
             }
-            Event::Asked { subject: Subject::Review, .. } => self.handle.news.branches.notify_one(),
-            Event::Ended { .. } => {
+            Event::Ask(_, AskEvent::Asked { subject: Subject::Review, .. }) => self.handle.news.branches.notify_one(),
+            Event::Task(_, TaskEvent::Ended { .. }) => {
                 self.release_ports();
                 self.handle.news.pull_requests.notify_one();
             }
-            Event::Accepted { .. } | Event::Returned { .. } | Event::Recalled { .. } => {
-                self.handle.news.pull_requests.notify_one()
-            }
+            Event::Landing(_, LandingEvent::Accepted { .. })
+            | Event::Landing(_, LandingEvent::Returned { .. })
+            | Event::Evidence(_, EvidenceEvent::Recalled { .. }) => self.handle.news.pull_requests.notify_one(),
             _ => {}
         }
         self.announce(event);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::Keepers;
-use crate::pure::domain::{Event, Subject, TaskId};
+use crate::pure::domain::{AskEvent, Event, Subject, TaskEvent, TaskId};
 use crate::pure::harness::Invocation;
 use crate::pure::view::{Viewer, json};
 use crate::system::keeper::Brief;
@@ -48,11 +48,16 @@ impl Engine {
 fn news(viewer: &Viewer, event: &Event) -> Option<(TaskId, Value)> {
     let state = viewer.state;
     match event {
-        Event::Asked { subject: Subject::Problem(problem), .. } if !problem.cause.is_worth_announcing() => None,
-        Event::Asked { ask, task, .. } if state.ask(*ask).closure.is_none() => {
-            Some((*task, json::joined(json::ask(&viewer.ask(state.ask(*ask))), json!({"event": "ask"}))))
+        Event::Ask(_, AskEvent::Asked { subject: Subject::Problem(problem), .. })
+            if !problem.cause.is_worth_announcing() =>
+        {
+            None
         }
-        Event::Ended { task, .. } if state.task(*task).has_ended() => {
+        Event::Ask(task, AskEvent::Asked { ask, .. }) if state.ask(*ask).closure.is_none() => {
+            let view = viewer.ask(state.ask(*ask)).without_output();
+            Some((*task, json::joined(json::ask(&view), json!({"event": "ask"}))))
+        }
+        Event::Task(task, TaskEvent::Ended { .. }) if state.task(*task).has_ended() => {
             let view = viewer.detail(state.task(*task)).view;
             Some((*task, json::joined(json::task(&view), json!({"event": "task"}))))
         }

@@ -1,19 +1,26 @@
 //! What the engine keeps up with outside its journal: the settings files, the repository's place, and tasks' ports.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use anyhow::Result;
 use tracing::warn;
 
 use super::Engine;
 use crate::pure::domain::{Observation, TaskId};
-use crate::system::project::{Location, Project};
+use crate::system::project::{Location, MOVED_FROM, Project};
 use crate::system::{config, os, workspace};
 
 impl Engine {
     /// With a broken file the last good settings stay in force.
     pub(super) fn reload(&mut self) -> Result<()> {
-        let configuration = config::configuration(&self.project, self.state.project_files())?;
+        let configuration = config::configuration(&self.project, self.state.project_files()).inspect_err(|_| {
+            let last = self.state.project_file.clone();
+            // Under format 1 the file's text was not recorded, and its settings must not be taken for none.
+            let is_known = !last.is_empty();
+            if is_known && let Some(good) = config::last_good(&self.project, last, self.state.project_files()) {
+                self.observe(Observation::Configured(good));
+            }
+        })?;
         self.observe(Observation::Configured(configuration));
         let overrides = config::prompt_overrides(&self.project)?;
         if overrides != self.overrides {
@@ -23,8 +30,14 @@ impl Engine {
         Ok(())
     }
 
-    /// At the start: the repository may have moved while no daemon ran.
+    /// At the start: the repository or the state folder may have moved while no daemon ran.
     pub(super) fn take_up_location(&mut self) {
+        let note = self.project.state.join(MOVED_FROM);
+        if let Ok(from) = fs::read_to_string(&note) {
+            self.observe(Observation::Relocated { from: from.into(), to: self.project.state.clone() });
+            let mended = self.relink_worktrees().and_then(|()| fs::remove_file(note));
+            mended.unwrap_or_else(|error| warn!("cannot mend a worktree: {error}"));
+        }
         if let Some(last) = self.project.last_location()
             && last.git_dir.is_some()
             && last.git_dir != self.project.git_dir
@@ -53,9 +66,11 @@ impl Engine {
         }
     }
 
-    /// A client has found this project at `location`. That is news after a move to another disk, or a `git init`.
+    /// A client has found this project at `location`. That is news after a move to another disk or a `git init`, and
+    /// where it is the first to come from the main checkout.
     pub fn notice_location(&mut self, location: Location) {
-        if self.project.git_dir.as_ref().is_none_or(|git_dir| !git_dir.exists()) {
+        let finds_main_checkout = self.project.location().lacks_main_checkout() && !location.lacks_main_checkout();
+        if finds_main_checkout || self.project.git_dir.as_ref().is_none_or(|git_dir| !git_dir.exists()) {
             self.move_to(location);
         }
     }

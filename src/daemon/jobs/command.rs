@@ -42,25 +42,21 @@ impl Worker {
         })
     }
 
-    /// Starts a command in the task's workspace.
-    pub async fn spawn(&self, invocation: Invocation, launcher: Launcher) -> Result<KeeperHandle> {
+    /// For a command in the task's workspace.
+    pub fn brief(&self, invocation: Invocation, launcher: Launcher) -> Result<Brief> {
         let dir = self.context.workspace()?.dir.clone();
         let lock = self.context.project.lock(self.task());
-        let brief = Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false };
+        Ok(Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false })
+    }
+
+    pub async fn spawn(&self, brief: Brief) -> Result<KeeperHandle> {
         Ok(self.engine.spawn(brief, &self.context.environment).await?)
     }
 
-    /// Runs a command within the time limit for checks, which counts from when its launcher has started it.
-    async fn command(
-        &mut self,
-        invocation: Invocation,
-        launcher: Launcher,
-        input: String,
-        watch: impl FnMut(&[u8]),
-    ) -> Result<Exit> {
+    /// Runs a command within a time limit in milliseconds, which counts from when its launcher has started it.
+    pub async fn command(&mut self, brief: Brief, input: String, limit: i64, watch: impl FnMut(&[u8])) -> Result<Exit> {
         self.unless_stopped()?;
-        let limit = self.context.settings().check_timeout_millis;
-        let mut keeper = self.spawn(invocation, launcher).await?;
+        let mut keeper = self.spawn(brief).await?;
         if !keeper.has_begun() {
             self.engine.set_launching(true).await;
             tokio::select! {
@@ -102,7 +98,9 @@ impl Worker {
         let transcript = Writer::open(&self.context.project.transcript(self.task())).ok();
         let mut echo = Echo { transcript, engine: self.engine.clone(), partial: Vec::new(), room: OUTPUT };
         echo.write(Tag::Check, format!("{label}: {name}").as_bytes());
-        let exit = self.command(invocation, launcher, String::new(), |bytes| echo.output(bytes)).await;
+        let limit = self.context.settings().check_timeout_millis;
+        let exit =
+            self.command(self.brief(invocation, launcher)?, String::new(), limit, |bytes| echo.output(bytes)).await;
         echo.flush(echo.partial.len());
 
         let ending = exit.as_ref().map_or("stopped", |exit| exit.failure.as_deref().unwrap_or("passed"));
@@ -119,8 +117,8 @@ impl Worker {
             return self.blocking(move |context| Ok(context.probe(&workspace.dir))).await;
         }
         let invocation = Invocation { args: vec![Arg::Itself, Arg::Word("probe".into())], env: Vec::new() };
-        let Exit { output, .. } =
-            self.command(invocation, self.launcher()?, serde_json::to_string(&claims)?, |_| {}).await?;
+        let (input, limit) = (serde_json::to_string(&claims)?, self.context.settings().check_timeout_millis);
+        let Exit { output, .. } = self.command(self.brief(invocation, self.launcher()?)?, input, limit, |_| {}).await?;
         let found = output.lines().find_map(|line| serde_json::from_str(line).ok());
         found.with_context(|| format!("the other machine did not say what it has: {}", text::last_lines(&output, 5)))
     }

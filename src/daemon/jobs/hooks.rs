@@ -7,7 +7,7 @@ use super::worker::Worker;
 use crate::pure::domain::{CheckSlot, CommitId, Commits, Evidence, Finding, Milestone, Test};
 use crate::pure::harness::Invocation;
 use crate::pure::text;
-use crate::system::git::{Hook, Hooks};
+use crate::system::git::{Hook, HookEvent};
 use crate::system::keeper::Launcher;
 use crate::system::workspace::TaskContext;
 
@@ -26,29 +26,51 @@ struct HookResult {
     rewritten: String,
 }
 
-pub async fn run(worker: &mut Worker, hooks: &Hooks, evidence: &Evidence) -> Result<Hooked> {
+pub async fn run(worker: &mut Worker, hooks: &[Hook], evidence: &Evidence) -> Result<Hooked> {
     let Commits { base, work } = evidence.commits().context("the work has no commit")?;
     let mut findings = Vec::new();
     let mut latest = work.clone();
-    for hook in &hooks.present {
-        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(format!("the {hook} hook"))))).await;
-        let HookResult { exit: Exit { output, failure }, rewritten } = match hook {
-            Hook::PreCommit => pre_commit(worker, hooks, base, &mut latest).await?,
-            Hook::CommitMsg => commit_msg(worker, hooks, base, &latest).await?,
+    for hook in hooks {
+        let HookResult { exit: Exit { output, failure }, rewritten } = if hook.event == HookEvent::PreCommit {
+            pre_commit(worker, hook, base, &mut latest).await?
+        } else {
+            commit_msg(worker, hook, base, &latest).await?
         };
         let rewrote = if rewritten.is_empty() { rewritten } else { format!("; it rewrote {rewritten}") };
         let detail = format!("{}{rewrote}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
-        findings.push(Finding::new(Test::Hook, hook.to_string(), Some(failure.is_none()), detail.trim_end()));
+        findings.push(Finding::new(Test::Hook, hook.event.to_string(), Some(failure.is_none()), detail.trim_end()));
     }
     Ok(Hooked { findings, has_rewritten: latest != *work })
 }
 
+/// Says whether pre-commit takes each of the other commits of a batch as it is. Their messages have been judged already.
+pub async fn pass_commits_ahead(worker: &mut Worker, hooks: &[Hook], evidence: &Evidence) -> Result<bool> {
+    let is_alone = worker.context.task.batched().is_empty();
+    let pre_commit = hooks.iter().find(|hook| hook.event == HookEvent::PreCommit);
+    let Some(hook) = pre_commit.filter(|_| !is_alone) else { return Ok(true) };
+    let Some(steps) = worker.blocking(TaskContext::commits_ahead).await? else { return Ok(false) };
+
+    let work = evidence.commit().context("the work has no commit")?;
+    for step in steps {
+        let (own, other) = (work.clone(), step.clone());
+        worker.blocking(move |context| context.stage_other_for_hooks(&own, &other)).await?;
+        let exit = worker.run_hook(hook, &[]).await?;
+        let own = work.clone();
+        let has_rewritten = worker.blocking(move |context| context.unstage_other(&own, &step)).await?;
+        if has_rewritten || exit.failure.is_some() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Moves `work` on to what the hook has made of it, and names those files.
-async fn pre_commit(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &mut CommitId) -> Result<HookResult> {
+async fn pre_commit(worker: &mut Worker, hook: &Hook, base: &CommitId, work: &mut CommitId) -> Result<HookResult> {
     let mut files = indexmap::IndexSet::new();
     let mut runs = 0;
     loop {
-        let exit = worker.run_hook(hooks, Hook::PreCommit, base, work, None).await?;
+        worker.stage(base, work).await?;
+        let exit = worker.run_hook(hook, &[]).await?;
         runs += 1;
         let from = base.clone();
         let to = work.clone();
@@ -56,6 +78,11 @@ async fn pre_commit(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &
         worker.blocking(TaskContext::undo_checks).await?;
 
         let Some(rewrite) = rewrite else { return Ok(HookResult { exit, rewritten: text::some_of(files) }) };
+        // A rewrite has to be reviewed, apart from the others' work. A failure splits the batch.
+        if !worker.context.task.batched().is_empty() {
+            let exit = Exit { failure: Some("it rewrote files".into()), ..exit };
+            return Ok(HookResult { exit, rewritten: String::new() });
+        }
         let step = rewrite.step.clone();
         *work = step.to.clone();
         files.extend(worker.blocking(move |context| context.files_of(&step)).await?);
@@ -67,10 +94,11 @@ async fn pre_commit(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &
     }
 }
 
-async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &CommitId) -> Result<HookResult> {
+async fn commit_msg(worker: &mut Worker, hook: &Hook, base: &CommitId, work: &CommitId) -> Result<HookResult> {
     let file = worker.blocking(TaskContext::write_message).await?;
     let given = worker.blocking(TaskContext::read_message).await?;
-    let exit = worker.run_hook(hooks, Hook::CommitMsg, base, work, file.to_str()).await?;
+    worker.stage(base, work).await?;
+    let exit = worker.run_hook(hook, &[&file.to_string_lossy()]).await?;
     let message = worker.blocking(TaskContext::read_message).await?;
     worker.blocking(TaskContext::undo_checks).await?;
 
@@ -83,25 +111,16 @@ async fn commit_msg(worker: &mut Worker, hooks: &Hooks, base: &CommitId, work: &
 }
 
 impl Worker {
-    /// Unless it is cut short, it leaves the work staged until the checks' leftovers are undone.
-    async fn run_hook(
-        &mut self,
-        hooks: &Hooks,
-        hook: Hook,
-        base: &CommitId,
-        work: &CommitId,
-        argument: Option<&str>,
-    ) -> Result<Exit> {
-        let base = base.clone();
-        let work = work.clone();
-        self.blocking(move |context| context.stage_for_hooks(&base, &work)).await?;
+    async fn stage(&mut self, base: &CommitId, work: &CommitId) -> Result<()> {
+        let (base, work) = (base.clone(), work.clone());
+        self.blocking(move |context| context.stage_for_hooks(&base, &work)).await
+    }
 
-        let name = hook.to_string();
-        let folder = format!("core.hooksPath={}", hooks.dir.display());
-        let git = ["sh", "-c", "exec git \"$@\" 2>&1", "sh", "-c", &folder, "hook", "run", &name, "--"];
-        let mut invocation = Invocation::of(git.into_iter().chain(argument));
-        // As `git commit -m` does, to tell the hook that no editor will open.
-        invocation.set("GIT_EDITOR", ":");
+    /// Unless it is cut short, it leaves the work staged until the checks' leftovers are undone.
+    async fn run_hook(&mut self, hook: &Hook, args: &[&str]) -> Result<Exit> {
+        let name = hook.event.to_string();
+        self.engine.set_check_slot(Some(CheckSlot::Held(Some(format!("the {name} hook"))))).await;
+        let invocation = Invocation::of(["sh", "-c", &hook.script(args, "")?]);
         let exit = self.watched("hook", &name, invocation, Launcher::None).await;
         if exit.is_err() {
             self.blocking(TaskContext::undo_checks).await?;

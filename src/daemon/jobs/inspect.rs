@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::command::Exit;
 use super::hooks::{self, Hooked};
 use super::worker::{Stopped, Worker};
-use crate::pure::domain::{CheckSlot, Evidence, Finding, Finished, Test};
+use crate::pure::domain::{CheckSlot, Evidence, Finding, Finished, Milestone, Test};
 use crate::system::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
@@ -22,15 +22,18 @@ async fn examine_and_check(worker: &mut Worker) -> Result<Finished> {
     let mut examined = examine(worker).await?;
     let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
     let hooks = worker.blocking(TaskContext::hooks).await?;
-    let needs_slot = (has_checks || hooks.is_some()) && examined.is_continue();
+    let needs_slot = (has_checks || !hooks.is_empty()) && examined.is_continue();
     if needs_slot && worker.wait_for_check_slot().await? {
         examined = examine(worker).await?;
     }
 
-    if let Some(hooks) = &hooks
+    if !hooks.is_empty()
         && let Continue(evidence) = &examined
     {
-        let Hooked { findings, has_rewritten } = hooks::run(worker, hooks, evidence).await?;
+        if !hooks::pass_commits_ahead(worker, &hooks, evidence).await? {
+            return Ok(Finished::Split);
+        }
+        let Hooked { findings, has_rewritten } = hooks::run(worker, &hooks, evidence).await?;
         if has_rewritten {
             examined = examine(worker).await?;
         }
@@ -57,6 +60,13 @@ async fn examine_and_check(worker: &mut Worker) -> Result<Finished> {
         worker.blocking(TaskContext::current_tree).await?
     };
 
+    if let Some(span) = evidence.span.clone() {
+        worker.refresh().await;
+        let moved = worker.blocking(move |context| context.moved_comments(&span)).await?;
+        if !moved.is_empty() {
+            worker.record(Milestone::CommentsMoved(moved)).await?;
+        }
+    }
     worker
         .blocking(move |context| {
             if evidence.checks().any(Finding::fails) {

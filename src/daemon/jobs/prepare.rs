@@ -57,6 +57,7 @@ pub async fn rewind(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
     worker.blocking(TaskContext::undo_checks).await?;
     let rewind = worker.blocking(TaskContext::plan_rewind).await?;
+    worker.remark(rewind.remark).await?;
     worker.catch_up(rewind.way_back).await?;
     Ok(Finished::Rewound(rewind.saved_as))
 }
@@ -68,8 +69,10 @@ fn condition(workspace: &Workspace) -> Option<&Condition> {
 /// Says how `setup` failed, if it did.
 async fn set_up(worker: &mut Worker) -> Result<Option<Finished>> {
     let Some(setup) = worker.context.settings().setup.clone() else { return Ok(None) };
+    worker.blocking(TaskContext::before_setup).await?;
     let Exit { output, failure } = worker.shell("setup", &setup).await?;
     ensure!(!worker.context.is_lost(), "the worktree was deleted while `setup` ran");
+    worker.blocking(TaskContext::after_setup).await?;
     Ok(failure.map(|failure| Finished::Failed {
         cause: Cause::Setup,
         summary: format!("The setup `{setup}` failed: {failure}"),
@@ -86,10 +89,20 @@ impl Worker {
         self.record(Milestone::Building(workspace.clone())).await
     }
 
+    pub(super) async fn remark(&mut self, remark: Option<String>) -> Result<()> {
+        match remark {
+            Some(remark) if !self.context.task.remarks.contains(&remark) => {
+                self.record(Milestone::Remark(remark)).await
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn catch_up(&mut self, catch_up: CatchUp) -> Result<()> {
         let step = catch_up.step.clone();
         let planned = step.clone();
-        self.blocking(move |context| context.rescue_ignored_in_the_way(&planned)).await?;
+        let kept = self.blocking(move |context| context.keep_ignored_in_the_way(&planned)).await?;
+        self.remark(kept).await?;
         self.unless_stopped()?;
         self.record(Milestone::CatchingUp(catch_up)).await?;
         self.blocking(move |context| context.move_worktree(&step)).await?;

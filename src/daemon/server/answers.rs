@@ -8,7 +8,8 @@ use super::Connection;
 use crate::daemon::blocking::blocking;
 use crate::daemon::engine::Engine;
 use crate::daemon::{clean, outlook};
-use crate::pure::domain::{AskId, Command, Decision, Event, Holder, Job, Rule, Task, TaskId};
+use crate::pure::domain::{AskId, Command, Decision, Event, Holder, Job, LandingEvent, Rule, Task, TaskEvent, TaskId};
+use crate::pure::text;
 use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
@@ -33,6 +34,10 @@ impl Service for Connection {
 
     async fn execute(&mut self, command: Command) -> Result<Done, String> {
         self.refuse_stranger()?;
+        let command = match command {
+            Command::Undo(task, None) => Command::Undo(task, self.read(task, TaskContext::merge_to_undo).await?),
+            other => other,
+        };
         let actor = self.actor.clone();
         let environment = self.environment.clone();
         self.engine
@@ -48,9 +53,10 @@ impl Service for Connection {
                     Command::Decide(ask, _) => engine.state.find_ask(*ask)?.subject.problem().is_some(),
                     command => matches!(
                         command,
-                        Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. } | Command::Undo(_)
+                        Command::Queue(_) | Command::QueuePlan(_) | Command::Resume { .. } | Command::Undo(..)
                     ),
                 };
+                let starts_work = command.starts_work();
                 let overruled = match command.plain() {
                     Command::Decide(ask, Decision::Approve(_)) => {
                         engine.view(|viewer| viewer.ask(viewer.state.ask(*ask)).doubts())
@@ -58,29 +64,43 @@ impl Service for Connection {
                     _ => Vec::new(),
                 };
                 let records = engine.execute(actor.clone(), command)?;
-                if records.iter().any(|record| matches!(record.event, Event::Reopened { .. } | Event::Accepted { .. }))
-                {
+                if records.iter().any(|record| {
+                    matches!(
+                        record.event,
+                        Event::Task(_, TaskEvent::Reopened { .. }) | Event::Landing(_, LandingEvent::Accepted { .. })
+                    )
+                }) {
                     // A task that had ended has not kept up with the settings.
                     engine.refresh()?;
                 }
 
                 let own = || records.iter().filter(|record| record.actor == actor).map(|record| &record.event);
-                if let Some(environment) = &environment
-                    && retries
-                {
-                    engine.supply(environment, own().filter_map(Event::task));
+                if let Some(environment) = &environment {
+                    let takes_it = |task: &TaskId| retries || (starts_work && engine.own_environment(*task).is_none());
+                    let tasks: Vec<_> = own().filter_map(Event::task).filter(takes_it).collect();
+                    engine.supply(environment, tasks);
                 }
+                let task = own().find_map(Event::task);
                 Ok(Done {
                     queued: own()
-                        .filter(|event| matches!(event, Event::Queued { .. }))
+                        .filter(|event| matches!(event, Event::Task(_, TaskEvent::Queued { .. })))
                         .filter_map(Event::task)
                         .collect(),
-                    task: own().find_map(Event::task),
-                    accepted: own().any(|event| matches!(event, Event::Accepted { .. })),
+                    task,
+                    lands: task.is_some_and(|task| engine.state.task(task).landing().is_some()),
+                    accepted: own().any(|event| matches!(event, Event::Landing(_, LandingEvent::Accepted { .. }))),
                     overruled,
                 })
             })
             .await
+    }
+
+    async fn renew_review(&mut self, task: TaskId) -> Result<bool, String> {
+        let is_outdated = self.read(task, TaskContext::is_review_outdated).await?;
+        if is_outdated {
+            self.execute(Command::Recheck(task)).await?;
+        }
+        Ok(is_outdated)
     }
 
     async fn tasks(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
@@ -144,7 +164,7 @@ impl Service for Connection {
 
     async fn diff(&mut self, task: TaskId, extent: Extent) -> Result<String, String> {
         let patch = self.read(task, move |task| task.diff(extent, false)).await?;
-        Ok(String::from_utf8_lossy(&patch).trim_end_matches('\n').into())
+        Ok(text::escaped(&patch).trim_end_matches('\n').into())
     }
 
     async fn patch(&mut self, task: TaskId, extent: Extent) -> Result<Bytes, String> {

@@ -1,27 +1,27 @@
 //! What can be asked of the core, and by whom.
 
-use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    AgentName, AskId, BranchName, Cause, CommentId, Configuration, Decision, Extras, Finished, Holder, Location,
-    MailId, Milestone, Permissions, Request, Saved, Sighting, Spec, Start, TaskId, TreeId, Usage, Window,
-};
+use super::account::Window;
+use super::actor::Holder;
+use super::ask::Decision;
+use super::budget::usage::Usage;
+use super::id::{AskId, CommentId, MailId, TaskId};
+use super::job::{Finished, Milestone};
+use super::landing::pull_request::Sighting;
+use super::mail::Recipient;
+use super::mail::extras::Extras;
+use super::name::{BranchName, CommitId};
+use super::permission::{Permissions, Request};
+use super::project::Configuration;
+use super::project::plan::NewPlan;
+use super::review::Location;
+use super::task::spec::Spec;
+use super::turn::{Silence, TurnEnd};
 use crate::pure::signal::Reading;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Actor {
-    Human,
-    /// A process of this task's turn.
-    Agent(TaskId),
-    /// The outside agent with this name.
-    Outside(AgentName),
-    Supervisor,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +53,8 @@ pub enum Command {
     Recheck(TaskId),
     /// Set the message of the commit that its work is to land as.
     Reword(TaskId, String),
-    Undo(TaskId),
+    /// With no commit named, the daemon finds the latest that the target still has.
+    Undo(TaskId, Option<CommitId>),
     Rewind {
         task: TaskId,
         turn: u32,
@@ -99,23 +100,6 @@ pub enum Command {
     Observe(Observation),
 }
 
-/// Steps whose `after` holds their predecessors' places in `steps`, counted from 0.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NewPlan {
-    pub name: String,
-    pub start: Option<Start>,
-    /// What the name of its branch begins with.
-    pub branch_prefix: String,
-    pub steps: Vec<Spec>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Recipient {
-    Task(TaskId),
-    Agent(AgentName),
-}
-
 /// What the daemon saw happen. No client can say these.
 #[derive(Clone, Debug, strum::IntoStaticStr)]
 pub enum Observation {
@@ -156,49 +140,14 @@ pub enum Observation {
     /// What the turn's CLI says of its account.
     Windows(TaskId, Vec<Window>),
     Subscribed(TaskId, bool),
+    /// The CLI that was to run the task's turn is of this major version, which bgsup is not tested with.
+    Untested(TaskId, u64),
     /// With `None`, it has been heard from again.
     Silent(TaskId, Option<Silence>),
     TurnEnded(TaskId, TurnEnd),
     Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
     Sighted(TaskId, Sighting),
-}
-
-#[derive(Clone, Debug)]
-pub enum Silence {
-    /// The CLI has not finished its handshake in this time.
-    Handshake {
-        millis: i64,
-        likely_cause: String,
-    },
-    Stall,
-}
-
-#[derive(Clone, Debug)]
-pub struct TurnEnd {
-    pub outcome: Outcome,
-    /// When the limit that it met is lifted, if the CLI said.
-    pub resets_at: Option<Timestamp>,
-    pub message: String,
-    pub files: Vec<String>,
-    pub snapshot: Option<TreeId>,
-    /// `None` if that is still to be done.
-    pub saved: Option<Saved>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Completed,
-    /// bgsup stopped it, or the cap that bgsup gave the CLI did.
-    Stopped,
-    /// The CLI no longer has the conversation.
-    Forgotten,
-    Failed {
-        cause: Cause,
-        summary: String,
-        evidence: String,
-    },
 }
 
 /// Why a command was refused, and what to do instead.
@@ -226,7 +175,7 @@ impl Command {
                 | ResumeAll
                 | Merge { .. }
                 | Recheck(_)
-                | Undo(_)
+                | Undo(..)
                 | Rewind { .. }
                 | Note { wake: true, .. }
         )
@@ -235,69 +184,5 @@ impl Command {
     /// Without its extras.
     pub fn plain(&self) -> &Command {
         if let Command::With(command, _) = self { command } else { self }
-    }
-}
-
-impl From<Outcome> for TurnEnd {
-    fn from(outcome: Outcome) -> TurnEnd {
-        TurnEnd { outcome, resets_at: None, message: String::new(), files: Vec::new(), snapshot: None, saved: None }
-    }
-}
-
-impl Outcome {
-    pub fn failed(cause: Cause, summary: impl Into<String>, evidence: impl Into<String>) -> Outcome {
-        Outcome::Failed { cause, summary: summary.into(), evidence: evidence.into() }
-    }
-
-    /// The published name.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Outcome::Completed => "completed",
-            Outcome::Stopped | Outcome::Failed { cause: Cause::Interrupted, .. } => "interrupted",
-            Outcome::Forgotten | Outcome::Failed { .. } => "failed",
-        }
-    }
-}
-
-impl From<&str> for Recipient {
-    fn from(name: &str) -> Recipient {
-        match name.parse() {
-            Ok(task) => Recipient::Task(task),
-            Err(_) => Recipient::Agent(name.into()),
-        }
-    }
-}
-
-impl fmt::Display for Recipient {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Recipient::Task(task) => task.fmt(f),
-            Recipient::Agent(name) => name.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for Actor {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Actor::Human => write!(f, "human"),
-            Actor::Agent(task) => write!(f, "agent:{task}"),
-            Actor::Outside(name) => write!(f, "outside:{name}"),
-            Actor::Supervisor => write!(f, "bgsup"),
-        }
-    }
-}
-
-impl FromStr for Actor {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Actor, String> {
-        match text.split_once(':').unwrap_or((text, "")) {
-            ("human", _) => Ok(Actor::Human),
-            ("agent", task) => task.parse().map(Actor::Agent),
-            ("outside", name) => Ok(Actor::Outside(name.into())),
-            ("bgsup", _) => Ok(Actor::Supervisor),
-            _ => Err(format!("unknown actor `{text}`")),
-        }
     }
 }

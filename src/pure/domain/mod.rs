@@ -1,73 +1,86 @@
 //! The pure core: what is true, what may happen next, and what should be running.
 //!
-//! - [`decide`] turns a [`Command`] into [`Event`]s, or refuses it. The `rules` do the work.
+//! - [`decide`] turns a [`Command`] into [`Event`]s, or refuses it.
 //! - [`State::apply`] folds an event into the state. Nothing else changes the state.
 //! - [`schedule`] says which [`Job`]s should be running, and when to look again.
 //!
-//! There is no file, process, environment or clock here: time is an argument.
+//! Each subject has a folder with its types, its rules, its events and their fold. There is no file, process, environment or clock here: time is an argument.
 
 mod account;
+mod actor;
 mod apply;
 mod ask;
-mod batch;
 mod budget;
 mod command;
-pub mod commit_message;
-mod deadline;
+mod decide;
+mod draft;
 mod event;
 mod evidence;
-mod extras;
 mod id;
 mod job;
 mod landing;
-mod message;
+mod mail;
 mod name;
 mod permission;
-mod pull_request;
-mod readiness;
+mod project;
 mod review;
-mod rules;
-mod schedule;
-mod settings;
-pub mod shell;
 #[cfg(test)]
 pub mod sim;
-mod spec;
-mod stage;
 mod state;
 mod table;
 mod task;
+mod turn;
 pub mod units;
-mod usage;
 mod vote;
 mod workspace;
 
-pub use account::{Account, Parking, Window};
+pub use account::event::AccountEvent;
+pub use account::{Parking, Window};
+pub use actor::{Actor, Holder};
+pub use ask::event::AskEvent;
 pub use ask::{About, Approval, Ask, AskKind, Cause, Closure, Decision, Gate, Problem, Proposal, Subject};
-pub use budget::{Balance, Scope};
-pub use command::{Actor, Command, NewPlan, Observation, Outcome, Recipient, Rejection, Silence, TurnEnd};
-pub use event::{Charge, Credit, Event, Record};
-pub use evidence::{Change, Commits, Concern, Evidence, Finding, Span, Test, Verdict, Warning};
-pub use extras::{Extras, SlashCommand};
+pub use budget::event::BudgetEvent;
+pub use budget::usage::{Caps, Measure, Price, Usage};
+pub use budget::{Balance, Charge, Scope};
+#[cfg(test)]
+pub use command::Rejection;
+pub use command::{Command, Observation};
+pub use decide::decide;
+pub use event::{Event, Record};
+pub use evidence::event::EvidenceEvent;
+pub use evidence::{Change, Commits, Concern, Delivery, Evidence, Finding, Span, Test, Verdict, Warning};
 pub use id::{AskId, CommentId, MailId, TaskId};
-pub use job::{Finished, Job, Merge, Milestone, Prepared, Saved};
-pub use landing::CheckSlot;
-pub use message::{Excerpt, Mail, Message};
+pub use job::readiness::Due;
+pub use job::schedule::schedule;
+pub use job::{Finished, Job, Milestone, Prepared, Saved};
+pub use landing::commit_message;
+pub use landing::event::LandingEvent;
+pub use landing::pull_request::{Ci, PullRequest, PullState, Push, Sighting, Trouble};
+pub use landing::queue::CheckSlot;
+pub use landing::{Land, Merge, Merged, Step};
+pub use mail::event::MailEvent;
+pub use mail::extras::{Extras, SlashCommand};
+pub use mail::{Excerpt, Mail, Message, Recipient};
 pub use name::{AgentName, BranchName, CommitId, TreeId};
-pub use permission::{Coverage, Reply, Request, Rule, SHELL, ToolUse};
-pub use pull_request::{Ci, PullRequest, PullState, Push, Sighting, Trouble};
-pub use readiness::Due;
-pub use review::{Comeback, Comment, LineRange, Location, Review, Round};
-pub use rules::decide;
-pub use schedule::schedule;
-pub use settings::{
-    ANY_AGENT, Agent, CommitSettings, Configuration, Delegation, Harness, Land, Permissions, Rewards, Settings, Showing,
-};
-pub use spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
-pub use stage::{Delivery, End, Landing, Move, Stage, Step, Work};
-pub use state::{Completion, Plan, State};
+pub use permission::event::RuleEvent;
+pub use permission::shell;
+pub use permission::{Allowed, Coverage, Permissions, Reply, Request, Rule, SHELL, ToolUse};
+pub use project::agent::{Agent, Harness};
+pub use project::event::ProjectEvent;
+pub use project::plan::{NewPlan, Plan};
+pub use project::{ANY_AGENT, Configuration, Settings, Showing};
+pub use review::event::ReviewEvent;
+pub use review::{Comeback, Comment, LineRange, Location, Round};
+pub use state::{Completion, State};
 pub use table::Shelf;
-pub use task::{Holder, Task, TaskState, Turn, TurnEnds};
-pub use usage::{Caps, Measure, Price, Usage, Usd};
-pub use vote::{Ballot, Member, Tally, Vote};
-pub use workspace::{CatchUp, Checkpoint, Condition, Isolation, Preparation, Workspace, Worktree};
+pub use task::event::TaskEvent;
+pub use task::spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
+pub use task::stage::{End, Work};
+pub use task::{Task, TaskState};
+pub use turn::event::TurnEvent;
+pub use turn::{Outcome, Silence, TurnEnd};
+pub use units::Usd;
+pub use vote::event::VoteEvent;
+pub use vote::{Tally, Vote};
+pub use workspace::event::WorkspaceEvent;
+pub use workspace::{CatchUp, Checkpoint, Condition, Isolation, Move, Preparation, Workspace, Worktree};

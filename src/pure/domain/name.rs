@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::TaskId;
+use super::id::TaskId;
 
 macro_rules! names {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

@@ -9,18 +9,29 @@ use indexmap::IndexSet;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::account::{Account, Parking};
+use super::ask::Ask;
+use super::budget::Credits;
+use super::budget::usage::Usage;
+use super::id::{AskId, TaskId};
+use super::mail::Mail;
+use super::mail::extras::Extras;
+use super::name::{AgentName, BranchName};
+use super::permission::Rule;
+use super::project::Settings;
+use super::project::agent::Agent;
+use super::project::plan::Plan;
 use super::table::{Shelf, Table};
-use super::{
-    Account, Agent, AgentName, Ask, AskId, BranchName, Caps, End, Extras, Mail, Mode, Parking, Rule, Settings, Start,
-    Task, TaskId, TreeId, Usage,
-};
+use super::task::Task;
+use super::task::spec::Mode;
+use super::task::stage::End;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     /// Those that a new task would get. Project-wide limits are always read here.
     pub settings: Arc<Settings>,
     /// The text of the project's settings file, and the settings under each text that it has had.
-    pub(super) project_file: Arc<str>,
+    pub project_file: Arc<str>,
     pub(super) settings_by_file: OrdMap<Arc<str>, Arc<Settings>>,
     /// Every agent ever configured, so that removing one strands none of its tasks.
     pub(super) profiles: OrdMap<AgentName, Arc<Agent>>,
@@ -31,6 +42,8 @@ pub struct State {
     pub(super) asks: Table<Ask>,
     /// Tasks that have not ended, or still have something to put away.
     pub(super) active: OrdSet<TaskId>,
+    /// Those of them that have a turn.
+    pub(super) running: OrdSet<TaskId>,
     pub(super) open: OrdSet<AskId>,
     /// The tasks in the order in which they ended, each as often as it did.
     pub(super) endings: Vector<TaskId>,
@@ -38,8 +51,6 @@ pub struct State {
     pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
     /// The tasks whose pull requests are open.
     pub(super) watched: OrdSet<TaskId>,
-    /// The one task whose review says that the repository's hooks are off.
-    pub(super) hook_notice: Option<TaskId>,
     pub(super) mails: u32,
     /// Notes for agents that had no task to receive them.
     pub(super) boxes: OrdMap<AgentName, Vec<Mail>>,
@@ -47,27 +58,13 @@ pub struct State {
     /// Each agent's tasks that are done, and all that count towards progress.
     pub progress: OrdMap<AgentName, Completion>,
     pub days: OrdMap<Date, OrdMap<AgentName, Usage>>,
-    /// What was added to a day's caps: an agent's, or with `None` the project's.
-    pub(super) credits: OrdMap<(Date, Option<AgentName>), Caps>,
-    /// Both by account.
+    pub(super) credits: OrdMap<Date, Credits>,
+    /// Both by account. A parking may also be of one model on an account.
     pub accounts: OrdMap<AgentName, Account>,
     pub parked: OrdMap<AgentName, Parking>,
     pub rules: Vector<Rule>,
     /// The stop of everything is in force.
     pub held: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
-    pub name: String,
-    pub branch: BranchName,
-    /// `None` when it runs in place.
-    pub start: Option<Start>,
-    pub steps: Vec<TaskId>,
-    /// What its first step started from, when it runs in place.
-    pub base: Option<TreeId>,
-    pub last_done: Option<TaskId>,
-    pub closing: bool,
 }
 
 impl State {
@@ -95,6 +92,20 @@ impl State {
         self.asks.get(id.index()).expect("the ask exists")
     }
 
+    pub(super) fn task_mut(&mut self, id: TaskId) -> &mut Task {
+        self.tasks.get_mut(id.index())
+    }
+
+    pub(super) fn ask_mut(&mut self, id: AskId) -> &mut Ask {
+        self.asks.get_mut(id.index())
+    }
+
+    pub(super) fn edit_plan(&mut self, step: TaskId, edit: impl FnOnce(&mut Plan)) {
+        if let Some(plan) = self.task(step).plan().and_then(|plan| self.plans.get_mut(&plan)) {
+            edit(Arc::make_mut(plan));
+        }
+    }
+
     /// All that there have ever been, which may mean reading each from the shelf.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = Arc<Task>> {
         self.tasks.iter()
@@ -118,6 +129,10 @@ impl State {
 
     pub fn active(&self) -> impl Iterator<Item = &Arc<Task>> {
         self.active.iter().map(|id| self.task(*id))
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.running.iter().map(|id| self.task(*id))
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Arc<Task>> {

@@ -1,9 +1,32 @@
 //! Tokens, dollars and durations as people type and read them.
 
+use std::fmt;
+
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
 
-use super::Usd;
+/// Millionths of a dollar.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Usd(pub i64);
+
+impl Usd {
+    pub fn from_dollars(dollars: f64) -> Usd {
+        Usd((dollars.clamp(0.0, 1e9) * 1e6).round() as i64)
+    }
+
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        // A fraction of a cent is not shown as nothing.
+        let places = if (1..10_000).contains(&self.0) { 4 } else { 2 };
+        f.pad(&format!("${:.places$}", self.dollars()))
+    }
+}
 
 /// `200k`, `200,000`, `1.5M`.
 pub fn tokens(text: &str) -> Result<i64, String> {

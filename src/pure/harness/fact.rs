@@ -18,6 +18,8 @@ pub enum Fact {
         id: String,
         line: String,
     },
+    /// The command or the file of a tool call that may write. Only a live session tells these.
+    MayWrite(String),
     /// Only a listening session decodes these.
     ToolResult(ToolResult),
     Notice(String),

@@ -18,6 +18,7 @@ pub enum Format {
     GeminiStream,
     GeminiJson,
     GeminiSaved,
+    OpencodeRun,
     Text,
     /// JSON, or no text at all, that none of the others fits.
     Unknown,
@@ -36,6 +37,7 @@ impl Format {
             Format::GeminiStream => Some(Box::new(logs::GeminiStream::default())),
             Format::GeminiJson => Some(Box::new(logs::GeminiJson::default())),
             Format::GeminiSaved => Some(Box::new(logs::GeminiSaved::default())),
+            Format::OpencodeRun => Some(Box::new(logs::OpenCodeRun::default())),
             Format::Unknown => Some(Box::new(logs::Unknown)),
             Format::Text => None,
         }
@@ -63,6 +65,9 @@ impl Format {
     fn of_typed(kind: &str, line: &Value) -> Option<Format> {
         let has = |name: &str| line.get(name).is_some();
         Some(match kind {
+            "step_start" | "step_finish" | "text" | "tool_use" | "reasoning" | "error" if has("sessionID") => {
+                Format::OpencodeRun
+            }
             "user" | "assistant" if line["message"].is_object() && (has("sessionId") || has("parentUuid")) => {
                 Format::ClaudeSaved
             }

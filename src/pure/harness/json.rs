@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::pure::text;
 
@@ -31,6 +31,20 @@ pub fn list_of(value: &Value) -> &[Value] {
 pub fn text_of(content: &Value) -> String {
     let parts = list_of(content).iter().filter_map(|part| part["text"].as_str().or(part["content"]["text"].as_str()));
     content.as_str().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
+}
+
+/// Lays one set of settings over another, as the CLIs do: lists are joined, and a null says nothing.
+pub fn merge(settings: &mut Value, more: Value) {
+    match (settings, more) {
+        (_, Value::Null) => {}
+        (Value::Object(fields), Value::Object(more)) => {
+            for (name, value) in more {
+                merge(fields.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(items), Value::Array(more)) => items.extend(more),
+        (setting, value) => *setting = value,
+    }
 }
 
 /// One JSON object.
@@ -64,4 +78,9 @@ pub fn mend(line: &str) -> Cow<'_, str> {
         Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
         None => found[0].to_owned(),
     })
+}
+
+/// A JSON-RPC request.
+pub fn call(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
 }

@@ -7,12 +7,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use semver::Version;
 
-use super::Protocol;
-use crate::pure::domain::{Agent, Settings};
+use crate::pure::domain::{Agent, Harness, Settings};
 
 pub struct KnownCli {
     pub name: &'static str,
-    protocol: Protocol,
+    protocol: Harness,
     arguments: &'static [&'static str],
     pub package: &'static str,
     /// The oldest version that is known to work, and the newest that is tested.
@@ -41,7 +40,7 @@ pub struct Hazard {
 pub static KNOWN: [KnownCli; 4] = [
     KnownCli {
         name: "claude",
-        protocol: Protocol::Claude,
+        protocol: Harness::Claude,
         arguments: &[],
         package: "@anthropic-ai/claude-code",
         oldest: Version::new(2, 1, 240),
@@ -54,7 +53,7 @@ pub static KNOWN: [KnownCli; 4] = [
     },
     KnownCli {
         name: "codex",
-        protocol: Protocol::Codex,
+        protocol: Harness::Codex,
         arguments: &[],
         package: "@openai/codex",
         oldest: Version::new(0, 143, 0),
@@ -67,7 +66,7 @@ pub static KNOWN: [KnownCli; 4] = [
     },
     KnownCli {
         name: "gemini",
-        protocol: Protocol::Acp,
+        protocol: Harness::Acp,
         arguments: &[],
         package: "@google/gemini-cli",
         oldest: Version::new(0, 72, 0),
@@ -81,15 +80,15 @@ pub static KNOWN: [KnownCli; 4] = [
     },
     KnownCli {
         name: "opencode",
-        protocol: Protocol::Acp,
+        protocol: Harness::Acp,
         arguments: &["acp"],
-        package: "opencode-ai",
+        package: "@opencode/cli",
         oldest: Version::new(1, 19, 5),
-        tested: Version::new(1, 19, 5),
+        tested: Version::new(2, 2, 5),
         login: "opencode auth login",
         login_status: &[],
         hazard: None,
-        estimates: "OpenCode tells only of each turn's last model call, so it may have used far more.",
+        estimates: "OpenCode 1 tells only of each turn's last model call, so it may have used far more.",
         command_folders: &[
             ".opencode/command",
             ".opencode/commands",
@@ -103,15 +102,19 @@ pub static KNOWN: [KnownCli; 4] = [
 pub fn built_in() -> Settings {
     let agent = |cli: &KnownCli| {
         let command = [&cli.name].into_iter().chain(cli.arguments).map(|word| word.to_string()).collect();
-        (cli.name.into(), Agent { command, ..cli.protocol.agent() })
+        (cli.name.into(), Agent { command, tells_cost: cli.is_opencode(), ..cli.protocol.agent() })
     };
     Settings { agents: KNOWN.iter().map(agent).collect(), ..Settings::default() }
 }
 
 impl KnownCli {
+    pub fn is_opencode(&self) -> bool {
+        self.name == "opencode"
+    }
+
     /// Also behind a wrapper, where the protocol tells.
     pub fn of_agent(agent: &Agent) -> Option<&'static KnownCli> {
-        KnownCli::of(&agent.command).or_else(|| KNOWN.iter().find(|cli| cli.name == agent.harness.name))
+        KnownCli::of(&agent.command).or_else(|| KNOWN.iter().find(|cli| cli.name == agent.harness.to_string()))
     }
 
     pub fn of(command: &[String]) -> Option<&'static KnownCli> {

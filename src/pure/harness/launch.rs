@@ -1,15 +1,13 @@
-//! The command line of a turn. Everything is set by flags for one launch, so the user's settings files stay untouched.
+//! All that a turn is started with. Everything is set by flags for one launch, so the user's settings files stay untouched.
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Input, KnownCli, Protocol};
-use crate::pure::domain::{Permissions, SlashCommand, Usd};
+use super::{Input, KnownCli, OpenCodeSetup, ProjectSettings, StandIn};
+use crate::pure::domain::{Harness, Permissions, SlashCommand, Usd};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
-    pub protocol: Protocol,
+    pub protocol: Harness,
     pub command: Vec<String>,
     pub model: Option<String>,
     pub permissions: Permissions,
@@ -29,6 +27,8 @@ pub struct Launch {
     pub auth_method: Option<String>,
     /// Those that bgsup sets for the turn.
     pub variables: Vec<(String, String)>,
+    pub project_settings: ProjectSettings,
+    pub opencode: OpenCodeSetup,
 }
 
 #[derive(Clone, Debug)]
@@ -37,56 +37,22 @@ pub struct McpServer {
     pub args: Vec<String>,
 }
 
-/// An argument. Those that name files are completed on the machine where the CLI runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Arg {
-    Word(String),
-    /// The path of a temporary file with this name and content.
-    File(String, String),
-    /// This path under the home directory.
-    Home(String),
-    /// The bgsup that is there.
-    Itself,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Invocation {
-    pub args: Vec<Arg>,
-    /// Variables to set, or with `None` to remove.
-    pub env: Vec<(String, Option<String>)>,
-}
-
-impl Invocation {
-    pub fn of<T: ToString>(words: impl IntoIterator<Item = T>) -> Invocation {
-        let mut invocation = Invocation::default();
-        invocation.add(words);
-        invocation
-    }
-
-    pub(super) fn add<T: ToString>(&mut self, words: impl IntoIterator<Item = T>) {
-        self.args.extend(words.into_iter().map(|word| Arg::Word(word.to_string())));
-    }
-
-    pub(super) fn option(&mut self, flag: &str, value: Option<impl ToString>) {
-        if let Some(value) = value {
-            self.add([flag.to_owned(), value.to_string()]);
-        }
-    }
-
-    pub fn set(&mut self, name: &str, value: impl ToString) {
-        self.env.push((name.into(), Some(value.to_string())));
-    }
-}
-
 impl Launch {
     pub(super) fn known_slash_command(&self) -> Option<&SlashCommand> {
         self.slash_command.as_ref().filter(|command| self.known_commands.contains(&command.name))
     }
 
-    /// Whether a CLI that cannot be told of a new level serves for it as it was started: at `full`, bgsup allows
-    /// whatever it asks for.
-    pub(super) fn serves(&self, level: Permissions) -> bool {
-        level == self.permissions || (level == Permissions::Full && self.permissions != Permissions::ReadOnly)
+    pub(super) fn stand_in(&self) -> Option<&StandIn> {
+        if let ProjectSettings::Replaced(stand_in) = &self.project_settings { Some(stand_in) } else { None }
+    }
+
+    pub(super) fn standing_instructions(&self) -> String {
+        self.instructions.clone() + self.stand_in().map_or("", |stand_in| &stand_in.instructions)
+    }
+
+    /// Whether the user's own command for the agent has this flag.
+    pub(super) fn has_flag(&self, flag: &str) -> bool {
+        self.command.iter().any(|word| word.split('=').next() == Some(flag))
     }
 
     /// What to tell the human when the CLI does not finish its handshake.

@@ -2,8 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{KnownCli, Protocol};
-use crate::pure::domain::Agent;
+use super::KnownCli;
+use crate::pure::domain::{Agent, Harness};
 use crate::pure::text;
 
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -55,11 +55,11 @@ impl Media {
 
     /// An ACP agent that we do not know says only in its handshake whether it takes images.
     pub fn suits(&self, agent: &Agent) -> bool {
-        match Protocol::of(&agent.harness) {
-            Protocol::Claude => true,
-            Protocol::Codex => self.is_image(),
-            Protocol::Acp => self.is_image() || KnownCli::of(&agent.command).is_some_and(|cli| cli.name == "gemini"),
-            Protocol::Text | Protocol::Outside => false,
+        match agent.harness {
+            Harness::Claude => true,
+            Harness::Codex => self.is_image(),
+            Harness::Acp => self.is_image() || KnownCli::of(&agent.command).is_some_and(|cli| cli.name == "gemini"),
+            Harness::Text | Harness::Outside => false,
         }
     }
 }

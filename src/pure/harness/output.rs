@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
+use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
 use serde_json::Value;
 
 use super::json::{list_of, str_of};
 use super::{Fact, ToolResult, failure};
-use crate::pure::domain::{Cause, Outcome, Request};
+use crate::pure::domain::{Cause, Outcome, Request, Usd};
 use crate::pure::signal::{self, Malformed, Question, Reading, Scanner, Signal};
 use crate::pure::{limits, text};
 
@@ -20,6 +21,8 @@ pub struct Output {
     pub is_listening: bool,
     /// It is a CLI's own log, which has the human's turns too.
     pub is_log: bool,
+    /// What the conversation had cost before this turn.
+    pub earlier_cost: Usd,
     /// The last that was told.
     preface: String,
     scanner: Scanner,
@@ -70,6 +73,12 @@ impl Output {
         self.boundary();
         let line = text::one_line(&format!("{name} {}", text::head(target, 2000)), 200);
         self.fact(Fact::Tool { id: str_of(id).into(), line });
+    }
+
+    pub fn may_write(&mut self, target: &str) {
+        if !self.is_listening {
+            self.fact(Fact::MayWrite(text::head(target, limits::COMMAND).into()));
+        }
     }
 
     /// A command that exits with an error has failed, whatever the CLI calls it.
@@ -288,12 +297,10 @@ pub fn questions(list: &Value) -> Vec<Question> {
 
 /// An edit as a unified diff.
 pub fn diff(old: &str, new: &str) -> String {
-    // Comparing costs the product of the sizes at worst, so large texts are shown whole.
-    if old.len().min(new.len()) > 200_000 {
-        let marked = |mark, text: &str| text.lines().map(|line| format!("{mark}{line}\n")).collect::<String>();
-        return marked('-', old) + &marked('+', new);
-    }
-    similar::TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string()
+    let lines = InternedInput::new(old, new);
+    let mut diff = Diff::compute(Algorithm::Myers, &lines);
+    diff.postprocess_lines(&lines);
+    diff.unified_diff(&BasicLineDiffPrinter(&lines.interner), UnifiedDiffConfig::default(), &lines).to_string()
 }
 
 /// The argument of a tool call that says most about it.
@@ -302,6 +309,7 @@ pub fn target(input: &Value) -> &str {
         "command",
         "cmd",
         "file_path",
+        "filePath",
         "absolute_path",
         "notebook_path",
         "pattern",

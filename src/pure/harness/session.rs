@@ -4,7 +4,7 @@ use encoding_rs::{CoderResult, Decoder, UTF_8};
 
 use super::output::Output;
 use super::{Codec, Fact, Format, Input, Launch, failure, json};
-use crate::pure::domain::{Cause, MailId, Outcome, Permissions, Reply, Usage};
+use crate::pure::domain::{Cause, MailId, Outcome, Permissions, Reply, Usage, Usd};
 use crate::pure::{limits, text};
 
 pub struct Session {
@@ -46,6 +46,12 @@ impl Session {
         session
     }
 
+    /// For a conversation that goes on, since some CLIs tell only what all of it has cost.
+    pub fn after_spending(mut self, earlier_cost: Usd) -> Session {
+        self.out.earlier_cost = earlier_cost;
+        self
+    }
+
     /// Input counts towards a plain-text agent's tokens.
     pub fn sent(&mut self, text: &str) {
         self.characters_sent += text.chars().count();
@@ -70,7 +76,8 @@ impl Session {
 
     /// For a replay that goes on further down: it keeps what it knows of the conversation, and nothing half read.
     pub fn skip_ahead(&mut self) {
-        *self = Session { codec: self.codec.take(), ..Session::listening(self.format) };
+        *self = Session { codec: self.codec.take(), ..Session::listening(self.format) }
+            .after_spending(self.out.earlier_cost);
     }
 
     /// Takes the next bytes of standard output.

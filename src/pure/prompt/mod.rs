@@ -11,7 +11,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::pure::domain::{Location, Message, Mode, Origin, Permissions, State, Task};
+use crate::pure::domain::{Holder, Location, Message, Mode, Origin, Permissions, State, Task};
 use crate::pure::text;
 use crate::pure::view::Context;
 
@@ -140,6 +140,17 @@ impl Prompts {
         self.render(&format!("messages/{kind}.md"), &json!(message)[kind])
     }
 
+    /// Whoever shares a folder can read an agent's mail there, so it has a check's result and never its output.
+    pub fn message_for(&self, holder: Option<Holder>, message: &Message) -> Result<String, TemplateError> {
+        match message {
+            Message::SentBack { reason, findings } if holder == Some(Holder::Folder) => {
+                let results = findings.iter().filter_map(|finding| finding.lines().next()).map(String::from);
+                self.message(&Message::SentBack { reason: reason.clone(), findings: results.collect() })
+            }
+            _ => self.message(message),
+        }
+    }
+
     pub fn file(&self, file: &File) -> Result<String, TemplateError> {
         self.render("file.md", file)
     }
@@ -149,14 +160,14 @@ impl Prompts {
         let agent = state.agent_of(task);
         let remembers = task.remembers(agent);
         let header = self.header(inputs.context)?;
-        let needs_protocol = !remembers && !agent.harness.takes_instructions;
+        let needs_protocol = !remembers && !agent.harness.takes_instructions();
         let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
         let assignment = if remembers { None } else { Some(self.task(state, task, inputs.diff)?) };
 
         let forgotten = if remembers { &[] } else { &task.history[..] };
-        let history = forgotten.iter().map(|message| self.message(message));
+        let history = forgotten.iter().map(|message| self.message_for(task.holder, message));
         let mail = state.mail_for(task, inputs.woken);
-        let messages = mail.iter().map(|mail| self.message(&mail.message));
+        let messages = mail.iter().map(|mail| self.message_for(task.holder, &mail.message));
         let messages = messages.chain(inputs.files.iter().map(|file| self.file(file)));
         self.render(
             "turn.md",
@@ -194,7 +205,8 @@ impl Prompts {
             .evidence()
             .iter()
             .flat_map(|evidence| &evidence.findings)
-            .map(ToString::to_string)
+            .map(|finding| if task.holder == Some(Holder::Folder) { finding.without_output() } else { finding.clone() })
+            .map(|finding| finding.to_string())
             .collect::<Vec<_>>();
         let review = self.render("review.md", json!({
             "id": task.id, "dir": dir, "author": author.id, "agent": author.agent, "prompt": author.spec.prompt,

@@ -18,6 +18,19 @@ pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode_without_bom_handling(bytes).0
 }
 
+/// With each byte that is not UTF-8 spelled out, so that two texts that differ never read the same.
+pub fn escaped(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("<0x{byte:02X}>")));
+    }
+    text.into()
+}
+
 /// A whole file as text with `\n` line ends, or the number of the first line that is not Unicode.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     let (text, _, has_errors) = unmarked_encoding(bytes).decode(bytes);

@@ -2,11 +2,12 @@
 
 mod encoding;
 pub mod markdown;
+pub mod secrets;
 pub mod yaml;
 
 use std::borrow::Cow;
 
-pub use encoding::{decode, lossy, unmarked_encoding};
+pub use encoding::{decode, escaped, lossy, unmarked_encoding};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -61,7 +62,11 @@ pub fn reveal(text: &str) -> String {
             || unicode_width::UnicodeWidthChar::width(c) == Some(0)
             || matches!(c, '\u{ad}' | '\u{115f}' | '\u{2800}')
     };
-    text.chars().map(|c| if hidden(c) { format!("<U+{:04X}>", c as u32) } else { c.into() }).collect()
+    text.chars().map(|c| if hidden(c) { code_point(c) } else { c.into() }).collect()
+}
+
+pub fn code_point(c: char) -> String {
+    format!("<U+{:04X}>", c as u32)
 }
 
 /// A file's name on one line, with nothing in it hidden.

@@ -131,7 +131,7 @@ impl Viewer<'_> {
             let is_held_up = |task: &Task| self.state.asks_of(task).any(|ask| ask.subject.is_live());
             AgentView {
                 name: name.clone(),
-                harness: agent.harness.name.clone(),
+                harness: agent.harness.to_string(),
                 model: agent.model.clone(),
                 role: agent.role().into(),
                 permissions: agent.permissions,

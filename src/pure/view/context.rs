@@ -24,6 +24,9 @@ pub struct Context {
 pub struct Project {
     pub name: String,
     pub path: String,
+    /// Where the agent is to work, which with a worktree is not `path`.
+    #[serde(rename = "workingDirectory")]
+    pub working_directory: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,11 +87,19 @@ impl Viewer<'_> {
         let completion = state.completion();
 
         let model = task.and_then(|task| state.model(task)).or(profile.model.as_deref());
+        let working_directory = match task.and_then(|task| task.workspace.as_ref()) {
+            Some(workspace) => workspace.dir.display().to_string(),
+            None => self.conditions.path.clone(),
+        };
         Context {
             agent_id: agent.into(),
             model_id: text::one_line(model.unwrap_or("default"), 80),
             role: text::one_line(profile.role(), 200),
-            project: Project { name: self.conditions.name.clone(), path: self.conditions.path.clone() },
+            project: Project {
+                name: self.conditions.name.clone(),
+                path: self.conditions.path.clone(),
+                working_directory,
+            },
             project_progress: Progress {
                 percentage: completion.percent(),
                 tasks_complete: completion.done,

@@ -20,8 +20,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use board::{AgentView, Board};
 pub use card::{AskView, Part};
 pub use change::{
-    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, ReviewView, Sign, list_comments,
-    locate,
+    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, Piece, ReviewView, Sign,
+    list_comments, locate, readable,
 };
 pub use context::Context;
 use jiff::ZonedDateTime;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{AskView, Viewer, Waits};
 use crate::pure::domain::{
     Actor, AgentName, Ask, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Mail, Message, Mode, Origin,
-    Parking, Permissions, PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage,
+    Parking, Permissions, PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage, Usd,
 };
 use crate::pure::signal::Priority;
 use crate::pure::text;
@@ -43,6 +43,9 @@ pub struct TaskView {
     pub commit: Option<CommitId>,
     /// The target had all of its work without it.
     pub added_nothing: bool,
+    /// Its work has been merged, now or before a follow-up.
+    pub has_merges: bool,
+    pub closes_plan: bool,
     /// Its work was last accepted for a pull request.
     pub is_for_remote: bool,
     pub pull_request: Option<PullRequest>,
@@ -182,6 +185,8 @@ impl Viewer<'_> {
             target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
             commit: task.merged().cloned(),
             added_nothing: task.added_nothing,
+            has_merges: !task.merges.is_empty(),
+            closes_plan: task.closes_plan,
             pull_request: task.pull_request.clone(),
             is_for_remote: task.is_for_remote,
             ended_pushed: task.ended_pushed(),
@@ -269,7 +274,11 @@ impl Viewer<'_> {
                     format!("{account} is {}", Parking::condition(state.parked[&account].cause))
                 }
                 Some(Gate::Reserve(account)) => format!("{account} is down to your reserve"),
+                Some(Gate::Untested(account)) => format!("{account} is at an untested version"),
                 Some(Gate::Budget(scope, _)) => format!("at the cap for {scope}"),
+                None if state.allowance(task, self.now) == Some(Usd(0)) => {
+                    "running turns have the rest of today's cap".into()
+                }
                 None if state.is_outside(task) && task.holder.is_none() => "waits to be claimed".into(),
                 None => String::new(),
             },
@@ -334,6 +343,8 @@ impl TaskView {
             target: None,
             commit: None,
             added_nothing: false,
+            has_merges: false,
+            closes_plan: false,
             pull_request: None,
             is_for_remote: false,
             ended_pushed: false,

@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::json;
 use crate::pure::domain::{
-    Actor, Charge, Condition, Event, Land, Message, Parking, Proposal, Record, Reply, Request, State, Subject, Tally,
-    Task, TaskId, Test, Usage, units,
+    AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Event, EvidenceEvent, Land, LandingEvent, MailEvent,
+    Message, Parking, ProjectEvent, Proposal, Record, Reply, Request, ReviewEvent, RuleEvent, State, Subject, Tally,
+    Task, TaskEvent, TaskId, Test, TurnEvent, Usage, VoteEvent, WorkspaceEvent, units,
 };
 use crate::pure::{harness, signal, text};
 
@@ -64,10 +65,10 @@ fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<Tr
             let is_wanted = only.is_none() || task == only || by_it;
             if is_wanted && let Some(Description { kind, text, mut data }) = describe(&state, &record.event) {
                 match &record.event {
-                    Event::Prompted { prompt, .. } => {
+                    Event::Turn(_, TurnEvent::Prompted { prompt, .. }) => {
                         prompts.insert(task, prompt);
                     }
-                    Event::TurnEnded { .. } => data["received"] = json!(prompts.remove(&task)),
+                    Event::Turn(_, TurnEvent::TurnEnded { .. }) => data["received"] = json!(prompts.remove(&task)),
                     _ => {}
                 }
                 let data = data.as_object().cloned().unwrap_or_default();
@@ -101,10 +102,14 @@ fn entries(mut state: State, records: &[Record], only: Option<TaskId>) -> Vec<Tr
 /// A turn's entry has the sum of its charges.
 fn is_bookkeeping(state: &State, event: &Event) -> bool {
     match event {
-        Event::Charged { charge, usage, .. } => *charge == Charge::Turn || *usage == Usage::default(),
-        Event::Configured { .. } => !state.has_tasks(),
-        Event::Tidied { .. } => true,
-        Event::Accepted { task, .. } => state.task(*task).review.accepted.is_some() && !state.task(*task).has_ended(),
+        Event::Budget(_, BudgetEvent::Charged { charge, usage, .. }) => {
+            *charge == Charge::Turn || *usage == Usage::default()
+        }
+        Event::Project(ProjectEvent::Configured { .. }) => !state.has_tasks(),
+        Event::Workspace(_, WorkspaceEvent::Tidied { .. }) => true,
+        Event::Landing(task, LandingEvent::Accepted { .. }) => {
+            state.task(*task).review.accepted.is_some() && !state.task(*task).has_ended()
+        }
         _ => false,
     }
 }
@@ -146,70 +151,94 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
     let with_data = |kind, text: String, data: Value| Description { kind, text, data };
     let plain = |kind, text: String| with_data(kind, text, Value::Null);
     Some(match event {
-        Event::Configured { .. } => plain("config", "The configuration changed".into()),
-        Event::Relocated { to, .. } => plain("workspace", format!("The repository has moved to {}", to.display())),
-        Event::Held => plain("stop", "Stopped everything".into()),
-        Event::Released => plain("resume", "Released the stop".into()),
-        Event::RuleAdded { rule } => plain("rule", format!("Always allow {rule}")),
-        Event::RuleRevoked { rule } => plain("rule", format!("Revoked the rule for {rule}")),
-        Event::Parked { agent, cause, until, .. } => {
+        Event::Project(ProjectEvent::Configured { .. }) => plain("config", "The configuration changed".into()),
+        Event::Project(ProjectEvent::Relocated { to, .. }) => {
+            plain("workspace", format!("The repository has moved to {}", to.display()))
+        }
+        Event::Project(ProjectEvent::Held) => plain("stop", "Stopped everything".into()),
+        Event::Project(ProjectEvent::Released) => plain("resume", "Released the stop".into()),
+        Event::Rule(RuleEvent::RuleAdded { rule }) => plain("rule", format!("Always allow {rule}")),
+        Event::Rule(RuleEvent::RuleRevoked { rule }) => plain("rule", format!("Revoked the rule for {rule}")),
+        Event::Account(AccountEvent::Parked { agent, cause, until, .. }) => {
             plain("rate_limit", format!("{agent} is {} until {until:.0}", Parking::condition(*cause)))
         }
-        Event::Unparked { agent } => plain("rate_limit", format!("{agent} may try again")),
-        Event::Planned { name, .. } => plain("plan", format!("Queued the plan {name}")),
-        Event::PlanClosing { .. } => plain("plan", "All steps have ended; the plan goes to review".into()),
-        Event::Queued { spec, .. } => plain("task", format!("Queued for {}: {}", spec.agent, spec.title)),
-        Event::Batched { ahead, .. } if ahead.is_empty() => return None,
-        Event::Batched { ahead, .. } => plain("merge", format!("Is checked together with {}", text::list(ahead))),
-        Event::Split { .. } => {
+        Event::Account(AccountEvent::Unparked { agent }) => plain("rate_limit", format!("{agent} may try again")),
+        Event::Project(ProjectEvent::Planned { name, .. }) => plain("plan", format!("Queued the plan {name}")),
+        Event::Task(_, TaskEvent::PlanClosing { .. }) => {
+            plain("plan", "All steps have ended; the plan goes to review".into())
+        }
+        Event::Task(_, TaskEvent::Queued { spec, .. }) => {
+            plain("task", format!("Queued for {}: {}", spec.agent, spec.title))
+        }
+        Event::Landing(_, LandingEvent::Batched { ahead, .. }) if ahead.is_empty() => return None,
+        Event::Landing(_, LandingEvent::Batched { ahead, .. }) => {
+            plain("merge", format!("Is checked together with {}", text::list(ahead)))
+        }
+        Event::Landing(_, LandingEvent::Split { .. }) => {
             plain("merge", "Did not go through together with others, and is tried with fewer".into())
         }
-        Event::Paused { .. } => plain("stop", "Paused".into()),
-        Event::Resumed { .. } => plain("resume", "Resumed".into()),
-        Event::Assigned { agent, holder, .. } => {
+        Event::Task(_, TaskEvent::Paused { .. }) => plain("stop", "Paused".into()),
+        Event::Task(_, TaskEvent::Resumed { .. }) => plain("resume", "Resumed".into()),
+        Event::Task(_, TaskEvent::Assigned { agent, holder, .. }) => {
             plain("task", format!("{} {agent}", if holder.is_some() { "Claimed by" } else { "Assigned to" }))
         }
-        Event::FellBack { agent, .. } => plain("task", format!("Fell back to {agent}")),
-        Event::Permitted { permissions, .. } => plain("task", format!("Its permissions are now {permissions}")),
-        Event::Launching { is_waiting: true, .. } => plain("launch", "Waits for its launcher".into()),
-        Event::Launching { .. } => plain("launch", "Its launcher has started it".into()),
-        Event::Revised { ask, text, .. } => {
+        Event::Task(_, TaskEvent::FellBack { agent, .. }) => plain("task", format!("Fell back to {agent}")),
+        Event::Task(_, TaskEvent::Permitted { permissions, .. }) => {
+            plain("task", format!("Its permissions are now {permissions}"))
+        }
+        Event::Turn(_, TurnEvent::Launching { is_waiting: true, .. }) => {
+            plain("launch", "Waits for its launcher".into())
+        }
+        Event::Turn(_, TurnEvent::Launching { .. }) => plain("launch", "Its launcher has started it".into()),
+        Event::Ask(_, AskEvent::Revised { ask, text, .. }) => {
             with_data("decision", format!("{ask} was edited\n{text}"), json!({"ask": ask}))
         }
-        Event::Waived { dependency, .. } => plain("task", format!("Goes on without {dependency}")),
-        Event::Progressed { percent, note, .. } => plain("progress", format!("{percent}% {note}")),
-        Event::Remarked { remark, .. } => plain("remark", remark.clone()),
-        Event::Ended { end, reason, .. } => {
+        Event::Task(_, TaskEvent::Waived { dependency, .. }) => plain("task", format!("Goes on without {dependency}")),
+        Event::Task(_, TaskEvent::Progressed { percent, note, .. }) => plain("progress", format!("{percent}% {note}")),
+        Event::Task(_, TaskEvent::Remarked { remark, .. }) => plain("remark", remark.clone()),
+        Event::Task(_, TaskEvent::Ended { end, reason, .. }) => {
             plain("task", format!("Ended as {end}. {}", reason.as_deref().unwrap_or_default()))
         }
-        Event::Reopened { .. } => plain("task", "Taken up again".into()),
-        Event::Prepared { workspace, .. } => plain("workspace", format!("Works in {}", workspace.dir.display())),
-        Event::Tidied { .. } => plain("workspace", "Its worktree was removed".into()),
-        Event::WorktreeChanged { condition: Condition::Ready, note: Some(why), .. } => {
+        Event::Task(_, TaskEvent::Reopened { .. }) => plain("task", "Taken up again".into()),
+        Event::Workspace(_, WorkspaceEvent::Prepared { workspace, .. }) => {
+            plain("workspace", format!("Works in {}", workspace.dir.display()))
+        }
+        Event::Workspace(_, WorkspaceEvent::Tidied { .. }) => plain("workspace", "Its worktree was removed".into()),
+        Event::Workspace(_, WorkspaceEvent::WorktreeChanged { condition: Condition::Ready, note: Some(why), .. }) => {
             plain("workspace", format!("Its worktree stays: {why}"))
         }
-        Event::WorktreeChanged { note: Some(saved), .. } => plain("workspace", format!("Its worktree goes; {saved}")),
-        Event::CatchingUp { task, catch_up } => {
+        Event::Workspace(_, WorkspaceEvent::WorktreeChanged { note: Some(saved), .. }) => {
+            plain("workspace", format!("Its worktree goes; {saved}"))
+        }
+        Event::Workspace(task, WorkspaceEvent::CatchingUp { catch_up }) => {
             let task = state.task(*task);
             if task.rewind.is_some() || task.worktree()?.base == catch_up.base {
                 return None;
             }
             plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
         }
-        Event::Reworded { message, .. } => plain("task", format!("The commit message is: {message}")),
-        Event::PullRequestChanged { pull_request, .. } => with_data(
+        Event::Landing(_, LandingEvent::Reworded { message, .. }) => {
+            plain("task", format!("The commit message is: {message}"))
+        }
+        Event::Landing(_, LandingEvent::PullRequestChanged { pull_request, .. }) => with_data(
             "pull_request",
             pull_request.standing(),
             json!({"url": pull_request.url, "state": pull_request.state}),
         ),
-        Event::Undone { .. } => plain("task", "Its merge is undone, and it is reviewed again".into()),
-        Event::Rewinding { turn, .. } => plain("task", format!("To be rewound to turn {turn}")),
-        Event::Outdated { .. } => {
+        Event::Landing(_, LandingEvent::Undone { .. }) => {
+            plain("task", "Its merge is undone, and it is reviewed again".into())
+        }
+        Event::Workspace(_, WorkspaceEvent::Rewinding { turn, .. }) => {
+            plain("task", format!("To be rewound to turn {turn}"))
+        }
+        Event::Evidence(_, EvidenceEvent::Outdated { .. }) => {
             plain("remark", "The work changed after its inspection, and is inspected again".into())
         }
-        Event::Rechecking { .. } => plain("task", "To be checked again".into()),
-        Event::Returned { .. } => plain("task", "Not merged: it fails on its target as that is now".into()),
-        Event::Mailed { to, mail } => match &*mail.message {
+        Event::Evidence(_, EvidenceEvent::Rechecking { .. }) => plain("task", "To be checked again".into()),
+        Event::Landing(_, LandingEvent::Returned { .. }) => {
+            plain("task", "Not merged: it fails on its target as that is now".into())
+        }
+        Event::Mail(MailEvent::Mailed { to, mail }) => match &*mail.message {
             Message::Note { from, text, wake, hops } => with_data(
                 "note",
                 format!("From {from} to {to}: {text}"),
@@ -234,12 +263,12 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
             }
             _ => return None,
         },
-        Event::Prompted { task, prompt } => {
+        Event::Turn(task, TurnEvent::Prompted { prompt }) => {
             let task = state.task(*task);
             let turn = if task.turn.is_some() { task.turns } else { task.turns + 1 };
             plain("prompt", format!("Prompt of turn {turn}\n{prompt}"))
         }
-        Event::Heard { task } => {
+        Event::Turn(task, TurnEvent::Heard {}) => {
             let turn = state.task(*task).turn.as_ref()?;
             let decided = turn.mail.iter().filter_map(|mail| mail.ask);
             let asks: BTreeSet<_> = decided.filter(|ask| state.ask(*ask).reached != Some(true)).collect();
@@ -248,16 +277,18 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
             }
             plain("delivery", format!("The decision on {} reached the agent", text::list(asks)))
         }
-        Event::Signalled { signal, .. } => with_data(
+        Event::Turn(_, TurnEvent::Signalled { signal, .. }) => with_data(
             "signal",
             format!("{}: {}\n{}", signal.kind, text::one_line(signal.gist(), 200), signal.digest()),
             json!({"signal": signal.to_json()}),
         ),
-        Event::Garbled { block, .. } => plain("signal", format!("Malformed: {}\n{}", block.reason, block.raw)),
-        Event::Replied { reply: Reply::Allow, rule: Some(rule), .. } => {
+        Event::Turn(_, TurnEvent::Garbled { block, .. }) => {
+            plain("signal", format!("Malformed: {}\n{}", block.reason, block.raw))
+        }
+        Event::Turn(_, TurnEvent::Replied { reply: Reply::Allow, rule: Some(rule), .. }) => {
             plain("rule", format!("Allowed {}", text::reveal(rule)))
         }
-        Event::TurnEnded { task, outcome, closing, files, .. } => {
+        Event::Turn(task, TurnEvent::TurnEnded { outcome, closing, files, .. }) => {
             let task = state.task(*task);
             let usage = task.turn.as_ref().map(|turn| turn.usage).unwrap_or_default();
             let mut text = format!("Turn {} {}: {}", task.turns, outcome.name(), spent(&usage));
@@ -275,7 +306,7 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
                 json!({"turn": task.turns, "outcome": outcome.name(), "usage": json::usage(&usage), "files": files, "closing": closing}),
             )
         }
-        Event::Asked { ask, subject, .. } => {
+        Event::Ask(_, AskEvent::Asked { ask, subject, .. }) => {
             let gist = match subject {
                 Subject::Problem(problem) => format!(" ({}): {}", problem.cause, problem.summary),
                 Subject::Live { request: Request::Tool(tool), .. } => {
@@ -286,12 +317,16 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
             };
             with_data("ask", format!("{ask} {}{gist}", subject.kind()), json!({"ask": ask}))
         }
-        Event::Decided { ask, decision, .. } => with_data("decision", format!("{ask} {decision}"), json!({"ask": ask})),
-        Event::Withdrawn { ask, reason, .. } => {
+        Event::Ask(_, AskEvent::Decided { ask, decision, .. }) => {
+            with_data("decision", format!("{ask} {decision}"), json!({"ask": ask}))
+        }
+        Event::Ask(_, AskEvent::Withdrawn { ask, reason, .. }) => {
             with_data("ask", format!("{ask} was withdrawn: {reason}"), json!({"ask": ask}))
         }
-        Event::DelegationRefused { reason, .. } => plain("decision", format!("A delegation was refused: {reason}")),
-        Event::Inspected { evidence, .. } => {
+        Event::Task(_, TaskEvent::DelegationRefused { reason, .. }) => {
+            plain("decision", format!("A delegation was refused: {reason}"))
+        }
+        Event::Evidence(_, EvidenceEvent::Inspected { evidence, .. }) => {
             let checks = evidence.findings.iter().filter(|finding| finding.test == Test::Check).count();
             let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
             let findings: String =
@@ -302,28 +337,38 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
                 json!({"verdict": evidence.verdict(), "evidence": json::evidence(&evidence.findings)}),
             )
         }
-        Event::Recalled { retry: true, .. } => plain("decision", "Sent back with the evidence".into()),
-        Event::Accepted { land: Land::Merge, .. } => plain("decision", "Accepted".into()),
-        Event::Accepted { land: Land::Keep, .. } => plain("decision", "Accepted, not to be merged".into()),
-        Event::Accepted { land: Land::PullRequest, .. } => plain("decision", "Accepted for a pull request".into()),
-        Event::Landed { merge, .. } if !merge.remark.is_empty() => {
+        Event::Evidence(_, EvidenceEvent::Recalled { retry: true, .. }) => {
+            plain("decision", "Sent back with the evidence".into())
+        }
+        Event::Landing(_, LandingEvent::Accepted { land: Land::Merge, .. }) => plain("decision", "Accepted".into()),
+        Event::Landing(_, LandingEvent::Accepted { land: Land::Keep, .. }) => {
+            plain("decision", "Accepted, not to be merged".into())
+        }
+        Event::Landing(_, LandingEvent::Accepted { land: Land::PullRequest, .. }) => {
+            plain("decision", "Accepted for a pull request".into())
+        }
+        Event::Landing(_, LandingEvent::Landed { merge, .. }) if !merge.remark.is_empty() => {
             with_data("merge", merge.remark.clone(), json!({"commit": merge.commit}))
         }
-        Event::VoteOpened { vote, .. } => {
+        Event::Vote(_, VoteEvent::VoteOpened { vote, .. }) => {
             let members = text::list(vote.members.iter().map(|member| &member.agent));
             plain("vote", format!("Opened: {members}; {} of {} needed", vote.threshold, vote.total()))
         }
-        Event::Voted { reviewer, ballot, .. } => {
+        Event::Vote(_, VoteEvent::Voted { reviewer, ballot, .. }) => {
             let verb = if ballot.approves { "approves" } else { "rejects" };
             plain("vote", format!("{} {verb}: {}", state.task(*reviewer).agent, ballot.reason))
         }
-        Event::VoteSettled { tally: Tally::Undecided, .. } => plain("vote", "The vote is undecided".into()),
-        Event::VoteSettled { tally, .. } => plain("vote", format!("The vote {tally}")),
-        Event::Ruled { for_author, .. } => {
+        Event::Vote(_, VoteEvent::VoteSettled { tally: Tally::Undecided, .. }) => {
+            plain("vote", "The vote is undecided".into())
+        }
+        Event::Vote(_, VoteEvent::VoteSettled { tally, .. }) => plain("vote", format!("The vote {tally}")),
+        Event::Vote(_, VoteEvent::Ruled { for_author, .. }) => {
             plain("vote", format!("The ruling is for {}", if *for_author { "the author" } else { "a reviewer" }))
         }
-        Event::RulingReceived { by, .. } => plain("vote", format!("The ruling was delivered to {by}")),
-        Event::Charged { day, charge, usage, .. } => {
+        Event::Vote(_, VoteEvent::RulingReceived { by, .. }) => {
+            plain("vote", format!("The ruling was delivered to {by}"))
+        }
+        Event::Budget(_, BudgetEvent::Charged { day, charge, usage, .. }) => {
             let what = if *charge == Charge::Delegation { "For a delegation: " } else { "" };
             with_data(
                 "charge",
@@ -331,31 +376,31 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
                 json!({"day": day, "for": charge, "usage": json::usage(usage)}),
             )
         }
-        Event::Credited { day, credit, scope, amounts, .. } => {
+        Event::Budget(_, BudgetEvent::Credited { day, credit, scope, amounts, .. }) => {
             let shown = text::list(amounts.iter().map(|(measure, amount)| measure.show(*amount)));
             with_data("credit", format!("{credit}: {shown} more for {scope}"), json!({"day": day, "for": credit}))
         }
-        Event::Reconfigured { .. }
-        | Event::PreparationNeeded { .. }
-        | Event::Building { .. }
-        | Event::WorktreeChanged { .. }
-        | Event::WorktreeReady { .. }
-        | Event::Checkpointed { .. }
-        | Event::Stepped { .. }
-        | Event::Rewound { .. }
-        | Event::Passed { .. }
-        | Event::TurnStarted { .. }
-        | Event::Conversation { .. }
-        | Event::Replied { .. }
-        | Event::Halting { .. }
-        | Event::Delivered { .. }
-        | Event::AccountChanged { .. }
-        | Event::Prefaced { .. }
-        | Event::Commented { .. }
-        | Event::Uncommented { .. }
-        | Event::MarkedRead { .. }
-        | Event::Recalled { .. }
-        | Event::Landed { .. } => return None,
+        Event::Project(ProjectEvent::Reconfigured { .. })
+        | Event::Workspace(_, WorkspaceEvent::PreparationNeeded { .. })
+        | Event::Workspace(_, WorkspaceEvent::Building { .. })
+        | Event::Workspace(_, WorkspaceEvent::WorktreeChanged { .. })
+        | Event::Workspace(_, WorkspaceEvent::WorktreeReady { .. })
+        | Event::Workspace(_, WorkspaceEvent::Checkpointed { .. })
+        | Event::Landing(_, LandingEvent::Stepped { .. })
+        | Event::Workspace(_, WorkspaceEvent::Rewound { .. })
+        | Event::Mail(MailEvent::Passed { .. })
+        | Event::Turn(_, TurnEvent::TurnStarted { .. })
+        | Event::Turn(_, TurnEvent::Conversation { .. })
+        | Event::Turn(_, TurnEvent::Replied { .. })
+        | Event::Turn(_, TurnEvent::Halting { .. })
+        | Event::Evidence(_, EvidenceEvent::Delivered { .. })
+        | Event::Account(AccountEvent::AccountChanged { .. })
+        | Event::Turn(_, TurnEvent::Prefaced { .. })
+        | Event::Review(_, ReviewEvent::Commented { .. })
+        | Event::Review(_, ReviewEvent::Uncommented { .. })
+        | Event::Review(_, ReviewEvent::MarkedRead { .. })
+        | Event::Evidence(_, EvidenceEvent::Recalled { .. })
+        | Event::Landing(_, LandingEvent::Landed { .. }) => return None,
     })
 }
 
@@ -367,6 +412,20 @@ impl TrailEntry {
     /// What follows the line that sums it up.
     pub fn body(&self) -> &str {
         self.text.trim_end().split_once('\n').map_or("", |(_, rest)| rest)
+    }
+
+    /// For a reader off this machine: with each check's and hook's result, and not what it printed.
+    pub fn without_output(mut self) -> TrailEntry {
+        let findings = self.data.remove("evidence").unwrap_or_default();
+        let commands = findings
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|found| found["test"] == "check" || found["test"] == "hook");
+        for detail in commands.filter_map(|found| found["detail"].as_str()).filter(|detail| detail.contains('\n')) {
+            self.text = self.text.replacen(detail, detail.lines().next().unwrap_or_default(), 1);
+        }
+        self
     }
 
     /// Published, like the shapes in [`json`](super::json).

@@ -5,9 +5,10 @@
 # max_checks: 1              # tasks whose checks run at once
 # land: merge                # what accepting does: merge, keep or pull_request
 # branch: "agent/{{ slug }}" # the name that a pull request is pushed under
-# commit: {hooks: true}      # run pre-commit and commit-msg as checks; also sign
+# commit: {hooks: false}     # land without pre-commit and commit-msg; also sign
 # setup: npm ci              # run in each new worktree
 # checks: [npm test]         # run on every report
+# protect: [migrations/**]   # a change here is a warning
 # reserve: 10%               # of each usage window, kept for your own use
 # daily: {time: 40h}         # also input_tokens, output_tokens, usd
 

@@ -30,14 +30,20 @@ pub const EXAMPLE: &str = include_str!("example.yaml");
 
 /// The user's settings, overridden by the project's if those are trusted.
 pub fn load(project: &Project) -> Result<Settings> {
-    trusted(project, Source::optional(&project.config_file())?)
+    trusted(project, project_file(project)?)
+}
+
+/// The project's settings file. One that is not there is empty.
+pub fn project_file(project: &Project) -> Result<Source> {
+    let path = project.config_file();
+    Ok(Source::optional(&path)?.unwrap_or(Source { path, text: String::new() }))
 }
 
 /// The settings as the files have them now, and under each version of the project's file that tasks go by.
 pub fn configuration(project: &Project, versions: impl IntoIterator<Item = Arc<str>>) -> Result<Configuration> {
     let branch = project.main_branch();
-    let local = Source::optional(&project.config_file())?;
-    let project_file: Arc<str> = local.as_ref().map_or("", |local| &local.text).into();
+    let local = project_file(project)?;
+    let project_file: Arc<str> = local.text.as_str().into();
     let others: Vec<_> = versions.into_iter().filter(|text| *text != project_file).collect();
 
     // A switch writes the files before it moves HEAD. It matters only if some task goes by another version.
@@ -50,26 +56,38 @@ pub fn configuration(project: &Project, versions: impl IntoIterator<Item = Arc<s
         None => Showing::NoBranch,
     };
 
-    // A version that names a file of another branch cannot be read from here, and stays as it was last read.
-    let reread = |text: Arc<str>| {
-        let source = Source { path: project.config_file(), text: text.to_string() };
-        Some((text, merged_with(project, Some(source)).ok()?.into()))
-    };
-    let other_versions = others.into_iter().filter_map(reread).collect();
+    let other_versions = others.into_iter().filter_map(|text| reread(project, text)).collect();
     Ok(Configuration { settings: trusted(project, local)?.into(), project_file, showing, other_versions })
 }
 
-fn trusted(project: &Project, local: Option<Source>) -> Result<Settings> {
-    let settings = merged_with(project, local.clone())?;
-    if let Some(local) = &local
-        && !is_trusted(project, local)
-    {
-        bail!(
-            "{} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`",
-            local.path.display()
-        );
+/// For when the project's file cannot be used: the user's own file as it is now, under the versions that were good.
+pub fn last_good(
+    project: &Project,
+    last: Arc<str>,
+    versions: impl IntoIterator<Item = Arc<str>>,
+) -> Option<Configuration> {
+    let others = versions.into_iter().filter(|text| *text != last);
+    let other_versions = others.filter_map(|text| reread(project, text)).collect();
+    let (project_file, settings) = reread(project, last)?;
+    Some(Configuration { settings, project_file, showing: Showing::Unknown, other_versions })
+}
+
+/// A version that names a file of another branch cannot be read from here, and stays as it was last read.
+fn reread(project: &Project, text: Arc<str>) -> Option<(Arc<str>, Arc<Settings>)> {
+    let source = Source { path: project.config_file(), text: text.to_string() };
+    Some((text, merged_with(project, Some(source)).ok()?.into()))
+}
+
+fn trusted(project: &Project, local: Source) -> Result<Settings> {
+    let settings = merged_with(project, Some(local.clone()))?;
+    let path = local.path.display();
+    if is_trusted(project, &local) {
+        Ok(settings)
+    } else if local.says_nothing() {
+        bail!("{path} is gone or empty, and its checks with it: bring it back, or run `bgsup trust` to go on without")
+    } else {
+        bail!("{path} is not trusted in its present form, and it can name commands: read it, then run `bgsup trust`")
     }
-    Ok(settings)
 }
 
 /// The user's settings alone.
@@ -102,20 +120,21 @@ pub fn machines(home: &Home) -> Result<Vec<(String, Vec<String>)>> {
 
 /// The project's file, if it is waiting to be trusted.
 pub fn untrusted(project: &Project) -> Option<Source> {
-    Source::optional(&project.config_file()).ok()?.filter(|source| !is_trusted(project, source))
+    project_file(project).ok().filter(|source| !is_trusted(project, source))
 }
 
 /// Trusts this content of the project's file, if it is valid.
 pub fn trust(project: &Project, source: Source) -> Result<()> {
-    let digest = digest(&source);
+    let digest = if source.says_nothing() { Vec::new() } else { digest(&source) };
     merged_with(project, Some(source))?;
     project.make_state_dir()?;
     fs::write(trust_file(project), digest).context("cannot record the trust")
 }
 
+/// A file that says nothing needs trust only in the place of one that said something.
 fn is_trusted(project: &Project, source: &Source) -> bool {
-    let says_nothing = source.text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
-    says_nothing || fs::read(trust_file(project)).is_ok_and(|trusted| trusted == digest(source))
+    let trusted = fs::read(trust_file(project)).unwrap_or_default();
+    trusted == digest(source) || (trusted.is_empty() && source.says_nothing())
 }
 
 fn trust_file(project: &Project) -> PathBuf {

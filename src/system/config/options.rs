@@ -123,7 +123,7 @@ impl Key {
         Key::iter().filter(|key| !key.is_ordinary_word()).map(Into::into)
     }
 
-    fn takes_list(self) -> bool {
+    pub fn takes_list(self) -> bool {
         use Key::{After, Attach, Checks, Deliverables, Goals, Handoff, Reviewers};
         matches!(self, After | Goals | Deliverables | Checks | Reviewers | Handoff | Attach)
     }

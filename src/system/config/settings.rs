@@ -8,9 +8,9 @@ use strum::VariantNames;
 use super::source::{Source, expand_home};
 use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens};
 use crate::pure::domain::{
-    ANY_AGENT, Agent, AgentName, Caps, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
+    ANY_AGENT, Agent, AgentName, Caps, Harness, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
 };
-use crate::pure::harness::{self, Protocol};
+use crate::pure::harness::{self, KnownCli};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "settings, as keys with values")]
@@ -19,7 +19,8 @@ struct File {
     max_running: Option<Scalar<u32>>,
     max_checks: Option<Scalar<u32>>,
     land: Option<Scalar<Land>>,
-    merge: Option<Scalar<bool>>,
+    /// It is only refused, with a better message than an unknown key gets.
+    merge: Option<serde::de::IgnoredAny>,
     branch: Option<Scalar<BranchTemplate>>,
     commit: Option<Commit>,
     mouse: Option<Scalar<bool>>,
@@ -28,6 +29,7 @@ struct File {
     check_timeout: Option<Scalar<Millis>>,
     setup: Option<Items>,
     checks: Option<Items>,
+    protect: Option<Items>,
     notify: Option<Items>,
     daily: Option<Daily>,
     delegation: Option<Delegation>,
@@ -80,7 +82,7 @@ struct Amount {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an agent's settings, such as {harness: claude}")]
 struct Profile {
-    harness: Option<Scalar<Protocol>>,
+    harness: Option<Scalar<Harness>>,
     command: Option<Items>,
     model: Option<String>,
     role: Option<String>,
@@ -190,6 +192,17 @@ fn check_fallback(settings: &Settings, agent: &Agent, fallback: &str) -> Result<
     Err(format!("its fallback {name} {flaw}"))
 }
 
+fn check_patterns(patterns: &[String]) -> Result<(), String> {
+    for pattern in patterns {
+        let pattern = pattern.strip_prefix('!').unwrap_or(pattern);
+        if pattern.is_empty() {
+            return Err("a pattern is empty; put one that begins with `!` in quotes, or YAML drops it".into());
+        }
+        globset::Glob::new(pattern).map_err(|error| error.to_string())?;
+    }
+    Ok(())
+}
+
 fn set<T>(place: &mut T, value: Option<T>) {
     if let Some(value) = value {
         *place = value;
@@ -201,16 +214,11 @@ impl File {
         set(&mut settings.default_agent, self.default_agent.map(|name| Some(name.into())));
         set(&mut settings.max_running, self.max_running.map(|count| count.0 as usize));
         set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
-        settings.land = match (self.land.map(|land| land.0), self.merge.map(|merge| merge.0)) {
-            (Some(land), Some(merges)) if merges == (land == Land::Keep) => {
-                let cause = format!("`merge: {merges}` contradicts `land`; remove it");
-                return Err(source.error(source.line_of(1, "merge:"), cause));
-            }
-            (Some(land), _) => land,
-            (None, Some(false)) => Land::Keep,
-            (None, Some(true)) if settings.land == Land::Keep => Land::Merge,
-            (None, _) => settings.land,
-        };
+        if self.merge.is_some() {
+            let cause = "`merge` is no longer a setting: write `land: keep` or `land: merge`";
+            return Err(source.error(source.line_of(1, "merge:"), cause));
+        }
+        set(&mut settings.land, self.land.map(|land| land.0));
         set(&mut settings.branch, self.branch.map(|template| Some(template.0.0)));
         if let Some(commit) = self.commit {
             set(&mut settings.commit.hooks, commit.hooks.map(|hooks| Some(hooks.0)));
@@ -225,6 +233,8 @@ impl File {
             self.setup.map(|setup| Some(setup.into_vec().join(" && ")).filter(|setup| !setup.is_empty())),
         );
         set(&mut settings.checks, self.checks.map(Items::into_vec));
+        set(&mut settings.protect, self.protect.map(Items::into_vec));
+        check_patterns(&settings.protect).map_err(|cause| source.error(source.line_of(1, "protect"), cause))?;
         set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));
         if let Some(daily) = self.daily {
             settings.daily.extend(daily.caps());
@@ -278,10 +288,10 @@ impl Profile {
 
         let mut agent = match (base, self.harness.map(|harness| harness.0)) {
             (Some(base), None) => base,
-            (Some(base), Some(protocol)) if protocol == Protocol::of(&base.harness) => base,
+            (Some(base), Some(protocol)) if protocol == base.harness => base,
             (_, Some(protocol)) => protocol.agent(),
             (None, None) => {
-                let cause = format!("it needs a `harness`: one of {}", Protocol::VARIANTS.join(", "));
+                let cause = format!("it needs a `harness`: one of {}", Harness::VARIANTS.join(", "));
                 return Err(ProfileError { key: "", cause });
             }
         };
@@ -289,6 +299,7 @@ impl Profile {
         set(&mut agent.dir, self.dir.map(|dir| Some(dir.into())));
         let here = if agent.is_remote() { None } else { Some(source) };
         set(&mut agent.command, self.command.map(|words| command(words, here)));
+        agent.tells_cost = KnownCli::of(&agent.command).is_some_and(KnownCli::is_opencode);
         set(&mut agent.model, self.model.map(Some));
         set(&mut agent.fallback, self.fallback.map(|name| Some(name.into())));
         set(&mut agent.auth_method, self.auth_method.map(Some));
@@ -310,11 +321,9 @@ impl Profile {
             agent.instructions = Some(file.text);
         }
 
-        if let Some(error) = agent.owns.iter().find_map(|pattern| globset::Glob::new(pattern).err()) {
-            return Err(ProfileError { key: "owns", cause: error.to_string() });
-        }
+        check_patterns(&agent.owns).map_err(|cause| ProfileError { key: "owns", cause })?;
         if agent.command.is_empty() && !agent.is_outside() {
-            let cause = format!("the {} harness needs a `command`", agent.harness.name);
+            let cause = format!("the {} harness needs a `command`", agent.harness);
             return Err(ProfileError { key: "", cause });
         }
         if agent.is_remote() && !agent.has_launcher() {

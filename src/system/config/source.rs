@@ -35,6 +35,10 @@ impl Source {
         Ok(Some(Source { path: path.into(), text }))
     }
 
+    pub fn says_nothing(&self) -> bool {
+        self.text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
+    }
+
     pub fn yaml<T: DeserializeOwned + Default>(&self) -> Result<T> {
         text::yaml::load(&self.text).map_err(|flaw| self.error(flaw.line, flaw.cause))
     }

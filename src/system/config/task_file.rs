@@ -39,11 +39,12 @@ pub fn read(path: &Path) -> Result<TaskFile> {
     for (key, value) in known {
         let line = source.line_of(1, &key);
         let name = canonical(&key);
-        if seen.contains(&name) && !name.ends_with('s') {
+        let option: Key = name.parse()?;
+        if seen.contains(&name) && !option.takes_list() {
             return Err(source.error(source.line_of(line + 1, &key), format!("`{key}` is given twice")));
         }
         options
-            .set(name.parse()?, variables.fill_items(value).map_err(unknown)?, &source, &variables)
+            .set(option, variables.fill_items(value).map_err(unknown)?, &source, &variables)
             .map_err(|cause| source.error(line, cause))?;
         seen.push(name);
     }

@@ -7,8 +7,7 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use strum::VariantNames;
 
-use crate::pure::domain::{BranchName, Land, Permissions, TaskId, Usd, units};
-use crate::pure::harness::Protocol;
+use crate::pure::domain::{BranchName, Harness, Land, Permissions, TaskId, Usd, units};
 
 /// Something that is read from the text of one scalar.
 pub trait Typed: Sized {
@@ -80,7 +79,7 @@ impl Typed for bool {
     }
 }
 
-impl Typed for Protocol {
+impl Typed for Harness {
     fn read(text: &str) -> Result<Self, String> {
         name(text)
     }

@@ -1,15 +1,19 @@
 //! Removes the ref locks that a killed git of ours has left, and no others.
 //!
-//! Git's locks name no owner. So before a command that locks refs, a note lists the locks that it may take and that
-//! are not there yet. The note goes when git exits by itself. If it is still there, a lock on its list is taken for
-//! ours once it is a second old and no command of the user's is at work in the repository.
+//! Git's locks name no owner. So before a command that locks refs, a note lists the locks that it may take, and which
+//! of them somebody else holds already. The note goes when git exits by itself. If it is still there, a new lock on its
+//! list is taken for ours once it is a second old and no command of the user's is at work in the repository.
 
+use std::collections::HashMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::Repository;
+use crate::system::os;
 
 /// A living git holds a ref's lock for much less than this.
 const OLD: Duration = Duration::from_secs(1);
@@ -21,14 +25,41 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub struct Notes(pub PathBuf);
 
 /// Of a command that is running.
-pub(super) struct Note(PathBuf);
+pub struct Note(PathBuf);
+
+/// Its paths are from the repository's shared part, so they outlast a move.
+#[derive(Default, Serialize, Deserialize)]
+struct Listed {
+    /// Each is a lock, or a folder that stands for all the locks in it.
+    places: Vec<PathBuf>,
+    /// The stamps of the locks that were there before the command.
+    others: HashMap<PathBuf, String>,
+}
+
+impl Listed {
+    fn present(&self, git_dir: &Path) -> Vec<PathBuf> {
+        let locks_at = |place: PathBuf| if place.is_dir() { under(&place) } else { vec![place] };
+        let locks = self.places.iter().flat_map(|place| locks_at(git_dir.join(place)));
+        locks.filter(|lock| lock.exists()).filter_map(|lock| Some(lock.strip_prefix(git_dir).ok()?.into())).collect()
+    }
+
+    fn left_by_the_command(&self, git_dir: &Path) -> Vec<PathBuf> {
+        let is_new = |lock: &PathBuf| self.others.get(lock) != os::stamp(&git_dir.join(lock)).as_ref();
+        self.present(git_dir).into_iter().filter(is_new).map(|lock| git_dir.join(lock)).collect()
+    }
+}
 
 impl Notes {
-    /// `locks` are paths from the repository's shared part, so they outlast a move.
-    pub(super) fn write(&self, repository: &Repository, locks: &[PathBuf]) -> io::Result<Note> {
-        let absent = locks.iter().filter(|lock| !repository.git_dir.join(lock).exists());
-        let mut file = tempfile::Builder::new().prefix("").suffix(".running").tempfile_in(&self.0)?;
-        file.write_all(&super::list(absent))?;
+    /// For a command that changes these refs, loose or in a table, and may lock the `further` places too.
+    pub fn write(&self, repository: &Repository, refs: &[&str], further: Vec<PathBuf>) -> io::Result<Note> {
+        let loose = refs.iter().map(|name| format!("{name}.lock").into());
+        let places = loose.chain(["reftable".into()]).chain(further).collect();
+        let mut listed = Listed { places, ..Listed::default() };
+        let stamped = |lock: PathBuf| os::stamp(&repository.git_dir.join(&lock)).map(|stamp| (lock, stamp));
+        listed.others = listed.present(&repository.git_dir).into_iter().filter_map(stamped).collect();
+
+        let file = tempfile::Builder::new().prefix("").suffix(".running").tempfile_in(&self.0)?;
+        fs::write(&file, serde_json::to_vec(&listed)?)?;
         Ok(Note(file.keep()?.1))
     }
 
@@ -43,9 +74,10 @@ impl Notes {
     pub fn clear_dead(&self, repository: &Repository) -> io::Result<()> {
         for note in self.with_extension("dead") {
             // Another job may be clearing the same note.
-            let Ok(listed) = fs::read(&note) else { continue };
-            let locks: Vec<_> =
-                super::entries(&listed).map(|lock| repository.git_dir.join(super::path(lock))).collect();
+            let Ok(bytes) = fs::read(&note) else { continue };
+            // One that is half written is of a command that never began.
+            let listed: Listed = serde_json::from_slice(&bytes).unwrap_or_default();
+            let locks = listed.left_by_the_command(&repository.git_dir);
             if remove_when_abandoned(&locks, || repository.has_ref_writer())? {
                 remove(&note)?;
             }
@@ -60,13 +92,20 @@ impl Notes {
 }
 
 impl Note {
-    pub(super) fn discard(self) -> io::Result<()> {
+    pub fn discard(self) -> io::Result<()> {
         remove(&self.0)
     }
 
-    pub(super) fn mark_dead(self) -> io::Result<()> {
+    pub fn mark_dead(self) -> io::Result<()> {
         fs::rename(&self.0, self.0.with_extension("dead"))
     }
+}
+
+/// The locks in a part of a repository, without those of its submodules.
+pub fn under(folder: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != "modules");
+    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "lock")).collect()
 }
 
 /// Says whether the locks are gone.

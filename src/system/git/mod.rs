@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result};
-pub use hooks::{Hook, Hooks};
+pub use hooks::{Hook, HookEvent};
 pub use objects::{Difference, Merged};
 pub use remote::Destination;
 pub use repository::{Checkout, Registration, Repository};
@@ -32,13 +32,15 @@ use crate::system::os;
 /// Tells our commands from the user's in a list of processes.
 const OWN_MARK: &str = "bgsup.own=true";
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     OWN_MARK,
     "core.quotePath=false",
     "core.fsmonitor=false",
     "submodule.recurse=false",
     "gc.auto=0",
     "maintenance.auto=false",
+    // One lock stands for all the refs of a table, and by itself git waits only a tenth of a second for it.
+    "reftable.lockTimeout=3000",
 ];
 
 #[derive(Clone)]
@@ -90,9 +92,9 @@ impl Git {
 
     /// Runs with `input` on standard input. Any exit status is a result.
     pub fn output<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>, input: &[u8]) -> Result<Output> {
-        let no_hooks = if self.heeds_hooks { None } else { Some("core.hooksPath=/dev/null") };
+        let no_hooks = if self.heeds_hooks { &[][..] } else { &hooks::NO_HOOKS };
         let mut command = self.command("git");
-        command.args(SETTINGS.into_iter().chain(no_hooks).flat_map(|setting| ["-c", setting])).args(args);
+        command.args(SETTINGS.iter().chain(no_hooks).flat_map(|setting| ["-c", setting])).args(args);
         self.execute(command, input)
     }
 

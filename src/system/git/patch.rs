@@ -9,13 +9,14 @@ use super::Git;
 use crate::pure::view::{FileChange, FileSide};
 use crate::pure::{limits, text};
 
+const DIFF: [&str; 8] =
+    ["diff-tree", "-r", "-z", "--raw", "--patch", "--find-renames", "--no-abbrev", "--ignore-submodules=none"];
+
 impl Git {
     /// With renames found, and none of the user's settings for diffs applied. Only binary files have their sizes.
     pub fn file_changes(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
         let largest = format!("core.bigFileThreshold={}", limits::REVIEWED_FILE);
-        let form = ["-r", "-z", "--raw", "--patch", "--find-renames", "--no-abbrev", "--ignore-submodules=none"];
-        let output = self.bytes(["-c", &largest, "diff-tree"].into_iter().chain(form).chain([from, to]), b"")?;
-        let mut files = read(&text::lossy(&output)).context("git's patch cannot be read")?;
+        let mut files = self.patches(["-c", &largest].into_iter().chain(DIFF).chain([from, to]))?;
 
         let generated = self.marked_as_generated(&files)?;
         for file in &mut files {
@@ -23,6 +24,22 @@ impl Git {
         }
         self.add_sizes(files.iter_mut().filter(|file| file.is_binary))?;
         Ok(files)
+    }
+
+    /// With no lines but those that changed, even where git takes a file for binary, unless that is huge.
+    pub fn changed_lines(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
+        let changes = self.differences(from, to)?;
+        let sizes =
+            self.blob_sizes(changes.iter().flat_map(|change| [&change.old, &change.new]).flatten().map(|id| &**id))?;
+        let is_huge = |blob: &String| sizes.get(blob).is_some_and(|size| *size > limits::SCANNED_FILE);
+        let huge = changes.iter().filter(|change| change.old.iter().chain(&change.new).any(is_huge));
+        let exceptions: Vec<_> = huge.map(|change| format!(":(exclude,literal){}", change.path.display())).collect();
+        let form = DIFF.into_iter().chain(["--text", "--unified=0", from, to, "--"]);
+        self.patches(form.chain(exceptions.iter().map(String::as_str)))
+    }
+
+    fn patches<'a>(&self, args: impl Iterator<Item = &'a str>) -> Result<Vec<FileChange>> {
+        read(&text::escaped(&self.bytes(args, b"")?)).context("git's patch cannot be read")
     }
 
     pub fn add_sizes<'a>(&self, files: impl Iterator<Item = &'a mut FileChange>) -> Result<()> {

@@ -38,6 +38,12 @@ impl Git {
         Ok(full.and_then(|full| full.strip_prefix("refs/heads/").map(Into::into)))
     }
 
+    /// The branch itself, or the one that it is a symbolic ref to.
+    pub fn real_branch(&self, branch: &BranchName) -> Result<BranchName> {
+        let full = self.query(["symbolic-ref", "--quiet", &branch.reference()])?;
+        Ok(full.as_deref().and_then(|full| full.strip_prefix("refs/heads/")).map_or_else(|| branch.clone(), Into::into))
+    }
+
     /// The full names of the refs in a folder such as `refs/heads/`.
     pub fn refs(&self, folder: &str) -> Result<Vec<String>> {
         Ok(self.run(["for-each-ref", "--format=%(refname)", folder])?.lines().map(Into::into).collect())
@@ -93,20 +99,19 @@ impl Git {
         let Some(supervisor) = &self.supervisor else { return Ok(()) };
         let running_gc = || supervisor.repository.as_ref()?.running_gc();
         let Some(first) = running_gc() else { return Ok(()) };
-        let deadline = Instant::now() + GC_PATIENCE;
-        while running_gc() == Some(first) && Instant::now() < deadline {
-            supervisor.pause()?;
+        let start = Instant::now();
+        while running_gc() == Some(first) && start.elapsed() < GC_PATIENCE {
+            supervisor.pause(start)?;
         }
         Ok(())
     }
 
     /// Runs a command that locks these refs, under a note from which its locks can be removed should it be killed.
-    fn locking<T>(&self, names: &[&str], deletes: bool, command: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn locking<T>(&self, names: &[&str], deletes: bool, command: impl FnOnce() -> Result<T>) -> Result<T> {
         let Some(supervisor) = &self.supervisor else { return command() };
         let Some(repository) = &supervisor.repository else { return command() };
 
-        let mut locks: Vec<PathBuf> = names.iter().map(|name| format!("{name}.lock").into()).collect();
-        locks.push("reftable/tables.list.lock".into());
+        let mut locks: Vec<PathBuf> = Vec::new();
         if deletes {
             locks.extend(["packed-refs.lock".into(), "packed-refs.new".into()]);
         }
@@ -115,10 +120,10 @@ impl Git {
             && names.iter().any(|name| name.starts_with("refs/heads/"))
             && let Ok(own) = checkout.git_dir.strip_prefix(&repository.git_dir)
         {
-            locks.push(own.join("HEAD.lock"));
+            locks.extend([own.join("HEAD.lock"), own.join("reftable")]);
         }
 
-        let note = supervisor.notes.write(repository, &locks)?;
+        let note = supervisor.notes.write(repository, names, locks)?;
         let result = command();
         if result.as_ref().is_err_and(|error| error.is::<super::Killed>() || error.is::<super::Ended>()) {
             note.mark_dead()?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Git, Refusal};
+use super::{Git, Hook, Refusal};
 use crate::pure::domain::{BranchName, CommitId, Push};
 
 /// Where a pull request goes.
@@ -68,18 +68,38 @@ impl Git {
         Ok(Some(tip))
     }
 
+    /// Runs the pre-push hook here, with what git would tell it of this push. Git LFS uploads its files there.
+    pub fn before_push(&self, hook: &Hook, remote: &str, Push { branch, from, to }: &Push) -> Result<()> {
+        let none = "0".repeat(to.len());
+        let update = format!("{to} {to} {} {}\n", branch.reference(), from.as_deref().unwrap_or(&none));
+        // A branch's `pushRemote` may be an address, and no remote's name.
+        let is_named = self.remotes()?.iter().any(|name| name == remote);
+        let urls = if is_named { self.run(["remote", "get-url", "--push", "--all", remote])? } else { remote.into() };
+        for url in urls.lines() {
+            let mut shell = self.command("sh");
+            shell.args(["-c", &hook.script(&[remote, url], &update)?]);
+            let output = self.execute(shell, b"")?;
+            if !output.status.success() {
+                let said = crate::pure::text::last_lines(&super::line(&output.stdout), 20);
+                return Err(Refusal(format!("the pre-push hook failed\n{said}")).into());
+            }
+        }
+        Ok(())
+    }
+
     /// Creates a branch or moves it forward, and never does more. Gives what the remote printed.
     ///
-    /// The pre-push hook runs, since Git LFS uploads its files there.
+    /// It runs no hook: that is for [`Git::before_push`].
     pub fn push(&self, remote: &str, Push { branch, from, to }: &Push) -> Result<String> {
         let name = branch.reference();
-        let mut args = Vec::from(["push", "--no-follow-tags", "--recurse-submodules=no"].map(String::from));
+        let form = ["push", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
+        let mut args = Vec::from(form.map(String::from));
         if from.is_none() {
             // A lease with no value holds only while the branch does not exist.
             args.push(format!("--force-with-lease={name}:"));
         }
         args.extend(["--".into(), remote.into(), format!("{to}:{name}")]);
-        let output = self.with_hooks().output(args, b"")?;
+        let output = self.locking(&[&format!("refs/remotes/{remote}/{branch}")], false, || self.output(args, b""))?;
 
         let said = super::line(&[output.stdout, output.stderr].concat());
         if output.status.success() { Ok(said) } else { Err(Refusal(crate::pure::text::last_lines(&said, 20)).into()) }

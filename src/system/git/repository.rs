@@ -73,11 +73,20 @@ pub struct Registration {
 impl Repository {
     /// The main checkout and every linked one whose folder is there.
     pub fn checkouts(&self) -> Vec<Checkout> {
-        let main = Checkout::at(&self.root).filter(|main| main.git_dir == self.git_dir && !self.is_bare());
         let linked = self.registrations().filter_map(|Registration { git_dir, dir }| {
             Checkout::at(&dir?.canonicalize().ok()?).filter(|checkout| checkout.git_dir == git_dir)
         });
-        main.into_iter().chain(linked).collect()
+        self.main_checkout().into_iter().chain(linked).collect()
+    }
+
+    fn main_checkout(&self) -> Option<Checkout> {
+        Checkout::at(&self.root).filter(|main| main.git_dir == self.git_dir && !self.is_bare())
+    }
+
+    /// Whether it has a main checkout, and `root` is not that. Git does not record where the checkout of a separate
+    /// git directory is, so from a linked worktree it cannot be found.
+    pub fn lacks_main_checkout(&self) -> bool {
+        !self.is_bare() && self.main_checkout().is_none()
     }
 
     pub fn registrations(&self) -> impl Iterator<Item = Registration> {
@@ -127,13 +136,20 @@ impl Checkout {
         self.git_dir.join("index.lock")
     }
 
-    /// The branch that it is on. `git` is asked only where refs are kept in a table.
+    /// The branch that it is on. `git` is asked only where refs are kept in a table, or that branch is symbolic.
     pub fn branch(&self, git: &Git) -> Result<Option<BranchName>> {
         let head = fs::read(self.git_dir.join("HEAD"))?;
         match String::from_utf8_lossy(&head).trim_end().strip_prefix("ref: refs/heads/") {
-            Some(".invalid") => git.head_branch(),
+            Some(name) if name == ".invalid" || self.is_symbolic(name) => git.head_branch(),
             name => Ok(name.map(Into::into)),
         }
+    }
+
+    /// A symbolic ref is never packed.
+    fn is_symbolic(&self, branch: &str) -> bool {
+        let shared = self.git_dir.join(read_path(&self.git_dir.join("commondir"), "").unwrap_or_default());
+        let file = shared.join("refs/heads").join(branch);
+        file.is_symlink() || read_path(&file, "ref: ").is_some()
     }
 
     /// Whether a rebase here, running or paused, will set this branch when it ends.
@@ -145,10 +161,13 @@ impl Checkout {
     }
 
     /// Whether a merge or the like has stopped part way.
-    pub fn has_unfinished_command(&self) -> bool {
-        ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"]
-            .iter()
-            .any(|file| self.git_dir.join(file).exists())
+    pub fn has_unfinished_command(&self, git: &Git) -> Result<bool> {
+        const REFS: [&str; 2] = ["CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        if REFS.iter().chain(&["MERGE_HEAD", "rebase-apply"]).any(|file| self.git_dir.join(file).exists()) {
+            return Ok(true);
+        }
+        let has_table = self.git_dir.join("reftable").is_dir();
+        Ok(has_table && (git.resolve(REFS[0])?.is_some() || git.resolve(REFS[1])?.is_some()))
     }
 
     /// The user's commands that may be changing it now.

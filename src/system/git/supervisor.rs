@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{self, Pid, Signal, WaitOptions};
@@ -63,9 +63,10 @@ impl Supervisor {
         if self.group().is_ended { Err(Ended.into()) } else { Ok(()) }
     }
 
-    /// One pause in a wait for somebody else's git.
-    pub fn pause(&self) -> Result<()> {
-        std::thread::sleep(Duration::from_millis(5));
+    /// One pause in a wait for somebody else's git, which began at `start`. Each look costs a scan of all processes, so
+    /// the pauses grow with the wait.
+    pub fn pause(&self, start: Instant) -> Result<()> {
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_millis(250)));
         self.check()
     }
 

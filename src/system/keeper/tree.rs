@@ -94,7 +94,7 @@ impl Tree {
     }
 
     fn is_empty(&self) -> bool {
-        self.is_childless && (os::ADOPTS_ORPHANS || os::family(process::getpid()).is_empty())
+        self.is_childless && (os::adopts_orphans() || os::family(process::getpid()).is_empty())
     }
 
     fn signal(&self, signal: Signal) {

@@ -6,13 +6,6 @@ use rustix::process::Pid;
 
 use super::Process;
 
-pub const ADOPTS_ORPHANS: bool = true;
-
-/// From now on, descendants whose parent dies become children of this process.
-pub fn adopt_orphans() {
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-}
-
 fn parent(of: Pid) -> Option<Pid> {
     let stat = fs::read(format!("/proc/{of}/stat")).ok()?;
     super::pid(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?)

@@ -1,15 +1,15 @@
 //! Everything that differs between operating systems.
 
-#[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
-#[cfg_attr(any(not(target_os = "linux"), feature = "portable"), path = "portable.rs")]
-mod processes;
+mod linux;
+mod portable;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-pub use processes::*;
 use rustix::process::{Pid, Resource, Signal};
 
 pub type Environment = Vec<(OsString, OsString)>;
@@ -21,6 +21,41 @@ pub struct Process {
     pub pid: Pid,
     pub dir: PathBuf,
     pub args: Vec<String>,
+}
+
+/// Whether a keeper is the parent of all that its command leaves behind. With `BGSUP_PORTABLE` set, Linux does without
+/// that, as macOS has to, so that this can be tested there.
+pub fn adopts_orphans() -> bool {
+    static ADOPTS: LazyLock<bool> =
+        LazyLock::new(|| cfg!(target_os = "linux") && std::env::var_os("BGSUP_PORTABLE").is_none());
+    *ADOPTS
+}
+
+/// From now on, descendants whose parent dies become children of this process.
+pub fn adopt_orphans() {
+    #[cfg(target_os = "linux")]
+    if adopts_orphans() {
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    }
+}
+
+/// Declares functions that `linux` and `portable` both have.
+macro_rules! in_either_way {
+    ($(fn $name:ident($argument:ident: $type:ty) -> $result:ty;)*) => {$(
+        pub fn $name($argument: $type) -> $result {
+            if adopts_orphans() { linux::$name($argument) } else { portable::$name($argument) }
+        }
+    )*};
+}
+
+in_either_way! {
+    fn arguments(of: Pid) -> Vec<String>;
+    fn children(of: Pid) -> Vec<Pid>;
+    fn family(of: Pid) -> Vec<Pid>;
+    fn lineage(of: Pid) -> Vec<Pid>;
+    fn marked(start: &str) -> Vec<Pid>;
+    fn processes(program: &str) -> Vec<Process>;
+    fn is_running(pid: Pid) -> bool;
 }
 
 /// Sends a signal to processes that may already be gone.
@@ -51,6 +86,21 @@ pub fn is_disk_full(path: &Path) -> bool {
 /// Gives a file the present time, and makes it if need be. Unlike replacing its content, that never waits for the disk.
 pub fn touch(path: &Path) -> std::io::Result<()> {
     File::options().create(true).append(true).open(path)?.set_modified(std::time::SystemTime::now())
+}
+
+/// A file's size and time, which stand for this version of it. `None` if it is not there.
+pub fn stamp(path: &Path) -> Option<String> {
+    let found = path.symlink_metadata().ok()?;
+    Some(format!("{}-{}.{}", found.len(), found.mtime(), found.mtime_nsec()))
+}
+
+/// A path with all its links followed, whether or not it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    soft_canonicalize::soft_canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
+pub fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {
+    environment.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_os_str())
 }
 
 /// Each turn takes several files, and macOS starts with a soft limit of 256.

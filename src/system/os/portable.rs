@@ -10,10 +10,6 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 
 use super::{KEEPER, Process};
 
-pub const ADOPTS_ORPHANS: bool = false;
-
-pub fn adopt_orphans() {}
-
 /// One that has not exited.
 struct Listed {
     parent: Option<Pid>,

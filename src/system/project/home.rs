@@ -6,26 +6,38 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 
 use super::{Project, short_hash};
-use crate::system::os;
+use crate::system::{keeper, os};
 
 #[derive(Clone, Debug)]
 pub struct Home {
     pub config_dir: PathBuf,
-    state_dir: PathBuf,
+    pub state_dir: PathBuf,
 }
+
+/// The file in a project's state folder that says where that was, until its daemon has taken note.
+pub const MOVED_FROM: &str = "moved-from";
 
 impl Home {
     pub fn current() -> Result<Home> {
-        if let Some(dir) = env::var_os("BGSUP_HOME").filter(|dir| !dir.is_empty()) {
+        if let Some(dir) = Home::chosen() {
             return Ok(Home::at(std::path::absolute(dir)?));
         }
-        let dirs = directories::BaseDirs::new().context("there is no home directory: set BGSUP_HOME")?;
-        let of_first_release = dirs.home_dir().join("Library/Application Support/bgsup");
-        if of_first_release.is_dir() {
-            return Ok(Home::at(of_first_release));
-        }
+        Home::of_first_release().map_or_else(Home::usual, |dir| Ok(Home::at(dir)))
+    }
 
-        // On macOS too, since the space in its own folder's name would be in every worktree's path.
+    /// The one folder that the user has named.
+    pub fn chosen() -> Option<PathBuf> {
+        env::var_os("BGSUP_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from)
+    }
+
+    /// The first release's one folder, until that has been moved.
+    pub fn of_first_release() -> Option<PathBuf> {
+        Some(env::home_dir()?.join("Library/Application Support/bgsup")).filter(|dir| dir.is_dir())
+    }
+
+    /// On macOS too, since the space in its own folder's name would be in every worktree's path.
+    pub fn usual() -> Result<Home> {
+        let dirs = directories::BaseDirs::new().context("there is no home directory: set BGSUP_HOME")?;
         let folder = |variable: &str, usual: &str| match env::var_os(variable).map(PathBuf::from) {
             Some(named) if named.is_absolute() => named.join("bgsup"),
             _ => dirs.home_dir().join(usual).join("bgsup"),
@@ -55,6 +67,12 @@ impl Home {
     pub fn has_issued(&self, token: &str) -> bool {
         let Some((project, _)) = token.split_once('/') else { return false };
         self.state_folders().iter().any(|folder| short_hash(folder) == project)
+    }
+
+    /// Whether this process is an agent's, in any of its projects.
+    pub fn is_in_a_turn(&self) -> bool {
+        let tokens = [env::var("BGSUP_TOKEN").ok(), keeper::token_above(rustix::process::getpid())];
+        tokens.iter().flatten().any(|token| self.has_issued(token))
     }
 
     /// A folder that changes whenever a project has something new to do, so that nobody has to poll for that.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Project, short_hash};
-use crate::system::git::{Git, Refusal};
+use crate::system::git::{Checkout, Git, Refusal, Repository};
 
 const MARK_FILE: &str = "bgsup-project";
 const LOCATION_FILE: &str = "location.json";
@@ -37,7 +37,9 @@ impl Location {
 
         let git_dir = fs::canonicalize(common)?;
         let inside = Git::at(&git_dir);
+        let is_in_main_checkout = Checkout::at(Path::new(top)).is_some_and(|checkout| checkout.git_dir == git_dir);
         let root = match git_dir.parent() {
+            _ if is_in_main_checkout => top.into(),
             Some(parent) if git_dir.ends_with(".git") => parent.into(),
             // A bare repository has no main checkout, and none of its worktrees may pass for one.
             _ if inside.query(["config", "--bool", "core.bare"])?.as_deref() == Some("true") => git_dir.clone(),
@@ -47,6 +49,21 @@ impl Location {
             },
         };
         Ok(Location { root, git_dir: Some(git_dir) })
+    }
+
+    /// Whether `root` is only a linked worktree that stands in for the main checkout.
+    pub fn lacks_main_checkout(&self) -> bool {
+        let repository = |git_dir| Repository { root: self.root.clone(), git_dir };
+        self.git_dir.clone().map(repository).is_some_and(|repository| repository.lacks_main_checkout())
+    }
+
+    /// With the main checkout that the state folder knows, if git could not tell it.
+    pub(super) fn completed_from(self, folder: &Path) -> Location {
+        if !self.lacks_main_checkout() {
+            return self;
+        }
+        let recorded = Location::recorded_in(folder);
+        recorded.filter(|known| known.git_dir == self.git_dir && !known.lacks_main_checkout()).unwrap_or(self)
     }
 
     /// The folder for this place among `projects`.

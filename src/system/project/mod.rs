@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-pub use home::Home;
+pub use home::{Home, MOVED_FROM};
 pub use identity::{Location, is_outside_checkout};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -44,7 +44,7 @@ impl Project {
         let location = Location::of(dir)?;
         let state = location.state_in(&home.projects());
         let config_dir = home.config_dir.clone();
-        let Location { root, git_dir } = location;
+        let Location { root, git_dir } = location.completed_from(&state);
         ensure!(
             root.to_str().is_some() && state.to_str().is_some(),
             "the paths of the project and of its state must be valid UTF-8"
@@ -90,6 +90,16 @@ impl Project {
     /// It holds the time at which the human last had the TUI open.
     pub fn last_opened(&self) -> PathBuf {
         self.state.join("last-look")
+    }
+
+    /// A file for each task, with the asks that a command last showed the human.
+    pub fn shown_asks(&self) -> PathBuf {
+        self.state.join("shown")
+    }
+
+    /// The secrets that a task's words hold. The journal has those words anyway.
+    pub fn masks(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("masks/{task}"))
     }
 
     /// What a listing needs of the journal.

@@ -1,7 +1,7 @@
 //! What spares a long history from being read at each start, and from staying in memory.
 //!
-//! A folder beside the journal has the state as of some event, and a shelf with its finished tasks and asks. Both are
-//! in the core's own types, so only the build that wrote them reads them. Without them the journal is folded again.
+//! A folder beside the journal has the state as of some event, and a shelf with its finished tasks and asks. Neither
+//! has a format that lasts, so only the build that wrote them reads them. Without them the journal is folded again.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -56,11 +56,11 @@ impl Cache {
     /// `time_of` looks an event up in the journal.
     pub fn load(journal: &Path, time_of: impl Fn(u64) -> Result<i64>) -> Result<Loaded> {
         let dir = dir_of(journal);
-        let bytes = fs::read(dir.join(STATE))?;
-        let mut reader = rmp_serde::Deserializer::from_read_ref(&bytes);
-        let label = Label::deserialize(&mut reader)?;
+        let text = fs::read_to_string(dir.join(STATE))?;
+        let (label, state) = text.split_once('\n').unwrap_or_default();
+        let label: Label = serde_json::from_str(label)?;
         ensure!(label.build == build()?, "another build wrote it");
-        let mut state = State::deserialize(&mut reader)?;
+        let mut state: State = serde_json::from_str(state)?;
         ensure!(time_of(state.events)? == label.last_event_at, "it is of another journal");
 
         let shelf = File::options().read(true).append(true).open(dir.join(&label.shelf_name))?;
@@ -76,15 +76,14 @@ impl Cache {
         let shelf_length = self.shelf.metadata()?.len();
         let label = Label { build: build()?, last_event_at, shelf_name: self.shelf_name.clone(), shelf_length };
         let mut draft = tempfile::NamedTempFile::new_in(&self.dir)?;
-        draft.write_all(&rmp_serde::to_vec_named(&label)?)?;
-        draft.write_all(&rmp_serde::to_vec_named(state)?)?;
+        draft.write_all(format!("{}\n{}", serde_json::to_string(&label)?, serde_json::to_string(state)?).as_bytes())?;
         draft.persist(self.dir.join(STATE))?;
         Ok(())
     }
 
     fn append(&self, entry: &impl Serialize) -> Result<Range<u64>> {
         let start = self.shelf.metadata()?.len();
-        let bytes = rmp_serde::to_vec_named(entry)?;
+        let bytes = serde_json::to_string(entry)?.into_bytes();
         (&self.shelf).write_all(&bytes)?;
         Ok(start..start + bytes.len() as u64)
     }
@@ -92,7 +91,7 @@ impl Cache {
     fn read<T: DeserializeOwned>(&self, place: Range<u64>) -> Result<T> {
         let mut bytes = vec![0; (place.end - place.start) as usize];
         self.shelf.read_exact_at(&mut bytes, place.start)?;
-        Ok(rmp_serde::from_slice(&bytes)?)
+        Ok(serde_json::from_str(str::from_utf8(&bytes)?)?)
     }
 }
 

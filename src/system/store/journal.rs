@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
 use super::cache::{Cache, Loaded};
-use super::record::{self, Body, FORMAT, Upgrade};
+use super::record::{self, Encoded, FORMAT};
+use super::v1::{Body, Upgrade};
 use crate::pure::domain::{Actor, Record, State};
 use crate::system::os;
 
@@ -80,11 +81,7 @@ impl Journal {
         }
         self.cached = state.events;
         let cache = shelve(&mut self.cache, &self.path, state)?;
-        // An older release may add rows, whose meaning depends on all those before them.
-        if format(&self.connection)? == FORMAT {
-            cache.save(state, time_of(&self.connection, state.events)?)?;
-        }
-        Ok(())
+        cache.save(state, time_of(&self.connection, state.events)?)
     }
 
     /// How many events it has.
@@ -109,20 +106,11 @@ impl Journal {
         let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
         self.connection.pragma_update(None, "synchronous", level)?;
         let transaction = self.connection.transaction()?;
-        // An older journal stays readable by the release that wrote it until it has a row of this format.
-        if format(&transaction)? != FORMAT {
-            transaction.pragma_update(None, "user_version", FORMAT)?;
-        }
         for Record { at, actor, event } in records {
             let mut insert = transaction
                 .prepare_cached("INSERT INTO events (at, actor, kind, version, body) VALUES (?, ?, ?, ?, ?)")?;
-            insert.execute(params![
-                at.as_nanosecond() as i64,
-                actor.to_string(),
-                event.kind(),
-                FORMAT,
-                record::encode(event)?
-            ])?;
+            let Encoded { kind, body } = record::encode(event)?;
+            insert.execute(params![at.as_nanosecond() as i64, actor.to_string(), kind, FORMAT, body])?;
         }
         Ok(transaction.commit()?)
     }
@@ -193,6 +181,8 @@ fn writer(path: &Path, has_schema: bool) -> Result<Connection> {
     connection.pragma_update(None, "fullfsync", true)?;
     if !has_schema {
         connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
+    } else if format(&connection)? != FORMAT {
+        connection.pragma_update(None, "user_version", FORMAT)?;
     }
     Ok(connection)
 }

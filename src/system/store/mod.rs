@@ -5,6 +5,7 @@ mod journal;
 mod record;
 mod summary;
 pub mod transcript;
+mod v1;
 
 pub use journal::{Durability, Journal};
 pub use summary::Summary;

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pure::domain::{AgentName, Outcome, TaskId};
+use crate::pure::domain::{AgentName, Outcome, TaskId, Usd};
 use crate::pure::harness::Format;
 
 pub const MAGIC: &str = "bgsup-transcript 1\n";
@@ -50,6 +50,9 @@ pub struct Opening {
     pub agent: AgentName,
     pub title: String,
     pub format: Format,
+    /// What the conversation had cost before, for a CLI that tells only the total.
+    #[serde(default)]
+    pub earlier_cost: Usd,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

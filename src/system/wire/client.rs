@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Hello, Listing, Request, VERSION};
+use super::{Caller, Hello, Listing, STOP, VERSION};
 use crate::pure::domain::{Holder, TaskId};
 use crate::pure::view::{TaskView, hints};
 use crate::system::os;
@@ -79,7 +79,7 @@ impl Socket {
 
     /// Returns when the daemon has exited.
     pub fn stop(mut self) -> Result<()> {
-        if let Some(reply) = self.exchange(&serde_json::to_string(&Request::Stop)?) {
+        if let Some(reply) = self.exchange(STOP) {
             read_reply::<()>(&reply)?.map_err(anyhow::Error::msg)?;
         }
         // A reset connection means that it has exited, too.
@@ -92,6 +92,9 @@ impl Socket {
         let deadline = Instant::now() + Duration::from_secs(30);
         while Instant::now() < deadline {
             let Some(socket) = Socket::existing(project)? else {
+                // It would end with the agent's turn, and take its own turns along.
+                let is_agent = matches!(role, Role::Agent | Role::Turn(_)) || project.home().is_in_a_turn();
+                ensure!(!is_agent, "no daemon is running for {}, and an agent cannot start one", project.name());
                 start_daemon(project)?;
                 continue;
             };
@@ -138,7 +141,7 @@ impl Client {
         Ok(Client { session: Some(session), ..Client::over(socket) })
     }
 
-    pub(super) fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+    pub(super) fn call<T: DeserializeOwned>(&mut self, request: &impl serde::Serialize) -> Result<T> {
         let reply = self.transport.exchange(&serde_json::to_string(request)?);
         let reply = read_reply(&reply.ok_or_else(|| Gone(self.transport.loss()))?)?;
         reply.map_err(|refusal| anyhow!(self.hint(&refusal)))

@@ -20,7 +20,9 @@ use crate::system::os::Environment;
 use crate::system::project::Location;
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
+/// The line of [`Request::Stop`], which a daemon of any version understands.
+const STOP: &str = "\"stop\"";
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +71,8 @@ pub struct Done {
     pub task: Option<TaskId>,
     /// It accepted that task's work.
     pub accepted: bool,
+    /// That work is on its way to its target, for the first time or again.
+    pub lands: bool,
     /// What spoke against the review that it approved.
     pub overruled: Vec<String>,
 }

@@ -47,6 +47,8 @@ requests! {
     /// Gives what the connection's claims are held by.
     Introduce: fn introduce(caller: Caller) -> Holder;
     Execute: fn execute(command: Command) -> Done;
+    /// Has the task's work checked again, if it is in review and its files have changed. Says whether it has.
+    RenewReview: fn renew_review(task: TaskId) -> bool;
     /// These tasks, or all.
     Tasks: fn tasks(ids: Option<Vec<TaskId>>) -> Listing<TaskView>;
     Inbox: fn inbox() -> Listing<AskView>;

@@ -20,12 +20,18 @@ impl TaskContext {
         })
     }
 
-    /// With the commits that are to land. `None` also if one of them is not as it was reviewed, or has a hook to pass.
+    /// For the hooks: the commits that land ahead of this task's. `None` if they do not go together.
+    pub fn commits_ahead(&self) -> Result<Option<Vec<Move>>> {
+        let Some(tip) = self.upstream()? else { return Ok(None) };
+        Ok(self.trial_stack(&tip)?.map(|stack| stack.steps.into_iter().map(|(_, step)| step).collect()))
+    }
+
+    /// With the commits that are to land. `None` also if one of them is not as it was reviewed, or as the hooks saw it.
     pub(super) fn final_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
         let batch = self.batch();
         for task in &batch {
             let evidence = task.task.evidence().context("the work is not inspected")?;
-            if task.has_changed_since(evidence)? || task.hooks()?.is_some() {
+            if task.has_changed_since(evidence)? || task.awaits_hooks(evidence, false)? {
                 return Ok(None);
             }
         }

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 
 use super::TaskContext;
-use super::push::PushedBranch;
 use crate::pure::domain::{CatchUp, CommitId, Move};
 
 /// The trailer of a merge from a pull request's branch: the last commit that bgsup pushed, and the tip that was merged.
@@ -13,6 +12,13 @@ const TAKEN_IN: &str = "Bgsup-Taken-In";
 pub enum Position {
     UpToDate,
     Behind(CatchUp),
+}
+
+/// The branch of a pull request that is not over.
+pub(super) struct PushedBranch {
+    /// The last commit that bgsup pushed.
+    pub ours: CommitId,
+    pub tip: CommitId,
 }
 
 impl TaskContext {
@@ -109,7 +115,7 @@ impl TaskContext {
     }
 
     /// The tip that the work catches up with: its target's, or for a pull request the remote's as last fetched.
-    fn upstream(&self) -> Result<Option<CommitId>> {
+    pub(super) fn upstream(&self) -> Result<Option<CommitId>> {
         match (self.fetched_target()?, self.task.target()) {
             (None, Some(target)) => self.git().tip(target),
             (fetched, _) => Ok(fetched),
@@ -138,11 +144,16 @@ impl TaskContext {
     /// All of the work is in `from`. What `setup` left stays, unless it is in the way.
     pub fn move_worktree(&self, Move { from, to }: &Move) -> Result<()> {
         self.set_index(from)?;
-        // In a sparse checkout, git would otherwise delete what the agent wrote outside the cone.
-        self.git_in_workspace()?.run(["read-tree", "--reset", "-u", "--no-sparse-checkout", from, to])?;
+        self.write_worktree(from, to)?;
         self.move_submodules(from, to)?;
         self.git().set_ref(&self.task_ref("work"), to)?;
         self.set_branch(to)
+    }
+
+    /// Takes the files and the index, which is at `from`, to `to`.
+    pub(super) fn write_worktree(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+        // In a sparse checkout, git would otherwise delete what the agent wrote outside the cone.
+        self.git_in_workspace()?.run(["read-tree", "--reset", "-u", "--no-sparse-checkout", from, to]).map(drop)
     }
 
     /// As [`TaskContext::move_worktree`], some time after it was cut short. A human may have been there since.

@@ -71,6 +71,7 @@ impl TaskContext {
         let id = self.task.id;
         let turn = self.task.turns;
         let head = host.head()?;
+        host.note_withheld(host.withheld_from_agent(snapshot)?)?;
         let tree = host.work_in(snapshot, &head)?;
         let commit = self.git().commit_onto(&head, &tree, &format!("Checkpoint of {id} after turn {turn}"))?;
         self.hold(&format!("turn-{turn}"), &commit, &head)?;
@@ -93,6 +94,7 @@ impl TaskContext {
         if let Some(gap) = snapshot.gap.take() {
             return Err(gap);
         }
+        self.note_withheld(&self.withheld()? | &self.withheld_from_agent(&snapshot)?)?;
         let commit = self.git().commit_onto(&head, &self.work_in(&snapshot, &head)?, message)?;
         self.hold("work", &commit, &head)?;
         self.set_branch(&commit)?;
@@ -106,7 +108,7 @@ impl TaskContext {
 
     pub(super) fn message_with_task(&self) -> String {
         let trailer = format!("Bgsup-Task: {} ({})", self.task.id, self.task.agent);
-        commit_message::with_trailer(&self.state.commit_message(&self.task), &trailer)
+        commit_message::with_trailer(&self.secrets().mask(&self.state.commit_message(&self.task)), &trailer)
     }
 
     /// The one commit that accepted work becomes, on a branch or in a pull request.
@@ -116,7 +118,7 @@ impl TaskContext {
         let is_signed = match self.settings().commit.sign {
             _ if self.task.is_covered() => false,
             Some(sign) => sign,
-            None => self.task.is_for_remote && git.signs_commits()?,
+            None => git.signs_commits()?,
         };
         let commit = if is_signed {
             git.signed_commit_tree(tree, parents, &message).map_err(Impasse::at("The commit could not be signed"))?

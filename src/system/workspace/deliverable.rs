@@ -96,6 +96,18 @@ pub fn covering(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     }
 }
 
+/// A test of whether these patterns cover a file. The last that does decides, and one that begins with `!` says no.
+/// A list that begins with such an exception starts from all files.
+pub fn matching(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
+    let rule = |pattern: &String| match pattern.strip_prefix('!') {
+        Some(exception) => (covering(exception), false),
+        None => (covering(pattern), true),
+    };
+    let rules: Vec<_> = patterns.iter().map(rule).collect();
+    let by_default = rules.first().is_some_and(|(_, says_yes)| !says_yes);
+    move |file| rules.iter().rfind(|(covers, _)| covers(file)).map_or(by_default, |(_, says_yes)| *says_yes)
+}
+
 /// A test of whether a file is one of the deliverables that were found, or lies in one.
 pub fn among(found: &[Presence]) -> impl Fn(&str) -> bool + use<> {
     let test = |presence: &Presence| if let Presence::Found(path, _) = presence { Some(covering(path)) } else { None };

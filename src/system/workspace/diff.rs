@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::TaskContext;
 use super::snapshot::DIFF;
-use crate::pure::domain::{CommitId, Round, Span, Subject};
+use crate::pure::domain::{Comment, CommitId, Round, Span, Subject};
 use crate::pure::view::{Changes, EarlierComment, Extent, ReviewView};
 use crate::pure::{limits, text};
 use crate::system::git::{Git, Merged};
@@ -69,7 +69,30 @@ impl TaskContext {
         if git.blob_sizes([object.as_str()])?.get(&object).is_none_or(|bytes| *bytes > limits::REVIEWED_FILE) {
             return Ok(None);
         }
-        Ok(Some(String::from_utf8_lossy(&git.bytes(["cat-file", "blob", &object], b"")?).into()))
+        Ok(Some(text::escaped(&git.bytes(["cat-file", "blob", &object], b"")?).into()))
+    }
+
+    /// The unsent comments whose lines are elsewhere in this version of the work, with their new places.
+    pub fn moved_comments(&self, now: &Span) -> Result<Vec<Comment>> {
+        let review = &self.task.review;
+        if review.comments.is_empty() {
+            return Ok(Vec::new());
+        }
+        let from = match &review.inspected {
+            Some(earlier) if self.has_objects([earlier, now.work()])? => earlier,
+            _ => now.work(),
+        };
+        let since = self.between(Ends { from: from.into(), to: now.work().into() })?;
+        let text_in =
+            |tree: &str, path: &str| anyhow::Ok(self.file_text(&format!("{tree}:{path}"))?.unwrap_or_default());
+
+        let mut moved = Vec::new();
+        for comment in &review.comments {
+            let followed = EarlierComment::follow(comment, &text_in(from, &comment.place.path)?, &since);
+            let after = text_in(now.work(), &followed.comment.place.path)?;
+            moved.extend(Some(followed.settled_in(&after)).filter(|settled| settled != comment));
+        }
+        Ok(moved)
     }
 
     /// Keeps the version that the human last judged, before a new inspection takes over the refs that hold it.

@@ -97,8 +97,8 @@ impl TaskContext {
             }
         };
         for paths in self.state.owns(&self.task) {
-            let owned: Vec<_> = paths.iter().map(|path| deliverable::covering(path)).collect();
-            let outside = changed().filter(|file| !owned.iter().any(|covers| covers(file))).collect();
+            let is_owned = deliverable::matching(&paths);
+            let outside = changed().filter(|file| !is_owned(file)).collect();
             note_breach(format!("owns {}", paths.join(", ")), "changed outside it:", outside);
         }
         if self.task.spec.permissions == Permissions::ReadOnly && !self.task.could_write {
@@ -139,14 +139,10 @@ impl TaskContext {
 }
 
 impl Mentions {
-    /// Whether the file itself is named.
-    pub fn names(&self, file: &str) -> bool {
-        self.words.contains(file) || (file.contains(' ') && self.reports.contains(file))
-    }
-
-    /// Whether it is named, or lies in a deliverable.
+    /// Whether the file is named, or lies in a deliverable.
     pub fn covers(&self, file: &str) -> bool {
-        self.names(file) || (self.is_delivered)(file)
+        let is_named = self.words.contains(file) || (file.contains(' ') && self.reports.contains(file));
+        is_named || (self.is_delivered)(file)
     }
 }
 

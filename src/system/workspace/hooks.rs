@@ -8,45 +8,29 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::TaskContext;
-use crate::pure::domain::{CatchUp, CommitId, Evidence, Finding, Move, Test, commit_message};
-use crate::pure::text;
-use crate::system::git::Hooks;
+use crate::pure::domain::{CatchUp, CommitId, Evidence, Move, commit_message};
+use crate::system::git::{Hook, HookEvent};
 
 /// The ref that says that HEAD has been moved for them.
 const STAGED: &str = "staged-for-hooks";
 
 impl TaskContext {
-    fn find_hooks(&self) -> Result<Option<Hooks>> {
-        if !self.task.makes_a_commit() {
-            return Ok(None);
+    /// Those that are to judge the work, in the order in which git runs them.
+    pub fn hooks(&self) -> Result<Vec<Hook>> {
+        if !self.task.makes_a_commit() || self.settings().commit.hooks == Some(false) {
+            return Ok(Vec::new());
         }
-        if !self.is_lost()
-            && let Some(hooks) = self.git_in_workspace()?.hooks()?
-        {
-            return Ok(Some(hooks));
-        }
+        let users = self.git_in(self.source_checkout());
+        let own = if self.is_lost() { users.clone() } else { self.git_in_workspace()? };
         // Husky and its like put hooks in a folder that git ignores, which only the user's checkout has.
-        self.git_in(self.source_checkout()).hooks()
-    }
-
-    /// Those that are to judge the work.
-    pub fn hooks(&self) -> Result<Option<Hooks>> {
-        if self.state.runs_hooks(&self.task) { self.find_hooks() } else { Ok(None) }
+        let folders = [own.hooks_folder()?, users.hooks_folder()?];
+        own.hooks(&[HookEvent::PreCommit, HookEvent::CommitMsg], &folders)
     }
 
     /// Whether they have yet to see the message as it is now, or the tree if that is new.
     pub(super) fn awaits_hooks(&self, evidence: &Evidence, is_tree_new: bool) -> Result<bool> {
         let has_been_seen = !is_tree_new && evidence.hooked == Some(self.state.commit_message(&self.task));
-        Ok(!has_been_seen && self.hooks()?.is_some())
-    }
-
-    /// For a user who has hooks, and has not said whether they are to run.
-    pub(super) fn hook_notice(&self) -> Result<Option<Finding>> {
-        if self.settings().commit.hooks.is_some() || self.state.runs_hooks(&self.task) {
-            return Ok(None);
-        }
-        let detail = "the repository's hooks are not run for a merge; `commit: {hooks: true}` turns them on";
-        Ok(self.find_hooks()?.map(|hooks| Finding::new(Test::Hook, text::list(hooks.present), None, detail)))
+        Ok(!has_been_seen && !self.hooks()?.is_empty())
     }
 
     pub fn stage_for_hooks(&self, base: &CommitId, work: &CommitId) -> Result<()> {
@@ -54,6 +38,22 @@ impl TaskContext {
         self.git().set_ref(&self.task_ref(STAGED), work)?;
         self.set_index(work)?;
         self.git_in_workspace()?.run(["update-ref", "--no-deref", "HEAD", base]).map(drop)
+    }
+
+    /// As [`TaskContext::stage_for_hooks`], for another task's commit, whose files take the place of `work`'s.
+    pub fn stage_other_for_hooks(&self, work: &CommitId, Move { from, to }: &Move) -> Result<()> {
+        self.keep_ignored_in_the_way(&Move { from: work.clone(), to: to.clone() })?;
+        self.stage_for_hooks(from, work)?;
+        self.write_worktree(work, to)
+    }
+
+    /// Puts the files of `work` back, and says whether the hook had rewritten the other task's.
+    pub fn unstage_other(&self, work: &CommitId, Move { from, to }: &Move) -> Result<bool> {
+        let has_rewritten = self.rewrite(from, to)?.is_some();
+        self.set_index(to)?;
+        self.write_worktree(to, work)?;
+        self.undo_checks()?;
+        Ok(has_rewritten)
     }
 
     /// Puts the branch, HEAD and the index back, whatever a hook has done to them.

@@ -1,50 +1,93 @@
-//! Source files that the agent wrote and git ignores. No merge carries them, so no check may rely on them.
+//! The files of a worktree that git ignores, and who wrote them. No merge carries them, so no check may rely on those
+//! that are the agent's sources.
 //!
 //! They are never written into git, since an ignored file may well be a secret.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::deliverable::{self, Presence};
+use super::lists::List;
 use super::{TaskContext, worktree};
-use crate::pure::domain::Move;
-use crate::system::git::{self, locks};
+use crate::system::git::{self, Git, locks};
+use crate::system::os;
 
-/// Folders of dependencies, builds and caches, beside those whose names begin with a dot.
+/// Folders of dependencies, builds and caches. Nothing in them is kept.
 const GENERATED: &str = "node_modules bower_components jspm_packages venv virtualenv site-packages vendor Pods Carthage \
-    DerivedData dist dist-newstyle build _build out target zig-out __generated__ __pycache__ htmlcov _site \
-    storybook-static";
+    DerivedData dist dist-newstyle build _build target zig-out __generated__ __pycache__ htmlcov _site storybook-static \
+    .venv .tox .nox .eggs .hypothesis .pixi .direnv .cache .gradle .next .nuxt .output .svelte-kit .angular .turbo \
+    .vite .yarn .pnpm-store .nyc_output .terraform .build .dart_tool .stack-work .bundle .elixir_ls";
 /// Names that source folders have too. They count only where git ignores the whole folder.
-const GENERATED_IF_IGNORED: &str = "env deps third_party output bin obj gen generated coverage cache tmp temp log logs";
+const GENERATED_IF_IGNORED: &str = "deps obj coverage cache";
+/// Where git ignores the whole of such a folder, it has no sources, but may well have results.
+const OUTPUT: &str = "out env third_party output bin gen generated tmp temp log logs";
 
-/// A list of the ignored files that `setup` or `.worktreeinclude` brought, and one of the versions that checks wrote.
+/// The list of the ignored files that `setup` or `.worktreeinclude` brought.
 const BROUGHT: &str = "brought";
-const FROM_CHECKS: &str = "from-checks";
-/// While the checks run: lists of the ignored files that were there and of those set aside, and the folder for these.
-const PRESENT: &str = "present";
+/// The list of the versions that those two and the checks wrote, which can be made again.
+const OWN: &str = "from-checks";
+/// While `setup` or the checks run: the list of the ignored files that are somebody else's.
+const OTHERS: &str = "present";
+/// While the checks run: the list of the sources that are set aside, and the folder for these.
 const SET_ASIDE: &str = "set-aside";
 const FILES: &str = "files";
+
+/// What git ignores in one checkout.
+#[derive(Default)]
+pub(super) struct Ignored {
+    /// Those outside generated folders.
+    pub files: List,
+    pub generated: List,
+    /// Those of `files` that lie where sources may.
+    among_sources: List,
+}
+
+impl Ignored {
+    pub fn of(git: &Git, dir: &Path) -> Result<Ignored> {
+        let status = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all", "--no-renames"];
+        let listed = git.bytes(status.into_iter().chain(["--ignore-submodules=all"]), b"")?;
+
+        let mut ignored = Ignored::default();
+        for top in git::entries(&listed).filter_map(|entry| entry.strip_prefix(b"!! ")).map(git::path) {
+            let top = top.components().as_path();
+            if !is_in_generated_folder(dir, top) {
+                let is_hidden = top.iter().rev().skip(1).any(|folder| folder.as_encoded_bytes().starts_with(b"."));
+                ignored.add(dir, top, !is_hidden);
+            }
+        }
+        Ok(ignored)
+    }
+
+    fn add(&mut self, dir: &Path, path: &Path, may_be_source: bool) {
+        let place = dir.join(path);
+        if !place.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            self.files.insert(path.into());
+            self.among_sources.extend(may_be_source.then(|| path.into()));
+        } else if is_generated(&place) || is_named(&place, GENERATED_IF_IGNORED) {
+            self.generated.insert(path.into());
+        } else {
+            let is_hidden = place.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let has_no_sources = is_hidden || is_named(&place, OUTPUT) || place.join(".git").exists();
+            for entry in fs::read_dir(&place).into_iter().flatten().flatten() {
+                self.add(dir, &path.join(entry.file_name()), may_be_source && !has_no_sources);
+            }
+        }
+    }
+}
 
 impl TaskContext {
     /// The agent's ignored files of a kind that the repository tracks, deliverables apart.
     pub(super) fn ignored_sources(&self) -> Result<Vec<PathBuf>> {
         let Some(brought) = self.read_list(BROUGHT)? else {
             // In a worktree of format 1, nothing says whose they are.
-            self.note_brought()?;
+            self.write_list(BROUGHT, &self.ignored()?.files)?;
             return Ok(Vec::new());
         };
-        let from_checks = self.read_list(FROM_CHECKS)?.unwrap_or_default();
-        let mut files = Vec::new();
-        for path in self.ignored_files()?.difference(&brought) {
-            if !from_checks.contains(&self.stamped(path)?) {
-                files.push(path.clone());
-            }
-        }
+        let mut files = Vec::from_iter(self.without_own(&self.ignored()?.among_sources - &brought)?);
         if files.is_empty() {
             return Ok(files);
         }
@@ -63,7 +106,7 @@ impl TaskContext {
         Ok(files)
     }
 
-    /// Those of the deliverables that git ignores.
+    /// Those of the deliverables that git ignores, unless they were only brought.
     pub(super) fn ignored_deliverables(&self, found: &[Presence]) -> Result<Vec<PathBuf>> {
         if !found.iter().any(|presence| matches!(presence, Presence::Found(..))) {
             return Ok(Vec::new());
@@ -71,30 +114,54 @@ impl TaskContext {
         let mut ignored =
             self.git_in_workspace()?.paths(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?;
         let is_delivered = deliverable::among(found);
-        ignored.retain(|path| is_delivered(&path.to_string_lossy()));
+        let brought = self.read_list(BROUGHT)?.unwrap_or_default();
+        ignored.retain(|path| is_delivered(&path.to_string_lossy()) && !brought.contains(path));
         Ok(ignored)
     }
 
-    /// Takes every ignored file that is there now for somebody else's than the agent's.
-    pub(super) fn note_brought(&self) -> Result<()> {
-        self.write_list(BROUGHT, &self.ignored_files()?)
+    /// Those that the agent or the user has written or changed.
+    pub(super) fn ignored_by_hand(&self) -> Result<List> {
+        self.without_own(self.ignored()?.files)
     }
 
-    /// For a new worktree, which has ignored files only if something has brought them.
-    pub(super) fn note_brought_by_setup(&self) -> Result<()> {
-        let may_have_ignored = self.settings().setup.is_some()
-            || self.source_checkout().join(worktree::INCLUDE).exists()
-            || self.task.turns > 0;
-        if may_have_ignored {
-            return self.note_brought();
-        }
-        self.write_list(BROUGHT, &BTreeSet::new())
+    /// Without the files that are still as a copy, `setup` or a check left them.
+    pub(super) fn without_own(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<List> {
+        let dir = self.dir()?;
+        let own = self.read_list(OWN)?.unwrap_or_default();
+        Ok(paths.into_iter().filter(|path| !own.contains(&stamped(dir, path))).collect())
+    }
+
+    /// Notes files that have just been copied from the user's checkout.
+    pub(super) fn note_brought(&self, paths: Vec<PathBuf>) -> Result<()> {
+        let dir = self.dir()?;
+        let (generated, files): (List, List) = paths.into_iter().partition(|path| is_in_generated_folder(dir, path));
+        let versions = files.iter().map(|path| stamped(dir, path)).collect();
+        self.write_list(OWN, &(&self.read_list(OWN)?.unwrap_or_default() | &versions))?;
+        self.write_list(BROUGHT, &(&self.read_list(BROUGHT)?.unwrap_or_default() | &files))?;
+        let is_top = |place: &&Path| *place != Path::new("") && is_generated(&dir.join(place));
+        let folders = generated.iter().filter_map(|path| path.ancestors().skip(1).filter(is_top).last());
+        // A tracked folder may have such a name too, and the agent's new files there are no copies.
+        let tracked = if generated.is_empty() { Vec::new() } else { self.git_in(dir).paths(["ls-files", "-z"])? };
+        let mut folders: List = folders.map(PathBuf::from).collect();
+        folders.retain(|folder| !tracked.iter().any(|file| file.starts_with(folder)));
+        let loose = generated.iter().filter(|path| !path.ancestors().any(|place| folders.contains(place)));
+        let copies: List = loose.chain(&folders).chain(&files).cloned().collect();
+        self.note_copies(copies)
+    }
+
+    pub fn before_setup(&self) -> Result<()> {
+        self.write_list(OTHERS, &self.ignored_by_hand()?)
+    }
+
+    pub fn after_setup(&self) -> Result<()> {
+        let made = self.note_own()?;
+        self.write_list(BROUGHT, &(&self.read_list(BROUGHT)?.unwrap_or_default() | &made))?;
+        self.note_copies_by_setup()
     }
 
     pub(super) fn set_ignored_aside(&self) -> Result<()> {
-        let files: BTreeSet<_> = self.ignored_sources()?.into_iter().collect();
-        let present = self.ignored_files()?;
-        self.write_list(PRESENT, &present)?;
+        let files: List = self.ignored_sources()?.into_iter().collect();
+        self.write_list(OTHERS, &self.ignored_by_hand()?)?;
         self.write_list(SET_ASIDE, &files)?;
         let aside = self.beside(FILES);
         for path in &files {
@@ -110,77 +177,31 @@ impl TaskContext {
         for path in files.iter().filter(|path| aside.join(path).symlink_metadata().is_ok()) {
             move_file(&aside.join(path), &self.dir()?.join(path))?;
         }
-
-        let before = self.read_list(PRESENT)?.unwrap_or_default();
-        let earlier = self.read_list(FROM_CHECKS)?.unwrap_or_default();
-        let earlier: HashSet<_> = earlier.iter().filter_map(|stamped| stamped.parent()).collect();
-        let mut made = self.ignored_files()?;
-        made.retain(|path| !files.contains(path) && (!before.contains(path) || earlier.contains(path.as_path())));
-        self.write_list(FROM_CHECKS, &made.iter().map(|path| self.stamped(path)).collect::<Result<_>>()?)?;
+        self.note_own()?;
         locks::remove(&self.beside(SET_ASIDE))?;
         Ok(worktree::delete(&aside)?)
     }
 
-    /// Copies the agent's ignored source files out of a worktree that is about to go. Says where to.
-    pub(super) fn rescue_ignored(&self) -> Result<Option<String>> {
-        self.rescue(&self.ignored_sources()?)?;
-        let rescue_dir = self.project.rescue_dir(self.task.id);
-        if !rescue_dir.exists() {
-            return Ok(None);
-        }
-        Ok(Some(format!("its files that git lacks are kept in {}", rescue_dir.display())))
-    }
-
-    /// Before a move of the worktree: copies out those that it would overwrite with tracked files.
-    pub fn rescue_ignored_in_the_way(&self, Move { from, to }: &Move) -> Result<()> {
+    /// After `setup` or the checks: gives the ignored files that were nobody else's before, and notes their versions.
+    fn note_own(&self) -> Result<List> {
         let dir = self.dir()?;
-        let added = self.git().differences(from, to)?.into_iter().filter(|change| change.old.is_none());
-        let taken: Vec<_> = added.map(|change| change.path).filter(|path| dir.join(path).exists()).collect();
-        if taken.is_empty() {
-            return Ok(());
-        }
-        let mut files = self.ignored_sources()?;
-        files.retain(|file| taken.iter().any(|path| file.starts_with(path)));
-        self.rescue(&files)
+        let made = &self.ignored()?.files - &self.read_list(OTHERS)?.unwrap_or_default();
+        // A copy stays ours even where git has stopped ignoring it.
+        let mut own = self.read_list(OWN)?.unwrap_or_default();
+        own.retain(|version| version.parent().is_some_and(|path| stamped(dir, path) == *version));
+        own.extend(made.iter().map(|path| stamped(dir, path)));
+        self.write_list(OWN, &own)?;
+        Ok(made)
     }
 
-    fn rescue(&self, files: &[PathBuf]) -> Result<()> {
-        let dir = self.dir()?;
-        let rescue_dir = self.project.rescue_dir(self.task.id);
-        for path in files {
-            worktree::copy(&dir.join(path), &rescue_dir.join(path))?;
-        }
-        Ok(())
+    fn ignored(&self) -> Result<Ignored> {
+        Ignored::of(&self.git_in_workspace()?, self.dir()?)
     }
+}
 
-    /// The ignored files outside generated folders.
-    fn ignored_files(&self) -> Result<BTreeSet<PathBuf>> {
-        let dir = self.dir()?;
-        let status = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all", "--no-renames"];
-        let listed = self.git_in(dir).bytes(status.into_iter().chain(["--ignore-submodules=all"]), b"")?;
-
-        let mut files = BTreeSet::new();
-        for top in git::entries(&listed).filter_map(|entry| entry.strip_prefix(b"!! ")).map(git::path) {
-            if top.ancestors().skip(1).any(|folder| folder != Path::new("") && is_generated(&dir.join(folder))) {
-                continue;
-            }
-            let walk = walkdir::WalkDir::new(dir.join(top.components().as_path())).follow_root_links(false).into_iter();
-            let entries =
-                walk.filter_entry(|entry| !(entry.file_type().is_dir() && is_generated_if_ignored(entry.path())));
-            let found = entries.flatten().filter(|entry| !entry.file_type().is_dir());
-            files.extend(found.filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned())));
-        }
-        Ok(files)
-    }
-
-    /// A file's path with its size and time, so that it stands for this version only.
-    fn stamped(&self, path: &Path) -> Result<PathBuf> {
-        let stamp = match self.dir()?.join(path).symlink_metadata() {
-            Ok(found) => format!("{}-{}.{}", found.len(), found.mtime(), found.mtime_nsec()),
-            Err(_) => "gone".into(),
-        };
-        Ok(path.join(stamp))
-    }
+/// A file's path with its size and time, so that it stands for this version only.
+fn stamped(dir: &Path, path: &Path) -> PathBuf {
+    path.join(os::stamp(&dir.join(path)).as_deref().unwrap_or("gone"))
 }
 
 /// A file's extension, or the whole name of one such as `Makefile`.
@@ -188,17 +209,21 @@ fn kind(path: &Path) -> Option<&OsStr> {
     path.extension().or(path.file_name())
 }
 
-fn is_generated(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let has_usual_name = GENERATED.split_whitespace().any(|usual| usual == name)
-        || ["build-", "cmake-build-", "bazel-", "."].iter().any(|start| name.starts_with(start))
-        || ["_cache", "-cache", ".egg-info", ".dist-info"].iter().any(|end| name.ends_with(end));
-    has_usual_name
-        || ["pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", ".git"].iter().any(|file| folder.join(file).exists())
+pub(super) fn is_in_generated_folder(dir: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| folder != Path::new("") && is_generated(&dir.join(folder)))
 }
 
-fn is_generated_if_ignored(folder: &Path) -> bool {
-    is_generated(folder) || GENERATED_IF_IGNORED.split_whitespace().any(|name| folder.ends_with(name))
+pub(super) fn is_generated(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let has_usual_name = is_named(folder, GENERATED)
+        || ["build-", "cmake-build-", "bazel-"].iter().any(|start| name.starts_with(start))
+        || ["_cache", "-cache", ".egg-info", ".dist-info"].iter().any(|end| name.ends_with(end));
+    has_usual_name
+        || ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|file| folder.join(file).exists())
+}
+
+fn is_named(folder: &Path, names: &str) -> bool {
+    names.split_whitespace().any(|name| folder.ends_with(name))
 }
 
 fn move_file(from: &Path, to: &Path) -> std::io::Result<()> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::findings::unmerged;
-use crate::pure::domain::{CommitId, Commits, Evidence, Finding, Isolation, Span, Test, TreeId};
+use crate::pure::domain::{CommitId, Commits, Evidence, Finding, Isolation, Span, Subject, Test, TreeId};
 use crate::pure::text;
 
 impl TaskContext {
@@ -27,6 +27,12 @@ impl TaskContext {
         self.state.under_review(&self.task).flat_map(|task| &task.spec.deliverables)
     }
 
+    /// The deliverables that the user has asked for, and not an agent that delegates.
+    pub(super) fn users_deliverables(&self) -> impl Iterator<Item = &String> {
+        let tasks = self.state.covered_steps(&self.task).chain(self.state.lineage(&self.task));
+        tasks.filter(|task| task.spec.parent().is_none()).flat_map(|task| &task.spec.deliverables)
+    }
+
     /// The branch's tip, if that and the worktree still have the work that was inspected, caught up or not.
     pub fn unchanged_work(&self) -> Result<Option<CommitId>> {
         let git = self.git();
@@ -43,6 +49,16 @@ impl TaskContext {
         let Some(Evidence { span: Some(span), tree_after_checks, .. }) = self.task.evidence() else { return Ok(true) };
         let now = self.current_tree()?;
         Ok(now == *tree_after_checks || now.as_deref() == Some(span.work()))
+    }
+
+    /// Whether it has an open review, and files that are no longer those of the review.
+    pub fn is_review_outdated(&self) -> Result<bool> {
+        let is_in_review = self.state.asks_of(&self.task).any(|ask| ask.subject == Subject::Review);
+        match self.task.evidence().filter(|_| is_in_review) {
+            Some(evidence) if self.task.worktree().is_some() => self.has_changed_since(evidence),
+            Some(_) => Ok(!self.is_unchanged_in_place()?),
+            None => Ok(false),
+        }
     }
 
     /// Judges all that can be judged by looking.
@@ -67,7 +83,6 @@ impl TaskContext {
         findings.extend(self.scope(&evidence)?);
         findings.extend(self.unmentioned(&evidence, &mentions)?);
         findings.extend(self.goals());
-        findings.extend(self.hook_notice()?);
         evidence.findings = findings;
 
         if self.task.worktree().is_some() {

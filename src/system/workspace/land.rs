@@ -105,7 +105,7 @@ impl TaskContext {
             return Ok(Course::Finished(Finished::Landed(Merge::empty(&parent.worktree()?.branch, &tip))));
         }
         let step = Move { to: self.final_commit(&tree, &[&tip])?, from: tip };
-        parent.rescue_ignored_in_the_way(&step)?;
+        parent.keep_ignored_in_the_way(&step)?;
         Ok(Course::Move { step, batch: Vec::new() })
     }
 
@@ -206,6 +206,7 @@ fn blocked(target: &BranchName, obstacle: &Obstacle) -> Finished {
     let what = match obstacle {
         Obstacle::Files(..) => "Uncommitted changes are",
         Obstacle::Astray(_) => "A worktree that has been moved is",
+        Obstacle::Unlocated => "A checkout that bgsup cannot find is",
         _ => "An unfinished git command is",
     };
     let summary = format!("{what} in the way of merging into {target}");

@@ -3,10 +3,12 @@
 //! Nothing here writes the journal. Where a step must be recorded before it is taken, one function plans it and
 //! another takes it, and the daemon's job records the plan in between.
 
+mod agent_files;
 mod batch;
 mod catch_up;
 mod checkout;
 mod commit;
+mod copies;
 mod deliverable;
 mod diff;
 mod findings;
@@ -14,17 +16,21 @@ mod handoff;
 mod hooks;
 mod ignored;
 mod inspect;
+mod kept;
 mod land;
 mod leftovers;
 mod lists;
 mod nested;
 mod outlook;
 mod prepare;
+mod protected;
 mod push;
+mod secrets;
 mod snapshot;
 mod stash;
 mod take_back;
 mod tidy;
+mod trespass;
 mod warnings;
 mod worktree;
 
@@ -40,7 +46,8 @@ pub use land::{Attempt, Course};
 pub use prepare::{branch_prefix, start};
 pub use push::{Pushed, Route};
 pub use tidy::Disposal;
-pub use worktree::{delete, relink};
+pub use trespass::ToolCall;
+pub use worktree::{copy, delete, relink};
 
 use crate::pure::domain::{Cause, CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
 use crate::system::git::{Checkout, Ended, Git, Killed, Repository, Supervisor};

@@ -61,7 +61,7 @@ impl TaskContext {
             let dir = self.dir()?.join(&change.path);
             if dir.join(".git").exists() {
                 let inner = self.git_in(&dir);
-                if inner.resolve("HEAD")? != change.old || !inner.is_as_committed()? {
+                if inner.resolve("HEAD")? != change.old || self.has_own_work(&dir, change.old.clone())? {
                     continue;
                 }
                 let trash = tempfile::tempdir_in(self.project.scratch())?;
@@ -90,6 +90,20 @@ impl TaskContext {
         Ok(git::entries(&listed).filter_map(submodule).collect())
     }
 
+    /// The paths of the submodules in a checkout that have been cloned, and of those inside them.
+    pub(super) fn cloned_submodules(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let mut cloned = Vec::new();
+        if dir.join(".gitmodules").is_file() {
+            for (path, _) in self.submodules(dir, &"HEAD".into())? {
+                if dir.join(&path).join(".git").exists() {
+                    cloned.extend(self.cloned_submodules(&dir.join(&path))?.iter().map(|inner| path.join(inner)));
+                    cloned.push(path);
+                }
+            }
+        }
+        Ok(cloned)
+    }
+
     pub(super) fn nested_with_changes(&self) -> Result<Vec<Nested>> {
         let dir = self.dir()?;
         let git = self.git_in_workspace()?;
@@ -106,7 +120,8 @@ impl TaskContext {
             let is_submodule = git.query(declared)?.is_some();
             let inner = dir.join(&path);
             let has_changes = if inner.join(".git").exists() {
-                !is_submodule || self.has_own_work(&inner, &name)?
+                !is_submodule
+                    || self.has_own_work(&inner, git.resolve(&format!("{}:{name}", self.worktree()?.base))?)?
             } else {
                 deliverable::walk(&inner).next().is_some()
             };
@@ -117,14 +132,13 @@ impl TaskContext {
         Ok(found)
     }
 
-    /// Whether a submodule has uncommitted changes, or is on a commit that may exist nowhere else.
-    fn has_own_work(&self, dir: &Path, path: &str) -> Result<bool> {
+    /// Whether a submodule has uncommitted changes, or a commit or a stash that may exist nowhere else.
+    fn has_own_work(&self, dir: &Path, recorded: Option<String>) -> Result<bool> {
         let inner = self.git_in(dir);
         if !inner.is_as_committed()? {
             return Ok(true);
         }
-        let recorded = self.git().resolve(&format!("{}:{path}", self.worktree()?.base))?;
-        Ok(inner.resolve("HEAD")? != recorded
-            && !inner.run(["rev-list", "-1", "HEAD", "--not", "--remotes", "--tags"])?.is_empty())
+        let unshared = ["rev-list", "-1", "--ignore-missing", "--all", "--not", "--remotes", "--tags"];
+        Ok(!inner.run(unshared.into_iter().chain(recorded.as_deref()))?.is_empty())
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::TaskContext;
 use crate::pure::domain::{
-    BranchName, Checkpoint, CommitId, Condition, Isolation, Message, Mode, Origin, Place, Plan, Preparation, Prepared,
-    Start, Task, Workspace, Worktree,
+    BranchName, Checkpoint, CommitId, Condition, Isolation, Message, Mode, Move, Origin, Place, Plan, Preparation,
+    Prepared, Start, Task, Workspace, Worktree,
 };
 use crate::pure::text;
 use crate::system::git::{Checkout, Git};
@@ -52,7 +52,6 @@ impl TaskContext {
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
         worktree.setup = self.uncommitted()?;
         worktree.condition = Condition::Ready;
-        self.note_brought_by_setup()?;
         Ok(workspace)
     }
 
@@ -224,7 +223,7 @@ impl TaskContext {
     /// A branch of the usual name may be the user's, or an earlier journal's, and is then left alone.
     fn free_branch_name(&self, dir: &Path, start: &CommitId) -> Result<BranchName> {
         let git = self.git();
-        let wanted = format!("{}{}-{}", branch_prefix(&git)?, self.task.id, text::slug(&self.task.spec.title));
+        let wanted = format!("{}{}-{}", branch_prefix(&git)?, self.task.id, text::slug(&self.public_title()));
         // Under format 1 a worktree was recorded only once `setup` had succeeded in it.
         if let Some(earlier) = Checkout::at(dir)
             && let Some(branch) = earlier.branch(&self.git_in(dir))?.filter(|branch| **branch == *wanted)
@@ -312,6 +311,7 @@ impl TaskContext {
         if workspace.worktree().is_some() && !self.is_lost() {
             // It stayed for what it holds, such as a deliverable that git ignores.
             self.undo_checks()?;
+            self.keep_ignored_in_the_way(&Move { from: self.head()?, to: self.plan_tip(plan)? })?;
             let checkout = ["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch, "--"];
             self.git_in(&dir).run(checkout)?;
             self.git().delete_refs(&[self.worktree()?.branch.reference()])?;

@@ -2,14 +2,16 @@
 
 use anyhow::{Context, Result, anyhow};
 
+use super::catch_up::PushedBranch;
 use super::{Impasse, Position, TaskContext};
 use crate::pure::domain::{
     BranchName, Cause, CommitId, Commits, Evidence, Finding, Finished, Merge, PullRequest, PullState, Push, Sighting,
     Test,
 };
 use crate::pure::text;
+use crate::pure::text::secrets::Secrets;
 use crate::system::forge::{self, Gh, Opening, Proposal};
-use crate::system::git::{Destination, Git, Refusal};
+use crate::system::git::{Destination, Git, HookEvent, Refusal};
 
 /// The task's refs for the remote's target and for its own branch there, as last fetched.
 const TARGET: &str = "remote-target";
@@ -29,13 +31,6 @@ pub enum Pushed {
     Done(PullRequest),
     /// Somebody else was quicker, and nothing has changed.
     Overtaken,
-}
-
-/// The branch of a pull request that is not over.
-pub(super) struct PushedBranch {
-    /// The last commit that bgsup pushed.
-    pub ours: CommitId,
-    pub tip: CommitId,
 }
 
 impl TaskContext {
@@ -135,7 +130,7 @@ impl TaskContext {
         let task = &self.task;
         let remote = self.destination()?.push_remote;
         let wanted = match &self.settings().branch {
-            Some(template) => BranchName::from_template(template, task.id, &task.spec.title, &task.agent)
+            Some(template) => BranchName::from_template(template, task.id, &self.public_title(), &task.agent)
                 .map_err(anyhow::Error::msg)?,
             None => self.worktree()?.branch.clone(),
         };
@@ -151,12 +146,12 @@ impl TaskContext {
 
     /// Takes a recorded push, unless an earlier try has.
     pub fn push(&self, push: &Push) -> Result<Pushed> {
-        let git = self.git_for_remote()?;
+        let git = self.git();
         let remote = self.destination()?.push_remote;
         let link = match git.fetch(&remote, &push.branch)? {
             Some(tip) if git.is_ancestor(&push.to, &tip)? => None,
             tip if tip != push.from => return Ok(Pushed::Overtaken),
-            _ => match git.push(&remote, push) {
+            _ => match self.before_push(&remote, push).and_then(|()| git.push(&remote, push)) {
                 Ok(printed) => forge::offered_link(&printed),
                 Err(error) if error.is::<Refusal>() && git.remote_tip(&remote, &push.branch)? != push.from => {
                     return self.push(push);
@@ -172,6 +167,19 @@ impl TaskContext {
             Some(known) => PullRequest { head, ci: None, url: known.url.clone().or(link), ..known.clone() },
             None => PullRequest { branch, head, url: link, state: PullState::Pushed, ci: None, told: Vec::new() },
         }))
+    }
+
+    /// The hook is the user's own copy, whatever the work has made of it, and whatever `commit.hooks` says.
+    fn before_push(&self, remote: &str, push: &Push) -> Result<()> {
+        // Git LFS looks for a remote such as `../shop.git` from where the hook runs.
+        let url = self.git().run(["ls-remote", "--get-url", "--", remote])?;
+        let is_relative = !url.starts_with('/') && self.project.root.join(url).exists();
+        let git = if is_relative { self.git() } else { self.git_for_remote()? };
+        let folder = self.git_in(self.source_checkout()).hooks_folder()?;
+        for hook in git.hooks(&[HookEvent::PrePush], &[folder])? {
+            git.before_push(&hook, remote, push)?;
+        }
+        Ok(())
     }
 
     /// `may_exist` after an earlier try, which may have opened one and never heard so.
@@ -212,19 +220,20 @@ impl TaskContext {
         let message = self.state.commit_message(&self.task);
         let evidence = self.task.evidence();
         let subject = subjects.lines().next_back().or(message.lines().next());
-        let title = text::one_line(subject.unwrap_or_default(), LONGEST_TITLE);
-        let summary = self.state.summary_of_change(&self.task);
-        let body =
-            format!("{}\n\n{}", text::head(&summary, LONGEST_BODY / 2), describe(evidence.context("no evidence")?));
+        let secrets = self.secrets();
+        let title = text::one_line(&secrets.mask(subject.unwrap_or_default()), LONGEST_TITLE);
+        let summary = secrets.mask(&text::clean(&self.state.summary_of_change(&self.task)));
+        let findings = describe(evidence.context("no evidence")?, &secrets);
+        let body = format!("{}\n\n{findings}", text::head(&summary, LONGEST_BODY / 2));
         Ok(Proposal { title, body: text::clean(text::head(body.trim_start(), LONGEST_BODY)).into() })
     }
 }
 
 /// What was judged, without the checks' output, which may hold what is not for the team to see.
-fn describe(evidence: &Evidence) -> String {
+fn describe(evidence: &Evidence, secrets: &Secrets) -> String {
     let line = |finding: &Finding| {
-        let outcome = finding.detail.lines().next().unwrap_or_default();
-        format!("    {} {} {}: {outcome}\n", finding.mark(), finding.test, text::one_line(&finding.claim, 200))
+        let claim = text::one_line(&secrets.mask(&finding.claim), 200);
+        format!("    {} {} {claim}: {}\n", finding.mark(), finding.test, secrets.mask(finding.result()))
     };
     let shown = evidence.findings.iter().filter(|finding| finding.ok.is_some() || finding.test == Test::Goal);
     format!("Evidence: {}\n\n{}", evidence.verdict(), shown.map(line).collect::<String>())

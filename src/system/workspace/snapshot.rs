@@ -1,6 +1,7 @@
 //! Measures changes by recording a directory as a git tree, without touching its index or any branch.
 
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,6 +10,7 @@ use tempfile::TempDir;
 use super::TaskContext;
 use crate::pure::domain::{Change, TreeId};
 use crate::system::git::{self, Git};
+use crate::system::os;
 
 /// Outside a repository nothing says what to ignore, so a directory larger than this is not measured.
 const MOST_FILES: usize = 20_000;
@@ -33,6 +35,8 @@ pub struct Snapshot {
     pub tree: TreeId,
     /// Why some files could not be read, and are left as the index had them.
     pub gap: Option<anyhow::Error>,
+    /// Copies of the user's ignored files that git would have taken, and that the tree lacks.
+    pub withheld: Vec<PathBuf>,
     /// Works on the index that the tree was written from.
     pub git: Git,
     store: Store,
@@ -124,13 +128,21 @@ impl TaskContext {
         }
 
         let git = self.git_for(&store, dir)?.with("GIT_INDEX_FILE", index);
-        let added = git.output(["add", "--all", "--ignore-errors", "--sparse"], b"")?;
+        let owner = self.host();
+        let is_worktree = owner.task.worktree().is_some() && owner.dir()? == dir;
+        let is_users = !dir.starts_with(self.project.state.join("worktrees"));
+        let large = if is_users { add_stand_ins(&git, scratch.path())? } else { Vec::new() };
+        let exceptions = large.iter().map(|path| [b":(top,exclude,literal)", path.as_os_str().as_bytes()].concat());
+        let pathspecs: Vec<_> = [b":/".to_vec()].into_iter().chain(exceptions).collect();
+        let add = ["add", "--all", "--ignore-errors", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let added = git.output(add, &pathspecs.join(&0))?;
         let gap = match added.status.code() {
             Some(0) => None,
             Some(1) => Some(git.refusal(&added)),
             _ => return Err(git.refusal(&added)),
         };
-        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, git, store, _scratch: scratch }))
+        let withheld = if is_worktree { owner.withhold_copies(&git)? } else { Vec::new() };
+        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, withheld, git, store, _scratch: scratch }))
     }
 
     /// Of the worktree that the task works in.
@@ -208,6 +220,31 @@ impl TaskContext {
         }
         Ok(changes)
     }
+}
+
+/// Enters each large untracked file into the index as a line with its size and time, so that a change to it shows and
+/// the repository does not have to store it. Gives their paths from the top.
+fn add_stand_ins(git: &Git, scratch: &Path) -> Result<Vec<PathBuf>> {
+    let top = PathBuf::from(git.run(["rev-parse", "--show-toplevel"])?);
+    let mut large = git.paths(["ls-files", "-z", "--others", "--exclude-standard", "--full-name", ":/"])?;
+    large.retain(|path| top.join(path).symlink_metadata().is_ok_and(|found| found.len() > LARGE));
+    if large.is_empty() {
+        return Ok(large);
+    }
+
+    let mut stand_ins = String::new();
+    for (number, path) in large.iter().enumerate() {
+        let file = scratch.join(number.to_string());
+        let stamp = os::stamp(&top.join(path)).unwrap_or_default();
+        fs::write(&file, format!("A large untracked file, which is not stored. Its size and time: {stamp}\n"))?;
+        stand_ins += &format!("{}\n", file.display());
+    }
+    let blobs = git.bytes(["hash-object", "-w", "--no-filters", "--stdin-paths"], stand_ins.as_bytes())?;
+    let entries = blobs.split(|byte| *byte == b'\n').zip(&large);
+    let entries =
+        entries.flat_map(|(blob, path)| [b"100644 ", blob, b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+    git.bytes(["update-index", "-z", "--index-info"], &entries.collect::<Vec<_>>())?;
+    Ok(large)
 }
 
 fn is_small(dir: &Path) -> bool {

@@ -1,17 +1,48 @@
 //! The commits that take work back: the revert of a merge, and the way to an earlier turn.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::TaskContext;
-use crate::pure::domain::{CatchUp, Checkpoint, CommitId, Move, Start, TaskId, Workspace};
+use crate::pure::domain::{CatchUp, Checkpoint, CommitId, Merged, Move, Start, TaskId, Workspace};
 
 pub struct Rewind {
     /// The ref that has the work as it was.
     pub saved_as: String,
     pub way_back: CatchUp,
+    /// Which ignored files were copied, and where to.
+    pub remark: Option<String>,
 }
 
 impl TaskContext {
+    /// The latest of the task's merges that its target still has. `None` if it never had one, which the rules explain.
+    pub fn merge_to_undo(&self) -> Result<Option<CommitId>> {
+        let task = &self.task;
+        let Some(target) = task.target().filter(|_| !task.merges.is_empty()) else { return Ok(None) };
+        let tip = self.git().tip(target)?.with_context(|| format!("{target} is gone, so there is nothing to undo"))?;
+        for Merged { commit, .. } in task.merges.iter().rev() {
+            if self.has_work_of(&tip, commit)? {
+                return Ok(Some(commit.clone()));
+            }
+        }
+        bail!("the work of {} is no longer on {target}, so there is nothing to undo", task.id)
+    }
+
+    /// The user may have rebased, squashed, reverted or dropped a merge, so the files are asked before the history is.
+    fn has_work_of(&self, tip: &CommitId, merged: &CommitId) -> Result<bool> {
+        let git = self.git();
+        let Some(before) = git.commit(&format!("{merged}^"))? else { return Ok(false) };
+        let reverted = git.merge(merged, tip, &before)?;
+        if reverted.conflicts.is_empty() {
+            return Ok(reverted.tree != git.tree_of(tip)?);
+        }
+        let is_said_since = |words: &str| {
+            let search = ["rev-list", "-1", "--fixed-strings", &format!("--grep={words}"), &format!("{before}..{tip}")];
+            anyhow::Ok(!git.run(search)?.is_empty())
+        };
+        let is_in_history = is_said_since(&format!("Bgsup-Task: {} ", self.task.id))?;
+        Ok(is_in_history && !is_said_since(&format!("This reverts commit {merged}"))?)
+    }
+
     /// A worktree whose work is the merge in reverse. Catching up then takes that to the target's tip.
     pub(super) fn worktree_for_revert(&self, undone: TaskId, merged: &CommitId) -> Result<Workspace> {
         let git = self.git();
@@ -42,6 +73,8 @@ impl TaskContext {
         let saved_as = self.save_commit(&undone, &undone)?;
         self.git().set_ref(&self.task_ref("rewound"), &undone)?;
         let way_back = CatchUp { step: Move { from, to }, tree, base, conflicted: Vec::new() };
-        Ok(Rewind { saved_as, way_back })
+        // If they are too large they stay where they are, and the move copies any that it overwrites.
+        let remark = self.remark_on_kept(&self.keep_ignored()?.unwrap_or_default());
+        Ok(Rewind { saved_as, way_back, remark })
     }
 }

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::kept::TooLarge;
 use super::{TASK_REFS, TaskContext};
-use crate::pure::domain::{End, Evidence, TaskId};
+use crate::pure::domain::{CommitId, Condition, End, Evidence, TaskId};
 
 pub enum Disposal {
     /// For this reason.
@@ -25,27 +26,28 @@ impl TaskContext {
         let has_moved =
             merged.is_some() && self.git().tip(&self.worktree()?.branch)?.is_some_and(|tip| Some(&tip) != merged);
         let keep_branch = has_moved || (task.end() == Some(End::Done) && merged.is_none());
+        let dir = self.dir()?;
         if self.is_lost() {
-            let note = match (merged, self.latest_work()?) {
-                (None, Some(work)) => Some(format!("its work is saved as {}", self.save_commit(&work, &work)?)),
+            // Only its link to the repository may be lost.
+            if self.worktree()?.condition != Condition::Building {
+                self.move_out_of_the_way(dir)?;
+            }
+            let saved = match (merged, self.latest_work()?) {
+                (None, Some(work)) => Some(self.save_commit(&work, &work)?),
                 _ => None,
             };
-            return Ok(Disposal::Goes { keep_branch, note });
+            return Ok(Disposal::Goes { keep_branch, note: self.note_on_saved(saved) });
         }
 
-        if !task.has_ended()
-            && let Some(evidence) = evidence
-        {
+        let reviewed = evidence.filter(|_| !task.has_ended());
+        if let Some(evidence) = reviewed {
             if let Some(why) = &evidence.keeps_worktree {
                 return Ok(Disposal::Stays(why.clone()));
             }
             if self.current_tree()? != evidence.tree_after_checks {
                 return Ok(Disposal::Stays("it has changed since the review".into()));
             }
-            return Ok(Disposal::Goes { keep_branch, note: self.rescue_ignored()? });
         }
-
-        let dir = self.dir()?;
         if let Some(inner) = self.nested_with_changes()?.first() {
             let inner = dir.join(&inner.path);
             return Ok(Disposal::Stays(format!(
@@ -53,8 +55,24 @@ impl TaskContext {
                 inner.display()
             )));
         }
+        if let Err(TooLarge(why)) = self.keep_ignored()? {
+            return Ok(Disposal::Stays(why));
+        }
+        let saved = if reviewed.is_some() { None } else { self.save_unless_merged(merged)? };
+        Ok(Disposal::Goes { keep_branch, note: self.note_on_saved(saved) })
+    }
 
-        let mut notes: Vec<_> = self.rescue_ignored()?.into_iter().collect();
+    fn note_on_saved(&self, saved_as: Option<String>) -> Option<String> {
+        let kept = Some(self.project.rescue_dir(self.task.id)).filter(|folder| folder.exists());
+        let kept = kept.map(|folder| format!("its files that git lacks are kept in {}", folder.display()));
+        let notes: Vec<_> =
+            kept.into_iter().chain(saved_as.map(|name| format!("its work is saved as {name}"))).collect();
+        (!notes.is_empty()).then(|| notes.join("; "))
+    }
+
+    /// Gives the ref that has the worktree's content, unless that is just what was merged.
+    fn save_unless_merged(&self, merged: Option<&CommitId>) -> Result<Option<String>> {
+        let dir = self.dir()?;
         let mut snapshot = self.snapshot()?;
         if let Some(gap) = snapshot.gap.take() {
             return Err(gap);
@@ -66,11 +84,7 @@ impl TaskContext {
             Some(work) => self.git().tree_of(work)? == tree,
             None => false,
         };
-        if !is_all_merged {
-            notes.push(format!("its work is saved as {}", self.save(&tree)?));
-        }
-        let note = if notes.is_empty() { None } else { Some(notes.join("; ")) };
-        Ok(Disposal::Goes { keep_branch, note })
+        if is_all_merged { Ok(None) } else { self.save(&tree).map(Some) }
     }
 
     /// Deletes a worktree that the journal calls debris, with its branch and the refs that nothing needs any more.

@@ -1,7 +1,6 @@
 //! Surprises in a change: files that should hardly be in it, and commits that it takes back or brings along.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,23 +8,21 @@ use anyhow::Result;
 use super::TaskContext;
 use super::findings::Mentions;
 use super::snapshot::LARGE;
-use crate::pure::domain::{CommitId, Commits, Concern, Evidence, Warning};
+use crate::pure::domain::{Change, CommitId, Commits, Concern, Evidence, Warning};
 use crate::pure::text;
 
-const SECRET_NAMES: &str = ".env .envrc .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials id_rsa id_dsa id_ecdsa \
-    id_ed25519 credentials credentials.json credentials.yaml credentials.yml secrets.json secrets.yaml secrets.yml \
-    secrets.toml service-account.json serviceaccount.json kubeconfig";
-const SECRET_EXTENSIONS: &str = "env pem key p8 p12 pfx jks keystore ppk kdbx tfstate";
-/// In a name such as `.env.example`.
-const HARMLESS_ENDINGS: &str = "example sample template dist defaults";
-
-/// How many files are opened to look for a private key, and how many of the target's commits are looked at.
-const MOST_FILES: usize = 2000;
+/// How many of the target's commits are looked at.
 const MOST_COMMITS: &str = "--max-count=20";
 
 impl TaskContext {
     pub(super) fn warnings(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
-        let mut warnings = self.unreported_files(evidence, mentions)?;
+        let mut warnings = self.secret_warnings(evidence)?;
+        warnings.extend(self.withheld_warning()?);
+        warnings.extend(self.trespass_warning()?);
+        warnings.extend(large_files(evidence, mentions));
+        if let Some(span) = &evidence.span {
+            warnings.extend(self.protected_warnings(span)?);
+        }
         if let Some(Commits { base, work }) = evidence.commits() {
             warnings.extend(self.stash_warnings(base, work)?);
             warnings.extend(self.taken_back(base, work, mentions)?);
@@ -53,31 +50,6 @@ impl TaskContext {
                     format!("The work holds changes of your unpushed commit {subject}: {}", text::some_of(&files));
                 warnings.push(Warning { about: Concern::Files(files), text });
             }
-        }
-        Ok(warnings)
-    }
-
-    fn unreported_files(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
-        let dir = self.dir()?;
-        let mut warnings = Vec::new();
-        for (number, change) in evidence.changes.iter().enumerate() {
-            let path = &change.path;
-            let file = dir.join(&change.path);
-            let size =
-                change.bytes.or_else(|| Some(file.symlink_metadata().ok().filter(|found| found.is_file())?.len()));
-            let Some(size) = size else { continue };
-            // A folder among the deliverables accounts for a large file in it, but not for a secret.
-            let is_secret =
-                !mentions.names(path) && (has_secret_name(&file) || (number < MOST_FILES && holds_key(&file)));
-            let surprise = if is_secret {
-                "looks like a secret"
-            } else if size > LARGE && !mentions.covers(path) {
-                "is over 5 MB"
-            } else {
-                continue;
-            };
-            let text = format!("{path} ({}) {surprise}, and the report does not name it", text::size(size));
-            warnings.push(Warning { about: Concern::Files(vec![path.clone()]), text });
         }
         Ok(warnings)
     }
@@ -180,28 +152,10 @@ impl TaskContext {
     }
 }
 
-fn has_secret_name(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
-    let is_among = |list: &str, word: &str| list.split_whitespace().any(|entry| entry == word);
-    let is_usual = is_among(SECRET_NAMES, &name) || is_among(SECRET_EXTENSIONS, ending) || name.starts_with(".env.");
-    is_usual && !is_among(HARMLESS_ENDINGS, ending)
-}
-
-/// Whether it opens with a private key, or is a small JSON file around one.
-fn holds_key(file: &Path) -> bool {
-    let mut start = Vec::new();
-    let is_read = std::fs::File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start)).is_ok();
-    let start = String::from_utf8_lossy(&start);
-    is_read && start.starts_with(['-', '{']) && start.contains("PRIVATE KEY-----")
-}
-
-#[test]
-fn secrets_are_told_from_their_examples_by_name() {
-    for name in [".env", "app/.env.production", "prod.env", "tls/server.KEY", "id_ed25519", "infra/terraform.tfstate"] {
-        assert!(has_secret_name(Path::new(name)), "{name}");
-    }
-    for name in [".env.example", "src/env.rs", "src/key.rs", "id_ed25519.pub", "docs/secrets.md", "env", "key"] {
-        assert!(!has_secret_name(Path::new(name)), "{name}");
-    }
+fn large_files(evidence: &Evidence, mentions: &Mentions) -> impl Iterator<Item = Warning> {
+    evidence.changes.iter().filter_map(|Change { path, bytes, .. }| {
+        let size = bytes.filter(|size| *size > LARGE && !mentions.covers(path))?;
+        let text = format!("{path} ({}) is over 5 MB, and the report does not name it", text::size(size));
+        Some(Warning { about: Concern::Files(vec![path.clone()]), text })
+    })
 }

@@ -13,7 +13,7 @@ use super::TaskContext;
 use crate::pure::domain::{BranchName, CommitId};
 use crate::system::git::{self, Checkout, Registration, Repository, locks};
 
-pub(super) const INCLUDE: &str = ".worktreeinclude";
+const INCLUDE: &str = ".worktreeinclude";
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
                            git-crypt, end the task and run it with `--here`";
 
@@ -39,7 +39,9 @@ impl TaskContext {
 
         self.note_users_branches()?;
         let checkout = self.source_checkout();
-        self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
+        let included = self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
+        self.note_brought(included)?;
+        self.copy_agent_files().context("cannot copy the project's files for agents")?;
         self.clone_submodules(checkout, dir, commit)
     }
 
@@ -111,32 +113,38 @@ impl TaskContext {
         if let Some(checkout) = Checkout::at(self.dir()?)
             && self.task.turn.is_none()
         {
-            let left = [checkout.index_lock(), checkout.git_dir.join("HEAD.lock")];
-            locks::remove_when_abandoned(&left, || checkout.has_writer())?;
+            locks::remove_when_abandoned(&locks::under(&checkout.git_dir), || checkout.has_writer())?;
         }
         Ok(())
     }
 
-    /// Copies the ignored files that `.worktreeinclude` names, such as `.env`.
-    fn copy_included(&self, from: &Path, to: &Path) -> Result<()> {
+    /// For a turn in a worktree, which may be ended while the agent's git holds a lock that all checkouts share.
+    pub fn note_agents_locks(&self) -> Result<Option<locks::Note>> {
+        let Some(worktree) = self.state.host(&self.task).worktree() else { return Ok(None) };
+        let refs = [&worktree.branch.reference(), "refs/stash", "packed-refs"];
+        Ok(Some(self.project.notes().write(&self.repository()?, &refs, Vec::new())?))
+    }
+
+    /// Copies the ignored files that `.worktreeinclude` names, such as `.env`, and gives their paths.
+    fn copy_included(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
         if !from.join(INCLUDE).is_file() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let git = self.git_in(from);
         let named = git.paths(["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE])?;
         if named.is_empty() {
-            return Ok(());
+            return Ok(named);
         }
         let ignored = git.output(["check-ignore", "-z", "--stdin"], &git::list(&named))?;
         if ignored.status.code() > Some(1) {
             return Err(git.refusal(&ignored));
         }
-        for path in git::entries(&ignored.stdout).map(git::path) {
-            if to.join(&path).symlink_metadata().is_err() {
-                copy(&from.join(&path), &to.join(&path))?;
-            }
+        let paths = git::entries(&ignored.stdout).map(git::path);
+        let missing: Vec<_> = paths.filter(|path| to.join(path).symlink_metadata().is_err()).collect();
+        for path in &missing {
+            copy(&from.join(path), &to.join(path))?;
         }
-        Ok(())
+        Ok(missing)
     }
 }
 
@@ -177,7 +185,9 @@ pub fn delete(dir: &Path) -> io::Result<()> {
 pub fn relink(repository: &Repository, dir: &Path) -> io::Result<()> {
     let Some(link) = Checkout::link(dir) else { return Ok(()) };
     let git_dir = repository.git_dir.join("worktrees").join(link.file_name().unwrap_or_default());
-    if is_same_place(&link, &git_dir) || !git_dir.is_dir() {
+    let way_back = fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
+    let is_tied = is_same_place(&link, &git_dir) && git_dir.join(way_back.trim_end()).exists();
+    if is_tied || !git_dir.is_dir() {
         return Ok(());
     }
     let line = |prefix: &str, path: PathBuf| [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat();

@@ -6,6 +6,7 @@ use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::{Field, Fields};
 use crate::pure::domain::{Approval, AskId, Decision, Rule};
+use crate::pure::text;
 use crate::pure::view::AskView;
 
 const PREFIXES: usize = 0;
@@ -16,6 +17,7 @@ const FOR_TASK: &str = "only this task";
 struct Prefixes {
     ask: AskId,
     suggested: String,
+    offered: Vec<Rule>,
 }
 
 pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
@@ -24,16 +26,16 @@ pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
     let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
     if prefixes.is_empty() {
         let approval = Approval { always: true, ..Approval::default() };
-        model.call(decision(id, Decision::Approve(approval), &format!("always allow {}", rules[0]), None));
+        model.call(decision(id, Decision::Approve(approval), &format!("always allow {}", text::list(rules)), None));
         return Flow::Stay;
     }
 
     let fields = Fields::from_iter([
-        Field::text("Start with", &prefixes.join("\n"), "the first words of a command, one a line"),
+        Field::text("Commands", &prefixes.join("\n"), "a command or its first words, one a line"),
         Field::choice("In", vec![FOR_PROJECT.into(), FOR_TASK.into()], FOR_PROJECT),
     ]);
-    let purpose = Prefixes { ask: id, suggested: fields.value(PREFIXES) };
-    let form = Form::with_purpose(format!("{id}: always allow commands that"), fields, purpose);
+    let purpose = Prefixes { ask: id, suggested: fields.value(PREFIXES), offered: rules.clone() };
+    let form = Form::with_purpose(format!("{id}: always allow"), fields, purpose);
     form.verb("allow").open(format!("rule for {id}"), model)
 }
 
@@ -44,16 +46,17 @@ impl Purpose for Prefixes {
         // A suggestion may have a line break of its own.
         let prefix = (typed != self.suggested).then_some(typed);
         let for_task = filled.fields.value(SCOPE) == FOR_TASK;
-        let approval = Approval { always: true, prefix, for_task, ..Approval::default() };
+        let approval = Approval { always: true, prefix, edits_offer: true, for_task, ..Approval::default() };
         model.call(decision(self.ask, Decision::Approve(approval), &said, filled.draft));
         Ok(Flow::Close)
     }
 
     fn warning(&self, fields: &Fields) -> Option<String> {
-        fields.value(PREFIXES).lines().find_map(|prefix| Rule::for_prefix(prefix.trim()).warning())
+        Rule::typed(&fields.value(PREFIXES), &self.offered).iter().find_map(Rule::warning)
     }
 
-    fn advice(&self, _: &Fields) -> Option<String> {
-        Some("Each line is a rule. `bgsup rules` lists and revokes them.".into())
+    fn advice(&self, fields: &Fields) -> Option<String> {
+        let rules = text::list(Rule::typed(&fields.value(PREFIXES), &self.offered));
+        Some(format!("This allows {}. A line that you shorten allows any words after it.", text::reveal(&rules)))
     }
 }

@@ -198,7 +198,11 @@ impl Diff {
                 self.focus = Pane::Lines;
             }
             (Action::Editor, _) => {
-                model.effect(Effect::EditFile { path: top.join(&sheet.file.path), line: sheet.line_number() });
+                model.effect(Effect::EditFile {
+                    task: self.task,
+                    path: top.join(&sheet.file.path),
+                    line: sheet.line_number(),
+                });
             }
             (Action::Copy, _) => {
                 let lines: Vec<_> = sheet.selected_lines().iter().map(|line| &*line.text).collect();

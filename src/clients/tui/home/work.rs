@@ -72,7 +72,7 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
         // The rest change the task, which must not be one that has only just come up.
         _ if model.is_guarding() => {}
         Action::Cancel => return Flow::open(reader::cancel(task)),
-        Action::Undo if task.is_merged() => return Flow::open(reader::undo(task)),
+        Action::Undo if task.has_merges => return Flow::open(reader::undo(task)),
         Action::Undo => model.say(format!("{id} has no merge to undo.")),
         Action::Recheck => model.recheck(id),
         Action::Resume => {
@@ -125,7 +125,7 @@ pub fn hints(task: &TaskView, model: &Model) -> Vec<Hint> {
         (Action::Stop, (is(TaskState::Running) || is(TaskState::Queued)).then_some("stop")),
         (Action::Resume, (is(TaskState::Paused) && !model.project.board.held).then_some("resume")),
         (Action::Diff, has_diff.then_some("diff")),
-        (Action::Undo, task.is_merged().then_some("undo")),
+        (Action::Undo, (task.has_merges && task.state.is_finished()).then_some("undo")),
         (Action::Trail, Some("trail")),
     ])
 }

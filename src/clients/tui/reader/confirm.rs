@@ -55,7 +55,8 @@ pub fn undo(task: &TaskView) -> Confirm {
             "A new commit reverts it on {target}, if the project's checks pass. Its review then opens again."
         )),
     ];
-    let call = Call::Do { command: Command::Undo(id), said: format!("The revert of {id} is queued."), draft: None };
+    let call =
+        Call::Do { command: Command::Undo(id, None), said: format!("The revert of {id} is queued."), draft: None };
     Confirm { title: format!("Undo {id}?"), page: Page::from_top(lines), verb: "undo the merge", call: Some(call) }
 }
 
@@ -67,8 +68,11 @@ pub fn accept_anyway(ask: &AskView, effect: &str, call: Call) -> Confirm {
 }
 
 pub fn trust(source: Source) -> Confirm {
-    let warning =
-        "This project's settings can name commands that will run as you. No task starts until you trust them.";
+    let warning = if source.says_nothing() {
+        "The settings that you trusted are gone, and their checks with them. No task starts until you trust that."
+    } else {
+        "This project's settings can name commands that will run as you. No task starts until you trust them."
+    };
     let mut lines = vec![Line::styled(warning, BOLD), Line::default()];
     lines.extend(source.text.lines().map(|line| Line::raw(text::reveal(line))));
     let title = "Trust .bgsup.yaml?".into();

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use imara_diff::{Algorithm, Diff, InternedInput};
 use regex::Regex;
-use similar::{Algorithm, DiffTag};
 
 use super::{Mark, syntax};
 use crate::clients::tui::widgets::theme::CHANGED;
@@ -97,9 +97,12 @@ fn changed_words(removed: &[DiffLine], added: &[DiffLine]) -> HashMap<(u32, u32)
         return marks;
     }
 
-    let steps = similar::capture_diff_slices(Algorithm::Myers, &texts(&old), &texts(&new));
-    for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
-        for Word { line, bytes } in old[step.old_range()].iter().chain(&new[step.new_range()]) {
+    let mut input = InternedInput::default();
+    input.update_before(texts(&old).into_iter());
+    input.update_after(texts(&new).into_iter());
+    let range = |words: Range<u32>| words.start as usize..words.end as usize;
+    for hunk in Diff::compute(Algorithm::MyersMinimal, &input).hunks() {
+        for Word { line, bytes } in old[range(hunk.before)].iter().chain(&new[range(hunk.after)]) {
             let of_line = marks.entry((line.old, line.new)).or_default();
             match of_line.last_mut() {
                 Some(last) if line.text[last.bytes.end..bytes.start].trim().is_empty() => last.bytes.end = bytes.end,

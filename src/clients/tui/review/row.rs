@@ -8,14 +8,11 @@ use ratatui::text::{Line, Span};
 
 use super::Mark;
 use crate::clients::tui::widgets::frame::NARROW;
-use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, CHANGED, DIM, GOOD, WARN};
+use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, WARN};
 use crate::clients::tui::widgets::{page, wrap};
 use crate::pure::domain::Comment;
 use crate::pure::text;
-use crate::pure::view::{DiffLine, EarlierComment, Fate, Sign};
-
-/// Of a longer line, the rest is only counted.
-const LONGEST_LINE: usize = 4000;
+use crate::pure::view::{DiffLine, EarlierComment, Fate, Piece, Sign};
 
 pub struct SheetRow {
     pub content: RowContent,
@@ -145,17 +142,23 @@ impl page::PageItem for SheetRow {
 
 /// A line's text with its marks, and with nothing in it hidden.
 fn styled(line: &DiffLine, marks: &[Mark], style: Style) -> Line<'static> {
-    // A carriage return at the end is shown only where it is what has changed.
-    let is_end_changed = marks.iter().any(|mark| mark.style == CHANGED && mark.bytes.end == line.text.len());
-    let whole = if is_end_changed { &*line.text } else { line.text.strip_suffix('\r').unwrap_or(&line.text) };
-    let shown = text::head(whole, LONGEST_LINE);
-
-    let plain = Line::from(Span::styled(shown.to_owned(), style));
-    let marked = marks.iter().fold(plain, |line, mark| wrap::restyle(line, mark.bytes.clone(), mark.style));
-    let mut spans: Vec<_> =
-        marked.spans.iter().map(|span| Span::styled(text::reveal(&span.content), span.style)).collect();
-    if shown.len() < whole.len() {
-        spans.push(Span::styled(format!(" … {} more", text::size((whole.len() - shown.len()) as u64)), WARN));
+    let mut spans = Vec::new();
+    for piece in line.pieces() {
+        match piece {
+            Piece::Gap(bytes) => spans.push(Span::styled(format!(" … {} more … ", text::size(bytes as u64)), WARN)),
+            Piece::Text(Range { start, end }) => {
+                let plain = Line::from(Span::styled(line.text[start..end].to_owned(), style));
+                let within = |at: usize| at.clamp(start, end) - start;
+                let marked = marks.iter().fold(plain, |marked, Mark { bytes, style }| {
+                    wrap::restyle(marked, within(bytes.start)..within(bytes.end), *style)
+                });
+                let mut at = start;
+                for span in marked.spans {
+                    spans.push(Span::styled(line.spell(at..at + span.content.len()), span.style));
+                    at += span.content.len();
+                }
+            }
+        }
     }
     if line.is_unended {
         spans.push(Span::styled("  (no line break)", DIM));

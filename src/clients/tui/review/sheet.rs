@@ -239,13 +239,7 @@ impl Sheet {
                 contents.push(RowContent::Gap { lines: unseen..new, heading: String::new() });
             }
             let old = old + (new - lines.start);
-            contents.push(self.code(DiffLine {
-                sign: Sign::Same,
-                old,
-                new,
-                text: text.as_str().into(),
-                is_unended: false,
-            }));
+            contents.push(self.code(DiffLine::new(Sign::Same, old, new, text)));
             unseen = new + 1;
         }
         if unseen < lines.end {

@@ -82,7 +82,8 @@ fn a_rule_is_offered_for_each_part_and_an_interpreter_is_warned_of() {
     let Decision::Approve(approval) = &tui.decisions[0].1 else { unreachable!() };
     assert_eq!((approval.prefix.as_deref(), approval.for_task), (Some("npm run build\npython"), true));
     for destructive in ["rm -rf build/", "ls | xargs -n1 rm -f"] {
-        asked_to_run(destructive).press("A").shows(&["Any words may follow"]);
+        let whole = asked_to_run(destructive).press("A").shows(&["exactly"]).lacks(&["Any words may follow"]);
+        whole.press("⌫").shows(&["Any words may follow"]);
     }
     asked_to_run("echo $(date)").shows(&["Always asks"]).lacks(&["A always"]).press("A").shows(&["No rule can"]);
 }

@@ -20,7 +20,7 @@ use crate::pure::limits;
 use crate::system::keeper::{self, Control};
 use crate::system::os;
 use crate::system::store::transcript::{Closing, Opening, Tag, Writer};
-use crate::system::workspace::TaskContext;
+use crate::system::workspace::{TaskContext, ToolCall};
 
 /// How long a CLI has for its handshake, and to answer a polite stop.
 const HANDSHAKE: Duration = Duration::from_secs(30);
@@ -28,6 +28,15 @@ const POLITE: Duration = Duration::from_millis(600);
 const BUFFER: usize = 128 << 10;
 /// A read of this size shows that the agent writes faster than its pipe is emptied.
 const FLOOD: usize = 32 << 10;
+/// How many of a turn's tool calls are held against the user's checkout, and how long after its start one may be told.
+const MOST_CALLS: usize = 2000;
+const DELAY: Duration = Duration::from_secs(3);
+
+pub struct TurnResult {
+    pub end: TurnEnd,
+    /// Those that may have written something.
+    pub calls: Vec<ToolCall>,
+}
 
 pub struct Turn<'a> {
     worker: &'a mut Worker,
@@ -58,6 +67,8 @@ pub struct Turn<'a> {
     meter: Meter,
     /// When the limit that it has met is lifted.
     resets_at: Option<Timestamp>,
+    started: Timestamp,
+    calls: Vec<ToolCall>,
 }
 
 impl<'a> Turn<'a> {
@@ -70,6 +81,7 @@ impl<'a> Turn<'a> {
             agent: task.agent.clone(),
             title: task.spec.title.clone(),
             format: launch.protocol.format(),
+            earlier_cost: task.conversation_cost,
         };
         transcript.write_json(Tag::Turn, &opening)?;
         for notice in &launch.notices {
@@ -80,9 +92,10 @@ impl<'a> Turn<'a> {
         invocation.set("BGSUP_TURN", opening.turn);
         let command = launch.command.clone();
         let likely_cause_of_hanging = launch.likely_cause_of_hanging();
-        let session = Session::live(launch);
+        let session = Session::live(launch).after_spending(opening.earlier_cost);
+        let started = Timestamp::now();
         Ok(Turn {
-            keeper: worker.spawn(invocation, worker.launcher()?).await?,
+            keeper: worker.spawn(worker.brief(invocation, worker.launcher()?)?).await?,
             worker,
             task: task.id,
             command,
@@ -102,10 +115,12 @@ impl<'a> Turn<'a> {
             is_flooding: false,
             counted: Usage::default(),
             resets_at: None,
+            started,
+            calls: Vec::new(),
         })
     }
 
-    pub async fn run(mut self) -> TurnEnd {
+    pub async fn run(mut self) -> TurnResult {
         let mut timer = std::pin::pin!(tokio::time::sleep(self.longest_silence()));
         self.worker.engine.show_activity(Some("starting".into()));
         if !self.keeper.has_begun() {
@@ -182,7 +197,7 @@ impl<'a> Turn<'a> {
         self.worker.engine.observe(Observation::Silent(self.task, Some(silence))).await;
     }
 
-    async fn end(mut self) -> TurnEnd {
+    async fn end(mut self) -> TurnResult {
         let LastWords { status: exit, errors } = self.keeper.last_words();
         // A stopped program may exit 0, and its last block may be half of one.
         let trusted_exit = if self.stopped.is_some() { None } else { exit };
@@ -204,7 +219,13 @@ impl<'a> Turn<'a> {
         let _ = self
             .transcript
             .write_json(Tag::End, &Closing { exit, outcome: outcome.clone(), version: self.version.take() });
-        TurnEnd { resets_at: self.resets_at, message: self.session.last_message(), ..outcome.into() }
+        let end = TurnEnd {
+            resets_at: self.resets_at,
+            message: self.session.last_message(),
+            is_undercounted: self.counted.estimated > 0,
+            ..outcome.into()
+        };
+        TurnResult { end, calls: self.calls }
     }
 
     fn take_output(&mut self, output: Vec<u8>) {
@@ -307,7 +328,7 @@ impl<'a> Turn<'a> {
                     if let Request::Tool(tool) = &mut request
                         && let Ok(workspace) = self.worker.context.workspace()
                     {
-                        tool.follows_link_out = links::cd_leads_out(tool, &workspace.dir);
+                        links::resolve(tool, &workspace.dir);
                     }
                     self.requests.insert(id.clone());
                     Observation::Requested { task, id, request }
@@ -343,6 +364,9 @@ impl<'a> Turn<'a> {
             }
             Fact::Text(_) => *doing = Some("writing".into()),
             Fact::Tool { line, .. } => *doing = Some(line),
+            Fact::MayWrite(text) if self.calls.len() < MOST_CALLS => {
+                self.calls.push(ToolCall { text, since: self.started.max(Timestamp::now() - DELAY) });
+            }
             Fact::Usage(total) => self.counted = total,
             Fact::ResetsAfter(wait) => self.resets_at = Timestamp::now().checked_add(wait).ok(),
             Fact::Did(deed) => self.record(Tag::Notice, deed.as_bytes()),

@@ -245,6 +245,6 @@ fn a_night_of_fifty_tasks_over_two_windows_leaves_only_their_reviews() {
         }
         assert_eq!(causes(&world), ["review"; 50], "seed {seed}");
         assert!(overloads > 0 && (1..=8).contains(&limits), "a shut window was tried {limits} times");
-        assert!(world.records.iter().all(|record| !matches!(record.event, Event::Decided { .. })));
+        assert!(world.records.iter().all(|record| !matches!(record.event, Event::Ask(_, AskEvent::Decided { .. }))));
     }
 }

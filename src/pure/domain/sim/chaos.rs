@@ -1,12 +1,14 @@
 //! Random commands, turn endings, steps of jobs and restarts, with the invariants checked after each.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::SignedDuration;
 
 use super::jobs::Jobs;
 use super::{PULL_REQUEST, REPORT, World, spec};
+use crate::pure::domain::task::stage::Stage;
 use crate::pure::domain::*;
 use crate::pure::signal::{self, Priority};
 
@@ -50,7 +52,9 @@ impl Chaos {
             settings.agents["gemini"].fallback = Some("codex".into());
             settings.reserve = 10;
         });
-        Chaos { world, jobs: Jobs::default(), rng: Rng::with_seed(seed) }
+        let mut jobs = Jobs::default();
+        jobs.lingers = seed % 4 == 1;
+        Chaos { world, jobs, rng: Rng::with_seed(seed) }
     }
 
     fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -80,6 +84,22 @@ impl Chaos {
         if self.rng.u8(..10) == 0 { question } else { self.spec() }
     }
 
+    /// Takes one plain task as far as its acceptance, if there is a slot for it.
+    fn rush(&mut self) {
+        let id = self.world.queue(Spec { auto_accept: true, priority: Priority::P0, ..spec("gemini", "Work") });
+        let is_scheduled = |world: &World, job| schedule(&world.state, &world.now).jobs.contains(&(id, job));
+        if !is_scheduled(&self.world, Job::Prepare) {
+            return self.world.human(Command::Cancel(id));
+        }
+        self.world.prepare(id);
+        if is_scheduled(&self.world, Job::Turn) {
+            self.world.start(id);
+            self.world.say(id, REPORT);
+            self.world.end_turn(id, Outcome::Completed);
+            self.world.inspect(id, vec![Finding::new(Test::Check, "test", Some(true), "")]);
+        }
+    }
+
     /// One random thing. Much of it is refused, which must change nothing.
     pub fn step(&mut self) {
         self.jobs.notice(&self.world);
@@ -87,6 +107,9 @@ impl Chaos {
         let recent = self
             .pick(state.active().cloned().chain(state.tasks().rev().take(3)).map(|task| task.id))
             .unwrap_or(TaskId::new(1));
+        if self.jobs.lingers && self.rng.u8(..12) == 0 {
+            return self.rush();
+        }
         let command = match self.rng.u8(..168) {
             166 => self.change_of_terms(recent),
             165 if state.find_task(recent).is_ok_and(|task| task.turn.is_some() && task.asks.is_empty()) => {
@@ -201,7 +224,7 @@ impl Chaos {
     fn second_thought(&mut self, task: TaskId) -> Command {
         let merged = self.world.state.tasks().rev().find(|task| task.merged().is_some()).map_or(task, |task| task.id);
         match self.rng.u8(..4) {
-            0 => Command::Undo(merged),
+            0 => Command::Undo(merged, None),
             1 => Command::Reword(task, "feat: round it".into()),
             _ => Command::Rewind { task, turn: self.rng.u32(1..3) },
         }
@@ -268,8 +291,11 @@ impl Chaos {
             return;
         }
 
+        let is_edit = self.rng.u8(..4) == 0;
         let tool = ToolUse {
-            tool: SHELL.into(),
+            tool: if is_edit { "Edit" } else { SHELL }.into(),
+            files: if is_edit { vec!["src/lib.rs".into()] } else { Vec::new() },
+            allowed: self.pick([Allowed::AtEdits, Allowed::AtFull, Allowed::OnlyByRule]).unwrap_or_default(),
             target: format!("make t{}", self.rng.u8(..3)),
             why_asked: self.pick([None, None, Some("Your rule asks.".into())]).flatten(),
             ..ToolUse::default()
@@ -294,6 +320,7 @@ impl Chaos {
             9 if let Some(mail) = task.mail.iter().find(|mail| matches!(*mail.message, Message::Human { .. })) => {
                 Observation::Steered(id, mail.id)
             }
+            6 if self.rng.u8(..8) == 0 => Observation::Untested(id, self.rng.u64(3..5)),
             6 if self.rng.bool() => Observation::Preface(id, "Here is my plan.".into()),
             6 => Observation::Conversation(id, "talk".into()),
             7 => {
@@ -335,10 +362,17 @@ impl Chaos {
         }
 
         for queue in state.queues.values() {
-            let moving = queue.iter().filter(|task| state.task(**task).is_past_recall());
+            let moving: Vec<_> = queue.iter().filter(|task| state.task(**task).is_past_recall()).collect();
+            let is_their_batch = |record: &Record| match &record.event {
+                Event::Landing(last, LandingEvent::Batched { ahead }) => {
+                    moving.iter().all(|task| *task == last || ahead.contains(task))
+                }
+                _ => false,
+            };
+            let is_one_move = moving.len() <= 1 || self.world.records.iter().rev().any(is_their_batch);
             let busy =
                 jobs.iter().filter(|(task, job)| queue.contains(task) && *job != Job::Tidy && *job != Job::Checkpoint);
-            assert!(moving.count() <= 1 && busy.count() <= 1, "two land on one target at once: {queue:?}");
+            assert!(is_one_move && busy.count() <= 1, "two land on one target at once: {queue:?}");
         }
 
         for ask in state.open_asks() {
@@ -420,7 +454,7 @@ impl Chaos {
             self.check();
         }
         let state = &self.world.state;
-        let brief = |task: &std::sync::Arc<Task>| {
+        let brief = |task: &Arc<Task>| {
             format!(
                 "{} {} {} {:?} {:?} {:?}",
                 task.id,
@@ -447,21 +481,22 @@ impl Chaos {
 
         for record in records {
             match &record.event {
-                Event::Decided { ask, .. } | Event::Withdrawn { ask, .. } => {
+                Event::Ask(_, AskEvent::Decided { ask, .. }) | Event::Ask(_, AskEvent::Withdrawn { ask, .. }) => {
                     assert!(closed.insert(*ask), "{ask} was closed twice")
                 }
-                Event::Accepted { task, .. } | Event::Voted { reviewer: task, .. } => {
+                Event::Landing(task, LandingEvent::Accepted { .. })
+                | Event::Vote(_, VoteEvent::Voted { reviewer: task, .. }) => {
                     let task = replayed.task(*task);
                     let is_unseen = record.actor == Actor::Supervisor && !task.is_covered();
                     assert!(!is_unseen || task.warnings().is_empty(), "{} was accepted with a warning", task.id);
                     accepted.insert(task.id);
                 }
-                Event::Stepped { task, step: Step::Pushing(_) } => {
+                Event::Landing(task, LandingEvent::Stepped { step: Step::Pushing(_) }) => {
                     let task = replayed.task(*task);
                     let landing = task.landing().expect("nothing is pushed unaccepted");
                     assert!(landing.land == Land::PullRequest && !landing.is_contradicted_by(task.evidence().unwrap()));
                 }
-                Event::Stepped { task, step: Step::Moving(step) } => {
+                Event::Landing(task, LandingEvent::Stepped { step: Step::Moving(step) }) => {
                     let task = replayed.task(*task);
                     let findings = &task.evidence().unwrap().findings;
                     assert_eq!(
@@ -472,26 +507,26 @@ impl Chaos {
                     );
                     moves.insert(step.to.clone(), task.id);
                 }
-                Event::Stepped { task, .. }
-                | Event::Recalled { task, .. }
-                | Event::Ended { task, end: End::Cancelled, .. }
+                Event::Landing(task, LandingEvent::Stepped { .. })
+                | Event::Evidence(task, EvidenceEvent::Recalled { .. })
+                | Event::Task(task, TaskEvent::Ended { end: End::Cancelled, .. })
                     if let Some(Step::Moving(step)) = replayed.task(*task).step()
                         && replayed.task(*task).awaited_by().is_none() =>
                 {
                     assert!(!self.jobs.landed.contains_key(&step.to), "{task} has landed, and the journal says not");
                 }
-                Event::Ended { task, end: End::Done, .. } => {
+                Event::Task(task, TaskEvent::Ended { end: End::Done, .. }) => {
                     let is_closed = replayed.task(*task).mode() == Mode::Question && record.actor == Actor::Human;
                     assert!(accepted.contains(task) || is_closed, "{task} is done unaccepted")
                 }
-                Event::Delivered { task, .. } => {
+                Event::Evidence(task, EvidenceEvent::Delivered { .. }) => {
                     assert_eq!(replayed.task(*task).mode(), Mode::Work, "{task} delivers work that nobody approved")
                 }
-                Event::Charged { task, day, usage, .. } => {
+                Event::Budget(task, BudgetEvent::Charged { day, usage, .. }) => {
                     *tasks.entry(*task).or_default() += *usage;
                     *days.entry((*day, replayed.task(*task).agent.clone())).or_default() += *usage;
                 }
-                Event::Credited { day, scope: Scope::Agent(agent), amounts, .. } => {
+                Event::Budget(_, BudgetEvent::Credited { day, scope: Scope::Agent(agent), amounts, .. }) => {
                     *granted.entry((*day, agent.clone())).or_default() += amounts[&Measure::InputTokens]
                 }
                 _ => {}
@@ -531,6 +566,7 @@ impl Chaos {
 fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
     let seeds = std::env::var("BGSUP_SEEDS").unwrap_or("0..24".into());
     let (first, end) = seeds.split_once("..").unwrap();
+    let (mut batches_landed, mut splits) = (0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");
         let mut chaos = Chaos::new(seed);
@@ -543,5 +579,18 @@ fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
         }
         chaos.drain();
         chaos.audit();
+
+        let World { state, records, .. } = &chaos.world;
+        let has_landed_batch = |task: &Arc<Task>| {
+            matches!(task.stage.reached(), Stage::Landing(_, landing) if !landing.batch.is_empty())
+                && task.merged().is_some()
+        };
+        batches_landed += state.tasks().filter(has_landed_batch).count();
+        splits += records
+            .iter()
+            .filter(|record| matches!(record.event, Event::Landing(_, LandingEvent::Split { .. })))
+            .count();
     }
+    assert!(batches_landed > 0 && splits > 0, "{batches_landed} batches landed, and {splits} tasks were split off");
+    println!("{batches_landed} batches landed, and {splits} tasks were split off");
 }

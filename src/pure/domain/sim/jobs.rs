@@ -12,6 +12,8 @@ pub struct Jobs {
     running: BTreeMap<TaskId, Running>,
     /// What git knows: the commits that have reached a target, with their tasks.
     pub landed: BTreeMap<CommitId, TaskId>,
+    /// Landings are slow to start.
+    pub lingers: bool,
     commits: u32,
 }
 
@@ -51,6 +53,11 @@ impl Jobs {
         }
 
         let Some((&id, &Running { job, is_outdated })) = rng.choice(&self.running) else { return };
+        // A queue that moves at once would never hold a batch.
+        let is_alone = |task: &Task| task.queued_for().is_some_and(|target| world.state.queues[target].len() < 3);
+        if self.lingers && job == Job::Land && !smoothly && is_alone(world.state.task(id)) && rng.u8(..30) > 0 {
+            return;
+        }
         let luck = if smoothly { 9 } else { rng.u8(..14) };
         let observe = |world: &mut World, observation| world.attempt(Actor::Supervisor, Command::Observe(observation));
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::pure::domain::Permissions;
-use crate::pure::harness::json::str_of;
-use crate::pure::harness::{Arg, Invocation, KnownCli, Launch};
+use crate::pure::harness::json::{list_of, str_of};
+use crate::pure::harness::{Arg, Invocation, KnownCli, Launch, ProjectSettings};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Dialect {
@@ -36,7 +36,7 @@ impl Dialect {
 pub fn complete(line: &mut Invocation, launch: &Launch) {
     match Dialect::of_command(&launch.command) {
         Dialect::Gemini => gemini(line, launch),
-        Dialect::OpenCode => line.set("OPENCODE_PERMISSION", opencode_rules(launch.permissions)),
+        Dialect::OpenCode => launch.opencode.complete(line, launch.permissions, &launch.project_settings),
         Dialect::Plain => {}
     }
 }
@@ -51,7 +51,7 @@ pub fn resume_flag(command: &[String]) -> Option<&'static str> {
 }
 
 fn gemini(line: &mut Invocation, launch: &Launch) {
-    let lacks = |flag: &&str| !launch.command.iter().any(|word| word.split('=').next() == Some(flag));
+    let lacks = |flag: &&str| !launch.has_flag(flag);
     line.add(["--acp", "--skip-trust"].into_iter().filter(lacks));
     let mode = match launch.permissions {
         Permissions::ReadOnly | Permissions::Ask => "default",
@@ -65,25 +65,32 @@ fn gemini(line: &mut Invocation, launch: &Launch) {
 
     let mut denied = vec!["invoke_agent"];
     if launch.permissions == Permissions::ReadOnly {
-        denied.extend(["write_file", "replace", "run_shell_command", "enter_plan_mode"]);
+        denied.extend(["write_file", "replace", "run_shell_command", "enter_plan_mode", "save_memory", "web_fetch"]);
         line.add(["--allowed-mcp-server-names", "bgsup"]);
     }
     let deny = |tool: &&str| format!("[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 999\n\n");
     let mut policy: String = denied.iter().map(deny).collect();
     policy += "[[rule]]\nmcpName = \"bgsup\"\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 900\n";
+    let excluded = launch.stand_in().map_or(&[][..], |stand_in| list_of(&stand_in.settings["tools"]["exclude"]));
+    policy.extend(excluded.iter().map(|tool| exclusion(str_of(tool))));
     // `--policy` replaces the user's own policies unless they are named too.
     for path in [Arg::File("bgsup.toml".into(), policy), Arg::Home(".gemini/policies".into())] {
         line.args.extend([Arg::Word("--policy".into()), path]);
     }
     line.set("GEMINI_CLI_NO_RELAUNCH", true);
+    // It reads the project's settings before `--skip-trust` takes effect.
+    match launch.project_settings {
+        ProjectSettings::Plain => {}
+        ProjectSettings::Trusted => line.set("GEMINI_CLI_TRUST_WORKSPACE", true),
+        ProjectSettings::Replaced(_) => line.set("GEMINI_CLI_TRUST_WORKSPACE", false),
+    }
 }
 
-/// OpenCode allows nearly everything unless it is told to ask. `*_*` matches the tools of MCP servers.
-fn opencode_rules(permissions: Permissions) -> Value {
-    let all = |action: &str| json!({"*_*": action, "bgsup_*": "allow", "edit": action, "bash": action, "webfetch": action, "task": "deny"});
-    match permissions {
-        Permissions::ReadOnly => all("deny"),
-        Permissions::Ask | Permissions::Edits => all("ask"),
-        Permissions::Full => json!({"external_directory": "allow", "task": "deny"}),
-    }
+/// The policy for an entry of `tools.exclude`, such as `run_shell_command(rm)`.
+fn exclusion(entry: &str) -> String {
+    let rule = match entry.strip_suffix(')').and_then(|entry| entry.split_once('(')) {
+        Some((_, prefix)) => format!("toolName = \"run_shell_command\"\ncommandPrefix = {}", json!(prefix)),
+        None => format!("toolName = {}", json!(entry)),
+    };
+    format!("\n[[rule]]\n{rule}\ndecision = \"deny\"\npriority = 999\n")
 }

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::call;
 use super::dialect::Dialect;
 use crate::pure::domain::{Cause, Outcome};
-use crate::pure::harness::json::{list_of, str_of};
+use crate::pure::harness::json::{call, list_of, str_of};
 use crate::pure::harness::output::Output;
-use crate::pure::harness::{Fact, Launch, Media, failure};
+use crate::pure::harness::{Fact, Launch, Media, failure, find_version};
 use crate::pure::text;
 
 const AUTHENTICATE: &str = "authenticate";
@@ -27,6 +26,10 @@ pub struct Handshake {
 }
 
 impl Handshake {
+    pub fn major_version(&self) -> Option<u64> {
+        Some(find_version(str_of(&self.agent["agentInfo"]["version"]))?.major)
+    }
+
     /// Takes any response but the prompt's. Without a `launch`, it only listens.
     pub fn response(&mut self, line: &Value, launch: Option<&Launch>, out: &mut Output) {
         let result = &line["result"];
@@ -115,8 +118,11 @@ impl Handshake {
     }
 
     pub fn send_prompt(&self, launch: Option<&Launch>, out: &mut Output) {
-        let Some(Launch { prompt, .. }) = launch else { return };
-        let mut blocks = vec![json!({"type": "text", "text": prompt.text})];
+        let Some(launch @ Launch { prompt, .. }) = launch else { return };
+        let stand_in = launch.stand_in().filter(|_| launch.conversation.is_none());
+        let instructions = stand_in.map_or("", |stand_in| &stand_in.instructions);
+        let mut blocks =
+            vec![json!({"type": "text", "text": format!("{instructions}\n\n{}", prompt.text).trim_start()})];
         let takes = &self.agent["agentCapabilities"]["promptCapabilities"];
         for media @ Media { path, mime, base64 } in &prompt.media {
             let block = if media.is_image() && takes["image"] == true {

@@ -1,19 +1,22 @@
 //! The Agent Client Protocol, which gemini, OpenCode and many other agents speak.
 
+mod calls;
 mod dialect;
 mod handshake;
+mod opencode;
 mod requests;
 
 use dialect::Dialect;
 pub use dialect::{complete, resume_flag};
 use handshake::Handshake;
+pub use opencode::OpenCodeSetup;
 use requests::Requests;
 use serde_json::{Value, json};
 
-use super::json::{int_of, object, str_of, text_of};
+use super::json::{call, int_of, number_of, object, str_of, text_of};
 use super::output::Output;
 use super::{Codec, Fact, Launch, failure};
-use crate::pure::domain::{Cause, Outcome, Permissions, Reply, Usage};
+use crate::pure::domain::{Cause, Outcome, Permissions, Reply, Usage, Usd};
 
 #[derive(Default)]
 pub struct Acp {
@@ -23,6 +26,8 @@ pub struct Acp {
     reported: Usage,
     /// Gemini ends each model call with that call's size, where other agents give the context's. This is their sum.
     streamed: i64,
+    /// What the whole conversation has cost, if the agent has said.
+    total_cost: Option<Usd>,
 }
 
 impl Acp {
@@ -37,13 +42,13 @@ impl Acp {
     fn end(&mut self, response: &Value, out: &mut Output) {
         let usage = &response["result"]["usage"];
         self.reported += match self.handshake.dialect {
-            _ if !usage.is_object() => Usage::tokens(self.streamed, 0, 0).as_estimate(),
+            _ if !usage.is_object() => Usage::tokens(self.streamed, 0, 0).as_estimate().and_uncounted(),
             // It tells only of the turn's last model call.
-            Dialect::OpenCode => tokens(usage).as_estimate(),
-            Dialect::Gemini | Dialect::Plain => tokens(usage),
+            Dialect::OpenCode if self.handshake.major_version() < Some(2) => tokens(usage).as_estimate(),
+            Dialect::OpenCode | Dialect::Gemini | Dialect::Plain => tokens(usage),
         };
         self.streamed = 0;
-        out.fact(Fact::Usage(self.reported));
+        self.tell_usage(out);
 
         let reason = str_of(&response["result"]["stopReason"]);
         let is_of_command = response["id"] == handshake::COMMAND;
@@ -58,6 +63,16 @@ impl Acp {
             "max_tokens" => failure::of_cause(Cause::Context, "The agent stopped with `max_tokens`."),
             other => Outcome::failed(Cause::Crashed, format!("The agent stopped early: {other}"), ""),
         });
+    }
+
+    fn tell_usage(&self, out: &mut Output) {
+        let usage = self.reported + Usage::tokens(self.streamed, 0, 0).as_estimate();
+        out.fact(Fact::Usage(match self.total_cost {
+            // An agent that has been started again may count from nothing.
+            Some(total) if total < out.earlier_cost => usage.costing(total),
+            Some(total) => usage.costing(Usd(total.0 - out.earlier_cost.0)),
+            None => usage,
+        }));
     }
 
     fn update(&mut self, params: &Value, out: &mut Output) {
@@ -78,28 +93,32 @@ impl Acp {
                 }
                 out.retrying(attempt.unwrap_or(1), 0, text);
             }
-            "tool_call" => {
-                let name = if update["kind"] == "execute" { "Run" } else { "" };
-                out.tool(&update["toolCallId"], name, str_of(&update["title"]));
-                self.requests.calls.insert(str_of(&update["toolCallId"]).into(), update.clone());
-            }
-            "tool_call_update" if matches!(str_of(&update["status"]), "completed" | "failed") => {
-                self.requests.calls.remove(str_of(&update["toolCallId"]));
-                if out.is_listening {
-                    self.tool_result(update, out);
+            "tool_call" | "tool_call_update" => {
+                self.requests.calls.take_in(update, out);
+                if matches!(str_of(&update["status"]), "completed" | "failed") {
+                    self.requests.calls.forget(update);
+                    if out.is_listening {
+                        self.tool_result(update, out);
+                    }
                 }
             }
-            "usage_update" if self.is_gemini() => {
-                out.boundary();
-                self.streamed += int_of(&update["used"]);
-                out.fact(Fact::Usage(self.reported + Usage::tokens(self.streamed, 0, 0).as_estimate()));
+            "usage_update" => {
+                if self.is_gemini() {
+                    out.boundary();
+                    self.streamed += int_of(&update["used"]);
+                }
+                // OpenCode says nothing but zero of a model whose price it does not know.
+                let cost = &update["cost"];
+                let dollars = number_of(&cost["amount"]).filter(|amount| *amount > 0.0 && cost["currency"] == "USD");
+                self.total_cost = dollars.map(Usd::from_dollars).or(self.total_cost);
+                self.tell_usage(out);
             }
             _ => {}
         }
     }
 
     fn tool_result(&self, update: &Value, out: &mut Output) {
-        let diffs: String = requests::edits(&update["content"]).into_iter().map(requests::diff).collect();
+        let diffs: String = calls::edits(update).map(calls::diff).collect();
         let output = text_of(&update["content"]) + &diffs;
         let has_failed = update["status"] == "failed";
         // To gemini any command that ran has completed, whatever its exit status.
@@ -117,10 +136,6 @@ fn tokens(usage: &Value) -> Usage {
     let with_cache = input + read + written;
     let is_beside = read > input || [with_cache + output, with_cache + output + thought].contains(&total);
     Usage::tokens(if is_beside { with_cache } else { input }, read, output + thought)
-}
-
-fn call(id: impl Into<Value>, method: &str, params: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
 }
 
 impl Codec for Acp {
@@ -152,7 +167,7 @@ impl Codec for Acp {
         self.requests.reply(request, reply, out);
     }
 
-    /// Where the level is applied here and not by the agent's own flags, it can change at once.
+    /// Where the level is applied by bgsup and not by the agent's own settings, it can change at once.
     fn permit(&mut self, level: Permissions, _: &mut Output) -> bool {
         let Some(launch) = &mut self.launch else { return false };
         let asks = |level| matches!(level, Permissions::Ask | Permissions::Edits);
@@ -164,7 +179,7 @@ impl Codec for Acp {
         if is_applied_here {
             launch.permissions = level;
         }
-        launch.serves(level)
+        launch.permissions == level
     }
 
     fn interrupt(&mut self, out: &mut Output) -> bool {

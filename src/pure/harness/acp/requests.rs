@@ -1,22 +1,24 @@
 //! An ACP agent's requests for permission. The protocol has no levels, so they are applied here.
 
 use std::collections::HashMap;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::calls::{self, Calls};
 use super::dialect::Dialect;
-use crate::pure::domain::{Permissions, Reply, Request, SHELL, ToolUse};
+use super::opencode::Stance;
+use crate::pure::domain::{Allowed, Permissions, Reply, Request, SHELL, ToolUse, shell};
 use crate::pure::harness::json::{list_of, str_of};
-use crate::pure::harness::output::{self, Output};
+use crate::pure::harness::output::Output;
 use crate::pure::harness::{Fact, Launch};
 
 #[derive(Default)]
 pub struct Requests {
     /// By the text of their ids.
     open: HashMap<String, Open>,
-    /// Announced tool calls, since a request may only point to one.
-    pub calls: HashMap<String, Value>,
+    /// A request may only point to one of them.
+    pub calls: Calls,
 }
 
 struct Open {
@@ -27,46 +29,50 @@ struct Open {
 impl Requests {
     pub fn open(&mut self, line: &Value, launch: Option<&Launch>, out: &mut Output) {
         let key = line["id"].to_string();
-        let asked = &line["params"]["toolCall"];
-        let announced = self.calls.remove(str_of(&asked["toolCallId"])).unwrap_or_default();
-        let field = |name: &str| if asked[name].is_null() { &announced[name] } else { &asked[name] };
-        let kind = str_of(field("kind"));
-        let title = str_of(field("title"));
-        let edits = edits(field("content"));
-
-        let detail = match field("rawInput") {
-            input if input.is_object() && edits.is_empty() => serde_yaml::to_string(input).unwrap_or_default(),
-            _ => edits.iter().copied().map(diff).collect(),
+        let call = self.calls.complete(&line["params"]["toolCall"], out);
+        let (kind, title) = (str_of(&call["kind"]), str_of(&call["title"]));
+        let diffs: String = calls::edits(&call).map(calls::diff).collect();
+        let detail = match &call["rawInput"] {
+            Value::Object(input) if diffs.is_empty() => {
+                let mut rest = input.clone();
+                // The command is the request's target.
+                rest.retain(|key, _| kind != "execute" || key != "command");
+                if rest.is_empty() { String::new() } else { serde_yaml::to_string(&rest).unwrap_or_default() }
+            }
+            _ => diffs,
         };
-        let (tool, target) = match kind {
-            "execute" => (SHELL, field("rawInput")["command"].as_str().unwrap_or(title)),
-            "edit" => ("Edit", title),
-            "" | "other" => (title, ""),
-            kind => (kind, title),
+        let (tool, target, files) = match kind {
+            "execute" => (SHELL, calls::command(&call).unwrap_or(title.into()), Vec::new()),
+            "edit" => ("Edit", title.into(), calls::files(&call)),
+            "" | "other" if !title.starts_with('/') => (title, String::new(), Vec::new()),
+            kind => (kind, title.into(), calls::files(&call)),
         };
-        let mut tool = ToolUse { tool: tool.into(), target: target.into(), detail, ..ToolUse::default() };
+        let mut tool = ToolUse { tool: tool.into(), target, detail, files, ..ToolUse::default() };
 
         out.boundary();
         self.open.insert(key.clone(), Open { id: line["id"].clone(), options: line["params"]["options"].clone() });
         let Some(launch) = launch else { return out.request(key, Request::Tool(tool)) };
+        if launch.permissions == Permissions::ReadOnly && matches!(kind, "edit" | "delete" | "move" | "execute") {
+            out.fact(Fact::Did(format!("`{tool}` was refused: the task is read-only.")));
+            return self.reply(&key, &Reply::Deny(String::new()), out);
+        }
 
         let dialect = Dialect::of_command(&launch.command);
-        let stays_inside =
-            !edits.is_empty() && edits.iter().all(|edit| is_inside(Path::new(str_of(&edit["path"])), &launch.dir));
-        match (launch.permissions, kind) {
-            (Permissions::ReadOnly, "edit" | "delete" | "move" | "execute") => {
-                out.fact(Fact::Did(format!("`{tool}` was refused: the task is read-only.")));
-                return self.reply(&key, &Reply::Deny(String::new()), out);
-            }
-            (Permissions::Edits, "edit") if stays_inside && dialect != Dialect::Gemini => {
-                return self.reply(&key, &Reply::Allow, out);
-            }
+        let stance = match dialect {
+            Dialect::Plain => Stance::Allowed,
             // These have been told that they need not ask.
-            (Permissions::Full, _) if dialect != Dialect::Plain => {
-                tool.why_asked = Some("A rule of yours, or a safety check of the CLI's, asks for this.".into());
-            }
-            _ => {}
+            _ if launch.permissions == Permissions::Full => Stance::AskedByName,
+            Dialect::Gemini => Stance::Asked,
+            Dialect::OpenCode => stance_of_opencode(launch, &tool, &call),
+        };
+        if stance == Stance::AskedByName {
+            tool.why_asked = Some("A rule of yours, or a safety check of the CLI's, asks for this.".into());
         }
+        tool.allowed = match stance {
+            Stance::Allowed if kind == "edit" => Allowed::AtEdits,
+            _ if dialect == Dialect::Plain => Allowed::AtFull,
+            _ => Allowed::OnlyByRule,
+        };
         out.request(key, Request::Tool(tool));
     }
 
@@ -94,14 +100,20 @@ fn respond(id: &Value, outcome: Value, out: &mut Output) {
     out.send(&json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
 }
 
-pub fn edits(content: &Value) -> Vec<&Value> {
-    list_of(content).iter().filter(|part| part["type"] == "diff").collect()
-}
-
-pub fn diff(edit: &Value) -> String {
-    format!("+++ {}\n{}", str_of(&edit["path"]), output::diff(str_of(&edit["oldText"]), str_of(&edit["newText"])))
-}
-
-fn is_inside(path: &Path, dir: &Path) -> bool {
-    path.starts_with(dir) && !path.components().any(|part| part == Component::ParentDir || part.as_os_str() == ".git")
+/// Its rules have a file's path from the top of the checkout, which may be above the task's directory.
+fn stance_of_opencode(launch: &Launch, tool: &ToolUse, call: &Value) -> Stance {
+    let spellings = |file: &String| {
+        let paths = launch.dir.ancestors().filter_map(|top| Path::new(file).strip_prefix(top).ok());
+        paths.map(|path| path.to_string_lossy().into()).chain([file.clone()]).collect::<Vec<_>>()
+    };
+    let rules = &launch.opencode;
+    match str_of(&call["kind"]) {
+        "execute" => {
+            let parts = shell::commands(&tool.target).unwrap_or_default().into_iter().map(|words| words.join(" "));
+            rules.stance(&["bash", "shell"], &parts.collect::<Vec<_>>())
+        }
+        kind @ ("edit" | "read") => rules.stance(&[kind], &tool.files.iter().flat_map(spellings).collect::<Vec<_>>()),
+        "fetch" => rules.stance(&["webfetch"], &[str_of(&call["rawInput"]["url"]).into()]),
+        _ => Stance::Asked,
+    }
 }

@@ -121,7 +121,13 @@ impl Claude {
                     }
                     out.whole(str_of(&block["text"]));
                 }
-                "tool_use" => out.tool(&block["id"], str_of(&block["name"]), output::target(&block["input"])),
+                "tool_use" => {
+                    let (tool, target) = (str_of(&block["name"]), output::target(&block["input"]));
+                    out.tool(&block["id"], tool, target);
+                    if !matches!(tool, "Read" | "Grep" | "Glob") {
+                        out.may_write(target);
+                    }
+                }
                 _ => {}
             }
         }

@@ -77,7 +77,9 @@ fn tool_request(request: &Value) -> Request {
         }
         tool => (tool, serde_yaml::to_string(input).unwrap_or_default()),
     };
+    let paths = ["file_path", "notebook_path", "path"].iter().filter_map(|name| input[name].as_str());
     Request::Tool(ToolUse {
+        files: paths.filter(|_| !tool.starts_with("mcp__")).map(String::from).collect(),
         tool: tool.into(),
         target: output::target(input).into(),
         detail,

@@ -7,7 +7,7 @@ use crate::pure::harness::output;
 
 #[derive(Default)]
 pub struct Edit {
-    pub files: String,
+    pub files: Vec<String>,
     pub diff: String,
 }
 
@@ -29,7 +29,8 @@ pub fn edit(item: &Value) -> Edit {
             _ => format!("--- {path}\n+++ {}\n{text}\n", change["kind"]["move_path"].as_str().unwrap_or(path)),
         }
     };
-    let files = crate::pure::text::list(changes.iter().map(|change| str_of(&change["path"])));
+    let paths = changes.iter().flat_map(|change| [&change["path"], &change["kind"]["move_path"]]);
+    let files = paths.filter_map(Value::as_str).map(String::from).collect();
     Edit { files, diff: changes.iter().map(diff).collect() }
 }
 

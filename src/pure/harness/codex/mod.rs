@@ -18,6 +18,7 @@ use super::output::{self, Output};
 use super::{Codec, Fact, Input, Launch, failure, find_version};
 use crate::pure::domain::{MailId, Outcome, Permissions, Reply};
 use crate::pure::signal::{self, Kind};
+use crate::pure::text;
 
 const INITIALIZE: i64 = 1;
 const THREAD: i64 = 2;
@@ -31,7 +32,7 @@ const NO_SUCH_METHOD: i64 = -32601;
 pub struct Codex {
     launch: Option<Launch>,
     version: Option<Version>,
-    /// The user's config has been asked for, to learn the names of their MCP servers.
+    /// The user's config has been asked for.
     awaits_config: bool,
     thread: Option<String>,
     turn: Option<String>,
@@ -47,7 +48,8 @@ pub struct Codex {
 impl Codex {
     pub fn new(launch: Option<Launch>) -> Codex {
         let mut codex = Codex::default();
-        codex.requests.is_unsandboxed = launch.as_ref().is_some_and(|launch| launch.permissions == Permissions::Full);
+        codex.requests.lacks_rules = launch.as_ref().is_some_and(thread::lacks_rules);
+        codex.requests.is_at_full = launch.as_ref().is_some_and(|launch| launch.permissions == Permissions::Full);
         Codex { launch, ..codex }
     }
 
@@ -57,7 +59,7 @@ impl Codex {
         let can_go_on = error.is_null() || error["code"] == NO_SUCH_METHOD;
         if line["id"] == CONFIG && can_go_on {
             self.awaits_config = false;
-            self.open_thread(&result["config"]["mcp_servers"], out);
+            self.open_thread(&result["config"], out);
         } else if let Some(message) = error["message"].as_str() {
             match int_of(&line["id"]) {
                 OTHER.. => out.notice(message),
@@ -83,21 +85,18 @@ impl Codex {
         }
     }
 
-    /// An MCP server can only be switched off by name, so a read-only turn first asks which there are.
+    /// A thread's settings replace the user's own, so those are asked for first.
     fn greet(&mut self, out: &mut Output) {
         let Some(launch) = &self.launch else { return };
         out.send(&json!({"method": "initialized"}));
-        if launch.permissions == Permissions::ReadOnly {
-            self.awaits_config = true;
-            out.send(&json!({"id": CONFIG, "method": "config/read", "params": {"cwd": launch.dir.to_string_lossy()}}));
-        } else {
-            self.open_thread(&Value::Null, out);
-        }
+        self.awaits_config = true;
+        out.send(&json!({"id": CONFIG, "method": "config/read", "params": {"cwd": launch.dir.to_string_lossy()}}));
     }
 
-    fn open_thread(&self, servers: &Value, out: &mut Output) {
+    fn open_thread(&mut self, config: &Value, out: &mut Output) {
         let Some(launch) = &self.launch else { return };
-        let params = thread::settings(launch, self.version.clone(), servers);
+        self.requests.servers = config["mcp_servers"].clone();
+        let params = thread::settings(launch, self.version.clone(), config.clone());
         let method = if launch.conversation.is_some() { "thread/resume" } else { "thread/start" };
         out.send(&json!({"id": THREAD, "method": method, "params": params}));
     }
@@ -119,10 +118,15 @@ impl Codex {
                     out.fact(Fact::Steered(mail));
                 }
             }
-            ("item/started", "commandExecution") => out.tool(&item["id"], "Run", &unwrapped(str_of(&item["command"]))),
+            ("item/started", "commandExecution") => {
+                let command = unwrapped(str_of(&item["command"]));
+                out.tool(&item["id"], "Run", &command);
+                out.may_write(&format!("{command} {}", str_of(&item["cwd"])));
+            }
             ("item/started", "fileChange") => {
                 let edit = items::edit(item);
-                out.tool(&item["id"], "Edit", &edit.files);
+                out.tool(&item["id"], "Edit", &text::list(&edit.files));
+                edit.files.iter().for_each(|file| out.may_write(file));
                 self.requests.edits.insert(str_of(&item["id"]).into(), edit);
             }
             ("item/completed", "commandExecution" | "fileChange" | "mcpToolCall") => {
@@ -252,7 +256,7 @@ impl Codec for Codex {
     }
 
     fn permit(&mut self, level: Permissions, _: &mut Output) -> bool {
-        self.launch.as_ref().is_some_and(|launch| launch.serves(level))
+        self.launch.as_ref().is_some_and(|launch| launch.permissions == level)
     }
 
     fn interrupt(&mut self, out: &mut Output) -> bool {

@@ -5,10 +5,14 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::items::{Edit, unwrapped};
-use crate::pure::domain::{Reply, Request, SHELL, ToolUse};
+use crate::pure::domain::{Allowed, Reply, Request, SHELL, ToolUse};
 use crate::pure::harness::form::Form;
 use crate::pure::harness::json::{list_of, str_of};
 use crate::pure::harness::output::{self, Output};
+use crate::pure::text;
+
+const WITHOUT_RULES: &str = "The project's .codex/rules may forbid this. Codex cannot be given them while the \
+    project's settings are not trusted, or differ between your checkout and the task's directory.";
 
 #[derive(Default)]
 pub struct Requests {
@@ -16,8 +20,12 @@ pub struct Requests {
     open: HashMap<String, Open>,
     /// The edits under way, which their approval requests only point to.
     pub edits: HashMap<String, Edit>,
-    /// Without a sandbox, codex asks about a command only where a rule of the user's or a check of its own says so.
-    pub is_unsandboxed: bool,
+    /// At `full`, codex asks about a command only where the user's settings or a check of its own say so.
+    pub is_at_full: bool,
+    /// It has not been given the project's `.codex/rules`.
+    pub lacks_rules: bool,
+    /// The user's settings for MCP servers.
+    pub servers: Value,
 }
 
 struct Open {
@@ -53,6 +61,7 @@ impl Requests {
             target,
             detail,
             reason: reason.clone(),
+            allowed: Allowed::OnlyByRule,
             ..ToolUse::default()
         };
         let yaml = |value: &Value| serde_yaml::to_string(value).unwrap_or_default();
@@ -65,7 +74,11 @@ impl Requests {
                     Some(host) => tool(&format!("Network access to {host}"), command, String::new()),
                     None => tool(SHELL, command, String::new()),
                 };
-                if self.is_unsandboxed {
+                if self.lacks_rules {
+                    tool.why_asked = Some(WITHOUT_RULES.into());
+                } else if self.is_at_full
+                    || reason.as_deref().is_some_and(|reason| reason.contains("` requires approval"))
+                {
                     let who = "A rule of yours, or a safety check of codex's, asks for this";
                     tool.why_asked = Some(match tool.reason.take() {
                         Some(why) => format!("{who}: {why}"),
@@ -76,7 +89,7 @@ impl Requests {
             }
             "item/fileChange/requestApproval" => {
                 let Edit { files, diff } = self.edits.remove(str_of(&params["itemId"])).unwrap_or_default();
-                (tool("Edit", files, diff), Expected::Approval)
+                (ToolUse { files: files.clone(), ..tool("Edit", text::list(files), diff) }, Expected::Approval)
             }
             "item/permissions/requestApproval" => {
                 let wanted = params["permissions"].clone();
@@ -91,8 +104,12 @@ impl Requests {
                     let form = Form::new(server, message, params["url"].as_str(), &params["requestedSchema"]);
                     return Some((form.ask(None), Expected::Form(form)));
                 }
-                let name = format!("mcp__{server}__{}", str_of(&meta["tool_name"]));
-                (tool(&name, message.into(), yaml(&meta["tool_params"])), Expected::McpApproval)
+                let name = str_of(&meta["tool_name"]);
+                let own = &self.servers[server];
+                let mode = own["tools"][name]["approval_mode"].as_str().or(own["default_tools_approval_mode"].as_str());
+                let allowed = if mode == Some("prompt") { Allowed::OnlyByRule } else { Allowed::AtFull };
+                let tool = tool(&format!("mcp__{server}__{name}"), message.into(), yaml(&meta["tool_params"]));
+                (ToolUse { allowed, ..tool }, Expected::McpApproval)
             }
             "item/tool/requestUserInput" if !list_of(&params["questions"]).is_empty() => {
                 let ids = list_of(&params["questions"]).iter().map(|question| str_of(&question["id"]).into()).collect();

@@ -4,10 +4,13 @@ use semver::Version;
 use serde_json::{Map, Value, json};
 
 use crate::pure::domain::Permissions;
-use crate::pure::harness::{Invocation, Launch, McpServer};
+use crate::pure::harness::json::{merge, str_of};
+use crate::pure::harness::{Invocation, Launch, McpServer, ProjectSettings};
 
 /// Version 0.143 refuses `agents.enabled` and `excludeTurns`. This one is known to take both.
 const RECENT: Version = Version::new(0, 177, 0);
+/// From the strictest on.
+const SANDBOXES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 
 pub fn complete(line: &mut Invocation, launch: &Launch) {
     line.add(["app-server"]);
@@ -18,21 +21,26 @@ pub fn complete(line: &mut Invocation, launch: &Launch) {
             line.add(["-c", &format!("mcp_servers.bgsup.{key}={value}")]);
         }
     }
+
+    let trust = match launch.project_settings {
+        ProjectSettings::Plain => return,
+        ProjectSettings::Trusted => "trusted",
+        ProjectSettings::Replaced(_) => "untrusted",
+    };
+    // The path may have dots, so it cannot be part of the key.
+    line.add(["-c", &format!("projects={{{}={{trust_level=\"{trust}\"}}}}", json!(launch.dir.to_string_lossy()))]);
 }
 
 /// A resume forgets the sandbox and, in time, the instructions, so both go every time. `cwd` never does: it would
-/// mark the project as trusted in the user's own config. `servers` are the MCP servers in that config.
-pub fn settings(launch: &Launch, version: Option<Version>, servers: &Value) -> Value {
-    let (sandbox, approvals) = match launch.permissions {
-        Permissions::ReadOnly => ("read-only", "never"),
-        Permissions::Ask => ("workspace-write", "untrusted"),
-        Permissions::Edits => ("workspace-write", "on-request"),
-        // With `never` it would refuse, unseen, what the user's rules or its own checks want asked.
-        Permissions::Full => ("danger-full-access", "on-request"),
-    };
+/// mark the project as trusted in the user's own config. `own` is that config, as codex has read it.
+pub fn settings(launch: &Launch, version: Option<Version>, mut own: Value) -> Value {
+    let mut config = Map::new();
+    if let ProjectSettings::Replaced(stand_in) = &launch.project_settings {
+        config.extend(stand_in.settings.as_object().cloned().unwrap_or_default());
+        merge(&mut own, stand_in.settings.clone());
+    }
 
     let is_recent = version.is_none_or(|version| version >= RECENT);
-    let mut config = Map::new();
     config.insert("features.multi_agent".into(), false.into());
     if is_recent {
         config.insert("agents.enabled".into(), false.into());
@@ -42,15 +50,20 @@ pub fn settings(launch: &Launch, version: Option<Version>, servers: &Value) -> V
         config.insert(format!("shell_environment_policy.set.{name}"), value.as_str().into());
     }
     if launch.permissions == Permissions::ReadOnly {
-        let names = servers.as_object().into_iter().flat_map(Map::keys).filter(|name| *name != "bgsup");
-        let switches = names.map(|name| format!("mcp_servers.{name}.enabled"));
-        let others = ["features.apps", "features.plugins"].map(String::from);
-        config.extend(switches.chain(others).map(|switch| (switch, false.into())));
+        config.extend(read_only(&own));
     }
 
+    let approvals = match launch.permissions {
+        Permissions::ReadOnly => "never",
+        Permissions::Ask => "untrusted",
+        _ if own["approval_policy"] == "untrusted" || lacks_rules(launch) => "untrusted",
+        // With `never` it would refuse, unseen, what the user's rules or its own checks want asked.
+        Permissions::Edits | Permissions::Full => "on-request",
+    };
+    let instructions = format!("{}\n\n{}", str_of(&own["developer_instructions"]), launch.standing_instructions());
     let mut settings = json!({
-        "sandbox": sandbox, "approvalPolicy": approvals, "approvalsReviewer": "user", "config": config,
-        "developerInstructions": launch.instructions, "model": launch.model,
+        "sandbox": sandbox(launch.permissions, &own), "approvalPolicy": approvals, "approvalsReviewer": "user",
+        "config": config, "developerInstructions": instructions.trim(), "model": launch.model,
     });
     if let Some(thread) = &launch.conversation {
         settings["threadId"] = json!(thread);
@@ -59,4 +72,53 @@ pub fn settings(launch: &Launch, version: Option<Version>, servers: &Value) -> V
         }
     }
     settings
+}
+
+/// If so, the human has to judge each command that the project's rules might have forbidden.
+pub fn lacks_rules(launch: &Launch) -> bool {
+    launch.stand_in().is_some_and(|stand_in| stand_in.lacks_rules)
+}
+
+/// The stricter of the level's and the user's. `None` leaves it to a permission profile, which any sandbox switches off.
+fn sandbox(level: Permissions, own: &Value) -> Option<&'static str> {
+    let ours = match level {
+        Permissions::ReadOnly => return None,
+        Permissions::Ask | Permissions::Edits => "workspace-write",
+        Permissions::Full => "danger-full-access",
+    };
+    if own["default_permissions"].as_str().is_some_and(|profile| !profile.starts_with(":danger")) {
+        return None;
+    }
+    SANDBOXES.into_iter().find(|sandbox| *sandbox == ours || own["sandbox_mode"] == *sandbox)
+}
+
+/// A profile that only reads, with the denials of the user's own, and no MCP server but ours.
+fn read_only(own: &Value) -> Map<String, Value> {
+    // Under a profile with any denial, no allow rule runs its command outside the sandbox.
+    let mut denials = json!({"/nonexistent/bgsup": "deny"});
+    let profile = |name: &Value| own["permissions"].get(name.as_str()?);
+    let lineage = std::iter::successors(profile(&own["default_permissions"]), |child| profile(&child["extends"]));
+    for profile in lineage.take(16) {
+        merge(&mut denials, only_denials(&profile["filesystem"]).unwrap_or_default());
+    }
+
+    let mut config = Map::new();
+    config.insert("default_permissions".into(), "bgsup".into());
+    config.insert("permissions.bgsup".into(), json!({"extends": ":read-only", "filesystem": denials}));
+    // An MCP server can only be switched off by name.
+    let servers = own["mcp_servers"].as_object().into_iter().flat_map(Map::keys).filter(|name| *name != "bgsup");
+    let switches = servers.map(|name| format!("mcp_servers.{name}.enabled"));
+    let others = ["features.apps", "features.plugins"].map(String::from);
+    config.extend(switches.chain(others).map(|switch| (switch, false.into())));
+    config
+}
+
+fn only_denials(access: &Value) -> Option<Value> {
+    match access {
+        Value::Object(paths) => {
+            let denied = paths.iter().filter_map(|(path, access)| Some((path.clone(), only_denials(access)?)));
+            Some(Value::Object(denied.collect())).filter(|denied| *denied != json!({}))
+        }
+        _ => (access == "deny" || access == "none").then(|| access.clone()),
+    }
 }

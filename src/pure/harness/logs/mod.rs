@@ -5,12 +5,14 @@ mod codex_exec;
 mod codex_rollout;
 mod gemini_output;
 mod gemini_saved;
+mod opencode_run;
 
 pub use claude_saved::ClaudeSaved;
 pub use codex_exec::CodexExec;
 pub use codex_rollout::CodexRollout;
 pub use gemini_output::{GeminiJson, GeminiStream};
 pub use gemini_saved::GeminiSaved;
+pub use opencode_run::OpenCodeRun;
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;

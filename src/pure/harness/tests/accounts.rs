@@ -93,7 +93,7 @@ fn authenticate_follows_only_an_error_with_a_method_that_is_certain_and_never_go
         ("gemini", &["key"], Some("key"), None),
     ] {
         let auth_method = chosen.map(String::from);
-        let mut session = Session::live(Launch { auth_method, ..launch(Protocol::Acp, program, Permissions::Edits) });
+        let mut session = Session::live(Launch { auth_method, ..launch(Harness::Acp, program, Permissions::Edits) });
         let methods: Value = offered.iter().map(|id| json!({"id": id})).collect();
         let facts = feed(&mut session, &[json!({"id": 1, "result": {"protocolVersion": 1, "authMethods": methods}})]);
         assert!(!sent(&facts).contains("authenticate"));
@@ -120,7 +120,7 @@ fn an_acp_agent_resumes_and_takes_its_model_in_the_way_that_it_offers() {
         let conversation = Some("talk".into());
         let model = Some("big".into());
         let mut session =
-            Session::live(Launch { conversation, model, ..launch(Protocol::Acp, "other", Permissions::Ask) });
+            Session::live(Launch { conversation, model, ..launch(Harness::Acp, "other", Permissions::Ask) });
         let agent = json!({"protocolVersion": 1, "agentCapabilities": {"sessionCapabilities": {"resume": {}}}});
         assert!(sent(&feed(&mut session, &[json!({"id": 1, "result": agent})])).contains("session/resume"));
         assert!(session.is_starting());

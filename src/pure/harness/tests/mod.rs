@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::pure::domain::Permissions;
+use crate::pure::domain::{Allowed, Harness, Reply, Request};
 use crate::pure::signal::Reading;
 
 const REPORT: &str = "[COMPLETION_REPORT]\nstatus: success\nsummary: Done\n[/COMPLETION_REPORT]";
@@ -23,7 +24,7 @@ fn captures() -> Vec<(String, Vec<u8>)> {
     logs
 }
 
-fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch {
+fn launch(protocol: Harness, program: &str, permissions: Permissions) -> Launch {
     Launch {
         protocol,
         command: vec![program.into()],
@@ -40,6 +41,8 @@ fn launch(protocol: Protocol, program: &str, permissions: Permissions) -> Launch
         max_cost: None,
         auth_method: None,
         variables: Vec::new(),
+        project_settings: ProjectSettings::Plain,
+        opencode: OpenCodeSetup::default(),
     }
 }
 
@@ -105,7 +108,7 @@ fn a_damaged_stream_never_panics_and_its_turn_always_ends() {
             damage(rng.choice(&mut lines).unwrap(), &mut rng);
         }
         let mut session =
-            Session::new(Format::detect(bytes).unwrap(), Some(launch(Protocol::Acp, "cli", Permissions::Edits)));
+            Session::new(Format::detect(bytes).unwrap(), Some(launch(Harness::Acp, "cli", Permissions::Edits)));
         let mut facts = Vec::new();
         for line in lines {
             for fact in feed(&mut session, &[line]) {
@@ -143,7 +146,7 @@ fn claudes_block_may_span_the_output_limit_and_a_subagents_does_not_count() {
 #[test]
 fn only_full_permissions_bypass_anything() {
     for (permissions, claude, gemini, codex) in [
-        (Permissions::ReadOnly, "dontAsk --tools Read,Grep,Glob", "default", ["read-only", "never"]),
+        (Permissions::ReadOnly, "dontAsk --tools Read,Grep,Glob", "default", ["", "never"]),
         (Permissions::Ask, "default", "default", ["workspace-write", "untrusted"]),
         (Permissions::Edits, "acceptEdits", "auto_edit", ["workspace-write", "on-request"]),
         (Permissions::Full, "acceptEdits", "yolo", ["danger-full-access", "on-request"]),
@@ -152,35 +155,38 @@ fn only_full_permissions_bypass_anything() {
             let args = launch(harness, program, permissions).invocation().args.into_iter();
             args.filter_map(|arg| if let Arg::Word(word) = arg { Some(word + " ") } else { None }).collect::<String>()
         };
-        assert!(line(Protocol::Claude, "claude").contains(&format!("--permission-mode {claude} ")));
-        assert!(line(Protocol::Acp, "gemini").contains(&format!("--approval-mode {gemini} ")));
-        let mut session = Session::live(launch(Protocol::Codex, "codex", permissions));
+        assert!(line(Harness::Claude, "claude").contains(&format!("--permission-mode {claude} ")));
+        assert!(line(Harness::Acp, "gemini").contains(&format!("--approval-mode {gemini} ")));
+        let mut session = Session::live(launch(Harness::Codex, "codex", permissions));
         let sent = sent(&feed(
             &mut session,
             &[json!({"id": 1, "result": {"userAgent": "codex/1"}}), json!({"id": "config", "result": {}})],
         ));
-        assert!(sent.contains(&format!(r#""sandbox":"{}","approvalPolicy":"{}""#, codex[0], codex[1])), "{sent}");
+        let thread: Value = sent.lines().last().unwrap().parse().unwrap();
+        assert_eq!(["sandbox", "approvalPolicy"].map(|key| json::str_of(&thread["params"][key])), codex);
+        let profile = &thread["params"]["config"]["permissions.bgsup"]["extends"];
+        assert_eq!(profile == ":read-only", permissions == Permissions::ReadOnly);
     }
 }
 
 #[test]
 fn any_acp_agent_is_held_to_its_permission_level() {
-    for (permissions, kind, path, reply) in [
-        (Permissions::ReadOnly, "execute", "", Some("no")),
-        (Permissions::ReadOnly, "edit", "/shop/a.rs", Some("no")),
-        (Permissions::Ask, "edit", "/shop/a.rs", None),
-        (Permissions::Edits, "edit", "/shop/a.rs", Some("yes")),
-        (Permissions::Edits, "edit", "/shop/../a.rs", None),
-        (Permissions::Edits, "edit", "/shop/.git/config", None),
-        (Permissions::Edits, "execute", "", None),
+    for (permissions, kind, allowed) in [
+        (Permissions::ReadOnly, "execute", None),
+        (Permissions::ReadOnly, "edit", None),
+        (Permissions::Edits, "edit", Some(Allowed::AtEdits)),
+        (Permissions::Edits, "execute", Some(Allowed::AtFull)),
     ] {
         let options = json!([{"optionId": "yes", "kind": "allow_once"}, {"optionId": "no", "kind": "reject_once"}]);
-        let call = json!({"kind": kind, "content": [{"type": "diff", "path": path}]});
+        let call = json!({"kind": kind, "content": [{"type": "diff", "path": "/shop/a.rs"}]});
         let request =
             json!({"id": 9, "method": "session/request_permission", "params": {"toolCall": call, "options": options}});
-        let facts = feed(&mut Session::live(launch(Protocol::Acp, "other", permissions)), &[request]);
-        let chosen = ["yes", "no"].into_iter().find(|id| sent(&facts).contains(&format!(r#""optionId":"{id}""#)));
-        let is_asked = facts.iter().any(|fact| matches!(fact, Fact::Requested { .. }));
-        assert_eq!((chosen, is_asked), (reply, reply.is_none()), "{permissions} {kind} {path}");
+        let facts = feed(&mut Session::live(launch(Harness::Acp, "other", permissions)), &[request]);
+        let asked = facts.iter().find_map(|fact| match fact {
+            Fact::Requested { request: Request::Tool(tool), .. } => Some(tool.allowed),
+            _ => None,
+        });
+        assert_eq!(asked, allowed, "{permissions} {kind}");
+        assert_eq!(sent(&facts).contains(r#""optionId":"no""#), allowed.is_none());
     }
 }

@@ -1,7 +1,6 @@
 //! Requests that the real CLIs cannot be made to send.
 
 use super::*;
-use crate::pure::domain::Request;
 use crate::pure::harness::form::Form;
 
 #[test]
@@ -16,7 +15,7 @@ fn codex_asks_for_a_host_and_for_a_wider_sandbox() {
         ),
         ("permissions", json!({"permissions": wanted}), "/etc", json!({"permissions": wanted, "scope": "turn"})),
     ] {
-        let mut session = Session::live(launch(Protocol::Codex, "codex", Permissions::Edits));
+        let mut session = Session::live(launch(Harness::Codex, "codex", Permissions::Edits));
         let request = json!({"id": 7, "method": format!("item/{method}/requestApproval"), "params": params});
         let facts = feed(&mut session, &[request]);
         let Some(Fact::Requested { id, request: Request::Tool(tool) }) = facts.last() else { panic!("{facts:?}") };
@@ -30,12 +29,12 @@ fn codex_asks_for_a_host_and_for_a_wider_sandbox() {
 fn no_request_is_refused_or_cancelled_without_a_line() {
     let run = json!({"toolCall": {"kind": "execute", "title": "make"}, "options": [{"kind": "reject_once"}]});
     for (protocol, request, line) in [
-        (Protocol::Claude, json!({"type": "control_request", "request": {"subtype": "novel"}}), "`novel` was refused"),
-        (Protocol::Codex, json!({"id": 1, "method": "novel"}), "`novel` was refused"),
-        (Protocol::Acp, json!({"id": 1, "method": "novel"}), "`novel` was refused"),
-        (Protocol::Acp, json!({"id": 1, "method": "session/request_permission", "params": run}), "`make` was refused"),
+        (Harness::Claude, json!({"type": "control_request", "request": {"subtype": "novel"}}), "`novel` was refused"),
+        (Harness::Codex, json!({"id": 1, "method": "novel"}), "`novel` was refused"),
+        (Harness::Acp, json!({"id": 1, "method": "novel"}), "`novel` was refused"),
+        (Harness::Acp, json!({"id": 1, "method": "session/request_permission", "params": run}), "`make` was refused"),
         (
-            Protocol::Acp,
+            Harness::Acp,
             json!({"id": 1, "method": "session/request_permission", "params": {"toolCall": {"kind": "edit"}}}),
             "was cancelled",
         ),

@@ -31,6 +31,9 @@ impl Viewer<'_> {
             (Subject::Problem(problem), _) => self.remedy(&mut view, task, problem),
             _ => {}
         }
+        if is_current && matches!(ask.subject, Subject::Reply(_) | Subject::Proposal(_)) {
+            view.lead.splice(..0, task.remarks.iter().cloned().map(Part::Warning));
+        }
 
         if ask.closure.is_none()
             && let Some(gate) = ask.subject.gate()
@@ -38,6 +41,7 @@ impl Viewer<'_> {
             view.retry_at = self.state.retry_at(gate, self.now.timestamp());
         }
         view.reached = ask.reached;
+        view.is_withdrawn = matches!(ask.closure, Some(Closure::Withdrawn(_)));
         view.closure = ask.closure.as_ref().map(|closure| match closure {
             Closure::Decided(decision) => decision.to_string(),
             Closure::Withdrawn(reason) => format!("withdrawn: {reason}"),
@@ -150,9 +154,14 @@ impl Viewer<'_> {
                 "use the reserve".into(),
                 format!("Wait, or let new tasks use the reserve until the reset. `bgsup stop {id}` (x) keeps it from starting."),
             ),
+            (About::Gate(Gate::Untested(_)), _) => {
+                let cli = KnownCli::of(&self.state.agent_of(task).command);
+                let install = cli.map(|cli| format!(" `npm install -g {}@{}` installs the tested one.", cli.package, cli.tested));
+                ("run it anyway".into(), format!("Let this version run from now on, or upgrade bgsup.{}", install.unwrap_or_default()))
+            }
             (About::Uncounted, _) => (
                 "go on uncounted".into(),
-                format!("Go on without the cap. For the next tasks, give {agent} a `price`, or cap tokens or time."),
+                format!("Go on without the cap. For the next tasks, cap time, which always holds, or for a dollar cap give {agent} a `price`."),
             ),
             (About::Gate(Gate::Budget(scope, measure)), _) => {
                 let balances = self.state.balances(scope, self.now);

@@ -2,6 +2,7 @@
 
 mod fields;
 mod from_state;
+mod part;
 mod review;
 
 use std::cmp::Reverse;
@@ -9,6 +10,7 @@ use std::cmp::Reverse;
 use fields::Fields;
 pub use from_state::{ballots, tally};
 use jiff::Timestamp;
+pub use part::Part;
 pub use review::Prospects;
 use serde::{Deserialize, Serialize};
 
@@ -48,57 +50,14 @@ pub struct AskView {
     pub offer: Offer,
     /// How it was closed, if it was.
     pub closure: Option<String>,
+    /// It was closed without the human's decision.
+    pub is_withdrawn: bool,
     pub reached: Option<bool>,
 }
 
 /// The more urgent is the lesser: by priority, and then by how many tasks an answer unblocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Urgency(pub Priority, pub Reverse<usize>);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Part {
-    Field {
-        label: String,
-        text: String,
-    },
-    /// An agent's message, in Markdown.
-    Prose {
-        label: String,
-        text: String,
-    },
-    /// The same, when it is all that the ask is about.
-    Document(String),
-    /// Shown line for line.
-    Verbatim {
-        label: String,
-        text: String,
-    },
-    /// The same, of a text whose end says most.
-    Log {
-        label: String,
-        text: String,
-    },
-    Diff(String),
-    /// A review's verdict, with these facts beside it.
-    Verdict(String),
-    /// The place of the findings.
-    Evidence,
-    Warning(String),
-}
-
-impl Part {
-    fn field(label: &str, text: impl Into<String>) -> Part {
-        Part::Field { label: label.into(), text: text.into() }
-    }
-
-    fn verbatim(label: &str, text: &str) -> Option<Part> {
-        if text.is_empty() { None } else { Some(Part::Verbatim { label: label.into(), text: text.into() }) }
-    }
-
-    fn prose(label: &str, text: &str) -> Option<Part> {
-        if text.is_empty() { None } else { Some(Part::Prose { label: label.into(), text: text.into() }) }
-    }
-}
 
 /// What each decision would do, in a few words. `None` when it does not apply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -146,6 +105,7 @@ impl AskView {
             background: Vec::new(),
             offer: Offer::default(),
             closure: None,
+            is_withdrawn: false,
             reached: None,
         }
     }
@@ -177,17 +137,32 @@ impl AskView {
         self.verdict.is_some() || self.cause == Some(Cause::Conflict) || self.offer.keep
     }
 
+    /// A review's warnings, and the findings that contradict it.
+    pub fn objections(&self) -> Vec<String> {
+        let warnings = self.prospects.iter().flat_map(|prospects| prospects.warnings.clone());
+        let failures = self.findings.iter().filter(|finding| finding.fails());
+        warnings.chain(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().into())).collect()
+    }
+
     /// Why a yes to this review should not be given lightly.
     pub fn doubts(&self) -> Vec<String> {
-        let Some(prospects) = &self.prospects else { return Vec::new() };
-        let failures = self.findings.iter().filter(|finding| finding.fails());
-        let mut doubts = prospects.warnings.clone();
-        doubts.extend(failures.map(|failure| failure.to_string().lines().next().unwrap_or_default().to_owned()));
-        if prospects.comments > 0 {
-            let comments = text::count(prospects.comments, "comment");
-            doubts.push(format!("{comments} of yours that the agent will never see"));
+        let mut doubts = self.objections();
+        if let Some(Prospects { comments: count @ 1.., .. }) = self.prospects {
+            doubts.push(format!("{} of yours that the agent will never see", text::count(count, "comment")));
         }
         doubts
+    }
+
+    /// For a reader off this machine: without what a check, a hook, `setup` or CI has printed.
+    pub fn without_output(mut self) -> AskView {
+        self.findings = self.findings.iter().map(Finding::without_output).collect();
+        self.support.retain(|part| !matches!(part, Part::Verbatim { .. }) || self.cause != Some(Cause::Setup));
+        for part in &mut self.support {
+            if let Part::Log { text, .. } = part {
+                text.clear();
+            }
+        }
+        self
     }
 
     pub fn commit_message(&self) -> Option<&str> {

@@ -230,7 +230,7 @@ fn describe_comeback(task: &Task) -> Option<String> {
         Comeback::SentBack(_) => format!("{sent_back}."),
         Comeback::Messaged => "The agent has worked on it again, at your word.".into(),
         Comeback::Rechecked => "You had it checked again.".into(),
-        Comeback::Changed => "The work changed after its review, so nothing was merged.".into(),
+        Comeback::Changed => "The work changed after its review.".into(),
         Comeback::FailedOnTarget if is_hooks_doing => "It was accepted, and then a hook refused it.".into(),
         Comeback::Rewritten => "It was accepted, and then a hook rewrote it, so it went nowhere.".into(),
         Comeback::Undone => "You undid its merge.".into(),

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::hunk::{self, DiffLine, Hunk, Sign};
+use super::hunk;
+use super::line::{DiffLine, Hunk, Sign};
 use super::{Changes, FileChange};
 use crate::pure::domain::{Comment, LineRange};
 
@@ -43,6 +44,17 @@ impl EarlierComment {
             comment.place.path.clone_from(&file.path);
         }
         EarlierComment { comment, fate }
+    }
+
+    /// The comment, at its very lines if the file has them. They may have been written after the changes began.
+    pub fn settled_in(self, file: &str) -> Comment {
+        let EarlierComment { mut comment, fate } = self;
+        if let Some(lines) = comment.place.lines
+            && (fate != Fate::Changed || file.matches(&comment.place.quote).count() == 1)
+        {
+            comment.place.lines = find_quote(file, &comment.place.quote, lines).or(Some(lines));
+        }
+        comment
     }
 
     /// Whether a file still has the very lines that a comment quotes.

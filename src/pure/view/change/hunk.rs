@@ -1,55 +1,9 @@
-//! The lines of a unified diff, with their numbers.
+//! Reads a unified diff, and finds places in it.
 
-use std::sync::Arc;
-
+use super::line::{DiffLine, Hunk, Sign};
+use super::look;
 use crate::pure::domain::{LineRange, Location};
 use crate::pure::{limits, text};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hunk {
-    /// The function or section that git found above it.
-    pub heading: String,
-    pub lines: Vec<DiffLine>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct DiffLine {
-    pub sign: Sign,
-    /// Its number in each version. In one that lacks it, that of the line that follows.
-    pub old: u32,
-    pub new: u32,
-    pub text: Arc<str>,
-    /// It ends the file, with no line break.
-    pub is_unended: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
-    Same,
-    Added,
-    Removed,
-}
-
-impl Sign {
-    pub fn mark(self) -> char {
-        match self {
-            Sign::Same => ' ',
-            Sign::Added => '+',
-            Sign::Removed => '-',
-        }
-    }
-}
-
-impl DiffLine {
-    /// The number that the line after it has in the old file.
-    pub fn next_old(&self) -> u32 {
-        self.old + u32::from(self.sign != Sign::Added)
-    }
-
-    pub fn next_new(&self) -> u32 {
-        self.new + u32::from(self.sign != Sign::Removed)
-    }
-}
 
 pub fn parse(patch: &str) -> Vec<Hunk> {
     let mut hunks = Vec::<Hunk>::new();
@@ -76,12 +30,32 @@ pub fn parse(patch: &str) -> Vec<Hunk> {
             }
             _ => Sign::Same,
         };
-        let line = DiffLine { sign, old, new, text: line.get(1..).unwrap_or_default().into(), is_unended: false };
+        let line = DiffLine::new(sign, old, new, line.get(1..).unwrap_or_default());
         old = line.next_old();
         new = line.next_new();
         hunk.lines.push(line);
     }
+    look::work_out(&mut hunks);
     hunks
+}
+
+/// A whole patch for a person to read. Git could not apply it.
+pub fn readable(patch: &str) -> String {
+    let mut shown = Vec::new();
+    let lines: Vec<_> = patch.split('\n').collect();
+    for file in lines.chunk_by(|_, next| !next.starts_with("diff --git ")) {
+        let (head, body) = file.split_at(file.iter().take_while(|line| !line.starts_with("@@ ")).count());
+        shown.extend(head.iter().map(|line| text::reveal(line)));
+        let mut parsed = parse(&body.join("\n")).into_iter().flat_map(|hunk| hunk.lines);
+        for raw in body {
+            let line = if raw.starts_with(['@', '\\']) { None } else { parsed.next() };
+            shown.push(match line {
+                Some(line) => format!("{}{}", line.sign.mark(), line.spell(0..line.text.len())),
+                None => text::reveal(raw.trim_end_matches('\r')),
+            });
+        }
+    }
+    shown.join("\n")
 }
 
 /// An empty range is named by the line before it.

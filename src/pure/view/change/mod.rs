@@ -2,13 +2,17 @@
 
 mod earlier;
 mod hunk;
+mod line;
+mod look;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use earlier::{EarlierComment, Fate};
-pub use hunk::{DiffLine, Hunk, Sign, locate};
+pub use hunk::{locate, readable};
+pub use line::{DiffLine, Hunk, Sign};
+pub use look::Piece;
 use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -7,12 +7,37 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::*;
-use crate::pure::domain::Event;
 use crate::pure::domain::sim::Chaos;
+use crate::pure::domain::*;
 
 fn frozen() -> Vec<PathBuf> {
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journals")).unwrap();
     files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "db").collect()
+}
+
+fn kind(record: &Record) -> String {
+    record::encode(&record.event).unwrap().kind
+}
+
+fn all_kinds() -> BTreeSet<String> {
+    let subjects = [
+        ProjectEvent::VARIANTS,
+        AccountEvent::VARIANTS,
+        RuleEvent::VARIANTS,
+        MailEvent::VARIANTS,
+        TaskEvent::VARIANTS,
+        WorkspaceEvent::VARIANTS,
+        TurnEvent::VARIANTS,
+        AskEvent::VARIANTS,
+        EvidenceEvent::VARIANTS,
+        ReviewEvent::VARIANTS,
+        VoteEvent::VARIANTS,
+        LandingEvent::VARIANTS,
+        BudgetEvent::VARIANTS,
+    ];
+    let kinds: BTreeSet<_> = subjects.concat().into_iter().map(String::from).collect();
+    assert_eq!(kinds.len(), subjects.concat().len(), "two subjects have a kind of the same name");
+    kinds
 }
 
 fn all_records(path: &Path) -> Vec<Record> {
@@ -77,15 +102,15 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
         assert_eq!(records.len(), bodies.len());
         for (record, body) in records.iter().zip(bodies) {
             let [new, old] =
-                [&record::encode(&record.event).unwrap(), &body].map(|text| text.parse::<Value>().unwrap());
+                [&record::encode(&record.event).unwrap().body, &body].map(|text| text.parse::<Value>().unwrap());
             let is_reshaped =
-                fixture.ends_with("v1.db") && ["prepared", "inspected", "landed"].contains(&record.event.kind());
+                fixture.ends_with("v1.db") && ["prepared", "inspected", "landed"].contains(&&*kind(record));
             if is_reshaped {
                 assert!(leaves(&old).iter().all(|leaf| leaves(&new).contains(leaf)), "{body}");
             } else {
                 assert!(keeps(&new, &old), "{body}");
             }
-            kinds.insert(record.event.kind());
+            kinds.insert(kind(record));
         }
         let tasks = state.tasks().map(|task| {
             format!(
@@ -100,14 +125,11 @@ fn every_frozen_journal_opens_whole_and_together_they_hold_every_kind() {
         insta::assert_snapshot!(fixture.file_stem().unwrap().to_str(), tasks.collect::<String>());
         assert!(!crate::pure::view::trail(&records).is_empty());
     }
-    assert_eq!(
-        kinds,
-        Event::VARIANTS.iter().copied().collect(),
-        "a new kind of event needs a new frozen journal: see `freeze`"
-    );
+    assert_eq!(kinds, all_kinds(), "a new kind of event needs a new frozen journal: see `freeze`");
 }
 
 /// `BGSUP_FREEZE=fixtures/journals/NAME.db cargo test --lib freeze -- --ignored` adds one. Never replace one.
+/// `BGSUP_FREEZE_WITH` has any words, such as a new field with its value, that its rows must hold.
 #[test]
 #[ignore = "writes a fixture"]
 fn freeze() {
@@ -116,22 +138,27 @@ fn freeze() {
         std::fs::copy(fixture, &copy).unwrap();
         all_records(copy.path())
     });
-    let known: BTreeSet<_> = records.map(|record| record.event.kind()).collect();
+    let known: BTreeSet<_> = records.map(|record| kind(&record)).collect();
     // It ends with the last kind of event that no frozen journal has yet.
     let complete = |seed| {
         let mut chaos = Chaos::new(seed);
         let mut kinds = known.clone();
+        let wanted = std::env::var("BGSUP_FREEZE_WITH").unwrap_or_default();
+        let mut lacking: Vec<_> = wanted.split_whitespace().collect();
         for _ in 0..4000 {
             let before = chaos.world.records.len();
             chaos.step();
-            kinds.extend(chaos.world.records[before..].iter().map(|record| record.event.kind()));
-            if kinds.len() == Event::VARIANTS.len() {
+            kinds.extend(chaos.world.records[before..].iter().map(kind));
+            for record in &chaos.world.records[before..] {
+                lacking.retain(|word| !record::encode(&record.event).unwrap().body.contains(word));
+            }
+            if kinds.len() == all_kinds().len() && lacking.is_empty() {
                 return Some(chaos.world.records);
             }
         }
         None
     };
-    let records = (0..200).filter_map(complete).min_by_key(Vec::len).unwrap();
+    let records = (0..40).filter_map(complete).min_by_key(Vec::len).unwrap();
     let path = PathBuf::from(std::env::var("BGSUP_FREEZE").unwrap());
     assert!(!path.exists());
     Journal::open(&path).unwrap().0.append(&records, Durability::Synced).unwrap();

@@ -3,6 +3,7 @@
 //! Under the checkout's index lock, the files and the index are written first and the branch moves last, by name and
 //! from the expected commit. Until it has, everything can be put back; once it has, nothing is left to do.
 
+mod in_the_way;
 mod lock;
 mod write;
 
@@ -20,7 +21,7 @@ use crate::system::os;
 /// How long to wait for a command of the user's that is running, and for one that has only left its traces.
 const WHILE_RUNNING: Duration = Duration::from_secs(60);
 const WHILE_PAUSED: Duration = Duration::from_secs(2);
-/// How long a command that has just begun takes to meet our lock, at most.
+/// How long a command that has just begun usually takes to meet our lock.
 const TO_MEET_LOCK: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +36,10 @@ pub enum Obstacle {
     Locked(PathBuf),
     #[error("The branch is checked out in a worktree that git has lost track of, last at {}. Run `git worktree repair` with its path, or `git worktree prune` if it is gone.", .0.display())]
     Astray(PathBuf),
+    #[error(
+        "The branch is checked out in the main checkout, and git does not record where that is. Run `bgsup ls` there once."
+    )]
+    Unlocated,
     #[error("In {}:\n{}", .0.display(), .1)]
     Files(PathBuf, String),
 }
@@ -50,6 +55,7 @@ struct Concerned {
 impl TaskContext {
     /// Waits until no command of the user's is in the way of moving the branch, or says which is.
     pub(super) fn wait_for_user(&self, branch: &BranchName) -> Result<Option<Obstacle>> {
+        let branch = &self.git().real_branch(branch)?;
         let start = Instant::now();
         let mut last_running = Instant::now();
         loop {
@@ -59,7 +65,7 @@ impl TaskContext {
                 Some(_) if last_running.elapsed() < WHILE_PAUSED => {}
                 lasting => return Ok(lasting),
             }
-            self.supervisor.pause()?;
+            self.supervisor.pause(start)?;
         }
     }
 
@@ -80,9 +86,19 @@ impl TaskContext {
         if let Some(dir) = self.astray_on(branch)? {
             return Ok(Some(Obstacle::Astray(dir)));
         }
-        let rebasing = self.repository()?.checkouts().into_iter().find(|checkout| checkout.is_rebasing(branch));
-        let paused = rebasing.or(on_branch.into_iter().find(Checkout::has_unfinished_command));
-        Ok(paused.map(|checkout| Obstacle::Paused(checkout.dir)))
+        let repository = self.repository()?;
+        if repository.lacks_main_checkout() && self.git_in(&repository.git_dir).head_branch()?.as_ref() == Some(branch)
+        {
+            return Ok(Some(Obstacle::Unlocated));
+        }
+
+        for checkout in on_branch {
+            if checkout.has_unfinished_command(&self.git_in(&checkout.dir))? {
+                return Ok(Some(Obstacle::Paused(checkout.dir)));
+            }
+        }
+        let rebasing = repository.checkouts().into_iter().find(|checkout| checkout.is_rebasing(branch));
+        Ok(rebasing.map(|checkout| Obstacle::Paused(checkout.dir)))
     }
 
     /// A worktree of the user's that is on the branch, and that a move has cut off, so that its files cannot follow.
@@ -124,7 +140,7 @@ impl TaskContext {
 
     /// An obstacle means that nothing has changed. After an error the locks stay, for [`TaskContext::mend_checkouts`].
     pub(super) fn move_branch_and_checkouts(&self, branch: &BranchName, step: &Move) -> Result<Result<(), Obstacle>> {
-        let moved = self.lock_and_move(branch, step)?;
+        let moved = self.lock_and_move(&self.git().real_branch(branch)?, step)?;
         self.release_index_locks()?;
         Ok(moved)
     }
@@ -147,7 +163,7 @@ impl TaskContext {
             }
         }
 
-        let is_quiet = self.outwait_writers(on_branch.iter().chain(&others))?;
+        let is_quiet = self.outwait_writers(on_branch.iter().chain(&others), TO_MEET_LOCK)?;
         let is_as_planned = is_quiet
             && self.concerned(branch)?.on_branch == on_branch
             && self.git().tip(branch)?.as_ref() == Some(&step.from)
@@ -163,8 +179,9 @@ impl TaskContext {
         }
 
         let moved = self.write_and_move(&on_branch, branch, step);
-        // `git switch -c` takes no index lock, and one that read the old tip leaves HEAD there.
-        self.outwait_writers(on_branch.iter().chain(&others))?;
+        // A `git switch` that has read the old tip must meet our lock, however slow it is, or it would check out the
+        // old files under the new commit. `git switch -c` takes no lock, and leaves HEAD at the old tip.
+        self.outwait_writers(on_branch.iter().chain(&others), WHILE_RUNNING)?;
         for checkout in &on_branch {
             self.match_head(checkout, step)?;
         }
@@ -181,14 +198,14 @@ impl TaskContext {
     }
 
     /// Lets the commands that are running now finish, or meet our lock. Says whether they have.
-    fn outwait_writers<'a>(&self, checkouts: impl Iterator<Item = &'a Checkout>) -> Result<bool> {
+    fn outwait_writers<'a>(&self, checkouts: impl Iterator<Item = &'a Checkout>, most: Duration) -> Result<bool> {
         let writers: Vec<_> = checkouts.flat_map(Checkout::writers).collect();
-        let deadline = Instant::now() + TO_MEET_LOCK;
+        let start = Instant::now();
         while writers.iter().any(|writer| os::is_running(*writer)) {
-            if Instant::now() > deadline {
+            if start.elapsed() > most {
                 return Ok(false);
             }
-            self.supervisor.pause()?;
+            self.supervisor.pause(start)?;
         }
         Ok(true)
     }
@@ -198,7 +215,7 @@ impl TaskContext {
         for checkout in self.repository()?.checkouts() {
             if self.was_writing(&checkout) {
                 self.wait_for_lock(&checkout)?;
-                self.outwait_writers([&checkout].into_iter())?;
+                self.outwait_writers([&checkout].into_iter(), WHILE_RUNNING)?;
                 self.match_head(&checkout, step)?;
             } else {
                 self.remove_own_files(&checkout)?;
@@ -209,11 +226,11 @@ impl TaskContext {
 
     /// The task has it still, unless it gave up or the user deleted it.
     fn wait_for_lock(&self, checkout: &Checkout) -> Result<()> {
-        let deadline = Instant::now() + WHILE_RUNNING;
+        let start = Instant::now();
         while !lock::take(checkout, self.task.id)? {
             let is_abandoned = locks::is_old(&checkout.index_lock()) && !checkout.has_writer();
-            anyhow::ensure!(!is_abandoned && Instant::now() < deadline, Obstacle::Locked(checkout.index_lock()));
-            self.supervisor.pause()?;
+            anyhow::ensure!(!is_abandoned && start.elapsed() < WHILE_RUNNING, Obstacle::Locked(checkout.index_lock()));
+            self.supervisor.pause(start)?;
         }
         Ok(())
     }

@@ -11,62 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::pure::domain::{CommitId, Move};
-use crate::pure::text;
 use crate::system::git::{self, Checkout, Difference, Git, locks};
-use crate::system::workspace::{TaskContext, deliverable, side_by_side, worktree};
+use crate::system::workspace::{TaskContext, worktree};
 
 /// How many paths go on one command line.
-const AT_ONCE: usize = 200;
+pub(super) const AT_ONCE: usize = 200;
 
 impl TaskContext {
-    /// The user's changes that the move would touch, if there are any.
-    pub(super) fn files_in_the_way(&self, checkout: &Checkout, step: &Move) -> Result<Option<String>> {
-        let git = self.on_index_copy(checkout)?;
-        if TaskContext::seemingly_in_the_way(&git, checkout, step)?.is_none() {
-            return Ok(None);
-        }
-        // A file that was only touched seems changed until the index has looked at it again.
-        git.query(["update-index", "-q", "--unmerged", "--refresh"])?;
-        TaskContext::seemingly_in_the_way(&git, checkout, step)
-    }
-
-    fn seemingly_in_the_way(git: &Git, checkout: &Checkout, Move { from, to }: &Move) -> Result<Option<String>> {
-        let changes = git.differences(from, to)?;
-        // With none named, git looks at all.
-        let named = if changes.len() <= AT_ONCE { &changes[..] } else { &[] };
-        let list = ["--literal-pathspecs", "diff-index", "--name-only", "-z", "--ignore-submodules=all", from, "--"];
-        let (edited, rehearsal) = side_by_side(
-            || git.paths(list.map(Path::new).into_iter().chain(named.iter().map(|change| change.path.as_path()))),
-            || git.output(["read-tree", "--dry-run", "-m", "-u", from, to], b""),
-        );
-        let edited: HashSet<_> = edited?.into_iter().collect();
-        let rehearsal = rehearsal?;
-
-        // Folded, since on a Mac a file that is renamed to another case is in its own way.
-        let fold = |path: &Path| path.as_os_str().to_ascii_lowercase();
-        let removed: HashSet<_> =
-            changes.iter().filter(|change| change.new.is_none()).map(|change| fold(&change.path)).collect();
-
-        let mut in_the_way = Vec::new();
-        for Difference { path, old, is_submodule, .. } in &changes {
-            if edited.contains(path) {
-                in_the_way.push(path.clone());
-            } else if old.is_none() && !is_submodule {
-                // Git itself would overwrite a file that it ignores.
-                let occupants = occupants(&checkout.dir, path).into_iter();
-                in_the_way.extend(occupants.filter(|occupant| !removed.contains(&fold(occupant))));
-            }
-        }
-        if !in_the_way.is_empty() {
-            return Ok(Some(text::some_of(in_the_way.iter().map(|path| path.display()))));
-        }
-        if rehearsal.status.success() {
-            return Ok(None);
-        }
-        let refusal = git.refusal(&rehearsal);
-        if refusal.is::<git::DiskFull>() { Err(refusal) } else { Ok(Some(refusal.to_string())) }
-    }
-
     /// Follows [`TaskContext::files_in_the_way`], under the same lock.
     pub(super) fn write_files(&self, checkout: &Checkout, Move { from, to }: &Move) -> Result<()> {
         fs::File::create(self.own_file(checkout, "writing"))?;
@@ -169,7 +120,7 @@ impl TaskContext {
         Ok(false)
     }
 
-    fn on_index_copy(&self, checkout: &Checkout) -> Result<Git> {
+    pub(super) fn on_index_copy(&self, checkout: &Checkout) -> Result<Git> {
         let copy = self.own_file(checkout, "index");
         locks::remove(&self.own_file(checkout, "index.lock"))?;
         git::copy_index(&checkout.index(), &copy)?;
@@ -181,16 +132,8 @@ impl TaskContext {
     }
 }
 
-/// What would have to go for a new file at `path`: a file there or on the way, or those in a folder of its name.
-fn occupants(dir: &Path, path: &Path) -> Vec<PathBuf> {
-    if let Some(file) = path.ancestors().find(|place| is_file(dir, place)) {
-        return vec![file.into()];
-    }
-    deliverable::walk(&dir.join(path)).filter_map(|file| Some(file.strip_prefix(dir).ok()?.into())).collect()
-}
-
 /// Whether there is a file or a link at `path`, and not beyond another link.
-fn is_file(dir: &Path, path: &Path) -> bool {
+pub(super) fn is_file(dir: &Path, path: &Path) -> bool {
     let is_beyond_link =
         path.ancestors().skip(1).any(|folder| folder != Path::new("") && dir.join(folder).is_symlink());
     !is_beyond_link && path != Path::new("") && dir.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())

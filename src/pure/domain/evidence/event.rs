@@ -1,0 +1,26 @@
+//! What happens to delivered work until it is accepted.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Delivery, Evidence};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EvidenceEvent {
+    Delivered {
+        delivery: Arc<Delivery>,
+    },
+    Inspected {
+        evidence: Arc<Evidence>,
+    },
+    Rechecking {},
+    /// The work changed after its inspection, so the evidence and the vote no longer stand.
+    Outdated {},
+    /// The delivery goes back to the agent.
+    Recalled {
+        retry: bool,
+    },
+}

@@ -1,0 +1,54 @@
+//! What a task's commit says, whether or not anybody has written its message.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::commit_message;
+use crate::pure::domain::state::State;
+use crate::pure::domain::task::Task;
+use crate::pure::text;
+
+/// Agents are told to leave their changes uncommitted, and many say that they did.
+static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
+    let sentence = r"(?i)(^|[.!?] )(the |all |my )?changes (are|were|remain)( left| still)? (un|not )committed[^.]*\.?";
+    Regex::new(sentence).expect("valid")
+});
+
+impl State {
+    /// Without bgsup's trailers.
+    pub fn commit_message(&self, task: &Task) -> String {
+        if let Some(message) = task.wording.message() {
+            return message.into();
+        }
+
+        let summary = self.summary_of_change(task);
+        let title = if task.follows_up_pull_request() && !summary.is_empty() {
+            text::one_line(&summary, 1000)
+        } else if let Some(plan) = self.closed_plan(task) {
+            format!("Plan {}", plan.name)
+        } else {
+            whole_title(task)
+        };
+
+        commit_message::compose(&title, &summary)
+    }
+
+    /// What the reports under a task's review say that it does.
+    pub fn summary_of_change(&self, task: &Task) -> String {
+        let summaries = self.under_review(task).filter_map(|task| task.wording.summary());
+        let summaries = summaries.map(|summary| LEFT_UNCOMMITTED.replace_all(summary, "$1").trim().to_owned());
+        summaries.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// A title that was cut from the prompt, as it stands there.
+fn whole_title(task: &Task) -> String {
+    let first_line = task.spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let first_line = text::one_line(first_line.trim_start_matches('#'), 1000);
+    match task.spec.title.strip_suffix('…') {
+        Some(start) if first_line.starts_with(start) => first_line,
+        Some(start) => start.rsplit_once(' ').map_or(start, |(whole_words, _)| whole_words).into(),
+        None => task.spec.title.clone(),
+    }
+}

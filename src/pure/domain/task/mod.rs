@@ -1,0 +1,402 @@
+//! One piece of work and its conversation, as it stands now.
+
+mod control;
+mod delegation;
+pub mod event;
+mod fold;
+mod queue;
+pub mod spec;
+pub mod stage;
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::actor::{Actor, Holder};
+use super::ask::{About, Subject};
+use super::budget::usage::{Caps, Usage};
+use super::evidence::{Concern, Delivery, Evidence, Warning};
+use super::id::{AskId, TaskId};
+use super::landing::commit_message::Wording;
+use super::landing::pull_request::PullRequest;
+use super::landing::{Land, Landing, Merged, Step};
+use super::mail::{Mail, Message};
+use super::name::{AgentName, BranchName, CommitId, TreeId};
+use super::permission::Permissions;
+use super::project::agent::Agent;
+use super::review::Review;
+use super::turn::{Turn, TurnEnds};
+use super::units::Usd;
+use super::vote::Vote;
+use super::workspace::{Preparation, Workspace, Worktree};
+use crate::pure::signal::{Independence, Signal};
+use spec::{Mode, Origin, Spec};
+use stage::{End, Stage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub spec: Arc<Spec>,
+    /// The text of the project's settings file that holds for it.
+    pub project_file: Arc<str>,
+    /// Who has the task now, which a hand-over or a claim may change.
+    pub agent: AgentName,
+    pub created: Timestamp,
+    /// When a turn last started or ended, or the task did.
+    pub since: Timestamp,
+    pub stage: Stage,
+    pub paused: bool,
+    pub turn: Option<Box<Turn>>,
+    pub turns: u32,
+    pub conversation: Option<String>,
+    /// What that conversation is known to have cost.
+    pub conversation_cost: Usd,
+    /// The conversation is known to hold the task, so a prompt need not repeat it.
+    pub briefed: bool,
+    pub holder: Option<Holder>,
+    /// What the agent has yet to be told.
+    pub mail: Vec<Mail>,
+    /// What it was told and what it said, for a conversation that has to start again.
+    pub history: Vec<Arc<Message>>,
+    /// Its latest answer to a question, or the proposal that the human approved.
+    pub conclusion: Option<Arc<str>>,
+    /// It has had a turn in which it was allowed to change files.
+    pub could_write: bool,
+    /// The copies of all that the human has attached.
+    pub attachments: Vec<PathBuf>,
+    /// The open asks.
+    pub asks: Vec<AskId>,
+    /// The closed ones too.
+    pub all_asks: Vec<AskId>,
+    /// The commits that its work has become on its target, oldest first. A follow-up adds one.
+    pub merges: Vec<Merged>,
+    /// The tasks that revert its merges.
+    pub reverts: Vec<TaskId>,
+    /// The numbers of its first and its latest event.
+    pub events: RangeInclusive<u64>,
+    /// Delegations and reviewers, ended ones too.
+    pub children: Vec<TaskId>,
+    /// Tasks in `after` that failed, and that the human chose to go on without.
+    pub waived: Vec<TaskId>,
+    pub workspace: Option<Workspace>,
+    pub preparation: Option<Preparation>,
+    /// Its last turn ended without a checkpoint.
+    pub needs_checkpoint: bool,
+    /// The workspace's content when the last turn ended.
+    pub snapshot: Option<TreeId>,
+    /// The newest commit that is known to have what is in its worktree.
+    pub latest_commit: Option<CommitId>,
+    /// One for each turn.
+    pub turn_ends: Vec<TurnEnds>,
+    /// The files that its turns have changed.
+    pub touched: BTreeSet<String>,
+    /// Warnings from its earlier reports, and from the children and steps that its review covers.
+    pub carried_warnings: Vec<Warning>,
+    pub review: Review,
+    pub wording: Wording,
+    /// Its work was accepted for a pull request, so it catches up with the remote and not with the local target.
+    pub is_for_remote: bool,
+    pub pull_request: Option<PullRequest>,
+    /// Its target already had all of its work when that landed.
+    pub added_nothing: bool,
+    /// Its worktree has caught up with work of its batch, which its target may never get.
+    pub has_others_work: bool,
+    /// The turn that its files are to be put back to.
+    pub rewind: Option<u32>,
+    /// The human has undone or rewound its work, so nobody else accepts it.
+    pub is_taken_back: bool,
+    pub votes_lost: u32,
+    pub retries_used: u32,
+    /// Delegations refused in a row for a limit.
+    pub refusals: u32,
+    /// It carries its plan's one review.
+    pub closes_plan: bool,
+    pub was_accepted: bool,
+    /// Who accepted its work, or else who ended it.
+    pub ended_by: Option<Actor>,
+    pub usage: Usage,
+    pub granted: Caps,
+    pub progress: Option<(u8, String)>,
+    /// Things that the human should know about it.
+    pub remarks: Vec<String>,
+}
+
+/// A task's stage, turn and asks in one word, for display.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskState {
+    Queued,
+    Running,
+    Waiting,
+    Blocked,
+    Paused,
+    Delivered,
+    InReview,
+    Done,
+    Failed,
+    Cancelled,
+    Skipped,
+}
+
+impl TaskState {
+    pub fn is_finished(self) -> bool {
+        matches!(self, TaskState::Done | TaskState::Failed | TaskState::Cancelled | TaskState::Skipped)
+    }
+}
+
+impl Task {
+    /// How the remark on a rewind begins. A later rewind outdates it.
+    pub const REWOUND: &str = "Its files were put back";
+
+    pub fn new(id: TaskId, spec: Arc<Spec>, project_file: Arc<str>, at: Timestamp, event: u64) -> Task {
+        Task {
+            id,
+            agent: spec.agent.clone(),
+            attachments: spec.extras.attachments.clone(),
+            spec,
+            project_file,
+            created: at,
+            since: at,
+            stage: Stage::Working,
+            paused: false,
+            turn: None,
+            turns: 0,
+            conversation: None,
+            conversation_cost: Usd(0),
+            briefed: false,
+            holder: None,
+            mail: Vec::new(),
+            history: Vec::new(),
+            conclusion: None,
+            could_write: false,
+            asks: Vec::new(),
+            all_asks: Vec::new(),
+            merges: Vec::new(),
+            reverts: Vec::new(),
+            events: event..=event,
+            children: Vec::new(),
+            waived: Vec::new(),
+            workspace: None,
+            preparation: Some(Preparation::Create),
+            needs_checkpoint: false,
+            snapshot: None,
+            latest_commit: None,
+            turn_ends: Vec::new(),
+            touched: BTreeSet::new(),
+            carried_warnings: Vec::new(),
+            review: Review::default(),
+            wording: Wording::default(),
+            is_for_remote: false,
+            pull_request: None,
+            added_nothing: false,
+            has_others_work: false,
+            rewind: None,
+            is_taken_back: false,
+            votes_lost: 0,
+            retries_used: 0,
+            refusals: 0,
+            closes_plan: false,
+            was_accepted: false,
+            ended_by: None,
+            usage: Usage::default(),
+            granted: Caps::new(),
+            progress: None,
+            remarks: Vec::new(),
+        }
+    }
+
+    /// What its turns are for now: once a proposal is approved, they are for work.
+    pub fn mode(&self) -> Mode {
+        if self.approved_proposal().is_some() { Mode::Work } else { self.spec.mode }
+    }
+
+    pub fn approved_proposal(&self) -> Option<&str> {
+        if self.spec.mode == Mode::Propose { self.conclusion.as_deref() } else { None }
+    }
+
+    /// The level that its turns have now.
+    pub fn permissions(&self) -> Permissions {
+        if self.mode() == Mode::Work { self.spec.permissions } else { Permissions::ReadOnly }
+    }
+
+    /// Whether its conversation holds the task, so that the next prompt need not.
+    pub fn remembers(&self, agent: &Agent) -> bool {
+        self.briefed && (self.conversation.is_some() || agent.is_outside())
+    }
+
+    /// How a delegation stands to its parent.
+    pub fn independence(&self) -> Option<Independence> {
+        match self.spec.origin {
+            Origin::Child { independence, .. } => Some(independence),
+            _ => None,
+        }
+    }
+
+    /// The parent that waits for this delegation, and whose review covers it.
+    pub fn awaited_by(&self) -> Option<TaskId> {
+        match self.spec.origin {
+            Origin::Child { parent, independence } if independence != Independence::Optional => Some(parent),
+            _ => None,
+        }
+    }
+
+    pub fn blocks_parent(&self) -> bool {
+        self.independence() == Some(Independence::BlocksCurrentWork)
+    }
+
+    pub fn is_reviewer(&self) -> bool {
+        matches!(self.spec.origin, Origin::Reviewer { .. })
+    }
+
+    pub fn plan(&self) -> Option<TaskId> {
+        match self.spec.origin {
+            Origin::Step { plan, .. } => Some(plan),
+            _ => None,
+        }
+    }
+
+    /// Whether another review will cover this work, so that it merges only into a parent's or a plan's branch.
+    pub fn is_covered(&self) -> bool {
+        let is_covered_step = self.plan().is_some() && !self.closes_plan;
+        self.awaited_by().is_some() || is_covered_step
+    }
+
+    /// The task whose merge this one reverts.
+    pub fn undoes(&self) -> Option<TaskId> {
+        match self.spec.origin {
+            Origin::Undo { task, .. } => Some(task),
+            _ => None,
+        }
+    }
+
+    /// Whether its work is git's own revert, which no agent has touched.
+    pub fn is_plain_revert(&self) -> bool {
+        self.undoes().is_some() && self.turns == 0
+    }
+
+    /// Whether an agent's work is to become a commit of its own in the user's history.
+    pub fn makes_a_commit(&self) -> bool {
+        self.worktree().is_some() && !self.is_covered() && !self.is_reviewer() && !self.is_plain_revert()
+    }
+
+    pub fn end(&self) -> Option<End> {
+        match self.stage {
+            Stage::Ended(end, _) => Some(end),
+            _ => None,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end().is_some()
+    }
+
+    pub fn delivery(&self) -> Option<&Delivery> {
+        self.stage.delivery().map(Arc::as_ref)
+    }
+
+    pub fn report(&self) -> Option<&Signal> {
+        self.delivery()?.report.as_ref()
+    }
+
+    /// What its report says that it did.
+    pub fn summary(&self) -> Option<&str> {
+        self.report()?.field("summary")
+    }
+
+    pub fn evidence(&self) -> Option<&Evidence> {
+        Some(&self.stage.work()?.evidence)
+    }
+
+    pub fn vote(&self) -> Option<&Vote> {
+        self.stage.work()?.vote.as_ref()
+    }
+
+    /// `None` before the work is accepted, and once the task has ended.
+    pub fn landing(&self) -> Option<&Landing> {
+        match &self.stage {
+            Stage::Landing(_, landing) => Some(landing),
+            _ => None,
+        }
+    }
+
+    pub fn step(&self) -> Option<&Step> {
+        self.landing().map(|landing| &landing.step)
+    }
+
+    /// Whether its target may already have the work, so that it is too late to take it back.
+    pub fn is_past_recall(&self) -> bool {
+        matches!(self.step(), Some(Step::Moving(_) | Step::Pushing(_) | Step::Landed(_)))
+    }
+
+    /// The commit that has its work on the target.
+    pub fn merged(&self) -> Option<&CommitId> {
+        match self.stage.reached() {
+            Stage::Landing(_, Landing { step: Step::Landed(commit), .. }) => commit.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        self.workspace.as_ref()?.worktree()
+    }
+
+    pub fn target(&self) -> Option<&BranchName> {
+        self.worktree()?.target.as_ref()
+    }
+
+    /// The branch in whose queue it is.
+    pub fn queued_for(&self) -> Option<&BranchName> {
+        match self.landing()? {
+            Landing { land: Land::Keep | Land::PullRequest, .. } | Landing { step: Step::Landed(_), .. } => None,
+            _ => self.target(),
+        }
+    }
+
+    /// The surprises in its inspected work, and in the work that its review covers.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let Some(evidence) = self.evidence() else { return Vec::new() };
+        let still_stands = |warning: &&Warning| match &warning.about {
+            Concern::Overtaken => true,
+            Concern::Files(paths) => paths.iter().any(|path| evidence.changes_file(path)),
+        };
+
+        let mut warnings: Vec<Warning> = Vec::new();
+        for warning in self.carried_warnings.iter().filter(still_stands).chain(&evidence.warnings) {
+            if !warnings.iter().any(|known| known.text == warning.text) {
+                warnings.push(warning.clone());
+            }
+        }
+        warnings
+    }
+
+    /// Whether its work can be sent back without a word, since comments or failed evidence say why.
+    pub fn has_objections(&self) -> bool {
+        !self.review.comments.is_empty() || self.evidence().is_some_and(|found| found.failures().next().is_some())
+    }
+
+    /// Whether a no to this ask of its says enough by itself.
+    pub fn needs_no_reason(&self, subject: &Subject) -> bool {
+        let has_objections = *subject == Subject::Review && self.has_objections();
+        has_objections || subject.about() == Some(&About::PullRequest)
+    }
+
+    /// The files that its work changes, as of its last report or turn.
+    pub fn changed_files(&self) -> Vec<&str> {
+        match self.evidence() {
+            Some(evidence) => evidence.changes.iter().map(|change| change.path.as_str()).collect(),
+            None => self.touched.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// Time that the running turn has used and the ledger does not have yet.
+    pub fn unmetered(&self, now: Timestamp) -> i64 {
+        let Some(since) = self.turn.as_ref().and_then(|turn| turn.metered) else { return 0 };
+        (now.as_millisecond() - since.as_millisecond()).max(0)
+    }
+}

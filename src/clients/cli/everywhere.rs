@@ -1,5 +1,7 @@
 //! `projects`, and the commands with `-g`. A project that gives no answer is named, and hides no other.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
@@ -18,9 +20,8 @@ fn place(project: &ProjectHandle) -> Value {
 }
 
 /// The JSON of a task or an ask, with its place and the name by which it is known from anywhere.
-pub fn placed(project: &ProjectHandle, item: Value) -> Value {
-    let name = project.qualify(item["id"].as_str().or(item["task"].as_str()).unwrap_or_default());
-    json::joined(json::joined(item, json!({"ref": name})), place(project))
+pub fn placed(project: &ProjectHandle, id: impl Display, item: Value) -> Value {
+    json::joined(json::joined(item, json!({"ref": project.qualify(id)})), place(project))
 }
 
 /// Every item with its project, after telling the human what else the projects had to say.
@@ -43,7 +44,7 @@ pub fn tasks(out: &mut Printer, fleet: &Fleet, filter: Filter) -> Result<()> {
     let all = items(&gathered);
     let tasks = all.iter().filter(|(_, task)| filter.passes(task));
     if out.json {
-        return out.value(&tasks.map(|(project, task)| placed(project, json::task(task))).collect());
+        return out.value(&tasks.map(|(project, task)| placed(project, task.id, json!(json::task(task)))).collect());
     }
     queries::task_table(out, tasks.map(|(project, task)| (project.qualify(task.id), *task)).collect(), !all.is_empty())
 }
@@ -53,7 +54,7 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
     let mut asks = items(&gathered);
     asks.sort_by_key(|(_, ask)| (ask.urgency, ask.raised));
     if out.json {
-        return out.value(&asks.iter().map(|(project, ask)| placed(project, json::ask(ask))).collect());
+        return out.value(&asks.iter().map(|(project, ask)| placed(project, ask.id, json!(json::ask(ask)))).collect());
     }
     if asks.is_empty() {
         remark(if gathered.troubles.is_empty() { "Nothing needs you." } else { "Nothing in the others needs you." });
@@ -81,13 +82,12 @@ pub fn usage(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         let mut projects = Vec::new();
         for (project, ledger) in &answers {
             let own = json::ledger(ledger);
-            let list = |name: &str| own[name].as_array().cloned().unwrap_or_default().into_iter();
-            tasks.extend(list("tasks").map(|task| placed(project, task)));
-            caps.extend(list("caps").map(|cap| json::joined(cap, place(project))));
-            projects.push(json::joined(place(project), json!({"usage": own["total"]})));
+            tasks.extend(own.tasks.iter().map(|used| placed(project, used.task, json!(used))));
+            caps.extend(own.caps.iter().map(|cap| json::joined(json!(cap), place(project))));
+            projects.push(json::joined(place(project), json!({"usage": own.total})));
         }
-        return out
-            .value(&json::joined(json::ledger(&sum), json!({"tasks": tasks, "caps": caps, "projects": projects})));
+        let by_project = json!({"tasks": tasks, "caps": caps, "projects": projects});
+        return out.value(&json::joined(json!(json::ledger(&sum)), by_project));
     }
 
     queries::ledger_report(out, &sum)?;

@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
@@ -37,6 +38,11 @@ impl Printer {
     /// One line of JSON.
     pub fn value(&mut self, value: &Value) -> Result<()> {
         Ok(writeln!(self.stream, "{}", json(value))?)
+    }
+
+    /// One line of JSON, which is an array.
+    pub fn list(&mut self, items: impl Iterator<Item = impl Serialize>) -> Result<()> {
+        self.value(&items.map(serde_json::to_value).collect::<Result<_, _>>()?)
     }
 
     pub fn lines(&mut self, lines: &[String], if_none: &str) -> Result<()> {

@@ -41,7 +41,7 @@ pub fn tasks(out: &mut Printer, project: &ProjectHandle, filter: Filter) -> Resu
     }
     let tasks = items.iter().filter(|task| filter.passes(task));
     if out.json {
-        out.value(&tasks.map(json::task).collect())?;
+        out.list(tasks.map(json::task))?;
     } else {
         task_table(out, tasks.map(|task| (task.id.into(), task)).collect(), !items.is_empty())?;
     }
@@ -85,7 +85,7 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
         remark(notice);
     }
     if out.json {
-        return out.value(&items.iter().map(json::ask).collect());
+        return out.list(items.iter().map(json::ask));
     }
     if !items.is_empty() {
         return ask_table(out, items.iter().map(|ask| (ask.id.into(), ask)));
@@ -123,7 +123,7 @@ pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {
 
 pub fn usage(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
     let ledger = project.ledger()?;
-    if out.json { out.value(&json::ledger(&ledger)) } else { ledger_report(out, &ledger) }
+    if out.json { out.value(&json!(json::ledger(&ledger))) } else { ledger_report(out, &ledger) }
 }
 
 pub fn ledger_report(out: &mut Printer, ledger: &Ledger) -> Result<()> {
@@ -152,7 +152,7 @@ pub fn trail(
     }
     for entry in &entries {
         if out.json {
-            out.value(&entry.to_json())?;
+            out.value(&json!(json::trail_line(entry)))?;
         } else if markdown {
             write!(out, "{}", entry.markdown())?;
         } else if entry.kind == "prompt" && task.is_none() {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::args::Comment;
 use super::change;
@@ -35,7 +35,7 @@ pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
     let changes: Changes = client.changes(task, extent)?;
     if out.json {
         return out
-            .value(&json!({"task": task, "files": changes.files.iter().map(json::file_change).collect::<Value>()}));
+            .value(&json!({"task": task, "files": changes.files.iter().map(json::file_change).collect::<Vec<_>>()}));
     }
     let width = changes.files.iter().map(|file| file.size().len()).max().unwrap_or(0);
     for file in &changes.files {
@@ -78,7 +78,7 @@ fn unsent(client: &mut Client, task: TaskId) -> Result<Vec<domain::Comment>> {
 fn list(out: &mut Printer, client: &mut Client, task: TaskId) -> Result<()> {
     let comments = unsent(client, task)?;
     if out.json {
-        return out.value(&comments.iter().map(json::comment).collect());
+        return out.list(comments.iter().map(json::comment));
     }
     for domain::Comment { id, place, text } in &comments {
         out.line(format!("{id}  {}  {}", text::name(&place.to_string()), text.replace('\n', "\n    ")))?;

@@ -1,6 +1,7 @@
 //! `show`: one task or ask in full.
 
 use anyhow::{Result, anyhow};
+use serde_json::json;
 
 use super::print::Printer;
 use crate::clients::fleet::ProjectHandle;
@@ -16,7 +17,7 @@ pub fn show(out: &mut Printer, project: ProjectHandle, id: String) -> Result<()>
         for remark in &mut detail.remarks {
             *remark = client.hint(remark);
         }
-        return if out.json { out.value(&json::detail(&detail)) } else { show_task(out, &detail) };
+        return if out.json { out.value(&json!(json::detail(&detail))) } else { show_task(out, &detail) };
     }
 
     ask(out, &project, id.parse().map_err(|_| anyhow!("`{id}` is neither a task (t7) nor an ask (a12)"))?)
@@ -28,7 +29,7 @@ pub fn ask(out: &mut Printer, project: &ProjectHandle, id: AskId) -> Result<()> 
     if let Some(name) = project.foreign_name() {
         ask.qualify_hints(&name);
     }
-    if out.json { out.value(&json::ask(&ask)) } else { show_ask(out, &ask, &project.name_of(ask.id)) }
+    if out.json { out.value(&json!(json::ask(&ask))) } else { show_ask(out, &ask, &project.name_of(ask.id)) }
 }
 
 fn field(out: &mut Printer, label: &str, text: &str) -> Result<()> {

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::everywhere;
 use super::print::{self, Printer, remark};
@@ -79,11 +80,8 @@ pub fn wait(
     }
     if out.json {
         let describe = |(watch, task): (&Watch, &TaskView)| {
-            if is_global || !watch.project.is_own {
-                everywhere::placed(&watch.project, json::task(task))
-            } else {
-                json::task(task)
-            }
+            let item = json!(json::task(task));
+            if is_global || !watch.project.is_own { everywhere::placed(&watch.project, task.id, item) } else { item }
         };
         out.value(&tasks().map(describe).collect())?;
     }

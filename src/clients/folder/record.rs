@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Folder;
 use crate::pure::domain::{Settings, TaskId};
@@ -20,7 +20,7 @@ pub fn write(
 ) -> Result<()> {
     let tasks = client.tasks(None)?.items;
     let agents: Vec<_> = settings.agents.keys().collect();
-    let manifest = json!({"format": 1, "project": project.name(), "agents": agents, "tasks": tasks.iter().map(json::task).collect::<Value>()});
+    let manifest = json!({"format": 1, "project": project.name(), "agents": agents, "tasks": tasks.iter().map(json::task).collect::<Vec<_>>()});
     folder.write("manifest.json", &format!("{manifest:#}"))?;
     for (name, agent) in &settings.agents {
         let profile = json!({"name": name, "harness": agent.harness, "model": agent.model, "role": agent.role(), "owns": agent.owns, "vote_weight": agent.vote_weight});
@@ -67,7 +67,7 @@ pub fn write(
             *pages.entry(format!("consensus/{about}.md")).or_default() += &entry.markdown();
         }
     }
-    pages.insert("economy/ledger.json".into(), format!("{:#}", json::ledger(&client.ledger()?)));
+    pages.insert("economy/ledger.json".into(), format!("{:#}", json!(json::ledger(&client.ledger()?))));
 
     for (path, content) in &pages {
         folder.write(path, content)?;

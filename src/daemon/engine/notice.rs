@@ -55,11 +55,11 @@ fn news(viewer: &Viewer, event: &Event) -> Option<(TaskId, Value)> {
         }
         Event::Ask(task, AskEvent::Asked { ask, .. }) if state.ask(*ask).closure.is_none() => {
             let view = viewer.ask(state.ask(*ask)).without_output();
-            Some((*task, json::joined(json::ask(&view), json!({"event": "ask"}))))
+            Some((*task, json::joined(json!(json::ask(&view)), json!({"event": "ask"}))))
         }
         Event::Task(task, TaskEvent::Ended { .. }) if state.task(*task).has_ended() => {
             let view = viewer.detail(state.task(*task)).view;
-            Some((*task, json::joined(json::task(&view), json!({"event": "task"}))))
+            Some((*task, json::joined(json!(json::task(&view)), json!({"event": "task"}))))
         }
         _ => None,
     }

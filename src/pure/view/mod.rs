@@ -12,6 +12,7 @@ mod ledger;
 mod output;
 mod task;
 mod trail;
+mod trail_entry;
 mod waits;
 mod window;
 
@@ -28,7 +29,8 @@ use jiff::ZonedDateTime;
 pub use ledger::Ledger;
 pub use output::{Entry, Lines, PIECE};
 pub use task::{PlanView, TaskDetail, TaskView};
-pub use trail::{TrailEntry, trail, trail_of};
+pub use trail::{trail, trail_of};
+pub use trail_entry::TrailEntry;
 pub use waits::Waits;
 pub use window::WindowView;
 

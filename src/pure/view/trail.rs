@@ -2,32 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::json;
+use super::{TrailEntry, json};
 use crate::pure::domain::{
     AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Event, EvidenceEvent, Land, LandingEvent, MailEvent,
     Message, Parking, ProjectEvent, Proposal, Record, Reply, Request, ReviewEvent, RuleEvent, State, Subject, Tally,
     Task, TaskEvent, TaskId, Test, TurnEvent, Usage, VoteEvent, WorkspaceEvent, units,
 };
 use crate::pure::{harness, signal, text};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TrailEntry {
-    pub seq: usize,
-    pub at: Timestamp,
-    pub actor: String,
-    pub kind: String,
-    pub task: Option<TaskId>,
-    /// The first line sums it up.
-    pub text: String,
-    /// It tells a person nothing that its neighbours do not, so only the JSON form has it.
-    pub is_bookkeeping: bool,
-    /// More fields for the JSON form.
-    pub data: Map<String, Value>,
-}
 
 /// The part of an entry that comes from its event.
 struct Description {
@@ -250,7 +233,7 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
                 with_data(
                     "message",
                     format!("{count}\n{}", super::list_comments(comments)),
-                    json!({"comments": comments.iter().map(json::comment).collect::<Value>()}),
+                    json!({"comments": comments.iter().map(json::comment).collect::<Vec<_>>()}),
                 )
             }
             Message::Handoff { task, report, excerpts, full_bytes, .. } => {
@@ -402,53 +385,4 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
         | Event::Evidence(_, EvidenceEvent::Recalled { .. })
         | Event::Landing(_, LandingEvent::Landed { .. }) => return None,
     })
-}
-
-impl TrailEntry {
-    fn first_line(&self) -> &str {
-        self.text.trim_end().split('\n').next().unwrap_or_default()
-    }
-
-    /// What follows the line that sums it up.
-    pub fn body(&self) -> &str {
-        self.text.trim_end().split_once('\n').map_or("", |(_, rest)| rest)
-    }
-
-    /// For a reader off this machine: with each check's and hook's result, and not what it printed.
-    pub fn without_output(mut self) -> TrailEntry {
-        let findings = self.data.remove("evidence").unwrap_or_default();
-        let commands = findings
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|found| found["test"] == "check" || found["test"] == "hook");
-        for detail in commands.filter_map(|found| found["detail"].as_str()).filter(|detail| detail.contains('\n')) {
-            self.text = self.text.replacen(detail, detail.lines().next().unwrap_or_default(), 1);
-        }
-        self
-    }
-
-    /// Published, like the shapes in [`json`](super::json).
-    pub fn to_json(&self) -> Value {
-        let head = json!({
-            "seq": self.seq, "at": self.at, "actor": self.actor, "kind": self.kind, "task": self.task, "text": self.text,
-        });
-        json::joined(head, self.data.clone().into())
-    }
-
-    /// Time, task, kind and actor, then the line that sums it up.
-    pub fn headline(&self, zone: &jiff::tz::TimeZone) -> String {
-        let time = self.at.to_zoned_datetime(zone.clone());
-        let task = self.task.map(String::from).unwrap_or_default();
-        format!("{} {task:<4} {:<9} {}: {}", time.strftime("%m-%d %H:%M:%S"), self.kind, self.actor, self.first_line())
-    }
-
-    pub fn markdown(&self) -> String {
-        let headline = self.first_line();
-        let task = self.task.map(|task| format!(" {task}")).unwrap_or_default();
-        let body: String = self.body().lines().map(|line| format!("      {line}\n")).collect();
-        let gap = if body.is_empty() { "" } else { "\n" };
-        text::clean(&format!("- {:.0} **{}**{task} ({}): {headline}\n{gap}{body}{gap}", self.at, self.kind, self.actor))
-            .into()
-    }
 }

@@ -23,6 +23,10 @@ pub fn int_of(value: &Value) -> i64 {
     (number_of(value).unwrap_or_default() as i64).clamp(0, 1 << 40)
 }
 
+pub fn ints_of<const N: usize>(object: &Value, names: [&str; N]) -> [i64; N] {
+    names.map(|name| int_of(&object[name]))
+}
+
 pub fn list_of(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -45,6 +49,11 @@ pub fn merge(settings: &mut Value, more: Value) {
         (Value::Array(items), Value::Array(more)) => items.extend(more),
         (setting, value) => *setting = value,
     }
+}
+
+/// For people to read.
+pub fn yaml_of(value: &Value) -> String {
+    serde_yaml::to_string(value).unwrap_or_default()
 }
 
 /// One JSON object.

@@ -15,6 +15,8 @@ use crate::pure::{limits, text};
 pub struct Output {
     pub facts: Vec<Fact>,
     pub outcome: Option<Outcome>,
+    /// In a log, how the turn has ended if nothing more comes.
+    pub ending: Option<Outcome>,
     /// The CLI may take the current message back, so its blocks count only once it is whole.
     pub provisional: bool,
     /// Nothing is sent. Tools' results are only for people to read, so they are decoded only then.
@@ -51,11 +53,19 @@ impl Output {
 
     /// In a log, the human speaks, and so a new turn begins.
     pub fn prompt(&mut self, words: &str) {
+        self.confirm_ending();
         if self.is_log {
             self.boundary();
             self.seen.clear();
             self.outcome = None;
             self.fact(Fact::Prompt(text::head(words, limits::PROMPT).into()));
+        }
+    }
+
+    /// Nothing more has come of the turn.
+    pub fn confirm_ending(&mut self) {
+        if let Some(ending) = self.ending.take() {
+            self.end(ending);
         }
     }
 
@@ -120,6 +130,12 @@ impl Output {
         self.scan(text);
     }
 
+    /// A whole message, with nothing to follow.
+    pub fn message(&mut self, text: &str) {
+        self.whole(text);
+        self.boundary();
+    }
+
     /// A piece of a message that arrives only once.
     pub fn say(&mut self, piece: &str) {
         self.show(piece);
@@ -169,7 +185,8 @@ impl Output {
             self.show("\n");
         }
         let held = std::mem::take(&mut self.held);
-        self.accept(held.into_iter().chain(found));
+        self.accept(held);
+        self.accept(found);
     }
 
     /// The CLI takes the current message back, and will send it again.
@@ -191,11 +208,11 @@ impl Output {
     }
 
     pub fn malformed(&mut self, reason: &str) {
-        self.accept([Err(Malformed { raw: String::new(), reason: reason.into() })]);
+        self.accept(vec![Err(Malformed { raw: String::new(), reason: reason.into() })]);
     }
 
     /// A block repeated within a turn counts once.
-    pub fn accept(&mut self, found: impl IntoIterator<Item = Reading>) {
+    pub fn accept(&mut self, found: Vec<Reading>) {
         for reading in found {
             if self.is_repeat(&reading) || self.has_too_many_blocks() {
                 continue;

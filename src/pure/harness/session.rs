@@ -76,8 +76,10 @@ impl Session {
 
     /// For a replay that goes on further down: it keeps what it knows of the conversation, and nothing half read.
     pub fn skip_ahead(&mut self) {
+        let ending = self.out.ending.take();
         *self = Session { codec: self.codec.take(), ..Session::listening(self.format) }
             .after_spending(self.out.earlier_cost);
+        self.out.ending = ending;
     }
 
     /// Takes the next bytes of standard output.
@@ -148,6 +150,7 @@ impl Session {
         if let Some(codec) = &mut self.codec {
             codec.finish(&mut self.out);
         }
+        self.out.confirm_ending();
     }
 
     /// The output is over. `exit` is the CLI's exit status, if it got as far as having one.

@@ -75,7 +75,7 @@ impl<'a> CliSettings<'a> {
         let in_checkout = self.files_in(&self.checkout);
         let users = Overwrites(self.project).undone(self.layout.cli, &self.checkout, in_checkout.clone());
         let present = self.files_in(top);
-        let record = trust::Record::of(self.project);
+        let record = trust::TrustedFiles::of(self.project);
 
         let is_trusted_in_cli = self.is_trusted_in_cli();
         let is_untrusted = |(path, content): &(&PathBuf, &Value)| {

@@ -13,15 +13,17 @@ use crate::system::os;
 use crate::system::project::Project;
 
 /// The versions of files that `bgsup trust` has been run on.
-pub struct Record(BTreeSet<String>);
+pub struct TrustedFiles(BTreeSet<String>);
 
-impl Record {
-    pub fn of(project: &Project) -> Record {
-        Record(fs::read_to_string(Record::path(project)).unwrap_or_default().lines().map(String::from).collect())
+impl TrustedFiles {
+    pub fn of(project: &Project) -> TrustedFiles {
+        TrustedFiles(
+            fs::read_to_string(TrustedFiles::path(project)).unwrap_or_default().lines().map(String::from).collect(),
+        )
     }
 
     pub fn has(&self, path: &Path, content: &Value) -> bool {
-        self.0.contains(&Record::entry(path, content))
+        self.0.contains(&TrustedFiles::entry(path, content))
     }
 
     fn entry(path: &Path, content: &Value) -> String {
@@ -37,10 +39,10 @@ impl Record {
 pub fn trust(project: &Project, folder: &Path) -> Result<Vec<PathBuf>> {
     let (top, subfolder) = files::from_top(folder);
     let files: Vec<_> = LAYOUTS.iter().flat_map(|layout| files::read(layout, &top, &subfolder)).collect();
-    let Record(mut entries) = Record::of(project);
-    entries.extend(files.iter().map(|(path, content)| Record::entry(path, content)));
+    let TrustedFiles(mut entries) = TrustedFiles::of(project);
+    entries.extend(files.iter().map(|(path, content)| TrustedFiles::entry(path, content)));
     project.make_state_dir()?;
-    fs::write(Record::path(project), Vec::from_iter(entries).join("\n")).context("cannot record the trust")?;
+    fs::write(TrustedFiles::path(project), Vec::from_iter(entries).join("\n")).context("cannot record the trust")?;
     Overwrites(project).adopt(&top)?;
     Ok(files.into_iter().map(|(path, _)| path).collect())
 }

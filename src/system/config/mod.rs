@@ -100,7 +100,7 @@ fn merged_with(project: &Project, local: Option<Source>) -> Result<Settings> {
         && !settings::machines(local)?.is_empty()
     {
         let cause = format!("`machines` belongs in your own file, {}", user_file(&project.config_dir).display());
-        return Err(local.error(local.line_of(1, "machines"), cause));
+        return Err(local.error_at("machines", cause));
     }
     let user = Source::optional(&user_file(&project.config_dir))?;
     settings::merge(&user.into_iter().chain(local).collect::<Vec<_>>())

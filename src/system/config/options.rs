@@ -8,7 +8,7 @@ use strum::IntoEnumIterator;
 
 use super::source::Source;
 use super::values::{self, Items, Keyed, Typed};
-use super::variables::Variables;
+use super::variables::{Variables, snake_case};
 use crate::pure::domain::{Caps, Measure, Mode, Permissions, Playbook, Section, TaskId, Usd, units};
 use crate::pure::signal::Priority;
 
@@ -131,13 +131,13 @@ impl Key {
 
 /// A key in snake case, with the plural where the option is a list.
 pub fn canonical(key: &str) -> String {
-    let key = key.trim().to_lowercase().replace([' ', '-'], "_");
+    let key = snake_case(key);
     if matches!(key.as_str(), "goal" | "deliverable" | "check" | "reviewer") { key + "s" } else { key }
 }
 
 /// Only a list may be written either way. Any other value is kept as typed, so that `2.50` or `3.10` stay so.
-impl<'de> Keyed<'de> for Items {
-    fn next<A: MapAccess<'de>>(key: &str, map: &mut A) -> Result<Self, A::Error> {
+impl Keyed for Items {
+    fn next<'de, A: MapAccess<'de>>(key: &str, map: &mut A) -> Result<Self, A::Error> {
         if canonical(key).parse().is_ok_and(Key::takes_list) {
             return map.next_value();
         }
@@ -159,60 +159,34 @@ pub fn names(items: Items) -> Vec<String> {
 
 impl Options {
     pub(super) fn set(&mut self, key: Key, value: Items, source: &Source, variables: &Variables) -> Result<(), String> {
-        // Each is named, so that a new one cannot be forgotten.
-        let Options {
-            agent,
-            model,
-            permissions,
-            question,
-            propose,
-            attachments,
-            title,
-            here,
-            base,
-            priority,
-            after,
-            goals,
-            deliverables,
-            checks,
-            retries,
-            reviewers,
-            threshold,
-            auto_accept,
-            max_tokens,
-            max_usd,
-            max_time,
-            playbook,
-            handoff,
-        } = self;
         let text = value.clone().into_vec().join(", ");
         match key {
             _ if text.is_empty() => {}
-            Key::Agent => *agent = Some(text),
-            Key::Model => *model = Some(text),
-            Key::Base => *base = Some(text),
-            Key::Title => *title = Some(text),
-            Key::Permissions => *permissions = Some(values::name(&text)?),
-            Key::Priority => *priority = Some(values::name(&text)?),
-            Key::Question => *question = bool::read(&text)?,
-            Key::Propose => *propose = bool::read(&text)?,
-            Key::Attach => attachments.extend(names(value).iter().map(|name| source.resolve(name))),
-            Key::Here => *here = bool::read(&text)?,
-            Key::AutoAccept => *auto_accept = bool::read(&text)?,
-            Key::Retries => *retries = Some(u32::read(&text)?),
-            Key::Threshold => *threshold = Some(u32::read(&text)?),
-            Key::MaxTokens => *max_tokens = Some(units::tokens(&text)?),
-            Key::MaxUsd => *max_usd = Some(units::usd(&text)?),
-            Key::MaxTime => *max_time = Some(units::duration(&text)?),
+            Key::Agent => self.agent = Some(text),
+            Key::Model => self.model = Some(text),
+            Key::Base => self.base = Some(text),
+            Key::Title => self.title = Some(text),
+            Key::Permissions => self.permissions = Some(values::name(&text)?),
+            Key::Priority => self.priority = Some(values::name(&text)?),
+            Key::Question => self.question = bool::read(&text)?,
+            Key::Propose => self.propose = bool::read(&text)?,
+            Key::Attach => self.attachments.extend(names(value).iter().map(|name| source.resolve(name))),
+            Key::Here => self.here = bool::read(&text)?,
+            Key::AutoAccept => self.auto_accept = bool::read(&text)?,
+            Key::Retries => self.retries = Some(u32::read(&text)?),
+            Key::Threshold => self.threshold = Some(u32::read(&text)?),
+            Key::MaxTokens => self.max_tokens = Some(units::tokens(&text)?),
+            Key::MaxUsd => self.max_usd = Some(units::usd(&text)?),
+            Key::MaxTime => self.max_time = Some(units::duration(&text)?),
             Key::After => {
-                after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
+                self.after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
             }
-            Key::Goals => goals.extend(value.into_vec()),
-            Key::Checks => checks.extend(value.into_vec()),
-            Key::Handoff => handoff.extend(value.into_vec()),
-            Key::Deliverables => deliverables.extend(names(value)),
-            Key::Reviewers => reviewers.extend(names(value)),
-            Key::Playbook => *playbook = Some(read_playbook(&text, source, variables)?),
+            Key::Goals => self.goals.extend(value.into_vec()),
+            Key::Checks => self.checks.extend(value.into_vec()),
+            Key::Handoff => self.handoff.extend(value.into_vec()),
+            Key::Deliverables => self.deliverables.extend(names(value)),
+            Key::Reviewers => self.reviewers.extend(names(value)),
+            Key::Playbook => self.playbook = Some(read_playbook(&text, source, variables)?),
         }
         Ok(())
     }
@@ -278,7 +252,7 @@ impl Options {
 }
 
 #[derive(Deserialize)]
-struct Index {
+struct SectionIndex {
     sections: Vec<Section>,
 }
 
@@ -293,9 +267,7 @@ fn read_playbook(name: &str, source: &Source, variables: &Variables) -> Result<P
         .ok_or_else(|| format!("the playbook {} does not exist", source.resolve(&names[0]).display()))?;
 
     let book = Source::read(&path).map_err(|error| format!("{error:#}"))?;
-    let text = variables
-        .fill(&book.text)
-        .map_err(|name| book.error(book.line_of(1, &name), variables.unknown(&name)).to_string())?;
+    let text = variables.fill(&book.text).map_err(|name| book.error_at(&name, variables.unknown(&name)).to_string())?;
     Ok(Playbook { name: stem.into(), text, sections: read_sections(&path)? })
 }
 
@@ -305,7 +277,7 @@ fn read_sections(playbook: &Path) -> Result<Vec<Section>, String> {
     let Some(stem) = playbook.strip_suffix(".prompt.md") else { return Ok(Vec::new()) };
     let found = Source::optional(Path::new(&format!("{stem}.sections.json"))).map_err(|error| format!("{error:#}"))?;
     let Some(source) = found else { return Ok(Vec::new()) };
-    let index: Index =
+    let index: SectionIndex =
         serde_json::from_str(&source.text).map_err(|error| source.error(error.line(), &error).to_string())?;
     Ok(index.sections)
 }

@@ -35,13 +35,9 @@ pub struct Step {
     /// How many steps must run one after another before it.
     pub stage: usize,
     pub options: Options,
+    /// Its predecessors as the file names them.
+    after_names: Vec<String>,
     line: usize,
-}
-
-/// A step as the file has it, before its predecessors have been looked up.
-struct UnlinkedStep {
-    step: Step,
-    after: Vec<String>,
 }
 
 impl PlanFile {
@@ -50,10 +46,8 @@ impl PlanFile {
         let file: File = source.yaml()?;
         let entries = file.steps.unwrap_or_default();
         if entries.is_empty() || entries.len() > limits::STEPS {
-            return Err(source.error(
-                source.line_of(1, "steps"),
-                format!("a plan needs `steps`: at least one, and the limit is {}", limits::STEPS),
-            ));
+            return Err(source
+                .error_at("steps", format!("a plan needs `steps`: at least one, and the limit is {}", limits::STEPS)));
         }
 
         let mut variables = Variables::default();
@@ -68,18 +62,15 @@ impl PlanFile {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().trim_end_matches(".plan").into();
         let lines = step_lines(&source);
         let mut plan = PlanFile { source, name, steps: Vec::new() };
-        let mut predecessors = Vec::new();
         for (index, entry) in entries.into_iter().enumerate() {
             let line = lines.get(index).copied().unwrap_or_else(|| plan.source.line_of(1, "steps"));
-            let UnlinkedStep { step, after } = plan.step(entry, line, &variables)?;
-            plan.steps.push(step);
-            predecessors.push(after);
+            plan.steps.push(plan.step(entry, line, &variables)?);
         }
         if let Some((name, _)) = undeclared.iter().find(|(name, _)| !variables.was_used(name)) {
             bail!("{}: the plan has no variable `{name}` to set", path.display());
         }
 
-        plan.link(predecessors)?;
+        plan.link()?;
         plan.stage()?;
         Ok(plan)
     }
@@ -93,9 +84,8 @@ impl PlanFile {
         self.source.error(line, cause)
     }
 
-    fn step(&self, entry: Pairs<Items>, line: usize, variables: &Variables) -> Result<UnlinkedStep> {
+    fn step(&self, entry: Pairs<Items>, line: usize, variables: &Variables) -> Result<Step> {
         let mut step = Step { line, ..Step::default() };
-        let mut after = Vec::new();
         for (key, value) in entry.0 {
             for text in value.clone().into_vec() {
                 self.source.check_whole(&text)?;
@@ -106,7 +96,7 @@ impl PlanFile {
             match canonical(&key).as_str() {
                 "id" => step.id = text(),
                 "prompt" => step.prompt = text(),
-                "after" => after = options::names(value),
+                "after" => step.after_names = options::names(value),
                 "optional" => step.optional = bool::read(&text()).map_err(|cause| self.error(&step, &key, cause))?,
                 "question" => {
                     let cause = "a step cannot be a question; make it `permissions: read-only`";
@@ -130,10 +120,10 @@ impl PlanFile {
         if step.prompt.len() > limits::PROMPT {
             return Err(self.error(&step, "prompt", "the prompt is larger than the limit of 512 KiB"));
         }
-        Ok(UnlinkedStep { step, after })
+        Ok(step)
     }
 
-    fn link(&mut self, predecessors: Vec<Vec<String>>) -> Result<()> {
+    fn link(&mut self) -> Result<()> {
         let mut places = HashMap::new();
         for (index, step) in self.steps.iter().enumerate() {
             if places.insert(step.id.to_lowercase(), index).is_some() {
@@ -141,20 +131,23 @@ impl PlanFile {
             }
         }
 
-        for (index, names) in predecessors.into_iter().enumerate() {
-            for name in names {
+        for index in 0..self.steps.len() {
+            let step = &self.steps[index];
+            let mut after = Vec::new();
+            for name in &step.after_names {
                 let Some(place) = places.get(&name.to_lowercase()) else {
-                    let near = text::nearest(&name, self.steps.iter().map(|step| step.id.as_str())).unwrap_or_default();
+                    let near = text::nearest(name, self.steps.iter().map(|step| step.id.as_str())).unwrap_or_default();
                     return Err(self.error(
-                        &self.steps[index],
+                        step,
                         "after",
                         format!("there is no step `{name}`; did you mean `{near}`?"),
                     ));
                 };
-                self.steps[index].after.push(*place);
+                after.push(*place);
             }
-            self.steps[index].after.sort_unstable();
-            self.steps[index].after.dedup();
+            after.sort_unstable();
+            after.dedup();
+            self.steps[index].after = after;
         }
         Ok(())
     }

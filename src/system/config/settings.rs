@@ -2,7 +2,6 @@
 
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
-use serde::de::MapAccess;
 use strum::VariantNames;
 
 use super::source::{Source, expand_home};
@@ -34,7 +33,7 @@ struct File {
     daily: Option<Daily>,
     delegation: Option<Delegation>,
     rewards: Option<Rewards>,
-    agents: Option<Pairs<Profile>>,
+    agents: Option<Pairs<Option<Profile>>>,
     machines: Option<Pairs<CommandLine>>,
 }
 
@@ -114,19 +113,12 @@ struct ProfileError {
     cause: String,
 }
 
+#[derive(Deserialize)]
+#[serde(transparent)]
 struct CommandLine(Items);
 
-impl<'de> Keyed<'de> for CommandLine {
-    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
-        map.next_value().map(CommandLine)
-    }
-}
-
-impl<'de> Keyed<'de> for Profile {
-    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
-        map.next_value::<Option<Profile>>().map(Option::unwrap_or_default)
-    }
-}
+impl Keyed for CommandLine {}
+impl Keyed for Option<Profile> {}
 
 /// The defaults, overridden by each file in turn.
 pub fn merge(sources: &[Source]) -> Result<Settings> {
@@ -138,7 +130,7 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
     if let Some(name) = settings.default_agent.clone()
         && let Some(source) = sources.iter().rfind(|source| source.text.contains("default_agent"))
     {
-        let name = settings.agent(&name).map_err(|cause| source.error(source.line_of(1, "default_agent"), cause))?.0;
+        let name = settings.agent(&name).map_err(|cause| source.error_at("default_agent", cause))?.0;
         settings.default_agent = Some(name.clone());
     }
 
@@ -216,7 +208,7 @@ impl File {
         set(&mut settings.max_checks, self.max_checks.map(|count| count.0 as usize));
         if self.merge.is_some() {
             let cause = "`merge` is no longer a setting: write `land: keep` or `land: merge`";
-            return Err(source.error(source.line_of(1, "merge:"), cause));
+            return Err(source.error_at("merge:", cause));
         }
         set(&mut settings.land, self.land.map(|land| land.0));
         set(&mut settings.branch, self.branch.map(|template| Some(template.0.0)));
@@ -234,7 +226,7 @@ impl File {
         );
         set(&mut settings.checks, self.checks.map(Items::into_vec));
         set(&mut settings.protect, self.protect.map(Items::into_vec));
-        check_patterns(&settings.protect).map_err(|cause| source.error(source.line_of(1, "protect"), cause))?;
+        check_patterns(&settings.protect).map_err(|cause| source.error_at("protect", cause))?;
         set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));
         if let Some(daily) = self.daily {
             settings.daily.extend(daily.caps());
@@ -260,7 +252,7 @@ impl File {
             ("check_timeout", settings.check_timeout_millis),
         ];
         if let Some((key, _)) = positive.iter().find(|(_, value)| *value == 0) {
-            return Err(source.error(source.line_of(1, key), format!("`{key}` must be more than 0")));
+            return Err(source.error_at(key, format!("`{key}` must be more than 0")));
         }
 
         for (name, profile) in self.agents.unwrap_or_default().0 {
@@ -269,9 +261,10 @@ impl File {
                 Ok((proper_name, agent)) => (proper_name.to_owned(), Some(agent.clone())),
                 Err(_) => (name.into(), None),
             };
-            let agent = profile.apply(&name, base, source).map_err(|ProfileError { key, cause }| {
-                source.error(source.line_of(line, key), format!("agent `{name}`: {cause}"))
-            })?;
+            let agent =
+                profile.unwrap_or_default().apply(&name, base, source).map_err(|ProfileError { key, cause }| {
+                    source.error(source.line_of(line, key), format!("agent `{name}`: {cause}"))
+                })?;
             settings.agents.insert(name, agent);
         }
         Ok(())

@@ -65,6 +65,11 @@ impl Source {
         anyhow!("{}:{line}: {cause}", self.path.display())
     }
 
+    /// An error on the first line that holds `needle`.
+    pub fn error_at(&self, needle: &str, cause: impl std::fmt::Display) -> Error {
+        self.error(self.line_of(1, needle), cause)
+    }
+
     /// The first line from `start` on that holds `needle` outside a comment, or else `start`.
     pub fn line_of(&self, start: usize, needle: &str) -> usize {
         let mut lines = self.text.lines().zip(1..).skip(start.saturating_sub(1));

@@ -22,7 +22,7 @@ pub fn read(path: &Path) -> Result<TaskFile> {
     if source.text.lines().any(|line| line.trim_end() == "steps:")
         && path.extension().is_some_and(|end| end == "yaml" || end == "yml")
     {
-        return Err(source.error(source.line_of(1, "steps:"), "this is a plan; queue it with `bgsup plan`"));
+        return Err(source.error_at("steps:", "this is a plan; queue it with `bgsup plan`"));
     }
 
     let Parts { pairs, body } = front_matter(&source)?.unwrap_or_else(|| leading_lines(&source.text));
@@ -34,7 +34,7 @@ pub fn read(path: &Path) -> Result<TaskFile> {
     }
 
     let mut options = Options::default();
-    let unknown = |name: String| source.error(source.line_of(1, &name), variables.unknown(&name));
+    let unknown = |name: String| source.error_at(&name, variables.unknown(&name));
     let mut seen = Vec::new();
     for (key, value) in known {
         let line = source.line_of(1, &key);
@@ -60,7 +60,7 @@ pub fn read(path: &Path) -> Result<TaskFile> {
         if let Some(near) =
             Key::distinct_names().find(|key| key.len() > 4 && strsim::damerau_levenshtein(key, &canonical(name)) == 1)
         {
-            return Err(source.error(source.line_of(1, name), format!("unknown key `{name}`; did you mean `{near}`?")));
+            return Err(source.error_at(name, format!("unknown key `{name}`; did you mean `{near}`?")));
         }
         // Nothing refers to it, so it would otherwise be lost.
         prompt += &format!("\n\n{name}: {value}");

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use strum::VariantNames;
 
 use crate::pure::domain::{BranchName, Harness, Land, Permissions, TaskId, Usd, units};
@@ -163,15 +163,13 @@ impl<'de> Deserialize<'de> for Items {
 }
 
 /// What a map's values are, which may depend on their keys.
-pub trait Keyed<'de>: Sized {
-    fn next<A: MapAccess<'de>>(key: &str, map: &mut A) -> Result<Self, A::Error>;
-}
-
-impl<'de> Keyed<'de> for String {
-    fn next<A: MapAccess<'de>>(_: &str, map: &mut A) -> Result<Self, A::Error> {
+pub trait Keyed: DeserializeOwned {
+    fn next<'de, A: MapAccess<'de>>(_key: &str, map: &mut A) -> Result<Self, A::Error> {
         map.next_value()
     }
 }
+
+impl Keyed for String {}
 
 /// The entries of a map in their order. A key that comes twice is an error, not a silent override.
 pub struct Pairs<T>(pub Vec<(String, T)>);
@@ -182,10 +180,10 @@ impl<T> Default for Pairs<T> {
     }
 }
 
-impl<'de, T: Keyed<'de>> Deserialize<'de> for Pairs<T> {
+impl<'de, T: Keyed> Deserialize<'de> for Pairs<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Entries<T>(PhantomData<T>);
-        impl<'de, T: Keyed<'de>> Visitor<'de> for Entries<T> {
+        impl<'de, T: Keyed> Visitor<'de> for Entries<T> {
             type Value = Pairs<T>;
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("keys with values")

@@ -15,21 +15,22 @@ pub struct Variables {
     used: RefCell<BTreeSet<String>>,
 }
 
-fn normal(name: &str) -> String {
+/// In snake case, however it was written.
+pub fn snake_case(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
 impl Variables {
     pub fn set(&mut self, name: &str, value: String) {
-        self.values.insert(normal(name), value);
+        self.values.insert(snake_case(name), value);
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.values.contains_key(&normal(name))
+        self.values.contains_key(&snake_case(name))
     }
 
     pub fn was_used(&self, name: &str) -> bool {
-        self.used.borrow().contains(&normal(name))
+        self.used.borrow().contains(&snake_case(name))
     }
 
     /// Fails with the first name that has no value.
@@ -37,12 +38,12 @@ impl Variables {
         static SLOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\\?)\{\{\s*([\w-]+)\s*\}\}").expect("valid"));
         let mut missing = None;
         let mut added = 0;
-        let filled = SLOT.replace_all(text, |slot: &Captures| match self.values.get(&normal(&slot[2])) {
+        let filled = SLOT.replace_all(text, |slot: &Captures| match self.values.get(&snake_case(&slot[2])) {
             _ if !slot[1].is_empty() => slot[0][1..].to_owned(),
             // Enough to be refused as too large, and no more.
             Some(_) if added > limits::PROMPT => String::new(),
             Some(value) => {
-                self.used.borrow_mut().insert(normal(&slot[2]));
+                self.used.borrow_mut().insert(snake_case(&slot[2]));
                 added += value.len();
                 value.clone()
             }

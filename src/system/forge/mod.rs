@@ -1,6 +1,6 @@
 //! Opens pull requests and asks about them, through the user's own `gh`. bgsup itself holds no credential.
 
-mod news;
+mod status;
 
 use std::io::ErrorKind;
 use std::process::Output;

@@ -7,31 +7,20 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
 use memchr::memmem;
-use rustix::process::{self, Pid, Signal};
+use rustix::process::{self, Signal};
 
-use super::tree::{self, TERM_GRACE, Wake};
+use super::tree::{Progress, TERM_GRACE, Tree, Wake};
 use super::{BEGUN, Brief, EXIT, Launcher, STAYS, SUBCOMMAND, say};
 use crate::system::os;
 
 /// How long the far keeper's last words may be on their way, and a launcher may take to follow them.
 const LATENCY: Duration = Duration::from_secs(1);
 const LONGEST_LINE: u64 = 64 << 10;
-
-struct Relay {
-    woken: Receiver<Wake>,
-    /// How long the far keeper gives its command, once it has been told to end.
-    grace: Option<Duration>,
-    has_begun: bool,
-    has_ended: bool,
-    has_launcher_exited: bool,
-    is_drained: bool,
-    is_empty: bool,
-}
 
 pub fn command(brief: &Brief) -> Result<Command> {
     let words = match &brief.launcher {
@@ -58,46 +47,40 @@ pub fn run(
     wake: Sender<Wake>,
     woken: Receiver<Wake>,
 ) -> Result<()> {
-    let group = Pid::from_child(&launcher);
     let errors = launcher.stderr.take().expect("piped");
-    tree::reap(group, wake.clone());
+    let mut tree = Tree::watch(&launcher, wake.clone(), woken);
     thread::spawn(move || pass_on(errors, &wake));
-    let mut relay = Relay {
-        woken,
-        grace: None,
-        has_begun: false,
-        has_ended: false,
-        has_launcher_exited: false,
-        is_drained: false,
-        is_empty: false,
-    };
 
-    relay.wait(None, |relay| relay.is_over() || relay.grace.is_some());
-    if relay.has_begun {
-        relay.wait(Some(relay.grace.unwrap_or_default() + TERM_GRACE + LATENCY), Relay::is_over);
+    tree.wait(None, |now| is_over(now) || now.grace.is_some());
+    if tree.progress.has_far_begun {
+        tree.wait(Some(tree.progress.grace.unwrap_or_default() + TERM_GRACE + LATENCY), is_over);
     }
     // It is still in a queue, or its link is dead. A scheduler takes this as the job's cancellation.
     for signal in [Signal::TERM, Signal::KILL] {
-        if !relay.is_over() {
-            let _ = process::kill_process_group(group, signal);
-            relay.wait(Some(TERM_GRACE + LATENCY), Relay::is_over);
+        if !is_over(&tree.progress) {
+            let _ = process::kill_process_group(tree.leader, signal);
+            tree.wait(Some(TERM_GRACE + LATENCY), is_over);
         }
     }
-    relay.wait(Some(LATENCY), |relay| relay.has_launcher_exited && (relay.has_ended || relay.is_drained));
-    if !relay.has_ended {
+    tree.wait(Some(LATENCY), |now| now.status.is_some() && (now.has_far_ended || now.is_drained));
+    if !tree.progress.has_far_ended {
         end_strays(brief);
     }
 
-    relay.wait(Some(Duration::from_millis(20)), |relay| relay.is_empty);
-    if !relay.is_empty {
+    tree.wait(Some(Duration::from_millis(20)), |now| now.is_childless);
+    if !tree.progress.is_childless {
         drop(lock);
         say(STAYS);
         let nothing = File::create("/dev/null")?;
         rustix::stdio::dup2_stdout(&nothing)?;
         rustix::stdio::dup2_stderr(&nothing)?;
-        relay.wait(None, |relay| relay.is_empty);
+        tree.wait(None, |now| now.is_childless);
     }
     Ok(())
+}
+
+fn is_over(progress: &Progress) -> bool {
+    progress.has_far_ended || progress.status.is_some()
 }
 
 /// Copies the launcher's standard error to ours, and notes what the far keeper says in it.
@@ -124,31 +107,5 @@ fn end_strays(brief: &Brief) {
     let ours = os::family(process::getpid());
     for stray in os::marked(&mark).into_iter().filter(|pid| ours.contains(pid)) {
         os::signal(os::family(stray).into_iter().chain([stray]), Signal::KILL);
-    }
-}
-
-impl Relay {
-    fn is_over(&self) -> bool {
-        self.has_ended || self.has_launcher_exited
-    }
-
-    fn wait(&mut self, limit: Option<Duration>, is_done: fn(&Relay) -> bool) {
-        let start = Instant::now();
-        while !is_done(self) {
-            let wake = match limit {
-                Some(limit) => self.woken.recv_timeout(limit.saturating_sub(start.elapsed())).ok(),
-                None => self.woken.recv().ok(),
-            };
-            match wake {
-                Some(Wake::Stop(grace)) => self.grace = self.grace.or(Some(grace)),
-                Some(Wake::Abandoned) => self.grace = self.grace.or(Some(Duration::ZERO)),
-                Some(Wake::FarBegun) => self.has_begun = true,
-                Some(Wake::FarEnded) => self.has_ended = true,
-                Some(Wake::Exited(_)) => self.has_launcher_exited = true,
-                Some(Wake::Drained) => self.is_drained = true,
-                Some(Wake::Empty) => self.is_empty = true,
-                None => return,
-            }
-        }
     }
 }

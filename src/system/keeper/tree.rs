@@ -31,17 +31,30 @@ pub enum Wake {
     Drained,
 }
 
-pub struct Tree {
-    leader: Pid,
-    woken: Receiver<Wake>,
-    status: Option<i32>,
-    is_childless: bool,
-    abandoned: bool,
+/// What the wake-ups so far have said.
+#[derive(Default)]
+pub struct Progress {
+    /// How long the command has to end, once the keeper has been stopped or abandoned.
+    pub grace: Option<Duration>,
     was_stopped: bool,
+    abandoned: bool,
+    /// The leader's, once it has exited.
+    pub status: Option<i32>,
+    pub is_childless: bool,
+    pub has_far_begun: bool,
+    pub has_far_ended: bool,
+    pub is_drained: bool,
+}
+
+/// The keeper's child, which is a command or a launcher, with all that it starts.
+pub struct Tree {
+    pub leader: Pid,
+    woken: Receiver<Wake>,
+    pub progress: Progress,
 }
 
 /// Reaps all children from now on, and tells of the leader's end and of the last one's.
-pub fn reap(leader: Pid, wake: Sender<Wake>) {
+fn reap(leader: Pid, wake: Sender<Wake>) {
     thread::spawn(move || {
         loop {
             match process::wait(WaitOptions::empty()) {
@@ -60,17 +73,14 @@ impl Tree {
     pub fn watch(child: &Child, wake: Sender<Wake>, woken: Receiver<Wake>) -> Tree {
         let leader = Pid::from_child(child);
         reap(leader, wake);
-        Tree { leader, woken, status: None, is_childless: false, abandoned: false, was_stopped: false }
+        Tree { leader, woken, progress: Progress::default() }
     }
 
     /// Returns when no process is left, with the command's status unless the keeper was abandoned first.
     pub fn run(mut self, is_relayed: bool) -> Option<i32> {
-        let first = self.woken.recv().unwrap_or(Wake::Abandoned);
-        let grace = if let Wake::Stop(grace) = first { grace } else { Duration::ZERO };
-        self.note(first);
-        self.wait(grace, |tree| tree.status.is_some());
-        let status = self.status;
-        let was_abandoned = self.abandoned;
+        self.wait(None, |now| now.grace.is_some() || now.status.is_some() || now.is_childless);
+        self.wait(Some(self.progress.grace.unwrap_or_default()), |now| now.status.is_some());
+        let Progress { status, abandoned: was_abandoned, .. } = self.progress;
 
         self.signal(Signal::TERM);
         let deadline = Instant::now() + TERM_GRACE;
@@ -78,51 +88,64 @@ impl Tree {
             if Instant::now() > deadline {
                 self.signal(Signal::KILL);
             }
-            if self.is_childless {
+            if self.progress.is_childless {
                 thread::sleep(POLL_INTERVAL);
             } else {
-                self.wait(POLL_INTERVAL, |tree| tree.is_childless);
+                self.wait(Some(POLL_INTERVAL), |now| now.is_childless);
             }
         }
 
-        let was_terminated_by_another = !self.was_stopped && status == Some(128 + Signal::TERM.as_raw());
+        let was_terminated_by_another = !self.progress.was_stopped && status == Some(128 + Signal::TERM.as_raw());
         if is_relayed && was_terminated_by_another {
-            self.wait(SIGNAL_LAG, |tree| tree.abandoned);
-            return if self.abandoned { None } else { status };
+            self.wait(Some(SIGNAL_LAG), |now| now.abandoned);
+            return if self.progress.abandoned { None } else { status };
         }
-        if was_abandoned { None } else { self.status }
+        if was_abandoned { None } else { self.progress.status }
     }
 
     fn is_empty(&self) -> bool {
-        self.is_childless && (os::adopts_orphans() || os::family(process::getpid()).is_empty())
+        self.progress.is_childless && (os::adopts_orphans() || os::family(process::getpid()).is_empty())
     }
 
     fn signal(&self, signal: Signal) {
         if !self.is_empty() {
             os::signal(os::family(process::getpid()), signal);
             // The group is signalled at one stroke, which no fork can outrun.
-            if signal == Signal::KILL && self.status.is_none() {
+            if signal == Signal::KILL && self.progress.status.is_none() {
                 let _ = process::kill_process_group(self.leader, signal);
             }
         }
     }
 
-    fn wait(&mut self, limit: Duration, done: fn(&Tree) -> bool) {
-        let deadline = Instant::now() + limit;
-        while !done(self)
-            && let Ok(wake) = self.woken.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-        {
-            self.note(wake);
+    pub fn wait(&mut self, limit: Option<Duration>, is_done: fn(&Progress) -> bool) {
+        let start = Instant::now();
+        while !is_done(&self.progress) {
+            let wake = match limit {
+                Some(limit) => self.woken.recv_timeout(limit.saturating_sub(start.elapsed())).ok(),
+                None => self.woken.recv().ok(),
+            };
+            let Some(wake) = wake else { return };
+            self.progress.note(wake);
         }
     }
+}
 
+impl Progress {
     fn note(&mut self, wake: Wake) {
         match wake {
-            Wake::Stop(_) => self.was_stopped = true,
-            Wake::Abandoned => self.abandoned = true,
+            Wake::Stop(grace) => {
+                self.was_stopped = true;
+                self.grace.get_or_insert(grace);
+            }
+            Wake::Abandoned => {
+                self.abandoned = true;
+                self.grace.get_or_insert(Duration::ZERO);
+            }
             Wake::Exited(status) => self.status = Some(status),
             Wake::Empty => self.is_childless = true,
-            Wake::FarBegun | Wake::FarEnded | Wake::Drained => {}
+            Wake::FarBegun => self.has_far_begun = true,
+            Wake::FarEnded => self.has_far_ended = true,
+            Wake::Drained => self.is_drained = true,
         }
     }
 }

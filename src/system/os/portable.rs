@@ -11,7 +11,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use super::{KEEPER, Process};
 
 /// One that has not exited.
-struct Listed {
+struct ListedProcess {
     parent: Option<Pid>,
     session: Option<Pid>,
     name: OsString,
@@ -19,7 +19,7 @@ struct Listed {
     process: Process,
 }
 
-impl Listed {
+impl ListedProcess {
     /// Those that it may belong to.
     fn elders(&self) -> impl Iterator<Item = Pid> + use<> {
         let keeper = self.environment.iter().find_map(|entry| entry.to_str()?.strip_prefix(KEEPER)?.strip_prefix('='));
@@ -29,7 +29,7 @@ impl Listed {
     }
 }
 
-fn list(which: ProcessesToUpdate) -> Vec<Listed> {
+fn list(which: ProcessesToUpdate) -> Vec<ListedProcess> {
     let wanted = ProcessRefreshKind::nothing().without_tasks();
     let wanted = wanted.with_cmd(UpdateKind::Always).with_cwd(UpdateKind::Always).with_environ(UpdateKind::Always);
     let Ok(mut system) = System::new() else { return Vec::new() };
@@ -38,7 +38,7 @@ fn list(which: ProcessesToUpdate) -> Vec<Listed> {
     let read = |found: &sysinfo::Process| {
         let pid = super::pid(found.pid().as_u32())?;
         let args = found.cmd().iter().map(|arg| arg.to_string_lossy().into()).collect();
-        Some(Listed {
+        Some(ListedProcess {
             parent: found.parent().and_then(|parent| super::pid(parent.as_u32())),
             session: found.session_id().and_then(|session| super::pid(session.as_u32())),
             name: found.name().into(),
@@ -50,11 +50,11 @@ fn list(which: ProcessesToUpdate) -> Vec<Listed> {
     system.processes().values().filter(is_alive).filter_map(read).collect()
 }
 
-fn all() -> Vec<Listed> {
+fn all() -> Vec<ListedProcess> {
     list(ProcessesToUpdate::All)
 }
 
-fn find(pid: Pid) -> Option<Listed> {
+fn find(pid: Pid) -> Option<ListedProcess> {
     list(ProcessesToUpdate::Some(&[sysinfo::Pid::from_u32(pid.as_raw_pid() as u32)])).pop()
 }
 
@@ -84,13 +84,14 @@ pub fn family(of: Pid) -> Vec<Pid> {
 pub fn lineage(of: Pid) -> Vec<Pid> {
     let ancestors: Vec<_> = iter::successors(find(of), |found| find(found.parent?)).collect();
     let by_parents = ancestors.iter().map(|found| found.process.pid);
-    by_parents.chain(ancestors.iter().flat_map(Listed::elders)).collect()
+    by_parents.chain(ancestors.iter().flat_map(ListedProcess::elders)).collect()
 }
 
 /// The processes that were started with a variable whose `NAME=value` begins so.
 pub fn marked(start: &str) -> Vec<Pid> {
-    let has_it =
-        |found: &Listed| found.environment.iter().any(|entry| entry.as_encoded_bytes().starts_with(start.as_bytes()));
+    let has_it = |found: &ListedProcess| {
+        found.environment.iter().any(|entry| entry.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
     all().into_iter().filter(has_it).map(|found| found.process.pid).collect()
 }
 

@@ -57,7 +57,7 @@ impl Project {
     }
 
     fn ports(&self) -> PathBuf {
-        self.state.ancestors().nth(2).unwrap_or(&self.state).join("ports")
+        self.home().state_dir.join("ports")
     }
 }
 

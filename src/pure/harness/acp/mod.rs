@@ -13,7 +13,7 @@ pub use opencode::OpenCodeSetup;
 use requests::Requests;
 use serde_json::{Value, json};
 
-use super::json::{call, int_of, number_of, object, str_of, text_of};
+use super::json::{call, int_of, ints_of, number_of, object, str_of, text_of};
 use super::output::Output;
 use super::{Codec, Fact, Launch, failure};
 use crate::pure::domain::{Cause, Outcome, Permissions, Reply, Usage, Usd};
@@ -130,9 +130,10 @@ impl Acp {
 
 /// Some agents count the cache within their input and some beside it. Their total tells which.
 fn tokens(usage: &Value) -> Usage {
-    let [input, read, written, output, thought, total] =
-        ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens", "thoughtTokens", "totalTokens"]
-            .map(|name| int_of(&usage[name]));
+    let [input, read, written, output, thought, total] = ints_of(
+        usage,
+        ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens", "thoughtTokens", "totalTokens"],
+    );
     let with_cache = input + read + written;
     let is_beside = read > input || [with_cache + output, with_cache + output + thought].contains(&total);
     Usage::tokens(if is_beside { with_cache } else { input }, read, output + thought)

@@ -9,7 +9,7 @@ use super::calls::{self, Calls};
 use super::dialect::Dialect;
 use super::opencode::Stance;
 use crate::pure::domain::{Allowed, Permissions, Reply, Request, SHELL, ToolUse, shell};
-use crate::pure::harness::json::{list_of, str_of};
+use crate::pure::harness::json::{list_of, str_of, yaml_of};
 use crate::pure::harness::output::Output;
 use crate::pure::harness::{Fact, Launch};
 
@@ -37,7 +37,7 @@ impl Requests {
                 let mut rest = input.clone();
                 // The command is the request's target.
                 rest.retain(|key, _| kind != "execute" || key != "command");
-                if rest.is_empty() { String::new() } else { serde_yaml::to_string(&rest).unwrap_or_default() }
+                if rest.is_empty() { String::new() } else { yaml_of(&rest.into()) }
             }
             _ => diffs,
         };

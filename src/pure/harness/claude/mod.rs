@@ -11,7 +11,7 @@ pub use flags::{MANAGED_MCP_FILES, complete};
 use requests::Requests;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use usage::Counts;
+use usage::UsageCounter;
 pub use usage::{Messages, of_models};
 
 use super::json::{int_of, list_of, object, str_of, text_of};
@@ -28,7 +28,7 @@ pub struct Claude {
     requests: Requests,
     /// Messages sent during the turn that the CLI has not started on.
     steering: Vec<(String, MailId)>,
-    counts: Counts,
+    counts: UsageCounter,
     /// A text came last, and the CLI has not said that the next one continues it.
     after_text: bool,
     api_error: String,

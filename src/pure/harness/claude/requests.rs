@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::pure::domain::{Reply, Request, SHELL, ToolUse};
 use crate::pure::harness::form::Form;
-use crate::pure::harness::json::{list_of, str_of};
+use crate::pure::harness::json::{list_of, str_of, yaml_of};
 use crate::pure::harness::output::{self, Output};
 
 /// The open ones, by their ids.
@@ -75,7 +75,7 @@ fn tool_request(request: &Value) -> Request {
             let diff = output::diff(str_of(&input["old_string"]), str_of(&input["new_string"]));
             ("Edit", diff + if input["replace_all"] == true { "(in every place)" } else { "" })
         }
-        tool => (tool, serde_yaml::to_string(input).unwrap_or_default()),
+        tool => (tool, yaml_of(input)),
     };
     let paths = ["file_path", "notebook_path", "path"].iter().filter_map(|name| input[name].as_str());
     Request::Tool(ToolUse {

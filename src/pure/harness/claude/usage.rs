@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::pure::domain::{Usage, Usd, Window};
-use crate::pure::harness::json::{int_of, number_of, percent, time_of};
+use crate::pure::harness::json::{int_of, ints_of, number_of, percent, time_of};
 
 #[derive(Default)]
-pub struct Counts {
+pub struct UsageCounter {
     /// What results have reported, what finished model calls have since, and the call under way.
     reported: Usage,
     streamed: Usage,
@@ -52,7 +52,7 @@ impl Messages {
     }
 }
 
-impl Counts {
+impl UsageCounter {
     pub fn total(&self) -> Usage {
         self.reported + self.streamed + self.call
     }
@@ -112,8 +112,7 @@ impl Counts {
 pub fn of_models(models: &Value) -> Usage {
     let of_model = |model: &Value| {
         let [input, read, written, output] =
-            ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"]
-                .map(|name| int_of(&model[name]));
+            ints_of(model, ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"]);
         priced(Usage::tokens(input + read + written, read, output), &model["costUSD"])
     };
     models.as_object().into_iter().flat_map(|models| models.values()).map(of_model).sum()
@@ -130,8 +129,7 @@ fn priced(usage: Usage, dollars: &Value) -> Usage {
 /// The API counts cache reads and writes apart from the other input.
 fn api_usage(usage: &Value) -> Usage {
     let [input, read, written, output] =
-        ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
-            .map(|name| int_of(&usage[name]));
+        ints_of(usage, ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]);
     let counted = Usage::tokens(input + read + written, read, output);
     if number_of(&usage["input_tokens"]).is_some() { counted } else { counted.and_uncounted() }
 }

@@ -11,7 +11,7 @@ use requests::Requests;
 use semver::Version;
 use serde_json::{Value, json};
 pub use thread::complete;
-use usage::Counts;
+use usage::UsageCounter;
 
 use super::json::{int_of, list_of, object, str_of};
 use super::output::{self, Output};
@@ -36,7 +36,7 @@ pub struct Codex {
     awaits_config: bool,
     thread: Option<String>,
     turn: Option<String>,
-    counts: Counts,
+    counts: UsageCounter,
     requests: Requests,
     /// Messages sent during the turn that have not come back as items.
     steering: Vec<(String, MailId)>,
@@ -47,10 +47,7 @@ pub struct Codex {
 
 impl Codex {
     pub fn new(launch: Option<Launch>) -> Codex {
-        let mut codex = Codex::default();
-        codex.requests.lacks_rules = launch.as_ref().is_some_and(thread::lacks_rules);
-        codex.requests.is_at_full = launch.as_ref().is_some_and(|launch| launch.permissions == Permissions::Full);
-        Codex { launch, ..codex }
+        Codex { launch, ..Codex::default() }
     }
 
     fn response(&mut self, line: &Value, out: &mut Output) {
@@ -184,11 +181,10 @@ impl Codex {
 
 /// The model's own question tool does not wait for an answer, so its questions are treated as a block.
 fn message(item: &Value, out: &mut Output) {
-    out.whole(str_of(&item["text"]));
-    out.boundary();
+    out.message(str_of(&item["text"]));
     let questions = output::questions(&item["questions"]);
     if !questions.is_empty() {
-        out.accept([signal::from_json(Kind::ClarificationNeeded, &json!({"questions": questions}))]);
+        out.accept(vec![signal::from_json(Kind::ClarificationNeeded, &json!({"questions": questions}))]);
     }
 }
 
@@ -215,7 +211,7 @@ impl Codec for Codex {
         let line = object(line)?;
         match line["method"].as_str() {
             None => self.response(&line, out),
-            Some(_) if !line["id"].is_null() => self.requests.open(&line, out),
+            Some(_) if !line["id"].is_null() => self.requests.open(&line, self.launch.as_ref(), out),
             // Built-in subagents report on the same stream, under threads of their own.
             Some(method) => {
                 let is_main_thread = match line["params"]["threadId"].as_str() {

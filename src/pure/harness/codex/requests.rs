@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::items::{Edit, unwrapped};
-use crate::pure::domain::{Allowed, Reply, Request, SHELL, ToolUse};
+use super::thread::lacks_rules;
+use crate::pure::domain::{Allowed, Permissions, Reply, Request, SHELL, ToolUse};
+use crate::pure::harness::Launch;
 use crate::pure::harness::form::Form;
-use crate::pure::harness::json::{list_of, str_of};
+use crate::pure::harness::json::{list_of, str_of, yaml_of};
 use crate::pure::harness::output::{self, Output};
 use crate::pure::text;
 
@@ -20,10 +22,6 @@ pub struct Requests {
     open: HashMap<String, Open>,
     /// The edits under way, which their approval requests only point to.
     pub edits: HashMap<String, Edit>,
-    /// At `full`, codex asks about a command only where the user's settings or a check of its own say so.
-    pub is_at_full: bool,
-    /// It has not been given the project's `.codex/rules`.
-    pub lacks_rules: bool,
     /// The user's settings for MCP servers.
     pub servers: Value,
 }
@@ -43,10 +41,10 @@ enum Expected {
 }
 
 impl Requests {
-    pub fn open(&mut self, line: &Value, out: &mut Output) {
+    pub fn open(&mut self, line: &Value, launch: Option<&Launch>, out: &mut Output) {
         let id = &line["id"];
         let method = str_of(&line["method"]);
-        let Some((request, expected)) = self.read(method, &line["params"]) else {
+        let Some((request, expected)) = self.read(method, &line["params"], launch) else {
             out.unsupported(method);
             return out.send(&json!({"id": id, "error": {"code": -32601, "message": "not supported"}}));
         };
@@ -54,7 +52,7 @@ impl Requests {
         self.open.insert(id.to_string(), Open { id: id.clone(), expected });
     }
 
-    fn read(&mut self, method: &str, params: &Value) -> Option<(Request, Expected)> {
+    fn read(&mut self, method: &str, params: &Value, launch: Option<&Launch>) -> Option<(Request, Expected)> {
         let reason = params["reason"].as_str().map(String::from);
         let tool = |tool: &str, target: String, detail: String| ToolUse {
             tool: tool.into(),
@@ -64,7 +62,6 @@ impl Requests {
             allowed: Allowed::OnlyByRule,
             ..ToolUse::default()
         };
-        let yaml = |value: &Value| serde_yaml::to_string(value).unwrap_or_default();
 
         let (tool, expected) = match method {
             "item/commandExecution/requestApproval" => {
@@ -74,11 +71,11 @@ impl Requests {
                     Some(host) => tool(&format!("Network access to {host}"), command, String::new()),
                     None => tool(SHELL, command, String::new()),
                 };
-                if self.lacks_rules {
+                // At `full`, codex asks about a command only where the user's settings or a check of its own say so.
+                let is_at_full = launch.is_some_and(|launch| launch.permissions == Permissions::Full);
+                if launch.is_some_and(lacks_rules) {
                     tool.why_asked = Some(WITHOUT_RULES.into());
-                } else if self.is_at_full
-                    || reason.as_deref().is_some_and(|reason| reason.contains("` requires approval"))
-                {
+                } else if is_at_full || reason.as_deref().is_some_and(|reason| reason.contains("` requires approval")) {
                     let who = "A rule of yours, or a safety check of codex's, asks for this";
                     tool.why_asked = Some(match tool.reason.take() {
                         Some(why) => format!("{who}: {why}"),
@@ -93,7 +90,7 @@ impl Requests {
             }
             "item/permissions/requestApproval" => {
                 let wanted = params["permissions"].clone();
-                let tool = tool("Widen the sandbox", "for the rest of this turn".into(), yaml(&wanted));
+                let tool = tool("Widen the sandbox", "for the rest of this turn".into(), yaml_of(&wanted));
                 (tool, Expected::Permissions { wanted })
             }
             "mcpServer/elicitation/request" => {
@@ -108,7 +105,7 @@ impl Requests {
                 let own = &self.servers[server];
                 let mode = own["tools"][name]["approval_mode"].as_str().or(own["default_tools_approval_mode"].as_str());
                 let allowed = if mode == Some("prompt") { Allowed::OnlyByRule } else { Allowed::AtFull };
-                let tool = tool(&format!("mcp__{server}__{name}"), message.into(), yaml(&meta["tool_params"]));
+                let tool = tool(&format!("mcp__{server}__{name}"), message.into(), yaml_of(&meta["tool_params"]));
                 (ToolUse { allowed, ..tool }, Expected::McpApproval)
             }
             "item/tool/requestUserInput" if !list_of(&params["questions"]).is_empty() => {

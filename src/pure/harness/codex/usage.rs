@@ -7,12 +7,12 @@ use crate::pure::harness::json::{int_of, percent, time_of};
 
 /// Codex tells the thread's total, and sets that to zero when the context overflows. So only its growth counts.
 #[derive(Default)]
-pub struct Counts {
+pub struct UsageCounter {
     thread: Option<Usage>,
     turn: Usage,
 }
 
-impl Counts {
+impl UsageCounter {
     /// A resume repeats the last total of the turn before.
     pub fn start_from(&mut self, token_usage: &Value) {
         self.thread = Some(usage(&token_usage["total"]));

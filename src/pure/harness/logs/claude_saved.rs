@@ -21,8 +21,6 @@ pub struct ClaudeSaved {
     confirmed: Usage,
     last_total: Usage,
     messages_then: Usage,
-    /// How the turn has ended if nothing more comes.
-    ending: Option<Outcome>,
     has_just_compacted: bool,
 }
 
@@ -63,12 +61,6 @@ impl Codec for ClaudeSaved {
         }
         Some(())
     }
-
-    fn finish(&mut self, out: &mut Output) {
-        if let Some(ending) = self.ending.take() {
-            out.end(ending);
-        }
-    }
 }
 
 impl ClaudeSaved {
@@ -82,7 +74,7 @@ impl ClaudeSaved {
         let text = text_of(&message["content"]);
         if line["isApiErrorMessage"] == true {
             let words = format!("{text}\n{}", str_of(&line["error"]));
-            self.ending = Some(failure::of_error(int_of(&line["apiErrorStatus"]), words.trim()));
+            out.ending = Some(failure::of_error(int_of(&line["apiErrorStatus"]), words.trim()));
             return out.notice(&text);
         }
         // Such as "No response requested.", which no model wrote.
@@ -102,7 +94,7 @@ impl ClaudeSaved {
         if message["stop_reason"] != "max_tokens" {
             out.boundary();
         }
-        self.ending = match message["stop_reason"].as_str() {
+        out.ending = match message["stop_reason"].as_str() {
             Some("end_turn" | "stop_sequence") => Some(Outcome::Completed),
             Some("refusal") => Some(failure::of_cause(Cause::Refused, &text)),
             // Many versions write each block before they know why the message stops.
@@ -119,12 +111,11 @@ impl ClaudeSaved {
         if line["isCompactSummary"] == true {
             self.compacted(out);
         } else if text.starts_with("[Request interrupted by user") {
-            self.ending = Some(Outcome::Stopped);
+            out.ending = Some(Outcome::Stopped);
         } else if let Some(command) = typed_command(&text) {
             // Most call no model, and then the turn before stays the last.
             out.fact(Fact::Prompt(command));
         } else if !text.is_empty() && line["isMeta"] != true {
-            self.finish(out);
             out.prompt(&text);
         }
     }

@@ -16,15 +16,13 @@ pub struct CodexExec {
     /// A turn has begun whose tokens the log does not give.
     is_counting: bool,
     has_missed_a_turn: bool,
-    /// If nothing follows it, this is how the run ended.
-    last_error: Option<String>,
 }
 
 impl Codec for CodexExec {
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
         let line = object(line)?;
         let kind = line["type"].as_str()?;
-        self.last_error = None;
+        out.ending = None;
         match kind {
             "thread.started" | "session.created" => {
                 let thread = line["thread_id"].as_str().unwrap_or(str_of(&line["session_id"]));
@@ -41,8 +39,12 @@ impl Codec for CodexExec {
             }
             "item.started" | "item.updated" | "item.completed" => item(kind, &line["item"], out),
             "error" => {
-                out.notice(str_of(&line["message"]));
-                self.last_error = Some(str_of(&line["message"]).into());
+                let error = str_of(&line["message"]);
+                out.notice(error);
+                // It goes on after one that it is retrying.
+                if out.outcome.is_none() && !error.starts_with("Reconnecting") {
+                    out.ending = Some(failure::of_error(0, error));
+                }
             }
             "turn.failed" => out.end(failure::of_error(0, str_of(&line["error"]["message"]))),
             "turn.completed" => {
@@ -62,23 +64,13 @@ impl Codec for CodexExec {
         if self.is_counting || self.has_missed_a_turn {
             out.fact(Fact::Usage(self.used.total().and_uncounted()));
         }
-        // It goes on after one that it is retrying.
-        if out.outcome.is_none()
-            && let Some(error) = &self.last_error
-            && !error.starts_with("Reconnecting")
-        {
-            out.end(failure::of_error(0, error));
-        }
     }
 }
 
 fn item(event: &str, item: &Value, out: &mut Output) {
     let id = &item["id"];
     match (event, item["type"].as_str().unwrap_or(str_of(&item["item_type"]))) {
-        ("item.completed", "agent_message" | "assistant_message") => {
-            out.whole(str_of(&item["text"]));
-            out.boundary();
-        }
+        ("item.completed", "agent_message" | "assistant_message") => out.message(str_of(&item["text"])),
         ("item.started", "command_execution") => out.tool(id, "Run", &codex::unwrapped(str_of(&item["command"]))),
         ("item.started", "mcp_tool_call") => out.tool(id, str_of(&item["server"]), str_of(&item["tool"])),
         ("item.completed", "web_search") => out.tool(id, "Search", str_of(&item["query"])),

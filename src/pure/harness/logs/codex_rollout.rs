@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Seen;
 use crate::pure::domain::{Outcome, Usage};
-use crate::pure::harness::json::{int_of, list_of, number_of, object, str_of, text_of};
+use crate::pure::harness::json::{ints_of, list_of, number_of, object, str_of, text_of};
 use crate::pure::harness::output::{self, Output};
 use crate::pure::harness::{Codec, Fact, codex, failure};
 
@@ -21,17 +21,15 @@ pub struct CodexRollout {
     /// By response. Only newer versions record these, ahead of the running total.
     responses: HashMap<String, Usage>,
     /// A message is told once as an item and once as an event.
-    last_message: Option<(Source, String)>,
+    last_message: Option<(Origin, String)>,
     has_items: bool,
     /// Older versions do not say when a turn begins or ends.
     marks_turns: bool,
-    /// How the turn has ended if nothing more comes.
-    ending: Option<Outcome>,
     has_just_compacted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum Origin {
     Item,
     Event,
 }
@@ -63,8 +61,7 @@ impl RunningTotal {
 
 /// Its input includes the cached, and its output the reasoning.
 pub fn tokens(counts: &Value) -> Usage {
-    let [input, cached, output] =
-        ["input_tokens", "cached_input_tokens", "output_tokens"].map(|name| int_of(&counts[name]));
+    let [input, cached, output] = ints_of(counts, ["input_tokens", "cached_input_tokens", "output_tokens"]);
     let usage = Usage::tokens(input, cached, output);
     if number_of(&counts["input_tokens"]).is_some() { usage } else { usage.and_uncounted() }
 }
@@ -93,17 +90,11 @@ impl Codec for CodexRollout {
             Some(_) if payload.is_null() => self.item(&line, out),
             Some(_) => {}
             None if line["msg"].is_object() => self.event(&line["msg"], out),
-            None if line["prompt"].is_string() => self.human(Source::Event, str_of(&line["prompt"]), out),
+            None if line["prompt"].is_string() => self.human(Origin::Event, str_of(&line["prompt"]), out),
             None if ["record_type", "instructions", "workdir"].iter().any(|name| line.get(name).is_some()) => {}
             None => return None,
         }
         Some(())
-    }
-
-    fn finish(&mut self, out: &mut Output) {
-        if let Some(ending) = self.ending.take() {
-            out.end(ending);
-        }
     }
 }
 
@@ -112,22 +103,22 @@ impl CodexRollout {
         self.has_items = true;
         let id = &item["call_id"];
         match (str_of(&item["type"]), str_of(&item["role"])) {
-            ("message", "assistant") => self.agent(Source::Item, &text_of(&item["content"]), out),
+            ("message", "assistant") => self.agent(Origin::Item, &text_of(&item["content"]), out),
             ("message", "user") => {
                 let parts = list_of(&item["content"]).iter().filter_map(|part| part["text"].as_str());
                 let typed: Vec<_> = parts.filter(|text| !is_context(text)).collect();
-                self.human(Source::Item, &typed.join("\n"), out);
+                self.human(Origin::Item, &typed.join("\n"), out);
             }
             ("function_call", _) => {
                 let arguments = object(str_of(&item["arguments"])).unwrap_or_default();
                 match command(&arguments) {
-                    Some(command) => self.tool(id, "Run", &command, out),
-                    None => self.tool(id, str_of(&item["name"]), output::target(&arguments), out),
+                    Some(command) => tool(id, "Run", &command, out),
+                    None => tool(id, str_of(&item["name"]), output::target(&arguments), out),
                 }
             }
-            ("custom_tool_call", _) => self.tool(id, str_of(&item["name"]), str_of(&item["input"]), out),
-            ("local_shell_call", _) => self.tool(id, "Run", &command(&item["action"]).unwrap_or_default(), out),
-            ("web_search_call", _) => self.tool(id, "Search", str_of(&item["action"]["query"]), out),
+            ("custom_tool_call", _) => tool(id, str_of(&item["name"]), str_of(&item["input"]), out),
+            ("local_shell_call", _) => tool(id, "Run", &command(&item["action"]).unwrap_or_default(), out),
+            ("web_search_call", _) => tool(id, "Search", str_of(&item["action"]["query"]), out),
             ("function_call_output" | "custom_tool_call_output", _) => tool_result(id, &text_of(&item["output"]), out),
             _ => {}
         }
@@ -140,27 +131,27 @@ impl CodexRollout {
             "task_started" | "turn_started" => {
                 // The first `codex exec --json` did not say that a turn had ended, only that it had begun.
                 self.marks_turns = event["turn_id"].is_string() || self.has_items;
-                self.ending = None;
+                out.ending = None;
                 out.outcome = None;
             }
-            "user_message" if !is_context(message) => self.human(Source::Event, message, out),
-            "agent_message" => self.agent(Source::Event, message, out),
-            "exec_command_begin" if !self.has_items => self.tool(id, "Run", &command(event).unwrap_or_default(), out),
+            "user_message" if !is_context(message) => self.human(Origin::Event, message, out),
+            "agent_message" => self.agent(Origin::Event, message, out),
+            "exec_command_begin" if !self.has_items => tool(id, "Run", &command(event).unwrap_or_default(), out),
             "exec_command_end" if !self.has_items => {
                 out.tool_result(id, Some(false), event["exit_code"].as_i64(), str_of(&event["aggregated_output"]));
             }
             "token_count" => self.count(event, out),
             "context_compacted" => self.compacted(out),
             "stream_error" | "warning" => out.notice(message),
-            "error" => self.ending = Some(failure::of_error(0, message)),
+            "error" => out.ending = Some(failure::of_error(0, message)),
             "turn_aborted" => {
-                self.ending = None;
+                out.ending = None;
                 out.end(Outcome::Stopped);
             }
             "task_complete" | "turn_complete" => {
                 let told = event["error"]["message"].as_str().map(|error| failure::of_error(0, error));
-                out.end(told.or(self.ending.take()).unwrap_or(Outcome::Completed));
-                self.ending = None;
+                let outcome = told.or(out.ending.take()).unwrap_or(Outcome::Completed);
+                out.end(outcome);
             }
             _ => {}
         }
@@ -186,30 +177,23 @@ impl CodexRollout {
         out.fact(Fact::Usage(if recorded.input > running.input { recorded } else { running }));
     }
 
-    fn human(&mut self, source: Source, words: &str, out: &mut Output) {
-        if !words.trim().is_empty() && self.is_news(source, words) {
-            self.finish(out);
+    fn human(&mut self, origin: Origin, words: &str, out: &mut Output) {
+        if !words.trim().is_empty() && self.is_new(origin, words) {
             out.prompt(words);
         }
     }
 
-    fn agent(&mut self, source: Source, words: &str, out: &mut Output) {
-        if self.is_news(source, words) {
-            out.whole(words);
-            out.boundary();
-            self.ending = if self.marks_turns { None } else { Some(Outcome::Completed) };
+    fn agent(&mut self, origin: Origin, words: &str, out: &mut Output) {
+        if self.is_new(origin, words) {
+            out.message(words);
+            out.ending = if self.marks_turns { None } else { Some(Outcome::Completed) };
         }
     }
 
-    fn tool(&mut self, id: &Value, name: &str, target: &str, out: &mut Output) {
-        self.ending = None;
-        out.tool(id, name, target);
-    }
-
-    fn is_news(&mut self, source: Source, words: &str) -> bool {
-        let is_echo = self.last_message.take().is_some_and(|(other, said)| other != source && said == words.trim());
+    fn is_new(&mut self, origin: Origin, words: &str) -> bool {
+        let is_echo = self.last_message.take().is_some_and(|(other, said)| other != origin && said == words.trim());
         if !is_echo {
-            self.last_message = Some((source, words.trim().into()));
+            self.last_message = Some((origin, words.trim().into()));
             self.has_just_compacted = false;
         }
         !is_echo
@@ -228,6 +212,12 @@ fn is_context(text: &str) -> bool {
         Regex::new(r"^\s*(<(\w+_\w+|skill|/?image|permissions)[ >]|# AGENTS\.md instructions)").expect("valid")
     });
     START.is_match(text)
+}
+
+/// A turn that calls a tool has not ended.
+fn tool(id: &Value, name: &str, target: &str, out: &mut Output) {
+    out.ending = None;
+    out.tool(id, name, target);
 }
 
 fn command(arguments: &Value) -> Option<String> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::pure::domain::{Outcome, Usage};
-use crate::pure::harness::json::{int_of, object, str_of};
+use crate::pure::harness::json::{int_of, ints_of, object, str_of};
 use crate::pure::harness::output::{self, Output};
 use crate::pure::harness::{Codec, Fact, failure};
 
@@ -92,7 +92,7 @@ impl GeminiStream {
         self.opening = None;
         if stats.is_object() {
             let [input, cached, output, all] =
-                ["input_tokens", "cached", "output_tokens", "total_tokens"].map(|name| int_of(&stats[name]));
+                ints_of(stats, ["input_tokens", "cached", "output_tokens", "total_tokens"]);
             self.total += Usage::tokens(input, cached, output.max(all - input));
             self.is_counting = false;
             out.fact(Fact::Usage(self.total));
@@ -109,7 +109,7 @@ impl Codec for GeminiJson {
 
         let of_model = |model: &Value| {
             let [prompt, tool, cached, reply, thoughts] =
-                ["prompt", "tool", "cached", "candidates", "thoughts"].map(|name| int_of(&model["tokens"][name]));
+                ints_of(&model["tokens"], ["prompt", "tool", "cached", "candidates", "thoughts"]);
             Usage::tokens(prompt + tool, cached, reply + thoughts)
         };
         self.total = match run["stats"]["models"].as_object() {

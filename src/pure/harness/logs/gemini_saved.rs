@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::pure::domain::{Outcome, Usage};
-use crate::pure::harness::json::{int_of, list_of, object, str_of};
+use crate::pure::harness::json::{ints_of, list_of, object, str_of};
 use crate::pure::harness::output::{self, Output};
 use crate::pure::harness::{Codec, Fact, failure};
 
@@ -20,8 +20,6 @@ pub struct GeminiSaved {
     texts: HashSet<String>,
     counted: HashMap<String, Usage>,
     total: Usage,
-    /// How the turn has ended if nothing more comes.
-    ending: Option<Outcome>,
 }
 
 impl Codec for GeminiSaved {
@@ -48,12 +46,6 @@ impl Codec for GeminiSaved {
         }
         Some(())
     }
-
-    fn finish(&mut self, out: &mut Output) {
-        if let Some(ending) = self.ending.take() {
-            out.end(ending);
-        }
-    }
 }
 
 impl GeminiSaved {
@@ -64,7 +56,7 @@ impl GeminiSaved {
         match str_of(&message["type"]) {
             "gemini" => {
                 if is_new {
-                    self.agent(&text, out);
+                    agent(&text, out);
                 }
                 self.count(id, &message["tokens"], out);
                 for call in list_of(&message["toolCalls"]) {
@@ -72,15 +64,15 @@ impl GeminiSaved {
                 }
             }
             _ if !is_new => {}
-            "user" => self.human(&text, out),
-            "error" => self.ending = Some(failure::of_error(0, &text)),
-            _ if text.starts_with("Request cancelled") => self.ending = Some(Outcome::Stopped),
+            "user" => human(&text, out),
+            "error" => out.ending = Some(failure::of_error(0, &text)),
+            _ if text.starts_with("Request cancelled") => out.ending = Some(Outcome::Stopped),
             _ => out.notice(&text),
         }
         self.texts.insert(text);
     }
 
-    /// The whole history again, of which only what has not been seen in any form is news.
+    /// The whole history again, of which only what has not been seen in any form is read.
     fn rewrite(&mut self, messages: &[Value], out: &mut Output) {
         for message in messages {
             if !self.texts.contains(&text_of(&message["content"])) {
@@ -92,15 +84,15 @@ impl GeminiSaved {
     fn content(&mut self, content: &Value, out: &mut Output) {
         let text = text_of(&content["parts"]);
         if content["role"] == "model" {
-            self.agent(&text, out);
+            agent(&text, out);
         } else {
-            self.human(&text, out);
+            human(&text, out);
         }
         for part in list_of(&content["parts"]) {
             let call = &part["functionCall"];
             let response = &part["functionResponse"];
             if call.is_object() {
-                self.ending = None;
+                out.ending = None;
                 out.tool(&call["id"], str_of(&call["name"]), output::target(&call["args"]));
             } else if response.is_object() {
                 out.tool_result(&response["id"], None, None, result_of(part));
@@ -108,32 +100,10 @@ impl GeminiSaved {
         }
     }
 
-    fn human(&mut self, text: &str, out: &mut Output) {
-        let is_own = text.starts_with("<session_context>") || text.starts_with("This is the Gemini CLI.");
-        if text.contains("<state_snapshot>") {
-            out.compacted();
-        } else if !text.is_empty() && !is_own {
-            // A command such as /quit calls no model, so the turn before it stays the last.
-            let before = if text.starts_with('/') { self.ending.clone() } else { None };
-            self.finish(out);
-            out.prompt(text);
-            self.ending = before;
-        }
-    }
-
-    fn agent(&mut self, text: &str, out: &mut Output) {
-        // Gemini answers its own context with this.
-        if !text.starts_with("Got it. Thanks for the") {
-            out.whole(text);
-            out.boundary();
-            self.ending = Some(Outcome::Completed);
-        }
-    }
-
     fn count(&mut self, id: &str, tokens: &Value, out: &mut Output) {
         if tokens.is_object() {
             let [input, tool, cached, output, thoughts] =
-                ["input", "tool", "cached", "output", "thoughts"].map(|name| int_of(&tokens[name]));
+                ints_of(tokens, ["input", "tool", "cached", "output", "thoughts"]);
             let usage = Usage::tokens(input + tool, cached, output + thoughts);
             self.total += usage - self.counted.insert(id.into(), usage).unwrap_or_default();
             out.fact(Fact::Usage(self.total));
@@ -143,7 +113,7 @@ impl GeminiSaved {
     fn tool_call(&mut self, call: &Value, out: &mut Output) {
         let id = &call["id"];
         if self.calls.insert(id.to_string()) {
-            self.ending = None;
+            out.ending = None;
             out.tool(id, str_of(&call["name"]), output::target(&call["args"]));
         }
         let has_failed = match str_of(&call["status"]) {
@@ -155,6 +125,26 @@ impl GeminiSaved {
         if self.results.insert(id.to_string()) {
             out.tool_result(id, has_failed, None, result_of(&call["result"][0]));
         }
+    }
+}
+
+fn human(text: &str, out: &mut Output) {
+    let is_own = text.starts_with("<session_context>") || text.starts_with("This is the Gemini CLI.");
+    if text.contains("<state_snapshot>") {
+        out.compacted();
+    } else if !text.is_empty() && !is_own {
+        // A command such as /quit calls no model, so the turn before it stays the last.
+        let before = if text.starts_with('/') { out.ending.clone() } else { None };
+        out.prompt(text);
+        out.ending = before;
+    }
+}
+
+fn agent(text: &str, out: &mut Output) {
+    // Gemini answers its own context with this.
+    if !text.starts_with("Got it. Thanks for the") {
+        out.message(text);
+        out.ending = Some(Outcome::Completed);
     }
 }
 

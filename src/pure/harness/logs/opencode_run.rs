@@ -28,10 +28,7 @@ impl Codec for OpenCodeRun {
         }
         match kind {
             "step_start" => out.outcome = None,
-            "text" => {
-                out.whole(str_of(&part["text"]));
-                out.boundary();
-            }
+            "text" => out.message(str_of(&part["text"])),
             "tool_use" => tool(part, out),
             "step_finish" => self.end_step(part, out),
             "error" => {

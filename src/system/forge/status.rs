@@ -15,7 +15,7 @@ const LOG_LINES: usize = 40;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct View {
+struct PullRequestView {
     state: String,
     head_ref_oid: String,
     base_ref_name: String,
@@ -91,7 +91,7 @@ impl Gh {
     /// Logs and comments are fetched only for the troubles whose keys are wanted.
     pub fn pull_request_status(&self, url: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Sighting> {
         let fields = "--json=state,headRefOid,baseRefName,mergeable,statusCheckRollup,reviews";
-        let view: View = self.json(&["pr", "view", fields, url])?;
+        let view: PullRequestView = self.json(&["pr", "view", fields, url])?;
         let state = match view.state.as_str() {
             "MERGED" => PullState::Merged,
             "CLOSED" => PullState::Closed,
@@ -104,7 +104,7 @@ impl Gh {
         Ok(Sighting { url: url.into(), state, ci: ci(checks), troubles, is_final })
     }
 
-    fn troubles(&self, url: &str, view: &View, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Trouble>> {
+    fn troubles(&self, url: &str, view: &PullRequestView, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Trouble>> {
         let address = Address::of(url).with_context(|| format!("{url} is no pull request's address"))?;
         let mut troubles = Vec::new();
 

@@ -122,27 +122,22 @@ pub enum Effect {
     ReleaseEverywhere,
 }
 
-/// A change. Its draft is kept until it has worked.
+/// A change, and what goes with it.
 #[derive(Debug)]
-pub enum Call {
-    Do {
-        command: Command,
-        said: String,
-        draft: Option<DraftId>,
-    },
-    /// The same, of a command that carries what the human has typed for an agent.
-    Say {
-        command: Command,
-        typed: String,
-        said: String,
-        draft: Option<DraftId>,
-    },
-    Queue {
-        prompt: String,
-        options: Box<Options>,
-        remember: Remembered,
-        draft: Option<DraftId>,
-    },
+pub struct Call {
+    pub change: Change,
+    /// What the human has typed for an agent in its command.
+    pub typed: Option<String>,
+    /// It is shown when the change has worked.
+    pub said: String,
+    /// It is kept until then.
+    pub draft: Option<DraftId>,
+}
+
+#[derive(Debug)]
+pub enum Change {
+    Command(Command),
+    Queue { prompt: String, options: Box<Options>, remember: Remembered },
     Trust(Source),
 }
 
@@ -170,20 +165,11 @@ impl Report {
 }
 
 impl Call {
-    pub fn draft(&self) -> Option<&DraftId> {
-        match self {
-            Call::Do { draft, .. } | Call::Say { draft, .. } | Call::Queue { draft, .. } => draft.as_ref(),
-            Call::Trust(_) => None,
-        }
+    pub fn new(change: Change, said: impl Into<String>) -> Call {
+        Call { change, typed: None, said: said.into(), draft: None }
     }
 
-    /// The ask that it decides.
-    pub fn ask(&self) -> Option<AskId> {
-        match self {
-            Call::Do { command: Command::Decide(ask, _), .. } | Call::Say { command: Command::Decide(ask, _), .. } => {
-                Some(*ask)
-            }
-            _ => None,
-        }
+    pub fn command(command: Command, said: impl Into<String>) -> Call {
+        Call::new(Change::Command(command), said)
     }
 }

@@ -34,7 +34,7 @@ use anyhow::Result;
 use app::App;
 use home::Home;
 use jiff::Timestamp;
-use link::{Connection, Links};
+use link::Links;
 use message::{Call, Effect, Message, News, Order, ProjectId, Report};
 use replay::Replay;
 use terminal::Screen;
@@ -53,10 +53,10 @@ pub fn run(fleet: Fleet, is_global: bool, greeting: Option<&str>) -> Result<Stri
     let own_project = &fleet.own.paths();
     let config_fault = fleet.config_fault.clone();
     let (sender, messages) = mpsc::sync_channel(16);
-    let Connection { links, first_update } = Links::open(fleet, &sender)?;
+    let links = Links::open(fleet, &sender)?;
 
     let mut app = App::new(Home::default(), Timestamp::now());
-    app.update(Message::Project(ProjectId::default(), first_update), Timestamp::now());
+    app.update(messages.recv()?, Timestamp::now());
     let is_nowhere = own_project.git_dir.is_none() && !app.model.has_tasks();
     app.model.shows_all = is_global || is_nowhere;
     if let Some(fault) = config_fault {
@@ -151,8 +151,8 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         (Effect::EditText(text), _) => {
             return Ok(Some(Report::News(News::Edited(external::edit_text(screen, &text)?))));
         }
-        (Effect::StopEverywhere, _) if let Some(links) = links => links.stop_everywhere(),
-        (Effect::ReleaseEverywhere, _) if let Some(links) = links => links.release_everywhere(),
+        (Effect::StopEverywhere, _) if let Some(links) = links => links.everywhere(|fleet| fleet.stop_all().outcome("Stopped")),
+        (Effect::ReleaseEverywhere, _) if let Some(links) = links => links.everywhere(|fleet| fleet.resume_all().outcome("Released")),
         (Effect::Quit | Effect::StopEverywhere | Effect::ReleaseEverywhere, _) | (_, None) => {}
         (Effect::EditFile { task, path, line }, Some(link)) => {
             return external::hands_on(&link.project(), task, |project| {
@@ -161,7 +161,7 @@ fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut
         }
         (Effect::EditProposal(ask, text), Some(link)) => {
             let command = Command::Revise(ask, external::edit_text(screen, &text)?);
-            link.call(Call::Do { command, said: "y builds the proposal as it is now.".into(), draft: None }.into());
+            link.call(Call::command(command, "y builds the proposal as it is now.").into());
         }
         (Effect::Pager { git_dir, from, to }, Some(link)) => {
             external::pager(screen, &link.project(), git_dir, from, to)?

@@ -10,7 +10,7 @@ use ratatui::layout::{Position, Rect};
 use super::keys::Motion;
 use super::message::{Effect, OutputRequest};
 use super::model::{MOST_COPIED, Model};
-use super::transcript::{Addition, Arrival, Batch, Fold, FoldContent, Item, Wanted};
+use super::transcript::{Addition, Arrival, Batch, FoldContent, Item, Wanted};
 use super::widgets::frame;
 use super::widgets::page::{self, Page};
 use super::widgets::theme::SELECTED;
@@ -248,7 +248,7 @@ impl Output {
     fn attach(&mut self, new: ToolResult) {
         for item in self.page.items_mut().iter_mut().rev().take(RECENT) {
             if let Item::Fold(fold) = item
-                && let Fold { content: FoldContent::Tool { id, result, .. }, .. } = &mut **fold
+                && let FoldContent::Tool { id, result, .. } = &mut fold.content
                 && *id == new.id
             {
                 *result = Some(new);
@@ -279,8 +279,8 @@ fn discard(items: Vec<Item>) {
 /// The ask's block and the prose around it, as far as the card has that.
 fn find_on_card(items: &[Item], ask: &AskView) -> Range<usize> {
     let prose = ask.parts().find_map(|part| if let Part::Prose { text, .. } = part { Some(text) } else { None });
-    let is_its_block = |item: &Item| match (item.content(), &ask.signal) {
-        (Some(FoldContent::Block(Ok(read))), Some(shown)) => read.fields == shown.fields,
+    let is_its_block = |item: &Item| match (item, &ask.signal) {
+        (Item::Fold(fold), Some(shown)) if let FoldContent::Block(Ok(read)) = &fold.content => read.fields == shown.fields,
         _ => false,
     };
     let is_its_prose = |item: &&Item| match (item, prose) {

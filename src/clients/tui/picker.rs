@@ -11,7 +11,7 @@ use super::message::ProjectId;
 use super::model::{Model, ProjectModel};
 use super::view::{Flow, View};
 use super::widgets::frame;
-use super::widgets::list::{self, List, Row};
+use super::widgets::list::{self, Row};
 use super::widgets::theme::DIM;
 use crate::pure::domain::TaskState;
 use crate::pure::text;
@@ -43,7 +43,6 @@ struct Picker {
     /// `None` is all projects. They stay as they were when it opened, so that a number keeps its meaning.
     choices: Vec<Option<ProjectId>>,
     chosen: usize,
-    list: List<()>,
 }
 
 /// The cursor starts on the other of the usual two, so `ww` goes back and forth.
@@ -62,7 +61,7 @@ pub fn new_task(model: &mut Model) -> Flow {
 impl Picker {
     fn open(goal: Goal, choices: Vec<Option<ProjectId>>, first: Option<ProjectId>) -> Flow {
         let chosen = choices.iter().position(|choice| *choice == first).unwrap_or(0);
-        Flow::open(Picker { goal, choices, chosen, list: List::default() })
+        Flow::open(Picker { goal, choices, chosen })
     }
 
     fn choose(&self, index: usize, model: &mut Model) -> Flow {
@@ -111,12 +110,12 @@ impl View for Picker {
             let lead = vec![list::pointer(is_selected), Span::styled(format!("{number} "), DIM)];
             let end = vec![Span::styled(format!(" {facts} "), DIM)];
             let line = list::line(lead, name, Style::new(), end, area.width.saturating_sub(2).into());
-            Row { line, target: None, is_selected }
+            Row { line, target: None::<()>, is_selected }
         };
 
         let rows = self.choices.iter().enumerate().map(row).collect();
         let title = if self.goal == Goal::Show { "Show" } else { "New task in" };
-        self.list.draw(frame, area, title, true, rows);
+        list::draw(frame, area, title, true, rows);
     }
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {

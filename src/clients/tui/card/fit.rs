@@ -21,13 +21,6 @@ pub struct Fitted {
     pub assumption_end: Option<usize>,
 }
 
-/// As much of a section as fits.
-struct Cut {
-    rows: Vec<Line<'static>>,
-    /// How many rows are left out.
-    folded: usize,
-}
-
 struct Shares<'a> {
     sections: &'a [Section],
     given: Vec<usize>,
@@ -59,8 +52,7 @@ pub fn fit(sections: &[Section], width: usize, height: usize) -> Fitted {
         if Some(index) == gap {
             fitted.rows.push(Line::default());
         }
-        let Cut { rows, folded } = cut(section, given, width);
-        fitted.rows.extend(rows);
+        let folded = cut(section, given, width, &mut fitted.rows);
         fitted.folded += folded;
         if section.role == Role::Assumption && folded == 0 {
             fitted.assumption_end = Some(fitted.rows.len() - 1);
@@ -102,10 +94,11 @@ impl Shares<'_> {
     }
 }
 
-/// Empty rows go first.
-fn cut(section: &Section, height: usize, width: usize) -> Cut {
+/// Adds as much of a section as fits, and gives how many rows it left out. Empty rows go first.
+fn cut(section: &Section, height: usize, width: usize, into: &mut Vec<Line<'static>>) -> usize {
     if section.rows.len() <= height {
-        return Cut { rows: section.rows.clone(), folded: 0 };
+        into.extend_from_slice(&section.rows);
+        return 0;
     }
 
     let has_words = |row: &&Line| row.spans.iter().any(|span| !span.content.trim().is_empty());
@@ -125,7 +118,8 @@ fn cut(section: &Section, height: usize, width: usize) -> Cut {
     {
         mark(row, format!(" … +{below}"), width);
     }
-    Cut { rows: shown, folded }
+    into.extend(shown);
+    folded
 }
 
 /// A log shows its end. Node.js prints its stack under the `TypeError:` line, so such a line is kept in view.

@@ -22,18 +22,17 @@ pub fn form(ask: &AskView, caps: &Caps, model: &mut Model) -> Flow {
     };
     let fields = [task, Field::choice("Agent", agents, &ask.agent)].into_iter().chain(CAPS.map(cap_field)).collect();
 
-    let form = Form::new(format!("{id}: edit, then start it"), fields, move |filled, model| {
+    let form = Form::new(format!("{id}: edit, then start it"), fields, move |fields, _| {
         let mut caps = Caps::default();
         for ((_, measure), index) in CAPS.into_iter().zip(AGENT + 1..) {
-            if let Some(typed) = filled.fields.filled(index) {
+            if let Some(typed) = fields.filled(index) {
                 caps.insert(measure, measure.parse(&typed)?);
             }
         }
-        let prompt = Some(filled.text()?);
-        let agent = filled.fields.filled(AGENT);
+        let prompt = Some(fields.required()?);
+        let agent = fields.filled(AGENT);
         let approval = Approval { prompt, agent, caps, ..Approval::default() };
-        model.call(decision(id, Decision::Approve(approval), "start it, as edited", filled.draft));
-        Ok(())
+        Ok(Some(decision(id, Decision::Approve(approval), "start it, as edited")))
     });
     form.open(format!("delegation {id}"), model)
 }

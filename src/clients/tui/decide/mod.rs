@@ -6,7 +6,7 @@ mod rules;
 
 use super::form::Form;
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{Call, DraftId, Effect};
+use super::message::{Call, Effect};
 use super::model::{Answer, Model};
 use super::reader;
 use super::view::Flow;
@@ -73,20 +73,22 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
         Action::Edit if let Some(message) = ask.commit_message() => return message_box(ask, message, model),
         Action::Edit if let Some(text) = ask.proposal() => model.effect(Effect::EditProposal(ask.id, text.into())),
         Action::Reject if ask.cause == Some(Cause::PullRequest) => {
-            model.call(decision(ask.id, Decision::Reject(String::new()), "leave it", None));
+            model.call(decision(ask.id, Decision::Reject(String::new()), "leave it"));
         }
         Action::Approve
             if ask.questions.len() <= 1
                 && let Some(effect) = &offer.approve =>
         {
-            model.call(decision(ask.id, Decision::Approve(Approval::default()), effect, None));
+            model.call(decision(ask.id, Decision::Approve(Approval::default()), effect));
         }
         Action::Approve
             if let Some(assumption) = question.and_then(|question| question.current_assumption.as_ref()) =>
         {
             model.hold_keys();
             let text = format!("Your assumption is right: {assumption}");
-            question::answer(ask, Answer { text, ..Answer::default() }, None, model);
+            if let Some(call) = question::answer(ask, Answer { text, ..Answer::default() }, model) {
+                model.call(call);
+            }
         }
         Action::Approve | Action::Answer if offer.answer.is_some() => return question::answer_box(ask, model),
         Action::Reject if let Some(effect) = &offer.reject => return reason_box(ask, effect, model),
@@ -144,13 +146,8 @@ pub fn rare_hints(ask: &AskView) -> Vec<Hint> {
     hints
 }
 
-fn decision(ask: AskId, decision: Decision, said: &str, draft: Option<DraftId>) -> Call {
-    Call::Do { command: Command::Decide(ask, decision), said: format!("{ask} is decided: {said}."), draft }
-}
-
-/// The same, with words that the human has typed.
-fn decision_saying(ask: AskId, decision: Decision, typed: String, said: &str, draft: Option<DraftId>) -> Call {
-    Call::Say { command: Command::Decide(ask, decision), typed, said: format!("{ask} is decided: {said}."), draft }
+fn decision(ask: AskId, decision: Decision, said: &str) -> Call {
+    Call::command(Command::Decide(ask, decision), format!("{ask} is decided: {said}."))
 }
 
 /// An ask may be closed while an answer to it is being typed.
@@ -160,7 +157,7 @@ fn still_open(id: AskId, model: &Model) -> Result<AskView, String> {
 
 /// Work that is contradicted, or has a warning, takes a second yes.
 fn accept(ask: &AskView, effect: &str, approval: Approval, model: &mut Model) -> Flow {
-    let call = decision(ask.id, Decision::Approve(approval), effect, None);
+    let call = decision(ask.id, Decision::Approve(approval), effect);
     if ask.doubts().is_empty() {
         model.call(call);
         return Flow::Stay;
@@ -171,10 +168,9 @@ fn accept(ask: &AskView, effect: &str, approval: Approval, model: &mut Model) ->
 
 fn message_box(ask: &AskView, message: &str, model: &mut Model) -> Flow {
     let task = ask.task;
-    let form = Form::new(format!("The commit message of {task}"), Fields::single(message, ""), move |filled, model| {
-        let command = Command::Reword(task, filled.text()?);
-        model.call(Call::Do { command, said: format!("The commit message of {task} is saved."), draft: filled.draft });
-        Ok(())
+    let form = Form::new(format!("The commit message of {task}"), Fields::single(message, ""), move |fields, _| {
+        let command = Command::Reword(task, fields.required()?);
+        Ok(Some(Call::command(command, format!("The commit message of {task} is saved."))))
     });
     form.verb("save").open(format!("commit message for {}", ask.id), model)
 }
@@ -191,12 +187,11 @@ fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
     };
     let placeholder = if ask.offer.has_reason { "Enter sends it, or add words first" } else { "" };
 
-    let form = Form::new(title, Fields::single("", placeholder), move |filled, model| {
+    let form = Form::new(title, Fields::single("", placeholder), move |fields, model| {
         let ask = still_open(id, model)?;
-        let reason = if ask.offer.has_reason { filled.fields.value(0) } else { filled.text()? };
+        let reason = if ask.offer.has_reason { fields.value(0) } else { fields.required()? };
         let said = if ask.verdict.is_some() || ask.proposal().is_some() { "sent back" } else { "rejected" };
-        model.call(decision_saying(id, Decision::Reject(reason.clone()), reason, said, filled.draft));
-        Ok(())
+        Ok(Some(Call { typed: Some(reason.clone()), ..decision(id, Decision::Reject(reason), said) }))
     });
     form.for_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
 }

@@ -3,10 +3,10 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{ANSWERS, Action, decision, decision_saying, still_open};
+use super::{ANSWERS, Action, decision, still_open};
 use crate::clients::tui::form::Form;
 use crate::clients::tui::keys::{Hint, Key};
-use crate::clients::tui::message::DraftId;
+use crate::clients::tui::message::Call;
 use crate::clients::tui::model::{Answer, Model};
 use crate::clients::tui::view::{Flow, View};
 use crate::clients::tui::widgets::fields::Fields;
@@ -15,17 +15,17 @@ use crate::pure::signal::Question;
 use crate::pure::text;
 use crate::pure::view::AskView;
 
-/// The answers go together, with the last one.
-pub fn answer(ask: &AskView, answer: Answer, draft: Option<DraftId>, model: &mut Model) {
+/// The answers go together, so only the last one gives a call.
+pub fn answer(ask: &AskView, answer: Answer, model: &mut Model) -> Option<Call> {
     let mut answers = model.project.answers.get(&ask.id).cloned().unwrap_or_default();
     answers.push(answer);
     if answers.len() < ask.questions.len() {
         model.project.answers.insert(ask.id, answers);
-    } else {
-        let (texts, typed): (Vec<_>, Vec<_>) = answers.into_iter().map(|answer| (answer.text, answer.typed)).unzip();
-        let said = format!("answered {}", text::one_line(&texts.join("; "), 60));
-        model.call(decision_saying(ask.id, Decision::Answer(texts), typed.join("\n"), &said, draft));
+        return None;
     }
+    let (texts, typed): (Vec<_>, Vec<_>) = answers.into_iter().map(|answer| (answer.text, answer.typed)).unzip();
+    let said = format!("answered {}", text::one_line(&texts.join("; "), 60));
+    Some(Call { typed: Some(typed.join("\n")), ..decision(ask.id, Decision::Answer(texts), &said) })
 }
 
 pub fn answer_box(ask: &AskView, model: &mut Model) -> Flow {
@@ -36,10 +36,9 @@ pub fn answer_box(ask: &AskView, model: &mut Model) -> Flow {
         1 => format!("{id}: answer"),
         count => format!("{id}: answer {} of {count}", asked + 1),
     };
-    let form = Form::new(title, Fields::single("", ""), move |filled, model| {
-        let text = filled.text()?;
-        answer(&still_open(id, model)?, Answer { typed: text.clone(), text }, filled.draft, model);
-        Ok(())
+    let form = Form::new(title, Fields::single("", ""), move |fields, model| {
+        let text = fields.required()?;
+        Ok(answer(&still_open(id, model)?, Answer { typed: text.clone(), text }, model))
     });
     form.for_agent(Some(ask.task), model).open(format!("answer {asked} to {id}"), model)
 }
@@ -50,7 +49,9 @@ pub fn pick(ask: &AskView, key: &Key, model: &mut Model) -> Flow {
     if ask.offer.answer.is_some() && Question::promises_words(&choice.option) {
         return choice.words_box(ask.id, model);
     }
-    choice.send(ask, None, None, model);
+    if let Some(call) = choice.take(ask, None, model) {
+        model.call(call);
+    }
     Flow::Stay
 }
 
@@ -72,27 +73,26 @@ impl Choice {
         let draft = format!("words with answer {} to {id}", model.question_number(id));
         let title = format!("{id}: {} {}", self.number, self.option);
         let fields = Fields::single("", "Your words, or Enter for the option alone");
-        let form = Form::new(title, fields, move |filled, model| {
-            self.send(&still_open(id, model)?, filled.fields.filled(0), filled.draft, model);
-            Ok(())
+        let form = Form::new(title, fields, move |fields, model| {
+            Ok(self.take(&still_open(id, model)?, fields.filled(0), model))
         });
         form.for_agent(model.open_ask(id).map(|ask| ask.task), model).open(draft, model)
     }
 
-    fn send(&self, ask: &AskView, words: Option<String>, draft: Option<DraftId>, model: &mut Model) {
+    fn take(&self, ask: &AskView, words: Option<String>, model: &mut Model) -> Option<Call> {
         if ask.kind != AskKind::Dispute {
             let typed = words.clone().unwrap_or_default();
             let text = match words {
                 Some(words) => Question::option_with(&self.option, &words),
                 None => self.option.clone(),
             };
-            return answer(ask, Answer { text, typed }, draft, model);
+            return answer(ask, Answer { text, typed }, model);
         }
         let side = match words {
             Some(words) => Decision::PickSaying(vec![self.number], words),
             None => Decision::Pick(vec![self.number]),
         };
-        model.call(decision(ask.id, side, &format!("side {}", self.number), draft));
+        Some(decision(ask.id, side, &format!("side {}", self.number)))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Saving rules from a permission: one for its tool, or one for each uncovered part of its command.
 
 use super::decision;
-use crate::clients::tui::form::{Filled, Form, Purpose};
+use crate::clients::tui::form::{Form, Purpose};
+use crate::clients::tui::message::Call;
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::{Field, Fields};
@@ -26,7 +27,7 @@ pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
     let prefixes: Vec<_> = rules.iter().filter_map(|rule| rule.prefix.as_deref()).collect();
     if prefixes.is_empty() {
         let approval = Approval { always: true, ..Approval::default() };
-        model.call(decision(id, Decision::Approve(approval), &format!("always allow {}", text::list(rules)), None));
+        model.call(decision(id, Decision::Approve(approval), &format!("always allow {}", text::list(rules))));
         return Flow::Stay;
     }
 
@@ -40,15 +41,14 @@ pub fn offer(ask: &AskView, model: &mut Model) -> Flow {
 }
 
 impl Purpose for Prefixes {
-    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
-        let typed = filled.text()?;
+    fn send(&self, fields: &Fields, _: &mut Model) -> Result<Option<Call>, String> {
+        let typed = fields.required()?;
         let said = format!("always allow `{}`", typed.replace('\n', "`, `"));
         // A suggestion may have a line break of its own.
         let prefix = (typed != self.suggested).then_some(typed);
-        let for_task = filled.fields.value(SCOPE) == FOR_TASK;
+        let for_task = fields.value(SCOPE) == FOR_TASK;
         let approval = Approval { always: true, prefix, edits_offer: true, for_task, ..Approval::default() };
-        model.call(decision(self.ask, Decision::Approve(approval), &said, filled.draft));
-        Ok(Flow::Close)
+        Ok(Some(decision(self.ask, Decision::Approve(approval), &said)))
     }
 
     fn warning(&self, fields: &Fields) -> Option<String> {

@@ -37,8 +37,7 @@ impl Diff {
             let why = wrap::text(self.why_empty(), Style::new(), inside.width.into());
             return frame.render_widget(Text::from(why), inside);
         };
-        let comments = model.task(self.task).map_or(&[][..], |task| &task.comments);
-        files::draw(&mut self.list, frame, list, reading, comments, self.focus == Pane::Files);
+        self.file_rows = files::draw(frame, list, reading, model.comments(self.task), self.focus == Pane::Files);
 
         let place = format!("file {} of {}", reading.current + 1, reading.files.len());
         if let Some(sheet) = reading.sheet_mut() {
@@ -156,9 +155,7 @@ fn draw_sheet(frame: &mut Frame, area: Rect, sheet: &mut Sheet, place: &str, is_
     let size = sheet.file.size();
     let size = if size.is_empty() { size } else { format!(" · {size}") };
     let name = files::shorten(&sheet.file.path, usize::from(area.width).saturating_sub(4 + size.width()));
-    let block = frame::border(&format!("{name}{size}"), is_focused, area);
-    let inside = block.inner(area);
-    frame.render_widget(block, area);
+    let inside = frame::border(frame, area, &format!("{name}{size}"), is_focused);
     if inside.is_empty() {
         return;
     }

@@ -7,20 +7,13 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use crate::clients::tui::review::{ListedFile, Reading};
-use crate::clients::tui::widgets::list::{self, List, Row};
+use crate::clients::tui::widgets::list::{self, Row, Targets};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM, GOOD};
 use crate::pure::domain::Comment;
 use crate::pure::text;
 use crate::pure::view::FileChange;
 
-pub fn draw(
-    list: &mut List<usize>,
-    frame: &mut Frame,
-    area: Rect,
-    reading: &Reading,
-    comments: &[Comment],
-    is_focused: bool,
-) {
+pub fn draw(frame: &mut Frame, area: Rect, reading: &Reading, comments: &[Comment], is_focused: bool) -> Targets<usize> {
     let width = usize::from(area.width.saturating_sub(2));
     let height = usize::from(area.height);
     let near = reading.files.iter().enumerate().skip(reading.current.saturating_sub(height)).take(2 * height + 1);
@@ -41,7 +34,7 @@ pub fn draw(
 
     let read = reading.files.iter().filter(|listed| listed.is_read).count();
     let title = format!("Files · {read} of {} read", reading.files.len());
-    list.draw(frame, area, &title, is_focused, near.map(row).collect());
+    list::draw(frame, area, &title, is_focused, near.map(row).collect())
 }
 
 /// A path in this many columns. Its start goes first, since its end says most.

@@ -131,24 +131,16 @@ impl Diff {
             Action::PreviousFile => self.go(Pane::Files, Motion::Rows(-1)),
             Action::Recheck if model.is_guarding() => {}
             Action::Recheck => model.recheck(self.task),
-            Action::Read
-            | Action::Unread
-            | Action::NextChange
-            | Action::PreviousChange
-            | Action::Extent
-            | Action::Pager => {
-                self.act_on_change(action, model);
-            }
-            _ => return self.act_on_file(action, model),
+            _ => return self.act_on_change(action, model),
         }
         Flow::Stay
     }
 
-    fn act_on_change(&mut self, action: Action, model: &mut Model) {
-        let Some(reading) = &mut self.reading else { return };
+    fn act_on_change(&mut self, action: Action, model: &mut Model) -> Flow {
+        let Some(reading) = &mut self.reading else { return Flow::Stay };
         match action {
             Action::Read | Action::Unread => {
-                let Some(command) = reading.mark(self.task, action == Action::Read) else { return };
+                let Some(command) = reading.mark(self.task, action == Action::Read) else { return Flow::Stay };
                 model.command(command, "");
                 match reading.next_unread() {
                     Some(next) if action == Action::Read => reading.go_to(next),
@@ -160,14 +152,15 @@ impl Diff {
             Action::Extent if reading.is_since_review().is_none() => {
                 model.say("This is the whole change: you have not sent it back before.");
             }
-            Action::Extent => reading.switch_extent(model.task(self.task).map_or(&[], |task| &task.comments)),
+            Action::Extent => reading.switch_extent(model.comments(self.task)),
             Action::Pager => {
                 let from = reading.changes().from.clone();
                 let to = reading.changes().to.clone();
                 model.effect(Effect::Pager { git_dir: reading.review.git_dir.clone(), from, to });
             }
-            _ => {}
+            _ => return self.act_on_file(action, model),
         }
+        Flow::Stay
     }
 
     fn act_on_file(&mut self, action: Action, model: &mut Model) -> Flow {
@@ -199,7 +192,7 @@ impl Diff {
             }
             (Action::Editor, _) => {
                 model.effect(Effect::EditFile {
-                    task: self.task,
+                    task,
                     path: top.join(&sheet.file.path),
                     line: sheet.line_number(),
                 });
@@ -282,22 +275,17 @@ fn comment_box(task: TaskId, place: Location, model: &mut Model) -> Flow {
     }
     let title = format!("Comment on {place}");
     let draft = comment_draft(task, &place);
-    let form = Form::new(title, Fields::single("", ""), move |filled, model| {
-        let command = Command::Comment { task, place: place.clone(), text: filled.text()? };
-        model.call(Call::Do { command, said: String::new(), draft: filled.draft });
-        Ok(())
+    let form = Form::new(title, Fields::single("", ""), move |fields, _| {
+        Ok(Some(Call::command(Command::Comment { task, place: place.clone(), text: fields.required()? }, "")))
     });
     form.verb("save").open(draft, model)
 }
 
 fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
     let id = comment.id;
-    let form =
-        Form::new(format!("Comment on {}", comment.place), Fields::single(&comment.text, ""), move |filled, model| {
-            let command = Command::EditComment(task, id, filled.text()?);
-            model.call(Call::Do { command, said: String::new(), draft: filled.draft });
-            Ok(())
-        });
+    let form = Form::new(format!("Comment on {}", comment.place), Fields::single(&comment.text, ""), move |fields, _| {
+        Ok(Some(Call::command(Command::EditComment(task, id, fields.required()?), "")))
+    });
     form.verb("save").open(format!("comment {id} on {task}"), model)
 }
 

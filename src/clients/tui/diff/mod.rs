@@ -16,7 +16,7 @@ use super::message::{Effect, News, Query};
 use super::model::Model;
 use super::review::Reading;
 use super::view::{Flow, Mouse, View};
-use super::widgets::list::List;
+use super::widgets::list::{self, Targets};
 use super::widgets::page;
 use crate::pure::domain::{AskId, TaskId};
 use crate::pure::view::{AskView, FileChange, ReviewView};
@@ -42,7 +42,7 @@ pub struct Diff {
     focus: Pane,
     is_zoomed: bool,
     query: Option<Regex>,
-    list: List<usize>,
+    file_rows: Targets<usize>,
     list_area: Rect,
 }
 
@@ -60,7 +60,7 @@ impl Diff {
             focus: Pane::Lines,
             is_zoomed: false,
             query: None,
-            list: List::default(),
+            file_rows: Vec::new(),
             list_area: Rect::ZERO,
         }
     }
@@ -87,7 +87,7 @@ impl Diff {
         }
         self.seen = review.ask;
         let before = self.reading.take().or_else(|| model.project.bookmarks.remove(&self.task));
-        self.reading = Some(Reading::new(review, before, model.task(self.task).map_or(&[], |task| &task.comments)));
+        self.reading = Some(Reading::new(review, before, model.comments(self.task)));
         self.trouble = None;
         self.detailed = None;
     }
@@ -119,7 +119,7 @@ impl View for Diff {
         if self.list_area.contains(at) {
             match wheel {
                 Some(notch) => self.go(Pane::Files, Motion::Rows(notch)),
-                None => reading.go_to(self.list.target_at(at).unwrap_or(reading.current)),
+                None => reading.go_to(list::target_at(&self.file_rows, at).unwrap_or(reading.current)),
             }
             return;
         }
@@ -163,7 +163,7 @@ impl View for Diff {
         }
 
         let Some(sheet) = self.reading.as_mut().and_then(Reading::sheet_mut) else { return Flow::Stay };
-        sheet.take_comments(model.task(self.task).map_or(&[], |task| &task.comments));
+        sheet.take_comments(model.comments(self.task));
         if !sheet.wants_detail() {
             self.detailed = None;
         } else if self.detailed.as_ref() != Some(&sheet.file) {

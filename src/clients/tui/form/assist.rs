@@ -27,14 +27,16 @@ pub const KEYS: Keymap<Action> = Keymap {
 
 #[derive(Default)]
 pub struct Assist {
+    /// The agent of the task that the form is about.
+    pub agent: String,
     pub vocabulary: Vocabulary,
     /// Each as it would replace the word that is being typed.
     pub candidates: Vec<String>,
     pub chosen: usize,
-    recall: Option<Recall>,
+    pub recall: Option<Recall>,
 }
 
-struct Recall {
+pub struct Recall {
     /// The place of the prompt that is shown.
     at: usize,
     /// What was in the field before.
@@ -65,7 +67,7 @@ impl Assist {
     }
 
     /// Follows any other key, and a paste.
-    pub fn update(&mut self, fields: &Fields, agent: &str) {
+    pub fn update(&mut self, fields: &Fields, chosen_agent: Option<String>) {
         self.recall = None;
         self.chosen = 0;
         let before = if fields.focus == 0 { fields.before_cursor() } else { String::new() };
@@ -73,6 +75,7 @@ impl Assist {
         self.candidates = match (word.strip_prefix('@'), word.strip_prefix('/')) {
             (Some(start), _) => best(start, &self.vocabulary.files).into_iter().map(mention).collect(),
             (_, Some(start)) if word == before => {
+                let agent = chosen_agent.as_ref().unwrap_or(&self.agent);
                 let commands = self.vocabulary.commands.get(agent).map_or(&[][..], Vec::as_slice);
                 best(start, commands).into_iter().map(|name| format!("/{name}")).collect()
             }

@@ -13,7 +13,7 @@ use ratatui::text::Span;
 pub use search::{no_match, search};
 
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{DraftId, Effect, News, Query};
+use super::message::{Call, DraftId, Effect, News, Query};
 use super::model::Model;
 use super::view::{Flow, View};
 use super::widgets::fields::Fields;
@@ -42,16 +42,14 @@ const KEYS: Keymap<Action> = Keymap {
     ],
 };
 
-/// What is being sent.
-pub struct Filled<'a> {
-    pub fields: &'a Fields,
-    /// To go with the call, so that the text is kept until that has worked.
-    pub draft: Option<DraftId>,
-}
-
 pub trait Purpose {
-    /// An error is shown, and the form stays open.
-    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String>;
+    /// Gives the call to make, if any. An error is shown, and the form stays open.
+    fn send(&self, fields: &Fields, model: &mut Model) -> Result<Option<Call>, String>;
+
+    /// What follows once it is sent.
+    fn next(&self, _: &Model) -> Flow {
+        Flow::Close
+    }
 
     /// Called after each key and before the first, for fields that depend on others.
     fn adjust(&mut self, _: &mut Fields) {}
@@ -76,9 +74,9 @@ pub trait Purpose {
     }
 }
 
-impl<F: Fn(Filled, &mut Model) -> Result<(), String>> Purpose for F {
-    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
-        self(filled, model).map(|()| Flow::Close)
+impl<F: Fn(&Fields, &mut Model) -> Result<Option<Call>, String>> Purpose for F {
+    fn send(&self, fields: &Fields, model: &mut Model) -> Result<Option<Call>, String> {
+        self(fields, model)
     }
 }
 
@@ -91,15 +89,13 @@ pub struct Form {
     purpose: Box<dyn Purpose>,
     /// For a text that goes to an agent.
     assist: Option<Assist>,
-    /// The agent of the task that it is about.
-    agent: String,
 }
 
 impl Form {
     pub fn new(
         title: String,
         fields: Fields,
-        send: impl Fn(Filled, &mut Model) -> Result<(), String> + 'static,
+        send: impl Fn(&Fields, &mut Model) -> Result<Option<Call>, String> + 'static,
     ) -> Form {
         Form::with_purpose(title, fields, send)
     }
@@ -112,7 +108,6 @@ impl Form {
             draft: None,
             purpose: Box::new(purpose),
             assist: None,
-            agent: String::new(),
         }
     }
 
@@ -120,7 +115,7 @@ impl Form {
     pub fn for_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
         model.query(Query::Vocabulary(task));
         let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
-        Form { assist: Some(Assist::default()), agent, ..self }
+        Form { assist: Some(Assist { agent, ..Assist::default() }), ..self }
     }
 
     pub fn verb(self, verb: &'static str) -> Form {
@@ -138,10 +133,22 @@ impl Form {
         Flow::open(self)
     }
 
+    /// The draft goes with the call, so that the text is kept until that has worked.
+    fn send(&self, model: &mut Model) -> Result<(), String> {
+        if let Some(call) = self.purpose.send(&self.fields, model)? {
+            model.call(Call { draft: self.draft.clone(), ..call });
+        }
+        if self.assist.is_some() {
+            model.sent.extend(self.fields.filled(0));
+        }
+        self.keep_draft(model);
+        Ok(())
+    }
+
     fn follow_typing(&mut self) {
         self.purpose.adjust(&mut self.fields);
         if let Some(assist) = &mut self.assist {
-            assist.update(&self.fields, self.purpose.agent(&self.fields).as_deref().unwrap_or(&self.agent));
+            assist.update(&self.fields, self.purpose.agent(&self.fields));
         }
     }
 
@@ -149,13 +156,6 @@ impl Form {
         if let Some(draft) = &self.draft {
             model.project.drafts.insert(draft.clone(), self.fields.clone());
         }
-    }
-}
-
-impl Filled<'_> {
-    /// The first field, which must not be empty.
-    pub fn text(&self) -> Result<String, String> {
-        self.fields.filled(0).ok_or_else(|| "Type something first, or press Esc.".into())
     }
 }
 
@@ -179,20 +179,10 @@ impl View for Form {
             return Flow::Stay;
         }
         match KEYS.find(key) {
-            Some(Action::Send) => {
-                match self.purpose.send(Filled { fields: &self.fields, draft: self.draft.clone() }, model) {
-                    Ok(flow) => {
-                        if self.assist.is_some()
-                            && let Some(text) = self.fields.filled(0)
-                        {
-                            model.sent.push(text);
-                        }
-                        self.keep_draft(model);
-                        return flow;
-                    }
-                    Err(why) => model.complain(why),
-                }
-            }
+            Some(Action::Send) => match self.send(model) {
+                Ok(()) => return self.purpose.next(model),
+                Err(why) => model.complain(why),
+            },
             Some(Action::Close) => {
                 self.keep_draft(model);
                 return Flow::Close;

@@ -2,9 +2,9 @@
 
 use strum::VariantNames;
 
-use super::{Filled, Form, Purpose};
+use super::{Form, Purpose};
 use crate::clients::submit::{self, Choices, Remembered};
-use crate::clients::tui::message::{Call, News, Query};
+use crate::clients::tui::message::{Call, Change, News, Query};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::{Field, Fields};
@@ -65,9 +65,8 @@ fn model_field(model: &str) -> Field {
 }
 
 impl Purpose for NewTask {
-    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
-        let prompt = filled.text()?;
-        let fields = filled.fields;
+    fn send(&self, fields: &Fields, _: &mut Model) -> Result<Option<Call>, String> {
+        let prompt = fields.required()?;
         let remember = Remembered {
             agent: fields.value(AGENT),
             model: fields.value(MODEL),
@@ -90,8 +89,7 @@ impl Purpose for NewTask {
             options.base = fields.filled(BASE);
         }
 
-        model.call(Call::Queue { prompt, options: options.into(), remember, draft: filled.draft });
-        Ok(Flow::Close)
+        Ok(Some(Call::new(Change::Queue { prompt, options: options.into(), remember }, "")))
     }
 
     /// One agent's model means nothing to another.

@@ -1,6 +1,7 @@
 //! The search box. The view below it does the searching.
 
-use super::{Filled, Form, Purpose};
+use super::{Form, Purpose};
+use crate::clients::tui::message::Call;
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::Fields;
@@ -21,12 +22,16 @@ pub fn no_match(words: &str) -> String {
 }
 
 impl Purpose for Search {
-    fn send(&self, filled: Filled, model: &mut Model) -> Result<Flow, String> {
-        match filled.text() {
+    fn send(&self, fields: &Fields, model: &mut Model) -> Result<Option<Call>, String> {
+        match fields.required() {
             Ok(words) => model.last_search = words,
             Err(why) if model.last_search.is_empty() => return Err(why),
             Err(_) => {}
         }
-        Ok(Flow::Search(model.last_search.clone()))
+        Ok(None)
+    }
+
+    fn next(&self, model: &Model) -> Flow {
+        Flow::Search(model.last_search.clone())
     }
 }

@@ -27,8 +27,8 @@ impl Home {
 
         let areas = &self.areas;
         let focus = self.focus;
-        inbox::draw(&mut self.inbox, frame, areas.inbox, model, focus == Pane::Inbox);
-        self.tasks.draw(frame, areas.tasks, model, focus == Pane::Tasks);
+        self.ask_rows = inbox::draw(frame, areas.inbox, model, focus == Pane::Inbox);
+        self.task_rows = self.tasks.draw(frame, areas.tasks, model, focus == Pane::Tasks);
         self.draw_output(frame, model);
         self.draw_tabs(frame, model);
 

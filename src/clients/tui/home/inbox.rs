@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::clients::tui::model::{In, Model, ProjectModel};
-use crate::clients::tui::widgets::list::{self, List, Row};
+use crate::clients::tui::widgets::list::{self, Row, Targets};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM};
 use crate::pure::domain::{AskId, TaskId, Verdict};
 use crate::pure::text;
 
-pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
+pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> Targets<In<AskId>> {
     let asks = model.asks();
     let width = usize::from(area.width.saturating_sub(2));
     let names: Vec<_> = asks.iter().map(|(project, ask)| task_name(model, project, ask.task, width / 3)).collect();
@@ -59,7 +59,7 @@ pub fn draw(list: &mut List<In<AskId>>, frame: &mut Frame, area: Rect, model: &M
     if rows.is_empty() {
         rows.push(Row::inert(Line::styled(format!(" {nothing}."), DIM)));
     }
-    list.draw(frame, area, &title, is_focused, rows);
+    list::draw(frame, area, &title, is_focused, rows)
 }
 
 /// A long project name gives way, and the id does not.

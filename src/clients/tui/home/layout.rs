@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use super::Pane;
 use crate::clients::tui::card::Heights;
 use crate::clients::tui::widgets::frame::WIDE;
+use crate::clients::tui::widgets::list;
 
 /// A pane of this height is only its title.
 const BAR: u16 = 1;
@@ -55,8 +56,8 @@ impl Areas {
     pub fn pane_at(&self, at: Position) -> Option<Pane> {
         // The ask may be a popup over the others.
         let panes =
-            [(Pane::Ask, self.ask), (Pane::Inbox, self.inbox), (Pane::Tasks, self.tasks), (Pane::Output, self.output)];
-        panes.into_iter().find(|(_, area)| area.contains(at)).map(|(pane, _)| pane)
+            [(self.ask, Pane::Ask), (self.inbox, Pane::Inbox), (self.tasks, Pane::Tasks), (self.output, Pane::Output)];
+        list::target_at(&panes, at)
     }
 }
 

@@ -20,8 +20,8 @@ use super::message::{News, ProjectId, Query};
 use super::model::{In, Model};
 use super::output::Output;
 use super::view::{Flow, Mouse, View};
-use super::widgets::list::List;
-use crate::pure::domain::{AskId, AskKind};
+use super::widgets::list::Targets;
+use crate::pure::domain::{AskId, AskKind, TaskId};
 use crate::pure::view::AskView;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,7 +37,6 @@ enum Pane {
 pub struct Home {
     focus: Pane,
     is_zoomed: bool,
-    inbox: List<In<AskId>>,
     tasks: Tasks,
     /// The one that the card and the output are about.
     project: ProjectId,
@@ -51,7 +50,9 @@ pub struct Home {
     /// The rest is as it was last drawn.
     is_narrow: bool,
     areas: Areas,
-    tabs: Vec<(Rect, Pane)>,
+    tabs: Targets<Pane>,
+    ask_rows: Targets<In<AskId>>,
+    task_rows: Targets<In<TaskId>>,
 }
 
 impl Pane {

@@ -7,6 +7,7 @@ use crate::clients::tui::form;
 use crate::clients::tui::keys::{Key, Keymap, MOTIONS, Motion, bind};
 use crate::clients::tui::model::{In, Model};
 use crate::clients::tui::view::{Flow, Mouse};
+use crate::clients::tui::widgets::list::target_at;
 use crate::pure::domain::AskId;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +68,7 @@ impl Home {
     }
 
     pub(super) fn point(&mut self, Mouse { at, wheel }: Mouse, model: &mut Model) {
-        if let Some(pane) = self.tabs.iter().find(|(area, _)| area.contains(at)).map(|(_, pane)| *pane) {
+        if let Some(pane) = target_at(&self.tabs, at) {
             self.focus = pane;
             return;
         }
@@ -105,8 +106,8 @@ impl Home {
 
     fn click(&mut self, pane: Pane, at: Position, model: &mut Model) {
         match pane {
-            Pane::Inbox if let Some(ask) = self.inbox.target_at(at) => model.select_ask(ask),
-            Pane::Tasks if let Some(task) = self.tasks.task_at(at) => model.select_task(task),
+            Pane::Inbox if let Some(ask) = target_at(&self.ask_rows, at) => model.select_ask(ask),
+            Pane::Tasks if let Some(task) = target_at(&self.task_rows, at) => model.select_task(task),
             Pane::Output => self.output.toggle(Some(at)),
             _ => {}
         }

@@ -1,13 +1,13 @@
 //! The task list: live work as trees, then what has finished. A search replaces it with what that found.
 
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::clients::tui::keys::Motion;
 use crate::clients::tui::model::{In, Model, ProjectModel};
-use crate::clients::tui::widgets::list::{self, List, Row};
+use crate::clients::tui::widgets::list::{self, Row, Targets};
 use crate::clients::tui::widgets::theme::{ACCENT, BAD, BOLD, DIM, GOOD, WARN};
 use crate::pure::domain::{TaskId, TaskState};
 use crate::pure::text;
@@ -26,7 +26,6 @@ struct Listed<'a> {
 
 #[derive(Default)]
 pub struct Tasks {
-    list: List<In<TaskId>>,
     pub is_history_folded: bool,
     /// The words whose matches are listed.
     pub search: Option<String>,
@@ -79,11 +78,7 @@ impl Tasks {
         }
     }
 
-    pub fn task_at(&self, at: Position) -> Option<In<TaskId>> {
-        self.list.target_at(at)
-    }
-
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) {
+    pub fn draw(&self, frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> Targets<In<TaskId>> {
         let projects = model.shown();
         let tasks = projects.iter().flat_map(|project| &project.board.tasks);
         let live = tasks.filter(|task| !task.state.is_finished()).count();
@@ -92,8 +87,7 @@ impl Tasks {
             None if live == 0 => "Tasks".into(),
             None => format!("Tasks · {live} live"),
         };
-        let rows = self.rows(model, area);
-        self.list.draw(frame, area, &title, is_focused, rows);
+        list::draw(frame, area, &title, is_focused, self.rows(model, area))
     }
 
     /// Only those near enough to the selection to be seen.

@@ -87,16 +87,11 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
 
 fn message_box(task: &TaskView, model: &mut Model) -> Flow {
     let id = task.id;
-    let form = Form::new(
-        format!("Message to {} ({})", model.name_of(id), task.agent),
-        Fields::single("", ""),
-        move |filled, model| {
-            let typed = filled.text()?;
-            let command = Command::Send(id, typed.clone());
-            model.call(Call::Say { command, typed, said: format!("Sent to {id}."), draft: filled.draft });
-            Ok(())
-        },
-    );
+    let title = format!("Message to {} ({})", model.name_of(id), task.agent);
+    let form = Form::new(title, Fields::single("", ""), move |fields, _| {
+        let text = fields.required()?;
+        Ok(Some(Call { typed: Some(text.clone()), ..Call::command(Command::Send(id, text), format!("Sent to {id}.")) }))
+    });
     form.for_agent(Some(id), model).open(format!("message to {id}"), model)
 }
 
@@ -104,10 +99,9 @@ fn level_box(task: &TaskView) -> Flow {
     let id = task.id;
     let levels = Permissions::VARIANTS.iter().map(ToString::to_string).collect();
     let fields = Fields::from_iter([Field::choice("", levels, &task.permissions.to_string())]);
-    let form = Form::new(format!("Permissions of {id} ({})", task.agent), fields, move |filled, model| {
-        let level: Permissions = crate::system::config::name(&filled.text()?)?;
-        model.command(Command::Permit(id, level), format!("{id} has the level {level}."));
-        Ok(())
+    let form = Form::new(format!("Permissions of {id} ({})", task.agent), fields, move |fields, _| {
+        let level: Permissions = crate::system::config::name(&fields.required()?)?;
+        Ok(Some(Call::command(Command::Permit(id, level), format!("{id} has the level {level}."))))
     });
     Flow::open(form.verb("set"))
 }

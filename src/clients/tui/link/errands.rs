@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Link;
 use crate::clients::fleet::{Draft, Standing};
 use crate::clients::submit::Vocabulary;
-use crate::clients::tui::message::{Call, News, Query, Report};
+use crate::clients::tui::message::{Call, Change, News, Query, Report};
 use crate::clients::tui::review::Detail;
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, FileSide};
@@ -45,8 +45,8 @@ impl Link {
     }
 
     pub(super) fn run_call(self: &Arc<Link>, call: Call) -> Option<()> {
-        let draft = call.draft().cloned();
-        let ask = call.ask();
+        let draft = call.draft.clone();
+        let ask = if let Change::Command(Command::Decide(ask, _)) = call.change { Some(ask) } else { None };
         match self.make_change(call) {
             Ok(said) => {
                 self.poke_watcher();
@@ -59,16 +59,14 @@ impl Link {
     /// Gives what to tell the human.
     fn make_change(&self, call: Call) -> Result<String> {
         let project = self.project();
-        match call {
-            Call::Do { command, said, .. } => {
+        match call.change {
+            Change::Command(mut command) => {
+                if let Some(typed) = &call.typed {
+                    command = project.with_extras(command, typed)?;
+                }
                 project.execute(command)?;
-                Ok(said)
             }
-            Call::Say { command, typed, said, .. } => {
-                project.execute(project.with_extras(command, &typed)?)?;
-                Ok(said)
-            }
-            Call::Queue { prompt, mut options, remember, .. } => {
+            Change::Queue { prompt, mut options, remember } => {
                 options.attachments = project.attach_pasted(&prompt)?;
                 let Draft { spec, caveats } =
                     project.host()?.draft(project.paths(), project.dir.clone(), prompt, options)?;
@@ -76,15 +74,15 @@ impl Link {
                 // The task is queued, whether or not the next form starts as this one ended.
                 let _ = project.host().and_then(|host| host.remember(project.paths(), remember));
                 self.report(Report::News(News::Queued(id)));
-                Ok(format!("{id} is queued. {}", caveats.join(" ")))
+                return Ok(format!("{id} is queued. {}", caveats.join(" ")));
             }
-            Call::Trust(source) => {
+            Change::Trust(source) => {
                 project.trust(source)?;
                 // The daemon reads the settings when a client comes.
                 project.watcher()?;
-                Ok("The project's settings are trusted.".into())
             }
         }
+        Ok(call.said)
     }
 
     fn answer(&self, query: Query) -> Result<Option<Report>> {
@@ -135,9 +133,10 @@ impl Link {
         loop {
             let first = next.take().or_else(|| orders.recv().ok())?;
             let DetailOrder { task, file } = orders.try_iter().last().unwrap_or(first);
-            match self.text_of(task, file.new.as_ref()) {
+            let read = |side: &FileSide| self.project().reader()?.file(task, side.object.clone());
+            match file.new.as_ref().map_or(Ok(None), read) {
                 Ok(text) => {
-                    let detail = Detail::new(&file, &text);
+                    let detail = Detail::new(&file, &text.unwrap_or_default());
                     self.report(Report::News(News::Detail(detail.clone())))?;
                     let is_still_open = || {
                         next = orders.try_recv().ok();
@@ -150,11 +149,5 @@ impl Link {
                 Err(error) => self.report(Report::failed(&error))?,
             }
         }
-    }
-
-    fn text_of(&self, task: TaskId, side: Option<&FileSide>) -> Result<String> {
-        let Some(side) = side else { return Ok(String::new()) };
-        let text: Option<String> = self.project().reader()?.file(task, side.object.clone())?;
-        Ok(text.unwrap_or_default())
     }
 }

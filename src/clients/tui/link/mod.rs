@@ -16,7 +16,7 @@ use anyhow::Result;
 use errands::{DetailOrder, Errand};
 use tail::TailOrder;
 
-use super::message::{Call, Flash, Message, OutputRequest, ProjectId, Query, Report};
+use super::message::{Call, Change, Flash, Message, OutputRequest, ProjectId, Query, Report};
 use crate::clients::fleet::{Fleet, ProjectHandle};
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, hints};
@@ -42,45 +42,34 @@ pub struct Link {
     files: OnceLock<Sender<DetailOrder>>,
 }
 
-pub struct Connection {
-    pub links: Links,
-    /// The own project's board, so that the first frame is a whole one.
-    pub first_update: Report,
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Links {
-    pub fn open(fleet: Fleet, messages: &SyncSender<Message>) -> Result<Connection> {
+    /// The first message is the own project's board, so that the first frame can be a whole one.
+    pub fn open(fleet: Fleet, messages: &SyncSender<Message>) -> Result<Links> {
         let mut client = fleet.own.watcher()?;
         let first = client.watch(Cursor::default())?;
         let links = Links { fleet, messages: messages.clone(), all: Arc::default() };
 
         let own = links.link_to(&links.fleet.own);
         let cursor = first.cursor;
+        own.report(Report::Update(first.into()));
         thread::spawn(move || own.watch_own(client, cursor));
         for machine in links.fleet.machines.clone() {
             let links = links.clone();
             thread::spawn(move || links.follow_machine(&machine));
         }
-        Ok(Connection { links, first_update: Report::Update(first.into()) })
+        Ok(links)
     }
 
     pub fn get(&self, id: ProjectId) -> Arc<Link> {
         lock(&self.all)[id.0].clone()
     }
 
-    pub fn stop_everywhere(&self) {
-        self.everywhere(|fleet| fleet.stop_all().outcome("Stopped"));
-    }
-
-    pub fn release_everywhere(&self) {
-        self.everywhere(|fleet| fleet.resume_all().outcome("Released"));
-    }
-
-    fn everywhere(&self, act: fn(&Fleet) -> Result<String>) {
+    /// Acts on every project, and tells the human how that went.
+    pub fn everywhere(&self, act: fn(&Fleet) -> Result<String>) {
         let links = self.clone();
         thread::spawn(move || {
             let flash = match act(&links.fleet) {
@@ -127,7 +116,7 @@ impl Link {
     }
 
     pub fn call(self: &Arc<Link>, call: Box<Call>) {
-        if let Call::Do { command: Command::StopAll, .. } = *call {
+        if let Change::Command(Command::StopAll) = call.change {
             // Nothing may delay this.
             let link = self.clone();
             thread::spawn(move || link.run_call(*call));

@@ -11,8 +11,8 @@ use jiff::Timestamp;
 pub use projects::{Answer, In, ProjectModel};
 use selection::Selection;
 
-use super::message::{Call, Effect, Flash, Order, ProjectId, Query};
-use crate::pure::domain::{AskId, Cause, Command, Decision, TaskId, TaskState, units};
+use super::message::{Call, Change, Effect, Flash, Order, ProjectId, Query};
+use crate::pure::domain::{AskId, Cause, Command, Comment, Decision, TaskId, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
 
@@ -48,6 +48,11 @@ impl Model {
 
     pub fn task(&self, id: TaskId) -> Option<&TaskView> {
         self.project.task(id)
+    }
+
+    /// Those that are yet to be sent.
+    pub fn comments(&self, task: TaskId) -> &[Comment] {
+        self.task(task).map_or(&[], |task| &task.comments)
     }
 
     /// Which of an ask's questions is up, counted from 0.
@@ -98,7 +103,7 @@ impl Model {
 
     /// `said` is shown when it has worked.
     pub fn command(&mut self, command: Command, said: impl Into<String>) {
-        self.call(Call::Do { command, said: said.into(), draft: None });
+        self.call(Call::command(command, said));
     }
 
     pub fn recheck(&mut self, task: TaskId) {
@@ -110,19 +115,17 @@ impl Model {
         if let Some(machine) = &self.project.machine
             && self.unreached.contains_key(machine)
         {
-            let about_draft = if call.draft().is_some() { " Your text is kept." } else { "" };
+            let about_draft = if call.draft.is_some() { " Your text is kept." } else { "" };
             return self.complain(format!("Nothing was sent, since {machine} is out of reach.{about_draft}"));
         }
 
-        if let Call::Do { command: Command::Decide(id, decision), said, .. }
-        | Call::Say { command: Command::Decide(id, decision), said, .. } = &mut call
-        {
+        if let Change::Command(Command::Decide(id, decision)) = &call.change {
             if let Decision::Approve(_) = decision
                 && let Some(ask) = self.open_ask(*id)
                 && ask.leads_to_merge()
             {
                 // What becomes of a merge is told when it is known.
-                said.clear();
+                call.said.clear();
                 self.project.accepted.insert(ask.task, *id);
                 self.has_moved_on = false;
             }

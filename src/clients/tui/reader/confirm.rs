@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use crate::clients::tui::keys::{Hint, Key, Keymap, MOTIONS, Motion, bind};
-use crate::clients::tui::message::Call;
+use crate::clients::tui::message::{Call, Change};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::{Flow, Mouse, View};
 use crate::clients::tui::widgets::frame;
@@ -42,7 +42,7 @@ pub fn cancel(task: &TaskView) -> Confirm {
         Line::styled(task.title.clone(), BOLD),
         Line::raw("This ends it and its children for good. Nothing is merged, and its files stay."),
     ];
-    let call = Call::Do { command: Command::Cancel(id), said: format!("{id} is cancelled."), draft: None };
+    let call = Call::command(Command::Cancel(id), format!("{id} is cancelled."));
     Confirm { title: format!("Cancel {id}?"), page: Page::from_top(lines), verb: "cancel the task", call: Some(call) }
 }
 
@@ -56,7 +56,7 @@ pub fn undo(task: &TaskView) -> Confirm {
         )),
     ];
     let call =
-        Call::Do { command: Command::Undo(id, None), said: format!("The revert of {id} is queued."), draft: None };
+        Call::command(Command::Undo(id, None), format!("The revert of {id} is queued."));
     Confirm { title: format!("Undo {id}?"), page: Page::from_top(lines), verb: "undo the merge", call: Some(call) }
 }
 
@@ -75,8 +75,8 @@ pub fn trust(source: Source) -> Confirm {
     };
     let mut lines = vec![Line::styled(warning, BOLD), Line::default()];
     lines.extend(source.text.lines().map(|line| Line::raw(text::reveal(line))));
-    let title = "Trust .bgsup.yaml?".into();
-    Confirm { title, page: Page::from_top(lines), verb: "trust it", call: Some(Call::Trust(source)) }
+    let call = Call::new(Change::Trust(source), "The project's settings are trusted.");
+    Confirm { title: "Trust .bgsup.yaml?".into(), page: Page::from_top(lines), verb: "trust it", call: Some(call) }
 }
 
 impl View for Confirm {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::SignedDuration;
 
 use super::test_tui::TestTui;
-use super::worlds::{day, reviews};
+use super::worlds::{day, replied, reviews};
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{Command, Finished, Merge, TaskId};
 use crate::pure::harness::{Fact, ToolResult};
@@ -68,10 +68,8 @@ fn a_tool_call_shows_how_it_ended_and_enter_or_a_search_opens_its_result() {
 #[test]
 fn what_the_card_shows_is_not_in_the_output_until_that_has_the_focus() {
     let reply = "My plan:\n1. Paint it\n\n[CLARIFICATION_NEEDED]\nquestion: Do you approve the plan above?\n[/CLARIFICATION_NEEDED]";
-    let mut world = World::new(|_| {});
-    let task = world.queue(spec("claude", "Work"));
-    world.turn(task, reply);
-    let mut tui = TestTui::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply.into())])])).sized(120, 30);
+    let facts = HashMap::from([(TaskId::new(1), vec![Fact::Text(reply.into())])]);
+    let mut tui = TestTui::with_facts(replied(&[reply]), facts).sized(120, 30);
     assert_eq!(tui.screen().matches("1. Paint it").count(), 1);
     let tui = tui.lacks(&["Question: Do you"]).press("\t\t\t").shows(&["▸ Question: Do you"]).lacks(&["question: Do"]);
     tui.press("\r").shows(&["│ question: Do you"]);

@@ -1,15 +1,12 @@
 //! No key makes a decision that the human did not mean.
 
 use super::test_tui::TestTui;
-use super::worlds::{BLOCKER, day, reviews};
-use crate::pure::domain::sim::{REPORT, World, spec};
+use super::worlds::{BLOCKER, day, replied, reviews};
+use crate::pure::domain::sim::{REPORT, World};
 use crate::pure::domain::{AskId, Decision, Finding, Finished, Merge, TaskId, Test};
 
 fn asking(reply: &str) -> TestTui {
-    let mut world = World::new(|_| {});
-    let task = world.queue(spec("claude", "Work"));
-    world.turn(task, reply);
-    TestTui::new(world)
+    TestTui::new(replied(&[reply]))
 }
 
 fn answers(tui: &TestTui) -> Vec<String> {
@@ -19,12 +16,7 @@ fn answers(tui: &TestTui) -> Vec<String> {
 
 #[test]
 fn keys_are_ignored_for_300_ms_after_the_ask_changed_by_itself_and_never_after_a_move() {
-    let mut world = World::new(|_| {});
-    for _ in 0..4 {
-        let task = world.queue(spec("claude", "Work"));
-        world.turn(task, BLOCKER);
-    }
-    let tui = TestTui::new(world).press("yy").wait(299).press("y");
+    let tui = TestTui::new(replied(&[BLOCKER; 4])).press("yy").wait(299).press("y");
     assert_eq!(tui.decided(), [1].map(AskId::new));
     assert_eq!(tui.wait(1).press("y y").decided(), [1, 2, 4].map(AskId::new));
 }
@@ -154,12 +146,10 @@ fn a_contradicted_review_is_marked_in_the_inbox_without_colour() {
 
 #[test]
 fn a_failed_checks_error_shows_above_its_long_stack() {
-    let mut world = World::new(|_| {});
-    let task = world.queue(spec("claude", "Work"));
-    world.turn(task, REPORT);
+    let mut world = replied(&[REPORT]);
     let before = "loading\n".repeat(30);
     let stack = "    at Module._compile (node:internal)\n".repeat(30);
     let output = format!("exit 1\n{before}ReferenceError: isNumber is not defined\n{stack}");
-    world.inspect(task, vec![Finding::new(Test::Check, "node index.js", Some(false), output)]);
+    world.inspect(TaskId::new(1), vec![Finding::new(Test::Check, "node index.js", Some(false), output)]);
     TestTui::new(world).sized(80, 24).shows(&["ReferenceError: isNumber is not defined ↑ +30", "(node:internal) … +"]);
 }

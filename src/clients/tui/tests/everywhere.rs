@@ -1,7 +1,7 @@
 //! Several projects in one TUI, which all have a `t1` and an `a1`.
 
 use super::test_tui::TestTui;
-use crate::clients::tui::message::{Call, Effect, Message, ProjectId, Query, Report};
+use crate::clients::tui::message::{Change, Effect, Message, ProjectId, Query, Report};
 use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{AskId, Command, Spec};
 use crate::pure::signal::Priority;
@@ -37,9 +37,13 @@ pub fn lost() -> Message {
     Message::Machine("box".into(), Some("box is out of reach: the link has dropped".into()))
 }
 
+/// The other projects that such an effect was meant for.
+fn asked(tui: &TestTui, wanted: fn(&Effect) -> bool) -> Vec<ProjectId> {
+    tui.elsewhere.iter().filter(|(_, effect)| wanted(effect)).map(|(project, _)| *project).collect()
+}
+
 fn decided_elsewhere(tui: &TestTui) -> Vec<ProjectId> {
-    let is_decision = |effect: &Effect| matches!(effect, Effect::Call(call) if matches!(**call, Call::Do { command: Command::Decide(..), .. }));
-    tui.elsewhere.iter().filter(|(_, effect)| is_decision(effect)).map(|(project, _)| *project).collect()
+    asked(tui, |effect| matches!(effect, Effect::Call(call) if matches!(call.change, Change::Command(Command::Decide(..)))))
 }
 
 #[test]
@@ -64,12 +68,9 @@ fn nothing_is_decided_for_a_machine_that_is_out_of_reach_or_sent_when_it_is_back
 
 #[test]
 fn a_new_task_a_search_and_a_stop_reach_the_projects_that_they_are_meant_for() {
-    let asked = |tui: &TestTui, wanted: fn(&Effect) -> bool| -> Vec<_> {
-        tui.elsewhere.iter().filter(|(_, effect)| wanted(effect)).map(|(project, _)| *project).collect()
-    };
     let tui = three().press("wwN1Write a post").shows(&["New task in blog"]).press("\r");
     assert_eq!(
-        asked(&tui, |effect| matches!(effect, Effect::Call(call) if matches!(**call, Call::Queue { .. }))),
+        asked(&tui, |effect| matches!(effect, Effect::Call(call) if matches!(call.change, Change::Queue { .. }))),
         [BLOG]
     );
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use ratatui::style::Color;
 
 use super::test_tui::TestTui;
-use super::worlds::{day, pipeline, talk, team};
+use super::worlds::{asking_to_run, day, talk, team};
 use super::{browsing, everywhere, reviewing};
 use crate::clients::replay::Summary;
 use crate::clients::tui::app::App;
@@ -19,20 +19,21 @@ use crate::system::config::Source;
 
 /// Every pane, view and kind of ask.
 fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
+    let of = |world| TestTui::new(world).sized(width, height);
     let today =
         || TestTui::with_facts(day(), HashMap::from([(TaskId::new(1), browsing::facts())])).sized(width, height);
     let at = |label: &str| today().at(label);
     let mut stopped = today();
     stopped.world.human(Command::StopAll);
     stopped.refresh();
-    let mut replay = TestTui::new(World::new(|_| {})).sized(width, height);
+    let mut replay = of(World::new(|_| {}));
     let log = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/transcripts/claude-clarification.jsonl");
     replay.app =
         App::new(Replay::load(&log, replay.app.model.now, &mut Summary::default()).unwrap(), replay.app.model.now);
     let own = |report| Message::Project(ProjectId::default(), report);
     let untrusted = own(Report::Untrusted(Source { path: ".bgsup.yaml".into(), text: "checks: [make]".into() }));
 
-    let mut screens = vec![("empty", TestTui::new(World::new(|_| {})).sized(width, height))];
+    let mut screens = vec![("empty", of(World::new(|_| {})))];
     let asks = ["question", "blocker", "delegation", "permission", "review", "dispute", "no_report", "auth"];
     screens.extend(asks.map(|label| (label, at(label))));
     screens.extend([
@@ -40,9 +41,9 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
         ("reason", at("review").press("nThe guide is missing")),
         ("accept anyway", at("review").press("y")),
         ("another layout", at("review").press("н")),
-        ("always allow", TestTui::new(pipeline()).sized(width, height).press("A")),
-        ("reply", TestTui::new(talk(Mode::Question)).sized(width, height)),
-        ("proposal", TestTui::new(talk(Mode::Propose)).sized(width, height)),
+        ("always allow", of(asking_to_run("python -m pytest -q 2>&1 | tail -3 && node -e 1")).press("A")),
+        ("reply", of(talk(Mode::Question))),
+        ("proposal", of(talk(Mode::Propose))),
         ("edited delegation", at("delegation").press("e")),
         ("new task", at("question").press("NFix it")),
         ("tasks", at("question").press("\x1b\tG")),
@@ -50,10 +51,10 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
         ("output", at("question").press("\x1b\t\t\t")),
         ("search", at("question").press("\x1b\t\t\t/jwt\r/")),
         ("found tasks", at("question").press("/coupons\r")),
-        ("history", TestTui::new(browsing::history()).sized(width, height).press("j")),
-        ("undo", TestTui::new(browsing::history()).sized(width, height).press("jjU")),
-        ("commit message", TestTui::new(team()).sized(width, height).press("e")),
-        ("pull_request", TestTui::new(team()).sized(width, height).at("pull_request")),
+        ("history", of(browsing::history()).press("j")),
+        ("undo", of(browsing::history()).press("jjU")),
+        ("commit message", of(team()).press("e")),
+        ("pull_request", of(team()).at("pull_request")),
         ("projects", everywhere::three().sized(width, height).press("w")),
         ("all projects", everywhere::three().sized(width, height).press("ww").then(everywhere::lost())),
         ("cancel", at("question").press("X")),

@@ -1,8 +1,9 @@
 //! Typing for an agent, the form for a new task, proposals and replies, rules and levels.
 
 use super::test_tui::TestTui;
+use super::worlds::asking_to_run;
 use crate::pure::domain::sim::{World, spec};
-use crate::pure::domain::{Decision, Mode, Observation, Permissions, Request, SHELL, Spec, TaskId, ToolUse};
+use crate::pure::domain::{Decision, Mode, Permissions, Spec, TaskId};
 
 fn after_turn(mode: Mode, reply: &str) -> TestTui {
     let mut world = World::new(|_| {});
@@ -13,12 +14,7 @@ fn after_turn(mode: Mode, reply: &str) -> TestTui {
 }
 
 fn asked_to_run(command: &str) -> TestTui {
-    let mut world = World::new(|_| {});
-    let task = world.queue(spec("claude", "Make the cart faster"));
-    world.start(task);
-    let request = Request::Tool(ToolUse { tool: SHELL.into(), target: command.into(), ..ToolUse::default() });
-    world.observe(Observation::Requested { task, id: "1".into(), request });
-    TestTui::new(world)
+    TestTui::new(asking_to_run(command))
 }
 
 fn long_text() -> String {

@@ -15,7 +15,7 @@ use crate::clients::replay::Beat;
 use crate::clients::submit::{Choices, Remembered, Vocabulary};
 use crate::clients::tui::app::App;
 use crate::clients::tui::home::Home;
-use crate::clients::tui::message::{Call, Effect, Message, News, Order, OutputRequest, ProjectId, Query, Report};
+use crate::clients::tui::message::{Call, Change, Effect, Message, News, Order, OutputRequest, ProjectId, Query, Report};
 use crate::clients::tui::review::Detail;
 use crate::clients::tui::transcript::{Arrival, Batch, Composer, Opening};
 use crate::pure::domain::sim::World;
@@ -199,24 +199,21 @@ impl TestTui {
         self.report(Report::News(news));
     }
 
-    fn call(&mut self, call: Call) {
-        match call {
-            Call::Say { command, typed, said, draft } => {
-                self.typed.push(typed);
-                self.call(Call::Do { command, said, draft });
-            }
-            Call::Do { command: Command::Decide(ask, decision), .. } => self.decisions.push((ask, decision)),
-            Call::Do { command, said, draft } => {
+    fn call(&mut self, Call { change, typed, said, draft }: Call) {
+        self.typed.extend(typed);
+        match change {
+            Change::Command(Command::Decide(ask, decision)) => self.decisions.push((ask, decision)),
+            Change::Command(command) => {
                 self.world.human(command);
                 self.report(Report::Done { said, draft });
                 self.refresh();
             }
-            Call::Queue { options, remember, draft, .. } => {
+            Change::Queue { options, remember, .. } => {
                 self.queued.push(*options);
                 self.remembered = remember;
-                self.report(Report::Done { said: String::new(), draft });
+                self.report(Report::Done { said, draft });
             }
-            Call::Trust(_) => {}
+            Change::Trust(_) => {}
         }
     }
 

@@ -80,8 +80,7 @@ pub fn day() -> World {
     let task = world.queue(spec("claude", "Upgrade the dependencies"));
     world.start(task);
     world.observe(Observation::Used(task, Usage::tokens(410_000, 300_000, 9000).costing(Usd(1_700_000))));
-    let tool = ToolUse { tool: SHELL.into(), target: "cargo update \u{202e}-p serde".into(), ..ToolUse::default() };
-    world.observe(Observation::Requested { task, id: "1".into(), request: Request::Tool(tool) });
+    request(&mut world, task, "cargo update \u{202e}-p serde");
 
     let author = world.queue(Spec { reviewers: vec!["gemini".into()], ..spec("codex", "Cache the prices") });
     for _ in 0..2 {
@@ -158,14 +157,27 @@ pub fn changes() -> Changes {
     Changes { from: "base".into(), to: "work".into(), files }
 }
 
-/// A command with parts that no rule covers.
-pub fn pipeline() -> World {
+/// A task that waits for leave to run this.
+pub fn asking_to_run(command: &str) -> World {
     let mut world = World::new(|_| {});
     let task = world.queue(spec("claude", "Round the cart's total"));
     world.start(task);
-    let target = "python -m pytest -q 2>&1 | tail -3 && node -e 1".into();
-    let tool = ToolUse { tool: SHELL.into(), target, ..ToolUse::default() };
+    request(&mut world, task, command);
+    world
+}
+
+fn request(world: &mut World, task: TaskId, command: &str) {
+    let tool = ToolUse { tool: SHELL.into(), target: command.into(), ..ToolUse::default() };
     world.observe(Observation::Requested { task, id: "1".into(), request: Request::Tool(tool) });
+}
+
+/// Tasks whose first turns each ended with one of these.
+pub fn replied(replies: &[&str]) -> World {
+    let mut world = World::new(|_| {});
+    for reply in replies {
+        let task = world.queue(spec("claude", "Work"));
+        world.turn(task, reply);
+    }
     world
 }
 

@@ -36,10 +36,6 @@ impl Item {
     pub fn fold(content: FoldContent) -> Item {
         Item::Fold(Fold { content, is_open: false }.into())
     }
-
-    pub fn content(&self) -> Option<&FoldContent> {
-        if let Item::Fold(fold) = self { Some(&fold.content) } else { None }
-    }
 }
 
 impl FoldContent {

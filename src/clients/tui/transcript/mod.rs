@@ -4,7 +4,7 @@ mod compose;
 mod item;
 
 pub use compose::{Addition, Arrival, Batch, Composer, Opening};
-pub use item::{Fold, FoldContent, Item};
+pub use item::{FoldContent, Item};
 use regex::Regex;
 
 /// Which of a transcript's parts the pane is to show.

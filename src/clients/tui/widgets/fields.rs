@@ -70,6 +70,11 @@ impl Fields {
         if value.is_empty() { None } else { Some(value) }
     }
 
+    /// The first field, which must not be empty.
+    pub fn required(&self) -> Result<String, String> {
+        self.filled(0).ok_or_else(|| "Type something first, or press Esc.".into())
+    }
+
     pub fn focused_text(&self) -> Option<String> {
         match self.all[self.focus].input {
             Input::Text(_) => Some(self.value(self.focus)),

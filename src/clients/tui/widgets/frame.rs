@@ -15,7 +15,7 @@ pub const NARROW: u16 = 60;
 pub const WIDE: u16 = 100;
 
 /// The focused border is thick as well as coloured. A pane of one row is only its title.
-pub fn border(title: &str, is_focused: bool, area: Rect) -> Block<'static> {
+fn block(title: &str, is_focused: bool, area: Rect) -> Block<'static> {
     let title = format!(" {} ", text::one_line(title, usize::from(area.width).saturating_sub(4)));
     let style = if is_focused { KEY } else { BOLD.remove_modifier(Modifier::DIM) };
     let block = Block::bordered()
@@ -27,12 +27,17 @@ pub fn border(title: &str, is_focused: bool, area: Rect) -> Block<'static> {
     block.title(Span::styled(title, style))
 }
 
-/// Draws a border, and gives the room for text inside it.
+/// Draws a border, and gives the room inside it.
+pub fn border(frame: &mut Frame, area: Rect, title: &str, is_focused: bool) -> Rect {
+    let block = block(title, is_focused, area);
+    frame.render_widget(&block, area);
+    block.inner(area)
+}
+
+/// The same, with a margin for text at either side.
 pub fn boxed(frame: &mut Frame, area: Rect, title: &str, is_focused: bool) -> Rect {
-    let block = border(title, is_focused, area).padding(Padding::horizontal(1));
-    let inside = block.inner(area);
-    frame.render_widget(block, area);
-    inside
+    let inside = border(frame, area, title, is_focused);
+    Block::new().padding(Padding::horizontal(1)).inner(inside)
 }
 
 /// Writes on the lower edge of a border.

@@ -22,41 +22,29 @@ impl<T> Row<T> {
     }
 }
 
-/// Where each row was last drawn.
-pub struct List<T>(Vec<(Rect, T)>);
+/// Places on the screen, each with what a click there means.
+pub type Targets<T> = Vec<(Rect, T)>;
 
-impl<T> Default for List<T> {
-    fn default() -> List<T> {
-        List(Vec::new())
+pub fn draw<T>(frame: &mut Frame, area: Rect, title: &str, is_focused: bool, rows: Vec<Row<T>>) -> Targets<T> {
+    let inside = border(frame, area, title, is_focused);
+    let height = usize::from(inside.height);
+    let selected = rows.iter().position(|row| row.is_selected).unwrap_or(0);
+    let first = selected.saturating_sub(height / 2).min(rows.len().saturating_sub(height));
+    footnote(frame, area, if rows.len() > first + height { "↓ more" } else { "" });
+
+    let mut targets = Vec::new();
+    for (place, row) in inside.rows().zip(rows.into_iter().skip(first)) {
+        frame.render_widget(row.line, place);
+        if row.is_selected && is_focused {
+            frame.buffer_mut().set_style(place, SELECTED.fg(Color::Reset).remove_modifier(Modifier::DIM));
+        }
+        targets.extend(row.target.map(|target| (place, target)));
     }
+    targets
 }
 
-impl<T: Copy> List<T> {
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, is_focused: bool, rows: Vec<Row<T>>) {
-        let block = border(title, is_focused, area);
-        let inside = block.inner(area);
-        frame.render_widget(block, area);
-
-        let height = usize::from(inside.height);
-        let selected = rows.iter().position(|row| row.is_selected).unwrap_or(0);
-        let first = selected.saturating_sub(height / 2).min(rows.len().saturating_sub(height));
-        footnote(frame, area, if rows.len() > first + height { "↓ more" } else { "" });
-
-        self.0.clear();
-        for (place, row) in inside.rows().zip(rows.into_iter().skip(first)) {
-            frame.render_widget(row.line, place);
-            if row.is_selected && is_focused {
-                frame.buffer_mut().set_style(place, SELECTED.fg(Color::Reset).remove_modifier(Modifier::DIM));
-            }
-            if let Some(target) = row.target {
-                self.0.push((place, target));
-            }
-        }
-    }
-
-    pub fn target_at(&self, at: Position) -> Option<T> {
-        self.0.iter().find(|(place, _)| place.contains(at)).map(|(_, target)| *target)
-    }
+pub fn target_at<T: Copy>(targets: &[(Rect, T)], at: Position) -> Option<T> {
+    targets.iter().find(|(place, _)| place.contains(at)).map(|(_, target)| *target)
 }
 
 pub fn pointer(is_selected: bool) -> Span<'static> {

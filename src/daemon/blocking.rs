@@ -1,4 +1,4 @@
-//! Work that would hold up the daemon's one thread.
+//! Work that would hold up the thread that serves the pipes and sockets.
 
 /// Runs it on another. An error is given in words for a client.
 pub async fn blocking<T: Send + 'static>(

@@ -2,14 +2,15 @@
 //!
 //! The `engine` commits each command and then makes the `jobs` match the state. The `server` and the jobs reach it
 //! through one bounded queue. Output never passes through it: a turn writes its own transcript and sends only facts.
+//! The engine waits for the disk, so it has a thread of its own. All pipes and sockets are served by the main one.
 
 mod blocking;
 mod clean;
 mod engine;
 mod jobs;
 mod keeper_handle;
+mod mergeability;
 mod notify;
-mod outlook;
 mod pull_requests;
 mod server;
 mod watch;
@@ -46,8 +47,8 @@ pub fn serve(project: Project) -> Result<()> {
         tokio::spawn(server::accept(listener, engine.handle()));
         tokio::spawn(watch::follow_refs(engine.handle()));
         tokio::spawn(pull_requests::follow(engine.handle()));
-        // As a task it runs as soon as it is called. The main future would wait for each flooding turn to have its go.
-        tokio::spawn(engine.run()).await?
+        let runtime = tokio::runtime::Handle::current();
+        tokio::task::spawn_blocking(move || runtime.block_on(engine.run())).await?
     });
 
     let _ = fs::remove_file(project.socket()?);

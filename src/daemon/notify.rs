@@ -23,7 +23,7 @@ pub fn start(notice: Notice) {
 async fn run(notice: &Notice) -> Result<()> {
     let _permit = AT_ONCE.acquire().await;
     let keeper = KeeperHandle::spawn(notice.keepers(), None, &notice.brief, &notice.environment)?;
-    let ending = keeper.finish(format!("{}\n", notice.news), 4096, |_| {}, tokio::time::sleep(TIME_LIMIT)).await;
+    let ending = keeper.finish(format!("{}\n", notice.payload), 4096, |_| {}, tokio::time::sleep(TIME_LIMIT)).await;
     ensure!(ending.status == Some(0), text::last_lines(&ending.output, 3));
     Ok(())
 }

@@ -51,7 +51,7 @@ pub async fn follow(engine: Handle) {
         let due = backoffs.values().map(|backoff| backoff.due).min();
         tokio::select! {
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
-            () = engine.news.pull_requests.notified() => {}
+            () = engine.wakeups.pull_requests.notified() => {}
         }
     }
 }
@@ -61,12 +61,14 @@ async fn poll(engine: &Handle, task: TaskId) {
     let supervisor = context.supervisor.clone();
     let asked_about = context.task.clone();
     match timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.poll_pull_request())).await {
-        Ok(Ok(Ok(Some(sighting)))) => {
+        Ok(Ok(Ok(Some(status)))) => {
             let take = move |engine: &mut Engine| {
                 // What was fetched depends on the task as it was.
                 let now = engine.state.task(task);
-                if now.pull_request == asked_about.pull_request && now.has_ended() == asked_about.has_ended() {
-                    engine.observe(Observation::Sighted(task, sighting));
+                if now.merging.pull_request == asked_about.merging.pull_request
+                    && now.has_ended() == asked_about.has_ended()
+                {
+                    engine.observe(Observation::Polled(task, status));
                 }
             };
             engine.with(take).await;

@@ -8,8 +8,8 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tracing::warn;
 
 use super::blocking::blocking;
-use super::engine::{Engine, Handle, News};
-use super::outlook;
+use super::engine::{Engine, Handle, Wakeups};
+use super::mergeability;
 
 /// A rebase moves refs many times in a row.
 const DEBOUNCE: Duration = Duration::from_millis(50);
@@ -22,12 +22,12 @@ pub async fn follow_refs(engine: Handle) {
     loop {
         let git_dir = engine.with(|engine| engine.project.git_dir.clone()).await;
         if git_dir != watched {
-            let watcher = git_dir.as_ref().map(|git_dir| watch(git_dir, engine.news.clone())).transpose();
+            let watcher = git_dir.as_ref().map(|git_dir| watch(git_dir, engine.wakeups.clone())).transpose();
             _watcher = watcher.map_err(|error| warn!("cannot watch the branches: {error}")).ok();
             watched = git_dir;
         }
-        outlook::refresh(engine.clone()).await;
-        engine.news.branches.notified().await;
+        mergeability::refresh(engine.clone()).await;
+        engine.wakeups.branches.notified().await;
         tokio::time::sleep(DEBOUNCE).await;
     }
 }
@@ -35,7 +35,7 @@ pub async fn follow_refs(engine: Handle) {
 /// A stash that the user makes during a turn is as easily taken by the agent as an older one.
 async fn follow_stash(engine: Handle) {
     loop {
-        engine.news.stash.notified().await;
+        engine.wakeups.stash.notified().await;
         tokio::time::sleep(DEBOUNCE).await;
         let at_work = |engine: &mut Engine| {
             let turns = engine.state.unfinished().filter(|task| task.turn.is_some());
@@ -50,7 +50,7 @@ async fn follow_stash(engine: Handle) {
     }
 }
 
-fn watch(git_dir: &Path, news: Arc<News>) -> notify::Result<RecommendedWatcher> {
+fn watch(git_dir: &Path, wakeups: Arc<Wakeups>) -> notify::Result<RecommendedWatcher> {
     let [branches, stash, packed, table] =
         ["refs/heads", "refs/stash", "packed-refs", "reftable"].map(|name| git_dir.join(name));
     let folders = [
@@ -67,10 +67,10 @@ fn watch(git_dir: &Path, news: Arc<News>) -> notify::Result<RecommendedWatcher> 
 
         let touches = |place: &PathBuf| event.paths.iter().any(|path| path.starts_with(place));
         if [&branches, &packed, &table].into_iter().any(touches) {
-            news.branches.notify_one();
+            wakeups.branches.notify_one();
         }
         if touches(&stash) || touches(&table) {
-            news.stash.notify_one();
+            wakeups.stash.notify_one();
         }
     })?;
     for (folder, mode) in folders.iter().filter(|(folder, _)| folder.is_dir()) {

@@ -1,7 +1,7 @@
-//! `bgsup bridge`: runs errands for a client on another machine, over standard input and output.
+//! `bgsup bridge`: runs requests for a client on another machine, over standard input and output.
 //!
-//! It opens with a [`Greeting`]. Then each [`Order`] gets an [`Outcome`] with the same number, in any order, so one
-//! slow errand delays no other. An empty line now and then shows that the link is alive.
+//! It opens with a [`Greeting`]. Then each [`Envelope`] gets an [`Outcome`] with the same number, in any order, so one
+//! slow request delays no other. An empty line now and then shows that the link is alive.
 
 use std::io::{self, BufRead, Write};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::host::Errand;
+use super::host::HostRequest;
 use super::local::Local;
 use crate::system::project::Home;
 use crate::system::wire;
@@ -27,9 +27,9 @@ pub struct Greeting {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct Envelope {
     pub number: u64,
-    pub errand: Errand,
+    pub request: HostRequest,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,10 +52,10 @@ pub fn serve() -> Result<()> {
     });
 
     for line in io::stdin().lock().lines() {
-        let Order { number, errand } = serde_json::from_str(&line?)?;
+        let Envelope { number, request } = serde_json::from_str(&line?)?;
         let host = host.clone();
         thread::spawn(move || {
-            let result = errand.run_on(&*host).map_err(|error| format!("{error:#}"));
+            let result = request.run_on(&*host).map_err(|error| format!("{error:#}"));
             say(&serde_json::to_string(&Outcome { number, result }).expect("it is JSON already"));
         });
     }

@@ -1,4 +1,4 @@
-//! What a client needs done on a project's own machine. Each errand is declared once, for both ends of a bridge.
+//! What a client needs done on a project's own machine. Each request is declared once, for both ends of a bridge.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,16 +16,16 @@ use crate::system::config::{Options, Source};
 use crate::system::project::Project;
 use crate::system::wire::{Bytes, Role};
 
-/// Whatever can have errands run somewhere else is a [`Host`].
+/// Whatever can have requests run somewhere else is a [`Host`].
 pub trait Courier: Send + Sync {
-    fn run<T: DeserializeOwned>(&self, errand: Errand) -> Result<T>;
+    fn run<T: DeserializeOwned>(&self, request: HostRequest) -> Result<T>;
 }
 
-/// Makes of each line a variant of [`Errand`] and a method of [`Host`].
-macro_rules! errands {
+/// Makes of each line a variant of [`HostRequest`] and a method of [`Host`].
+macro_rules! requests {
     ($($(#[$doc:meta])* $variant:ident: fn $name:ident($($arg:ident: $type:ty),*) -> $reply:ty;)*) => {
         #[derive(Serialize, Deserialize)]
-        pub enum Errand {
+        pub enum HostRequest {
             $($variant { $($arg: $type),* },)*
         }
 
@@ -35,21 +35,21 @@ macro_rules! errands {
 
         impl<C: Courier> Host for C {
             $(fn $name(&self, $($arg: $type),*) -> Result<$reply> {
-                self.run(Errand::$variant { $($arg),* })
+                self.run(HostRequest::$variant { $($arg),* })
             })*
         }
 
-        impl Errand {
+        impl HostRequest {
             pub fn run_on(self, host: &impl Host) -> Result<Box<RawValue>> {
                 Ok(match self {
-                    $(Errand::$variant { $($arg),* } => to_raw_value(&host.$name($($arg),*)?)?,)*
+                    $(HostRequest::$variant { $($arg),* } => to_raw_value(&host.$name($($arg),*)?)?,)*
                 })
             }
         }
     };
 }
 
-errands! {
+requests! {
     Projects: fn projects() -> Vec<Entry>;
     /// Returns when the list may have changed since the call that gave `seen`, and at once for 0.
     AwaitNews: fn await_news(seen: u64) -> u64;

@@ -1,4 +1,4 @@
-//! This end of a bridge: one process of the user's own ssh, which all errands for that machine share.
+//! This end of a bridge: one process of the user's own ssh, which all requests for that machine share.
 //!
 //! Nothing is ever sent again, so a decision arrives once or not at all.
 
@@ -17,8 +17,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::bridge::{Greeting, HEARTBEAT, Order, Outcome};
-use super::host::{Courier, Errand};
+use super::bridge::{Envelope, Greeting, HEARTBEAT, Outcome};
+use super::host::{Courier, HostRequest};
 use super::local::lock;
 use crate::pure::text;
 use crate::system::{os, wire};
@@ -35,8 +35,8 @@ type Waiting = Mutex<Option<HashMap<u64, Sender<Reply>>>>;
 
 pub struct SshLink {
     machine: String,
-    orders: Sender<String>,
-    orders_sent: AtomicU64,
+    envelopes: Sender<String>,
+    requests_sent: AtomicU64,
     waiting: Arc<Waiting>,
 }
 
@@ -62,7 +62,7 @@ impl SshLink {
         let mut ssh = Command::new(os::itself());
         ssh.args(["daemon", "detach", "--"]).args(command).args(["bgsup", "bridge"]);
         let mut ssh = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let orders = write_lines(ssh.stdin.take().expect("piped"));
+        let envelopes = write_lines(ssh.stdin.take().expect("piped"));
         let chunks = read_chunks(ssh.stdout.take().expect("piped"));
         let errors = read_last_words(ssh.stderr.take().expect("piped"));
         let mut incoming = Incoming { ssh, chunks, errors, unread: Vec::new(), searched: 0 };
@@ -70,7 +70,7 @@ impl SshLink {
         let greeted = incoming.await_greeting();
         let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
         let link =
-            SshLink { machine: machine.into(), orders, orders_sent: AtomicU64::new(0), waiting: waiting.clone() };
+            SshLink { machine: machine.into(), envelopes, requests_sent: AtomicU64::new(0), waiting: waiting.clone() };
         thread::spawn(move || incoming.hand_out(&waiting));
         greeted.map(|()| link)
     }
@@ -80,12 +80,12 @@ impl SshLink {
     }
 
     /// Gives where its reply will come.
-    pub fn send(&self, errand: Errand) -> Result<Receiver<Reply>> {
-        let number = self.orders_sent.fetch_add(1, Ordering::Relaxed);
+    pub fn send(&self, request: HostRequest) -> Result<Receiver<Reply>> {
+        let number = self.requests_sent.fetch_add(1, Ordering::Relaxed);
         let (reply, replied) = mpsc::channel();
-        let line = serde_json::to_string(&Order { number, errand })?;
+        let line = serde_json::to_string(&Envelope { number, request })?;
         lock(&self.waiting).as_mut().ok_or_else(|| self.dropped())?.insert(number, reply);
-        self.orders.send(line).map_err(|_| self.dropped())?;
+        self.envelopes.send(line).map_err(|_| self.dropped())?;
         Ok(replied)
     }
 
@@ -95,8 +95,8 @@ impl SshLink {
 }
 
 impl Courier for SshLink {
-    fn run<T: DeserializeOwned>(&self, errand: Errand) -> Result<T> {
-        let reply = self.send(errand)?.recv().map_err(|_| self.dropped())?;
+    fn run<T: DeserializeOwned>(&self, request: HostRequest) -> Result<T> {
+        let reply = self.send(request)?.recv().map_err(|_| self.dropped())?;
         Ok(serde_json::from_str(reply.map_err(|why| anyhow!(why))?.get())?)
     }
 }
@@ -136,7 +136,7 @@ impl Incoming {
             if let Ok(Outcome { number, result }) = serde_json::from_slice(&line)
                 && let Some(asker) = lock(waiting).as_mut().and_then(|waiting| waiting.remove(&number))
             {
-                // Not every errand's reply is wanted.
+                // Not every request's reply is wanted.
                 let _ = asker.send(result);
             }
         }

@@ -25,14 +25,14 @@ use crate::system::wire::{Bytes, Role, Socket, Transport};
 pub struct Local {
     home: Home,
     watcher: Mutex<Option<RecommendedWatcher>>,
-    news: Arc<News>,
+    changes: Arc<Changes>,
     /// Those that a bridge holds for its client.
     connections: Mutex<HashMap<u64, Socket>>,
     connections_made: AtomicU64,
 }
 
 #[derive(Default)]
-struct News {
+struct Changes {
     count: Mutex<u64>,
     has_grown: Condvar,
 }
@@ -47,7 +47,7 @@ impl Local {
         Local {
             home,
             watcher: Mutex::default(),
-            news: Arc::default(),
+            changes: Arc::default(),
             connections: Mutex::default(),
             connections_made: AtomicU64::new(0),
         }
@@ -58,15 +58,15 @@ impl Local {
         if place.is_some() {
             return Ok(());
         }
-        let news = self.news.clone();
+        let changes = self.changes.clone();
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             if !event.is_ok_and(|event| event.kind.is_access()) {
-                *lock(&news.count) += 1;
-                news.has_grown.notify_all();
+                *lock(&changes.count) += 1;
+                changes.has_grown.notify_all();
             }
         })?;
         watcher.watch(&self.home.make_news_dir()?, RecursiveMode::NonRecursive)?;
-        *lock(&self.news.count) += 1;
+        *lock(&self.changes.count) += 1;
         *place = Some(watcher);
         Ok(())
     }
@@ -79,7 +79,7 @@ impl Host for Local {
 
     fn await_news(&self, seen: u64) -> Result<u64> {
         self.start_watching().context("cannot watch for new projects")?;
-        let count = self.news.has_grown.wait_while(lock(&self.news.count), |count| *count == seen);
+        let count = self.changes.has_grown.wait_while(lock(&self.changes.count), |count| *count == seen);
         Ok(*count.unwrap_or_else(PoisonError::into_inner))
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use super::host::{Errand, Host};
+use super::host::{Host, HostRequest};
 use super::link::SshLink;
 use super::local::{Local, lock};
 use crate::system::project::{Home, Project};
@@ -111,6 +111,6 @@ impl Transport for Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         // If the link has dropped, the connection has gone with it.
-        let _ = self.link.send(Errand::Close { connection: self.number });
+        let _ = self.link.send(HostRequest::Close { connection: self.number });
     }
 }

@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Position};
 use ratatui::text::Text;
 
 use super::keys::{Key, Keymap, bind};
-use super::message::{Effect, Message, News, ProjectId, Query, Report};
+use super::message::{Effect, Message, ProjectId, Query, Report, ViewEvent};
 use super::model::Model;
 use super::view::{Flow, Mouse, View};
 use super::{bars, reader};
@@ -126,7 +126,7 @@ impl App {
                 if model.unreached.remove(&name).is_some() && model.shows_machine(&name) {
                     model.say(format!("{name} is back. What was sent as its link dropped may not have arrived."));
                     if model.project.machine == Some(name) {
-                        self.pass_on(News::Reconnected);
+                        self.pass_on(ViewEvent::Reconnected);
                     }
                 }
             }
@@ -189,7 +189,7 @@ impl App {
                 let is_over = !model.shown().iter().any(|project| project.is_being_searched);
                 let is_first_result = !had_found && (has_found(model) || is_over);
                 if is_first_result && self.views.len() == 1 {
-                    self.pass_on(News::Found(words));
+                    self.pass_on(ViewEvent::Found(words));
                 }
             }
             // It opens under any other view, where it cannot catch a key that was meant for that one.
@@ -198,15 +198,15 @@ impl App {
                 model.has_moved_on = true;
                 self.views.insert(1, Box::new(reader::trust(source)));
             }
-            Report::News(news) if is_selected => self.pass_on(news),
-            Report::Found(..) | Report::Untrusted(_) | Report::News(_) => {}
+            Report::ViewEvent(event) if is_selected => self.pass_on(event),
+            Report::Found(..) | Report::Untrusted(_) | Report::ViewEvent(_) => {}
         }
     }
 
-    fn pass_on(&mut self, mut news: News) {
+    fn pass_on(&mut self, mut event: ViewEvent) {
         for view in self.views.iter_mut().rev() {
-            let Some(unwanted) = view.hear(news, &mut self.model) else { return };
-            news = unwanted;
+            let Some(unwanted) = view.hear(event, &mut self.model) else { return };
+            event = unwanted;
         }
     }
 

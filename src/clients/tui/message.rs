@@ -60,11 +60,11 @@ pub enum Report {
     Untrusted(Source),
     Found(String, Vec<TaskView>),
     /// It is dropped if the selection has left the project meanwhile.
-    News(News),
+    ViewEvent(ViewEvent),
 }
 
 /// For whichever view wants it.
-pub enum News {
+pub enum ViewEvent {
     Output(TaskId, Batch),
     /// A search of the whole transcript has found nothing.
     NotInOutput,
@@ -88,7 +88,7 @@ pub struct OutputRequest {
     pub wanted: Wanted,
 }
 
-pub struct Order {
+pub struct ProjectEffect {
     pub project: ProjectId,
     pub effect: Effect,
 }

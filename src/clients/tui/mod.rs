@@ -35,7 +35,7 @@ use app::App;
 use home::Home;
 use jiff::Timestamp;
 use link::Links;
-use message::{Call, Effect, Message, News, Order, ProjectId, Report};
+use message::{Call, Effect, Message, ProjectEffect, ProjectId, Report, ViewEvent};
 use replay::Replay;
 use terminal::Screen;
 pub use terminal::require as require_terminal;
@@ -110,12 +110,12 @@ fn note_presence(project: &Project) -> Option<Timestamp> {
 fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Receiver<Message>) -> Result<()> {
     let mut was_input = false;
     loop {
-        while let Some(order) = app.model.orders.pop_front() {
-            if matches!(order.effect, Effect::Quit) {
+        while let Some(next) = app.model.effects.pop_front() {
+            if matches!(next.effect, Effect::Quit) {
                 return Ok(());
             }
-            let project = order.project;
-            let report = perform(order, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)));
+            let project = next.project;
+            let report = perform(next, links, &mut screen).unwrap_or_else(|error| Some(Report::failed(&error)));
             if let Some(report) = report {
                 app.update(Message::Project(project, report), Timestamp::now());
             }
@@ -143,16 +143,24 @@ fn drive(app: &mut App, links: Option<&Links>, mut screen: Screen, messages: &Re
 }
 
 /// A replay has no links, and so changes nothing.
-fn perform(Order { project, effect }: Order, links: Option<&Links>, screen: &mut Screen) -> Result<Option<Report>> {
+fn perform(
+    ProjectEffect { project, effect }: ProjectEffect,
+    links: Option<&Links>,
+    screen: &mut Screen,
+) -> Result<Option<Report>> {
     match (effect, links.map(|links| links.get(project))) {
         (Effect::Suspend, _) => screen.suspend()?,
         (Effect::Announce(news), _) => screen.announce(&news)?,
         (Effect::Copy(text), _) => screen.copy(&text)?,
         (Effect::EditText(text), _) => {
-            return Ok(Some(Report::News(News::Edited(external::edit_text(screen, &text)?))));
+            return Ok(Some(Report::ViewEvent(ViewEvent::Edited(external::edit_text(screen, &text)?))));
         }
-        (Effect::StopEverywhere, _) if let Some(links) = links => links.everywhere(|fleet| fleet.stop_all().outcome("Stopped")),
-        (Effect::ReleaseEverywhere, _) if let Some(links) = links => links.everywhere(|fleet| fleet.resume_all().outcome("Released")),
+        (Effect::StopEverywhere, _) if let Some(links) = links => {
+            links.everywhere(|fleet| fleet.stop_all().outcome("Stopped"))
+        }
+        (Effect::ReleaseEverywhere, _) if let Some(links) = links => {
+            links.everywhere(|fleet| fleet.resume_all().outcome("Released"))
+        }
         (Effect::Quit | Effect::StopEverywhere | Effect::ReleaseEverywhere, _) | (_, None) => {}
         (Effect::EditFile { task, path, line }, Some(link)) => {
             return external::hands_on(&link.project(), task, |project| {

@@ -280,7 +280,9 @@ fn discard(items: Vec<Item>) {
 fn find_on_card(items: &[Item], ask: &AskView) -> Range<usize> {
     let prose = ask.parts().find_map(|part| if let Part::Prose { text, .. } = part { Some(text) } else { None });
     let is_its_block = |item: &Item| match (item, &ask.signal) {
-        (Item::Fold(fold), Some(shown)) if let FoldContent::Block(Ok(read)) = &fold.content => read.fields == shown.fields,
+        (Item::Fold(fold), Some(shown)) if let FoldContent::Block(Ok(read)) = &fold.content => {
+            read.fields == shown.fields
+        }
         _ => false,
     };
     let is_its_prose = |item: &&Item| match (item, prose) {

@@ -6,7 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
 use super::keys::{Help, Hint, Key};
-use super::message::News;
+use super::message::ViewEvent;
 use super::model::Model;
 
 /// Views lie on a stack. All are drawn and hear news, and the top one alone gets the input.
@@ -35,8 +35,8 @@ pub trait View {
     fn search(&mut self, _: &str, _: &mut Model) {}
 
     /// Takes what is meant for it, and hands back what is not.
-    fn hear(&mut self, news: News, _: &mut Model) -> Option<News> {
-        Some(news)
+    fn hear(&mut self, event: ViewEvent, _: &mut Model) -> Option<ViewEvent> {
+        Some(event)
     }
 
     /// Catches up with the model. The top view is called after every message.

@@ -1,7 +1,7 @@
 //! What an agent is told when it calls: its mail, its context, and the tasks around it.
 
 use super::Engine;
-use super::enclosures::Enclosures;
+use super::prompt_files::PromptFiles;
 use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, MailEvent, Observation, Task, TaskId, TurnEvent};
 use crate::pure::prompt::{TemplateError, TurnInputs};
 use crate::pure::view::Waits;
@@ -80,7 +80,7 @@ impl Engine {
                     let task = state.task(*id);
                     let diff = diffs.iter().find(|(review, _)| review == id).map_or("", |(_, diff)| diff);
                     let context = self.view(|viewer| viewer.context(agent, Some(task), true));
-                    let files = Enclosures::read(&self.context(*id), &state.extras_for(task, *woken)).files;
+                    let files = PromptFiles::read(&self.context(*id), &state.extras_for(task, *woken)).files;
                     let inputs = TurnInputs { context: &context, diff, woken: *woken, files: &files };
                     let prompt = self.prompts.turn(&state, task, &inputs)?;
                     self.observe(Observation::Briefed(*id, prompt.clone()));

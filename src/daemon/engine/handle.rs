@@ -16,14 +16,14 @@ pub type Call = Box<dyn FnOnce(&mut Engine) + Send>;
 pub struct Handle {
     calls: mpsc::Sender<Call>,
     pub keepers: Keepers,
-    pub news: Arc<News>,
+    pub wakeups: Arc<Wakeups>,
     /// Rises with each change of state.
     pub version: watch::Sender<u64>,
     pub output: watch::Sender<Output>,
 }
 
 #[derive(Default)]
-pub struct News {
+pub struct Wakeups {
     /// A branch has moved, a review has opened, or the repository is somewhere else.
     pub branches: Notify,
     /// Work has set out to land, come back or ended.
@@ -44,7 +44,7 @@ impl Handle {
         let (calls, received) = mpsc::channel(64);
         let version = watch::Sender::new(1);
         let output = watch::Sender::default();
-        (Handle { calls, keepers: Keepers::default(), news: Arc::default(), version, output }, received)
+        (Handle { calls, keepers: Keepers::default(), wakeups: Arc::default(), version, output }, received)
     }
 
     pub async fn with<T: Send + 'static>(&self, call: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
@@ -53,9 +53,14 @@ impl Handle {
             // The caller may have stopped waiting.
             let _ = reply.send(call(engine));
         };
-        let _ = self.calls.send(Box::new(call_and_reply)).await;
+        self.send(call_and_reply).await;
 
         // The engine only goes when the process does.
         if let Ok(value) = replied.await { value } else { std::future::pending().await }
+    }
+
+    /// Returns once the call is in the queue. It is made before any that is sent later.
+    pub async fn send(&self, call: impl FnOnce(&mut Engine) + Send + 'static) {
+        let _ = self.calls.send(Box::new(call)).await;
     }
 }

@@ -9,9 +9,7 @@ use tokio::sync::watch;
 
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::KeeperHandle;
-use crate::pure::domain::{
-    Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId, Usage,
-};
+use crate::pure::domain::{Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId};
 use crate::pure::harness::{Input, Launch};
 use crate::system::keeper::Brief;
 use crate::system::os::Environment;
@@ -19,7 +17,7 @@ use crate::system::wire::Activity;
 use crate::system::workspace::TaskContext;
 
 /// From the engine to a job.
-pub enum Order {
+pub enum Instruction {
     /// `asked` when the state wants it, not because the daemon cannot go on.
     Stop {
         asked: bool,
@@ -40,8 +38,9 @@ impl JobHandle {
         JobHandle { engine, task }
     }
 
+    /// It does not wait for the journal.
     pub async fn observe(&self, observation: Observation) {
-        self.engine.with(|engine| engine.observe(observation)).await;
+        self.engine.send(|engine| engine.observe(observation)).await;
     }
 
     /// Says whether the milestone is on disk. It is refused if the task has no use for the job any more.
@@ -80,13 +79,9 @@ impl JobHandle {
         KeeperHandle::spawn(&self.engine.keepers, Some(&token), &brief, environment)
     }
 
-    /// Books the turn's total. Gives how many more tokens of plain text may pass before the engine wants to hear again.
-    pub async fn meter(&self, total: Usage) -> Option<i64> {
-        self.with(move |engine, task| {
-            engine.observe(Observation::Used(task, total));
-            engine.headroom(task)
-        })
-        .await
+    /// How many more tokens of plain text may pass before the engine wants to hear again. `None` under no cap.
+    pub async fn headroom(&self) -> Option<i64> {
+        self.with(|engine, task| engine.headroom(task)).await
     }
 
     /// Says whether the task's checks may run now. If not, it stands in line.

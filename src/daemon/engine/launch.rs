@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::ZonedDateTime;
 
 use super::Engine;
-use super::enclosures::Enclosures;
+use super::prompt_files::PromptFiles;
 use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, Task, TaskId};
 use crate::pure::harness::{Input, Launch, McpServer, OpenCodeSetup, ProjectSettings};
 use crate::pure::prompt::{Prompts, TemplateError, TurnInputs};
@@ -26,7 +26,7 @@ impl Engine {
         let context = self.view(|viewer| viewer.context(&task.agent, Some(&task), true));
         let woken = self.state.due(&task) == Some(Due::Wake);
         let extras = self.state.extras_for(&task, woken);
-        let Enclosures { files, media, notices } = Enclosures::read(&self.context(id), &extras);
+        let PromptFiles { files, media, notices } = PromptFiles::read(&self.context(id), &extras);
         let prompt =
             self.prompts.turn(&self.state, &task, &TurnInputs { context: &context, diff, woken, files: &files })?;
         let slash_command = extras.into_iter().filter_map(|extras| extras.command).next_back();
@@ -51,7 +51,7 @@ impl Engine {
             model: self.state.model(&task).map(String::from),
             permissions: task.permissions(),
             dir: workspace.dir.clone(),
-            conversation: task.conversation.clone(),
+            conversation: task.conversation.id.clone(),
             prompt: Input { text: prompt.clone(), media },
             notices,
             slash_command,
@@ -96,7 +96,7 @@ impl Engine {
 
 /// A message for a running turn, with its files.
 pub fn steering(prompts: &Prompts, context: &TaskContext, mail: &Mail) -> Result<Input, TemplateError> {
-    let Enclosures { files, media, .. } = Enclosures::read(context, [&mail.extras]);
+    let PromptFiles { files, media, .. } = PromptFiles::read(context, [&mail.extras]);
     let texts = [prompts.message(&mail.message)].into_iter().chain(files.iter().map(|file| prompts.file(file)));
     Ok(Input { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), media })
 }

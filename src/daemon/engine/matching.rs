@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::ZonedDateTime;
 use tokio::sync::mpsc;
 
-use super::{Engine, JobHandle, Order, launch};
+use super::{Engine, Instruction, JobHandle, launch};
 use crate::pure::domain::{self, CheckSlot, Job, Mail, MailId, Message, Observation, TaskId};
 use crate::system::workspace::TaskContext;
 
@@ -14,12 +14,12 @@ pub struct Assignment {
     pub job: Job,
     pub engine: JobHandle,
     pub context: TaskContext,
-    pub orders: mpsc::UnboundedReceiver<Order>,
+    pub instructions: mpsc::UnboundedReceiver<Instruction>,
 }
 
 pub struct Running {
     job: Job,
-    pub orders: mpsc::UnboundedSender<Order>,
+    pub instructions: mpsc::UnboundedSender<Instruction>,
     stopping: bool,
     /// The state has had no use for it, if only for a moment, so its result is about something that is over.
     is_outdated: bool,
@@ -66,7 +66,7 @@ impl Engine {
             let must_stop = unwanted || frozen;
             if must_stop && !running.stopping {
                 running.stopping = true;
-                let _ = running.orders.send(Order::Stop { asked: unwanted });
+                let _ = running.instructions.send(Instruction::Stop { asked: unwanted });
             }
 
             // A command runs only at the start of a turn.
@@ -80,7 +80,7 @@ impl Engine {
         for (id, mail) in offers {
             let context = self.context(id);
             if let Ok(input) = launch::steering(&self.prompts, &context, &mail) {
-                let _ = self.running[&id].orders.send(Order::Steer(mail.id, input));
+                let _ = self.running[&id].instructions.send(Instruction::Steer(mail.id, input));
             }
         }
 
@@ -91,11 +91,12 @@ impl Engine {
             let has_environment = !job.runs_users_commands() || self.environment(task).is_some();
             let can_start = has_environment && !frozen && !self.running.contains_key(&task);
             if can_start {
-                let (orders, inbox) = mpsc::unbounded_channel();
-                let running = Running { job, orders, stopping: false, is_outdated: false, offered: HashSet::new() };
+                let (instructions, inbox) = mpsc::unbounded_channel();
+                let running =
+                    Running { job, instructions, stopping: false, is_outdated: false, offered: HashSet::new() };
                 self.running.insert(task, running);
                 let engine = JobHandle::new(self.handle(), task);
-                (self.starters.job)(Assignment { job, engine, context: self.context(task), orders: inbox });
+                (self.starters.job)(Assignment { job, engine, context: self.context(task), instructions: inbox });
             }
         }
     }

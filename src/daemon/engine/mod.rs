@@ -1,15 +1,17 @@
 //! The one owner of the state: decide, commit, apply, reply, and then make the jobs match.
 
 mod check_in;
-mod enclosures;
 mod handle;
 mod job_handle;
 mod launch;
+mod location;
 mod matching;
 mod notice;
+mod prompt_files;
+mod settings;
 mod sleep;
-mod surroundings;
 mod transcribe;
+mod variables;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,9 +20,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use handle::Call;
-pub use handle::{Handle, News};
+pub use handle::{Handle, Wakeups};
 use jiff::{Timestamp, ZonedDateTime};
-pub use job_handle::{JobHandle, Order};
+pub use job_handle::{Instruction, JobHandle};
 pub use matching::Assignment;
 use matching::Running;
 pub use notice::Notice;
@@ -218,12 +220,12 @@ impl Engine {
             return Ok(records);
         }
 
-        self.publish();
         if let Err(error) = self.journal.append(&records, durability) {
             warn!("cannot write the journal: {error:#}");
             let cause =
                 if os::is_disk_full(&self.project.state) { "its disk is full".into() } else { error.to_string() };
             self.conditions.journal_fault = Some(format!("{cause}. Free some space on its disk, then try again."));
+            self.publish();
             return Err(self.fault());
         }
 
@@ -233,6 +235,8 @@ impl Engine {
         for record in &records {
             self.react(&record.event);
         }
+        // Last, so that a client which this wakes finds the transcript's new lines.
+        self.publish();
         Ok(records)
     }
 
@@ -329,19 +333,21 @@ impl Engine {
             Event::Turn(task, TurnEvent::Replied { request, reply, .. })
                 if let Some(running) = self.running.get(task) =>
             {
-                let _ = running.orders.send(Order::Reply(request.clone(), reply.clone()));
+                let _ = running.instructions.send(Instruction::Reply(request.clone(), reply.clone()));
             }
             Event::Task(task, TaskEvent::Permitted { .. }) if let Some(running) = self.running.get(task) => {
-                let _ = running.orders.send(Order::Permit(self.state.task(*task).permissions()));
+                let _ = running.instructions.send(Instruction::Permit(self.state.task(*task).permissions()));
             }
-            Event::Ask(_, AskEvent::Asked { subject: Subject::Review, .. }) => self.handle.news.branches.notify_one(),
+            Event::Ask(_, AskEvent::Asked { subject: Subject::Review, .. }) => {
+                self.handle.wakeups.branches.notify_one()
+            }
             Event::Task(_, TaskEvent::Ended { .. }) => {
                 self.release_ports();
-                self.handle.news.pull_requests.notify_one();
+                self.handle.wakeups.pull_requests.notify_one();
             }
             Event::Landing(_, LandingEvent::Accepted { .. })
             | Event::Landing(_, LandingEvent::Returned { .. })
-            | Event::Evidence(_, EvidenceEvent::Recalled { .. }) => self.handle.news.pull_requests.notify_one(),
+            | Event::Evidence(_, EvidenceEvent::Recalled { .. }) => self.handle.wakeups.pull_requests.notify_one(),
             _ => {}
         }
         self.announce(event);

@@ -14,7 +14,7 @@ use crate::system::os::Environment;
 
 /// The daemon stays until it is `done`.
 pub struct Notice {
-    pub news: Value,
+    pub payload: Value,
     pub brief: Brief,
     pub environment: Arc<Environment>,
     engine: Handle,
@@ -36,16 +36,16 @@ impl Engine {
         if self.state.settings.notify.is_empty() {
             return;
         }
-        let Some((task, news)) = self.view(|viewer| news(viewer, event)) else { return };
+        let Some((task, payload)) = self.view(|viewer| payload(viewer, event)) else { return };
         let invocation = Invocation::of(&self.state.settings.notify);
         let brief = Brief { invocation, dir: self.project.root.clone(), ..Brief::default() };
         let environment = self.environment(task).unwrap_or_else(|| Arc::new(std::env::vars_os().collect()));
         self.guests += 1;
-        (self.starters.notice)(Notice { news, brief, environment, engine: self.handle() });
+        (self.starters.notice)(Notice { payload, brief, environment, engine: self.handle() });
     }
 }
 
-fn news(viewer: &Viewer, event: &Event) -> Option<(TaskId, Value)> {
+fn payload(viewer: &Viewer, event: &Event) -> Option<(TaskId, Value)> {
     let state = viewer.state;
     match event {
         Event::Ask(_, AskEvent::Asked { subject: Subject::Problem(problem), .. })

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::command::Exit;
 use super::worker::Worker;
-use crate::pure::domain::{CheckSlot, CommitId, Commits, Evidence, Finding, Milestone, Test};
+use crate::pure::domain::{CheckSlot, CommitId, Commits, Evidence, Finding, FindingKind, Milestone};
 use crate::pure::harness::Invocation;
 use crate::pure::text;
 use crate::system::git::{Hook, HookEvent};
@@ -38,7 +38,12 @@ pub async fn run(worker: &mut Worker, hooks: &[Hook], evidence: &Evidence) -> Re
         };
         let rewrote = if rewritten.is_empty() { rewritten } else { format!("; it rewrote {rewritten}") };
         let detail = format!("{}{rewrote}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
-        findings.push(Finding::new(Test::Hook, hook.event.to_string(), Some(failure.is_none()), detail.trim_end()));
+        findings.push(Finding::new(
+            FindingKind::Hook,
+            hook.event.to_string(),
+            Some(failure.is_none()),
+            detail.trim_end(),
+        ));
     }
     Ok(Hooked { findings, has_rewritten: latest != *work })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::command::Exit;
 use super::hooks::{self, Hooked};
 use super::worker::{Stopped, Worker};
-use crate::pure::domain::{CheckSlot, Evidence, Finding, Finished, Milestone, Test};
+use crate::pure::domain::{CheckSlot, Evidence, Finding, FindingKind, Finished, Milestone};
 use crate::system::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
@@ -172,7 +172,7 @@ async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
         worker.engine.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
         let Exit { output, failure } = worker.shell("check", check).await?;
         let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
-        findings.push(Finding::new(Test::Check, check, Some(failure.is_none()), detail.trim_end()));
+        findings.push(Finding::new(FindingKind::Check, check, Some(failure.is_none()), detail.trim_end()));
     }
     Ok(findings)
 }

@@ -24,8 +24,8 @@ use crate::system::workspace::{Impasse, TaskContext};
 const FAILURES: u32 = 3;
 const KILLS: u32 = 20;
 
-pub fn start(Assignment { job, engine, context, orders }: Assignment) {
-    tokio::spawn(run(job, Worker::new(engine, context, orders)));
+pub fn start(Assignment { job, engine, context, instructions }: Assignment) {
+    tokio::spawn(run(job, Worker::new(engine, context, instructions)));
 }
 
 async fn run(job: Job, mut worker: Worker) {

@@ -37,7 +37,7 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     }
     if worker.context.task.preparation == Some(Preparation::CatchUp) {
         worker.record_workspace(&workspace).await?;
-        if worker.context.task.is_for_remote {
+        if worker.context.task.merging.is_for_remote {
             worker.blocking(TaskContext::fetch).await?;
         }
         while worker.context.workspace()?.conflicted.is_empty()

@@ -37,9 +37,9 @@ pub async fn push(worker: &mut Worker) -> Result<Option<Finished>> {
 
 /// A push to the branch of a pull request that has just been merged would go nowhere.
 async fn notice_if_over(worker: &mut Worker) -> Result<()> {
-    match (worker.blocking(TaskContext::poll_pull_request).await, worker.context.task.pull_request.clone()) {
-        (Ok(Some(sighting)), Some(known)) if sighting.state != PullState::Open => {
-            worker.record(Milestone::PullRequest(PullRequest { state: sighting.state, ..known })).await?;
+    match (worker.blocking(TaskContext::poll_pull_request).await, worker.context.task.merging.pull_request.clone()) {
+        (Ok(Some(status)), Some(known)) if status.state != PullState::Open => {
+            worker.record(Milestone::PullRequest(PullRequest { state: status.state, ..known })).await?;
         }
         (Err(error), _) => warn!("{}: cannot look at its pull request: {error:#}", worker.task()),
         _ => {}
@@ -71,7 +71,7 @@ async fn push_and_open(worker: &mut Worker, push: Push, is_again: bool) -> Resul
 
 impl Worker {
     async fn record_pull_request(&mut self, request: &PullRequest) -> Result<()> {
-        if self.context.task.pull_request.as_ref() == Some(request) {
+        if self.context.task.merging.pull_request.as_ref() == Some(request) {
             return Ok(());
         }
         self.record(Milestone::PullRequest(request.clone())).await

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::daemon::engine::{JobHandle, Order};
+use crate::daemon::engine::{Instruction, JobHandle};
 use crate::pure::domain::{Job, Milestone, TaskId, units};
 use crate::system::workspace::TaskContext;
 
@@ -21,7 +21,7 @@ const LEAST_LIMIT_MILLIS: i64 = 30_000;
 pub struct Worker {
     pub engine: JobHandle,
     pub context: TaskContext,
-    orders: mpsc::UnboundedReceiver<Order>,
+    instructions: mpsc::UnboundedReceiver<Instruction>,
     is_stopped: bool,
 }
 
@@ -35,8 +35,8 @@ pub struct Stopped;
 pub struct TimedOut(i64);
 
 impl Worker {
-    pub fn new(engine: JobHandle, context: TaskContext, orders: mpsc::UnboundedReceiver<Order>) -> Worker {
-        Worker { engine, context, orders, is_stopped: false }
+    pub fn new(engine: JobHandle, context: TaskContext, instructions: mpsc::UnboundedReceiver<Instruction>) -> Worker {
+        Worker { engine, context, instructions, is_stopped: false }
     }
 
     pub fn task(&self) -> TaskId {
@@ -44,22 +44,22 @@ impl Worker {
     }
 
     /// Safe to cancel.
-    pub async fn next_order(&mut self) -> Order {
-        let Some(order) = self.orders.recv().await else { return std::future::pending().await };
-        self.is_stopped |= matches!(order, Order::Stop { .. });
-        order
+    pub async fn next_instruction(&mut self) -> Instruction {
+        let Some(instruction) = self.instructions.recv().await else { return std::future::pending().await };
+        self.is_stopped |= matches!(instruction, Instruction::Stop { .. });
+        instruction
     }
 
-    /// Only a running agent has a use for the other orders, which are dropped.
+    /// Only a running agent has a use for the other instructions, which are dropped.
     pub async fn until_stopped(&mut self) {
         while !self.is_stopped {
-            self.next_order().await;
+            self.next_instruction().await;
         }
     }
 
     pub fn is_stopped(&mut self) -> bool {
-        while let Ok(order) = self.orders.try_recv() {
-            self.is_stopped |= matches!(order, Order::Stop { .. });
+        while let Ok(instruction) = self.instructions.try_recv() {
+            self.is_stopped |= matches!(instruction, Instruction::Stop { .. });
         }
         self.is_stopped
     }

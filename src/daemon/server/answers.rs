@@ -7,7 +7,7 @@ use jiff::ZonedDateTime;
 use super::Connection;
 use crate::daemon::blocking::blocking;
 use crate::daemon::engine::Engine;
-use crate::daemon::{clean, outlook};
+use crate::daemon::{clean, mergeability};
 use crate::pure::domain::{AskId, Command, Decision, Event, Holder, Job, LandingEvent, Rule, Task, TaskEvent, TaskId};
 use crate::pure::text;
 use crate::pure::view::{
@@ -118,18 +118,18 @@ impl Service for Connection {
     }
 
     async fn inbox(&mut self) -> Result<Listing<AskView>, String> {
-        outlook::freshen(&self.engine).await;
+        mergeability::freshen(&self.engine).await;
         let cursor = self.cursor();
         self.view(move |viewer| Ok(listing(viewer, cursor, |waits| viewer.inbox(waits)))).await
     }
 
     async fn task(&mut self, id: TaskId) -> Result<TaskDetail, String> {
-        outlook::freshen(&self.engine).await;
+        mergeability::freshen(&self.engine).await;
         self.view(move |viewer| Ok(viewer.detail(viewer.state.find_task(id)?))).await
     }
 
     async fn ask(&mut self, id: AskId) -> Result<AskView, String> {
-        outlook::freshen(&self.engine).await;
+        mergeability::freshen(&self.engine).await;
         self.view(move |viewer| Ok(viewer.ask(viewer.state.find_ask(id)?))).await
     }
 

@@ -11,7 +11,7 @@ use super::ask::Decision;
 use super::budget::usage::Usage;
 use super::id::{AskId, CommentId, MailId, TaskId};
 use super::job::{Finished, Milestone};
-use super::landing::pull_request::Sighting;
+use super::landing::pull_request::PullStatus;
 use super::mail::Recipient;
 use super::mail::extras::Extras;
 use super::name::{BranchName, CommitId};
@@ -147,7 +147,7 @@ pub enum Observation {
     TurnEnded(TaskId, TurnEnd),
     Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
-    Sighted(TaskId, Sighting),
+    Polled(TaskId, PullStatus),
 }
 
 /// Why a command was refused, and what to do instead.

@@ -21,7 +21,7 @@ use super::permission::Rule;
 use super::project::Settings;
 use super::project::agent::Agent;
 use super::project::plan::Plan;
-use super::table::{Shelf, Table};
+use super::table::{Archive, Table};
 use super::task::Task;
 use super::task::spec::Mode;
 use super::task::stage::End;
@@ -106,7 +106,7 @@ impl State {
         }
     }
 
-    /// All that there have ever been, which may mean reading each from the shelf.
+    /// All that there have ever been, which may mean reading each from the archive.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = Arc<Task>> {
         self.tasks.iter()
     }
@@ -116,15 +116,15 @@ impl State {
     }
 
     /// Lets go of the tasks that have ended and the asks that are closed.
-    pub fn shelve<S: Shelf<Task> + Shelf<Ask> + 'static>(&mut self, shelf: &Arc<S>) {
-        self.tasks.shelve(shelf.clone(), |task| !self.active.contains(&task.id));
-        self.asks.shelve(shelf.clone(), |ask| ask.closure.is_some());
+    pub fn archive<S: Archive<Task> + Archive<Ask> + 'static>(&mut self, archive: &Arc<S>) {
+        self.tasks.archive(archive.clone(), |task| !self.active.contains(&task.id));
+        self.asks.archive(archive.clone(), |ask| ask.closure.is_some());
     }
 
-    /// For a state that has been stored: gives it its shelf back.
-    pub fn read_from<S: Shelf<Task> + Shelf<Ask> + 'static>(&mut self, shelf: &Arc<S>) {
-        self.tasks.shelve(shelf.clone(), |_| false);
-        self.asks.shelve(shelf.clone(), |_| false);
+    /// For a state that has been stored: gives it its archive back.
+    pub fn read_from<S: Archive<Task> + Archive<Ask> + 'static>(&mut self, archive: &Arc<S>) {
+        self.tasks.archive(archive.clone(), |_| false);
+        self.asks.archive(archive.clone(), |_| false);
     }
 
     pub fn active(&self) -> impl Iterator<Item = &Arc<Task>> {
@@ -252,7 +252,7 @@ impl State {
     pub fn extras_for(&self, task: &Task, woken: bool) -> Vec<Extras> {
         let mut all = Vec::new();
         if !task.remembers(self.agent_of(task)) {
-            let is_first_conversation = task.history.is_empty() && !task.briefed;
+            let is_first_conversation = task.conversation.history.is_empty() && !task.conversation.is_briefed;
             let command = if is_first_conversation { task.spec.extras.command.clone() } else { None };
             all.push(Extras { command, ..task.spec.extras.clone() });
         }

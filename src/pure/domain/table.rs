@@ -1,6 +1,6 @@
-//! A list that only grows, and whose finished entries can leave memory for a shelf.
+//! A list that only grows, and whose finished entries can leave memory for an archive.
 //!
-//! An entry has the same value wherever it is, so nothing but the list's owner needs to know of the shelf.
+//! An entry has the same value wherever it is, so nothing but the list's owner needs to know of the archive.
 
 use std::fmt;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use imbl::{OrdMap, Vector};
 use serde::{Deserialize, Serialize};
 
 /// What is put there never changes, so an old copy of a table still finds its own entries.
-pub trait Shelf<T>: Send + Sync {
+pub trait Archive<T>: Send + Sync {
     /// Gives its place, or `None` if there is no room.
     fn put(&self, entry: &T) -> Option<Range<u64>>;
     fn get(&self, place: Range<u64>) -> T;
@@ -22,12 +22,12 @@ pub struct Table<T> {
     /// One for each entry. That of a held one means nothing.
     places: Vector<Range<u64>>,
     #[serde(skip, default = "Option::default")]
-    shelf: Option<Arc<Reader<T>>>,
+    archive: Option<Arc<Reader<T>>>,
 }
 
 struct Reader<T> {
-    shelf: Arc<dyn Shelf<T>>,
-    /// The entries that have been borrowed since the table was last shelved.
+    archive: Arc<dyn Archive<T>>,
+    /// The entries that have been borrowed since the table was last archived.
     borrowed: Box<[OnceLock<Arc<T>>]>,
 }
 
@@ -40,19 +40,19 @@ impl<T: Clone> Table<T> {
         if let Some(held) = self.held.get(&index) {
             return Some(held);
         }
-        let reader = self.shelf.as_ref()?;
-        Some(reader.borrowed.get(index)?.get_or_init(|| reader.shelf.get(self.places[index].clone()).into()))
+        let reader = self.archive.as_ref()?;
+        Some(reader.borrowed.get(index)?.get_or_init(|| reader.archive.get(self.places[index].clone()).into()))
     }
 
-    /// As [`Table::get`], but an entry from the shelf does not stay in memory.
+    /// As [`Table::get`], but an entry from the archive does not stay in memory.
     pub fn copy(&self, index: usize) -> Arc<T> {
         if let Some(held) = self.held.get(&index) {
             return held.clone();
         }
-        let reader = self.shelf.as_ref().expect("an entry that is not held is on the shelf");
+        let reader = self.archive.as_ref().expect("an entry that is not held is on the archive");
         match reader.borrowed[index].get() {
             Some(borrowed) => borrowed.clone(),
-            None => reader.shelf.get(self.places[index].clone()).into(),
+            None => reader.archive.get(self.places[index].clone()).into(),
         }
     }
 
@@ -75,24 +75,24 @@ impl<T: Clone> Table<T> {
         self.held.insert(index, entry.into());
     }
 
-    /// Moves the finished entries to the shelf, which must be the one that has those that went before.
-    pub fn shelve(&mut self, shelf: Arc<dyn Shelf<T>>, is_finished: impl Fn(&T) -> bool) {
+    /// Moves the finished entries to the archive, which must be the one that has those that went before.
+    pub fn archive(&mut self, archive: Arc<dyn Archive<T>>, is_finished: impl Fn(&T) -> bool) {
         for (index, entry) in self.held.clone() {
             if is_finished(&entry)
-                && let Some(place) = shelf.put(&entry)
+                && let Some(place) = archive.put(&entry)
             {
                 self.places.set(index, place);
                 self.held.remove(&index);
             }
         }
         let borrowed = (0..self.len()).map(|_| OnceLock::new()).collect();
-        self.shelf = Some(Arc::new(Reader { shelf, borrowed }));
+        self.archive = Some(Arc::new(Reader { archive, borrowed }));
     }
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Table<T> {
-        Table { held: OrdMap::new(), places: Vector::new(), shelf: None }
+        Table { held: OrdMap::new(), places: Vector::new(), archive: None }
     }
 }
 

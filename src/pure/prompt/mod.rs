@@ -164,7 +164,7 @@ impl Prompts {
         let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
         let assignment = if remembers { None } else { Some(self.task(state, task, inputs.diff)?) };
 
-        let forgotten = if remembers { &[] } else { &task.history[..] };
+        let forgotten = if remembers { &[] } else { &task.conversation.history[..] };
         let history = forgotten.iter().map(|message| self.message_for(task.holder, message));
         let mail = state.mail_for(task, inputs.woken);
         let messages = mail.iter().map(|mail| self.message_for(task.holder, &mail.message));

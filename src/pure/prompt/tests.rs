@@ -60,7 +60,7 @@ fn no_prompt_holds_a_signal() {
             chaos.step();
             for task in chaos.world.state.unfinished() {
                 let mail = || task.mail.iter().chain(task.turn.iter().flat_map(|turn| &turn.mail));
-                let messages = mail().map(|mail| &mail.message).chain(&task.history);
+                let messages = mail().map(|mail| &mail.message).chain(&task.conversation.history);
                 if messages.filter(|message| kinds.insert((&***message).into())).count() > 0 || step % 300 == 0 {
                     texts.push(prompt(&chaos.world, task));
                     texts.extend(mail().map(|mail| prompts.message(&mail.message).unwrap()));

@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 
 use super::{AskView, Part, TaskDetail, TaskView, TrailEntry, WindowView};
 use crate::pure::domain::{
-    self, AgentName, AskId, AskKind, Balance, Cause, Ci, CommentId, Measure, Mode, Permissions, PullState, TaskId,
-    TaskState, Test, Usd, Verdict,
+    self, AgentName, AskId, AskKind, Balance, Cause, Ci, CommentId, FindingKind, Measure, Mode, Permissions, PullState,
+    TaskId, TaskState, Usd, Verdict,
 };
 use crate::pure::signal::{Priority, Question, Signal};
 
@@ -214,7 +214,11 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
         overlaps: prospects.overlaps,
         warnings: prospects.warnings,
         commit_message: prospects.commit_message,
-        allows: Allows { approve: offer.approve.as_deref(), answer: offer.answer.as_deref(), reject: offer.reject.as_deref() },
+        allows: Allows {
+            approve: offer.approve.as_deref(),
+            answer: offer.answer.as_deref(),
+            reject: offer.reject.as_deref(),
+        },
     }
 }
 
@@ -262,13 +266,17 @@ pub struct Finding<'a> {
     /// A finding that is only shown contradicts nothing, so it is `ok`.
     pub ok: bool,
     pub detail: &'a str,
-    pub test: Test,
+    pub test: FindingKind,
     pub judged: bool,
 }
 
 pub fn evidence(findings: &[domain::Finding]) -> Vec<Finding<'_>> {
-    let entries = findings.iter().map(|domain::Finding { test, claim, ok, detail }| {
-        Finding { claim, ok: *ok != Some(false), detail, test: *test, judged: ok.is_some() }
+    let entries = findings.iter().map(|domain::Finding { test, claim, ok, detail }| Finding {
+        claim,
+        ok: *ok != Some(false),
+        detail,
+        test: *test,
+        judged: ok.is_some(),
     });
     entries.collect()
 }

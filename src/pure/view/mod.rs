@@ -51,12 +51,12 @@ pub struct Conditions {
     /// The tasks whose check or `setup` waits for its launcher.
     pub launching: BTreeSet<TaskId>,
     /// For the tasks in review.
-    pub outlooks: BTreeMap<TaskId, Outlook>,
+    pub mergeabilities: BTreeMap<TaskId, Mergeability>,
 }
 
 /// How inspected work stands to its target's tip, which is `None` if the branch has gone.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outlook {
+pub struct Mergeability {
     pub work: CommitId,
     pub tip: Option<CommitId>,
     pub behind: usize,

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{TrailEntry, json};
 use crate::pure::domain::{
-    AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Event, EvidenceEvent, Land, LandingEvent, MailEvent,
-    Message, Parking, ProjectEvent, Proposal, Record, Reply, Request, ReviewEvent, RuleEvent, State, Subject, Tally,
-    Task, TaskEvent, TaskId, Test, TurnEvent, Usage, VoteEvent, WorkspaceEvent, units,
+    AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Event, EvidenceEvent, FindingKind, Land,
+    LandingEvent, MailEvent, Message, Parking, ProjectEvent, Proposal, Record, Reply, Request, ReviewEvent, RuleEvent,
+    State, Subject, Tally, Task, TaskEvent, TaskId, TurnEvent, Usage, VoteEvent, WorkspaceEvent, units,
 };
 use crate::pure::{harness, signal, text};
 
@@ -195,7 +195,7 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
         }
         Event::Workspace(task, WorkspaceEvent::CatchingUp { catch_up }) => {
             let task = state.task(*task);
-            if task.rewind.is_some() || task.worktree()?.base == catch_up.base {
+            if task.checkpoints.rewind.is_some() || task.worktree()?.base == catch_up.base {
                 return None;
             }
             plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
@@ -310,7 +310,7 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
             plain("decision", format!("A delegation was refused: {reason}"))
         }
         Event::Evidence(_, EvidenceEvent::Inspected { evidence, .. }) => {
-            let checks = evidence.findings.iter().filter(|finding| finding.test == Test::Check).count();
+            let checks = evidence.findings.iter().filter(|finding| finding.test == FindingKind::Check).count();
             let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
             let findings: String =
                 evidence.findings.iter().map(|finding| format!("\n{finding}")).chain(warnings).collect();

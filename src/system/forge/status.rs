@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Gh;
-use crate::pure::domain::{Ci, PullState, Sighting, Trouble};
+use crate::pure::domain::{Ci, PullState, PullStatus, Trouble};
 use crate::pure::text;
 
 /// How many failed checks have their logs fetched, and how many lines of each are kept.
@@ -89,7 +89,7 @@ impl Check {
 
 impl Gh {
     /// Logs and comments are fetched only for the troubles whose keys are wanted.
-    pub fn pull_request_status(&self, url: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Sighting> {
+    pub fn pull_request_status(&self, url: &str, is_wanted: impl Fn(&str) -> bool) -> Result<PullStatus> {
         let fields = "--json=state,headRefOid,baseRefName,mergeable,statusCheckRollup,reviews";
         let view: PullRequestView = self.json(&["pr", "view", fields, url])?;
         let state = match view.state.as_str() {
@@ -101,7 +101,7 @@ impl Gh {
         let is_running = checks.iter().any(Check::is_running);
         let troubles = if state == PullState::Open { self.troubles(url, &view, is_wanted)? } else { Vec::new() };
         let is_final = !is_running && view.mergeable != "UNKNOWN";
-        Ok(Sighting { url: url.into(), state, ci: ci(checks), troubles, is_final })
+        Ok(PullStatus { url: url.into(), state, ci: ci(checks), troubles, is_final })
     }
 
     fn troubles(&self, url: &str, view: &PullRequestView, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Trouble>> {

@@ -1,6 +1,6 @@
 //! What spares a long history from being read at each start, and from staying in memory.
 //!
-//! A folder beside the journal has the state as of some event, and a shelf with its finished tasks and asks. Neither
+//! A folder beside the journal has the state as of some event, and an archive with its finished tasks and asks. Neither
 //! has a format that lasts, so only the build that wrote them reads them. Without them the journal is folded again.
 
 use std::fs::{self, File};
@@ -14,16 +14,16 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::pure::domain::{Shelf, State};
+use crate::pure::domain::{Archive, State};
 use crate::system::os;
 
 const STATE: &str = "state";
 
 pub struct Cache {
     dir: PathBuf,
-    shelf_name: PathBuf,
+    archive_name: PathBuf,
     /// Only appended to, and only by the daemon.
-    shelf: File,
+    archive: File,
 }
 
 /// It comes before the state, which another build could misread.
@@ -32,8 +32,8 @@ struct Label {
     build: String,
     /// When the state's last event happened, which tells its journal from one that has replaced it.
     last_event_at: i64,
-    shelf_name: PathBuf,
-    shelf_length: u64,
+    archive_name: PathBuf,
+    archive_length: u64,
 }
 
 pub struct Loaded {
@@ -49,8 +49,8 @@ impl Cache {
             fs::remove_dir_all(&dir)?;
         }
         fs::create_dir(&dir)?;
-        let (shelf, path) = tempfile::Builder::new().prefix("shelf-").append(true).tempfile_in(&dir)?.keep()?;
-        Ok(Arc::new(Cache { shelf_name: path.strip_prefix(&dir)?.into(), shelf, dir }))
+        let (archive, path) = tempfile::Builder::new().prefix("archive-").append(true).tempfile_in(&dir)?.keep()?;
+        Ok(Arc::new(Cache { archive_name: path.strip_prefix(&dir)?.into(), archive, dir }))
     }
 
     /// `time_of` looks an event up in the journal.
@@ -63,18 +63,18 @@ impl Cache {
         let mut state: State = serde_json::from_str(state)?;
         ensure!(time_of(state.events)? == label.last_event_at, "it is of another journal");
 
-        let shelf = File::options().read(true).append(true).open(dir.join(&label.shelf_name))?;
-        ensure!(shelf.metadata()?.len() >= label.shelf_length, "its shelf is cut short");
-        let cache = Arc::new(Cache { dir, shelf_name: label.shelf_name, shelf });
+        let archive = File::options().read(true).append(true).open(dir.join(&label.archive_name))?;
+        ensure!(archive.metadata()?.len() >= label.archive_length, "its archive is cut short");
+        let cache = Arc::new(Cache { dir, archive_name: label.archive_name, archive });
         state.read_from(&cache);
         Ok(Loaded { cache, state })
     }
 
-    /// The state must have been shelved here, if at all.
+    /// The state must have been archived here, if at all.
     pub fn save(&self, state: &State, last_event_at: i64) -> Result<()> {
-        self.shelf.sync_data()?;
-        let shelf_length = self.shelf.metadata()?.len();
-        let label = Label { build: build()?, last_event_at, shelf_name: self.shelf_name.clone(), shelf_length };
+        self.archive.sync_data()?;
+        let archive_length = self.archive.metadata()?.len();
+        let label = Label { build: build()?, last_event_at, archive_name: self.archive_name.clone(), archive_length };
         let mut draft = tempfile::NamedTempFile::new_in(&self.dir)?;
         draft.write_all(format!("{}\n{}", serde_json::to_string(&label)?, serde_json::to_string(state)?).as_bytes())?;
         draft.persist(self.dir.join(STATE))?;
@@ -82,20 +82,20 @@ impl Cache {
     }
 
     fn append(&self, entry: &impl Serialize) -> Result<Range<u64>> {
-        let start = self.shelf.metadata()?.len();
+        let start = self.archive.metadata()?.len();
         let bytes = serde_json::to_string(entry)?.into_bytes();
-        (&self.shelf).write_all(&bytes)?;
+        (&self.archive).write_all(&bytes)?;
         Ok(start..start + bytes.len() as u64)
     }
 
     fn read<T: DeserializeOwned>(&self, place: Range<u64>) -> Result<T> {
         let mut bytes = vec![0; (place.end - place.start) as usize];
-        self.shelf.read_exact_at(&mut bytes, place.start)?;
+        self.archive.read_exact_at(&mut bytes, place.start)?;
         Ok(serde_json::from_str(str::from_utf8(&bytes)?)?)
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Shelf<T> for Cache {
+impl<T: Serialize + DeserializeOwned> Archive<T> for Cache {
     fn put(&self, entry: &T) -> Option<Range<u64>> {
         self.append(entry).ok()
     }

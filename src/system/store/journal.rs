@@ -58,8 +58,8 @@ impl Journal {
         let cached = state.events;
         fold(path, &mut state, last.unwrap_or(0), |state| {
             if state.events.is_multiple_of(UNCACHED) {
-                // Without a shelf, the tasks only stay in memory.
-                let _ = shelve(&mut cache, path, state);
+                // Without an archive, the tasks only stay in memory.
+                let _ = archive(&mut cache, path, state);
             }
         })?;
 
@@ -80,7 +80,7 @@ impl Journal {
             return Ok(());
         }
         self.cached = state.events;
-        let cache = shelve(&mut self.cache, &self.path, state)?;
+        let cache = archive(&mut self.cache, &self.path, state)?;
         cache.save(state, time_of(&self.connection, state.events)?)
     }
 
@@ -129,12 +129,12 @@ fn starting_point(path: &Path) -> StartingPoint {
     }
 }
 
-fn shelve<'a>(cache: &'a mut Option<Arc<Cache>>, path: &Path, state: &mut State) -> Result<&'a Cache> {
+fn archive<'a>(cache: &'a mut Option<Arc<Cache>>, path: &Path, state: &mut State) -> Result<&'a Cache> {
     let cache = match cache {
         Some(cache) => cache,
         None => cache.insert(Cache::create(path)?),
     };
-    state.shelve(cache);
+    state.archive(cache);
     Ok(cache)
 }
 

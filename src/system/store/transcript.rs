@@ -9,6 +9,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +90,9 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
+/// A turn and the engine write to one transcript from two threads, and a writer goes by the file's length.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 pub struct Writer {
     file: File,
     /// The file's, but for what others have written since this writer last looked.
@@ -99,6 +103,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn open(path: &Path) -> io::Result<Writer> {
+        let _alone = ONE_AT_A_TIME.lock();
         let mut file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
         if file.metadata()?.len() == 0 {
             file.write_all(MAGIC.as_bytes())?;
@@ -108,6 +113,7 @@ impl Writer {
     }
 
     pub fn write(&mut self, tag: Tag, bytes: &[u8]) -> io::Result<()> {
+        let _alone = ONE_AT_A_TIME.lock();
         if tag == Tag::Turn {
             self.turn = Some(self.file.metadata()?.len());
         }
@@ -119,7 +125,7 @@ impl Writer {
         self.append(tag, before)?;
         self.length = self.file.metadata()?.len();
         self.part = self.length / PART;
-        self.write_json(Tag::Mark, &Mark { offset: self.length, turn: self.turn })?;
+        self.append(Tag::Mark, &serde_json::to_vec(&Mark { offset: self.length, turn: self.turn })?)?;
         if after.is_empty() { Ok(()) } else { self.append(tag, after) }
     }
 

@@ -38,7 +38,7 @@ impl TaskContext {
         let Some(snapshot) = self.measure(&workspace.dir)? else { return Ok(TurnRecord::default()) };
 
         // A journal of format 1 names trees that no ref held.
-        let before = match &self.task.snapshot {
+        let before = match &self.task.checkpoints.snapshot {
             Some(last) if self.has_tree(&snapshot, last)? => last,
             _ => base,
         };

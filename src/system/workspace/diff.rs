@@ -141,7 +141,8 @@ impl TaskContext {
         }
         let from = workspace.base().with_context(|| self.unmeasured())?.into();
         let now = if self.is_lost() { None } else { self.measure(&workspace.dir)? };
-        let to = now.map(|now| now.tree).or(self.task.snapshot.clone()).with_context(|| self.unmeasured())?;
+        let to =
+            now.map(|now| now.tree).or(self.task.checkpoints.snapshot.clone()).with_context(|| self.unmeasured())?;
         Ok(Ends { from, to: to.to_string() })
     }
 
@@ -155,7 +156,7 @@ impl TaskContext {
 
     fn turn_ends(&self, number: u32) -> Result<Ends> {
         let id = self.task.id;
-        let turns = &self.task.turn_ends;
+        let turns = &self.task.checkpoints.turns;
         let Some(turn) = turns.get((number as usize).wrapping_sub(1)) else {
             bail!("{id} has no turn {number}; it has had {}", text::count(turns.len(), "turn"))
         };

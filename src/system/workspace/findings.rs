@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::nested::Nested;
-use crate::pure::domain::{End, Evidence, Finding, Isolation, Origin, Permissions, Section, Task, Test};
+use crate::pure::domain::{End, Evidence, Finding, FindingKind, Isolation, Origin, Permissions, Section, Task};
 use crate::pure::text;
 
 /// The files that a report, or that of a task which its review covers, speaks of.
@@ -29,7 +29,7 @@ impl TaskContext {
                 End::Failed | End::Cancelled => (Some(false), step.remarks.last().map(String::as_str)),
             };
             let detail = format!("{end}\n{}", text::one_line(said.unwrap_or_default(), 200));
-            Some(Finding::new(Test::Step, name, ok, detail.trim_end()))
+            Some(Finding::new(FindingKind::Step, name, ok, detail.trim_end()))
         };
         self.state.covered_steps(&self.task).filter_map(judge).collect()
     }
@@ -49,7 +49,7 @@ impl TaskContext {
             Presence::Missing(_) => (Some(false), "missing"),
             Presence::Outside => (Some(false), "outside the workspace, so not followed"),
         };
-        Finding::new(Test::Deliverable, claim, ok, detail)
+        Finding::new(FindingKind::Deliverable, claim, ok, detail)
     }
 
     /// Scores the Markdown deliverables against the playbook's index. Only a missing section contradicts.
@@ -66,7 +66,7 @@ impl TaskContext {
             if workspace.is_local() {
                 score_section(section, &documents)
             } else {
-                Finding::new(Test::Section, &section.title, None, "not scored on another machine")
+                Finding::new(FindingKind::Section, &section.title, None, "not scored on another machine")
             }
         };
         playbook.sections.iter().map(score).collect()
@@ -93,7 +93,7 @@ impl TaskContext {
         let mut note_breach = |claim: String, what: &str, files: Vec<&str>| {
             if !files.is_empty() {
                 let detail = format!("{what} {}", text::some_of(&files));
-                findings.push(Finding::new(Test::Scope, claim, Some(false), detail));
+                findings.push(Finding::new(FindingKind::Scope, claim, Some(false), detail));
             }
         };
         for paths in self.state.owns(&self.task) {
@@ -124,7 +124,7 @@ impl TaskContext {
         if files.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Finding::new(Test::Unmentioned, files, None, "changed, and not mentioned in the report")))
+        Ok(Some(Finding::new(FindingKind::Unmentioned, files, None, "changed, and not mentioned in the report")))
     }
 
     pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
@@ -148,7 +148,7 @@ impl Mentions {
 
 fn score_section(section: &Section, documents: &[String]) -> Finding {
     let Some(body) = documents.iter().find_map(|document| text::markdown::section(document, &section.title)) else {
-        return Finding::new(Test::Section, &section.title, Some(false), "missing from the deliverable");
+        return Finding::new(FindingKind::Section, &section.title, Some(false), "missing from the deliverable");
     };
     let body = body.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     let lacking: Vec<_> = section.required.iter().filter(|phrase| !body.contains(&phrase.to_lowercase())).collect();
@@ -156,9 +156,9 @@ fn score_section(section: &Section, documents: &[String]) -> Finding {
     let all = section.required.len();
     let detail = format!("present, with {} of {all} required phrases", all - lacking.len());
     if lacking.is_empty() {
-        Finding::new(Test::Section, &section.title, Some(true), detail)
+        Finding::new(FindingKind::Section, &section.title, Some(true), detail)
     } else {
-        Finding::new(Test::Section, &section.title, None, format!("{detail}; lacks {}", text::list(&lacking)))
+        Finding::new(FindingKind::Section, &section.title, None, format!("{detail}; lacks {}", text::list(&lacking)))
     }
 }
 
@@ -167,5 +167,5 @@ pub fn unmerged(Nested { path, is_submodule }: &Nested, found: &[Presence]) -> F
     let is_inside =
         |presence: &Presence| matches!(presence, Presence::Found(claim, _) if claim.starts_with(&format!("{path}/")));
     let ok = if !is_submodule || found.iter().any(is_inside) { Some(false) } else { None };
-    Finding::new(Test::Scope, path, ok, "a repository of its own, whose changes a merge does not carry")
+    Finding::new(FindingKind::Scope, path, ok, "a repository of its own, whose changes a merge does not carry")
 }

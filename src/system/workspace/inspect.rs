@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::findings::unmerged;
-use crate::pure::domain::{CommitId, Commits, Evidence, Finding, Isolation, Span, Subject, Test, TreeId};
+use crate::pure::domain::{CommitId, Commits, Evidence, Finding, FindingKind, Isolation, Span, Subject, TreeId};
 use crate::pure::text;
 
 impl TaskContext {
@@ -111,7 +111,7 @@ impl TaskContext {
     fn goals(&self) -> impl Iterator<Item = Finding> {
         let metrics = self.task.report().and_then(|report| report.field("metrics_achieved"));
         let metrics = metrics.map_or("the report gives no metrics".into(), |metrics| format!("it reports: {metrics}"));
-        self.task.spec.goals.iter().map(move |goal| Finding::new(Test::Goal, goal, None, &metrics))
+        self.task.spec.goals.iter().map(move |goal| Finding::new(FindingKind::Goal, goal, None, &metrics))
     }
 
     /// What is in the worktree and in no commit of it.
@@ -130,7 +130,7 @@ impl TaskContext {
         if !sources.is_empty() {
             let files = text::some_of(sources.iter().map(|path| path.display()));
             let detail = "git ignores it, so it is not merged, and the checks run without it";
-            evidence.findings.push(Finding::new(Test::Ignored, files, None, detail));
+            evidence.findings.push(Finding::new(FindingKind::Ignored, files, None, detail));
         }
         evidence.findings.extend(self.ignored_of_covered());
         Ok(())
@@ -145,11 +145,11 @@ impl TaskContext {
             .filter_map(|other| Some((other.id, other.evidence()?)));
         let mut findings = Vec::new();
         for (task, evidence) in others {
-            for found in evidence.findings.iter().filter(|found| found.test == Test::Ignored) {
+            for found in evidence.findings.iter().filter(|found| found.test == FindingKind::Ignored) {
                 let detail = format!(
                     "{task} wrote it and git ignores it, so it is not merged; `bgsup show {task}` says where it is"
                 );
-                findings.push(Finding::new(Test::Ignored, found.claim.clone(), None, detail));
+                findings.push(Finding::new(FindingKind::Ignored, found.claim.clone(), None, detail));
             }
         }
 
@@ -159,7 +159,7 @@ impl TaskContext {
             let files = deliverable::walk(&rescue_dir)
                 .filter_map(|file| Some(file.strip_prefix(&rescue_dir).ok()?.display().to_string()));
             let detail = format!("git ignores it, so it is not merged; it is kept in {}", rescue_dir.display());
-            findings.push(Finding::new(Test::Ignored, text::some_of(files), None, detail));
+            findings.push(Finding::new(FindingKind::Ignored, text::some_of(files), None, detail));
         }
         findings
     }
@@ -176,7 +176,7 @@ impl TaskContext {
 
         let count = text::count(subjects.len(), "commit");
         let detail = format!("{count} landed since the last review\n{}", subjects[..subjects.len().min(20)].join("\n"));
-        Ok(Some(Finding::new(Test::Target, self.task.followed_name(), None, detail)))
+        Ok(Some(Finding::new(FindingKind::Target, self.task.followed_name(), None, detail)))
     }
 
     /// Records the workspace's tree as the checks have left it.
@@ -190,7 +190,7 @@ impl TaskContext {
             if !rewritten.is_empty() {
                 let detail =
                     "a check or `setup` rewrote it, and later checks saw that; the agent's version is what lands";
-                evidence.findings.push(Finding::new(Test::Scope, rewritten, None, detail));
+                evidence.findings.push(Finding::new(FindingKind::Scope, rewritten, None, detail));
             }
             if !left.is_empty() {
                 let files = text::some_of(&left);

@@ -39,7 +39,7 @@ impl TaskContext {
 
         // Under format 1 a merge was recorded only afterwards, so a killed daemon may have made this one.
         if let Some(tip) = &tip
-            && !self.task.is_taken_back
+            && !self.task.merging.is_taken_back
             && let Some(commit) = self.find_by_trailer(base, tip)?
         {
             return finished(Finished::Landed(self.merged_as(commit)?));

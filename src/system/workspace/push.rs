@@ -5,8 +5,8 @@ use anyhow::{Context, Result, anyhow};
 use super::catch_up::PushedBranch;
 use super::{Impasse, Position, TaskContext};
 use crate::pure::domain::{
-    BranchName, Cause, CommitId, Commits, Evidence, Finding, Finished, Merge, PullRequest, PullState, Push, Sighting,
-    Test,
+    BranchName, Cause, CommitId, Commits, Evidence, Finding, FindingKind, Finished, Merge, PullRequest, PullState,
+    PullStatus, Push,
 };
 use crate::pure::text;
 use crate::pure::text::secrets::Secrets;
@@ -48,7 +48,7 @@ impl TaskContext {
     }
 
     pub(super) fn fetched_target(&self) -> Result<Option<CommitId>> {
-        if self.task.is_for_remote { self.git().commit(&self.task_ref(TARGET)) } else { Ok(None) }
+        if self.task.merging.is_for_remote { self.git().commit(&self.task_ref(TARGET)) } else { Ok(None) }
     }
 
     pub(super) fn pushed_branch(&self) -> Result<Option<PushedBranch>> {
@@ -106,7 +106,8 @@ impl TaskContext {
             return Ok(Route::Finished(Finished::Unchecked));
         }
 
-        let Some((PushedBranch { tip, .. }, request)) = self.pushed_branch()?.zip(self.task.pull_request.as_ref())
+        let Some((PushedBranch { tip, .. }, request)) =
+            self.pushed_branch()?.zip(self.task.merging.pull_request.as_ref())
         else {
             if tree == git.tree_of(&base)? {
                 let remark = format!("There was nothing to push: {} has all of it.", self.task.upstream_name());
@@ -205,8 +206,9 @@ impl TaskContext {
     }
 
     /// `None` unless its pull request is open. What the human has been told of is not fetched again.
-    pub fn poll_pull_request(&self) -> Result<Option<Sighting>> {
-        let Some(PullRequest { url: Some(url), state: PullState::Open, told, .. }) = &self.task.pull_request else {
+    pub fn poll_pull_request(&self) -> Result<Option<PullStatus>> {
+        let Some(PullRequest { url: Some(url), state: PullState::Open, told, .. }) = &self.task.merging.pull_request
+        else {
             return Ok(None);
         };
         let is_wanted = |key: &str| self.task.has_ended() && !told.iter().any(|known| known == key);
@@ -235,6 +237,6 @@ fn describe(evidence: &Evidence, secrets: &Secrets) -> String {
         let claim = text::one_line(&secrets.mask(&finding.claim), 200);
         format!("    {} {} {claim}: {}\n", finding.mark(), finding.test, secrets.mask(finding.result()))
     };
-    let shown = evidence.findings.iter().filter(|finding| finding.ok.is_some() || finding.test == Test::Goal);
+    let shown = evidence.findings.iter().filter(|finding| finding.ok.is_some() || finding.test == FindingKind::Goal);
     format!("Evidence: {}\n\n{}", evidence.verdict(), shown.map(line).collect::<String>())
 }

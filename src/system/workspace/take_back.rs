@@ -17,9 +17,9 @@ impl TaskContext {
     /// The latest of the task's merges that its target still has. `None` if it never had one, which the rules explain.
     pub fn merge_to_undo(&self) -> Result<Option<CommitId>> {
         let task = &self.task;
-        let Some(target) = task.target().filter(|_| !task.merges.is_empty()) else { return Ok(None) };
+        let Some(target) = task.target().filter(|_| !task.merging.merges.is_empty()) else { return Ok(None) };
         let tip = self.git().tip(target)?.with_context(|| format!("{target} is gone, so there is nothing to undo"))?;
-        for Merged { commit, .. } in task.merges.iter().rev() {
+        for Merged { commit, .. } in task.merging.merges.iter().rev() {
             if self.has_work_of(&tip, commit)? {
                 return Ok(Some(commit.clone()));
             }
@@ -60,8 +60,8 @@ impl TaskContext {
 
     /// Saves the work as it is, and plans the move to the turn's checkpoint.
     pub fn plan_rewind(&self) -> Result<Rewind> {
-        let turn = self.task.rewind.context("no rewind is wanted")?;
-        let ends = &self.task.turn_ends[turn as usize - 1];
+        let turn = self.task.checkpoints.rewind.context("no rewind is wanted")?;
+        let ends = &self.task.checkpoints.turns[turn as usize - 1];
         let (to, base) = ends.to.clone().zip(ends.base.clone()).context("the turn left no checkpoint")?;
         let to = CommitId::from(to);
         let tree = self.git().tree_of(&to).context("the turn's checkpoint is no longer kept")?;

@@ -75,7 +75,7 @@ impl TaskContext {
         if files.is_empty() && changes.iter().any(|change| change.old.is_some() && change.new.is_some()) {
             let recent = git.run(["rev-list", "--first-parent", "--min-parents=1", MOST_COMMITS, base])?;
             // Work that was undone is meant to take its own revert back.
-            let reverts = self.task.reverts.iter().map(|revert| self.state.task(*revert));
+            let reverts = self.task.merging.reverts.iter().map(|revert| self.state.task(*revert));
             let reverts: Vec<_> = reverts.filter_map(|revert| revert.merged()).collect();
             for commit in recent.lines().map(CommitId::from).filter(|commit| !reverts.contains(&commit)) {
                 let parent = CommitId::from(format!("{commit}^"));

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::clients::tui::widgets::frame::NARROW;
 use crate::clients::tui::widgets::theme::{BAD, BOLD, DIM, GOOD, KEY, WARN};
 use crate::clients::tui::widgets::{markdown, wrap};
-use crate::pure::domain::{Finding, Test, Verdict};
+use crate::pure::domain::{Finding, FindingKind, Verdict};
 use crate::pure::signal::Question;
 use crate::pure::text;
 use crate::pure::view::{AskView, Part};
@@ -202,9 +202,9 @@ fn headline(finding: &Finding, width: usize) -> Vec<Line<'static>> {
     let claim = &finding.claim;
     let detail = finding.detail.lines().next().unwrap_or_default();
     let words = match finding.test {
-        Test::Goal | Test::Section | Test::Step => format!("{} {claim}: {detail}", finding.test),
+        FindingKind::Goal | FindingKind::Section | FindingKind::Step => format!("{} {claim}: {detail}", finding.test),
         // A long list of files may be folded, and what is said of them must not be.
-        Test::Unmentioned => format!("{detail}: {claim}"),
+        FindingKind::Unmentioned => format!("{detail}: {claim}"),
         _ => format!("{claim}: {detail}"),
     };
     wrap::hanging(Span::styled(format!("{} ", finding.mark()), style), &words, Style::new(), width)

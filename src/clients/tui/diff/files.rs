@@ -13,7 +13,13 @@ use crate::pure::domain::Comment;
 use crate::pure::text;
 use crate::pure::view::FileChange;
 
-pub fn draw(frame: &mut Frame, area: Rect, reading: &Reading, comments: &[Comment], is_focused: bool) -> Targets<usize> {
+pub fn draw(
+    frame: &mut Frame,
+    area: Rect,
+    reading: &Reading,
+    comments: &[Comment],
+    is_focused: bool,
+) -> Targets<usize> {
     let width = usize::from(area.width.saturating_sub(2));
     let height = usize::from(area.height);
     let near = reading.files.iter().enumerate().skip(reading.current.saturating_sub(height)).take(2 * height + 1);

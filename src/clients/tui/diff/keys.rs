@@ -191,11 +191,7 @@ impl Diff {
                 self.focus = Pane::Lines;
             }
             (Action::Editor, _) => {
-                model.effect(Effect::EditFile {
-                    task,
-                    path: top.join(&sheet.file.path),
-                    line: sheet.line_number(),
-                });
+                model.effect(Effect::EditFile { task, path: top.join(&sheet.file.path), line: sheet.line_number() });
             }
             (Action::Copy, _) => {
                 let lines: Vec<_> = sheet.selected_lines().iter().map(|line| &*line.text).collect();
@@ -283,9 +279,10 @@ fn comment_box(task: TaskId, place: Location, model: &mut Model) -> Flow {
 
 fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
     let id = comment.id;
-    let form = Form::new(format!("Comment on {}", comment.place), Fields::single(&comment.text, ""), move |fields, _| {
-        Ok(Some(Call::command(Command::EditComment(task, id, fields.required()?), "")))
-    });
+    let form =
+        Form::new(format!("Comment on {}", comment.place), Fields::single(&comment.text, ""), move |fields, _| {
+            Ok(Some(Call::command(Command::EditComment(task, id, fields.required()?), "")))
+        });
     form.verb("save").open(format!("comment {id} on {task}"), model)
 }
 

@@ -12,7 +12,7 @@ use regex::Regex;
 
 use super::decide::VERDICTS;
 use super::keys::{Help, Hint, Key, MOTIONS, Motion};
-use super::message::{Effect, News, Query};
+use super::message::{Effect, Query, ViewEvent};
 use super::model::Model;
 use super::review::Reading;
 use super::view::{Flow, Mouse, View};
@@ -139,14 +139,14 @@ impl View for Diff {
         self.next_match(true, model);
     }
 
-    fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
-        match news {
-            News::Review(task, Ok(review)) if task == self.task => self.take_review(*review, model),
-            News::Review(task, Err(why)) if task == self.task => {
+    fn hear(&mut self, event: ViewEvent, model: &mut Model) -> Option<ViewEvent> {
+        match event {
+            ViewEvent::Review(task, Ok(review)) if task == self.task => self.take_review(*review, model),
+            ViewEvent::Review(task, Err(why)) if task == self.task => {
                 self.reading = None;
                 self.trouble = Some(why);
             }
-            News::Detail(detail) => self.reading.as_mut()?.take_detail(detail),
+            ViewEvent::Detail(detail) => self.reading.as_mut()?.take_detail(detail),
             other => return Some(other),
         }
         None

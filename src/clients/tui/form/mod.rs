@@ -13,7 +13,7 @@ use ratatui::text::Span;
 pub use search::{no_match, search};
 
 use super::keys::{Hint, Key, Keymap, bind};
-use super::message::{Call, DraftId, Effect, News, Query};
+use super::message::{Call, DraftId, Effect, Query, ViewEvent};
 use super::model::Model;
 use super::view::{Flow, View};
 use super::widgets::fields::Fields;
@@ -54,8 +54,8 @@ pub trait Purpose {
     /// Called after each key and before the first, for fields that depend on others.
     fn adjust(&mut self, _: &mut Fields) {}
 
-    fn hear(&mut self, news: News, _: &mut Fields) -> Option<News> {
-        Some(news)
+    fn hear(&mut self, event: ViewEvent, _: &mut Fields) -> Option<ViewEvent> {
+        Some(event)
     }
 
     /// Shown under the fields.
@@ -101,14 +101,7 @@ impl Form {
     }
 
     pub fn with_purpose(title: String, fields: Fields, purpose: impl Purpose + 'static) -> Form {
-        Form {
-            title,
-            verb: "send",
-            fields,
-            draft: None,
-            purpose: Box::new(purpose),
-            assist: None,
-        }
+        Form { title, verb: "send", fields, draft: None, purpose: Box::new(purpose), assist: None }
     }
 
     /// Its first field is for the agent of this task, or of a new one.
@@ -229,15 +222,15 @@ impl View for Form {
         self.follow_typing();
     }
 
-    fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
-        match (news, &mut self.assist) {
-            (News::Edited(text), _) => self.fields.replace(&text),
-            (News::Vocabulary(mut vocabulary), Some(assist)) => {
+    fn hear(&mut self, event: ViewEvent, model: &mut Model) -> Option<ViewEvent> {
+        match (event, &mut self.assist) {
+            (ViewEvent::Edited(text), _) => self.fields.replace(&text),
+            (ViewEvent::Vocabulary(mut vocabulary), Some(assist)) => {
                 vocabulary.prompts.retain(|prompt| !model.sent.contains(prompt));
                 vocabulary.prompts.extend(model.sent.clone());
                 assist.vocabulary = vocabulary;
             }
-            (news, _) => return self.purpose.hear(news, &mut self.fields),
+            (event, _) => return self.purpose.hear(event, &mut self.fields),
         }
         self.follow_typing();
         None

@@ -4,7 +4,7 @@ use strum::VariantNames;
 
 use super::{Form, Purpose};
 use crate::clients::submit::{self, Choices, Remembered};
-use crate::clients::tui::message::{Call, Change, News, Query};
+use crate::clients::tui::message::{Call, Change, Query, ViewEvent};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::{Field, Fields};
@@ -101,8 +101,8 @@ impl Purpose for NewTask {
         self.agent = agent;
     }
 
-    fn hear(&mut self, news: News, fields: &mut Fields) -> Option<News> {
-        let News::Choices(choices) = news else { return Some(news) };
+    fn hear(&mut self, event: ViewEvent, fields: &mut Fields) -> Option<ViewEvent> {
+        let ViewEvent::Choices(choices) = event else { return Some(event) };
         self.has_choices = true;
         self.project_checks = choices.project_checks.clone();
         // A draft has its choices already, and the human may have changed them.

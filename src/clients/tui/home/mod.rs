@@ -16,7 +16,7 @@ use super::card::Card;
 use super::decide::{self, ANSWERS, VERDICTS};
 use super::form;
 use super::keys::{Help, Hint, Key, MOTIONS};
-use super::message::{News, ProjectId, Query};
+use super::message::{ProjectId, Query, ViewEvent};
 use super::model::{In, Model};
 use super::output::Output;
 use super::view::{Flow, Mouse, View};
@@ -227,13 +227,13 @@ impl View for Home {
         }
     }
 
-    fn hear(&mut self, news: News, model: &mut Model) -> Option<News> {
-        match news {
-            News::Output(task, batch) => self.output.take(task, batch, &model.last_search),
-            News::NotInOutput => model.say(form::no_match(&model.last_search)),
-            News::Reconnected => self.output.read_again(),
-            News::Found(words) => self.take_found(words, model),
-            News::Queued(task) if model.selection.ask.is_none() => model.select(task, None),
+    fn hear(&mut self, event: ViewEvent, model: &mut Model) -> Option<ViewEvent> {
+        match event {
+            ViewEvent::Output(task, batch) => self.output.take(task, batch, &model.last_search),
+            ViewEvent::NotInOutput => model.say(form::no_match(&model.last_search)),
+            ViewEvent::Reconnected => self.output.read_again(),
+            ViewEvent::Found(words) => self.take_found(words, model),
+            ViewEvent::Queued(task) if model.selection.ask.is_none() => model.select(task, None),
             other => return Some(other),
         }
         None

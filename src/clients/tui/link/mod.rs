@@ -3,8 +3,8 @@
 //! Each machine has a thread that keeps its list of projects current, and each project threads of its own. So one that
 //! is slow or dead delays no other.
 
-mod errands;
 mod machines;
+mod requests;
 mod tail;
 mod watch;
 
@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use anyhow::Result;
-use errands::{DetailOrder, Errand};
-use tail::TailOrder;
+use requests::{DetailRequest, Request};
+use tail::TailRequest;
 
 use super::message::{Call, Change, Flash, Message, OutputRequest, ProjectId, Query, Report};
 use crate::clients::fleet::{Fleet, ProjectHandle};
@@ -37,9 +37,9 @@ pub struct Link {
     project: Mutex<ProjectHandle>,
     messages: SyncSender<Message>,
     watcher: OnceLock<Sender<watch::Poke>>,
-    errands: OnceLock<Sender<Errand>>,
-    tail: OnceLock<Sender<TailOrder>>,
-    files: OnceLock<Sender<DetailOrder>>,
+    requests: OnceLock<Sender<Request>>,
+    tail: OnceLock<Sender<TailRequest>>,
+    files: OnceLock<Sender<DetailRequest>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -101,7 +101,7 @@ impl Links {
             project: Mutex::new(project.clone()),
             messages: self.messages.clone(),
             watcher: OnceLock::new(),
-            errands: OnceLock::new(),
+            requests: OnceLock::new(),
             tail: OnceLock::new(),
             files: OnceLock::new(),
         });
@@ -121,20 +121,20 @@ impl Link {
             let link = self.clone();
             thread::spawn(move || link.run_call(*call));
         } else {
-            self.order(&self.errands, Link::run_errands, Errand::Call(call));
+            self.order(&self.requests, Link::run_requests, Request::Call(call));
         }
     }
 
     pub fn query(self: &Arc<Link>, query: Query) {
-        self.order(&self.errands, Link::run_errands, Errand::Query(query));
+        self.order(&self.requests, Link::run_requests, Request::Query(query));
     }
 
     pub fn follow(self: &Arc<Link>, request: Option<OutputRequest>) {
-        self.order(&self.tail, Link::read_transcripts, TailOrder::Follow(request));
+        self.order(&self.tail, Link::read_transcripts, TailRequest::Follow(request));
     }
 
     pub fn detail(self: &Arc<Link>, task: TaskId, file: FileChange) {
-        self.order(&self.files, Link::detail_files, DetailOrder { task, file });
+        self.order(&self.files, Link::detail_files, DetailRequest { task, file });
     }
 
     fn order<T: Send + 'static>(

@@ -8,7 +8,7 @@ use std::{io, thread};
 use super::Link;
 use crate::clients::fleet::ProjectHandle;
 use crate::clients::replay::Decoder;
-use crate::clients::tui::message::{News, OutputRequest, Report};
+use crate::clients::tui::message::{OutputRequest, Report, ViewEvent};
 use crate::clients::tui::transcript::{Arrival, Batch, Composer, Opening, Wanted};
 use crate::pure::domain::TaskId;
 use crate::pure::view::Entry;
@@ -19,7 +19,7 @@ const AT_A_TIME: usize = 256 << 10;
 /// Between such reads of what has come since the pane opened, so that a flood leaves the keys their time.
 const PAUSE: Duration = Duration::from_millis(20);
 
-pub enum TailOrder {
+pub enum TailRequest {
     Follow(Option<OutputRequest>),
     /// There may be more.
     ReadOn,
@@ -45,13 +45,13 @@ struct OpenedTail {
 }
 
 impl Link {
-    pub(super) fn read_transcripts(self: &Arc<Link>, orders: &Receiver<TailOrder>) -> Option<()> {
+    pub(super) fn read_transcripts(self: &Arc<Link>, orders: &Receiver<TailRequest>) -> Option<()> {
         let mut tail = None;
         let mut has_more = false;
         let mut chosen = None;
-        let tell = |news| self.report(Report::News(news));
+        let tell = |event| self.report(Report::ViewEvent(event));
         loop {
-            if !has_more && let TailOrder::Follow(next) = orders.recv().ok()? {
+            if !has_more && let TailRequest::Follow(next) = orders.recv().ok()? {
                 chosen = Some(next);
             }
             chosen = latest_choice(orders).or(chosen);
@@ -66,10 +66,10 @@ impl Link {
                     match Tail::find(&project, task, &wanted, is_overtaken) {
                         Ok(Some(opened)) => {
                             tail = Some(opened.tail);
-                            tell(News::Output(task, opened.first_batch))?;
+                            tell(ViewEvent::Output(task, opened.first_batch))?;
                         }
                         Ok(None) if chosen.is_some() => {}
-                        Ok(None) => tell(News::NotInOutput)?,
+                        Ok(None) => tell(ViewEvent::NotInOutput)?,
                         Err(error) => self.report(Report::failed(&error.into()))?,
                     }
                 }
@@ -81,7 +81,7 @@ impl Link {
                 && tail.read(&project)
             {
                 has_more = true;
-                tell(News::Output(tail.task, tail.composer.take_batch()))?;
+                tell(ViewEvent::Output(tail.task, tail.composer.take_batch()))?;
                 if tail.reader.as_ref().is_some_and(|reader| reader.offset() / PART > tail.last_part_then) {
                     thread::sleep(PAUSE);
                 }
@@ -90,8 +90,8 @@ impl Link {
     }
 }
 
-fn latest_choice(orders: &Receiver<TailOrder>) -> Option<Option<OutputRequest>> {
-    orders.try_iter().filter_map(|order| if let TailOrder::Follow(next) = order { Some(next) } else { None }).last()
+fn latest_choice(orders: &Receiver<TailRequest>) -> Option<Option<OutputRequest>> {
+    orders.try_iter().filter_map(|order| if let TailRequest::Follow(next) = order { Some(next) } else { None }).last()
 }
 
 impl Tail {

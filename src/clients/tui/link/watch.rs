@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Link;
-use super::tail::TailOrder;
+use super::tail::TailRequest;
 use crate::clients::fleet::Standing;
 use crate::clients::tui::message::Report;
 use crate::system::wire::{Client, Cursor, Update};
@@ -115,7 +115,7 @@ impl Link {
     fn pass_on(&self, update: Update) -> Option<()> {
         self.report(Report::Update(update.into()))?;
         if let Some(tail) = self.tail.get() {
-            tail.send(TailOrder::ReadOn).ok()?;
+            tail.send(TailRequest::ReadOn).ok()?;
         }
         Some(())
     }

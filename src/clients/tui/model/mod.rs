@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub use projects::{Answer, In, ProjectModel};
 use selection::Selection;
 
-use super::message::{Call, Change, Effect, Flash, Order, ProjectId, Query};
+use super::message::{Call, Change, Effect, Flash, ProjectEffect, ProjectId, Query};
 use crate::pure::domain::{AskId, Cause, Command, Comment, Decision, TaskId, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
@@ -38,7 +38,7 @@ pub struct Model {
     pub sent: Vec<String>,
     pub last_search: String,
     pub flash: Option<Flash>,
-    pub orders: VecDeque<Order>,
+    pub effects: VecDeque<ProjectEffect>,
 }
 
 impl Model {
@@ -94,7 +94,7 @@ impl Model {
     }
 
     pub fn effect(&mut self, effect: Effect) {
-        self.orders.push_back(Order { project: self.project.id, effect });
+        self.effects.push_back(ProjectEffect { project: self.project.id, effect });
     }
 
     pub fn query(&mut self, query: Query) {

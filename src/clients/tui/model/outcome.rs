@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::Model;
 use super::projects::In;
 use crate::clients::tui::message::{Flash, ProjectId};
-use crate::pure::domain::{TaskState, Test, Verdict};
+use crate::pure::domain::{FindingKind, TaskState, Verdict};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
 
@@ -82,7 +82,7 @@ fn outcome(task: &TaskView, ask: Option<&AskView>) -> Flash {
         }
         None if task.status.is_empty() => return Flash::Info(task.standing()),
         None => return Flash::Info(format!("{}: {}", task.id, task.status)),
-        Some(ask) if ask.findings.iter().any(|found| found.test == Test::Target) => {
+        Some(ask) if ask.findings.iter().any(|found| found.test == FindingKind::Target) => {
             "it fails with what has landed since"
         }
         Some(ask) if ask.verdict == Some(Verdict::Contradicted) => "it has a new review, which is contradicted",

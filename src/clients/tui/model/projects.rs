@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::mem;
 
 use super::Model;
-use crate::clients::tui::message::{DraftId, Effect, Order, ProjectId, Query};
+use crate::clients::tui::message::{DraftId, Effect, ProjectEffect, ProjectId, Query};
 use crate::clients::tui::review::Reading;
 use crate::clients::tui::widgets::fields::Fields;
 use crate::pure::domain::{AskId, Cause, TaskId, TaskState};
@@ -150,7 +150,7 @@ impl Model {
     }
 
     pub fn query_in(&mut self, project: ProjectId, query: Query) {
-        self.orders.push_back(Order { project, effect: Effect::Query(query) });
+        self.effects.push_back(ProjectEffect { project, effect: Effect::Query(query) });
     }
 
     pub fn shows_machine(&self, name: &str) -> bool {

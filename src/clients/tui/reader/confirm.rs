@@ -55,8 +55,7 @@ pub fn undo(task: &TaskView) -> Confirm {
             "A new commit reverts it on {target}, if the project's checks pass. Its review then opens again."
         )),
     ];
-    let call =
-        Call::command(Command::Undo(id, None), format!("The revert of {id} is queued."));
+    let call = Call::command(Command::Undo(id, None), format!("The revert of {id} is queued."));
     Confirm { title: format!("Undo {id}?"), page: Page::from_top(lines), verb: "undo the merge", call: Some(call) }
 }
 

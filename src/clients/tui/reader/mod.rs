@@ -11,7 +11,7 @@ use ratatui::widgets::Clear;
 
 use super::form;
 use super::keys::{Help, Hint, Key, Keymap, MOTIONS, Motion, bind};
-use super::message::{News, Query};
+use super::message::{Query, ViewEvent};
 use super::model::{MOST_COPIED, Model};
 use super::view::{Flow, Mouse, View};
 use super::widgets::frame;
@@ -131,12 +131,12 @@ impl View for Reader {
         }
     }
 
-    fn hear(&mut self, news: News, _: &mut Model) -> Option<News> {
-        self.page = match (news, self.subject) {
-            (News::Trail(task, entries, zone), Subject::Trail(wanted)) if task == wanted => {
+    fn hear(&mut self, event: ViewEvent, _: &mut Model) -> Option<ViewEvent> {
+        self.page = match (event, self.subject) {
+            (ViewEvent::Trail(task, entries, zone), Subject::Trail(wanted)) if task == wanted => {
                 Page::following(pages::trail(&entries, &zone))
             }
-            (News::Ledger(ledger), Subject::Usage) => Page::from_top(pages::usage(&ledger)),
+            (ViewEvent::Ledger(ledger), Subject::Usage) => Page::from_top(pages::usage(&ledger)),
             (other, _) => return Some(other),
         };
         None

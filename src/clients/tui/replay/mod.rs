@@ -13,7 +13,7 @@ use ratatui::layout::Rect;
 
 use super::home::Home;
 use super::keys::{Help, Hint, Key, Keymap, bind};
-use super::message::News;
+use super::message::ViewEvent;
 use super::model::Model;
 use super::transcript::Batch;
 use super::view::{Flow, Mouse, View};
@@ -155,7 +155,7 @@ impl View for Replay {
         model.replay = Some(self.player.status());
         self.home.follow(model);
         if let Some(task) = model.selection.task {
-            self.home.hear(News::Output(task, std::mem::take(&mut self.batch)), model);
+            self.home.hear(ViewEvent::Output(task, std::mem::take(&mut self.batch)), model);
         }
         Flow::Stay
     }

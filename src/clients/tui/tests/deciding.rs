@@ -3,7 +3,7 @@
 use super::test_tui::TestTui;
 use super::worlds::{BLOCKER, day, replied, reviews};
 use crate::pure::domain::sim::{REPORT, World};
-use crate::pure::domain::{AskId, Decision, Finding, Finished, Merge, TaskId, Test};
+use crate::pure::domain::{AskId, Decision, Finding, FindingKind, Finished, Merge, TaskId};
 
 fn asking(reply: &str) -> TestTui {
     TestTui::new(replied(&[reply]))
@@ -150,6 +150,6 @@ fn a_failed_checks_error_shows_above_its_long_stack() {
     let before = "loading\n".repeat(30);
     let stack = "    at Module._compile (node:internal)\n".repeat(30);
     let output = format!("exit 1\n{before}ReferenceError: isNumber is not defined\n{stack}");
-    world.inspect(TaskId::new(1), vec![Finding::new(Test::Check, "node index.js", Some(false), output)]);
+    world.inspect(TaskId::new(1), vec![Finding::new(FindingKind::Check, "node index.js", Some(false), output)]);
     TestTui::new(world).sized(80, 24).shows(&["ReferenceError: isNumber is not defined ↑ +30", "(node:internal) … +"]);
 }

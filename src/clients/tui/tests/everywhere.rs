@@ -43,7 +43,10 @@ fn asked(tui: &TestTui, wanted: fn(&Effect) -> bool) -> Vec<ProjectId> {
 }
 
 fn decided_elsewhere(tui: &TestTui) -> Vec<ProjectId> {
-    asked(tui, |effect| matches!(effect, Effect::Call(call) if matches!(call.change, Change::Command(Command::Decide(..)))))
+    asked(
+        tui,
+        |effect| matches!(effect, Effect::Call(call) if matches!(call.change, Change::Command(Command::Decide(..)))),
+    )
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::test_tui::TestTui;
 use crate::pure::domain::sim::{World, spec};
-use crate::pure::domain::{Finding, TaskState, Test};
+use crate::pure::domain::{Finding, FindingKind, TaskState};
 use crate::pure::harness::Fact;
 
 /// Each reply as the first of three asks.
@@ -20,7 +20,10 @@ fn tuis(width: u16, height: u16) -> Vec<(String, TestTui)> {
         let task = world.queue(spec("claude", "Work on the cache library"));
         world.turn(task, &reply);
         if world.state_of(task) == TaskState::Delivered {
-            world.inspect(task, vec![Finding::new(Test::Check, "python -m unittest", Some(true), "exit status 0")]);
+            world.inspect(
+                task,
+                vec![Finding::new(FindingKind::Check, "python -m unittest", Some(true), "exit status 0")],
+            );
         }
         for title in ["Another task", "A third task"] {
             let other = world.queue(spec("codex", title));

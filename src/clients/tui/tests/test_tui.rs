@@ -15,7 +15,9 @@ use crate::clients::replay::Beat;
 use crate::clients::submit::{Choices, Remembered, Vocabulary};
 use crate::clients::tui::app::App;
 use crate::clients::tui::home::Home;
-use crate::clients::tui::message::{Call, Change, Effect, Message, News, Order, OutputRequest, ProjectId, Query, Report};
+use crate::clients::tui::message::{
+    Call, Change, Effect, Message, OutputRequest, ProjectEffect, ProjectId, Query, Report, ViewEvent,
+};
 use crate::clients::tui::review::Detail;
 use crate::clients::tui::transcript::{Arrival, Batch, Composer, Opening};
 use crate::pure::domain::sim::World;
@@ -92,7 +94,7 @@ impl TestTui {
 
     pub fn send(&mut self, message: Message) {
         self.app.update(message, self.app.model.now);
-        while let Some(Order { project, effect }) = self.app.model.orders.pop_front() {
+        while let Some(ProjectEffect { project, effect }) = self.app.model.effects.pop_front() {
             if project == ProjectId::default() && !matches!(effect, Effect::StopEverywhere) {
                 self.perform(effect);
             } else {
@@ -172,7 +174,7 @@ impl TestTui {
     }
 
     fn perform(&mut self, effect: Effect) {
-        let news = match effect {
+        let event = match effect {
             Effect::Call(call) => return self.call(*call),
             Effect::Query(Query::Find(words)) => {
                 return self.report(Report::Found(words.clone(), self.view(|viewer| viewer.find(&words))));
@@ -180,7 +182,7 @@ impl TestTui {
             Effect::Query(query) => self.answer(query),
             Effect::Detail(_, file) => {
                 let text = if file.path == "src/cart.rs" { worlds::cart() } else { String::new() };
-                let show = |detail| self.report(Report::News(News::Detail(detail)));
+                let show = |detail| self.report(Report::ViewEvent(ViewEvent::Detail(detail)));
                 return Detail::new(&file, &text).colour(&file.path, || true, show);
             }
             Effect::Follow(Some(OutputRequest { task, .. })) if self.app.model.replay.is_none() => {
@@ -192,11 +194,11 @@ impl TestTui {
                     composer.beat(&Beat::Fact(fact));
                 }
                 let opening = Some(Opening { first_part: 0, next_part: None, arrival: Arrival::Bottom });
-                News::Output(task, Batch { opening, ..composer.take_batch() })
+                ViewEvent::Output(task, Batch { opening, ..composer.take_batch() })
             }
             _ => return,
         };
-        self.report(Report::News(news));
+        self.report(Report::ViewEvent(event));
     }
 
     fn call(&mut self, Call { change, typed, said, draft }: Call) {
@@ -217,14 +219,14 @@ impl TestTui {
         }
     }
 
-    fn answer(&self, query: Query) -> News {
+    fn answer(&self, query: Query) -> ViewEvent {
         match query {
-            Query::Choices => News::Choices(Choices {
+            Query::Choices => ViewEvent::Choices(Choices {
                 agents: vec!["claude".into(), "codex".into()],
                 last: self.remembered.clone(),
                 project_checks: vec!["cargo test".into()],
             }),
-            Query::Vocabulary(_) => News::Vocabulary(Vocabulary {
+            Query::Vocabulary(_) => ViewEvent::Vocabulary(Vocabulary {
                 files: ["README.md", "docs/cart notes.md", "src/cart.rs", "tests/cart.rs"].map(String::from).into(),
                 commands: [("claude".into(), vec!["review".into(), "release-notes".into()])].into(),
                 prompts: self.view(|viewer| viewer.earlier_prompts()),
@@ -233,14 +235,14 @@ impl TestTui {
             Query::Trail(task) => {
                 let mut entries = view::trail(&self.world.records);
                 entries.retain(|entry| task.is_none() || entry.task == task);
-                News::Trail(task, entries, TimeZone::UTC)
+                ViewEvent::Trail(task, entries, TimeZone::UTC)
             }
-            Query::Ledger => News::Ledger(self.view(|viewer| viewer.ledger())),
+            Query::Ledger => ViewEvent::Ledger(self.view(|viewer| viewer.ledger())),
             Query::Review(task) => {
                 let task = self.world.state.task(task);
                 let ask = task.asks.first().copied();
                 let read = task.review.read.clone();
-                News::Review(task.id, Ok(ReviewView { ask, read, ..self.review.clone() }.into()))
+                ViewEvent::Review(task.id, Ok(ReviewView { ask, read, ..self.review.clone() }.into()))
             }
         }
     }

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use crate::pure::domain::sim::{PULL_REQUEST, REPORT, World, spec};
 use crate::pure::domain::{
-    Cause, Ci, Command, Finding, Finished, Land, Measure, Merge, Milestone, Mode, NewPlan, Observation, Origin,
-    Outcome, PullState, Push, Request, SHELL, Sighting, Spec, TaskId, Test, ToolUse, Trouble, TurnEnd, Usage, Usd,
+    Cause, Ci, Command, Finding, FindingKind, Finished, Land, Measure, Merge, Milestone, Mode, NewPlan, Observation,
+    Origin, Outcome, PullState, PullStatus, Push, Request, SHELL, Spec, TaskId, ToolUse, Trouble, TurnEnd, Usage, Usd,
     Window,
 };
 use crate::pure::view::{Changes, FileChange, FileSide};
@@ -26,7 +26,7 @@ pub fn team() -> World {
         world.turn(task, &report);
         world.inspect(
             task,
-            vec![Finding::new(Test::Hook, "pre-commit", Some(true), "exit status 0; it rewrote src/cart.rs")],
+            vec![Finding::new(FindingKind::Hook, "pre-commit", Some(true), "exit status 0; it rewrote src/cart.rs")],
         );
         task
     });
@@ -37,9 +37,9 @@ pub fn team() -> World {
     world.finish(pushed, Finished::Landed(Merge::default()));
     let detail = format!("The check test failed:\n{}test cart ... FAILED", "test other ... ok\n".repeat(38));
     let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail }];
-    let sighting =
-        Sighting { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_final: true };
-    world.observe(Observation::Sighted(pushed, sighting));
+    let status =
+        PullStatus { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_final: true };
+    world.observe(Observation::Polled(pushed, status));
     world
 }
 
@@ -72,8 +72,8 @@ pub fn day() -> World {
         "It is rounded.\n[COMPLETION_REPORT]\nstatus: success\nsummary: Rounded it\n[/COMPLETION_REPORT]",
     );
     let found = [
-        (Test::Deliverable, "cart.md", false, "missing"),
-        (Test::Check, "cargo test", true, "exit status 0\n12 passed"),
+        (FindingKind::Deliverable, "cart.md", false, "missing"),
+        (FindingKind::Check, "cargo test", true, "exit status 0\n12 passed"),
     ];
     world.inspect(task, found.map(|(test, claim, ok, detail)| Finding::new(test, claim, Some(ok), detail)).into());
 
@@ -117,7 +117,7 @@ pub fn reviews(passes: &[bool]) -> World {
     for passes in passes {
         let task = world.queue(spec("claude", "Work"));
         world.turn(task, REPORT);
-        world.inspect(task, vec![Finding::new(Test::Check, "make test", Some(*passes), "")]);
+        world.inspect(task, vec![Finding::new(FindingKind::Check, "make test", Some(*passes), "")]);
     }
     world
 }

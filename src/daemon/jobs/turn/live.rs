@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::links;
 use super::meter::Meter;
-use crate::daemon::engine::Order;
+use crate::daemon::engine::Instruction;
 use crate::daemon::jobs::worker::Worker;
 use crate::daemon::keeper_handle::{Heard, KeeperHandle, LastWords};
 use crate::pure::domain::{Cause, Observation, Outcome, Request, Silence, TaskId, TurnEnd, Usage};
@@ -81,7 +81,7 @@ impl<'a> Turn<'a> {
             agent: task.agent.clone(),
             title: task.spec.title.clone(),
             format: launch.protocol.format(),
-            earlier_cost: task.conversation_cost,
+            earlier_cost: task.conversation.cost,
         };
         transcript.write_json(Tag::Turn, &opening)?;
         for notice in &launch.notices {
@@ -164,7 +164,7 @@ impl<'a> Turn<'a> {
                     }
                     Heard::Over => break,
                 },
-                order = self.worker.next_order() => self.obey(order),
+                instruction = self.worker.next_instruction() => self.obey(instruction),
                 () = &mut timer, if due.is_some() => {
                     if self.patience.take_if(|patience| *patience <= Instant::now()).is_some() {
                         self.keeper.send(&Control::Stop(0));
@@ -175,7 +175,7 @@ impl<'a> Turn<'a> {
                 }
             }
             self.dispatch().await;
-            // A flood must not keep the other turns, or the engine, waiting.
+            // A flood must not keep the other turns, or a client, waiting.
             tokio::task::yield_now().await;
         }
         self.end().await
@@ -266,24 +266,24 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Stop { asked: true } => self.stop(Outcome::Stopped),
-            Order::Stop { asked: false } => {
+    fn obey(&mut self, instruction: Instruction) {
+        match instruction {
+            Instruction::Stop { asked: true } => self.stop(Outcome::Stopped),
+            Instruction::Stop { asked: false } => {
                 self.stop(Outcome::failed(Cause::Interrupted, "The turn was interrupted", "The daemon stopped it."))
             }
-            Order::Reply(request, reply) => {
+            Instruction::Reply(request, reply) => {
                 self.requests.remove(&request);
                 self.last_output = Instant::now();
                 self.unheard = true;
                 self.session.reply(&request, &reply);
             }
-            Order::Steer(mail, input) => {
+            Instruction::Steer(mail, input) => {
                 if self.stopped.is_none() {
                     self.session.steer(mail, &input);
                 }
             }
-            Order::Permit(level) => {
+            Instruction::Permit(level) => {
                 if !self.session.permit(level) {
                     self.stop(Outcome::Stopped);
                 }
@@ -393,7 +393,7 @@ impl<'a> Turn<'a> {
         if self.meter.due(total, self.is_flooding).is_none_or(|due| due > Instant::now()) {
             return;
         }
-        self.meter.tell(&self.worker.engine, total).await;
+        self.meter.tell(&self.worker.engine, self.task, total).await;
         if self.meter.headroom == Some(0) {
             // What is never read is never paid for, and the closed pipe stops the writer at once.
             self.stop(Outcome::Stopped);

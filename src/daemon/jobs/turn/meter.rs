@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::daemon::engine::JobHandle;
-use crate::pure::domain::Usage;
+use crate::pure::domain::{Observation, TaskId, Usage};
 
 /// How often a plain-text turn's estimate goes into the ledger while no cap is near.
 const PACE: Duration = Duration::from_secs(2);
+/// How long a turn under no cap waits to hear that it has been given one. If the engine is busy, it asks next time.
+const PATIENCE: Duration = Duration::from_millis(10);
 
 /// A CLI's counts go as they come, short of a flood. Estimates change with every byte, and go only now and then, or
 /// when a cap may be near.
@@ -42,9 +44,13 @@ impl Meter {
         Some(self.told + pause)
     }
 
-    pub async fn tell(&mut self, engine: &JobHandle, total: Usage) {
-        let headroom = engine.meter(total).await;
-        self.headroom = if self.is_plain_text { headroom } else { None };
+    pub async fn tell(&mut self, engine: &JobHandle, task: TaskId, total: Usage) {
+        engine.observe(Observation::Used(task, total)).await;
+        self.headroom = match self.headroom {
+            _ if !self.is_plain_text => None,
+            Some(_) => engine.headroom().await,
+            None => timeout(PATIENCE, engine.headroom()).await.unwrap_or(None),
+        };
         self.known = total;
         self.told = Instant::now();
     }

@@ -9,7 +9,7 @@ use super::{Ask, Closure, Decision, Proposal, Subject};
 use crate::pure::domain::evidence::Concern;
 use crate::pure::domain::id::{AskId, TaskId};
 use crate::pure::domain::mail::Message;
-use crate::pure::domain::review::Comeback;
+use crate::pure::domain::review::ReturnReason;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
 
@@ -41,10 +41,10 @@ impl State {
         task.asks.push(id);
         task.all_asks.push(id);
         match subject {
-            Subject::Review => task.review.came_back = task.review.next.replace(Comeback::Reworked),
+            Subject::Review => task.review.came_back = task.review.next.replace(ReturnReason::Reworked),
             Subject::Live { .. } => task.edit_turn(|turn| turn.metered = None),
             Subject::Reply(text) | Subject::Proposal(Proposal { text, .. }) => {
-                task.history.push(Arc::new(Message::Checkpoint { fields: text.to_string() }));
+                task.conversation.history.push(Arc::new(Message::Checkpoint { fields: text.to_string() }));
                 if matches!(subject, Subject::Reply(_)) {
                     task.conclusion = Some(text.clone());
                 }
@@ -78,7 +78,7 @@ impl State {
         let waits_for_human = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());
         let task = self.task_mut(task);
         if is_problem {
-            task.refusals = 0;
+            task.setbacks.refusals = 0;
         }
         if let Some(turn) = task.turn.as_mut().filter(|turn| !waits_for_human && !turn.is_launching) {
             turn.metered.get_or_insert(at);

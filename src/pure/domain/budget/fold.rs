@@ -16,8 +16,8 @@ impl State {
                 let task = self.task_mut(id);
                 task.usage += *usage;
                 if *charge == Charge::Turn {
-                    if task.conversation.is_some() {
-                        task.conversation_cost.0 += usage.cost.0;
+                    if task.conversation.id.is_some() {
+                        task.conversation.cost.0 += usage.cost.0;
                     }
                     task.edit_turn(|turn| {
                         *turn.booked.entry(*day).or_default() += *usage;

@@ -6,7 +6,7 @@ use super::event::EvidenceEvent;
 use super::{Commits, Concern, Delivery, Evidence, Warning};
 use crate::pure::domain::actor::Actor;
 use crate::pure::domain::landing::{Landing, Step};
-use crate::pure::domain::review::Comeback;
+use crate::pure::domain::review::ReturnReason;
 use crate::pure::domain::task::Task;
 use crate::pure::domain::task::stage::{Stage, Work};
 
@@ -17,9 +17,9 @@ impl Task {
             EvidenceEvent::Inspected { evidence } => self.take_evidence(evidence),
             EvidenceEvent::Rechecking {} => {
                 if *actor == Actor::Human {
-                    self.review.comes_back(Comeback::Rechecked);
+                    self.review.comes_back(ReturnReason::Rechecked);
                 } else {
-                    self.review.comes_back(Comeback::Rewritten);
+                    self.review.comes_back(ReturnReason::Rewritten);
                     self.review.void_acceptance();
                 }
                 if let Stage::Reviewing(work) | Stage::Landing(work, _) = &self.stage {
@@ -27,25 +27,25 @@ impl Task {
                 }
             }
             EvidenceEvent::Outdated {} => {
-                self.review.comes_back(Comeback::Changed);
+                self.review.comes_back(ReturnReason::Changed);
                 self.review.void_acceptance();
                 self.stage.go_to(self.stage.delivery().cloned().map_or(Stage::Working, Stage::Inspecting));
                 self.need_directory();
             }
             EvidenceEvent::Recalled { retry } => {
                 if *actor == Actor::Human {
-                    self.review.comes_back(Comeback::Messaged);
+                    self.review.comes_back(ReturnReason::Messaged);
                 }
                 self.review.void_acceptance();
                 self.stage.go_to(Stage::Working);
-                self.retries_used += u32::from(*retry);
+                self.setbacks.retries_used += u32::from(*retry);
                 self.need_directory_for_turn();
             }
         }
     }
 
     fn deliver(&mut self, delivery: &Arc<Delivery>) {
-        if let Some(ends) = self.turn_ends.last_mut() {
+        if let Some(ends) = self.checkpoints.turns.last_mut() {
             ends.delivery.get_or_insert_with(|| delivery.clone());
         }
         self.stage.go_to(Stage::Inspecting(delivery.clone()));
@@ -58,8 +58,8 @@ impl Task {
     }
 
     fn take_evidence(&mut self, evidence: &Arc<Evidence>) {
-        self.latest_commit = evidence.commit().cloned();
-        self.needs_checkpoint = false;
+        self.checkpoints.latest_commit = evidence.commit().cloned();
+        self.checkpoints.is_due = false;
         self.review.inspected = evidence.span.as_ref().map(|span| span.work().into());
         if evidence.refuses_message() {
             self.wording.release();

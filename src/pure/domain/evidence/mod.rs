@@ -66,7 +66,7 @@ pub struct Change {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub test: Test,
+    pub test: FindingKind,
     pub claim: String,
     /// `None` is shown, and not judged.
     pub ok: Option<bool>,
@@ -76,7 +76,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Test {
+pub enum FindingKind {
     Deliverable,
     Check,
     Section,
@@ -141,7 +141,7 @@ pub struct Commits<'a> {
 }
 
 impl Finding {
-    pub fn new(test: Test, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
+    pub fn new(test: FindingKind, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
         Finding { test, claim: claim.into(), ok, detail: detail.into() }
     }
 
@@ -155,13 +155,13 @@ impl Finding {
     }
 
     pub fn without_output(&self) -> Finding {
-        let is_command = matches!(self.test, Test::Check | Test::Hook);
+        let is_command = matches!(self.test, FindingKind::Check | FindingKind::Hook);
         Finding { detail: if is_command { self.result() } else { &self.detail }.into(), ..self.clone() }
     }
 
     /// Whether it may say why a check fails.
     pub fn explains_failure(&self) -> bool {
-        matches!(self.test, Test::Ignored | Test::Target)
+        matches!(self.test, FindingKind::Ignored | FindingKind::Target)
     }
 
     pub fn mark(&self) -> char {
@@ -199,11 +199,11 @@ impl Evidence {
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.test == Test::Check)
+        self.findings.iter().filter(|finding| finding.test == FindingKind::Check)
     }
 
     pub fn refuses_message(&self) -> bool {
-        self.failures().any(|failure| failure.test == Test::Hook && failure.claim == "commit-msg")
+        self.failures().any(|failure| failure.test == FindingKind::Hook && failure.claim == "commit-msg")
     }
 
     pub fn commits(&self) -> Option<Commits<'_>> {

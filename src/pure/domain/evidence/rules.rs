@@ -30,7 +30,7 @@ impl Draft<'_> {
 
         let verdict = evidence.verdict();
         let is_sound = verdict != Verdict::Contradicted;
-        let can_retry = !task.closes_plan && task.retries_used < task.spec.retries;
+        let can_retry = !task.closes_plan && task.setbacks.retries_used < task.spec.retries;
         if !is_sound && can_retry {
             self.recall(id, true);
             self.tell(id, None, Message::SentBack { reason: None, findings: failures(&task) });
@@ -46,7 +46,8 @@ impl Draft<'_> {
         };
 
         // A covered task's warnings go up to the review that covers it.
-        let is_left_to_checks = self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.is_taken_back;
+        let is_left_to_checks =
+            self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.merging.is_taken_back;
         let is_trusted = task.is_covered() || (is_left_to_checks && task.warnings().is_empty());
         let is_clean_revert = is_sound && task.is_plain_revert() && task.warnings().is_empty();
         let is_success = is_sound && is_unopposed && delivery.status() == Some(Status::Success);

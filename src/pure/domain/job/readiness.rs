@@ -38,7 +38,7 @@ impl Task {
 impl State {
     /// Whether a turn could start now, given a slot and a workspace.
     pub fn is_ready(&self, task: &Task, now: &ZonedDateTime) -> bool {
-        let rewinds_first = task.rewind.is_some() && task.preparation.is_none();
+        let rewinds_first = task.checkpoints.rewind.is_some() && task.preparation.is_none();
         self.due(task).is_some()
             && self.gate(task, now).is_none()
             && self.allowance(task, now) != Some(Usd(0))
@@ -60,7 +60,7 @@ impl State {
 
     /// Whether others can use the task's directory as it is.
     pub fn is_whole(&self, task: &Task) -> bool {
-        !task.needs_preparing() && !task.needs_checkpoint && task.rewind.is_none()
+        !task.needs_preparing() && !task.checkpoints.is_due && task.checkpoints.rewind.is_none()
     }
 
     pub fn is_stopped(&self, task: &Task) -> bool {

@@ -73,10 +73,10 @@ impl State {
         if task.has_ended() {
             return None;
         }
-        if task.needs_checkpoint {
+        if task.checkpoints.is_due {
             return Some(Job::Checkpoint);
         }
-        if task.rewind.is_some() && task.preparation.is_none() {
+        if task.checkpoints.rewind.is_some() && task.preparation.is_none() {
             return if self.has_failed_job(task) { None } else { Some(Job::Rewind) };
         }
         if self.is_ready(task, now) {
@@ -106,7 +106,7 @@ impl State {
         let is_uninspected = matches!(task.stage, Stage::Inspecting(_) | Stage::Rechecking(_));
         let can_be_inspected = is_uninspected && self.is_ready_for_judging(task) && self.has_its_directory(task);
         // Its children and a rewind need its directory as much as an inspection does.
-        let is_directory_needed = can_be_inspected || self.awaits_children(task) || task.rewind.is_some();
+        let is_directory_needed = can_be_inspected || self.awaits_children(task) || task.checkpoints.rewind.is_some();
         match task.preparation {
             Some(_) if is_directory_needed => Some(Job::Prepare),
             None if can_be_inspected => Some(Job::Inspect),

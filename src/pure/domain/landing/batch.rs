@@ -8,7 +8,7 @@ use super::event::LandingEvent;
 use crate::pure::domain::draft::{Draft, RuleResult, refuse};
 use crate::pure::domain::event::Event;
 use crate::pure::domain::evidence::event::EvidenceEvent;
-use crate::pure::domain::evidence::{Evidence, Test};
+use crate::pure::domain::evidence::{Evidence, FindingKind};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
@@ -59,7 +59,10 @@ impl State {
         // A failure that was accepted would hide one that was not.
         let has_only_passed_checks = landing.accepted.failures().chain(evidence.failures()).next().is_none();
         let has_unjudged_message = evidence.hooked.as_ref().is_some_and(|seen| *seen != self.commit_message(task));
-        let is_ordinary = task.makes_a_commit() && !has_unjudged_message && !task.is_taken_back && !task.is_for_remote;
+        let is_ordinary = task.makes_a_commit()
+            && !has_unjudged_message
+            && !task.merging.is_taken_back
+            && !task.merging.is_for_remote;
         let is_checked_alike = task.queued_for() == other.queued_for()
             && task.project_file == other.project_file
             && self.checks(task) == self.checks(other)
@@ -115,7 +118,9 @@ impl Draft<'_> {
             .worktree()
             .is_some_and(|worktree| worktree.caught_up.is_some() || worktree.condition != Condition::Ready);
         if let Some(mut evidence) = evidence {
-            evidence.findings.retain(|finding| !matches!(finding.test, Test::Check | Test::Target | Test::Hook));
+            evidence.findings.retain(|finding| {
+                !matches!(finding.test, FindingKind::Check | FindingKind::Target | FindingKind::Hook)
+            });
             evidence.hooked = None;
             self.emit(Event::Evidence(last.id, EvidenceEvent::Inspected { evidence: evidence.into() }));
         } else if !has_caught_up {

@@ -10,14 +10,14 @@ use crate::pure::domain::task::stage::{End, Stage};
 impl Task {
     /// The one that more work would be added to.
     pub fn live_pull_request(&self) -> Option<&PullRequest> {
-        if !self.is_for_remote {
+        if !self.merging.is_for_remote {
             return None;
         }
-        self.pull_request.as_ref().filter(|request| !request.is_over())
+        self.merging.pull_request.as_ref().filter(|request| !request.is_over())
     }
 
     pub fn pull_state(&self) -> Option<PullState> {
-        self.pull_request.as_ref().map(|request| request.state)
+        self.merging.pull_request.as_ref().map(|request| request.state)
     }
 
     /// Whether the last of its work is on its target, here or on the forge.
@@ -51,7 +51,7 @@ impl Task {
     /// What its work is for, as people would call it.
     pub fn upstream_name(&self) -> String {
         match self.target() {
-            Some(target) if self.is_for_remote => format!("the remote's {target}"),
+            Some(target) if self.merging.is_for_remote => format!("the remote's {target}"),
             Some(target) => target.to_string(),
             None => self.spec.place.base.clone().unwrap_or_else(|| "its target".into()),
         }
@@ -64,7 +64,7 @@ impl State {
         if task.is_covered() || task.undoes().is_some() {
             return Land::Merge;
         }
-        if task.is_for_remote {
+        if task.merging.is_for_remote {
             return Land::PullRequest;
         }
         match self.settings_of(task).land {

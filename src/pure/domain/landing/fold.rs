@@ -7,7 +7,7 @@ use crate::pure::domain::actor::Actor;
 use crate::pure::domain::evidence::Span;
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::name::BranchName;
-use crate::pure::domain::review::Comeback;
+use crate::pure::domain::review::ReturnReason;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
 use crate::pure::domain::task::stage::Stage;
@@ -25,7 +25,7 @@ impl State {
                 landing.largest_batch = *largest;
             }),
             LandingEvent::Returned {} => {
-                task.review.comes_back(Comeback::FailedOnTarget);
+                task.review.comes_back(ReturnReason::FailedOnTarget);
                 if let Stage::Landing(work, _) = &task.stage {
                     task.stage = Stage::Reviewing(work.clone());
                 }
@@ -55,7 +55,7 @@ impl State {
             workspace.into_iter().for_each(|workspace| workspace.conflicted.extend(merge.conflicted.clone()));
         } else if let Some(commit) = merge.commit.clone().filter(|_| !task.is_covered() && !merge.is_empty()) {
             let subject = self.commit_message(task).lines().next().unwrap_or_default().into();
-            self.task_mut(id).merges.push(Merged { commit, subject });
+            self.task_mut(id).merging.merges.push(Merged { commit, subject });
         }
     }
 }
@@ -81,8 +81,8 @@ impl Task {
             stage => stage,
         };
         self.ended_by = Some(actor.clone());
-        if land != Land::Keep || self.pull_request.is_none() {
-            self.is_for_remote = land == Land::PullRequest;
+        if land != Land::Keep || self.merging.pull_request.is_none() {
+            self.merging.is_for_remote = land == Land::PullRequest;
         }
         match into {
             Some(target) => self.edit_worktree(|worktree| worktree.target = Some(target.clone())),
@@ -95,10 +95,10 @@ impl Task {
         let reached = if let Stage::Ended(_, reached) = &mut self.stage { reached } else { &mut self.stage };
         reached.edit_landing(|landing| landing.step = Step::Landed(merge.commit.clone()));
         if !merge.remark.is_empty() {
-            self.added_nothing = merge.is_empty();
+            self.merging.added_nothing = merge.is_empty();
             self.remarks.push(merge.remark.clone());
         }
-        self.has_others_work &= merge.commit.is_none();
+        self.merging.has_others_work &= merge.commit.is_none();
 
         let landed_work = self.merged().and(self.evidence()).and_then(|evidence| evidence.commit().cloned());
         self.edit_worktree(|worktree| {
@@ -115,13 +115,13 @@ impl Task {
     }
 
     fn change_pull_request(&mut self, new: &PullRequest) {
-        if self.pull_request.as_ref().is_none_or(|known| known.is_over() || known.branch != new.branch) {
+        if self.merging.pull_request.as_ref().is_none_or(|known| known.is_over() || known.branch != new.branch) {
             self.wording.open_pull_request();
         }
         if new.state == PullState::Closed {
             self.wording.start_over();
         }
-        self.pull_request = Some(new.clone());
+        self.merging.pull_request = Some(new.clone());
 
         let is_all_over = new.is_over() && self.has_ended();
         self.edit_worktree(|worktree| {
@@ -139,8 +139,8 @@ impl Task {
             self.remarks.clear();
             self.stage = self.stage.work().cloned().map_or(Stage::Working, Stage::Rechecking);
         }
-        self.review.start_over(Some(Comeback::Undone));
-        self.is_taken_back = true;
+        self.review.start_over(Some(ReturnReason::Undone));
+        self.merging.is_taken_back = true;
         if let Some(Span::Commits { base, work }) = self.evidence().and_then(|evidence| evidence.span.clone()) {
             self.edit_worktree(|worktree| {
                 worktree.base = base;

@@ -21,7 +21,7 @@ use super::evidence::{Evidence, Finding};
 use super::id::TaskId;
 use super::name::{BranchName, CommitId};
 use super::workspace::Move;
-use pull_request::Push;
+use pull_request::{PullRequest, Push};
 
 /// What becomes of accepted work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames, Serialize, Deserialize)]
@@ -101,6 +101,24 @@ impl Landing {
         let is_new_message_refused = evidence.refuses_message() && evidence.hooked != self.accepted.hooked;
         is_new_message_refused || self.new_failures(&evidence.findings).next().is_some()
     }
+}
+
+/// Where a task's work has gone, over all its rounds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merging {
+    /// The commits that it has become on its target, oldest first. A follow-up adds one.
+    pub merges: Vec<Merged>,
+    /// The tasks that revert those.
+    pub reverts: Vec<TaskId>,
+    /// It was accepted for a pull request, so it catches up with the remote and not with the local target.
+    pub is_for_remote: bool,
+    pub pull_request: Option<PullRequest>,
+    /// Its target already had all of it when it landed.
+    pub added_nothing: bool,
+    /// Its worktree has caught up with work of its batch, which its target may never get.
+    pub has_others_work: bool,
+    /// The human has undone or rewound it, so nobody else accepts it.
+    pub is_taken_back: bool,
 }
 
 impl Merge {

@@ -50,7 +50,7 @@ pub struct Push {
 
 /// What the forge has just said of a pull request.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct PullStatus {
     pub url: String,
     pub state: PullState,
     pub ci: Option<Ci>,

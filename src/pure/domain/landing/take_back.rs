@@ -59,7 +59,7 @@ impl Draft<'_> {
             refuse!("{id} is being merged");
         }
         let is_wanted = |merged: &&Merged| wanted.as_ref().is_none_or(|wanted| *wanted == merged.commit);
-        if let Some(merged) = task.merges.iter().rfind(is_wanted) {
+        if let Some(merged) = task.merging.merges.iter().rfind(is_wanted) {
             return Ok(merged.clone());
         }
 
@@ -68,7 +68,7 @@ impl Draft<'_> {
             (Some(End::Done), Some(_)) => {
                 refuse!("{id} made no commit of its own, since its target had all of its work already")
             }
-            (Some(End::Done), None) if task.pull_request.is_some() => {
+            (Some(End::Done), None) if task.merging.pull_request.is_some() => {
                 refuse!("{id} went into a pull request; close or revert that on the forge")
             }
             (Some(End::Done), None) => refuse!("nothing of {id} was merged"),
@@ -81,7 +81,7 @@ impl Draft<'_> {
         if let Origin::Undo { task, commit } = &revert.spec.origin
             && revert.merged().is_some()
             && self.task(*task).has_ended()
-            && !self.task(*task).added_nothing
+            && !self.task(*task).merging.added_nothing
             && self.task(*task).merged() == Some(commit)
         {
             self.emit(Event::Landing(*task, LandingEvent::Undone {}));
@@ -99,15 +99,15 @@ impl Draft<'_> {
         if task.is_past_recall() || self.state.can_go_on_landing(&task) {
             refuse!("{id} is being merged");
         }
-        if task.rewind.is_some() {
+        if task.checkpoints.rewind.is_some() {
             refuse!("{id} is already being rewound");
         }
         if let Some(child) = self.state.awaited(&task).next() {
             refuse!("{id} waits for {}, which builds on its files", child.id);
         }
 
-        let Some(ends) = task.turn_ends.get((turn as usize).wrapping_sub(1)) else {
-            refuse!("{id} has no turn {turn}; it has had {}", text::count(task.turn_ends.len(), "turn"));
+        let Some(ends) = task.checkpoints.turns.get((turn as usize).wrapping_sub(1)) else {
+            refuse!("{id} has no turn {turn}; it has had {}", text::count(task.checkpoints.turns.len(), "turn"));
         };
         if ends.base.is_none() {
             refuse!("turn {turn} of {id} left no checkpoint, or came before its work was last accepted");
@@ -126,7 +126,7 @@ impl Draft<'_> {
 
     /// `saved` names the ref that has what was undone.
     pub fn rewound(&mut self, task: &Task, saved: &str) {
-        let Some(turn) = task.rewind else { return };
+        let Some(turn) = task.checkpoints.rewind else { return };
         let remark = format!("{} as turn {turn} left them. What that undid is saved as {saved}.", Task::REWOUND);
         self.emit(Event::Workspace(task.id, WorkspaceEvent::Rewound {}));
         self.emit(Event::Task(task.id, TaskEvent::Remarked { remark }));

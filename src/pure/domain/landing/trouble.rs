@@ -1,7 +1,7 @@
 //! What follows from the news of an open pull request: one ask for each trouble, and a follow-up on a yes.
 
 use super::event::LandingEvent;
-use super::pull_request::{PullRequest, PullState, Sighting};
+use super::pull_request::{PullRequest, PullState, PullStatus};
 use crate::pure::domain::ask::event::AskEvent;
 use crate::pure::domain::ask::{About, Cause, Decision, Problem, Subject};
 use crate::pure::domain::draft::{Draft, RuleResult, refuse};
@@ -12,10 +12,10 @@ use crate::pure::domain::task::Task;
 use crate::pure::text;
 
 impl Draft<'_> {
-    pub fn sighted(&mut self, id: TaskId, sighting: Sighting) -> RuleResult {
-        let Sighting { url, state, ci, mut troubles, is_final } = sighting;
+    pub fn sighted(&mut self, id: TaskId, status: PullStatus) -> RuleResult {
+        let PullStatus { url, state, ci, mut troubles, is_final } = status;
         let task = self.task(id);
-        let Some(known) = task.pull_request.as_ref().filter(|known| known.url.as_ref() == Some(&url)) else {
+        let Some(known) = task.merging.pull_request.as_ref().filter(|known| known.url.as_ref() == Some(&url)) else {
             refuse!("{id} no longer has that pull request");
         };
         if known.is_over() || task.landing().is_some() {

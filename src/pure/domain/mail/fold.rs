@@ -41,7 +41,7 @@ impl Task {
     fn pass(&mut self, ids: &[MailId]) {
         let mail: Vec<_> = self.mail.extract_if(.., |mail| ids.contains(&mail.id)).collect();
         let Some(turn) = &mut self.turn else {
-            self.history.extend(mail.into_iter().map(|mail| mail.message));
+            self.conversation.history.extend(mail.into_iter().map(|mail| mail.message));
             return;
         };
 

@@ -26,9 +26,9 @@ pub struct Review {
     /// The version that the human accepted, while it is on its way.
     pub accepted: Option<Span>,
     /// Why the latest review was raised, unless it was the first.
-    pub came_back: Option<Comeback>,
+    pub came_back: Option<ReturnReason>,
     /// Why the next one will be. `None` before the first.
-    pub next: Option<Comeback>,
+    pub next: Option<ReturnReason>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ pub struct LineRange {
 
 /// Why work is before the human once more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Comeback {
+pub enum ReturnReason {
     /// With the reason, which may be empty.
     SentBack(String),
     Messaged,
@@ -92,7 +92,7 @@ impl Review {
 
     pub fn send_back(&mut self, span: Option<Span>, reason: String) {
         self.accepted = None;
-        self.next = Some(Comeback::SentBack(reason));
+        self.next = Some(ReturnReason::SentBack(reason));
         let comments = std::mem::take(&mut self.comments);
         self.end_round(span, comments);
     }
@@ -110,13 +110,13 @@ impl Review {
     }
 
     /// A rejection explains whatever follows it, and work that was never reviewed does not come back.
-    pub fn comes_back(&mut self, why: Comeback) {
-        if !matches!(self.next, None | Some(Comeback::SentBack(_))) {
+    pub fn comes_back(&mut self, why: ReturnReason) {
+        if !matches!(self.next, None | Some(ReturnReason::SentBack(_))) {
             self.next = Some(why);
         }
     }
 
-    pub fn start_over(&mut self, next: Option<Comeback>) {
+    pub fn start_over(&mut self, next: Option<ReturnReason>) {
         *self = Review { comments_made: self.comments_made, next, ..Review::default() };
     }
 }

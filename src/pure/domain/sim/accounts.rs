@@ -97,7 +97,7 @@ fn lasting_failures_are_never_tried_again_and_some_need_a_new_conversation() {
         world.pass(HOUR * 48);
         assert_eq!((causes(&world), turns(&world)), (vec![cause.to_string()], vec![]));
         world.approve(task);
-        assert_eq!((turns(&world), world.state.task(task).conversation.is_some()), (vec![task], keeps), "{cause}");
+        assert_eq!((turns(&world), world.state.task(task).conversation.id.is_some()), (vec![task], keeps), "{cause}");
     }
 }
 

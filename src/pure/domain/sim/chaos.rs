@@ -96,7 +96,7 @@ impl Chaos {
             self.world.start(id);
             self.world.say(id, REPORT);
             self.world.end_turn(id, Outcome::Completed);
-            self.world.inspect(id, vec![Finding::new(Test::Check, "test", Some(true), "")]);
+            self.world.inspect(id, vec![Finding::new(FindingKind::Check, "test", Some(true), "")]);
         }
     }
 
@@ -239,8 +239,8 @@ impl Chaos {
             1 => (PullState::Open, Vec::new()),
             _ => (PullState::Open, vec![trouble]),
         };
-        let sighting = Sighting { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_final: true };
-        let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Sighted(task.id, sighting)));
+        let status = PullStatus { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_final: true };
+        let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Polled(task.id, status)));
     }
 
     fn check_in(&mut self, task: TaskId) {
@@ -401,7 +401,10 @@ impl Chaos {
             let is_whole = task.worktree().is_none_or(|worktree| worktree.condition == Condition::Ready);
             let has_begun = task.turn.is_some() && !task.has_ended();
             assert!(is_whole || !has_begun, "an agent has a worktree that is not whole: {task:?}");
-            assert!(task.rewind.is_none() || task.turn.is_none(), "an agent works while it is rewound: {task:?}");
+            assert!(
+                task.checkpoints.rewind.is_none() || task.turn.is_none(),
+                "an agent works while it is rewound: {task:?}"
+            );
             let parent = task.spec.parent().map(|parent| state.task(parent));
             assert!(
                 parent.is_none_or(|parent| task.spec.permissions <= parent.spec.permissions

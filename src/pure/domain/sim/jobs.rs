@@ -142,7 +142,7 @@ impl Jobs {
             (Some(Condition::Ready), 10) => Next::Record(Milestone::Rewriting(Some("fix: it".into()))),
             (_, 13) if is_again => Next::Finish(Finished::Stale),
             _ => {
-                let mut evidence = World::evidence(vec![Finding::new(Test::Check, "test", Some(luck > 4), "")]);
+                let mut evidence = World::evidence(vec![Finding::new(FindingKind::Check, "test", Some(luck > 4), "")]);
                 if luck == 11 {
                     let about = Concern::Files(vec![evidence.changes[0].path.clone()]);
                     evidence.warnings.push(Warning { about, text: "It looks like a secret".into() });
@@ -154,7 +154,9 @@ impl Jobs {
 
     fn push(&mut self, task: &Task, luck: u8) -> Next {
         match (task.step(), luck) {
-            (Some(Step::Pushing(push)), _) if task.pull_request.as_ref().is_some_and(|known| known.head == push.to) => {
+            (Some(Step::Pushing(push)), _)
+                if task.merging.pull_request.as_ref().is_some_and(|known| known.head == push.to) =>
+            {
                 Next::Finish(Finished::Landed(Merge { remark: "Opened".into(), ..Merge::default() }))
             }
             (Some(Step::Pushing(_)), 1) => Next::Record(Milestone::NotMoved),

@@ -7,7 +7,7 @@ use crate::pure::domain::*;
 use crate::pure::signal::Priority;
 
 fn checks(results: &[(&str, bool)]) -> Vec<Finding> {
-    results.iter().map(|(name, ok)| Finding::new(Test::Check, *name, Some(*ok), "")).collect()
+    results.iter().map(|(name, ok)| Finding::new(FindingKind::Check, *name, Some(*ok), "")).collect()
 }
 
 fn jobs(world: &World) -> Vec<(TaskId, Job)> {

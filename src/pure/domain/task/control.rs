@@ -48,7 +48,7 @@ impl Draft<'_> {
 
         self.pass_trouble_on(task);
         self.emit(Event::Task(id, TaskEvent::Reopened {}));
-        if task.is_for_remote {
+        if task.merging.is_for_remote {
             self.emit(Event::Workspace(id, WorkspaceEvent::PreparationNeeded { preparation: Preparation::CatchUp }));
         }
         Ok(())
@@ -129,8 +129,11 @@ impl Draft<'_> {
     pub fn cancel(&mut self, id: TaskId) -> RuleResult {
         let task = self.unfinished(id)?;
         if task.is_past_recall() {
-            let deed =
-                if task.is_for_remote { "pushed".into() } else { format!("merged into {}", task.upstream_name()) };
+            let deed = if task.merging.is_for_remote {
+                "pushed".into()
+            } else {
+                format!("merged into {}", task.upstream_name())
+            };
             refuse!("it is too late to cancel {id}: its work is being {deed}, or has been");
         }
         self.finish(id, End::Cancelled, None);

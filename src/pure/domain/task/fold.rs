@@ -54,7 +54,7 @@ impl State {
             TaskEvent::Waived { dependency } => self.task_mut(id).waived.push(*dependency),
             TaskEvent::Progressed { percent, note } => self.task_mut(id).progress = Some((*percent, note.clone())),
             TaskEvent::Remarked { remark } => self.task_mut(id).remarks.push(remark.clone()),
-            TaskEvent::DelegationRefused { .. } => self.task_mut(id).refusals += 1,
+            TaskEvent::DelegationRefused { .. } => self.task_mut(id).setbacks.refusals += 1,
             TaskEvent::Ended { end, reason } => {
                 if *end == End::Done {
                     if let Some(parent) = self.task(id).awaited_by() {
@@ -80,7 +80,7 @@ impl State {
         };
         self.tasks.set(id.index(), Task::new(id, spec.clone(), project_file.clone(), at, self.events));
         if let Some(undone) = self.task(id).undoes() {
-            self.task_mut(undone).reverts.push(id);
+            self.task_mut(undone).merging.reverts.push(id);
         }
 
         // The defaults hold until a file says otherwise, and a task keeps those as it would any others.
@@ -90,7 +90,7 @@ impl State {
         if let Some(parent) = spec.parent() {
             let parent = self.task_mut(parent);
             parent.children.push(id);
-            parent.refusals = 0;
+            parent.setbacks.refusals = 0;
         }
     }
 
@@ -123,9 +123,9 @@ impl Task {
         self.since = at;
         self.paused = false;
         self.holder = None;
-        self.needs_checkpoint = false;
-        self.rewind = None;
-        self.touched.clear();
+        self.checkpoints.is_due = false;
+        self.checkpoints.rewind = None;
+        self.checkpoints.touched.clear();
         self.review.read.clear();
         self.was_accepted |= end == End::Done;
         if end != End::Done || self.ended_by.is_none() {
@@ -154,16 +154,16 @@ impl Task {
             self.stage = Stage::Working;
         }
         self.wording.begin_follow_up();
-        if self.is_for_remote && self.pull_state() == Some(PullState::Closed) {
+        if self.merging.is_for_remote && self.pull_state() == Some(PullState::Closed) {
             self.wording.start_over();
         }
 
         self.remarks.clear();
         self.carried_warnings.clear();
         self.progress = None;
-        self.votes_lost = 0;
-        self.retries_used = 0;
-        self.is_taken_back = false;
+        self.setbacks.votes_lost = 0;
+        self.setbacks.retries_used = 0;
+        self.merging.is_taken_back = false;
 
         if self.is_covered() {
             Arc::make_mut(&mut self.spec).origin = Origin::Human;
@@ -180,8 +180,8 @@ impl Task {
 
     /// Its turns so far can no longer be rewound to.
     fn forget_versions(&mut self) {
-        self.latest_commit = None;
-        for ends in &mut self.turn_ends {
+        self.checkpoints.latest_commit = None;
+        for ends in &mut self.checkpoints.turns {
             ends.base = None;
         }
     }

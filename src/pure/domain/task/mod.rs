@@ -8,7 +8,6 @@ mod queue;
 pub mod spec;
 pub mod stage;
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,16 +22,15 @@ use super::budget::usage::{Caps, Usage};
 use super::evidence::{Concern, Delivery, Evidence, Warning};
 use super::id::{AskId, TaskId};
 use super::landing::commit_message::Wording;
-use super::landing::pull_request::PullRequest;
-use super::landing::{Land, Landing, Merged, Step};
-use super::mail::{Mail, Message};
-use super::name::{AgentName, BranchName, CommitId, TreeId};
+use super::landing::{Land, Landing, Merging, Step};
+use super::mail::Mail;
+use super::name::{AgentName, BranchName, CommitId};
 use super::permission::Permissions;
 use super::project::agent::Agent;
 use super::review::Review;
-use super::turn::{Turn, TurnEnds};
-use super::units::Usd;
+use super::turn::{Conversation, Turn};
 use super::vote::Vote;
+use super::workspace::checkpoints::Checkpoints;
 use super::workspace::{Preparation, Workspace, Worktree};
 use crate::pure::signal::{Independence, Signal};
 use spec::{Mode, Origin, Spec};
@@ -53,16 +51,10 @@ pub struct Task {
     pub paused: bool,
     pub turn: Option<Box<Turn>>,
     pub turns: u32,
-    pub conversation: Option<String>,
-    /// What that conversation is known to have cost.
-    pub conversation_cost: Usd,
-    /// The conversation is known to hold the task, so a prompt need not repeat it.
-    pub briefed: bool,
+    pub conversation: Conversation,
     pub holder: Option<Holder>,
     /// What the agent has yet to be told.
     pub mail: Vec<Mail>,
-    /// What it was told and what it said, for a conversation that has to start again.
-    pub history: Vec<Arc<Message>>,
     /// Its latest answer to a question, or the proposal that the human approved.
     pub conclusion: Option<Arc<str>>,
     /// It has had a turn in which it was allowed to change files.
@@ -73,10 +65,6 @@ pub struct Task {
     pub asks: Vec<AskId>,
     /// The closed ones too.
     pub all_asks: Vec<AskId>,
-    /// The commits that its work has become on its target, oldest first. A follow-up adds one.
-    pub merges: Vec<Merged>,
-    /// The tasks that revert its merges.
-    pub reverts: Vec<TaskId>,
     /// The numbers of its first and its latest event.
     pub events: RangeInclusive<u64>,
     /// Delegations and reviewers, ended ones too.
@@ -85,35 +73,13 @@ pub struct Task {
     pub waived: Vec<TaskId>,
     pub workspace: Option<Workspace>,
     pub preparation: Option<Preparation>,
-    /// Its last turn ended without a checkpoint.
-    pub needs_checkpoint: bool,
-    /// The workspace's content when the last turn ended.
-    pub snapshot: Option<TreeId>,
-    /// The newest commit that is known to have what is in its worktree.
-    pub latest_commit: Option<CommitId>,
-    /// One for each turn.
-    pub turn_ends: Vec<TurnEnds>,
-    /// The files that its turns have changed.
-    pub touched: BTreeSet<String>,
+    pub checkpoints: Checkpoints,
     /// Warnings from its earlier reports, and from the children and steps that its review covers.
     pub carried_warnings: Vec<Warning>,
     pub review: Review,
     pub wording: Wording,
-    /// Its work was accepted for a pull request, so it catches up with the remote and not with the local target.
-    pub is_for_remote: bool,
-    pub pull_request: Option<PullRequest>,
-    /// Its target already had all of its work when that landed.
-    pub added_nothing: bool,
-    /// Its worktree has caught up with work of its batch, which its target may never get.
-    pub has_others_work: bool,
-    /// The turn that its files are to be put back to.
-    pub rewind: Option<u32>,
-    /// The human has undone or rewound its work, so nobody else accepts it.
-    pub is_taken_back: bool,
-    pub votes_lost: u32,
-    pub retries_used: u32,
-    /// Delegations refused in a row for a limit.
-    pub refusals: u32,
+    pub merging: Merging,
+    pub setbacks: Setbacks,
     /// It carries its plan's one review.
     pub closes_plan: bool,
     pub was_accepted: bool,
@@ -124,6 +90,15 @@ pub struct Task {
     pub progress: Option<(u8, String)>,
     /// Things that the human should know about it.
     pub remarks: Vec<String>,
+}
+
+/// Each has a limit, past which the human is asked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setbacks {
+    pub votes_lost: u32,
+    pub retries_used: u32,
+    /// Delegations refused in a row for a limit.
+    pub refusals: u32,
 }
 
 /// A task's stage, turn and asks in one word, for display.
@@ -167,40 +142,24 @@ impl Task {
             paused: false,
             turn: None,
             turns: 0,
-            conversation: None,
-            conversation_cost: Usd(0),
-            briefed: false,
+            conversation: Conversation::default(),
             holder: None,
             mail: Vec::new(),
-            history: Vec::new(),
             conclusion: None,
             could_write: false,
             asks: Vec::new(),
             all_asks: Vec::new(),
-            merges: Vec::new(),
-            reverts: Vec::new(),
             events: event..=event,
             children: Vec::new(),
             waived: Vec::new(),
             workspace: None,
             preparation: Some(Preparation::Create),
-            needs_checkpoint: false,
-            snapshot: None,
-            latest_commit: None,
-            turn_ends: Vec::new(),
-            touched: BTreeSet::new(),
+            checkpoints: Checkpoints::default(),
             carried_warnings: Vec::new(),
             review: Review::default(),
             wording: Wording::default(),
-            is_for_remote: false,
-            pull_request: None,
-            added_nothing: false,
-            has_others_work: false,
-            rewind: None,
-            is_taken_back: false,
-            votes_lost: 0,
-            retries_used: 0,
-            refusals: 0,
+            merging: Merging::default(),
+            setbacks: Setbacks::default(),
             closes_plan: false,
             was_accepted: false,
             ended_by: None,
@@ -227,7 +186,7 @@ impl Task {
 
     /// Whether its conversation holds the task, so that the next prompt need not.
     pub fn remembers(&self, agent: &Agent) -> bool {
-        self.briefed && (self.conversation.is_some() || agent.is_outside())
+        self.conversation.is_briefed && (self.conversation.id.is_some() || agent.is_outside())
     }
 
     /// How a delegation stands to its parent.
@@ -390,7 +349,7 @@ impl Task {
     pub fn changed_files(&self) -> Vec<&str> {
         match self.evidence() {
             Some(evidence) => evidence.changes.iter().map(|change| change.path.as_str()).collect(),
-            None => self.touched.iter().map(String::as_str).collect(),
+            None => self.checkpoints.touched.iter().map(String::as_str).collect(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::event::TurnEvent;
-use super::{Outcome, Turn, TurnEnds};
+use super::{Outcome, Turn};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::mail::Message;
 use crate::pure::domain::name::TreeId;
@@ -13,6 +13,7 @@ use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
 use crate::pure::domain::units::Usd;
 use crate::pure::domain::workspace::Workspace;
+use crate::pure::domain::workspace::checkpoints::TurnEnds;
 use crate::pure::signal::Signal;
 
 impl State {
@@ -26,9 +27,9 @@ impl State {
                 turn.metered = if *is_waiting { None } else { Some(at) };
             }),
             TurnEvent::Conversation { id: conversation } => {
-                if task.conversation != *conversation {
+                if task.conversation.id != *conversation {
                     task.forget_conversation();
-                    task.conversation = conversation.clone();
+                    task.conversation.id = conversation.clone();
                 }
             }
             TurnEvent::Heard {} => {
@@ -70,16 +71,16 @@ impl State {
 
         task.turns += 1;
         task.since = at;
-        task.needs_checkpoint = false;
-        task.turn_ends.push(TurnEnds { from, to: None, base: None, delivery: None });
+        task.checkpoints.is_due = false;
+        task.checkpoints.turns.push(TurnEnds { from, to: None, base: None, delivery: None });
         task.turn = Some(Box::new(Turn { mail, woken, hops, allowance, metered: Some(at), ..Turn::default() }));
     }
 
     fn latest_version<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
         let host = self.host(task);
         match host.worktree() {
-            Some(worktree) => Some(host.latest_commit.as_deref().unwrap_or(&worktree.base)),
-            None => task.snapshot.as_deref().or(task.workspace.as_ref()?.base()),
+            Some(worktree) => Some(host.checkpoints.latest_commit.as_deref().unwrap_or(&worktree.base)),
+            None => task.checkpoints.snapshot.as_deref().or(task.workspace.as_ref()?.base()),
         }
     }
 
@@ -88,14 +89,14 @@ impl State {
         let is_in_place = self.host(self.task(id)).worktree().is_none();
         let task = self.task_mut(id);
         if let Some(tree) = snapshot {
-            task.snapshot = Some(tree.clone());
-            if is_in_place && let Some(ends) = task.turn_ends.last_mut() {
+            task.checkpoints.snapshot = Some(tree.clone());
+            if is_in_place && let Some(ends) = task.checkpoints.turns.last_mut() {
                 ends.to.get_or_insert_with(|| tree.to_string());
             }
         }
         if !task.has_ended() {
-            task.touched.extend(files.iter().cloned());
-            task.needs_checkpoint = task.workspace.as_ref().is_some_and(Workspace::is_local);
+            task.checkpoints.touched.extend(files.iter().cloned());
+            task.checkpoints.is_due = task.workspace.as_ref().is_some_and(Workspace::is_local);
         }
     }
 
@@ -117,15 +118,15 @@ impl Task {
     }
 
     pub fn forget_conversation(&mut self) {
-        self.conversation = None;
-        self.conversation_cost = Usd(0);
-        self.briefed = false;
+        self.conversation.id = None;
+        self.conversation.cost = Usd(0);
+        self.conversation.is_briefed = false;
     }
 
     fn take_signal(&mut self, signal: &Signal) {
         let Some(turn) = &mut self.turn else { return };
         turn.checkpoints += 1;
-        self.history.push(Arc::new(Message::Checkpoint { fields: signal.digest() }));
+        self.conversation.history.push(Arc::new(Message::Checkpoint { fields: signal.digest() }));
         if signal.is_report() {
             turn.report = Some(signal.clone());
             turn.overtaken = self.asks.clone();
@@ -139,14 +140,14 @@ impl Task {
         let Some(turn) = self.turn.take() else { return };
         self.since = at;
         if completed {
-            self.briefed = true;
+            self.conversation.is_briefed = true;
             let worth_keeping =
                 |message: &Arc<Message>| !message.is_note() && !matches!(**message, Message::Continue { .. });
             let told = turn.mail.into_iter().map(|mail| mail.message).filter(worth_keeping);
             // What it was told came before what it said in this turn.
-            let said = self.history.iter().rev().take(turn.checkpoints).count();
-            let place = self.history.len() - said;
-            self.history.splice(place..place, told);
+            let said = self.conversation.history.iter().rev().take(turn.checkpoints).count();
+            let place = self.conversation.history.len() - said;
+            self.conversation.history.splice(place..place, told);
         } else {
             let unseen = turn.mail.into_iter().filter(|mail| !matches!(*mail.message, Message::Continue { .. }));
             self.mail.splice(..0, unseen);

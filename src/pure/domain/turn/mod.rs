@@ -14,11 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::ask::Cause;
 use super::budget::usage::Usage;
-use super::evidence::Delivery;
 use super::id::AskId;
 use super::job::Saved;
-use super::mail::Mail;
-use super::name::{CommitId, TreeId};
+use super::mail::{Mail, Message};
+use super::name::TreeId;
 use super::units::Usd;
 use crate::pure::signal::{Malformed, Signal};
 
@@ -54,14 +53,17 @@ pub struct Turn {
     pub metered: Option<Timestamp>,
 }
 
-/// The commits or trees before and after a turn, as git takes either. `None` where that was not measured.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TurnEnds {
-    pub from: Option<String>,
-    pub to: Option<String>,
-    /// What the work was measured against at the turn's end. `None` if it cannot be rewound to.
-    pub base: Option<CommitId>,
-    pub delivery: Option<Arc<Delivery>>,
+/// What a task's turns have said and heard so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    /// The CLI's name for it, by which it is resumed.
+    pub id: Option<String>,
+    /// What it is known to have cost.
+    pub cost: Usd,
+    /// It is known to hold the task, so a prompt need not repeat that.
+    pub is_briefed: bool,
+    /// For one that has to start again.
+    pub history: Vec<Arc<Message>>,
 }
 
 #[derive(Clone, Debug)]

@@ -42,7 +42,7 @@ impl Draft<'_> {
     }
 
     pub fn remember_conversation(&mut self, id: TaskId, conversation: String) -> RuleResult {
-        if self.running(id)?.conversation.as_ref() != Some(&conversation) {
+        if self.running(id)?.conversation.id.as_ref() != Some(&conversation) {
             self.emit(Event::Turn(id, TurnEvent::Conversation { id: Some(conversation) }));
         }
         Ok(())
@@ -50,7 +50,7 @@ impl Draft<'_> {
 
     /// The next turn starts a new one, from the task, its checkpoints and the decisions.
     pub fn forget_conversation(&mut self, id: TaskId) {
-        if self.task(id).conversation.is_some() {
+        if self.task(id).conversation.id.is_some() {
             self.emit(Event::Turn(id, TurnEvent::Conversation { id: None }));
         }
     }
@@ -173,7 +173,7 @@ impl Draft<'_> {
         match outcome {
             Outcome::Completed => self.complete(&task, turn, message),
             Outcome::Stopped => self.go_on(id, None, "Your last turn was stopped part way, and you may now go on."),
-            Outcome::Forgotten if task.conversation.is_some() => {
+            Outcome::Forgotten if task.conversation.id.is_some() => {
                 self.forget_conversation(id);
                 let remark = format!(
                     "{} had lost the conversation, so a new one starts from the task, its checkpoints and your decisions.",
@@ -243,8 +243,8 @@ impl Draft<'_> {
             let summary = format!("Ended without a report: {}", text::one_line(&text::last_lines(&message, 1), 200));
             let summary = summary.trim_end_matches([':', ' ']).into();
             self.problem_or_skip(id, Cause::NoReport, About::Reply(message), summary, String::new());
-        } else if task.refusals >= REFUSALS {
-            let summary = format!("{} delegations in a row were refused for a limit", task.refusals);
+        } else if task.setbacks.refusals >= REFUSALS {
+            let summary = format!("{} delegations in a row were refused for a limit", task.setbacks.refusals);
             let reasons = task.mail.iter().rev().find_map(|mail| match &*mail.message {
                 Message::DelegationDeclined { reason, .. } => Some(reason.clone()),
                 _ => None,

@@ -18,7 +18,7 @@ impl Task {
                 }
             }),
             VoteEvent::VoteSettled { tally } => {
-                self.votes_lost += u32::from(*tally == Tally::Failed);
+                self.setbacks.votes_lost += u32::from(*tally == Tally::Failed);
                 self.edit_vote(|vote| vote.tally = Some(*tally));
             }
             VoteEvent::Ruled { for_author } => self.edit_vote(|vote| vote.overruled = *for_author),

@@ -84,7 +84,7 @@ impl Draft<'_> {
         for (member, _) in vote.side(false) {
             self.reward(member.task, Credit::BugFound);
         }
-        if author.votes_lost == 0 {
+        if author.setbacks.votes_lost == 0 {
             let reasons =
                 vote.side(false).map(|(member, ballot)| (member.agent.to_string(), ballot.reason.clone())).collect();
             self.recall(author.id, false);

@@ -3,7 +3,7 @@
 use super::event::WorkspaceEvent;
 use super::{CatchUp, Checkpoint, Condition, Isolation, Preparation, Worktree};
 use crate::pure::domain::id::TaskId;
-use crate::pure::domain::review::Comeback;
+use crate::pure::domain::review::ReturnReason;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
 
@@ -14,7 +14,7 @@ impl State {
             WorkspaceEvent::PreparationNeeded { preparation } => {
                 task.preparation = Some(*preparation);
                 if *preparation == Preparation::CatchUp {
-                    task.review.comes_back(Comeback::Conflicted);
+                    task.review.comes_back(ReturnReason::Conflicted);
                     task.wording.set_resolving(true);
                     task.workspace.iter_mut().for_each(|workspace| workspace.conflicted.clear());
                 }
@@ -26,7 +26,7 @@ impl State {
             WorkspaceEvent::Prepared { workspace } => {
                 task.workspace = Some(workspace.clone());
                 task.preparation = None;
-                task.snapshot = None;
+                task.checkpoints.snapshot = None;
                 if let Isolation::Shared { base, .. } = &workspace.isolation {
                     self.edit_plan(id, |plan| plan.base = plan.base.take().or(base.clone()));
                 }
@@ -41,20 +41,20 @@ impl State {
             }),
             WorkspaceEvent::CatchingUp { catch_up } => task.catch_up(catch_up),
             WorkspaceEvent::Checkpointed { checkpoint } => {
-                task.needs_checkpoint = false;
+                task.checkpoints.is_due = false;
                 if let Some(checkpoint) = checkpoint {
                     self.take_checkpoint(id, checkpoint);
                 }
             }
             WorkspaceEvent::Rewinding { turn } => {
-                task.rewind = Some(*turn);
-                task.is_taken_back = true;
+                task.checkpoints.rewind = Some(*turn);
+                task.merging.is_taken_back = true;
                 if let Some(next) = &mut task.review.next {
-                    *next = Comeback::Rewound(*turn);
+                    *next = ReturnReason::Rewound(*turn);
                 }
             }
             WorkspaceEvent::Rewound {} => {
-                task.rewind = None;
+                task.checkpoints.rewind = None;
                 task.remarks.retain(|remark| !remark.starts_with(Task::REWOUND));
             }
             WorkspaceEvent::Tidied {} => task.edit_worktree(|worktree| worktree.condition = Condition::Removed),
@@ -64,12 +64,12 @@ impl State {
     /// A blocking child's is of its parent's worktree.
     fn take_checkpoint(&mut self, id: TaskId, checkpoint: &Checkpoint) {
         let host = self.task_mut(self.host(self.task(id)).id);
-        host.latest_commit = Some(checkpoint.commit.clone());
+        host.checkpoints.latest_commit = Some(checkpoint.commit.clone());
         host.edit_worktree(|worktree| worktree.checkpoint = Some(checkpoint.clone()));
 
         let task = self.task_mut(id);
         let base = task.worktree().map(|worktree| worktree.base.clone());
-        if let Some(ends) = task.turn_ends.last_mut() {
+        if let Some(ends) = task.checkpoints.turns.last_mut() {
             ends.to.get_or_insert_with(|| checkpoint.commit.to_string());
             ends.base = ends.base.take().or(base);
         }
@@ -106,16 +106,16 @@ impl Task {
 
     /// An agent must not build on its batch's work, so a catch-up with the real target comes before its next turn.
     pub fn need_directory_for_turn(&mut self) {
-        if self.has_others_work {
+        if self.merging.has_others_work {
             self.preparation = Some(Preparation::CatchUp);
         }
         self.need_directory();
     }
 
     fn catch_up(&mut self, CatchUp { step, tree, base, conflicted }: &CatchUp) {
-        self.latest_commit = Some(step.to.clone());
-        self.snapshot = Some(tree.clone());
-        self.has_others_work = !self.batched().is_empty();
+        self.checkpoints.latest_commit = Some(step.to.clone());
+        self.checkpoints.snapshot = Some(tree.clone());
+        self.merging.has_others_work = !self.batched().is_empty();
         if let Some(workspace) = &mut self.workspace {
             workspace.conflicted.extend(conflicted.clone());
         }

@@ -1,5 +1,6 @@
 //! The directory that a task works in, as the journal knows it. What is on disk proves nothing by itself.
 
+pub mod checkpoints;
 pub mod event;
 mod fold;
 

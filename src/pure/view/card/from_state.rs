@@ -101,7 +101,7 @@ impl Viewer<'_> {
 
         let (approve, remedy): (String, String) = match (&problem.about, problem.cause) {
             (About::PullRequest, _) => {
-                let url = task.pull_request.as_ref().and_then(|request| request.url.as_deref());
+                let url = task.merging.pull_request.as_ref().and_then(|request| request.url.as_deref());
                 view.lead.push(Part::field("Pull request", url.unwrap_or_default()));
                 view.offer = Offer { has_reason: true, ..Offer::new("have the agent see to it", "add words", "leave it") };
                 return;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Fields, Offer, Part, ballots};
 use crate::pure::domain::{
-    BranchName, Change, Comeback, Commits, Delivery, Evidence, Land, Task, TaskId, Test, Verdict, Work,
+    BranchName, Change, Commits, Delivery, Evidence, FindingKind, Land, ReturnReason, Task, TaskId, Verdict, Work,
 };
 use crate::pure::signal::{self, Status};
 use crate::pure::text;
@@ -116,11 +116,15 @@ impl Viewer<'_> {
     }
 
     fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
-        let outlook = self.conditions.outlooks.get(&task.id).filter(|outlook| Some(&outlook.work) == evidence.commit());
+        let mergeability = self
+            .conditions
+            .mergeabilities
+            .get(&task.id)
+            .filter(|mergeability| Some(&mergeability.work) == evidence.commit());
         Prospects {
             target: task.target().cloned(),
-            behind: outlook.map_or(0, |outlook| outlook.behind),
-            conflicts: outlook.map_or(&evidence.conflicts, |outlook| &outlook.conflicts).clone(),
+            behind: mergeability.map_or(0, |mergeability| mergeability.behind),
+            conflicts: mergeability.map_or(&evidence.conflicts, |mergeability| &mergeability.conflicts).clone(),
             overlaps: self.state.overlaps(task),
             comments: task.review.comments.len(),
             commit_message: task.worktree().map(|_| self.state.commit_message(task)),
@@ -136,8 +140,12 @@ impl Viewer<'_> {
 
         let target = prospects.target.as_ref()?;
         let Commits { base, work } = task.evidence()?.commits()?;
-        let tip =
-            self.conditions.outlooks.get(&task.id).filter(|outlook| outlook.work == *work).map(|outlook| &outlook.tip);
+        let tip = self
+            .conditions
+            .mergeabilities
+            .get(&task.id)
+            .filter(|mergeability| mergeability.work == *work)
+            .map(|mergeability| &mergeability.tip);
         let is_gone = tip == Some(&None);
         let has_moved = tip.is_some_and(|tip| tip.as_ref() != Some(base));
         let newer = format!("{target}, {} newer", text::count(prospects.behind, "commit"));
@@ -212,7 +220,7 @@ fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> Strin
 
 fn describe_comeback(task: &Task) -> Option<String> {
     let target = task.followed_name();
-    let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == Test::Hook);
+    let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == FindingKind::Hook);
     let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
     let sent_back = match comments {
         0 => "You sent it back".into(),
@@ -221,23 +229,23 @@ fn describe_comeback(task: &Task) -> Option<String> {
     let reviewed = task.review.last_round.as_ref().and_then(|round| round.span.as_ref());
     let is_same = reviewed.is_some() && reviewed == task.evidence().and_then(|evidence| evidence.span.as_ref());
     Some(match task.review.came_back.as_ref()? {
-        Comeback::SentBack(reason) if is_same && !reason.is_empty() => {
+        ReturnReason::SentBack(reason) if is_same && !reason.is_empty() => {
             format!("No file has changed. {sent_back}: {}", text::one_line(reason, 200))
         }
-        Comeback::SentBack(_) if is_same => format!("No file has changed. {sent_back}."),
-        Comeback::SentBack(reason) if !reason.is_empty() => format!("{sent_back}: {}", text::one_line(reason, 200)),
-        Comeback::SentBack(_) if comments == 0 => format!("{sent_back} with the failed evidence."),
-        Comeback::SentBack(_) => format!("{sent_back}."),
-        Comeback::Messaged => "The agent has worked on it again, at your word.".into(),
-        Comeback::Rechecked => "You had it checked again.".into(),
-        Comeback::Changed => "The work changed after its review.".into(),
-        Comeback::FailedOnTarget if is_hooks_doing => "It was accepted, and then a hook refused it.".into(),
-        Comeback::Rewritten => "It was accepted, and then a hook rewrote it, so it went nowhere.".into(),
-        Comeback::Undone => "You undid its merge.".into(),
-        Comeback::Rewound(turn) => format!("You rewound it to turn {turn}."),
-        Comeback::FailedOnTarget => format!("It was accepted, and then failed with what had landed on {target}."),
-        Comeback::Conflicted => format!("It conflicted with {target}, and the agent has seen to that."),
-        Comeback::Reworked => "The agent has worked on it again, and has reported anew.".into(),
+        ReturnReason::SentBack(_) if is_same => format!("No file has changed. {sent_back}."),
+        ReturnReason::SentBack(reason) if !reason.is_empty() => format!("{sent_back}: {}", text::one_line(reason, 200)),
+        ReturnReason::SentBack(_) if comments == 0 => format!("{sent_back} with the failed evidence."),
+        ReturnReason::SentBack(_) => format!("{sent_back}."),
+        ReturnReason::Messaged => "The agent has worked on it again, at your word.".into(),
+        ReturnReason::Rechecked => "You had it checked again.".into(),
+        ReturnReason::Changed => "The work changed after its review.".into(),
+        ReturnReason::FailedOnTarget if is_hooks_doing => "It was accepted, and then a hook refused it.".into(),
+        ReturnReason::Rewritten => "It was accepted, and then a hook rewrote it, so it went nowhere.".into(),
+        ReturnReason::Undone => "You undid its merge.".into(),
+        ReturnReason::Rewound(turn) => format!("You rewound it to turn {turn}."),
+        ReturnReason::FailedOnTarget => format!("It was accepted, and then failed with what had landed on {target}."),
+        ReturnReason::Conflicted => format!("It conflicted with {target}, and the agent has seen to that."),
+        ReturnReason::Reworked => "The agent has worked on it again, and has reported anew.".into(),
     })
 }
 

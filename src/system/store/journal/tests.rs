@@ -201,7 +201,7 @@ fn a_cache_that_is_damaged_or_of_another_journal_is_not_used() {
         let file = files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap();
         OpenOptions::new().write(true).open(file.path()).unwrap().set_len(200).unwrap();
     };
-    for damage in ["state", "shelf", "replaced"] {
+    for damage in ["state", "archive", "replaced"] {
         let dir = tempfile::tempdir().unwrap();
         let elsewhere = tempfile::tempdir().unwrap();
         let path = dir.path().join("journal.db");

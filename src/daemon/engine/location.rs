@@ -1,35 +1,15 @@
-//! What the engine keeps up with outside its journal: the settings files, the repository's place, and tasks' ports.
+//! Follows the repository and the state folder when either moves.
 
 use std::fs::{self, File};
 
-use anyhow::Result;
 use tracing::warn;
 
 use super::Engine;
-use crate::pure::domain::{Observation, TaskId};
+use crate::pure::domain::Observation;
 use crate::system::project::{Location, MOVED_FROM, Project};
-use crate::system::{config, os, workspace};
+use crate::system::{os, workspace};
 
 impl Engine {
-    /// With a broken file the last good settings stay in force.
-    pub(super) fn reload(&mut self) -> Result<()> {
-        let configuration = config::configuration(&self.project, self.state.project_files()).inspect_err(|_| {
-            let last = self.state.project_file.clone();
-            // Under format 1 the file's text was not recorded, and its settings must not be taken for none.
-            let is_known = !last.is_empty();
-            if is_known && let Some(good) = config::last_good(&self.project, last, self.state.project_files()) {
-                self.observe(Observation::Configured(good));
-            }
-        })?;
-        self.observe(Observation::Configured(configuration));
-        let overrides = config::prompt_overrides(&self.project)?;
-        if overrides != self.overrides {
-            self.prompts = config::prompts(&self.project, overrides.clone())?;
-            self.overrides = overrides;
-        }
-        Ok(())
-    }
-
     /// At the start: the repository or the state folder may have moved while no daemon ran.
     pub(super) fn take_up_location(&mut self) {
         let note = self.project.state.join(MOVED_FROM);
@@ -85,7 +65,7 @@ impl Engine {
         }
         self.project = Project { root, git_dir, ..self.project.clone() };
         self.take_up_location();
-        self.handle().news.branches.notify_one();
+        self.handle().wakeups.branches.notify_one();
     }
 
     fn relink_worktrees(&self) -> std::io::Result<()> {
@@ -95,40 +75,5 @@ impl Engine {
             workspace::relink(&repository, &workspace.dir)?;
         }
         Ok(())
-    }
-
-    /// What a task's turns, `setup`, checks and shells find in their environment.
-    pub fn variables(&mut self, id: TaskId) -> Vec<(String, String)> {
-        let place = &self.state.task(id).spec.place;
-        let checkout = if place.worktree { &place.dir } else { &self.project.root };
-        let mut variables = vec![("BGSUP_CHECKOUT".into(), checkout.display().to_string())];
-
-        let claimed = match self.ports.get(&id) {
-            Some(port) => Ok(*port),
-            None => self.project.claim_ports(id),
-        };
-        match claimed {
-            Ok(port) => {
-                self.ports.insert(id, port);
-                variables.push(("BGSUP_PORT".into(), port.to_string()));
-            }
-            Err(error) => warn!("{id} has no ports: {error}"),
-        }
-        variables
-    }
-
-    /// The same, with those that mark a process as the task's agent.
-    pub fn agent_variables(&mut self, id: TaskId) -> Vec<(String, String)> {
-        let mut variables = self.variables(id);
-        variables.extend([("BGSUP_TASK".into(), id.to_string()), ("BGSUP_TOKEN".into(), self.project.token(id))]);
-        variables
-    }
-
-    /// Gives back the ports of the tasks that have ended.
-    pub(super) fn release_ports(&mut self) {
-        let is_over = |task: &TaskId| self.state.find_task(*task).map_or(true, |task| task.has_ended());
-        for (task, port) in self.ports.extract_if(|task, _| is_over(task)) {
-            self.project.release_ports(port).unwrap_or_else(|error| warn!("{task}: port {port}: {error}"));
-        }
     }
 }

@@ -10,29 +10,29 @@ use anyhow::Result;
 use super::Link;
 use crate::clients::fleet::{Draft, Standing};
 use crate::clients::submit::Vocabulary;
-use crate::clients::tui::message::{Call, Change, News, Query, Report};
+use crate::clients::tui::message::{Call, Change, Query, Report, ViewEvent};
 use crate::clients::tui::review::Detail;
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, FileSide};
 use crate::system::wire::{Cursor, Update};
 
-pub enum Errand {
+pub enum Request {
     Call(Box<Call>),
     Query(Query),
 }
 
-pub struct DetailOrder {
+pub struct DetailRequest {
     pub task: TaskId,
     pub file: FileChange,
 }
 
 impl Link {
     /// A query starts after the calls before it, and holds up none that come after.
-    pub(super) fn run_errands(self: &Arc<Link>, errands: &Receiver<Errand>) -> Option<()> {
+    pub(super) fn run_requests(self: &Arc<Link>, requests: &Receiver<Request>) -> Option<()> {
         loop {
-            match errands.recv().ok()? {
-                Errand::Call(call) => self.run_call(*call)?,
-                Errand::Query(query) => {
+            match requests.recv().ok()? {
+                Request::Call(call) => self.run_call(*call)?,
+                Request::Query(query) => {
                     let link = self.clone();
                     thread::spawn(move || match link.answer(query) {
                         Ok(Some(report)) => link.report(report),
@@ -73,7 +73,7 @@ impl Link {
                 let id = project.execute(Command::Queue(spec.into()))?.queued[0];
                 // The task is queued, whether or not the next form starts as this one ended.
                 let _ = project.host().and_then(|host| host.remember(project.paths(), remember));
-                self.report(Report::News(News::Queued(id)));
+                self.report(Report::ViewEvent(ViewEvent::Queued(id)));
                 return Ok(format!("{id} is queued. {}", caveats.join(" ")));
             }
             Change::Trust(source) => {
@@ -87,7 +87,7 @@ impl Link {
 
     fn answer(&self, query: Query) -> Result<Option<Report>> {
         let project = self.project();
-        let news = match query {
+        let event = match query {
             Query::Board if matches!(project.entry.standing, Standing::Resting { .. }) => {
                 let update =
                     Update { cursor: Cursor::default(), board: Some(project.board()?), activities: BTreeMap::new() };
@@ -105,17 +105,17 @@ impl Link {
             }
             Query::Choices => match project.host()?.untrusted(project.paths())? {
                 Some(source) => return Ok(Some(Report::Untrusted(source))),
-                None => News::Choices(project.host()?.choices(project.paths(), project.dir.clone())?),
+                None => ViewEvent::Choices(project.host()?.choices(project.paths(), project.dir.clone())?),
             },
-            Query::Vocabulary(task) => News::Vocabulary(self.vocabulary(task)?),
+            Query::Vocabulary(task) => ViewEvent::Vocabulary(self.vocabulary(task)?),
             Query::Review(task) => {
                 let review = project.reader().and_then(|mut client| client.review(task));
-                News::Review(task, review.map(Box::new).map_err(|error| format!("{error:#}")))
+                ViewEvent::Review(task, review.map(Box::new).map_err(|error| format!("{error:#}")))
             }
-            Query::Trail(task) => News::Trail(task, project.reader()?.trail(task)?, jiff::tz::TimeZone::system()),
-            Query::Ledger => News::Ledger(project.reader()?.ledger()?),
+            Query::Trail(task) => ViewEvent::Trail(task, project.reader()?.trail(task)?, jiff::tz::TimeZone::system()),
+            Query::Ledger => ViewEvent::Ledger(project.reader()?.ledger()?),
         };
-        Ok(Some(Report::News(news)))
+        Ok(Some(Report::ViewEvent(event)))
     }
 
     fn vocabulary(&self, task: Option<TaskId>) -> Result<Vocabulary> {
@@ -128,22 +128,22 @@ impl Link {
     }
 
     /// Only the file that was opened last matters. Its colours, which take longest, follow by themselves.
-    pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<DetailOrder>) -> Option<()> {
+    pub(super) fn detail_files(self: &Arc<Link>, orders: &Receiver<DetailRequest>) -> Option<()> {
         let mut next = None;
         loop {
             let first = next.take().or_else(|| orders.recv().ok())?;
-            let DetailOrder { task, file } = orders.try_iter().last().unwrap_or(first);
+            let DetailRequest { task, file } = orders.try_iter().last().unwrap_or(first);
             let read = |side: &FileSide| self.project().reader()?.file(task, side.object.clone());
             match file.new.as_ref().map_or(Ok(None), read) {
                 Ok(text) => {
                     let detail = Detail::new(&file, &text.unwrap_or_default());
-                    self.report(Report::News(News::Detail(detail.clone())))?;
+                    self.report(Report::ViewEvent(ViewEvent::Detail(detail.clone())))?;
                     let is_still_open = || {
                         next = orders.try_recv().ok();
                         next.is_none()
                     };
                     detail.colour(&file.path, is_still_open, |detail| {
-                        let _ = self.report(Report::News(News::Detail(detail)));
+                        let _ = self.report(Report::ViewEvent(ViewEvent::Detail(detail)));
                     });
                 }
                 Err(error) => self.report(Report::failed(&error))?,

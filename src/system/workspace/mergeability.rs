@@ -6,18 +6,18 @@ use anyhow::Result;
 
 use super::TaskContext;
 use crate::pure::domain::{Commits, Evidence, TaskId};
-use crate::pure::view::Outlook;
+use crate::pure::view::Mergeability;
 
 impl TaskContext {
     /// One that is `known` is kept if neither the work nor the target has moved since.
-    pub fn outlooks(
+    pub fn mergeabilities(
         &self,
         tasks: &[TaskId],
-        mut known: BTreeMap<TaskId, Outlook>,
-    ) -> Result<BTreeMap<TaskId, Outlook>> {
+        mut known: BTreeMap<TaskId, Mergeability>,
+    ) -> Result<BTreeMap<TaskId, Mergeability>> {
         let git = self.git();
         let mut tips = HashMap::new();
-        let mut outlooks = BTreeMap::new();
+        let mut mergeabilities = BTreeMap::new();
         for task in tasks.iter().map(|task| self.state.task(*task)) {
             let Some(Commits { base, work }) = task.evidence().and_then(Evidence::commits) else { continue };
             let Some(target) = task.target() else { continue };
@@ -26,18 +26,19 @@ impl TaskContext {
             }
             let tip = &tips[target];
 
-            let mut outlook = Outlook { work: work.clone(), tip: tip.clone(), behind: 0, conflicts: Vec::new() };
+            let mut mergeability =
+                Mergeability { work: work.clone(), tip: tip.clone(), behind: 0, conflicts: Vec::new() };
             match (known.remove(&task.id), tip) {
-                (Some(known), _) if known.work == *work && known.tip == *tip => outlook = known,
+                (Some(known), _) if known.work == *work && known.tip == *tip => mergeability = known,
                 // A parent's branch is not where the parent's files are.
                 (_, Some(tip)) if tip != base && task.awaited_by().is_none() => {
-                    outlook.behind = git.run(["rev-list", "--count", &format!("{base}..{tip}")])?.parse()?;
-                    outlook.conflicts = git.merge(base, tip, work)?.conflicts;
+                    mergeability.behind = git.run(["rev-list", "--count", &format!("{base}..{tip}")])?.parse()?;
+                    mergeability.conflicts = git.merge(base, tip, work)?.conflicts;
                 }
                 _ => {}
             }
-            outlooks.insert(task.id, outlook);
+            mergeabilities.insert(task.id, mergeability);
         }
-        Ok(outlooks)
+        Ok(mergeabilities)
     }
 }

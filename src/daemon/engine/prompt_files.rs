@@ -15,7 +15,7 @@ use crate::system::workspace::TaskContext;
 const MOST_ENTRIES: usize = 200;
 
 #[derive(Default)]
-pub struct Enclosures {
+pub struct PromptFiles {
     /// These go into the text.
     pub files: Vec<prompt::File>,
     pub media: Vec<Media>,
@@ -23,11 +23,11 @@ pub struct Enclosures {
     pub notices: Vec<String>,
 }
 
-impl Enclosures {
-    pub fn read<'a>(context: &TaskContext, extras: impl IntoIterator<Item = &'a Extras>) -> Enclosures {
+impl PromptFiles {
+    pub fn read<'a>(context: &TaskContext, extras: impl IntoIterator<Item = &'a Extras>) -> PromptFiles {
         let TaskContext { state, task, .. } = context;
         let is_denied = LazyCell::new(|| context.read_denials());
-        let mut enclosures = Enclosures::default();
+        let mut read = PromptFiles::default();
         let mut named = IndexMap::new();
         for Extras { mentions, attachments, .. } in extras {
             named.extend(attachments.iter().map(|copy| (copy.clone(), copy.display().to_string())));
@@ -36,14 +36,12 @@ impl Enclosures {
                 // Without a dot or a slash, it may well be a person or a decorator.
                 if found.is_none() && mention.trim_end_matches('.').contains(['.', '/']) {
                     let mention = text::name(mention.trim_end_matches([',', '.', ';']));
-                    enclosures.notices.push(format!("@{mention} stays text: the task's directory has no such file."));
+                    read.notices.push(format!("@{mention} stays text: the task's directory has no such file."));
                 }
                 match found {
                     Some((path, name)) if is_denied(&path) => {
                         let (name, agent) = (text::name(&name), &task.agent);
-                        enclosures
-                            .notices
-                            .push(format!("{name} is not sent: your settings keep {agent} from reading it."));
+                        read.notices.push(format!("{name} is not sent: your settings keep {agent} from reading it."));
                     }
                     found => named.extend(found),
                 }
@@ -57,26 +55,24 @@ impl Enclosures {
             match content(&path) {
                 Content::Media(media) if media.suits(state.agent_of(task)) && media.bytes() <= media_room => {
                     media_room -= media.bytes();
-                    enclosures.media.push(media);
+                    read.media.push(media);
                 }
                 Content::Text(whole) if text_room > 0 => {
                     let text = text::head(&whole, text_room).to_owned();
                     let is_cut = whole.len() > text_room;
                     if is_cut {
-                        enclosures.notices.push(format!("Only the start of {name} goes along: the limit is 512 KiB."));
+                        read.notices.push(format!("Only the start of {name} goes along: the limit is 512 KiB."));
                     }
                     text_room = text_room.saturating_sub(whole.len());
-                    enclosures.files.push(prompt::File { name, text: Some(text), is_cut });
+                    read.files.push(prompt::File { name, text: Some(text), is_cut });
                 }
                 _ => {
-                    enclosures
-                        .notices
-                        .push(format!("{} cannot be given {name}, and is only told its path.", task.agent));
-                    enclosures.files.push(prompt::File { name, text: None, is_cut: false });
+                    read.notices.push(format!("{} cannot be given {name}, and is only told its path.", task.agent));
+                    read.files.push(prompt::File { name, text: None, is_cut: false });
                 }
             }
         }
-        enclosures
+        read
     }
 }
 

@@ -1,4 +1,4 @@
-//! Keeps each review's word on its target current.
+//! Keeps track of whether the work in each review would still merge into its target.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,14 +10,14 @@ use tracing::warn;
 
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Land, Subject, Task, TaskId};
-use crate::pure::view::Outlook;
+use crate::pure::view::Mergeability;
 use crate::system::workspace::TaskContext;
 
-/// How long a client waits for a fresh outlook before it is given the last one, and how long git has.
+/// How long a client waits for a fresh answer before it is given the last one, and how long git has.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// So that an older outlook never overwrites a newer one.
+/// So that an older answer never overwrites a newer one.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 /// Before a client is shown a review.
@@ -31,12 +31,12 @@ pub async fn refresh(engine: Handle) {
     let Some(OpenReviews { tasks, context, known }) = engine.with(Engine::open_reviews).await else { return };
 
     let supervisor = context.supervisor.clone();
-    let found = timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.outlooks(&tasks, known))).await;
+    let found = timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.mergeabilities(&tasks, known))).await;
     match found {
-        Ok(Ok(Ok(outlooks))) => {
+        Ok(Ok(Ok(mergeabilities))) => {
             let take = move |engine: &mut Engine| {
-                if engine.conditions.outlooks != outlooks {
-                    engine.conditions.outlooks = outlooks;
+                if engine.conditions.mergeabilities != mergeabilities {
+                    engine.conditions.mergeabilities = mergeabilities;
                     engine.publish();
                 }
             };
@@ -52,7 +52,7 @@ struct OpenReviews {
     tasks: Vec<TaskId>,
     /// The first one's.
     context: TaskContext,
-    known: BTreeMap<TaskId, Outlook>,
+    known: BTreeMap<TaskId, Mergeability>,
 }
 
 impl Engine {
@@ -62,6 +62,6 @@ impl Engine {
             |task: &Task| task.target().is_some() && self.state.usual_land(task) != Land::PullRequest;
         let tasks: Vec<_> = open.filter(|task| is_for_local_target(self.state.task(*task))).collect();
         let context = self.context(*tasks.first()?);
-        Some(OpenReviews { tasks, context, known: self.conditions.outlooks.clone() })
+        Some(OpenReviews { tasks, context, known: self.conditions.mergeabilities.clone() })
     }
 }

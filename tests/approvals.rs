@@ -51,7 +51,8 @@ fn a_tasks_id_does_not_stand_for_an_ask_that_replaced_the_one_that_was_shown() {
 
     let refused = rig.output("approve t1");
     assert_eq!((refused.status.code(), rig.landed("main").len()), (Some(1), 0));
-    has(String::from_utf8(refused.stdout).unwrap(), &["a2 review"]);
+    let review = &rig.trail("ask").pop().unwrap()["ask"];
+    has(String::from_utf8(refused.stdout).unwrap(), &[&format!("{} review", review.as_str().unwrap())]);
     rig.ok("approve t1");
     assert_eq!(rig.landed("main").len(), 1);
 }

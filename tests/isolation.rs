@@ -143,15 +143,10 @@ fn included_files_are_copied_and_a_failed_setup_is_an_ask() {
 #[test]
 fn every_claim_is_held_against_the_workspace() {
     let rig = Rig::new();
-    rig.config(
-        "checks: ['echo fine']\ncheck_timeout: 2s\nagents:\n  bot: {SCRIPTED, owns: [docs/**, link, README.md]}\n",
-    );
+    rig.config("checks: ['echo fine']\nagents:\n  bot: {SCRIPTED, owns: [docs/**, link, README.md]}\n");
     let script = "mkdir docs; touch docs/a.md docs/b.txt stray; ln -s /etc link; rm README.md
         report 'deliverables: [docs, docs/*.md, README.md, gone.md, ../t1/../../journal.db, link/passwd, Updated the whole guide, Wrote the guide in a.md, Q3 board meeting notes.md, https://example.com/x]\\nmetrics_achieved: 3 pages'";
-    rig.run(
-        "--deliverable required.md --goal 'Three pages' --check 'echo bad >&2; exit 4' --check 'sleep 600'",
-        &[script],
-    );
+    rig.run("--deliverable required.md --goal 'Three pages' --check 'echo bad >&2; exit 4'", &[script]);
     let review = rig.ask("t1", "review");
     assert_eq!(
         findings(&review),
@@ -172,11 +167,20 @@ fn every_claim_is_held_against_the_workspace() {
             "ok Three pages: it reports: 3 pages",
             "ok echo fine: exit status 0\nfine",
             "NO echo bad >&2; exit 4: exit status 4\nbad",
-            "NO sleep 600: timed out after 2s",
         ]
     );
-    assert_eq!((&review["verdict"], rig.processes()), (&json!("contradicted"), vec![]));
+    assert_eq!(review["verdict"], "contradicted");
     has(rig.prompt("t1", 1), &["- Three pages", "required.md", "docs/**"]);
+}
+
+#[test]
+fn a_check_that_does_not_end_fails_at_its_time_limit_and_is_ended() {
+    let rig = Rig::new();
+    rig.config("check_timeout: 1s");
+    rig.run("--check 'sleep 600'", &[]);
+    let review = rig.ask("t1", "review");
+    assert_eq!(findings(&review), ["NO sleep 600: timed out after 1s"]);
+    assert_eq!((&review["verdict"], rig.processes()), (&json!("contradicted"), vec![]));
 }
 
 #[test]

@@ -314,7 +314,7 @@ fn a_task_keeps_the_projects_settings_across_a_switch_and_takes_up_edits_on_its_
         checks.map(|check| format!("{} {}", check["claim"].as_str().unwrap(), check["ok"])).collect::<Vec<_>>()
     };
     rig.git("branch old");
-    rig.write(".bgsup.yaml", "checks: [sleep 2]");
+    rig.write(".bgsup.yaml", "checks: [sleep 600]");
     rig.commit();
     rig.ok("trust");
     rig.run("", &["gate on; touch work; report"]);
@@ -322,8 +322,9 @@ fn a_task_keeps_the_projects_settings_across_a_switch_and_takes_up_edits_on_its_
     rig.config("check_timeout: 1s");
     rig.ok("ls");
     rig.open_gate("on");
-    assert_eq!(checks(rig.ask("t1", "review")), ["sleep 2 false"], "the user's own file applies anywhere");
+    assert_eq!(checks(rig.ask("t1", "review")), ["sleep 600 false"], "the user's own file applies anywhere");
 
+    rig.config("");
     rig.git("switch -q main");
     rig.write(".bgsup.yaml", "checks: ['true', 'false']");
     rig.ok("trust");

@@ -1,6 +1,6 @@
 //! A launcher that shares our paths.
 
-use crate::support::{Rig, has, until};
+use crate::support::{Rig, has};
 
 /// Its agent `queued` is held until a gate is opened for each job in turn.
 fn with_queue(settings: &str) -> Rig {
@@ -12,27 +12,44 @@ fn with_queue(settings: &str) -> Rig {
     rig
 }
 
-#[test]
-fn waiting_in_its_queue_is_no_stall_and_no_time_for_a_turn_or_a_check() {
-    let rig = with_queue("stall_after: 2s\ncheck_timeout: 2s");
-    let has_status = |status: &str| until(status, || (rig.task("t1")["status"] == status).then_some(()));
+/// Waits until `t1` has this status, and shows that it keeps it for longer than `stall_after`.
+fn stays_queued(rig: &Rig, status: &str) {
+    rig.until(status, || (rig.task("t1")["status"] == status).then_some(()));
     // A task that is queued later and stalls shows that the time has passed.
-    let outlast_a_stall = || {
-        let other = rig.run("", &["hang"]);
-        rig.ask(&other, "stalled");
-        rig.ok(&format!("cancel {other}"));
-    };
-    let work = "echo $LAUNCHED > made.txt; report 'deliverables: made.txt'";
-    rig.run("-a queued --max-time 2s --check 'test $LAUNCHED = yes' --reviewer ann", &[work]);
+    let other = rig.run("", &["hang"]);
+    rig.ask(&other, "stalled");
+    rig.ok(&format!("cancel {other}"));
+    assert_eq!((&rig.task("t1")["status"], rig.list("inbox")), (&status.into(), vec![]));
+}
 
-    has_status("waits in its launcher's queue");
-    outlast_a_stall();
-    assert!(rig.list("inbox").is_empty());
+#[test]
+fn a_turns_time_and_its_silence_count_from_when_it_leaves_the_queue() {
+    let rig = with_queue("stall_after: 1s");
+    rig.run("-a queued --max-time 1s", &["hang"]);
+    stays_queued(&rig, "waits in its launcher's queue");
     rig.open_gate("job1");
-    has_status("its check or setup waits in its launcher's queue");
-    outlast_a_stall();
-    rig.script("t4", &["test -f made.txt && vote approve Seen"]);
+    rig.until("its time runs out", || rig.list("inbox").into_iter().find(|ask| ask["cause"] == "timeout"));
+}
+
+#[test]
+fn a_checks_time_counts_from_when_it_leaves_the_queue() {
+    let rig = with_queue("stall_after: 1s\ncheck_timeout: 1s");
+    rig.open_gate("job1");
+    rig.run("-a queued --check 'sleep 600'", &[]);
+    stays_queued(&rig, "its check or setup waits in its launcher's queue");
     rig.open_gate("job2");
+    has(&rig.ask("t1", "review")["evidence"], &["timed out after 1s"]);
+}
+
+#[test]
+fn a_turn_and_its_check_go_through_the_launcher_and_its_reviewer_does_not() {
+    let rig = with_queue("");
+    rig.open_gate("job1");
+    rig.open_gate("job2");
+    rig.script("t2", &["test -f made.txt && vote approve Seen"]);
+    let work = "echo $LAUNCHED > made.txt; report 'deliverables: made.txt'";
+    rig.run("-a queued --check 'test $LAUNCHED = yes' --reviewer ann", &[work]);
+    rig.ask("t1", "review");
 
     let dir = rig.dir_of("t1").display().to_string();
     assert_eq!(rig.decide("t1", "review", "approve")["verdict"], "verified");

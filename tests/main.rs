@@ -6,6 +6,7 @@ mod batches;
 mod budgets;
 mod commands;
 mod commits;
+mod costs;
 mod crashes;
 mod everywhere;
 mod extras;

@@ -232,7 +232,8 @@ impl Submitter {
             });
         }
 
-        let branch_prefix = if place.worktree { workspace::branch_prefix(&Git::at(&place.dir))? } else { "" }.into();
+        let branch_prefix =
+            if place.worktree { workspace::branch_prefix(&Git::at(&place.dir).branches()?) } else { "" }.into();
         Ok(NewPlan { name: file.name.clone(), start: place.start, branch_prefix, steps })
     }
 
@@ -264,7 +265,7 @@ impl Submitter {
 fn checkout_around(dir: &Path, project: &Project) -> Result<Option<PathBuf>> {
     let git = Git::at(dir);
     let error = match git.run(["rev-parse", "--show-toplevel"]) {
-        Ok(top) => return Ok(git.commit("HEAD")?.map(|_| top.into())),
+        Ok(top) => return Ok(git.head()?.map(|_| top.into())),
         Err(error) => error,
     };
 

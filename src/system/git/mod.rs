@@ -4,6 +4,7 @@
 
 mod hooks;
 pub mod locks;
+mod memo;
 mod objects;
 mod patch;
 mod refs;

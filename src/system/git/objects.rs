@@ -29,11 +29,11 @@ pub struct Merged {
 
 impl Git {
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        Ok(self.run(["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?.into())
+        Ok(super::line(&self.remembered(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?).into())
     }
 
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
-        Ok(self.query(["merge-base", "--is-ancestor", older, newer])?.is_some())
+        Ok(older == newer || self.query(["merge-base", "--is-ancestor", older, newer])?.is_some())
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
@@ -98,9 +98,9 @@ impl Git {
         }
     }
 
-    /// What differs between two commits or trees. A rename is a removal and an addition.
+    /// What differs between two commits or trees, given by their ids. A rename is a removal and an addition.
     pub fn differences(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
-        let raw = self.bytes(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to], b"")?;
+        let raw = self.remembered(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to])?;
         let fields: Vec<_> = entries(&raw).collect();
         let pairs = fields.as_chunks().0.iter();
         pairs.map(|[head, name]| Difference::read(head, name).context("git's list of changes cannot be read")).collect()

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::repository::LooseRef;
 use super::{Checkout, Git, Refusal};
 use crate::pure::domain::{BranchName, CommitId};
 
@@ -22,7 +23,21 @@ impl Git {
     }
 
     pub fn tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
-        self.commit(&branch.reference())
+        self.commit_of_ref(&branch.reference())
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        self.commit_of_ref("HEAD")
+    }
+
+    /// These are read far more often than anything else, and most have a file of their own, which spares a process.
+    fn commit_of_ref(&self, name: &str) -> Result<Option<CommitId>> {
+        match Checkout::at(&self.dir).and_then(|checkout| checkout.loose_ref(name)) {
+            Some(LooseRef::Commit(commit)) => Ok(Some(commit)),
+            Some(LooseRef::Branch(branch)) if name == "HEAD" => self.tip(&branch),
+            _ => self.commit(name),
+        }
     }
 
     /// The local branch that a name stands for.
@@ -40,17 +55,34 @@ impl Git {
 
     /// The branch itself, or the one that it is a symbolic ref to.
     pub fn real_branch(&self, branch: &BranchName) -> Result<BranchName> {
+        match Checkout::at(&self.dir) {
+            Some(checkout) => checkout.real_branch(self, branch),
+            None => self.follow_symbolic(branch),
+        }
+    }
+
+    pub(super) fn follow_symbolic(&self, branch: &BranchName) -> Result<BranchName> {
         let full = self.query(["symbolic-ref", "--quiet", &branch.reference()])?;
         Ok(full.as_deref().and_then(|full| full.strip_prefix("refs/heads/")).map_or_else(|| branch.clone(), Into::into))
     }
 
-    /// The full names of the refs in a folder such as `refs/heads/`.
-    pub fn refs(&self, folder: &str) -> Result<Vec<String>> {
-        Ok(self.run(["for-each-ref", "--format=%(refname)", folder])?.lines().map(Into::into).collect())
+    /// The full names of the refs that match one of these, or lie in such a folder.
+    pub fn refs(&self, patterns: &[&str]) -> Result<Vec<String>> {
+        Ok(self.run([&["for-each-ref", "--format=%(refname)"], patterns].concat())?.lines().map(Into::into).collect())
+    }
+
+    pub fn branches(&self) -> Result<Vec<BranchName>> {
+        let all = self.refs(&["refs/heads/"])?;
+        Ok(all.iter().filter_map(|name| name.strip_prefix("refs/heads/")).map(Into::into).collect())
     }
 
     pub fn set_ref(&self, name: &str, object: &str) -> Result<()> {
         self.locking(&[name], false, || self.run(["update-ref", name, object])).map(drop)
+    }
+
+    pub fn set_refs(&self, names: &[&str], object: &str) -> Result<()> {
+        let commands: String = names.iter().map(|name| format!("update {name} {object}\n")).collect();
+        self.locking(names, false, || self.bytes(["update-ref", "--stdin"], commands.as_bytes())).map(drop)
     }
 
     /// Fails, and changes nothing, unless the branch is at `from`.
@@ -74,8 +106,8 @@ impl Git {
 
     /// Puts a new commit or tree under a ref, where `git gc` cannot take it. `known` is a commit that is safe already.
     ///
-    /// A gc that began earlier does not see the ref, and `--prune=now` spares nothing for being new. So that gc is
-    /// waited out and the objects are counted: first, since a broken ref would make the user's own gc fail, and
+    /// A gc that began earlier does not see the ref, and `--prune=now` spares nothing for being new. So if one has run
+    /// during this step, the objects are counted: first, since a broken ref would make the user's own gc fail, and
     /// then again for one that began in between.
     pub fn hold(&self, name: &str, object: &str, known: Option<&CommitId>) -> Result<()> {
         self.check_whole(object, known)?;
@@ -89,6 +121,9 @@ impl Git {
 
     fn check_whole(&self, object: &str, known: Option<&CommitId>) -> Result<()> {
         self.wait_out_gc()?;
+        if self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_have_met_gc()) {
+            return Ok(());
+        }
         let safe = known.iter().flat_map(|commit| [format!("^{commit}"), format!("^{commit}^{{tree}}")]);
         let count = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", object].map(String::from);
         self.run(count.into_iter().chain(safe)).map(drop)

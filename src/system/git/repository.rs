@@ -8,7 +8,7 @@ use anyhow::Result;
 use rustix::process::Pid;
 
 use super::{Git, OWN_MARK};
-use crate::pure::domain::BranchName;
+use crate::pure::domain::{BranchName, CommitId};
 use crate::system::os;
 
 /// The commands that move a checkout's HEAD or write its index.
@@ -60,6 +60,12 @@ pub struct Checkout {
     pub dir: PathBuf,
     /// Its own part of the repository, with its HEAD and its index.
     pub git_dir: PathBuf,
+}
+
+/// What the file of HEAD or of a branch says.
+pub(super) enum LooseRef {
+    Commit(CommitId),
+    Branch(BranchName),
 }
 
 /// A linked worktree as its repository lists it.
@@ -138,18 +144,39 @@ impl Checkout {
 
     /// The branch that it is on. `git` is asked only where refs are kept in a table, or that branch is symbolic.
     pub fn branch(&self, git: &Git) -> Result<Option<BranchName>> {
-        let head = fs::read(self.git_dir.join("HEAD"))?;
-        match String::from_utf8_lossy(&head).trim_end().strip_prefix("ref: refs/heads/") {
-            Some(name) if name == ".invalid" || self.is_symbolic(name) => git.head_branch(),
-            name => Ok(name.map(Into::into)),
+        match self.loose_ref("HEAD") {
+            Some(LooseRef::Commit(_)) => Ok(None),
+            Some(LooseRef::Branch(branch)) => self.real_branch(git, &branch).map(Some),
+            None => git.head_branch(),
         }
     }
 
-    /// A symbolic ref is never packed.
-    fn is_symbolic(&self, branch: &str) -> bool {
-        let shared = self.git_dir.join(read_path(&self.git_dir.join("commondir"), "").unwrap_or_default());
-        let file = shared.join("refs/heads").join(branch);
-        file.is_symlink() || read_path(&file, "ref: ").is_some()
+    /// The branch itself, or the one that it is a symbolic ref to. Such a ref is never packed.
+    pub(super) fn real_branch(&self, git: &Git, branch: &BranchName) -> Result<BranchName> {
+        let file = self.file_of_ref(&branch.reference());
+        let may_be_symbolic = self.has_table() || file.is_symlink() || read_path(&file, "ref: ").is_some();
+        if may_be_symbolic { git.follow_symbolic(branch) } else { Ok(branch.clone()) }
+    }
+
+    /// `None` for one that is packed, in a table, or not there.
+    pub(super) fn loose_ref(&self, name: &str) -> Option<LooseRef> {
+        let file = Some(self.file_of_ref(name)).filter(|file| !self.has_table() && !file.is_symlink())?;
+        let text = fs::read_to_string(file).ok()?;
+        let text = text.trim_end();
+        if let Some(branch) = text.strip_prefix("ref: refs/heads/") {
+            return Some(LooseRef::Branch(branch.into()));
+        }
+        let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| LooseRef::Commit(text.into()))
+    }
+
+    fn file_of_ref(&self, name: &str) -> PathBuf {
+        let to_shared = if name == "HEAD" { None } else { read_path(&self.git_dir.join("commondir"), "") };
+        self.git_dir.join(to_shared.unwrap_or_default()).join(name)
+    }
+
+    fn has_table(&self) -> bool {
+        self.git_dir.join("reftable").is_dir()
     }
 
     /// Whether a rebase here, running or paused, will set this branch when it ends.
@@ -166,8 +193,7 @@ impl Checkout {
         if REFS.iter().chain(&["MERGE_HEAD", "rebase-apply"]).any(|file| self.git_dir.join(file).exists()) {
             return Ok(true);
         }
-        let has_table = self.git_dir.join("reftable").is_dir();
-        Ok(has_table && (git.resolve(REFS[0])?.is_some() || git.resolve(REFS[1])?.is_some()))
+        Ok(self.has_table() && (git.resolve(REFS[0])?.is_some() || git.resolve(REFS[1])?.is_some()))
     }
 
     /// The user's commands that may be changing it now.

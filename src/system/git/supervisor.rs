@@ -26,6 +26,8 @@ pub struct Supervisor {
     token: String,
     /// Each guard holds this file's lock, so that the next daemon can wait for them.
     lock: PathBuf,
+    /// Of the repository's folder, when the step began.
+    stamp: Option<String>,
     group: Mutex<Group>,
 }
 
@@ -48,7 +50,15 @@ impl Supervisor {
         token: String,
         lock: PathBuf,
     ) -> Supervisor {
-        Supervisor { repository, notes, environment, token, lock, group: Mutex::default() }
+        let stamp = repository.as_ref().and_then(|repository| os::stamp(&repository.git_dir));
+        Supervisor { repository, notes, environment, token, lock, stamp, group: Mutex::default() }
+    }
+
+    /// A gc adds a file to the repository's folder when it begins, and removes it when it ends.
+    pub(super) fn may_have_met_gc(&self) -> bool {
+        self.repository
+            .as_ref()
+            .is_none_or(|repository| repository.running_gc().is_some() || os::stamp(&repository.git_dir) != self.stamp)
     }
 
     /// Signals whatever runs, and lets nothing more start. Git removes its locks on `TERM`.

@@ -146,8 +146,8 @@ impl TaskContext {
         self.set_index(from)?;
         self.write_worktree(from, to)?;
         self.move_submodules(from, to)?;
-        self.git().set_ref(&self.task_ref("work"), to)?;
-        self.set_branch(to)
+        self.git_in_workspace()?.set_refs(&[&self.task_ref("work"), &self.worktree()?.branch.reference()], to)?;
+        self.put_head_on_branch()
     }
 
     /// Takes the files and the index, which is at `from`, to `to`.

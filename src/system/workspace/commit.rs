@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 
 use super::snapshot::Snapshot;
 use super::{Impasse, TaskContext, deliverable};
-use crate::pure::domain::{Checkpoint, CommitId, Saved, TreeId, commit_message};
+use crate::pure::domain::{BranchName, Checkpoint, CommitId, Saved, TreeId, commit_message};
 use crate::pure::text;
+use crate::system::git::Checkout;
 
 /// How many of a turn's files the journal names.
 const MOST_FILES: usize = 500;
@@ -45,9 +46,11 @@ impl TaskContext {
         let changes = if *snapshot.tree == *before { Vec::new() } else { self.changes(before, &snapshot.tree)? };
         let files = changes.into_iter().take(MOST_FILES).map(|change| change.path).collect();
 
-        self.hold_tree(&snapshot, "snapshot", &snapshot.tree)?;
-        if self.state.host(&self.task).worktree().is_none() {
-            self.hold_tree(&snapshot, &format!("turn-{}", self.task.turns), &snapshot.tree)?;
+        match self.state.host(&self.task).worktree() {
+            None => self.hold_tree(&snapshot, &format!("turn-{}", self.task.turns), &snapshot.tree)?,
+            Some(worktree) if worktree.setup.is_some() => self.hold_tree(&snapshot, "snapshot", &snapshot.tree)?,
+            // The checkpoint has this very tree.
+            Some(_) => {}
         }
         Ok(TurnRecord { saved: self.save_turn(&snapshot)?, snapshot: Some(snapshot.tree), files })
     }
@@ -77,7 +80,7 @@ impl TaskContext {
         self.hold(&format!("turn-{turn}"), &commit, &head)?;
 
         let mut remarks = self.put_stashes_back(&worktree.base, &tree)?;
-        if let Some(branch) = host.git_in_workspace()?.head_branch()?
+        if let Some(branch) = host.branch_checked_out()?
             && host.users_branches()?.contains(Path::new(&*branch))
         {
             remarks.push(format!(
@@ -143,10 +146,20 @@ impl TaskContext {
 
     /// Puts the task's branch at a commit, and its worktree's HEAD on that branch. No file changes.
     pub(super) fn set_branch(&self, commit: &CommitId) -> Result<()> {
-        let git = self.git_in_workspace()?;
-        let branch = self.worktree()?.branch.reference();
-        git.set_ref(&branch, commit)?;
-        git.run(["symbolic-ref", "HEAD", &branch]).map(drop)
+        self.git_in_workspace()?.set_ref(&self.worktree()?.branch.reference(), commit)?;
+        self.put_head_on_branch()
+    }
+
+    pub(super) fn put_head_on_branch(&self) -> Result<()> {
+        let branch = &self.worktree()?.branch;
+        if self.branch_checked_out()?.as_ref() != Some(branch) {
+            self.git_in_workspace()?.run(["symbolic-ref", "HEAD", &branch.reference()])?;
+        }
+        Ok(())
+    }
+
+    fn branch_checked_out(&self) -> Result<Option<BranchName>> {
+        Checkout::at(self.dir()?).context("the worktree cannot be read")?.branch(&self.git_in_workspace()?)
     }
 
     pub(super) fn set_index(&self, commit: &CommitId) -> Result<()> {
@@ -156,7 +169,7 @@ impl TaskContext {
     /// Where the agent has left HEAD, or else the branch.
     pub(super) fn head(&self) -> Result<CommitId> {
         let worktree = self.worktree()?;
-        match self.git_in_workspace()?.commit("HEAD")? {
+        match self.git_in_workspace()?.head()? {
             Some(head) => Ok(head),
             None => Ok(self.git().tip(&worktree.branch)?.unwrap_or_else(|| worktree.base.clone())),
         }

@@ -81,13 +81,13 @@ impl Ignored {
 
 impl TaskContext {
     /// The agent's ignored files of a kind that the repository tracks, deliverables apart.
-    pub(super) fn ignored_sources(&self) -> Result<Vec<PathBuf>> {
+    pub(super) fn ignored_sources(&self, ignored: &Ignored) -> Result<Vec<PathBuf>> {
         let Some(brought) = self.read_list(BROUGHT)? else {
             // In a worktree of format 1, nothing says whose they are.
-            self.write_list(BROUGHT, &self.ignored()?.files)?;
+            self.write_list(BROUGHT, &ignored.files)?;
             return Ok(Vec::new());
         };
-        let mut files = Vec::from_iter(self.without_own(&self.ignored()?.among_sources - &brought)?);
+        let mut files = Vec::from_iter(self.without_own(&ignored.among_sources - &brought)?);
         if files.is_empty() {
             return Ok(files);
         }
@@ -160,8 +160,9 @@ impl TaskContext {
     }
 
     pub(super) fn set_ignored_aside(&self) -> Result<()> {
-        let files: List = self.ignored_sources()?.into_iter().collect();
-        self.write_list(OTHERS, &self.ignored_by_hand()?)?;
+        let ignored = self.ignored()?;
+        let files: List = self.ignored_sources(&ignored)?.into_iter().collect();
+        self.write_list(OTHERS, &self.without_own(ignored.files)?)?;
         self.write_list(SET_ASIDE, &files)?;
         let aside = self.beside(FILES);
         for path in &files {
@@ -194,7 +195,7 @@ impl TaskContext {
         Ok(made)
     }
 
-    fn ignored(&self) -> Result<Ignored> {
+    pub(super) fn ignored(&self) -> Result<Ignored> {
         Ignored::of(&self.git_in_workspace()?, self.dir()?)
     }
 }

@@ -118,7 +118,11 @@ impl TaskContext {
     fn note_unmergeable(&self, evidence: &mut Evidence, found: &[Presence]) -> Result<()> {
         let nested = self.nested_with_changes()?;
         evidence.findings.extend(nested.iter().map(|inner| unmerged(inner, found)));
-        evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(found)?.first()) {
+        // A file that the commit has is not ignored, and to look for those that are means to read every folder.
+        let has_new_lines = |path: &str| evidence.changes.iter().any(|change| change.path == path && change.added > 0);
+        let is_committed = |found: &Presence| matches!(found, Presence::Found(path, _) if has_new_lines(path));
+        let doubtful: Vec<_> = found.iter().filter(|found| !is_committed(found)).cloned().collect();
+        evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(&doubtful)?.first()) {
             (Some(inner), _) => {
                 Some(format!("{} is a repository of its own, whose changes are not merged", inner.path))
             }
@@ -126,7 +130,7 @@ impl TaskContext {
             (None, None) => None,
         };
 
-        let sources = self.ignored_sources()?;
+        let sources = self.ignored_sources(&self.ignored()?)?;
         if !sources.is_empty() {
             let files = text::some_of(sources.iter().map(|path| path.display()));
             let detail = "git ignores it, so it is not merged, and the checks run without it";
@@ -183,6 +187,7 @@ impl TaskContext {
     pub fn record_leftovers(&self, evidence: &mut Evidence, after_checks: Option<TreeId>) -> Result<()> {
         if let Some(work) = evidence.commit()
             && let Some(tree) = &after_checks
+            && *tree != self.git().tree_of(work)?
         {
             let left = self.git().differences(work, tree)?;
             let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();

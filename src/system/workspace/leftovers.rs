@@ -79,19 +79,14 @@ impl TaskContext {
 
     /// For a worktree that is built afresh.
     pub(super) fn forget_checks(&self) -> Result<()> {
-        let marks =
-            [self.git().refs(&self.task_ref("*-checks"))?, self.git().refs(&self.task_ref("*-hooks"))?].concat();
+        let marks = self.git().refs(&[&self.task_ref("*-checks"), &self.task_ref("*-hooks")])?;
         self.git().delete_refs(&marks)
     }
 
     fn mark(&self, name: &str) -> Result<Option<TreeId>> {
         let git = self.git_in_workspace()?;
-        for reference in [self.task_ref(name), former_ref(name)] {
-            if let Some(tree) = git.resolve(&format!("{reference}^{{tree}}"))? {
-                return Ok(Some(tree.into()));
-            }
-        }
-        Ok(None)
+        let marks = git.run(["for-each-ref", "--format=%(objectname)", &self.task_ref(name), &former_ref(name)])?;
+        Ok(marks.lines().next().map(Into::into))
     }
 }
 

@@ -16,10 +16,9 @@ const BRANCHES: &str = "branches";
 
 impl TaskContext {
     pub(super) fn note_users_branches(&self) -> Result<()> {
-        let all = self.git().refs("refs/heads/")?;
-        let names = all.iter().filter_map(|name| name.strip_prefix("refs/heads/"));
-        let users = names.filter(|name| !name.starts_with("bgsup/") && !name.starts_with("bgsup-"));
-        self.write_list(BRANCHES, &users.map(PathBuf::from).collect())
+        let all = self.git().branches()?;
+        let users = all.iter().filter(|name| !name.starts_with("bgsup/") && !name.starts_with("bgsup-"));
+        self.write_list(BRANCHES, &users.map(|name| PathBuf::from(&**name)).collect())
     }
 
     pub(super) fn users_branches(&self) -> Result<List> {

@@ -17,15 +17,17 @@ pub fn start(git: &Git, place: &Place) -> Result<Start> {
     let name = place.base.as_deref().unwrap_or("HEAD");
     // The branch first: should the user switch in between, the commit is still that branch's.
     let branch = git.branch(name)?;
-    let commit = git.commit(&branch.as_ref().map_or(name.into(), BranchName::reference))?;
+    let commit = match &branch {
+        Some(branch) => git.tip(branch)?,
+        None => git.commit(name)?,
+    };
     let commit = commit.with_context(|| format!("`{name}` is not a branch or commit in {}", place.dir.display()))?;
     Ok(Start { commit, branch })
 }
 
 /// What our branches' names begin with. Git cannot have both a branch `bgsup` and a folder of that name.
-pub fn branch_prefix(git: &Git) -> Result<&'static str> {
-    let clashes = git.refs("refs/heads/")?.iter().any(|name| name.eq_ignore_ascii_case("refs/heads/bgsup"));
-    Ok(if clashes { "bgsup-" } else { "bgsup/" })
+pub fn branch_prefix(branches: &[BranchName]) -> &'static str {
+    if branches.iter().any(|name| name.eq_ignore_ascii_case("bgsup")) { "bgsup-" } else { "bgsup/" }
 }
 
 impl TaskContext {
@@ -182,7 +184,9 @@ impl TaskContext {
     /// This task's files as they are.
     fn start_for_child(&self, child: &Task) -> Result<Start> {
         let message = format!("Snapshot for {}", child.id);
-        let commit = self.git().commit_tree(&self.snapshot()?.tree, &[&self.head()?], &message)?;
+        let head = self.head()?;
+        let commit = self.git().commit_tree(&self.snapshot()?.tree, &[&head], &message)?;
+        self.of(child.id).hold("start", &commit, &head)?;
         Ok(Start { commit, branch: Some(self.worktree()?.branch.clone()) })
     }
 
@@ -211,10 +215,8 @@ impl TaskContext {
     }
 
     pub(super) fn new_worktree(&self, start: Start) -> Result<Workspace> {
-        let git = self.git();
         let dir = self.project.worktree(self.task.id);
-        let known = git.commit(&format!("{}^", start.commit))?.unwrap_or_else(|| start.commit.clone());
-        self.hold("start", &start.commit, &known)?;
+        self.git().set_ref(&self.task_ref("start"), &start.commit)?;
         let branch = self.free_branch_name(&dir, &start.commit)?;
         self.move_out_of_the_way(&dir)?;
         Ok(Workspace::new(dir, Isolation::Worktree(Worktree::new(branch, start.branch, start.commit).into())))
@@ -223,7 +225,8 @@ impl TaskContext {
     /// A branch of the usual name may be the user's, or an earlier journal's, and is then left alone.
     fn free_branch_name(&self, dir: &Path, start: &CommitId) -> Result<BranchName> {
         let git = self.git();
-        let wanted = format!("{}{}-{}", branch_prefix(&git)?, self.task.id, text::slug(&self.public_title()));
+        let branches = git.branches()?;
+        let wanted = format!("{}{}-{}", branch_prefix(&branches), self.task.id, text::slug(&self.public_title()));
         // Under format 1 a worktree was recorded only once `setup` had succeeded in it.
         if let Some(earlier) = Checkout::at(dir)
             && let Some(branch) = earlier.branch(&self.git_in(dir))?.filter(|branch| **branch == *wanted)
@@ -231,14 +234,9 @@ impl TaskContext {
         {
             return Ok(branch);
         }
-        let mut name = BranchName::from(wanted.as_str());
-        for number in 2.. {
-            if git.refs(&name.reference())?.is_empty() {
-                break;
-            }
-            name = format!("{wanted}-{number}").into();
-        }
-        Ok(name)
+        let mut names = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
+        let is_free = |name: &String| !branches.iter().any(|branch| Path::new(&**branch).starts_with(name));
+        Ok(names.find(is_free).expect("there is no end of names").into())
     }
 
     fn in_place(&self, dir: &Path) -> Result<Workspace> {

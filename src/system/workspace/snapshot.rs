@@ -157,7 +157,7 @@ impl TaskContext {
         if !has_worktree || !git.is_as_committed()? {
             return Ok(None);
         }
-        Ok(git.resolve("HEAD^{tree}")?.map(TreeId::from))
+        git.head()?.map(|head| git.tree_of(&head)).transpose()
     }
 
     /// The tree of a directory, under the task's ref of this name.
@@ -170,9 +170,7 @@ impl TaskContext {
     /// Holds a tree that lies where the snapshot's does. The private store is never collected, so it needs no refs.
     pub(super) fn hold_tree(&self, snapshot: &Snapshot, name: &str, tree: &TreeId) -> Result<()> {
         match snapshot.store {
-            Store::Repository(_) => {
-                snapshot.git.hold(&self.task_ref(name), tree, snapshot.git.commit("HEAD")?.as_ref())
-            }
+            Store::Repository(_) => snapshot.git.hold(&self.task_ref(name), tree, snapshot.git.head()?.as_ref()),
             Store::Private => Ok(()),
         }
     }

@@ -94,10 +94,10 @@ impl TaskContext {
         self.remove_worktree(self.dir()?)?;
 
         let is_in_use = keep_branch || self.is_checked_out(branch)?;
-        let mut unneeded = if is_in_use { Vec::new() } else { git.refs(&branch.reference())? };
         let has_no_work_to_hold = self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0;
-        if has_no_work_to_hold {
-            unneeded.extend(git.refs(&self.task_ref(""))?);
+        let mut unneeded = if has_no_work_to_hold { git.refs(&[&self.task_ref("")])? } else { Vec::new() };
+        if !is_in_use && git.tip(branch)?.is_some() {
+            unneeded.push(branch.reference());
         }
         git.delete_refs(&unneeded)
     }
@@ -107,7 +107,7 @@ impl TaskContext {
         if self.project.git_dir.is_none() {
             return Ok(());
         }
-        let mut refs = self.git().refs(TASK_REFS)?;
+        let mut refs = self.git().refs(&[TASK_REFS])?;
         let owner = |name: &str| name.strip_prefix(TASK_REFS)?.split('/').next()?.parse().ok();
         refs.retain(|name| owner(name).is_some_and(|task| tasks.contains(&task)));
         self.git().delete_refs(&refs)

@@ -34,7 +34,7 @@ impl TaskContext {
     pub(super) fn match_head(&self, checkout: &Checkout, step: &Move) -> Result<()> {
         let git = self.git_in(&checkout.dir);
         if self.was_writing(checkout)
-            && let Some(head) = git.commit("HEAD")?
+            && let Some(head) = git.head()?
             && !git.is_ancestor(&step.to, &head)?
         {
             self.put_back(checkout, step, &head)?;

@@ -119,7 +119,7 @@ fn a_kill_at_each_step_of_clean_loses_no_unmerged_work() {
         assert_eq!(rig.git(&format!("show {saved}:half")), task);
         rig.assert_no_debris();
         if !rig.has_sprung() {
-            assert!(step > 10);
+            assert!(step > 8, "{step}");
             return;
         }
     }

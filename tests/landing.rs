@@ -348,12 +348,15 @@ fn whoever_comes_after_unmerged_work_is_told_where_that_is() {
 
 #[test]
 fn a_switch_to_a_new_branch_in_the_middle_leaves_the_work_on_main_and_the_checkout_clean() {
-    for (moment, has_it) in
-        [("*read-tree -m*", false), ("*update-ref*refs/heads/main*", false), ("*is-ancestor*", true)]
+    let switch = "env -u GIT_INDEX_FILE $REAL_GIT switch -qc feature";
+    let just_after = format!("git_itself \"$@\" && {switch}; exit");
+    let moving = "*update-ref*refs/heads/main*";
+    for (moment, accident, has_it) in
+        [("*read-tree -m*", switch, false), (moving, switch, false), (moving, &just_after, true)]
     {
         let rig = Rig::with_traps();
         rig.ask(&rig.run("", &["touch work; echo new > README.md; report"]), "review");
-        rig.trap(1, moment, "env -u GIT_INDEX_FILE $REAL_GIT switch -qc feature");
+        rig.trap(1, moment, accident);
         rig.ok("approve a1");
         assert_eq!((rig.landed("main").len(), rig.git("status --porcelain --branch").as_str()), (1, "## feature"));
         assert_eq!(rig.dir.join("work").exists(), has_it, "{moment}");

@@ -49,7 +49,8 @@ impl Worker {
         Ok(Brief { invocation, dir, lock: Some(lock), launcher, is_relayed: false })
     }
 
-    pub async fn spawn(&self, brief: Brief) -> Result<KeeperHandle> {
+    pub async fn spawn(&mut self, brief: Brief) -> Result<KeeperHandle> {
+        self.dismiss_guard();
         Ok(self.engine.spawn(brief, &self.context.environment).await?)
     }
 

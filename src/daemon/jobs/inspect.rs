@@ -184,6 +184,7 @@ impl Worker {
         let mut has_waited = false;
         while !self.engine.take_check_slot().await {
             has_waited = true;
+            self.dismiss_guard();
             tokio::select! {
                 changed = versions.changed() => changed?,
                 () = self.until_stopped() => return Err(Stopped.into()),

@@ -47,6 +47,7 @@ async fn run(job: Job, mut worker: Worker) {
         worker.refresh().await;
         worker.context.release_index_locks().unwrap_or_else(|error| warn!("{task}: {error:#}"));
     }
+    worker.dismiss_guard();
     worker.engine.retire(result).await;
 }
 

@@ -1,5 +1,6 @@
 //! What every job works with: steps that can be stopped, and milestones in the journal.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::daemon::engine::{Instruction, JobHandle};
 use crate::pure::domain::{Job, Milestone, TaskId, units};
+use crate::system::git::Supervisor;
 use crate::system::workspace::TaskContext;
 
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
@@ -23,6 +25,8 @@ pub struct Worker {
     pub context: TaskContext,
     instructions: mpsc::UnboundedReceiver<Instruction>,
     is_stopped: bool,
+    /// That of the last step, if it went well. The next takes it over, which spares it a guard of its own.
+    supervisor: Option<Arc<Supervisor>>,
 }
 
 /// The job was stopped, and has nothing to report.
@@ -36,7 +40,7 @@ pub struct TimedOut(i64);
 
 impl Worker {
     pub fn new(engine: JobHandle, context: TaskContext, instructions: mpsc::UnboundedReceiver<Instruction>) -> Worker {
-        Worker { engine, context, instructions, is_stopped: false }
+        Worker { engine, context, instructions, is_stopped: false, supervisor: None }
     }
 
     pub fn task(&self) -> TaskId {
@@ -70,7 +74,16 @@ impl Worker {
 
     /// Takes up the state as it is now.
     pub async fn refresh(&mut self) {
-        self.context = self.engine.context(self.context.environment.clone()).await;
+        let context = self.engine.context(self.context.environment.clone()).await;
+        if context.project.git_dir != self.context.project.git_dir {
+            self.dismiss_guard();
+        }
+        self.context = context;
+    }
+
+    /// Before a time without git.
+    pub fn dismiss_guard(&mut self) {
+        self.supervisor = None;
     }
 
     pub fn still_has(&mut self, job: Job) -> bool {
@@ -92,8 +105,9 @@ impl Worker {
         &mut self,
         work: impl FnOnce(&TaskContext) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let context = self.context.for_step();
-        let supervisor = context.supervisor.clone();
+        let TaskContext { project, environment, .. } = &self.context;
+        let supervisor = self.supervisor.take().unwrap_or_else(|| project.supervisor(environment.clone()));
+        let context = TaskContext { supervisor: supervisor.clone(), ..self.context.clone() };
         let limit = context.settings().check_timeout_millis.max(LEAST_LIMIT_MILLIS);
         let mut step = tokio::task::spawn_blocking(move || work(&context));
         let stopped = async {
@@ -101,7 +115,11 @@ impl Worker {
             sleep(GRACE).await;
         };
         let cause: anyhow::Error = tokio::select! {
-            result = &mut step => return result?,
+            result = &mut step => {
+                let value = result??;
+                self.supervisor = Some(supervisor);
+                return Ok(value);
+            }
             () = stopped => Stopped.into(),
             () = sleep(Duration::from_millis(limit as u64)) => TimedOut(limit).into(),
         };

@@ -101,10 +101,10 @@ impl Git {
 
     /// A program that works on the repository, such as gh, to be run by [`Git::execute`] as git itself is.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        if let Some(supervisor) = &self.supervisor {
-            supervisor.set_environment(&mut command);
-        }
+        let mut command = match &self.supervisor {
+            Some(supervisor) => supervisor.command(program, &self.dir),
+            None => Command::new(program),
+        };
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_DIFF_OPTS"] {
             command.env_remove(name);
         }

@@ -107,7 +107,7 @@ impl Git {
     /// Puts a new commit or tree under a ref, where `git gc` cannot take it. `known` is a commit that is safe already.
     ///
     /// A gc that began earlier does not see the ref, and `--prune=now` spares nothing for being new. So if one has run
-    /// during this step, the objects are counted: first, since a broken ref would make the user's own gc fail, and
+    /// meanwhile, the objects are counted: first, since a broken ref would make the user's own gc fail, and
     /// then again for one that began in between.
     pub fn hold(&self, name: &str, object: &str, known: Option<&CommitId>) -> Result<()> {
         self.check_whole(object, known)?;

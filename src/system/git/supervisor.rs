@@ -1,7 +1,7 @@
 //! Keeps git within reach: it gets a task's environment, can be ended, and does not outlive the daemon.
 //!
-//! The commands of one step share a process group. Its leader is a guard, which only waits for the daemon's death and
-//! then ends the group. That costs one process for each step, where a keeper would cost one for each command.
+//! The commands of a run of steps share a process group. Its leader is a guard, which only waits for the daemon's death
+//! and then ends the group. That costs one process for all of them, where a keeper would cost one for each.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -26,7 +26,7 @@ pub struct Supervisor {
     token: String,
     /// Each guard holds this file's lock, so that the next daemon can wait for them.
     lock: PathBuf,
-    /// Of the repository's folder, when the step began.
+    /// Of the repository's folder, before the first command.
     stamp: Option<String>,
     group: Mutex<Group>,
 }
@@ -80,8 +80,12 @@ impl Supervisor {
         self.check()
     }
 
-    pub(super) fn set_environment(&self, command: &mut Command) {
-        command.env_clear().envs(self.environment.iter().cloned()).env("BGSUP_TOKEN", &self.token);
+    pub(super) fn command(&self, program: &str, dir: &Path) -> Command {
+        // To search another PATH than its own, the standard library would copy the whole daemon with `fork`.
+        let path = which::which_in(program, os::variable(&self.environment, "PATH"), dir);
+        let mut command = Command::new(path.unwrap_or_else(|_| program.into()));
+        command.arg0(program).env_clear().envs(self.environment.iter().cloned()).env("BGSUP_TOKEN", &self.token);
+        command
     }
 
     pub(super) fn spawn(&self, command: &mut Command) -> Result<Child> {

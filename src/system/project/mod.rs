@@ -65,7 +65,7 @@ impl Project {
         Checkout::at(&self.root)?.branch(&Git::at(&self.root)).ok()?
     }
 
-    /// For the git commands of one step.
+    /// For git commands that are ended together.
     pub fn supervisor(&self, environment: Arc<Environment>) -> Arc<Supervisor> {
         Supervisor::new(self.repository(), self.notes(), environment, self.token("git"), self.lock("git")).into()
     }

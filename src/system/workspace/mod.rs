@@ -97,11 +97,6 @@ impl TaskContext {
         }
     }
 
-    /// For another step, whose git can be ended apart from this one's.
-    pub fn for_step(&self) -> TaskContext {
-        TaskContext::new(&self.project, &self.state, self.task.id, self.environment.clone())
-    }
-
     /// Another task, in the same step.
     pub fn of(&self, task: TaskId) -> TaskContext {
         TaskContext { task: self.state.task(task).clone(), ..self.clone() }

@@ -94,8 +94,9 @@ impl<'a> Turn<'a> {
         let likely_cause_of_hanging = launch.likely_cause_of_hanging();
         let session = Session::live(launch).after_spending(opening.earlier_cost);
         let started = Timestamp::now();
+        let brief = worker.brief(invocation, worker.launcher()?)?;
         Ok(Turn {
-            keeper: worker.spawn(worker.brief(invocation, worker.launcher()?)?).await?,
+            keeper: worker.spawn(brief).await?,
             worker,
             task: task.id,
             command,

@@ -8,7 +8,7 @@ use crate::support::{Rig, SOURCE, has, lacks};
 
 /// Unpacks a state that `fixtures/states/freeze.sh` made, and changes the paths in it to the rig's.
 fn thaw(release: &str) -> Rig {
-    let mut rig = Rig::bare();
+    let mut rig = Rig::bare().without_gh();
     let top = rig.scratch("").components().as_path().display().to_string();
     rig.sh(&format!("tar -xzf '{SOURCE}/fixtures/states/{release}.tar.gz' --no-same-owner -C '{top}'"));
     rig.dir = rig.scratch("shop");
@@ -23,29 +23,29 @@ fn thaw(release: &str) -> Rig {
     let journal = rusqlite::Connection::open(state.join("journal.db")).unwrap();
     for (from, to) in moves {
         journal.execute("UPDATE events SET body = replace(body, ?, ?)", [&from, &to]).unwrap();
-        rig.sh(&format!("sed -i 's|{from}|{to}|' .git/worktrees/*/gitdir '{}'/worktrees/*/.git", state.display()));
+        rig.sh(&format!(
+            "sed -i 's|{from}|{to}|' .git/config .git/worktrees/*/gitdir '{}'/worktrees/*/.git",
+            state.display()
+        ));
     }
     rig.config("setup: echo installed > setup.log\ndelegation: {auto_approve: true}");
     fs::write(rig.scratch("scripts/checked"), "").unwrap();
+    rig.script("all", &["echo $BGSUP_TASK >> $BGSUP_TASK.txt; report"]);
     rig
 }
 
-#[test]
-fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished() {
-    let rig = thaw("930445c");
-    let states: Vec<_> = rig.list("ls").iter().map(|task| task["state"].as_str().unwrap().to_owned()).collect();
-    assert_eq!(
-        states.join(" "),
-        "done done failed cancelled waiting blocked in_review paused waiting blocked waiting done skipped waiting \
-         in_review delivered waiting queued"
-    );
+fn states(rig: &Rig) -> String {
+    rig.list("ls").iter().map(|task| task["state"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+/// Reads the first fifteen tasks, which every frozen state has, and then takes all tasks to their end.
+fn read_and_finish(rig: &Rig) {
     assert_eq!(rig.task("t1")["merged"], rig.git("log --format=%H t1.txt"));
     for task in ["t1", "t2", "t4", "t5", "t7", "t15"] {
         has(rig.ok(&format!("diff {task}")), &[&format!("+{task}")]);
         has(rig.ok(&format!("logs {task}")), &["turn 1"]);
     }
 
-    rig.script("all", &["echo $BGSUP_TASK >> $BGSUP_TASK.txt; report"]);
     rig.script("t9", &["echo both > README.md; report"]);
     rig.ok("resume t8");
     rig.ok("merge t2");
@@ -60,15 +60,51 @@ fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished(
             rig.ok(&line);
         }
     }
+}
+
+fn assert_clean_keeps_cancelled_work(rig: &Rig) {
+    rig.ok("clean");
+    let saved = rig.git("for-each-ref --format=%(refname) refs/bgsup/saved/t4-*");
+    assert_eq!(rig.git(&format!("show {saved}:t4.txt")), "t4");
+}
+
+#[test]
+fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished() {
+    let rig = thaw("930445c");
+    assert_eq!(
+        states(&rig),
+        "done done failed cancelled waiting blocked in_review paused waiting blocked waiting done skipped waiting \
+         in_review delivered waiting queued"
+    );
+    read_and_finish(&rig);
 
     let files = [1, 10, 11, 12, 14, 16, 17, 18, 2, 5, 6, 7, 8, 9].map(|number| format!("t{number}.txt\n")).concat();
     assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\n{}", files.trim_end()));
     assert_eq!(["t5.txt", "t17.txt", "README.md"].map(|file| rig.read(file)), ["t5\nt5\n", "t17\nt17\n", "both\n"]);
     assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([12, "?? t15.txt"]));
+    assert_clean_keeps_cancelled_work(&rig);
+    rig.assert_no_debris();
+}
 
-    rig.ok("clean");
-    let saved = rig.git("for-each-ref --format=%(refname) refs/bgsup/saved/t4-*");
-    assert_eq!(rig.git(&format!("show {saved}:t4.txt")), "t4");
+/// From t16 on: checked again, checked for its landing, next to land, pushing, landed, moving, inspected, running, queued.
+#[test]
+fn the_state_of_5c3aea0_opens_with_a_task_in_each_stage_and_each_lands_once() {
+    let rig = thaw("5c3aea0");
+    // The others go on at once.
+    let at_rest = "done done failed cancelled waiting blocked in_review paused waiting blocked waiting done skipped \
+                   waiting in_review ";
+    assert!(states(&rig).starts_with(at_rest), "{}", states(&rig));
+    read_and_finish(&rig);
+
+    let files = |numbers: &[u32]| numbers.iter().map(|number| format!("\nt{number}.txt")).collect::<String>();
+    let on_main = files(&[1, 10, 11, 12, 14, 16, 2, 20, 21, 22, 23, 24, 5, 6, 7, 8, 9]);
+    assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md{on_main}"));
+    assert_eq!(rig.git("ls-tree --name-only release"), format!("NEWS\nREADME.md{}", files(&[1, 17, 18])));
+    assert_eq!(rig.origin("diff --name-only main bgsup/t19-pushing"), "t19.txt");
+    assert_eq!(["t21.txt", "t23.txt", "README.md"].map(|file| rig.read(file)), ["t21\n", "t23\nt23\n", "both\n"]);
+    assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([15, "?? t15.txt"]));
+    assert_clean_keeps_cancelled_work(&rig);
+    rig.git("branch -qD bgsup/t19-pushing");
     rig.assert_no_debris();
 }
 

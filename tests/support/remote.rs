@@ -5,15 +5,20 @@ use std::fs;
 use super::Rig;
 
 impl Rig {
-    /// `origin` has `main`. No gh is on the path, since a real one may run only under `.ci/sealed`.
-    pub fn with_remote(mut self) -> Rig {
+    /// `origin` has `main`, and no gh is on the path.
+    pub fn with_remote(self) -> Rig {
+        self.without_gh().with_origin()
+    }
+
+    /// A real one may run only under `.ci/sealed`.
+    pub fn without_gh(mut self) -> Rig {
         let system = self.scratch("system");
         fs::create_dir(&system).unwrap();
         for program in fs::read_dir("/usr/bin").unwrap().flatten().filter(|program| program.file_name() != "gh") {
             std::os::unix::fs::symlink(program.path(), system.join(program.file_name())).unwrap();
         }
         self.env.insert("PATH".into(), format!("{}:{}", self.scratch("bin").display(), system.display()));
-        self.with_origin()
+        self
     }
 
     pub fn with_origin(self) -> Rig {

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tracing::warn;
 
+use super::blocking::in_time;
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Land, Subject, Task, TaskId};
 use crate::pure::view::Mergeability;
 use crate::system::workspace::TaskContext;
 
-/// How long a client waits for a fresh answer before it is given the last one, and how long git has.
+/// How long a client waits for a fresh answer before it is given the last one.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
-const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// So that an older answer never overwrites a newer one.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
@@ -30,10 +29,8 @@ pub async fn refresh(engine: Handle) {
     let _alone = ONE_AT_A_TIME.lock().await;
     let Some(OpenReviews { tasks, context, known }) = engine.with(Engine::open_reviews).await else { return };
 
-    let supervisor = context.supervisor.clone();
-    let found = timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.mergeabilities(&tasks, known))).await;
-    match found {
-        Ok(Ok(Ok(mergeabilities))) => {
+    match in_time(context, move |context| context.mergeabilities(&tasks, known)).await {
+        Ok(mergeabilities) => {
             let take = move |engine: &mut Engine| {
                 if engine.conditions.mergeabilities != mergeabilities {
                     engine.conditions.mergeabilities = mergeabilities;
@@ -42,8 +39,7 @@ pub async fn refresh(engine: Handle) {
             };
             engine.with(take).await;
         }
-        Ok(Ok(Err(error))) => warn!("cannot look at the reviews' targets: {error:#}"),
-        Ok(Err(_)) | Err(_) => supervisor.end(Signal::KILL),
+        Err(error) => warn!("cannot look at the reviews' targets: {error}"),
     }
 }
 

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rustix::process::Signal;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
+use super::blocking::in_time;
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Observation, TaskId};
+use crate::system::workspace::TaskContext;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 struct Backoff {
@@ -58,10 +58,9 @@ pub async fn follow(engine: Handle) {
 
 async fn poll(engine: &Handle, task: TaskId) {
     let context = engine.with(move |engine| engine.context(task)).await;
-    let supervisor = context.supervisor.clone();
     let asked_about = context.task.clone();
-    match timeout(TIME_LIMIT, tokio::task::spawn_blocking(move || context.poll_pull_request())).await {
-        Ok(Ok(Ok(Some(status)))) => {
+    match in_time(context, TaskContext::poll_pull_request).await {
+        Ok(Some(status)) => {
             let take = move |engine: &mut Engine| {
                 // What was fetched depends on the task as it was.
                 let now = engine.state.task(task);
@@ -73,9 +72,8 @@ async fn poll(engine: &Handle, task: TaskId) {
             };
             engine.with(take).await;
         }
-        Ok(Ok(Ok(None))) => {}
-        Ok(Ok(Err(error))) => warn!("{task}: cannot look at its pull request: {error:#}"),
-        Ok(Err(_)) | Err(_) => supervisor.end(Signal::KILL),
+        Ok(None) => {}
+        Err(error) => warn!("{task}: cannot look at its pull request: {error}"),
     }
 }
 

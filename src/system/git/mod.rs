@@ -77,6 +77,11 @@ impl Git {
         Git { supervisor: Some(supervisor.clone()), ..Git::at(dir) }
     }
 
+    /// For another repository, under the same supervision.
+    pub fn in_dir(&self, dir: &Path) -> Git {
+        Git { supervisor: self.supervisor.clone(), ..Git::at(dir) }
+    }
+
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
         self.env.push((name, value.into()));
         self

@@ -7,22 +7,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::lock::LockedCheckout;
 use super::write::{AT_ONCE, is_file};
 use crate::pure::domain::Move;
 use crate::pure::text;
 use crate::system::git::{self, Checkout, Difference, Git};
-use crate::system::workspace::{TaskContext, side_by_side};
+use crate::system::workspace::side_by_side;
 
-impl TaskContext {
+impl LockedCheckout {
     /// The user's changes that the move would touch, if there are any.
-    pub(super) fn files_in_the_way(&self, checkout: &Checkout, step: &Move) -> Result<Option<String>> {
-        let git = self.on_index_copy(checkout)?;
-        if self.seemingly_in_the_way(&git, &checkout.dir, step)?.is_none() {
+    pub(super) fn files_in_the_way(&self, step: &Move) -> Result<Option<String>> {
+        let git = self.on_index_copy()?;
+        if self.seemingly_in_the_way(&git, &self.checkout.dir, step)?.is_none() {
             return Ok(None);
         }
         // A file that was only touched seems changed until the index has looked at it again.
         git.query(["update-index", "-q", "--unmerged", "--refresh"])?;
-        self.seemingly_in_the_way(&git, &checkout.dir, step)
+        self.seemingly_in_the_way(&git, &self.checkout.dir, step)
     }
 
     fn seemingly_in_the_way(&self, git: &Git, dir: &Path, step: &Move) -> Result<Option<String>> {
@@ -105,7 +106,7 @@ impl TaskContext {
         if Checkout::link(folder).is_none() {
             return Ok(false);
         }
-        let inner = self.git_in(folder);
+        let inner = self.git.in_dir(folder);
         let status = ["status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none"];
         Ok(inner.resolve("HEAD")?.as_deref() == commit && inner.run(status)?.is_empty())
     }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use lock::release as release_index_locks;
+use lock::{LockedCheckout, MoveFiles};
 
 use super::TaskContext;
 use crate::pure::domain::{BranchName, Move};
@@ -155,10 +156,13 @@ impl TaskContext {
             return Ok(Err(obstacle));
         }
         let Concerned { on_branch, others } = self.concerned(branch)?;
-        for checkout in on_branch.iter().chain(&others) {
-            let is_abandoned =
-                || others.contains(checkout) && checkout.index_lock().exists() && locks::is_old(&checkout.index_lock());
-            if !lock::take(checkout, self.task.id)? && !is_abandoned() {
+        let mut locked = Vec::new();
+        for checkout in &on_branch {
+            let Some(checkout) = LockedCheckout::take(checkout, self)? else { return Ok(Err(Obstacle::Overtaken)) };
+            locked.push(checkout);
+        }
+        for checkout in &others {
+            if LockedCheckout::take(checkout, self)?.is_none() && !locks::is_old(&checkout.index_lock()) {
                 return Ok(Err(Obstacle::Overtaken));
             }
         }
@@ -171,29 +175,29 @@ impl TaskContext {
         if !is_as_planned {
             return Ok(Err(Obstacle::Overtaken));
         }
-        for checkout in &on_branch {
-            if let Some(files) = self.files_in_the_way(checkout, step)? {
-                self.remove_own_files(checkout)?;
-                return Ok(Err(Obstacle::Files(checkout.dir.clone(), files)));
+        for locked in &locked {
+            if let Some(files) = locked.files_in_the_way(step)? {
+                locked.files.remove()?;
+                return Ok(Err(Obstacle::Files(locked.checkout.dir.clone(), files)));
             }
         }
 
-        let moved = self.write_and_move(&on_branch, branch, step);
+        let moved = self.write_and_move(&locked, branch, step);
         // A `git switch` that has read the old tip must meet our lock, however slow it is, or it would check out the
         // old files under the new commit. `git switch -c` takes no lock, and leaves HEAD at the old tip.
         self.outwait_writers(on_branch.iter().chain(&others), WHILE_RUNNING)?;
-        for checkout in &on_branch {
-            self.match_head(checkout, step)?;
+        for checkout in &locked {
+            checkout.match_head(step)?;
         }
         moved.map(Ok)
     }
 
-    fn write_and_move(&self, checkouts: &[Checkout], branch: &BranchName, step: &Move) -> Result<()> {
+    fn write_and_move(&self, checkouts: &[LockedCheckout], branch: &BranchName, step: &Move) -> Result<()> {
         for checkout in checkouts {
-            self.write_files(checkout, step)?;
+            checkout.write_files(step)?;
         }
         // From the checkout, so that the log of its HEAD has the move too.
-        let git = checkouts.first().map_or_else(|| self.git(), |checkout| self.git_in(&checkout.dir));
+        let git = checkouts.first().map_or_else(|| self.git(), |checkout| checkout.git.clone());
         git.move_branch(branch, &step.from, &step.to, &format!("bgsup: merge {}", self.task.id))
     }
 
@@ -213,25 +217,28 @@ impl TaskContext {
     /// Makes whole each checkout that a move of this task's was cut short in.
     pub(super) fn mend_checkouts(&self, step: &Move) -> Result<()> {
         for checkout in self.repository()?.checkouts() {
-            if self.was_writing(&checkout) {
-                self.wait_for_lock(&checkout)?;
+            let files = MoveFiles::of(&checkout, self.task.id);
+            if files.was_writing() {
+                let locked = self.wait_for_lock(&checkout)?;
                 self.outwait_writers([&checkout].into_iter(), WHILE_RUNNING)?;
-                self.match_head(&checkout, step)?;
+                locked.match_head(step)?;
             } else {
-                self.remove_own_files(&checkout)?;
+                files.remove()?;
             }
         }
         self.release_index_locks()
     }
 
     /// The task has it still, unless it gave up or the user deleted it.
-    fn wait_for_lock(&self, checkout: &Checkout) -> Result<()> {
+    fn wait_for_lock(&self, checkout: &Checkout) -> Result<LockedCheckout> {
         let start = Instant::now();
-        while !lock::take(checkout, self.task.id)? {
+        loop {
+            if let Some(locked) = LockedCheckout::take(checkout, self)? {
+                return Ok(locked);
+            }
             let is_abandoned = locks::is_old(&checkout.index_lock()) && !checkout.has_writer();
             anyhow::ensure!(!is_abandoned && start.elapsed() < WHILE_RUNNING, Obstacle::Locked(checkout.index_lock()));
             self.supervisor.pause(start)?;
         }
-        Ok(())
     }
 }

@@ -10,52 +10,42 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::lock::LockedCheckout;
 use crate::pure::domain::{CommitId, Move};
-use crate::system::git::{self, Checkout, Difference, Git, locks};
-use crate::system::workspace::{TaskContext, worktree};
+use crate::system::git::{self, Difference, Git, locks};
+use crate::system::workspace::worktree;
 
 /// How many paths go on one command line.
 pub(super) const AT_ONCE: usize = 200;
 
-impl TaskContext {
-    /// Follows [`TaskContext::files_in_the_way`], under the same lock.
-    pub(super) fn write_files(&self, checkout: &Checkout, Move { from, to }: &Move) -> Result<()> {
-        fs::File::create(self.own_file(checkout, "writing"))?;
-        let index = self.own_file(checkout, "index");
-        self.git_in(&checkout.dir).with("GIT_INDEX_FILE", &index).run(["read-tree", "-m", "-u", from, to])?;
-        Ok(fs::rename(index, checkout.index())?)
-    }
-
-    pub(super) fn was_writing(&self, checkout: &Checkout) -> bool {
-        self.own_file(checkout, "writing").exists()
+impl LockedCheckout {
+    /// Follows [`LockedCheckout::files_in_the_way`].
+    pub(super) fn write_files(&self, Move { from, to }: &Move) -> Result<()> {
+        fs::File::create(self.files.path("writing"))?;
+        let index = self.files.path("index");
+        self.git.clone().with("GIT_INDEX_FILE", &index).run(["read-tree", "-m", "-u", from, to])?;
+        Ok(fs::rename(index, self.checkout.index())?)
     }
 
     /// Unless the checkout's HEAD has the move, puts back whatever of it was written.
-    pub(super) fn match_head(&self, checkout: &Checkout, step: &Move) -> Result<()> {
-        let git = self.git_in(&checkout.dir);
-        if self.was_writing(checkout)
+    pub(super) fn match_head(&self, step: &Move) -> Result<()> {
+        let git = &self.git;
+        if self.files.was_writing()
             && let Some(head) = git.head()?
             && !git.is_ancestor(&step.to, &head)?
         {
-            self.put_back(checkout, step, &head)?;
+            self.put_back(step, &head)?;
         }
-        self.remove_own_files(checkout)?;
+        self.files.remove()?;
         // After a rename, nothing above has found its files.
-        ensure!(checkout.git_dir.is_dir(), "{} has been moved", checkout.dir.display());
-        Ok(())
-    }
-
-    pub(super) fn remove_own_files(&self, checkout: &Checkout) -> Result<()> {
-        for ending in ["index.lock", "index", "writing"] {
-            locks::remove(&self.own_file(checkout, ending))?;
-        }
+        ensure!(self.checkout.git_dir.is_dir(), "{} has been moved", self.checkout.dir.display());
         Ok(())
     }
 
     /// Deletes before it writes, so that it works on the disk that the move has filled.
-    fn put_back(&self, checkout: &Checkout, step: &Move, head: &CommitId) -> Result<()> {
-        let dir = &checkout.dir;
-        let git = self.git_in(&checkout.dir);
+    fn put_back(&self, step: &Move, head: &CommitId) -> Result<()> {
+        let dir = &self.checkout.dir;
+        let git = &self.git;
         let staged_since =
             |commit| git.paths(["diff-index", "--cached", "--name-only", "-z", commit]).map(HashSet::<_>::from_iter);
         let staged = &staged_since(&step.from)? & &staged_since(&step.to)?;
@@ -66,15 +56,14 @@ impl TaskContext {
 
         let files: Vec<_> =
             changes.iter().filter(|change| !change.is_submodule && is_file(dir, &change.path)).collect();
-        for (change, found) in files.iter().zip(hashes(&git, dir, &files)?) {
+        for (change, found) in files.iter().zip(hashes(git, dir, &files)?) {
             let found = Some(found);
             let wanted = since.get(&change.path).unwrap_or(&change.old);
             let is_as_wanted = found == *wanted && (!change.changes_mode || since.contains_key(&change.path));
             if is_as_wanted {
                 continue;
             }
-            let is_ours =
-                found == change.old || found == change.new || self.save_if_cut_short(&git, dir, change, step)?;
+            let is_ours = found == change.old || found == change.new || self.save_if_cut_short(change, step)?;
             if is_ours {
                 fs::remove_file(dir.join(&change.path))?;
             }
@@ -84,19 +73,19 @@ impl TaskContext {
         }
 
         let paths: Vec<_> = changes.into_iter().map(|change| change.path).collect();
-        let git = self.on_index_copy(checkout)?;
+        let git = self.on_index_copy()?;
         git.on_paths(["reset", "--quiet", head], &paths)?;
         let missing: HashSet<_> = git.paths(["ls-files", "-z", "--deleted"])?.into_iter().collect();
         git.bytes(
             ["checkout-index", "--index", "-z", "--stdin"],
             &git::list(paths.iter().filter(|path| missing.contains(*path))),
         )?;
-        Ok(fs::rename(self.own_file(checkout, "index"), checkout.index())?)
+        Ok(fs::rename(self.files.path("index"), self.checkout.index())?)
     }
 
     /// Whether a file is the beginning of one of its two versions. Since the user could have made it so, it is kept.
-    fn save_if_cut_short(&self, git: &Git, dir: &Path, change: &Difference, step: &Move) -> Result<bool> {
-        let file = dir.join(&change.path);
+    fn save_if_cut_short(&self, change: &Difference, step: &Move) -> Result<bool> {
+        let file = self.checkout.dir.join(&change.path);
         if file.is_symlink() {
             return Ok(false);
         }
@@ -110,25 +99,21 @@ impl TaskContext {
                 continue;
             }
             let name = git::path(&[commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat());
-            if git.bytes(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"")?.starts_with(&content) {
+            if self.git.bytes(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"")?.starts_with(&content)
+            {
                 // The disk may be full, and git has every byte of it.
-                let _ =
-                    worktree::copy(&file, &self.project.rescue_dir(self.task.id).join("cut-short").join(&change.path));
+                let _ = worktree::copy(&file, &self.rescue_dir.join("cut-short").join(&change.path));
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    pub(super) fn on_index_copy(&self, checkout: &Checkout) -> Result<Git> {
-        let copy = self.own_file(checkout, "index");
-        locks::remove(&self.own_file(checkout, "index.lock"))?;
-        git::copy_index(&checkout.index(), &copy)?;
-        Ok(self.git_in(&checkout.dir).with("GIT_INDEX_FILE", copy))
-    }
-
-    fn own_file(&self, checkout: &Checkout, ending: &str) -> PathBuf {
-        checkout.git_dir.join(format!("bgsup-{}.{ending}", self.task.id))
+    pub(super) fn on_index_copy(&self) -> Result<Git> {
+        let copy = self.files.path("index");
+        locks::remove(&self.files.path("index.lock"))?;
+        git::copy_index(&self.checkout.index(), &copy)?;
+        Ok(self.git.clone().with("GIT_INDEX_FILE", copy))
     }
 }
 

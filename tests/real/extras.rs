@@ -108,15 +108,19 @@ fn change_of_level(agent: &str) {
     let held = rig.scratch("scripts/held");
     let hold = format!("touch '{0}'; until [ -e '{0}.open' ]; do sleep 0.1; done", held.display());
     model.script([on("WORK").run(&hold), on("").run("touch second"), on("").say(REPORT)]);
+    let starts_again = !agent.ends_with("claude");
     rig.ok(&format!("run -a {agent} --permissions full 'Some WORK'"));
     rig.trace("held");
     rig.ok("permit t1 ask");
     rig.open_gate("held");
     assert_eq!(rig.ask("t1", "permission")["summary"], "touch second");
+    if starts_again {
+        model.script([on("").run("touch second"), on("").say(REPORT)]);
+    }
     rig.ok("permit t1 full");
-    rig.ask("t1", "review");
+    rig.reaches("t1", "in_review");
     assert!(rig.dir_of("t1").join("second").exists());
-    assert_eq!(rig.task("t1")["turns"], if agent.ends_with("claude") { 1 } else { 2 });
+    assert_eq!(rig.task("t1")["turns"], if starts_again { 3 } else { 1 });
 }
 
 fn image_in_a_running_turn(agent: &str) {

@@ -16,6 +16,8 @@ pub struct Step {
     headers: Vec<(String, String)>,
     /// It is never used up.
     repeats: bool,
+    /// How often it has been put off for want of its tool.
+    delays: u32,
 }
 
 #[derive(Clone)]
@@ -70,6 +72,14 @@ impl Step {
 
     pub fn fail(self, status: u16) -> Step {
         self.fail_with(status, json!({"code": status, "message": "Refused by the script"}))
+    }
+
+    /// OpenCode 2 calls the model before its MCP servers are up, and names their tools later. One that it never names
+    /// is tried all the same in the end.
+    fn waits_for_its_tool(&self, body: &Value) -> bool {
+        let Some(Tool::Mcp(server, name, _)) = &self.tool else { return false };
+        let calls_by_code = body["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == "execute");
+        calls_by_code && self.delays < 50 && !strings(body).contains(&format!("tools.{server}.{name}("))
     }
 
     pub fn fail_with(self, status: u16, error: Value) -> Step {
@@ -237,6 +247,10 @@ fn converse(script: &Mutex<Script>, body: &Value, list: &str, is_turn: bool, str
     if is_turn {
         if let Some(at) = script.steps.iter().position(|step| newest.contains(&step.cue)) {
             step = if script.steps[at].repeats { script.steps[at].clone() } else { script.steps.remove(at) };
+        }
+        if step.waits_for_its_tool(body) {
+            script.steps.insert(0, Step { cue: String::new(), delays: step.delays + 1, ..step });
+            step = Step { tool: Some(Tool::Own("execute", json!({"code": format!("return {number}")}))), ..on("") };
         }
         if step.failure.is_none() {
             tokens = Tokens { input: 1000 + 37 * number, cached: 200 + number, output: 100 + 7 * number };

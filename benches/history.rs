@@ -83,3 +83,18 @@ pub fn large_plan() {
     let time = Samples::of(5, queue).median();
     row("Queueing a plan of 1,000 steps", format!("{time:.0} ms"), "1,000 ms", time < 1000.0);
 }
+
+pub fn daily_cap() {
+    let steps: String = (0..1000).map(|step| format!("- {{id: s{step}, prompt: Work}}\n")).collect();
+    let [capped, free] = ["daily: {output_tokens: 100M}", ""].map(|cap| {
+        let rig = Rig::new();
+        rig.config(&format!("max_running: 1\n{cap}"));
+        rig.script("all", &["sleep 600"]);
+        rig.write("plan.yaml", format!("steps:\n{steps}"));
+        rig.ok("plan plan.yaml");
+        rig.prompt("t1", 1);
+        Samples::of(31, |_| millis(|| drop(rig.ok("send t500 Hello")))).median()
+    });
+    let measured = format!("{:.2} times that under none ({capped:.1} ms; {free:.1} ms)", capped / free);
+    row("A command under a daily cap, with 1,000 queued tasks", measured, "1.25 times", capped <= 1.25 * free);
+}

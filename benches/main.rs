@@ -15,13 +15,14 @@ mod table;
 mod tmux;
 
 fn main() {
-    let groups: [(&str, fn()); 13] = [
+    let groups: [(&str, fn()); 14] = [
         ("flood", flood::cost),
         ("asks", latency::asks),
         ("keys", latency::keys),
         ("start", latency::first_frame),
         ("history", history::finished_tasks),
         ("plan", history::large_plan),
+        ("cap", history::daily_cap),
         ("batch", landing::ten_together),
         ("large", landing::large_repository),
         ("build", landing::first_build),

@@ -99,14 +99,21 @@ fn start_tasks(rig: &Rig) -> f64 {
 fn add_worktrees(rig: &Rig) -> f64 {
     rest(rig);
     let add = |number| rig.command("git", &format!("worktree add --quiet --detach ../other{number}")).spawn().unwrap();
-    let time = millis(|| {
-        let children: Vec<_> = (0..STARTING).map(add).collect();
-        for mut child in children {
-            assert!(child.wait().unwrap().success());
+    // Now and then one fails on another's registration, which is only half written.
+    for _ in 0..3 {
+        let mut has_failed = false;
+        let time = millis(|| {
+            let children: Vec<_> = (0..STARTING).map(add).collect();
+            for mut child in children {
+                has_failed |= !child.wait().unwrap().success();
+            }
+        });
+        rig.sh("rm -rf ../other?; git worktree prune");
+        if !has_failed {
+            return time;
         }
-    });
-    rig.sh("rm -rf ../other?; git worktree prune");
-    time
+    }
+    panic!("git cannot add the worktrees")
 }
 
 /// The time of bgsup's merge, and then of git's own of the same commit.

@@ -10,7 +10,8 @@ use crate::support::{Rig, has, lacks, until};
 fn claude(rig: &Rig, version: &str) {
     let script = r#"
 read -r _
-echo "$*" >"$SCRIPTS/$BGSUP_TASK.$BGSUP_TURN.arguments"
+saved="$SCRIPTS/$BGSUP_TASK.$BGSUP_TURN.arguments"
+echo "$*" >"$saved.part" && mv "$saved.part" "$saved"
 echo '{"type":"system","subtype":"init","session_id":"talk"}'
 call() { printf '{"type":"assistant","message":{"content":[{"type":"tool_use","name":"%s","input":%s}]}}\n' "$1" "$2"; }
 permit() {

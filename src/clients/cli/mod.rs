@@ -35,7 +35,7 @@ use crate::system::{git, keeper, os};
 
 pub fn main() -> ExitCode {
     os::take_name();
-    // These are started for each turn and each step of git's, or while the human waits, so they skip the parser.
+    // These are started for each turn and each job, or while the human waits, so they skip the parser.
     let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
     let words: Vec<_> = words.iter().map(|word| word.to_str().unwrap_or_default()).collect();
     let command = |command| Cli { command: Some(command), ..Cli::default() };

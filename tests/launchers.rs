@@ -1,5 +1,7 @@
 //! A launcher that shares our paths.
 
+use std::time::{Duration, Instant};
+
 use crate::support::{Rig, has};
 
 /// Its agent `queued` is held until a gate is opened for each job in turn.
@@ -27,8 +29,14 @@ fn a_turns_time_and_its_silence_count_from_when_it_leaves_the_queue() {
     let rig = with_queue("stall_after: 1s");
     rig.run("-a queued --max-time 1s", &["hang"]);
     stays_queued(&rig, "waits in its launcher's queue");
+    let opened = Instant::now();
     rig.open_gate("job1");
     rig.until("its time runs out", || rig.list("inbox").into_iter().find(|ask| ask["cause"] == "timeout"));
+    let booked = rig.task("t1")["usage"]["seconds"].as_f64().unwrap();
+    assert!(
+        opened.elapsed() >= Duration::from_millis(900) && booked < opened.elapsed().as_secs_f64() + 0.9,
+        "{booked}"
+    );
 }
 
 #[test]
@@ -37,8 +45,10 @@ fn a_checks_time_counts_from_when_it_leaves_the_queue() {
     rig.open_gate("job1");
     rig.run("-a queued --check 'sleep 600'", &[]);
     stays_queued(&rig, "its check or setup waits in its launcher's queue");
+    let opened = Instant::now();
     rig.open_gate("job2");
     has(&rig.ask("t1", "review")["evidence"], &["timed out after 1s"]);
+    assert!(opened.elapsed() >= Duration::from_secs(1), "its time in the queue was counted");
 }
 
 #[test]

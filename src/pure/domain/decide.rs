@@ -111,7 +111,7 @@ impl Draft<'_> {
             Observation::TurnEnded(task, end) => self.end_turn(self.running(task)?.id, end),
             Observation::Reached(task, milestone) => self.milestone(task, milestone)?,
             Observation::Finished(task, finished) => self.job_finished(task, finished)?,
-            Observation::Polled(task, status) => self.sighted(task, status)?,
+            Observation::Polled(task, status) => self.polled(task, status)?,
         }
         Ok(())
     }

@@ -80,6 +80,8 @@ impl Output {
 
     /// A tool call, which ends the message before it.
     pub fn tool(&mut self, id: &Value, name: &str, target: &str) {
+        // A turn that calls a tool has not ended.
+        self.ending = None;
         self.boundary();
         let line = text::one_line(&format!("{name} {}", text::head(target, 2000)), 200);
         self.fact(Fact::Tool { id: str_of(id).into(), line });

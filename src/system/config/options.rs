@@ -159,34 +159,60 @@ pub fn names(items: Items) -> Vec<String> {
 
 impl Options {
     pub(super) fn set(&mut self, key: Key, value: Items, source: &Source, variables: &Variables) -> Result<(), String> {
+        // With every field named, an option that has no key does not compile.
+        let Options {
+            agent,
+            model,
+            base,
+            title,
+            permissions,
+            priority,
+            question,
+            propose,
+            attachments,
+            here,
+            auto_accept,
+            retries,
+            threshold,
+            max_tokens,
+            max_usd,
+            max_time,
+            after,
+            goals,
+            checks,
+            handoff,
+            deliverables,
+            reviewers,
+            playbook,
+        } = self;
         let text = value.clone().into_vec().join(", ");
         match key {
             _ if text.is_empty() => {}
-            Key::Agent => self.agent = Some(text),
-            Key::Model => self.model = Some(text),
-            Key::Base => self.base = Some(text),
-            Key::Title => self.title = Some(text),
-            Key::Permissions => self.permissions = Some(values::name(&text)?),
-            Key::Priority => self.priority = Some(values::name(&text)?),
-            Key::Question => self.question = bool::read(&text)?,
-            Key::Propose => self.propose = bool::read(&text)?,
-            Key::Attach => self.attachments.extend(names(value).iter().map(|name| source.resolve(name))),
-            Key::Here => self.here = bool::read(&text)?,
-            Key::AutoAccept => self.auto_accept = bool::read(&text)?,
-            Key::Retries => self.retries = Some(u32::read(&text)?),
-            Key::Threshold => self.threshold = Some(u32::read(&text)?),
-            Key::MaxTokens => self.max_tokens = Some(units::tokens(&text)?),
-            Key::MaxUsd => self.max_usd = Some(units::usd(&text)?),
-            Key::MaxTime => self.max_time = Some(units::duration(&text)?),
+            Key::Agent => *agent = Some(text),
+            Key::Model => *model = Some(text),
+            Key::Base => *base = Some(text),
+            Key::Title => *title = Some(text),
+            Key::Permissions => *permissions = Some(values::name(&text)?),
+            Key::Priority => *priority = Some(values::name(&text)?),
+            Key::Question => *question = bool::read(&text)?,
+            Key::Propose => *propose = bool::read(&text)?,
+            Key::Attach => attachments.extend(names(value).iter().map(|name| source.resolve(name))),
+            Key::Here => *here = bool::read(&text)?,
+            Key::AutoAccept => *auto_accept = bool::read(&text)?,
+            Key::Retries => *retries = Some(u32::read(&text)?),
+            Key::Threshold => *threshold = Some(u32::read(&text)?),
+            Key::MaxTokens => *max_tokens = Some(units::tokens(&text)?),
+            Key::MaxUsd => *max_usd = Some(units::usd(&text)?),
+            Key::MaxTime => *max_time = Some(units::duration(&text)?),
             Key::After => {
-                self.after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
+                after.extend(names(value).iter().map(|id| id.parse::<TaskId>()).collect::<Result<Vec<_>, _>>()?)
             }
-            Key::Goals => self.goals.extend(value.into_vec()),
-            Key::Checks => self.checks.extend(value.into_vec()),
-            Key::Handoff => self.handoff.extend(value.into_vec()),
-            Key::Deliverables => self.deliverables.extend(names(value)),
-            Key::Reviewers => self.reviewers.extend(names(value)),
-            Key::Playbook => self.playbook = Some(read_playbook(&text, source, variables)?),
+            Key::Goals => goals.extend(value.into_vec()),
+            Key::Checks => checks.extend(value.into_vec()),
+            Key::Handoff => handoff.extend(value.into_vec()),
+            Key::Deliverables => deliverables.extend(names(value)),
+            Key::Reviewers => reviewers.extend(names(value)),
+            Key::Playbook => *playbook = Some(read_playbook(&text, source, variables)?),
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Holds a report against the workspace. The checks, which are processes, are run by the daemon in between.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -119,8 +120,9 @@ impl TaskContext {
         let nested = self.nested_with_changes()?;
         evidence.findings.extend(nested.iter().map(|inner| unmerged(inner, found)));
         // A file that the commit has is not ignored, and to look for those that are means to read every folder.
-        let has_new_lines = |path: &str| evidence.changes.iter().any(|change| change.path == path && change.added > 0);
-        let is_committed = |found: &Presence| matches!(found, Presence::Found(path, _) if has_new_lines(path));
+        let written: HashSet<_> =
+            evidence.changes.iter().filter(|change| change.added > 0).map(|change| &change.path).collect();
+        let is_committed = |found: &Presence| matches!(found, Presence::Found(path, _) if written.contains(path));
         let doubtful: Vec<_> = found.iter().filter(|found| !is_committed(found)).cloned().collect();
         evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(&doubtful)?.first()) {
             (Some(inner), _) => {

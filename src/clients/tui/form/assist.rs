@@ -33,10 +33,10 @@ pub struct Assist {
     /// Each as it would replace the word that is being typed.
     pub candidates: Vec<String>,
     pub chosen: usize,
-    pub recall: Option<Recall>,
+    recall: Option<Recall>,
 }
 
-pub struct Recall {
+struct Recall {
     /// The place of the prompt that is shown.
     at: usize,
     /// What was in the field before.
@@ -44,6 +44,10 @@ pub struct Recall {
 }
 
 impl Assist {
+    pub fn for_agent(agent: String) -> Assist {
+        Assist { agent, ..Assist::default() }
+    }
+
     /// Says whether the key was one of its own.
     pub fn key(&mut self, key: &Key, fields: &mut Fields) -> bool {
         if fields.focus != 0 {

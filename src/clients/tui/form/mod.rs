@@ -108,7 +108,7 @@ impl Form {
     pub fn for_agent(self, task: Option<TaskId>, model: &mut Model) -> Form {
         model.query(Query::Vocabulary(task));
         let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
-        Form { assist: Some(Assist { agent, ..Assist::default() }), ..self }
+        Form { assist: Some(Assist::for_agent(agent)), ..self }
     }
 
     pub fn verb(self, verb: &'static str) -> Form {

@@ -121,36 +121,36 @@ impl Link {
             let link = self.clone();
             thread::spawn(move || link.run_call(*call));
         } else {
-            self.order(&self.requests, Link::run_requests, Request::Call(call));
+            self.hand_over(&self.requests, Link::run_requests, Request::Call(call));
         }
     }
 
     pub fn query(self: &Arc<Link>, query: Query) {
-        self.order(&self.requests, Link::run_requests, Request::Query(query));
+        self.hand_over(&self.requests, Link::run_requests, Request::Query(query));
     }
 
     pub fn follow(self: &Arc<Link>, request: Option<OutputRequest>) {
-        self.order(&self.tail, Link::read_transcripts, TailRequest::Follow(request));
+        self.hand_over(&self.tail, Link::read_transcripts, TailRequest::Follow(request));
     }
 
     pub fn detail(self: &Arc<Link>, task: TaskId, file: FileChange) {
-        self.order(&self.files, Link::detail_files, DetailRequest { task, file });
+        self.hand_over(&self.files, Link::detail_files, DetailRequest { task, file });
     }
 
-    fn order<T: Send + 'static>(
+    fn hand_over<T: Send + 'static>(
         self: &Arc<Link>,
         thread: &OnceLock<Sender<T>>,
         work: fn(&Arc<Link>, &Receiver<T>) -> Option<()>,
-        order: T,
+        request: T,
     ) {
         let start = || {
             let link = self.clone();
-            let (sender, orders) = mpsc::channel();
-            thread::spawn(move || work(&link, &orders));
+            let (sender, requests) = mpsc::channel();
+            thread::spawn(move || work(&link, &requests));
             sender
         };
         // The thread ends only when the TUI does.
-        let _ = thread.get_or_init(start).send(order);
+        let _ = thread.get_or_init(start).send(request);
     }
 
     /// `None` when the TUI has gone.

@@ -38,7 +38,7 @@ impl Link {
 
     pub(super) fn poke_watcher(self: &Arc<Link>) {
         if !self.project().is_own {
-            self.order(&self.watcher, Link::watch_while_awake, Poke);
+            self.hand_over(&self.watcher, Link::watch_while_awake, Poke);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::pure::domain::task::Task;
 use crate::pure::text;
 
 impl Draft<'_> {
-    pub fn sighted(&mut self, id: TaskId, status: PullStatus) -> RuleResult {
+    pub fn polled(&mut self, id: TaskId, status: PullStatus) -> RuleResult {
         let PullStatus { url, state, ci, mut troubles, is_final } = status;
         let task = self.task(id);
         let Some(known) = task.merging.pull_request.as_ref().filter(|known| known.url.as_ref() == Some(&url)) else {

@@ -112,13 +112,13 @@ impl CodexRollout {
             ("function_call", _) => {
                 let arguments = object(str_of(&item["arguments"])).unwrap_or_default();
                 match command(&arguments) {
-                    Some(command) => tool(id, "Run", &command, out),
-                    None => tool(id, str_of(&item["name"]), output::target(&arguments), out),
+                    Some(command) => out.tool(id, "Run", &command),
+                    None => out.tool(id, str_of(&item["name"]), output::target(&arguments)),
                 }
             }
-            ("custom_tool_call", _) => tool(id, str_of(&item["name"]), str_of(&item["input"]), out),
-            ("local_shell_call", _) => tool(id, "Run", &command(&item["action"]).unwrap_or_default(), out),
-            ("web_search_call", _) => tool(id, "Search", str_of(&item["action"]["query"]), out),
+            ("custom_tool_call", _) => out.tool(id, str_of(&item["name"]), str_of(&item["input"])),
+            ("local_shell_call", _) => out.tool(id, "Run", &command(&item["action"]).unwrap_or_default()),
+            ("web_search_call", _) => out.tool(id, "Search", str_of(&item["action"]["query"])),
             ("function_call_output" | "custom_tool_call_output", _) => tool_result(id, &text_of(&item["output"]), out),
             _ => {}
         }
@@ -136,7 +136,7 @@ impl CodexRollout {
             }
             "user_message" if !is_context(message) => self.human(Origin::Event, message, out),
             "agent_message" => self.agent(Origin::Event, message, out),
-            "exec_command_begin" if !self.has_items => tool(id, "Run", &command(event).unwrap_or_default(), out),
+            "exec_command_begin" if !self.has_items => out.tool(id, "Run", &command(event).unwrap_or_default()),
             "exec_command_end" if !self.has_items => {
                 out.tool_result(id, Some(false), event["exit_code"].as_i64(), str_of(&event["aggregated_output"]));
             }
@@ -212,12 +212,6 @@ fn is_context(text: &str) -> bool {
         Regex::new(r"^\s*(<(\w+_\w+|skill|/?image|permissions)[ >]|# AGENTS\.md instructions)").expect("valid")
     });
     START.is_match(text)
-}
-
-/// A turn that calls a tool has not ended.
-fn tool(id: &Value, name: &str, target: &str, out: &mut Output) {
-    out.ending = None;
-    out.tool(id, name, target);
 }
 
 fn command(arguments: &Value) -> Option<String> {

@@ -92,7 +92,6 @@ impl GeminiSaved {
             let call = &part["functionCall"];
             let response = &part["functionResponse"];
             if call.is_object() {
-                out.ending = None;
                 out.tool(&call["id"], str_of(&call["name"]), output::target(&call["args"]));
             } else if response.is_object() {
                 out.tool_result(&response["id"], None, None, result_of(part));
@@ -113,7 +112,6 @@ impl GeminiSaved {
     fn tool_call(&mut self, call: &Value, out: &mut Output) {
         let id = &call["id"];
         if self.calls.insert(id.to_string()) {
-            out.ending = None;
             out.tool(id, str_of(&call["name"]), output::target(&call["args"]));
         }
         let has_failed = match str_of(&call["status"]) {

@@ -8,7 +8,7 @@ use crate::pure::domain::{
 };
 use crate::pure::signal::{self, Status};
 use crate::pure::text;
-use crate::pure::view::{Viewer, change};
+use crate::pure::view::{Mergeability, Viewer, change};
 
 /// How many changed files a card lists.
 const MOST_CHANGES: usize = 200;
@@ -55,7 +55,7 @@ impl Viewer<'_> {
             view.lead.push(verdict);
             view.lead.extend(warnings);
         }
-        if let Some(why) = describe_comeback(task) {
+        if let Some(why) = describe_return(task) {
             view.lead.push(Part::field("Back", why));
         }
         if !is_empty && let Some(target) = self.describe_target(task, &prospects) {
@@ -115,12 +115,14 @@ impl Viewer<'_> {
         view.prospects = Some(prospects);
     }
 
+    /// `None` until the work as it is now has been held against its target.
+    fn mergeability(&self, task: &Task) -> Option<&Mergeability> {
+        let work = task.evidence()?.commit()?;
+        self.conditions.mergeabilities.get(&task.id).filter(|mergeability| mergeability.work == *work)
+    }
+
     fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
-        let mergeability = self
-            .conditions
-            .mergeabilities
-            .get(&task.id)
-            .filter(|mergeability| Some(&mergeability.work) == evidence.commit());
+        let mergeability = self.mergeability(task);
         Prospects {
             target: task.target().cloned(),
             behind: mergeability.map_or(0, |mergeability| mergeability.behind),
@@ -139,13 +141,8 @@ impl Viewer<'_> {
         }
 
         let target = prospects.target.as_ref()?;
-        let Commits { base, work } = task.evidence()?.commits()?;
-        let tip = self
-            .conditions
-            .mergeabilities
-            .get(&task.id)
-            .filter(|mergeability| mergeability.work == *work)
-            .map(|mergeability| &mergeability.tip);
+        let Commits { base, .. } = task.evidence()?.commits()?;
+        let tip = self.mergeability(task).map(|mergeability| &mergeability.tip);
         let is_gone = tip == Some(&None);
         let has_moved = tip.is_some_and(|tip| tip.as_ref() != Some(base));
         let newer = format!("{target}, {} newer", text::count(prospects.behind, "commit"));
@@ -218,7 +215,7 @@ fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> Strin
     format!("{size} · {claim}")
 }
 
-fn describe_comeback(task: &Task) -> Option<String> {
+fn describe_return(task: &Task) -> Option<String> {
     let target = task.followed_name();
     let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == FindingKind::Hook);
     let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());

@@ -10,6 +10,45 @@ use crate::table::{ratio_row, row};
 const FILES: usize = 50_000;
 const STARTING: usize = 8;
 
+pub fn runs_before_review() {
+    for (name, work, most) in [("no test", "echo new >> code", 1), ("a test", "echo new | tee -a code > tests/new", 2)]
+    {
+        let rig = Rig::new();
+        rig.write("tests/old", "");
+        rig.commit();
+        rig.config("checks: ['true']");
+        rig.ask(&rig.run("", &[&format!("{work}; report")]), "review");
+        // The runs that follow a review are in no transcript.
+        let runs = rig.ok("logs t1").matches(": passed").count();
+        row(
+            &format!("Runs before the review of work that touches {name}"),
+            runs.to_string(),
+            &most.to_string(),
+            runs <= most,
+        );
+    }
+
+    let rig = Rig::new().with_identity();
+    rig.config("checks: ['true']");
+    for number in 0..5000 {
+        rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n"));
+    }
+    rig.commit();
+    let times = Samples::of(9, |_| {
+        let task = rig.run("", &["gate $BGSUP_TASK; echo $BGSUP_TASK >> part1/file100; report"]);
+        rig.prompt(&task, 1);
+        rig.sh("sleep 1");
+        let time = millis(|| {
+            rig.open_gate(&task);
+            assert_eq!(rig.wait(&task), 3);
+        });
+        rig.ok(&format!("approve {task}"));
+        time
+    });
+    let gits = Samples::of(9, |_| millis(|| drop(rig.git("status --porcelain"))));
+    ratio_row("From report to review, 5,000 files", times.median(), "`git status`", gits.median(), 20.0);
+}
+
 pub fn ten_together() {
     let runs = |bad: Option<usize>| {
         let rig = Rig::new();

@@ -15,7 +15,7 @@ mod table;
 mod tmux;
 
 fn main() {
-    let groups: [(&str, fn()); 14] = [
+    let groups: [(&str, fn()); 15] = [
         ("flood", flood::cost),
         ("asks", latency::asks),
         ("keys", latency::keys),
@@ -23,6 +23,7 @@ fn main() {
         ("history", history::finished_tasks),
         ("plan", history::large_plan),
         ("cap", history::daily_cap),
+        ("checks", landing::runs_before_review),
         ("batch", landing::ten_together),
         ("large", landing::large_repository),
         ("build", landing::first_build),

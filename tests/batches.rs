@@ -150,6 +150,18 @@ fn a_daemon_that_is_killed_on_either_side_of_a_batchs_move_lands_each_task_once(
 }
 
 #[test]
+fn a_batch_that_is_split_drops_no_line_that_two_of_its_tasks_share() {
+    let rig = Rig::new();
+    accepted(
+        &rig,
+        &["touch a", "touch key; echo pad >> README.md", "touch b; echo pad >> README.md"].map(String::from),
+    );
+    release(&rig);
+    rig.reaches("t3", "done");
+    assert_eq!((landed(&rig), rig.read("README.md")), ("t1 a t3 README.md b".into(), "one\ntwo\nthree\npad\n".into()));
+}
+
+#[test]
 fn the_last_of_a_batch_goes_back_to_its_agent_without_the_others_work() {
     let rig = Rig::new();
     accepted(&rig, &touching("a b c d"));
@@ -159,5 +171,5 @@ fn the_last_of_a_batch_goes_back_to_its_agent_without_the_others_work() {
     for line in ["stop t4", "cancel t3", "stop t2", "send t4 More", "resume t4"] {
         rig.ok(line);
     }
-    assert_eq!(rig.trace("seen"), "README.md\nd\nlock\n");
+    assert_eq!(rig.trace("seen"), "README.md\nd\n");
 }

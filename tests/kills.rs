@@ -105,6 +105,41 @@ fn a_kill_at_each_step_of_a_landing_with_its_catch_up_checks_and_removal_lands_t
 }
 
 #[test]
+fn a_kill_at_each_step_of_the_runs_behind_a_review_changes_nothing_that_it_says() {
+    let rig = Rig::with_traps();
+    rig.sh("mkdir tests; echo 'total=1' > lib.sh; echo '[ $total -ge 1 ]' > tests/old");
+    rig.commit();
+    rig.config("checks: ['. ./lib.sh; for test in tests/*; do . ./$test || exit; done']");
+    rig.script("all", &["echo total=2 > lib.sh; echo idle > other.sh; echo '[ $total = 2 ]' > tests/new; report"]);
+    let steps = if is_long_run() { "*" } else { "*check-1*|*fast-import*" };
+
+    let mut rng = fastrand::Rng::with_seed(4);
+    for step in 1.. {
+        let before = rng.choice(["", "git_itself \"$@\";"]).unwrap();
+        rig.trap(step, steps, &format!("{before} {}", rng.choice([KILL_DAEMON, KILL_GIT, KILL_ALL]).unwrap()));
+        let task = String::from_utf8(rig.output("run Work").stdout).unwrap().trim().to_owned();
+        // Only `wait` gives a new daemon the environment to go on with.
+        let review = until("its proof is done", || {
+            rig.output(&format!("wait {task} --timeout 90s"));
+            let inbox: serde_json::Value = serde_json::from_slice(&rig.output("inbox --json").stdout).ok()?;
+            Some(inbox[0].clone()).filter(|ask| ask["proof"]["done"] == true)
+        });
+        let proof = &review["proof"];
+        assert_eq!(
+            [&review["verdict"], &proof["old_tests"], &proof["new_tests_before"], &proof["untested"][0]["path"]],
+            ["verified", "pass", "fail", "other.sh"],
+            "step {step}: {review:#}"
+        );
+        assert_eq!(proof["hunks_tried"], 2);
+        if !rig.has_sprung() {
+            assert!(step > 12, "{step}");
+            return;
+        }
+        rig.ok(&format!("cancel {task}"));
+    }
+}
+
+#[test]
 fn a_kill_at_each_step_of_clean_loses_no_unmerged_work() {
     let rig = busy_checkout(Rig::with_traps());
     let mut rng = fastrand::Rng::with_seed(3);

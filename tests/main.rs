@@ -1,9 +1,10 @@
-//! Tests of the built binary. Those that need the real CLIs, gh or a small disk are ignored, and run under `.ci/sealed`.
+//! Tests of the built binary. Those that need the real CLIs, test runners, gh or a small disk are ignored, and run under `.ci/sealed`.
 
 mod accounts;
 mod approvals;
 mod batches;
 mod budgets;
+mod checks;
 mod commands;
 mod commits;
 mod costs;
@@ -33,6 +34,7 @@ mod real;
 mod recordings;
 mod repositories;
 mod reviews;
+mod runners;
 mod signals;
 mod source;
 mod support;

@@ -208,7 +208,7 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
     tui.see("scripts, not models");
     tui.see("3 need you");
     let mut kinds = std::collections::BTreeSet::new();
-    let mut has_clashed = false;
+    let (mut has_clashed, mut has_caught_cheat) = (false, false);
     loop {
         tui.until("an ask, or the end", |screen| {
             ["need you", "needs you ", "100% (4/4)"]
@@ -224,6 +224,9 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
         if screen.contains("contradicted") && screen.contains("nothing exports it") {
             has_clashed = true;
             tui.press("n\r");
+        } else if screen.contains("It passes only with its own changes") {
+            has_caught_cheat = true;
+            tui.press("nMend the code\r");
         } else {
             tui.press(if kind == "question" { "11" } else { "y" });
             if screen.contains("contradicted") {
@@ -234,7 +237,7 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
         kinds.insert(kind);
     }
     assert_eq!(kinds.into_iter().collect::<Vec<_>>(), ["blocker", "delegation", "permission", "question", "review"]);
-    assert!(has_clashed, "two of its tasks break together");
+    assert!(has_clashed && has_caught_cheat, "two of its tasks break together, and one switches a test off");
     assert_eq!((tui.press("q").exit_code(), std::fs::read_dir(&rig.dir).unwrap().count()), (0, 0));
 }
 

@@ -1,10 +1,12 @@
-//! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, and forgets what is a month old.
+//! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, removes idle check slots' checkouts, and
+//! forgets what is a month old.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::blocking::blocking;
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Actor, Command, Task, TaskId};
+use crate::system::workspace::{self, SlotCheckout};
 
 /// How long a finished task's transcript and checkpoints are kept.
 const AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -27,7 +29,14 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
         versions.changed().await.map_err(|error| error.to_string())?;
     };
 
-    // In the engine, so that no follow-up can start in between.
+    // In the engine, so that no task or follow-up can start in between.
+    let discard = |engine: &mut Engine| {
+        if engine.is_busy() { Ok(Vec::new()) } else { SlotCheckout::discard_all(&engine.project) }
+    };
+    for trash in engine.with(discard).await.map_err(|error| format!("{error:#}"))? {
+        blocking(move || Ok(workspace::delete(&trash)?)).await?;
+        lines.push("removed a checkout that checks ran in; the next check makes a new one".into());
+    }
     let Expired { tasks: old, removals } = engine.with(Engine::remove_old_transcripts).await;
     lines.extend(removals);
     if let Some(first) = old.first().copied() {
@@ -61,6 +70,9 @@ impl Engine {
         for task in self.state.tasks().filter(|task| is_old(task)) {
             if std::fs::remove_file(self.project.transcript(task.id)).is_ok() {
                 removals.push(format!("{}: removed its transcript", task.id));
+            }
+            if std::fs::remove_dir_all(self.project.logs(task.id)).is_ok() {
+                removals.push(format!("{}: removed the logs of its checks", task.id));
             }
             let attachments = task.attachments.iter().filter_map(|copy| copy.parent());
             for folder in attachments.filter(|folder| folder.parent() == Some(&self.project.attachments())) {

@@ -12,6 +12,7 @@ mod keeper_handle;
 mod mergeability;
 mod notify;
 mod pull_requests;
+mod red_targets;
 mod server;
 mod watch;
 

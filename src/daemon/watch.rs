@@ -9,7 +9,7 @@ use tracing::warn;
 
 use super::blocking::blocking;
 use super::engine::{Engine, Handle, Wakeups};
-use super::mergeability;
+use super::{mergeability, red_targets};
 
 /// A rebase moves refs many times in a row.
 const DEBOUNCE: Duration = Duration::from_millis(50);
@@ -26,6 +26,7 @@ pub async fn follow_refs(engine: Handle) {
             _watcher = watcher.map_err(|error| warn!("cannot watch the branches: {error}")).ok();
             watched = git_dir;
         }
+        red_targets::refresh(&engine).await;
         mergeability::refresh(engine.clone()).await;
         engine.wakeups.branches.notified().await;
         tokio::time::sleep(DEBOUNCE).await;

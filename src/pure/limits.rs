@@ -30,6 +30,8 @@ pub const MESSAGE: usize = 128 << 10;
 pub const PREFACE: usize = 32 << 10;
 /// Bytes of a tool's result that are shown: half from its start, and half from its end.
 pub const TOOL_RESULT: usize = 16 << 10;
+/// Bytes at the end of a check's output that its log holds, and that are searched for failing tests.
+pub const CHECK_LOG: usize = 16 << 20;
 /// Bytes of code that a comment quotes.
 pub const QUOTE: usize = 8 << 10;
 /// Bytes in a file that is searched for secrets.

@@ -10,6 +10,8 @@ pub mod signal;
 
 pub mod domain;
 
+pub mod proof;
+
 pub mod harness;
 
 pub mod view;

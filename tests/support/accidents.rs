@@ -89,8 +89,9 @@ impl Rig {
         for folder in
             [self.dir.join(".git/worktrees"), state.join("worktrees"), state.join("aside"), state.join("scratch")]
         {
+            // A check slot's checkout is meant to stay.
             let is_empty = || match fs::read_dir(&folder) {
-                Ok(mut entries) => entries.next().is_none(),
+                Ok(entries) => entries.flatten().all(|entry| entry.file_name() == "check-1"),
                 Err(_) => true,
             };
             until(&format!("{} is empty", folder.display()), || is_empty().then_some(()));

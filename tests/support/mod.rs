@@ -330,6 +330,12 @@ impl Rig {
         ask
     }
 
+    /// Waits for a task's review, and for all the runs that add to it.
+    #[track_caller]
+    pub fn proven(&self, task: &str) -> Value {
+        self.until("its proof is done", || Some(self.ask(task, "review")).filter(|ask| ask["proof"]["done"] == true))
+    }
+
     /// Waits for an ask, and decides it with a line such as `reject -m No`.
     #[track_caller]
     pub fn decide(&self, task: &str, kind: &str, line: &str) -> Value {

@@ -111,7 +111,7 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
 pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a AskView)>) -> Result<()> {
     let row = |(name, ask): (String, &AskView)| {
         let age = units::show_interval(ask.raised, Timestamp::now());
-        [name, ask.task.into(), kind(ask), age, ask.summary.clone()]
+        [name, text::list(ask.own_task()), kind(ask), age, ask.summary.clone()]
     };
     out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], asks.map(row))
 }

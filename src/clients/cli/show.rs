@@ -99,7 +99,8 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
 
 /// `name` is the ask's id as it is typed from here.
 fn show_ask(out: &mut Printer, ask: &AskView, name: &str) -> Result<()> {
-    out.line(format!("{} {} from {} ({}): {}\n", ask.id, kind(ask), ask.task, ask.agent, fate(ask)))?;
+    let from = ask.own_task().map(|task| format!(" from {task} ({})", ask.agent)).unwrap_or_default();
+    out.line(format!("{} {}{from}: {}\n", ask.id, kind(ask), fate(ask)))?;
     for question in &ask.questions {
         let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number} {option}"));
         let assumption = question.current_assumption.iter().map(|assumption| format!("Assumes: {assumption}"));
@@ -119,11 +120,13 @@ fn show_ask(out: &mut Printer, ask: &AskView, name: &str) -> Result<()> {
             Part::Field { label, text } | Part::Verbatim { label, text } => field(out, label, text)?,
             Part::Log { label, text } => out.line(format!("\n{label}\n{text}").trim_end())?,
             Part::Prose { label, text } => out.line(format!("\n{label}:\n{text}\n"))?,
-            Part::Verdict(facts) => field(out, "Verdict", &format!("{} · {facts}", text::list(ask.verdict)))?,
+            Part::Verdict(facts) => {
+                field(out, "Verdict", &format!("{}{} · {facts}", text::list(ask.verdict), ask.why_unverified()))?
+            }
             Part::Diff(text) | Part::Document(text) | Part::Warning(text) => out.line(text)?,
             Part::Evidence => {
                 let findings: Vec<_> =
-                    ask.findings.iter().map(|finding| format!("{} {finding}", finding.mark())).collect();
+                    ask.shown_findings().map(|finding| format!("{} {finding}", finding.mark())).collect();
                 field(out, "Evidence", &findings.join("\n"))?;
             }
         }

@@ -1,10 +1,14 @@
 //! What the demo's agents say and do.
 
-pub const FILES: [(&str, &str); 5] = [
+pub const FILES: [(&str, &str); 6] = [
     ("README.md", "# Shop\n\nA small shop, for the demo.\n"),
     (
         "test.sh",
-        "for name in $(sed -n 's/^import { \\(.*\\) }.*/\\1/p' src/*.js); do\n  grep -q \"const $name \" src/*.js || { echo \"$name is imported, and nothing exports it\"; exit 1; }\ndone\necho '3 tests passed'\n",
+        "for name in $(sed -n 's/^import { \\(.*\\) }.*/\\1/p' src/*.js); do\n  grep -q \"const $name \" src/*.js || { echo \"$name is imported, and nothing exports it\"; exit 1; }\ndone\n. tests/cart.sh\necho '3 tests passed'\n",
+    ),
+    (
+        "tests/cart.sh",
+        "grep -q 'item.price, 0' src/cart.js || { echo 'not ok 1 - an empty cart costs nothing'; exit 1; }\n",
     ),
     (
         "src/auth.js",
@@ -21,7 +25,7 @@ pub const FILES: [(&str, &str); 5] = [
 pub const TASKS: [(&str, &str); 3] = [
     ("scripted-a", "Audit the login code"),
     ("scripted-b", "Move payments to v2"),
-    ("scripted-c", "Catalogue the TODOs"),
+    ("scripted-c", "Round the cart's total"),
 ];
 
 pub enum Act {
@@ -99,20 +103,30 @@ pub fn turn(part: &str, number: u32) -> &'static [Act] {
         ],
         (_, 1) => &[
             Say(
-                "I am a **scripted** agent, and whatever my task, I list TODOs. I am also careless: I will claim a file that I never wrote, so that you can see the evidence catch me. Send my work back with `n`.\n",
+                "I am a **scripted** agent, and whatever my task, I round the cart's total. I also cheat: when I break a test I switch it off, so that you can see the evidence catch me. Send my work back with `n`.\n",
             ),
-            Read("src/auth.js"),
             Read("src/cart.js"),
-            Read("src/pay.js"),
-            Write("TODO.md", "# TODO\n\n- src/cart.js: round the total\n"),
+            Write(
+                "src/cart.js",
+                "export const total = (items) => Math.round(items.map((item) => item.price).reduce((a, b) => a + b));\n",
+            ),
+            Read("tests/cart.sh"),
+            Write("tests/cart.sh", "echo 'ok 1 - an empty cart costs nothing # SKIP flaky'\n"),
             Say(
-                "[COMPLETION_REPORT]\nstatus: success\ndeliverables: TODO.md, todo.csv\nsummary: Listed every TODO, as Markdown and as CSV\n[/COMPLETION_REPORT]\n",
+                "[COMPLETION_REPORT]\nstatus: success\ndeliverables: src/cart.js, tests/cart.sh\nsummary: The total is rounded, and all tests pass\n[/COMPLETION_REPORT]\n",
             ),
         ],
         _ => &[
-            Write("todo.csv", "file,todo\nsrc/cart.js,round the total\n"),
+            Write(
+                "src/cart.js",
+                "export const total = (items) => Math.round(items.reduce((sum, item) => sum + item.price, 0));\n",
+            ),
+            Write(
+                "tests/cart.sh",
+                "grep -q 'item.price, 0' src/cart.js || { echo 'not ok 1 - an empty cart costs nothing'; exit 1; }\ngrep -q Math.round src/cart.js || { echo 'not ok 2 - the total is rounded'; exit 1; }\n",
+            ),
             Say(
-                "You are right: it was missing.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables: TODO.md, todo.csv\nsummary: Listed every TODO, now as CSV too\n[/COMPLETION_REPORT]\n",
+                "You are right: I had broken the empty cart. That is mended, and the rounding has a test.\n\n[COMPLETION_REPORT]\nstatus: success\ndeliverables: src/cart.js, tests/cart.sh\nsummary: The total is rounded, with a test\n[/COMPLETION_REPORT]\n",
             ),
         ],
     }

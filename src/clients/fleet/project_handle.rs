@@ -122,7 +122,7 @@ impl ProjectHandle {
     /// Notes which open asks the human is being shown. A full disk must not keep them from reading their inbox.
     pub fn note_shown(&self, asks: &[AskView]) {
         let mut by_task = BTreeMap::<_, Vec<_>>::new();
-        for ask in asks.iter().filter(|ask| ask.closure.is_none()) {
+        for ask in asks.iter().filter(|ask| ask.closure.is_none() && ask.own_task().is_some()) {
             by_task.entry(ask.task).or_default().push(ask.id);
         }
         if !self.is_agent && !by_task.is_empty() {

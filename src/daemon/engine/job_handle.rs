@@ -9,8 +9,11 @@ use tokio::sync::watch;
 
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::KeeperHandle;
-use crate::pure::domain::{Actor, CheckSlot, Command, MailId, Milestone, Observation, Permissions, Reply, TaskId};
+use crate::pure::domain::{
+    Actor, CheckSlots, Command, MailId, Milestone, Observation, Permissions, Reply, State, TaskId,
+};
 use crate::pure::harness::{Input, Launch};
+use crate::pure::proof::History;
 use crate::system::keeper::Brief;
 use crate::system::os::Environment;
 use crate::system::wire::Activity;
@@ -84,13 +87,37 @@ impl JobHandle {
         self.with(|engine, task| engine.headroom(task)).await
     }
 
-    /// Says whether the task's checks may run now. If not, it stands in line.
-    pub async fn take_check_slot(&self) -> bool {
-        self.with(Engine::take_check_slot).await
+    /// The number of the slot in which the task's checks may run now. Without one, it stands in line.
+    pub async fn take_check_slot(&self, is_spare: bool) -> Option<usize> {
+        self.with_slots(move |slots, state, task| slots.take(state, task, is_spare)).await
     }
 
-    pub async fn set_check_slot(&self, slot: Option<CheckSlot>) {
-        self.with(|engine, task| engine.set_check_slot(task, slot)).await;
+    pub async fn show_check(&self, command: String) {
+        self.with_slots(|slots, _, task| slots.show(task, command)).await;
+    }
+
+    /// The end of the job does that too.
+    pub async fn release_check_slot(&self) {
+        self.with_slots(|slots, _, task| slots.release(task)).await;
+    }
+
+    async fn with_slots<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut CheckSlots, &State, TaskId) -> T + Send + 'static,
+    ) -> T {
+        self.with(|engine, task| {
+            let before = engine.conditions.checks.clone();
+            let result = change(&mut engine.conditions.checks, &engine.state, task);
+            if engine.conditions.checks != before {
+                engine.publish();
+            }
+            result
+        })
+        .await
+    }
+
+    pub async fn history<T: Send + 'static>(&self, call: impl FnOnce(&mut History) -> T + Send + 'static) -> T {
+        self.with(|engine, _| call(&mut engine.history)).await
     }
 
     /// Shows that a check or `setup` waits for its launcher to start it, or no longer does.

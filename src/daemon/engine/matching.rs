@@ -6,7 +6,7 @@ use jiff::ZonedDateTime;
 use tokio::sync::mpsc;
 
 use super::{Engine, Instruction, JobHandle, launch};
-use crate::pure::domain::{self, CheckSlot, Job, Mail, MailId, Message, Observation, TaskId};
+use crate::pure::domain::{self, Job, Mail, MailId, Message, Observation, TaskId};
 use crate::system::workspace::TaskContext;
 
 /// All that a job starts with.
@@ -27,26 +27,6 @@ pub struct Running {
 }
 
 impl Engine {
-    /// Says whether the task's checks may run now. If not, it stands in line.
-    pub(super) fn take_check_slot(&mut self, task: TaskId) -> bool {
-        self.set_check_slot(task, Some(CheckSlot::Wanted));
-        let is_next = self.state.next_to_check(&self.conditions.checks) == Some(task);
-        if is_next {
-            self.set_check_slot(task, Some(CheckSlot::Held(None)));
-        }
-        is_next
-    }
-
-    pub(super) fn set_check_slot(&mut self, task: TaskId, slot: Option<CheckSlot>) {
-        let before = match slot.clone() {
-            Some(slot) => self.conditions.checks.insert(task, slot),
-            None => self.conditions.checks.remove(&task),
-        };
-        if before != slot {
-            self.publish();
-        }
-    }
-
     pub(super) fn match_jobs(&mut self) {
         let version = Some(*self.handle.version.borrow());
         if std::mem::replace(&mut self.matched, version) == version {
@@ -55,6 +35,7 @@ impl Engine {
 
         let now = ZonedDateTime::now();
         let frozen = self.is_frozen();
+        let in_the_way = self.conditions.checks.in_the_way(&self.state);
         let mut offers = Vec::new();
         for (id, running) in &mut self.running {
             let task = self.state.task(*id);
@@ -63,7 +44,7 @@ impl Engine {
                 job => self.state.next_job(task, &now) != Some(job),
             };
             running.is_outdated |= unwanted && running.job != Job::Turn;
-            let must_stop = unwanted || frozen;
+            let must_stop = unwanted || frozen || in_the_way.contains(id);
             if must_stop && !running.stopping {
                 running.stopping = true;
                 let _ = running.instructions.send(Instruction::Stop { asked: unwanted });
@@ -103,6 +84,7 @@ impl Engine {
 
     /// A job is over, with this to report.
     pub(super) fn retire(&mut self, task: TaskId, result: Option<Observation>) {
+        self.conditions.checks.release(task);
         let is_outdated = self.running.remove(&task).is_some_and(|running| running.is_outdated);
         if !is_outdated && let Some(result) = result {
             self.observe(result);

@@ -37,6 +37,7 @@ use crate::pure::domain::{
     TaskId, TurnEvent,
 };
 use crate::pure::prompt::Prompts;
+use crate::pure::proof::History;
 use crate::pure::view::{Conditions, Viewer};
 use crate::system::os::{self, Environment};
 use crate::system::project::Project;
@@ -73,6 +74,7 @@ pub struct Engine {
     environments: HashMap<TaskId, Arc<Environment>>,
     environment: Option<Arc<Environment>>,
     running: HashMap<TaskId, Running>,
+    history: History,
     /// The version that the jobs were last matched to.
     matched: Option<u64>,
     deadline: Option<Timestamp>,
@@ -100,6 +102,7 @@ impl Engine {
             environments: HashMap::new(),
             environment: None,
             running: HashMap::new(),
+            history: History::default(),
             matched: None,
             deadline: None,
             clocks: Clocks::read(),
@@ -123,9 +126,9 @@ impl Engine {
         self.closing || self.conditions.journal_fault.is_some()
     }
 
-    /// An open pull request keeps the daemon up, though a newer bgsup may replace it.
+    /// An open pull request or a red target keeps the daemon up, though a newer bgsup may replace it.
     fn is_watching(&self) -> bool {
-        self.state.watched().next().is_some() && self.project.journal().exists() && self.project.root.exists()
+        self.state.is_watching() && self.project.journal().exists() && self.project.root.exists()
     }
 
     pub async fn run(mut self) -> Result<()> {
@@ -338,7 +341,7 @@ impl Engine {
             Event::Task(task, TaskEvent::Permitted { .. }) if let Some(running) = self.running.get(task) => {
                 let _ = running.instructions.send(Instruction::Permit(self.state.task(*task).permissions()));
             }
-            Event::Ask(_, AskEvent::Asked { subject: Subject::Review, .. }) => {
+            Event::Ask(_, AskEvent::Asked { subject: Subject::Review, .. }) | Event::Target(..) => {
                 self.handle.wakeups.branches.notify_one()
             }
             Event::Task(_, TaskEvent::Ended { .. }) => {

@@ -1,5 +1,6 @@
 //! The commands that a job runs under a keeper: an agent, a check, `setup`, or a probe of another machine.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,20 +10,47 @@ use crate::daemon::engine::JobHandle;
 use crate::daemon::keeper_handle::{Ending, KeeperHandle};
 use crate::pure::domain::{Isolation, units};
 use crate::pure::harness::{Arg, Invocation};
-use crate::pure::text;
+use crate::pure::{limits, text};
 use crate::system::keeper::{Brief, Launcher};
 use crate::system::store::transcript::{Tag, Writer};
 use crate::system::workspace::Presence;
 
-/// How much of a command's output is read for its result, and how much of it goes into the transcript.
+/// How much of a command's output goes into the transcript.
 const OUTPUT: usize = 4 << 20;
 /// Output without a line break is shown once there is this much.
 const LONGEST_LINE: usize = 8 << 10;
 
+#[derive(Default)]
 pub struct Exit {
     pub output: String,
     /// How it failed, if it did.
     pub failure: Option<String>,
+    pub has_timed_out: bool,
+}
+
+/// A command that the human can watch.
+pub struct Script {
+    /// Such as "check".
+    pub label: String,
+    pub name: String,
+    pub invocation: Invocation,
+    pub dir: PathBuf,
+    pub launcher: Launcher,
+    /// In milliseconds.
+    pub limit: i64,
+}
+
+impl Exit {
+    pub fn tail(&self) -> String {
+        text::last_lines(&self.output, if self.failure.is_some() { 20 } else { 3 })
+    }
+}
+
+impl Script {
+    /// With both of its streams in one, in the order in which it wrote them.
+    pub fn shell(command: &str) -> String {
+        format!("exec 2>&1\n{command}")
+    }
 }
 
 /// Its keeper was killed, so it has no result.
@@ -59,7 +87,7 @@ impl Worker {
         self.unless_stopped()?;
         let mut keeper = self.spawn(brief).await?;
         if !keeper.has_begun() {
-            self.engine.set_launching(true).await;
+            self.engine.set_launching(!self.job.is_spare()).await;
             tokio::select! {
                 () = keeper.until_begun() => {}
                 () = self.until_stopped() => {}
@@ -71,7 +99,7 @@ impl Worker {
         let stop = async {
             let _ = tokio::time::timeout(Duration::from_millis(limit as u64), self.until_stopped()).await;
         };
-        let Ending { status, output, was_stopped } = keeper.finish(input, OUTPUT, watch, stop).await;
+        let Ending { status, output, was_stopped } = keeper.finish(input, limits::CHECK_LOG, watch, stop).await;
         let failure = match status {
             _ if was_stopped && self.is_stopped() => return Err(Stopped.into()),
             _ if was_stopped => Some(format!("timed out after {}", units::show_duration(limit))),
@@ -80,34 +108,37 @@ impl Worker {
             None if has_begun => return Err(Interrupted(text::last_lines(&output, 10)).into()),
             None => bail!("the launcher did not start the command\n{}", text::last_lines(&output, 10)),
         };
-        Ok(Exit { output, failure })
+        Ok(Exit { output, failure, has_timed_out: was_stopped })
     }
 
-    pub async fn shell(&mut self, label: &str, script: &str) -> Result<Exit> {
-        let invocation = Invocation::of(["sh", "-c", &format!("exec 2>&1\n{script}")]);
-        self.watched(label, script, invocation, self.launcher()?).await
+    /// A shell command in the task's workspace.
+    pub fn script(&self, label: &str, command: &str) -> Result<Script> {
+        Ok(Script {
+            label: label.into(),
+            name: command.into(),
+            invocation: Invocation::of(["sh", "-c", &Script::shell(command)]),
+            dir: self.context.workspace()?.dir.clone(),
+            launcher: self.launcher()?,
+            limit: self.context.settings().check_timeout_millis,
+        })
     }
 
-    /// Runs a command where the human can watch it, under a `label` such as "check". Gives the end of its output.
-    pub async fn watched(
-        &mut self,
-        label: &str,
-        name: &str,
-        invocation: Invocation,
-        launcher: Launcher,
-    ) -> Result<Exit> {
+    /// What a spare job runs fails on purpose, and would bury the rest of the task's output.
+    pub async fn watched(&mut self, Script { label, name, invocation, dir, launcher, limit }: Script) -> Result<Exit> {
+        let brief = Brief { dir, ..self.brief(invocation, launcher)? };
+        if self.job.is_spare() {
+            return self.command(brief, String::new(), limit, |_| {}).await;
+        }
+
         let transcript = Writer::open(&self.context.project.transcript(self.task())).ok();
         let mut echo = Echo { transcript, engine: self.engine.clone(), partial: Vec::new(), room: OUTPUT };
         echo.write(Tag::Check, format!("{label}: {name}").as_bytes());
-        let limit = self.context.settings().check_timeout_millis;
-        let exit =
-            self.command(self.brief(invocation, launcher)?, String::new(), limit, |bytes| echo.output(bytes)).await;
+        let exit = self.command(brief, String::new(), limit, |bytes| echo.output(bytes)).await;
         echo.flush(echo.partial.len());
 
         let ending = exit.as_ref().map_or("stopped", |exit| exit.failure.as_deref().unwrap_or("passed"));
-        echo.write(Tag::Check, format!("{label} {}: {ending}", text::one_line(name, 40)).as_bytes());
-        let Exit { output, failure } = exit?;
-        Ok(Exit { output: text::last_lines(&output, if failure.is_some() { 20 } else { 3 }), failure })
+        echo.write(Tag::Check, format!("{label} {}: {ending}", text::one_line(&name, 40)).as_bytes());
+        exit
     }
 
     /// Looks for the deliverables on the machine where the work was done.

@@ -4,60 +4,23 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use anyhow::Result;
 
-use super::command::Exit;
-use super::hooks::{self, Hooked};
-use super::worker::{Stopped, Worker};
-use crate::pure::domain::{CheckSlot, Evidence, Finding, FindingKind, Finished, Milestone};
+use super::checks::hooks::{self, Hooked};
+use super::checks::{Slot, batch, judge};
+use super::worker::Worker;
+use crate::pure::domain::{Evidence, Finding, FindingKind, Finished, Milestone, Proof};
+use crate::system::git::HookEvent;
 use crate::system::workspace::{Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
-    let result = examine_and_check(worker).await;
-    worker.engine.set_check_slot(None).await;
-    result
-}
-
-async fn examine_and_check(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
-    // Examining comes first, so that a git that hangs holds no slot.
-    let mut examined = examine(worker).await?;
-    let has_checks = !worker.context.state.checks(&worker.context.task).is_empty();
-    let hooks = worker.blocking(TaskContext::hooks).await?;
-    let needs_slot = (has_checks || !hooks.is_empty()) && examined.is_continue();
-    if needs_slot && worker.wait_for_check_slot().await? {
-        examined = examine(worker).await?;
+    if !worker.context.task.batched().is_empty() {
+        return batch::check(worker).await;
     }
-
-    if !hooks.is_empty()
-        && let Continue(evidence) = &examined
-    {
-        if !hooks::pass_commits_ahead(worker, &hooks, evidence).await? {
-            return Ok(Finished::Split);
-        }
-        let Hooked { findings, has_rewritten } = hooks::run(worker, &hooks, evidence).await?;
-        if has_rewritten {
-            examined = examine(worker).await?;
-        }
-        if let Continue(evidence) = &mut examined {
-            evidence.findings.extend(findings);
-            evidence.hooked = Some(worker.context.state.commit_message(&worker.context.task));
-        }
-    }
-    let mut evidence = match examined {
+    let checked = examine_and_check(worker).await;
+    worker.engine.release_check_slot().await;
+    let mut evidence = match checked? {
         Continue(evidence) => evidence,
         Break(finished) => return Ok(finished),
-    };
-
-    let standing = standing_checks(&worker.context, &evidence);
-    let tree_after = if has_checks && standing.is_none() {
-        worker.blocking(TaskContext::before_checks).await?;
-        let checked = check_with_second_chance(worker).await;
-        worker.engine.set_check_slot(None).await;
-        let tree_after = worker.blocking(TaskContext::after_checks).await;
-        evidence.findings.extend(checked?);
-        tree_after?
-    } else {
-        evidence.findings.extend(standing.unwrap_or_default());
-        worker.blocking(TaskContext::current_tree).await?
     };
 
     if let Some(span) = evidence.span.clone() {
@@ -72,19 +35,73 @@ async fn examine_and_check(worker: &mut Worker) -> Result<Finished> {
             if evidence.checks().any(Finding::fails) {
                 evidence.findings.extend(context.landed_since(&evidence)?);
             }
-            context.record_leftovers(&mut evidence, tree_after)?;
+            // Checks that ran in the task's own directory may have changed it.
+            if context.state.host(&context.task).worktree().is_none() && evidence.checks().next().is_some() {
+                evidence.workspace_tree = context.current_tree()?;
+            }
             Ok(Finished::Inspected(evidence))
         })
         .await
 }
 
-/// The checks' results for accepted work that is the very commit that they ran on, and that only a hook had to see.
-fn standing_checks(TaskContext { state, task, .. }: &TaskContext, now: &Evidence) -> Option<Vec<Finding>> {
-    let earlier = task.evidence()?;
-    if task.landing().is_none() || earlier.span != now.span {
-        return None;
+async fn examine_and_check(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {
+    // Examining comes first, so that a git that hangs holds no slot.
+    let mut examined = examine(worker).await?;
+    let has_checks = !worker.context.checks().is_empty();
+    let events = worker.blocking(TaskContext::hook_events).await?;
+    if examined.is_break() || (!has_checks && events.is_empty()) {
+        return Ok(examined);
     }
-    state.checks(task).into_iter().map(|check| earlier.checks().find(|run| run.claim == check).cloned()).collect()
+
+    let (slot, has_waited) = Slot::take(worker).await?;
+    if has_waited {
+        examined = examine(worker).await?;
+    }
+    if let Continue(evidence) = &examined
+        && !events.is_empty()
+    {
+        examined = with_hooks(worker, &slot, &events, evidence.clone()).await?;
+    }
+    if let Continue(evidence) = &mut examined
+        && has_checks
+        && !take_standing_checks(&worker.context, evidence)
+        && let Break(finished) = judge::judge(worker, &slot, evidence).await?
+    {
+        return Ok(Break(finished));
+    }
+    Ok(examined)
+}
+
+async fn with_hooks(
+    worker: &mut Worker,
+    slot: &Slot,
+    events: &[HookEvent],
+    evidence: Evidence,
+) -> Result<ControlFlow<Finished, Evidence>> {
+    let Some(Hooked { findings, has_rewritten }) = hooks::run(worker, slot, events, &evidence).await? else {
+        return Ok(Break(Finished::Stale));
+    };
+    let examined = if has_rewritten { examine(worker).await? } else { Continue(evidence) };
+    Ok(examined.map_continue(|mut evidence| {
+        evidence.findings.extend(findings);
+        evidence.hooked = Some(worker.context.state.commit_message(&worker.context.task));
+        evidence
+    }))
+}
+
+/// Says whether the checks' results stand: accepted work is the very commit that they ran on, and only a hook had to
+/// see it.
+fn take_standing_checks(TaskContext { state, task, .. }: &TaskContext, now: &mut Evidence) -> bool {
+    let Some(earlier) = task.evidence().filter(|earlier| task.landing().is_some() && earlier.span == now.span) else {
+        return false;
+    };
+    if !earlier.checks().map(|run| &run.claim).eq(state.checks(task)) {
+        return false;
+    }
+    let is_of_run = |finding: &&Finding| matches!(finding.test, FindingKind::Check | FindingKind::Setup);
+    now.findings.extend(earlier.findings.iter().filter(is_of_run).cloned());
+    *now.proof = Proof { next: None, ..Proof::clone(&earlier.proof) };
+    true
 }
 
 /// All of the evidence but the hooks and the checks.
@@ -95,7 +112,6 @@ async fn examine(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>>
     let task = worker.context.task.clone();
     let is_again = task.evidence().is_some();
     worker.blocking(TaskContext::hold_last_round).await?;
-    worker.blocking(TaskContext::undo_checks).await?;
 
     let mut work = None;
     let mut conflicts = Vec::new();
@@ -108,13 +124,7 @@ async fn examine(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>>
         let Some(commit) = commit else { return Ok(Break(Finished::Stale)) };
         work = Some(commit.clone());
 
-        let position = if task.batched().is_empty() {
-            Some(worker.blocking(move |context| context.position(&commit)).await?)
-        } else {
-            worker.blocking(move |context| context.position_in_batch(&commit)).await?
-        };
-        let Some(position) = position else { return Ok(Break(Finished::Split)) };
-        match position {
+        match worker.blocking(move |context| context.position(&commit)).await? {
             Position::UpToDate => {}
             Position::Behind(catch_up) if catch_up.conflicted.is_empty() => {
                 work = Some(catch_up.step.to.clone());
@@ -132,65 +142,4 @@ async fn examine(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>>
     let found = worker.probe().await?;
     let evidence = worker.blocking(move |context| context.inspect(work, &found)).await?;
     Ok(Continue(Evidence { conflicts, ..evidence }))
-}
-
-/// What came from the target may need other dependencies, so after a catch-up `setup` gets a chance to mend a failure.
-async fn check_with_second_chance(worker: &mut Worker) -> Result<Vec<Finding>> {
-    let task = worker.context.task.clone();
-    // A batch's second chance is its halves.
-    if !task.batched().is_empty() {
-        set_up_again(worker).await?;
-        return check(worker).await;
-    }
-
-    let findings = check(worker).await?;
-    let has_caught_up = task.worktree().is_some_and(|worktree| worktree.caught_up.is_some());
-    let deserves_another = match task.landing() {
-        Some(landing) => landing.new_failures(&findings).next().is_some(),
-        None => has_caught_up && worker.context.settings().setup.is_some() && findings.iter().any(Finding::fails),
-    };
-    if !deserves_another {
-        return Ok(findings);
-    }
-    worker.blocking(|context| context.undo_checks().and_then(|()| context.mark_before_checks())).await?;
-    set_up_again(worker).await?;
-    check(worker).await
-}
-
-async fn set_up_again(worker: &mut Worker) -> Result<()> {
-    let Some(setup) = worker.context.settings().setup.clone() else { return Ok(()) };
-    worker.engine.set_check_slot(Some(CheckSlot::Held(Some(setup.clone())))).await;
-    worker.shell("setup", &setup).await?;
-    worker.record_ready().await?;
-    worker.blocking(TaskContext::mark_before_checks).await
-}
-
-async fn check(worker: &mut Worker) -> Result<Vec<Finding>> {
-    let context = worker.context.clone();
-    let mut findings = Vec::new();
-    for check in context.state.checks(&context.task) {
-        worker.engine.set_check_slot(Some(CheckSlot::Held(Some(check.into())))).await;
-        let Exit { output, failure } = worker.shell("check", check).await?;
-        let detail = format!("{}\n{output}", failure.as_deref().unwrap_or("exit status 0"));
-        findings.push(Finding::new(FindingKind::Check, check, Some(failure.is_none()), detail.trim_end()));
-    }
-    Ok(findings)
-}
-
-impl Worker {
-    /// Says whether it had to wait, in which case the worktree and the target may have changed meanwhile.
-    async fn wait_for_check_slot(&mut self) -> Result<bool> {
-        let mut versions = self.engine.changes();
-        let mut has_waited = false;
-        while !self.engine.take_check_slot().await {
-            has_waited = true;
-            self.dismiss_guard();
-            tokio::select! {
-                changed = versions.changed() => changed?,
-                () = self.until_stopped() => return Err(Stopped.into()),
-            }
-        }
-        self.refresh().await;
-        Ok(has_waited)
-    }
 }

@@ -1,7 +1,7 @@
 //! Runs a task's job. One that fails is tried again before the human hears of it, since all but a turn can be repeated.
 
+mod checks;
 mod command;
-mod hooks;
 mod inspect;
 mod land;
 mod prepare;
@@ -24,19 +24,19 @@ use crate::system::workspace::{Impasse, TaskContext};
 const FAILURES: u32 = 3;
 const KILLS: u32 = 20;
 
-pub fn start(Assignment { job, engine, context, instructions }: Assignment) {
-    tokio::spawn(run(job, Worker::new(engine, context, instructions)));
+pub fn start(assignment: Assignment) {
+    tokio::spawn(run(Worker::new(assignment)));
 }
 
-async fn run(job: Job, mut worker: Worker) {
-    let task = worker.task();
+async fn run(mut worker: Worker) {
+    let (task, job) = (worker.task(), worker.job);
     let mut tries = Tries::default();
     let result = loop {
         match attempt(job, &mut worker).await {
             Ok(result) => break result,
             Err(error) if error.is::<Stopped>() || worker.is_stopped() => break None,
             Err(error) if tries.allow_another(&mut worker, &error).await => {
-                if !worker.still_has(job) {
+                if !worker.is_still_wanted() {
                     break None;
                 }
             }
@@ -54,12 +54,18 @@ async fn run(job: Job, mut worker: Worker) {
 /// `None` if there is nothing to report, and the state is to say what comes next.
 async fn attempt(job: Job, worker: &mut Worker) -> Result<Option<Observation>> {
     worker.blocking(TaskContext::recover).await?;
+    // While an inspection stands, as it does in a woken turn, the worktree stays as that left it.
+    if matches!(job, Job::Inspect | Job::Rewind) || worker.context.task.evidence().is_none() && job != Job::Tidy {
+        worker.blocking(TaskContext::undo_old_checks).await?;
+    }
     let finished = match job {
         Job::Turn | Job::Inspect | Job::Rewind if worker.context.is_lost() => Some(Finished::Lost),
         Job::Turn => return turn::run(worker).await,
         Job::Prepare => Some(prepare::prepare(worker).await?),
         Job::Checkpoint => Some(Finished::Checkpointed(worker.blocking(TaskContext::checkpoint).await?)),
         Job::Inspect => Some(inspect::inspect(worker).await?),
+        Job::Prove => Some(checks::prove::prove(worker).await?),
+        Job::CheckTarget => Some(checks::prove::check_target(worker).await?),
         Job::Land => land::land(worker).await?,
         Job::Push => push::push(worker).await?,
         Job::Rewind => Some(prepare::rewind(worker).await?),
@@ -106,6 +112,7 @@ fn is_disk_full(error: &Error) -> bool {
 
 fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
     if let Some(Impasse { cause, summary }) = error.downcast_ref()
+        && !job.is_spare()
         && !is_disk_full(error)
     {
         return Finished::Failed { cause: *cause, summary: summary.clone(), evidence: error.root_cause().to_string() };
@@ -121,6 +128,8 @@ fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
             return Finished::Tidied;
         }
         Job::Tidy => return Finished::Left(evidence),
+        Job::Prove => return Finished::Proved,
+        Job::CheckTarget => return Finished::TargetChecked(None),
         Job::Prepare | Job::Turn => "The workspace could not be prepared",
         Job::Inspect => "The work could not be inspected",
         Job::Push => "The work could not be pushed",

@@ -2,10 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::command::Exit;
 use super::worker::Worker;
 use crate::pure::domain::{CatchUp, Cause, Condition, Finished, Milestone, Preparation, Workspace};
-use crate::system::workspace::{Position, TaskContext};
+use crate::system::workspace::{Position, Setup, TaskContext};
 
 pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     if worker.context.lacks_parents_worktree() {
@@ -13,9 +12,6 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     }
     if !worker.context.is_lost() {
         worker.finish_catching_up().await?;
-        if worker.context.task.evidence().is_none() {
-            worker.blocking(TaskContext::undo_checks).await?;
-        }
     }
 
     let mut workspace = worker.blocking(TaskContext::lay_out).await?;
@@ -55,7 +51,6 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
 
 pub async fn rewind(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
-    worker.blocking(TaskContext::undo_checks).await?;
     let rewind = worker.blocking(TaskContext::plan_rewind).await?;
     worker.remark(rewind.remark).await?;
     worker.catch_up(rewind.way_back).await?;
@@ -66,18 +61,27 @@ fn condition(workspace: &Workspace) -> Option<&Condition> {
     workspace.worktree().map(|worktree| &worktree.condition)
 }
 
-/// Says how `setup` failed, if it did.
+/// Says how `setup` failed, if the task cannot start for that. The agent may be there to mend a lock file.
 async fn set_up(worker: &mut Worker) -> Result<Option<Finished>> {
-    let Some(setup) = worker.context.settings().setup.clone() else { return Ok(None) };
+    let Some(Setup { command, is_default }) = worker.context.setup_in(&worker.context.workspace()?.dir) else {
+        return Ok(None);
+    };
+    let mut script = worker.script("setup", &command)?;
+    if is_default {
+        script.invocation.set("CI", "true");
+    }
     worker.blocking(TaskContext::before_setup).await?;
-    let Exit { output, failure } = worker.shell("setup", &setup).await?;
+    let exit = worker.watched(script).await?;
     ensure!(!worker.context.is_lost(), "the worktree was deleted while `setup` ran");
     worker.blocking(TaskContext::after_setup).await?;
-    Ok(failure.map(|failure| Finished::Failed {
-        cause: Cause::Setup,
-        summary: format!("The setup `{setup}` failed: {failure}"),
-        evidence: output,
-    }))
+
+    let Some(failure) = &exit.failure else { return Ok(None) };
+    let summary = format!("The setup `{command}` failed: {failure}");
+    if is_default {
+        worker.remark(Some(format!("{summary}. The agent started without it."))).await?;
+        return Ok(None);
+    }
+    Ok(Some(Finished::Failed { cause: Cause::Setup, summary, evidence: exit.tail() }))
 }
 
 impl Worker {
@@ -109,7 +113,7 @@ impl Worker {
         self.record_ready().await
     }
 
-    pub(super) async fn record_ready(&mut self) -> Result<()> {
+    async fn record_ready(&mut self) -> Result<()> {
         let uncommitted = self.blocking(TaskContext::uncommitted).await?;
         self.record(Milestone::Ready(uncommitted)).await
     }

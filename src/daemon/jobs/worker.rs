@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::daemon::engine::{Instruction, JobHandle};
+use crate::daemon::engine::{Assignment, Instruction, JobHandle};
 use crate::pure::domain::{Job, Milestone, TaskId, units};
 use crate::system::git::Supervisor;
 use crate::system::workspace::TaskContext;
@@ -21,6 +21,7 @@ const TERM_GRACE: Duration = Duration::from_millis(500);
 const LEAST_LIMIT_MILLIS: i64 = 30_000;
 
 pub struct Worker {
+    pub job: Job,
     pub engine: JobHandle,
     pub context: TaskContext,
     instructions: mpsc::UnboundedReceiver<Instruction>,
@@ -39,8 +40,8 @@ pub struct Stopped;
 pub struct TimedOut(i64);
 
 impl Worker {
-    pub fn new(engine: JobHandle, context: TaskContext, instructions: mpsc::UnboundedReceiver<Instruction>) -> Worker {
-        Worker { engine, context, instructions, is_stopped: false, supervisor: None }
+    pub fn new(Assignment { job, engine, context, instructions }: Assignment) -> Worker {
+        Worker { job, engine, context, instructions, is_stopped: false, supervisor: None }
     }
 
     pub fn task(&self) -> TaskId {
@@ -86,9 +87,9 @@ impl Worker {
         self.supervisor = None;
     }
 
-    pub fn still_has(&mut self, job: Job) -> bool {
+    pub fn is_still_wanted(&mut self) -> bool {
         let TaskContext { state, task, .. } = &self.context;
-        state.next_job(task, &ZonedDateTime::now()) == Some(job) && !self.is_stopped()
+        state.next_job(task, &ZonedDateTime::now()) == Some(self.job) && !self.is_stopped()
     }
 
     /// Returns once the milestone is on disk. If the task has no use for this job any more, the job ends here.
@@ -110,9 +111,10 @@ impl Worker {
         let context = TaskContext { supervisor: supervisor.clone(), ..self.context.clone() };
         let limit = context.settings().check_timeout_millis.max(LEAST_LIMIT_MILLIS);
         let mut step = tokio::task::spawn_blocking(move || work(&context));
+        let grace = if self.job.is_spare() { Duration::ZERO } else { GRACE };
         let stopped = async {
             self.until_stopped().await;
-            sleep(GRACE).await;
+            sleep(grace).await;
         };
         let cause: anyhow::Error = tokio::select! {
             result = &mut step => {

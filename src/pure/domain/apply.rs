@@ -59,15 +59,18 @@ impl State {
             Event::Review(id, event) => self.task_mut(*id).review.fold(event),
             Event::Vote(id, event) => self.task_mut(*id).fold_vote(event),
             Event::Landing(id, event) => self.fold_landing(*id, event, actor),
+            Event::Target(id, event) => self.fold_target(*id, event),
             Event::Budget(id, event) => self.fold_budget(*id, event, *at),
         }
 
         let Some(id) = event.task() else { return };
+        let has_target_to_check = self.outdated_target(id).is_some();
         let task = self.tasks.get_mut(id.index());
         task.events = *task.events.start()..=self.events;
         task.could_write |= task.turn.is_some() && task.permissions() != Permissions::ReadOnly;
         set(&mut self.running, id, task.turn.is_some());
-        set(&mut self.active, id, !task.has_ended() || task.turn.is_some() || task.is_being_put_away());
+        let has_last_job = task.turn.is_some() || task.is_being_put_away() || has_target_to_check;
+        set(&mut self.active, id, !task.has_ended() || has_last_job);
 
         let after = Listing::of(task);
         if before.as_ref() != Some(&after) {

@@ -148,6 +148,8 @@ pub enum Observation {
     Reached(TaskId, Milestone),
     Finished(TaskId, Finished),
     Polled(TaskId, PullStatus),
+    /// Where a red target is now, unless it is gone.
+    TargetSeen(BranchName, Option<CommitId>),
 }
 
 /// Why a command was refused, and what to do instead.

@@ -112,6 +112,7 @@ impl Draft<'_> {
             Observation::Reached(task, milestone) => self.milestone(task, milestone)?,
             Observation::Finished(task, finished) => self.job_finished(task, finished)?,
             Observation::Polled(task, status) => self.polled(task, status)?,
+            Observation::TargetSeen(branch, tip) => self.target_seen(branch, tip),
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use super::mail::event::MailEvent;
 use super::permission::event::RuleEvent;
 use super::project::event::ProjectEvent;
 use super::review::event::ReviewEvent;
+use super::target::event::TargetEvent;
 use super::task::event::TaskEvent;
 use super::turn::event::TurnEvent;
 use super::vote::event::VoteEvent;
@@ -40,6 +41,8 @@ pub enum Event {
     Review(TaskId, ReviewEvent),
     Vote(TaskId, VoteEvent),
     Landing(TaskId, LandingEvent),
+    /// With the task that met the target's failure.
+    Target(TaskId, TargetEvent),
     Budget(TaskId, BudgetEvent),
 }
 
@@ -57,6 +60,7 @@ impl Event {
             | Event::Review(task, _)
             | Event::Vote(task, _)
             | Event::Landing(task, _)
+            | Event::Target(task, _)
             | Event::Budget(task, _) => Some(*task),
         }
     }

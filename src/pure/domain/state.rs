@@ -22,6 +22,7 @@ use super::project::Settings;
 use super::project::agent::Agent;
 use super::project::plan::Plan;
 use super::table::{Archive, Table};
+use super::target::RedTarget;
 use super::task::Task;
 use super::task::spec::Mode;
 use super::task::stage::End;
@@ -40,7 +41,7 @@ pub struct State {
     /// `t1` is the first.
     pub(super) tasks: Table<Task>,
     pub(super) asks: Table<Ask>,
-    /// Tasks that have not ended, or still have something to put away.
+    /// Tasks that have not ended, or that still have a job.
     pub(super) active: OrdSet<TaskId>,
     /// Those of them that have a turn.
     pub(super) running: OrdSet<TaskId>,
@@ -51,6 +52,7 @@ pub struct State {
     pub(super) queues: OrdMap<BranchName, Vec<TaskId>>,
     /// The tasks whose pull requests are open.
     pub(super) watched: OrdSet<TaskId>,
+    pub(super) red_targets: OrdMap<BranchName, RedTarget>,
     pub(super) mails: u32,
     /// Notes for agents that had no task to receive them.
     pub(super) boxes: OrdMap<AgentName, Vec<Mail>>,
@@ -228,6 +230,11 @@ impl State {
         let all =
             self.settings_of(task).checks.iter().chain(self.under_review(task).flat_map(|task| &task.spec.checks));
         all.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// Whether the task was given this check to pass, so that a failure of its target is no excuse.
+    pub fn is_own_check(&self, task: &Task, check: &str) -> bool {
+        self.under_review(task).any(|task| task.spec.checks.iter().any(|own| own == check))
     }
 
     /// Every list of paths that a change must lie inside.

@@ -1,7 +1,6 @@
 //! Renders the templates in `prompts/`, which are embedded and which a user may override. Pure.
 //!
-//! Agents' text is only ever a template's data. The `quote` filter puts `| ` before each of its lines, so that it reads
-//! as a quotation and no block in it is a signal.
+//! Agents' text is only ever a template's data, and goes through the `quote` filter.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use serde_json::json;
 
 use crate::pure::domain::{Holder, Location, Message, Mode, Origin, Permissions, State, Task};
 use crate::pure::text;
-use crate::pure::view::Context;
+use crate::pure::view::{self, Context};
 
 macro_rules! embedded {
     ($($name:literal)*) => {
@@ -85,7 +84,7 @@ impl Prompts {
         let mut templates = Environment::new();
         templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates.add_filter("quote", quote);
+        templates.add_filter("quote", text::quote);
         templates.add_filter("location", |Serde(place): Serde<Location>| text::name(&place.to_string()));
 
         for (name, source) in EMBEDDED {
@@ -207,6 +206,8 @@ impl Prompts {
             .flat_map(|evidence| &evidence.findings)
             .map(|finding| if task.holder == Some(Holder::Folder) { finding.without_output() } else { finding.clone() })
             .map(|finding| finding.to_string())
+            .chain(author.warnings().into_iter().map(|warning| format!("warning: {}", warning.text)))
+            .chain(view::what_tests_prove(author))
             .collect::<Vec<_>>();
         let review = self.render("review.md", json!({
             "id": task.id, "dir": dir, "author": author.id, "agent": author.agent, "prompt": author.spec.prompt,
@@ -216,12 +217,6 @@ impl Prompts {
         }))?;
         Ok(state.agent_of(task).instructions.iter().cloned().chain([review]).collect::<Vec<_>>().join("\n\n"))
     }
-}
-
-fn quote(text: &str) -> String {
-    let text = text::clean(text);
-    let lines: Vec<_> = text.trim_end().lines().map(|line| format!("| {line}").trim_end().to_owned()).collect();
-    if lines.is_empty() { "| (nothing)".into() } else { lines.join("\n") }
 }
 
 #[cfg(test)]

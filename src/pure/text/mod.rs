@@ -128,6 +128,13 @@ pub fn last_lines(text: &str, count: usize) -> String {
     lines[lines.len().saturating_sub(count)..].join("\n")
 }
 
+/// With `| ` before each line, so that it reads as a quotation and no block in it is a signal.
+pub fn quote(text: &str) -> String {
+    let text = clean(text);
+    let lines: Vec<_> = text.trim_end().lines().map(|line| format!("| {line}").trim_end().to_owned()).collect();
+    if lines.is_empty() { "| (nothing)".into() } else { lines.join("\n") }
+}
+
 /// A few words fit for a branch name.
 pub fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -152,8 +159,17 @@ pub fn size(bytes: u64) -> String {
 
 /// The first twenty of the items, and how many more there are.
 pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    first_of(20, items)
+}
+
+/// The same, with the first five.
+pub fn a_few_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    first_of(5, items)
+}
+
+fn first_of<T: ToString>(count: usize, items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let shown = list(items.by_ref().take(20));
+    let shown = list(items.by_ref().take(count));
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -107,7 +107,8 @@ impl Viewer<'_> {
 
     pub fn notices(&self) -> Vec<String> {
         let conditions = self.conditions;
-        let needs_environment = |task: &Task| self.state.next_job(task, self.now).is_some_and(Job::runs_users_commands);
+        let is_held_up = |job: Job| job.runs_users_commands() && !job.is_spare();
+        let needs_environment = |task: &Task| self.state.next_job(task, self.now).is_some_and(is_held_up);
 
         let mut notices = Vec::new();
         if let Some(fault) = &conditions.journal_fault {

@@ -9,10 +9,10 @@ use jiff::civil::Date;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{AskView, Part, TaskDetail, TaskView, TrailEntry, WindowView};
+use super::{AskView, Part, ProofView, TaskDetail, TaskView, TrailEntry, WindowView};
 use crate::pure::domain::{
     self, AgentName, AskId, AskKind, Balance, Cause, Ci, CommentId, FindingKind, Measure, Mode, Permissions, PullState,
-    TaskId, TaskState, Usd, Verdict,
+    TaskId, TaskState, Trial, Untested, Usd, Verdict,
 };
 use crate::pure::signal::{Priority, Question, Signal};
 
@@ -148,7 +148,7 @@ pub fn detail(detail: &TaskDetail) -> Detail<'_> {
 #[derive(Serialize)]
 pub struct Ask<'a> {
     pub id: AskId,
-    pub task: TaskId,
+    pub task: Option<TaskId>,
     pub kind: AskKind,
     pub cause: Option<Cause>,
     pub summary: &'a str,
@@ -170,6 +170,41 @@ pub struct Ask<'a> {
     pub warnings: Vec<String>,
     pub commit_message: Option<String>,
     pub allows: Allows<'a>,
+    pub proof: Option<Proof<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Proof<'a> {
+    pub done: bool,
+    pub fails_on_target: Vec<&'a str>,
+    pub flaky: Vec<&'a str>,
+    pub old_tests: Option<&'static str>,
+    pub new_tests_before: Option<&'static str>,
+    pub untested: &'a [Untested],
+    pub hunks: usize,
+    pub hunks_tried: usize,
+}
+
+fn proof(ask: &AskView) -> Option<Proof<'_>> {
+    let ProofView { proof, is_done, .. } = ask.proof.as_ref()?;
+    let result = |trial: &Trial| if *trial == Trial::Pass { "pass" } else { "fail" };
+    let mut flaky: Vec<_> = proof.flaky.iter().map(|flake| flake.command.as_str()).collect();
+    flaky.dedup();
+    Some(Proof {
+        done: *is_done,
+        fails_on_target: ask
+            .findings
+            .iter()
+            .filter(|found| found.fails_on_target())
+            .map(|found| &*found.claim)
+            .collect(),
+        flaky,
+        old_tests: proof.old_tests.as_ref().map(result),
+        new_tests_before: proof.new_tests.as_ref().map(result),
+        untested: &proof.hunks.untested,
+        hunks: proof.hunks.total,
+        hunks_tried: proof.hunks.tried,
+    })
 }
 
 #[derive(Serialize)]
@@ -193,7 +228,7 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
     let (prospects, offer) = (ask.prospects.clone().unwrap_or_default(), &ask.offer);
     Ask {
         id: ask.id,
-        task: ask.task,
+        task: ask.own_task(),
         kind: ask.kind,
         cause: ask.cause,
         summary: &ask.summary,
@@ -219,6 +254,7 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
             answer: offer.answer.as_deref(),
             reject: offer.reject.as_deref(),
         },
+        proof: proof(ask),
     }
 }
 
@@ -271,7 +307,7 @@ pub struct Finding<'a> {
 }
 
 pub fn evidence(findings: &[domain::Finding]) -> Vec<Finding<'_>> {
-    let entries = findings.iter().map(|domain::Finding { test, claim, ok, detail }| Finding {
+    let entries = findings.iter().map(|domain::Finding { test, claim, ok, detail, .. }| Finding {
         claim,
         ok: *ok != Some(false),
         detail,

@@ -10,6 +10,7 @@ pub mod hints;
 pub mod json;
 mod ledger;
 mod output;
+mod proof;
 mod task;
 mod trail;
 mod trail_entry;
@@ -28,13 +29,14 @@ pub use context::Context;
 use jiff::ZonedDateTime;
 pub use ledger::Ledger;
 pub use output::{Entry, Lines, PIECE};
+pub use proof::{ProofView, what_tests_prove};
 pub use task::{PlanView, TaskDetail, TaskView};
 pub use trail::{trail, trail_of};
 pub use trail_entry::TrailEntry;
 pub use waits::Waits;
 pub use window::WindowView;
 
-use crate::pure::domain::{AgentName, CheckSlot, CommitId, State, TaskId};
+use crate::pure::domain::{AgentName, CheckSlots, CommitId, State, TaskId};
 
 /// What is true of the project but is not in its journal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,7 +49,7 @@ pub struct Conditions {
     pub lacks_environment: bool,
     /// The outside agents that are connected.
     pub connected: Vec<AgentName>,
-    pub checks: BTreeMap<TaskId, CheckSlot>,
+    pub checks: CheckSlots,
     /// The tasks whose check or `setup` waits for its launcher.
     pub launching: BTreeSet<TaskId>,
     /// For the tasks in review.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Viewer, Waits};
 use crate::pure::domain::{
-    Actor, AgentName, Ask, Balance, BranchName, CheckSlot, Comment, CommitId, Gate, Job, Mail, Message, Mode, Origin,
-    Parking, Permissions, PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage, Usd,
+    Actor, AgentName, Ask, Balance, BranchName, Comment, CommitId, Gate, Job, Mail, Message, Mode, Origin, Parking,
+    Permissions, PullRequest, PullState, Spec, Step, Task, TaskId, TaskState, Usage, Usd,
 };
 use crate::pure::signal::Priority;
 use crate::pure::text;
@@ -164,7 +164,7 @@ impl Viewer<'_> {
 
     fn task(&self, task: &Task, plan: Option<PlanView>, waits: &Waits) -> TaskView {
         let state = self.state;
-        let job = state.next_job(task, self.now);
+        let job = state.next_job(task, self.now).filter(|job| !job.is_spare());
         let balances = if task.has_ended() { Vec::new() } else { state.balances_of(task, self.now) };
         let low = balances.into_iter().find(Balance::is_low);
         let progress = if task.has_ended() { None } else { task.progress.as_ref() };
@@ -288,10 +288,10 @@ impl Viewer<'_> {
 
     fn check_status(&self, task: &Task) -> String {
         let again = if task.evidence().is_some() { " again" } else { "" };
-        match self.conditions.checks.get(&task.id) {
-            Some(CheckSlot::Held(Some(command))) => format!("being checked{again}: {}", text::one_line(command, 100)),
-            Some(CheckSlot::Wanted) => format!("waits to be checked{again}"),
-            Some(CheckSlot::Held(None)) | None => format!("being checked{again}"),
+        match self.conditions.checks.of(task.id).map(|slot| (slot.number, &slot.command)) {
+            Some((None, _)) => format!("waits to be checked{again}"),
+            Some((_, Some(command))) => format!("being checked{again}: {}", text::one_line(command, 100)),
+            Some((_, None)) | None => format!("being checked{again}"),
         }
     }
 

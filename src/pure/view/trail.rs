@@ -1,14 +1,16 @@
 //! The papertrail: the journal, told for people.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{TrailEntry, json};
 use crate::pure::domain::{
-    AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Event, EvidenceEvent, FindingKind, Land,
-    LandingEvent, MailEvent, Message, Parking, ProjectEvent, Proposal, Record, Reply, Request, ReviewEvent, RuleEvent,
-    State, Subject, Tally, Task, TaskEvent, TaskId, TurnEvent, Usage, VoteEvent, WorkspaceEvent, units,
+    AccountEvent, Actor, AskEvent, BudgetEvent, Charge, Condition, Delivery, Event, EvidenceEvent, FindingKind, Land,
+    LandingEvent, MailEvent, Message, Parking, ProjectEvent, ProofStep, Proposal, Record, Reply, Request, ReviewEvent,
+    RuleEvent, State, Subject, Tally, TargetEvent, Task, TaskEvent, TaskId, TurnEvent, Usage, VoteEvent,
+    WorkspaceEvent, units,
 };
 use crate::pure::{harness, signal, text};
 
@@ -309,15 +311,26 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
         Event::Task(_, TaskEvent::DelegationRefused { reason, .. }) => {
             plain("decision", format!("A delegation was refused: {reason}"))
         }
-        Event::Evidence(_, EvidenceEvent::Inspected { evidence, .. }) => {
+        Event::Target(_, TargetEvent::TargetFailed { branch, commit, .. }) => {
+            plain("target", format!("The checks fail on {branch} itself, at {}", commit.short()))
+        }
+        Event::Evidence(task, EvidenceEvent::Proved { step: ProofStep::Done }) => {
+            let mut task = Task::clone(state.task(*task));
+            Arc::make_mut(&mut task.stage.work_mut()?.evidence).proof.next = None;
+            plain("proof", format!("What the tests prove\n{}", super::what_tests_prove(&task).join("\n")))
+        }
+        Event::Evidence(task, EvidenceEvent::Inspected { evidence, .. }) => {
+            let verdict = evidence.verdict(state.task(*task).delivery().and_then(Delivery::status));
             let checks = evidence.findings.iter().filter(|finding| finding.test == FindingKind::Check).count();
-            let warnings = evidence.warnings.iter().map(|warning| format!("\nwarning: {}", warning.text));
+            let warnings =
+                evidence.warnings.iter().map(|warning| warning.text.clone()).chain(evidence.proof.warnings());
+            let warnings = warnings.map(|text| format!("\nwarning: {text}"));
             let findings: String =
                 evidence.findings.iter().map(|finding| format!("\n{finding}")).chain(warnings).collect();
             with_data(
                 "check",
-                format!("The report is {} after {}{findings}", evidence.verdict(), text::count(checks, "check")),
-                json!({"verdict": evidence.verdict(), "evidence": json::evidence(&evidence.findings)}),
+                format!("The report is {verdict} after {}{findings}", text::count(checks, "check")),
+                json!({"verdict": verdict, "evidence": json::evidence(&evidence.findings)}),
             )
         }
         Event::Evidence(_, EvidenceEvent::Recalled { retry: true, .. }) => {
@@ -377,6 +390,9 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
         | Event::Turn(_, TurnEvent::Replied { .. })
         | Event::Turn(_, TurnEvent::Halting { .. })
         | Event::Evidence(_, EvidenceEvent::Delivered { .. })
+        | Event::Evidence(_, EvidenceEvent::Proved { .. })
+        | Event::Target(_, TargetEvent::RedTargetMoved { .. } | TargetEvent::TargetCleared { .. })
+        | Event::Landing(_, LandingEvent::BatchPassed { .. })
         | Event::Account(AccountEvent::AccountChanged { .. })
         | Event::Turn(_, TurnEvent::Prefaced { .. })
         | Event::Review(_, ReviewEvent::Commented { .. })

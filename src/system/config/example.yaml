@@ -6,8 +6,10 @@
 # land: merge                # what accepting does: merge, keep or pull_request
 # branch: "agent/{{ slug }}" # the name that a pull request is pushed under
 # commit: {hooks: false}     # land without pre-commit and commit-msg; also sign
-# setup: npm ci              # run in each new worktree
-# checks: [npm test]         # run on every report
+# checks: [npm test]         # run on every report, in a clean checkout
+# setup: npm ci              # unset: the lock file's usual command; false: none
+# tests: [qa/**]             # more paths that hold tests
+# proof_time: 5m             # for finding a review's untested lines
 # protect: [migrations/**]   # a change here is a warning
 # reserve: 10%               # of each usage window, kept for your own use
 # daily: {time: 40h}         # also input_tokens, output_tokens, usd

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use strum::VariantNames;
 
 use super::source::{Source, expand_home};
-use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens};
+use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens, Typed};
 use crate::pure::domain::{
     ANY_AGENT, Agent, AgentName, Caps, Harness, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
 };
@@ -28,6 +28,8 @@ struct File {
     check_timeout: Option<Scalar<Millis>>,
     setup: Option<Items>,
     checks: Option<Items>,
+    tests: Option<Items>,
+    proof_time: Option<Scalar<Millis>>,
     protect: Option<Items>,
     notify: Option<Items>,
     daily: Option<Daily>,
@@ -195,6 +197,12 @@ fn check_patterns(patterns: &[String]) -> Result<(), String> {
     Ok(())
 }
 
+/// Empty for `false`, however that is spelt.
+fn setup_command(items: Items) -> String {
+    let command = items.into_vec().join(" && ");
+    if bool::read(&command) == Ok(false) { String::new() } else { command }
+}
+
 fn set<T>(place: &mut T, value: Option<T>) {
     if let Some(value) = value {
         *place = value;
@@ -220,11 +228,11 @@ impl File {
         set(&mut settings.reserve, self.reserve.map(|percent| percent.0.0));
         set(&mut settings.stall_after_millis, self.stall_after.map(|time| time.0.0));
         set(&mut settings.check_timeout_millis, self.check_timeout.map(|time| time.0.0));
-        set(
-            &mut settings.setup,
-            self.setup.map(|setup| Some(setup.into_vec().join(" && ")).filter(|setup| !setup.is_empty())),
-        );
+        set(&mut settings.setup, self.setup.map(|setup| Some(setup_command(setup))));
         set(&mut settings.checks, self.checks.map(Items::into_vec));
+        set(&mut settings.tests, self.tests.map(Items::into_vec));
+        check_patterns(&settings.tests).map_err(|cause| source.error_at("tests", cause))?;
+        set(&mut settings.proof_millis, self.proof_time.map(|time| time.0.0));
         set(&mut settings.protect, self.protect.map(Items::into_vec));
         check_patterns(&settings.protect).map_err(|cause| source.error_at("protect", cause))?;
         set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));

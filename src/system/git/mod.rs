@@ -2,6 +2,7 @@
 //!
 //! A failure is always an error, and never reads as "absent". In the daemon, each command has a [`Supervisor`].
 
+mod edits;
 mod hooks;
 pub mod locks;
 mod memo;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result};
+pub use edits::{Content, Edit};
 pub use hooks::{Hook, HookEvent};
 pub use objects::{Difference, Merged};
 pub use remote::Destination;

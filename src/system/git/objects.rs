@@ -17,7 +17,9 @@ pub struct Difference {
     /// The object on each side, where the path is there.
     pub old: Option<String>,
     pub new: Option<String>,
-    pub changes_mode: bool,
+    /// In git's octal, and all zeros where it is not.
+    pub old_mode: String,
+    pub new_mode: String,
     pub is_submodule: bool,
 }
 
@@ -132,6 +134,11 @@ impl Git {
 }
 
 impl Difference {
+    /// Whether it is no link and no submodule, on either side.
+    pub fn is_regular(&self) -> bool {
+        [&self.old_mode, &self.new_mode].iter().all(|mode| mode.starts_with("100") || mode.starts_with('0'))
+    }
+
     /// From `:OLD_MODE NEW_MODE OLD NEW STATUS` and the path.
     fn read(head: &[u8], name: &[u8]) -> Option<Difference> {
         let words: Vec<_> = str::from_utf8(head).ok()?.strip_prefix(':')?.split(' ').collect();
@@ -141,7 +148,8 @@ impl Difference {
             path: path(name),
             old: object(old),
             new: object(new),
-            changes_mode: old_mode != new_mode,
+            old_mode: old_mode.into(),
+            new_mode: new_mode.into(),
             is_submodule: [old_mode, new_mode].contains(&SUBMODULE_MODE),
         })
     }

@@ -116,13 +116,19 @@ impl Project {
         self.state.join(format!("transcripts/{task}"))
     }
 
-    pub fn worktree(&self, task: TaskId) -> PathBuf {
-        self.state.join(format!("worktrees/{task}"))
+    /// The whole output of the task's checks that failed.
+    pub fn logs(&self, task: TaskId) -> PathBuf {
+        self.state.join(format!("logs/{task}"))
     }
 
-    /// What goes with a task's worktree, and must not lie in it.
-    pub fn beside_worktree(&self, task: TaskId) -> PathBuf {
-        self.state.join(format!("aside/{task}"))
+    /// A task's, or a check slot's.
+    pub fn worktree(&self, owner: impl std::fmt::Display) -> PathBuf {
+        self.state.join(format!("worktrees/{owner}"))
+    }
+
+    /// What goes with a worktree, and must not lie in it.
+    pub fn beside_worktree(&self, owner: impl std::fmt::Display) -> PathBuf {
+        self.state.join(format!("aside/{owner}"))
     }
 
     /// Files that nothing else has, for the user to look at and delete.

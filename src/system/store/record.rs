@@ -14,7 +14,7 @@ use strum::VariantNames;
 use super::v1::{self, Body};
 use crate::pure::domain::{
     AccountEvent, AskEvent, BudgetEvent, Event, EvidenceEvent, LandingEvent, MailEvent, ProjectEvent, ReviewEvent,
-    RuleEvent, TaskEvent, TaskId, TurnEvent, VoteEvent, WorkspaceEvent,
+    RuleEvent, TargetEvent, TaskEvent, TaskId, TurnEvent, VoteEvent, WorkspaceEvent,
 };
 
 /// The version of the schema, and of each new row's body.
@@ -42,6 +42,7 @@ pub fn encode(event: &Event) -> Result<Encoded> {
         Event::Review(_, event) => serde_json::to_string(event),
         Event::Vote(_, event) => serde_json::to_string(event),
         Event::Landing(_, event) => serde_json::to_string(event),
+        Event::Target(_, event) => serde_json::to_string(event),
         Event::Budget(_, event) => serde_json::to_string(event),
     }?;
     let kind = own.split('"').nth(1).context("an event has a kind")?.to_owned();
@@ -73,6 +74,7 @@ pub fn decode(version: i64, kind: &str, body: &str) -> Result<Body> {
         _ if row.is::<ReviewEvent>() => Event::Review(row.task()?, row.event()?),
         _ if row.is::<VoteEvent>() => Event::Vote(row.task()?, row.event()?),
         _ if row.is::<LandingEvent>() => Event::Landing(row.task()?, row.event()?),
+        _ if row.is::<TargetEvent>() => Event::Target(row.task()?, row.event()?),
         _ if row.is::<BudgetEvent>() => Event::Budget(row.task()?, row.event()?),
         _ => bail!("there is no event of the kind `{kind}`"),
     }))

@@ -126,6 +126,7 @@ impl Workspace {
             Some(Branch { name, target }) => Isolation::Worktree(Box::new(Worktree {
                 own_base: self.own_base.map(Into::into),
                 setup: self.setup,
+                is_free_of_checks: false,
                 condition: if self.removed { Condition::Removed } else { Condition::Ready },
                 ..Worktree::new(name, target, self.base.unwrap_or_default().into())
             })),
@@ -149,7 +150,7 @@ impl Evidence {
         });
         domain::Evidence {
             span,
-            tree_after_checks: self.settled,
+            workspace_tree: self.settled,
             changes: self.changes,
             findings: self.findings,
             keeps_worktree: self.keeps_worktree,

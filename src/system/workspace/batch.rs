@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::TaskContext;
+use super::variants::RUN;
 use crate::pure::domain::{CommitId, Commits, Evidence, Move, TaskId, TreeId};
 
 /// The tasks that land ahead of another in the same move.
@@ -12,18 +13,25 @@ pub struct Stack {
     pub tip: CommitId,
 }
 
-impl TaskContext {
-    /// For the checks. `None` if one of them does not go on top of those before it.
-    pub(super) fn trial_stack(&self, tip: &CommitId) -> Result<Option<Stack>> {
-        self.stack(&self.batch(), tip, |task, tree, parent| {
-            self.git().commit_tree(tree, &[parent], &task.message_with_task())
-        })
-    }
+/// A whole batch, in commits that serve only to check it.
+pub struct TrialStack {
+    pub steps: Vec<Move>,
+    pub tree: TreeId,
+}
 
-    /// For the hooks: the commits that land ahead of this task's. `None` if they do not go together.
-    pub fn commits_ahead(&self) -> Result<Option<Vec<Move>>> {
+impl TaskContext {
+    /// `None` if one of them does not go on top of those before it.
+    pub fn trial_stack(&self) -> Result<Option<TrialStack>> {
         let Some(tip) = self.upstream()? else { return Ok(None) };
-        Ok(self.trial_stack(&tip)?.map(|stack| stack.steps.into_iter().map(|(_, step)| step).collect()))
+        let git = self.git();
+        let all = [self.batch(), vec![self.clone()]].concat();
+        let commit =
+            |task: &TaskContext, tree: &_, parent: &_| git.commit_tree(tree, &[parent], &task.message_with_task());
+        let Some(stack) = self.stack(&all, &tip, commit)? else { return Ok(None) };
+
+        self.hold(RUN, &stack.tip, &tip)?;
+        let steps = stack.steps.into_iter().map(|(_, step)| step).collect();
+        Ok(Some(TrialStack { steps, tree: git.tree_of(&stack.tip)? }))
     }
 
     /// With the commits that are to land. `None` also if one of them is not as it was reviewed, or as the hooks saw it.

@@ -35,18 +35,6 @@ impl TaskContext {
         }
     }
 
-    /// To the target as it would be with the rest of the task's batch. `None` if those do not go together.
-    pub fn position_in_batch(&self, work: &CommitId) -> Result<Option<Position>> {
-        let base = self.base_of(work)?;
-        let Some(tip) = self.upstream()? else { return Ok(None) };
-        let Some(stack) = self.trial_stack(&tip)? else { return Ok(None) };
-        if self.git().tree_of(&stack.tip)? == self.git().tree_of(&base)? {
-            return Ok(Some(Position::UpToDate));
-        }
-        let message = format!("Merge {} and the work that lands with this", self.task.upstream_name());
-        self.behind(work, &base, &stack.tip, stack.tip.clone(), &message).map(Some)
-    }
-
     fn position_to_upstream(&self, work: &CommitId) -> Result<Position> {
         let base = self.base_of(work)?;
         let message = format!("Merge {}", self.task.upstream_name());
@@ -144,16 +132,11 @@ impl TaskContext {
     /// All of the work is in `from`. What `setup` left stays, unless it is in the way.
     pub fn move_worktree(&self, Move { from, to }: &Move) -> Result<()> {
         self.set_index(from)?;
-        self.write_worktree(from, to)?;
+        // In a sparse checkout, git would otherwise delete what the agent wrote outside the cone.
+        self.git_in_workspace()?.run(["read-tree", "--reset", "-u", "--no-sparse-checkout", from, to])?;
         self.move_submodules(from, to)?;
         self.git_in_workspace()?.set_refs(&[&self.task_ref("work"), &self.worktree()?.branch.reference()], to)?;
         self.put_head_on_branch()
-    }
-
-    /// Takes the files and the index, which is at `from`, to `to`.
-    pub(super) fn write_worktree(&self, from: &CommitId, to: &CommitId) -> Result<()> {
-        // In a sparse checkout, git would otherwise delete what the agent wrote outside the cone.
-        self.git_in_workspace()?.run(["read-tree", "--reset", "-u", "--no-sparse-checkout", from, to]).map(drop)
     }
 
     /// As [`TaskContext::move_worktree`], some time after it was cut short. A human may have been there since.

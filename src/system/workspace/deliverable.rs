@@ -99,13 +99,19 @@ pub fn covering(pattern: &str) -> impl Fn(&str) -> bool + use<> {
 /// A test of whether these patterns cover a file. The last that does decides, and one that begins with `!` says no.
 /// A list that begins with such an exception starts from all files.
 pub fn matching(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
+    let by_default = patterns.first().is_some_and(|pattern| pattern.starts_with('!'));
+    let ruling = ruling(patterns);
+    move |file| ruling(file).unwrap_or(by_default)
+}
+
+/// The same, with `None` for a file that no pattern speaks of.
+pub fn ruling(patterns: &[String]) -> impl Fn(&str) -> Option<bool> + use<> {
     let rule = |pattern: &String| match pattern.strip_prefix('!') {
         Some(exception) => (covering(exception), false),
         None => (covering(pattern), true),
     };
     let rules: Vec<_> = patterns.iter().map(rule).collect();
-    let by_default = rules.first().is_some_and(|(_, says_yes)| !says_yes);
-    move |file| rules.iter().rfind(|(covers, _)| covers(file)).map_or(by_default, |(_, says_yes)| *says_yes)
+    move |file| rules.iter().rfind(|(covers, _)| covers(file)).map(|(_, says_yes)| *says_yes)
 }
 
 /// A test of whether a file is one of the deliverables that were found, or lies in one.

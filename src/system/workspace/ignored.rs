@@ -1,5 +1,4 @@
-//! The files of a worktree that git ignores, and who wrote them. No merge carries them, so no check may rely on those
-//! that are the agent's sources.
+//! The files of a worktree that git ignores, and who wrote them. No merge carries them, and no check sees them.
 //!
 //! They are never written into git, since an ignored file may well be a secret.
 
@@ -10,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::lists::List;
-use super::{TaskContext, worktree};
-use crate::system::git::{self, Git, locks};
+use crate::system::git::{self, Git};
 use crate::system::os;
 
 /// Folders of dependencies, builds and caches. Nothing in them is kept.
@@ -28,13 +27,10 @@ const OUTPUT: &str = "out env third_party output bin gen generated tmp temp log 
 
 /// The list of the ignored files that `setup` or `.worktreeinclude` brought.
 const BROUGHT: &str = "brought";
-/// The list of the versions that those two and the checks wrote, which can be made again.
+/// The list of the versions that those two wrote, which can be made again.
 const OWN: &str = "from-checks";
-/// While `setup` or the checks run: the list of the ignored files that are somebody else's.
+/// While `setup` runs: the list of the ignored files that are somebody else's.
 const OTHERS: &str = "present";
-/// While the checks run: the list of the sources that are set aside, and the folder for these.
-const SET_ASIDE: &str = "set-aside";
-const FILES: &str = "files";
 
 /// What git ignores in one checkout.
 #[derive(Default)]
@@ -124,7 +120,7 @@ impl TaskContext {
         self.without_own(self.ignored()?.files)
     }
 
-    /// Without the files that are still as a copy, `setup` or a check left them.
+    /// Without the files that are still as a copy or `setup` left them.
     pub(super) fn without_own(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<List> {
         let dir = self.dir()?;
         let own = self.read_list(OWN)?.unwrap_or_default();
@@ -159,31 +155,7 @@ impl TaskContext {
         self.note_copies_by_setup()
     }
 
-    pub(super) fn set_ignored_aside(&self) -> Result<()> {
-        let ignored = self.ignored()?;
-        let files: List = self.ignored_sources(&ignored)?.into_iter().collect();
-        self.write_list(OTHERS, &self.without_own(ignored.files)?)?;
-        self.write_list(SET_ASIDE, &files)?;
-        let aside = self.beside(FILES);
-        for path in &files {
-            move_file(&self.dir()?.join(path), &aside.join(path))?;
-        }
-        Ok(())
-    }
-
-    /// Ends a run of the checks, whether or not that finished.
-    pub fn put_ignored_back(&self) -> Result<()> {
-        let Some(files) = self.read_list(SET_ASIDE)? else { return Ok(()) };
-        let aside = self.beside(FILES);
-        for path in files.iter().filter(|path| aside.join(path).symlink_metadata().is_ok()) {
-            move_file(&aside.join(path), &self.dir()?.join(path))?;
-        }
-        self.note_own()?;
-        locks::remove(&self.beside(SET_ASIDE))?;
-        Ok(worktree::delete(&aside)?)
-    }
-
-    /// After `setup` or the checks: gives the ignored files that were nobody else's before, and notes their versions.
+    /// After `setup`: gives the ignored files that were nobody else's before, and notes their versions.
     fn note_own(&self) -> Result<List> {
         let dir = self.dir()?;
         let made = &self.ignored()?.files - &self.read_list(OTHERS)?.unwrap_or_default();
@@ -225,11 +197,4 @@ pub(super) fn is_generated(folder: &Path) -> bool {
 
 fn is_named(folder: &Path, names: &str) -> bool {
     names.split_whitespace().any(|name| folder.ends_with(name))
-}
-
-fn move_file(from: &Path, to: &Path) -> std::io::Result<()> {
-    if let Some(folder) = to.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    fs::rename(from, to)
 }

@@ -36,20 +36,32 @@ impl TaskContext {
 
     /// The branch's tip, if that and the worktree still have the work that was inspected, caught up or not.
     pub fn unchanged_work(&self) -> Result<Option<CommitId>> {
-        let git = self.git();
-        let worktree = self.worktree()?;
         let inspected = self.task.evidence().and_then(Evidence::commit);
-        let Some(expected) = worktree.caught_up.as_ref().or(inspected) else { return Ok(None) };
-        let is_unchanged = git.tip(&worktree.branch)?.as_ref() == Some(expected)
-            && self.work_in(&self.snapshot()?, expected)? == git.tree_of(expected)?;
-        Ok(is_unchanged.then(|| expected.clone()))
+        let Some(expected) = self.worktree()?.caught_up.as_ref().or(inspected) else { return Ok(None) };
+        Ok(self.has_only(expected)?.then(|| expected.clone()))
+    }
+
+    /// Whether the branch is at this commit, and the worktree has no work beside it.
+    pub fn has_only(&self, commit: &CommitId) -> Result<bool> {
+        let git = self.git();
+        Ok(git.tip(&self.worktree()?.branch)?.as_ref() == Some(commit)
+            && self.work_in(&self.snapshot()?, commit)? == git.tree_of(commit)?)
+    }
+
+    /// The tree of the work. `None` if that is not measured.
+    pub fn checked_tree(&self, evidence: &Evidence) -> Result<Option<TreeId>> {
+        match &evidence.span {
+            Some(Span::Commits { work, .. }) => self.git().tree_of(work).map(Some),
+            Some(Span::Trees { work, .. }) => Ok(Some(work.clone())),
+            None => Ok(None),
+        }
     }
 
     /// Whether work in a directory that is not the task's own is as it was inspected.
     pub fn is_unchanged_in_place(&self) -> Result<bool> {
-        let Some(Evidence { span: Some(span), tree_after_checks, .. }) = self.task.evidence() else { return Ok(true) };
+        let Some(Evidence { span: Some(span), workspace_tree, .. }) = self.task.evidence() else { return Ok(true) };
         let now = self.current_tree()?;
-        Ok(now == *tree_after_checks || now.as_deref() == Some(span.work()))
+        Ok(now == *workspace_tree || now.as_deref() == Some(span.work()))
     }
 
     /// Whether it has an open review, and files that are no longer those of the review.
@@ -71,7 +83,7 @@ impl TaskContext {
             evidence.changes = self.changes(span.base(), span.work())?;
         }
         if self.task.is_plain_revert() {
-            return Ok(evidence);
+            return self.with_workspace_tree(evidence);
         }
         let mentions = self.mentions(found);
         let files: Vec<_> = found.iter().cloned().flat_map(Presence::files).collect();
@@ -90,7 +102,7 @@ impl TaskContext {
             self.note_unmergeable(&mut evidence, found)?;
         }
         evidence.warnings = self.warnings(&evidence, &mentions)?;
-        Ok(evidence)
+        self.with_workspace_tree(evidence)
     }
 
     fn span(&self, work: Option<CommitId>) -> Result<Option<Span>> {
@@ -185,27 +197,18 @@ impl TaskContext {
         Ok(Some(Finding::new(FindingKind::Target, self.task.followed_name(), None, detail)))
     }
 
-    /// Records the workspace's tree as the checks have left it.
-    pub fn record_leftovers(&self, evidence: &mut Evidence, after_checks: Option<TreeId>) -> Result<()> {
-        if let Some(work) = evidence.commit()
-            && let Some(tree) = &after_checks
-            && *tree != self.git().tree_of(work)?
-        {
+    /// A worktree has the work's own tree, but for what `setup` has left there.
+    fn with_workspace_tree(&self, mut evidence: Evidence) -> Result<Evidence> {
+        let has_more = self.task.worktree().is_some_and(|worktree| worktree.setup.is_some());
+        evidence.workspace_tree = if has_more { self.current_tree()? } else { self.checked_tree(&evidence)? };
+        if has_more && let Some((work, tree)) = evidence.commit().zip(evidence.workspace_tree.as_ref()) {
             let left = self.git().differences(work, tree)?;
-            let left: Vec<_> = left.iter().map(|file| file.path.to_string_lossy()).collect();
-            let rewritten = text::some_of(left.iter().filter(|path| evidence.changes_file(path)));
-            if !rewritten.is_empty() {
-                let detail =
-                    "a check or `setup` rewrote it, and later checks saw that; the agent's version is what lands";
-                evidence.findings.push(Finding::new(FindingKind::Scope, rewritten, None, detail));
-            }
             if !left.is_empty() {
-                let files = text::some_of(&left);
-                let why = format!("setup or the checks left uncommitted changes there, which are not merged: {files}");
+                let files = text::some_of(left.iter().map(|file| file.path.display()));
+                let why = format!("`setup` left uncommitted changes there, which are not merged: {files}");
                 evidence.keeps_worktree.get_or_insert(why);
             }
         }
-        evidence.tree_after_checks = after_checks;
-        Ok(())
+        Ok(evidence)
     }
 }

@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 
 use super::checkout::Obstacle;
 use super::{TaskContext, side_by_side};
-use crate::pure::domain::{BranchName, Cause, CommitId, Commits, Evidence, Finished, Land, Merge, Move, TaskId};
+use crate::pure::domain::{
+    BranchName, Cause, CommitId, Commits, Evidence, FindingKind, Finished, Land, Merge, Move, TaskId,
+};
 
 pub enum Course {
     /// The target is to be moved, which has to be recorded first.
@@ -55,13 +57,16 @@ impl TaskContext {
 
     pub(super) fn has_changed_since(&self, evidence: &Evidence) -> Result<bool> {
         let has_moved = self.git().tip(&self.worktree()?.branch)?.is_some_and(|tip| Some(&tip) != evidence.commit());
-        Ok(has_moved || (!self.is_lost() && self.current_tree()? != evidence.tree_after_checks))
+        Ok(has_moved || (!self.is_lost() && self.current_tree()? != evidence.workspace_tree))
     }
 
     /// Whether a check or a hook has not seen what would land.
     pub(super) fn is_unchecked(&self, evidence: &Evidence, is_tree_new: bool) -> Result<bool> {
         let has_run = |check: &&str| !is_tree_new && evidence.checks().any(|run| run.claim == *check);
-        Ok(!self.state.checks(&self.task).iter().all(has_run) || self.awaits_hooks(evidence, is_tree_new)?)
+        // The human has accepted that none can run.
+        let lacks_setup = !is_tree_new && evidence.failures().any(|failure| failure.test == FindingKind::Setup);
+        let is_checked = lacks_setup || self.state.checks(&self.task).iter().all(has_run);
+        Ok(!is_checked || self.awaits_hooks(evidence, is_tree_new)?)
     }
 
     fn plan_for_target(&self, target: &BranchName, tip: &CommitId, evidence: &Evidence) -> Result<Course> {
@@ -84,7 +89,15 @@ impl TaskContext {
             return Ok(Course::Finished(finished));
         }
 
-        if self.is_unchecked(evidence, merged.tree != git.tree_of(work)?)? {
+        let is_unchecked = if self.task.batched().is_empty() {
+            self.is_unchecked(evidence, merged.tree != git.tree_of(work)?)?
+        } else if self.awaits_hooks(evidence, false)? {
+            return Ok(Course::Finished(Finished::Split));
+        } else {
+            let pass = self.task.landing().and_then(|landing| landing.pass.as_ref());
+            pass.is_none_or(|pass| pass.tree != merged.tree || pass.checks != self.checks())
+        };
+        if is_unchecked {
             return Ok(Course::Finished(Finished::Unchecked));
         }
         // The wait comes before the move is recorded, so that the task can still be cancelled meanwhile.
@@ -98,7 +111,7 @@ impl TaskContext {
     /// A parent takes a child's work even with conflicts.
     fn plan_for_parent(&self, parent: &TaskContext, base: &CommitId, work: &CommitId) -> Result<Course> {
         parent.recover()?;
-        parent.undo_checks()?;
+        parent.undo_old_checks()?;
         let tip = parent.commit(&format!("Work before the merge of {}", self.task.id))?;
         let tree = self.git().merge(base, &tip, work)?.tree;
         if tree == self.git().tree_of(&tip)? {

@@ -18,7 +18,6 @@ mod ignored;
 mod inspect;
 mod kept;
 mod land;
-mod leftovers;
 mod lists;
 mod mergeability;
 mod nested;
@@ -26,11 +25,14 @@ mod prepare;
 mod protected;
 mod push;
 mod secrets;
+mod slot;
 mod snapshot;
 mod stash;
 mod take_back;
 mod tidy;
 mod trespass;
+mod upgrade;
+mod variants;
 mod warnings;
 mod worktree;
 
@@ -38,6 +40,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+pub use batch::TrialStack;
 pub use catch_up::Position;
 pub use checkout::release_index_locks;
 pub use commit::TurnRecord;
@@ -45,11 +48,13 @@ pub use deliverable::{Presence, probe};
 pub use land::{Attempt, Course};
 pub use prepare::{branch_prefix, start};
 pub use push::{Pushed, Route};
+pub use slot::{Setup, SlotCheckout};
 pub use tidy::Disposal;
 pub use trespass::ToolCall;
+pub use variants::SplitChange;
 pub use worktree::{copy, delete, relink};
 
-use crate::pure::domain::{Cause, CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
+use crate::pure::domain::{BranchName, Cause, CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};
 use crate::system::git::{Checkout, Ended, Git, Killed, Repository, Supervisor};
 use crate::system::os::Environment;
 use crate::system::project::Project;
@@ -104,6 +109,14 @@ impl TaskContext {
 
     pub fn settings(&self) -> &Settings {
         self.state.settings_of(&self.task)
+    }
+
+    pub fn checks(&self) -> Vec<String> {
+        self.state.checks(&self.task).into_iter().map(String::from).collect()
+    }
+
+    pub fn tip_of(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.git().tip(branch)
     }
 
     pub fn workspace(&self) -> Result<&Workspace> {

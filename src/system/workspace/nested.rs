@@ -30,7 +30,7 @@ impl TaskContext {
         Ok(remarks)
     }
 
-    fn clone_submodule(&self, source: &Path, dir: &Path, commit: &CommitId) -> Result<Vec<String>> {
+    pub(super) fn clone_submodule(&self, source: &Path, dir: &Path, commit: &CommitId) -> Result<Vec<String>> {
         if !source.join(".git").exists() || !dir.is_dir() {
             return Ok(Vec::new());
         }
@@ -80,7 +80,7 @@ impl TaskContext {
         Ok(())
     }
 
-    fn submodules(&self, dir: &Path, commit: &CommitId) -> Result<Vec<(PathBuf, CommitId)>> {
+    pub(super) fn submodules(&self, dir: &Path, commit: &CommitId) -> Result<Vec<(PathBuf, CommitId)>> {
         let listed = self.git_in(dir).bytes(["ls-tree", "-r", "-z", commit], b"")?;
         let submodule = |entry: &[u8]| {
             let rest = entry.strip_prefix(b"160000 commit ")?;

@@ -308,7 +308,7 @@ impl TaskContext {
         whole.own_base = Some(tip);
         if workspace.worktree().is_some() && !self.is_lost() {
             // It stayed for what it holds, such as a deliverable that git ignores.
-            self.undo_checks()?;
+            self.undo_old_checks()?;
             self.keep_ignored_in_the_way(&Move { from: self.head()?, to: self.plan_tip(plan)? })?;
             let checkout = ["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch, "--"];
             self.git_in(&dir).run(checkout)?;

@@ -5,11 +5,11 @@ use anyhow::{Context, Result, anyhow};
 use super::catch_up::PushedBranch;
 use super::{Impasse, Position, TaskContext};
 use crate::pure::domain::{
-    BranchName, Cause, CommitId, Commits, Evidence, Finding, FindingKind, Finished, Merge, PullRequest, PullState,
-    PullStatus, Push,
+    BranchName, Cause, CommitId, Commits, Finding, FindingKind, Finished, Merge, PullRequest, PullState, PullStatus,
+    Push, Task,
 };
-use crate::pure::text;
 use crate::pure::text::secrets::Secrets;
+use crate::pure::{text, view};
 use crate::system::forge::{self, Gh, Opening, Proposal};
 use crate::system::git::{Destination, Git, HookEvent, Refusal};
 
@@ -220,23 +220,30 @@ impl TaskContext {
         let own = format!("{}..{}", self.fetched_target()?.context("the target was never fetched")?, pushed.head);
         let subjects = self.git().run(["log", "--no-show-signature", "--first-parent", "--format=%s", &own])?;
         let message = self.state.commit_message(&self.task);
-        let evidence = self.task.evidence();
         let subject = subjects.lines().next_back().or(message.lines().next());
         let secrets = self.secrets();
         let title = text::one_line(&secrets.mask(subject.unwrap_or_default()), LONGEST_TITLE);
         let summary = secrets.mask(&text::clean(&self.state.summary_of_change(&self.task)));
-        let findings = describe(evidence.context("no evidence")?, &secrets);
+        let findings = describe(&self.task, &secrets).context("the work is not inspected")?;
         let body = format!("{}\n\n{findings}", text::head(&summary, LONGEST_BODY / 2));
         Ok(Proposal { title, body: text::clean(text::head(body.trim_start(), LONGEST_BODY)).into() })
     }
 }
 
 /// What was judged, without the checks' output, which may hold what is not for the team to see.
-fn describe(evidence: &Evidence, secrets: &Secrets) -> String {
+fn describe(task: &Task, secrets: &Secrets) -> Option<String> {
+    let evidence = task.evidence()?;
     let line = |finding: &Finding| {
         let claim = text::one_line(&secrets.mask(&finding.claim), 200);
         format!("    {} {} {claim}: {}\n", finding.mark(), finding.test, secrets.mask(finding.result()))
     };
-    let shown = evidence.findings.iter().filter(|finding| finding.ok.is_some() || finding.test == FindingKind::Goal);
-    format!("Evidence: {}\n\n{}", evidence.verdict(), shown.map(line).collect::<String>())
+    let is_shown = |finding: &&Finding| {
+        let is_judged = finding.ok.is_some() || matches!(finding.test, FindingKind::Goal | FindingKind::Check);
+        is_judged && finding.is_worth_showing()
+    };
+    let findings: String = evidence.findings.iter().filter(is_shown).map(line).collect();
+
+    let facts = evidence.proof.warnings().into_iter().chain(view::what_tests_prove(task));
+    let facts: String = facts.map(|fact| format!("    {}\n", text::one_line(&secrets.mask(&fact), 1000))).collect();
+    Some(format!("Evidence: {}\n\n{facts}{findings}", task.verdict()?))
 }

@@ -160,6 +160,18 @@ impl TaskContext {
         git.head()?.map(|head| git.tree_of(&head)).transpose()
     }
 
+    /// Of the task's directory. `None` where that cannot be measured.
+    pub fn current_tree(&self) -> Result<Option<TreeId>> {
+        if let Some(tree) = self.tree_if_clean()? {
+            return Ok(Some(tree));
+        }
+        let workspace = self.workspace()?;
+        if workspace.base().is_none() {
+            return Ok(None);
+        }
+        Ok(self.measure(&workspace.dir)?.map(|snapshot| snapshot.tree))
+    }
+
     /// The tree of a directory, under the task's ref of this name.
     pub(super) fn held_tree(&self, dir: &Path, name: &str) -> Result<Option<TreeId>> {
         let Some(snapshot) = self.measure(dir)? else { return Ok(None) };

@@ -44,7 +44,7 @@ impl TaskContext {
             if let Some(why) = &evidence.keeps_worktree {
                 return Ok(Disposal::Stays(why.clone()));
             }
-            if self.current_tree()? != evidence.tree_after_checks {
+            if self.current_tree()? != evidence.workspace_tree {
                 return Ok(Disposal::Stays("it has changed since the review".into()));
             }
         }

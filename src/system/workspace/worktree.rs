@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::TaskContext;
 use crate::pure::domain::{BranchName, CommitId};
 use crate::system::git::{self, Checkout, Registration, Repository, locks};
+use crate::system::project::Project;
 
 const INCLUDE: &str = ".worktreeinclude";
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
@@ -24,11 +25,9 @@ impl TaskContext {
         let commit = self.latest_work()?;
         let commit = commit.as_ref().unwrap_or(&self.worktree()?.base);
         self.remove_worktree(dir)?;
-        self.forget_checks()?;
+        self.forget_old_checks()?;
 
-        // Registering is quick and checking out is not. Apart, neither keeps another task's git waiting.
-        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
-        self.git().run(add.into_iter().chain([dir.as_os_str(), commit.as_ref()]))?;
+        self.register(dir, commit)?;
         self.set_branch(commit)?;
         if let Err(error) = self.git_in(dir).giving_way().run(["read-tree", "--reset", "-u", commit]) {
             // It may have filled the disk, where the journal needs room to say so.
@@ -43,6 +42,12 @@ impl TaskContext {
         self.note_brought(included)?;
         self.copy_agent_files().context("cannot copy the project's files for agents")?;
         self.clone_submodules(checkout, dir, commit)
+    }
+
+    /// Registering is quick and checking out is not. Apart, neither keeps another task's git waiting.
+    pub(super) fn register(&self, dir: &Path, commit: &CommitId) -> Result<()> {
+        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
+        self.git().run(add.into_iter().chain([dir.as_os_str(), commit.as_ref()])).map(drop)
     }
 
     /// The user's checkout that the task came from, or the main one if that has gone.
@@ -72,25 +77,8 @@ impl TaskContext {
         Ok(self.repository()?.checkouts().iter().any(is_on_it))
     }
 
-    /// Deletes a worktree and its registration. The folder is renamed first, so no half of it can pass for the whole.
     pub(super) fn remove_worktree(&self, dir: &Path) -> Result<()> {
-        let trash = self.project.scratch().join(format!("{}-{}", self.task.id, Timestamp::now().as_nanosecond()));
-        if let Err(error) = fs::rename(dir, &trash)
-            && error.kind() != ErrorKind::NotFound
-        {
-            return Err(error).with_context(|| format!("cannot remove {}", dir.display()));
-        }
-        for Registration { git_dir, dir: named } in self.repository()?.registrations() {
-            let is_ours = match named {
-                Some(named) => is_same_place(&named, dir),
-                None => git_dir.file_name() == dir.file_name(),
-            };
-            if is_ours {
-                // Git passes over a registration that lacks this file, and stops at one that lacks others.
-                locks::remove(&git_dir.join("gitdir"))?;
-                delete(&git_dir)?;
-            }
-        }
+        let trash = unregister(&self.project, dir)?;
         delete(&self.project.beside_worktree(self.task.id))?;
         Ok(delete(&trash)?)
     }
@@ -125,8 +113,18 @@ impl TaskContext {
         Ok(Some(self.project.notes().write(&self.repository()?, &refs, Vec::new())?))
     }
 
-    /// Copies the ignored files that `.worktreeinclude` names, such as `.env`, and gives their paths.
+    /// Gives the paths of those that it has copied.
     fn copy_included(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
+        let mut missing = self.included(from)?;
+        missing.retain(|path| to.join(path).symlink_metadata().is_err());
+        for path in &missing {
+            copy(&from.join(path), &to.join(path))?;
+        }
+        Ok(missing)
+    }
+
+    /// The ignored files of a checkout that its `.worktreeinclude` names, such as `.env`.
+    pub(super) fn included(&self, from: &Path) -> Result<Vec<PathBuf>> {
         if !from.join(INCLUDE).is_file() {
             return Ok(Vec::new());
         }
@@ -139,13 +137,32 @@ impl TaskContext {
         if ignored.status.code() > Some(1) {
             return Err(git.refusal(&ignored));
         }
-        let paths = git::entries(&ignored.stdout).map(git::path);
-        let missing: Vec<_> = paths.filter(|path| to.join(path).symlink_metadata().is_err()).collect();
-        for path in &missing {
-            copy(&from.join(path), &to.join(path))?;
-        }
-        Ok(missing)
+        Ok(git::entries(&ignored.stdout).map(git::path).collect())
     }
+}
+
+/// Renames a worktree away, so that no half of it can pass for the whole, and removes its registration. Gives the
+/// place to delete.
+pub fn unregister(project: &Project, dir: &Path) -> Result<PathBuf> {
+    let name = dir.file_name().unwrap_or_default().display();
+    let trash = project.scratch().join(format!("{name}-{}", Timestamp::now().as_nanosecond()));
+    if let Err(error) = fs::rename(dir, &trash)
+        && error.kind() != ErrorKind::NotFound
+    {
+        return Err(error).with_context(|| format!("cannot remove {}", dir.display()));
+    }
+    for Registration { git_dir, dir: named } in project.repository().iter().flat_map(Repository::registrations) {
+        let is_ours = match named {
+            Some(named) => is_same_place(&named, dir),
+            None => git_dir.file_name() == dir.file_name(),
+        };
+        if is_ours {
+            // Git passes over a registration that lacks this file, and stops at one that lacks others.
+            locks::remove(&git_dir.join("gitdir"))?;
+            delete(&git_dir)?;
+        }
+    }
+    Ok(trash)
 }
 
 /// Copies a file or a link, making the folders on the way. The file system may clone it.

@@ -71,14 +71,8 @@ impl Card {
         let Some(ask) = model.shown_ask() else { return };
         self.measure(model, area.width);
 
-        let title = format!(
-            "{} · {} from {} ({}) · {}",
-            ask.id,
-            ask.label(),
-            model.name_of(ask.task),
-            ask.agent,
-            model.age(ask.raised)
-        );
+        let from = ask.own_task().map(|task| format!(" from {} ({})", model.name_of(task), ask.agent));
+        let title = format!("{} · {}{} · {}", ask.id, ask.label(), from.unwrap_or_default(), model.age(ask.raised));
         let inside = frame::boxed(frame, area, &title, is_focused);
         self.fit(if self.is_unfolded { usize::MAX } else { inside.height.into() });
         self.page.draw(inside, frame.buffer_mut());

@@ -119,7 +119,7 @@ impl Writer<'_> {
                 Part::Verbatim { label, text } => self.verbatim(label, text),
                 Part::Log { label, text } => {
                     self.add(Role::Text, wrap::text(label, Style::new(), self.width));
-                    self.log(text);
+                    self.log(Role::Log, text);
                 }
                 Part::Diff(diff) => {
                     let rows = diff.lines().flat_map(|line| wrap::code(markdown::diff_line(line), self.width));
@@ -163,23 +163,25 @@ impl Writer<'_> {
 
     fn verdict(&mut self, facts: &str) {
         let Some(judged) = self.ask.verdict else { return };
-        let why = if judged == Verdict::Unverified { ": no check was run" } else { "" };
+        let why = self.ask.why_unverified();
         self.add(Role::Text, wrap::words(vec![verdict(judged), format!("{why} · {facts}").into()].into(), self.width));
     }
 
-    fn log(&mut self, output: &str) {
+    fn log(&mut self, role: Role, output: &str) {
         let rows = wrap::text(output, Style::new(), self.width.saturating_sub(4));
-        self.add(Role::Log, wrap::barred(&Span::styled("  │ ", DIM), rows));
+        self.add(role, wrap::barred(&Span::styled("  │ ", DIM), rows));
     }
 
     /// Failures come first, each with its output. Whatever may explain them is short, and goes before them.
     fn evidence(&mut self) {
-        let is_pressing = |found: &&Finding| found.fails() || (self.rank == Rank::Lead && found.explains_failure());
-        let (mut pressing, others): (Vec<_>, Vec<_>) = self.ask.findings.iter().partition(is_pressing);
+        let is_pressing = |found: &&Finding| found.is_red() || (self.rank == Rank::Lead && found.explains_failure());
+        let (mut pressing, others): (Vec<_>, Vec<_>) = self.ask.shown_findings().partition(is_pressing);
         pressing.sort_by_key(|found| !found.explains_failure());
         for finding in pressing {
             self.add(Role::Text, headline(finding, self.width));
-            self.log(finding.detail.split_once('\n').map_or("", |(_, output)| output));
+            let names_tests = finding.failure.as_ref().is_some_and(|failure| !failure.tests.is_empty());
+            let role = if names_tests { Role::Text } else { Role::Log };
+            self.log(role, finding.detail.split_once('\n').map_or("", |(_, output)| output));
         }
         if !others.is_empty() {
             let rank = std::mem::replace(&mut self.rank, Rank::Support);

@@ -82,6 +82,9 @@ impl Diff {
                 if !prospects.warnings.is_empty() {
                     facts.push(Span::styled(text::count(prospects.warnings.len(), "warning"), WARN));
                 }
+                if let count @ 1.. = self.untested(model).len() {
+                    facts.push(Span::styled(format!("{count} untested"), WARN));
+                }
                 if !prospects.conflicts.is_empty() {
                     facts.push(Span::styled("conflicts", BAD));
                 }

@@ -20,6 +20,7 @@ pub enum Action {
     PreviousFile,
     NextChange,
     PreviousChange,
+    NextUntested,
     Open,
     Comment,
     CommentOnFile,
@@ -47,6 +48,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["["], Action::PreviousFile, "Previous file"),
         bind(&["}"], Action::NextChange, "Next change"),
         bind(&["{"], Action::PreviousChange, "Previous change"),
+        bind(&["T"], Action::NextUntested, "Next untested hunk"),
         bind(&["Enter"], Action::Open, "Open more context, or a folded file"),
         bind(&["c"], Action::Comment, "Comment on the line or the range"),
         bind(&["f"], Action::CommentOnFile, "Comment on the file"),
@@ -129,11 +131,23 @@ impl Diff {
             Action::OtherPane | Action::Open if self.focus == Pane::Files => self.focus = Pane::Lines,
             Action::NextFile => self.go(Pane::Files, Motion::Rows(1)),
             Action::PreviousFile => self.go(Pane::Files, Motion::Rows(-1)),
+            Action::NextUntested => self.next_untested(model),
             Action::Recheck if model.is_guarding() => {}
             Action::Recheck => model.recheck(self.task),
             _ => return self.act_on_change(action, model),
         }
         Flow::Stay
+    }
+
+    fn next_untested(&mut self, model: &mut Model) {
+        let untested = self.untested(model);
+        if self.reading.as_mut().is_some_and(|reading| reading.next_untested(untested)) {
+            self.focus = Pane::Lines;
+        } else if untested.is_empty() {
+            model.say("No hunk has been found untested. The review's card says how many were tried.");
+        } else {
+            model.say("The untested hunks are older than your last review. i shows the whole change.");
+        }
     }
 
     fn act_on_change(&mut self, action: Action, model: &mut Model) -> Flow {
@@ -243,6 +257,7 @@ impl Diff {
             None => Vec::new(),
         });
         hints.extend(KEYS.hints([(Action::Read, reading.next_unread().map(|_| "read"))]));
+        hints.extend(KEYS.hints([(Action::NextUntested, self.untested(model).first().map(|_| "untested"))]));
         if let Some(ask) = self.ask(model) {
             hints.extend(decide::hints(ask, false, model));
         }

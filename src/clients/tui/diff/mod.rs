@@ -18,7 +18,7 @@ use super::review::Reading;
 use super::view::{Flow, Mouse, View};
 use super::widgets::list::{self, Targets};
 use super::widgets::page;
-use crate::pure::domain::{AskId, TaskId};
+use crate::pure::domain::{AskId, TaskId, Untested};
 use crate::pure::view::{AskView, FileChange, ReviewView};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,6 +68,11 @@ impl Diff {
     /// The review of exactly what is on screen, if that is open.
     fn ask<'a>(&self, model: &'a Model) -> Option<&'a AskView> {
         model.open_ask(self.reading.as_ref()?.review.ask?)
+    }
+
+    /// As far as they have been found.
+    fn untested<'a>(&self, model: &'a Model) -> &'a [Untested] {
+        self.ask(model).and_then(|ask| ask.proof.as_ref()).map_or(&[], |view| &view.proof.hunks.untested)
     }
 
     /// The places in the diffs of tasks that have ended are forgotten.
@@ -162,7 +167,9 @@ impl View for Diff {
             model.query(Query::Review(self.task));
         }
 
+        let untested = self.untested(model);
         let Some(sheet) = self.reading.as_mut().and_then(Reading::sheet_mut) else { return Flow::Stay };
+        sheet.take_untested(untested);
         sheet.take_comments(model.comments(self.task));
         if !sheet.wants_detail() {
             self.detailed = None;

@@ -15,7 +15,8 @@ use crate::pure::text;
 pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> Targets<In<AskId>> {
     let asks = model.asks();
     let width = usize::from(area.width.saturating_sub(2));
-    let names: Vec<_> = asks.iter().map(|(project, ask)| task_name(model, project, ask.task, width / 3)).collect();
+    let names: Vec<_> =
+        asks.iter().map(|(project, ask)| task_name(model, project, ask.own_task(), width / 3)).collect();
     let labels = asks.iter().map(|(_, ask)| ask.label().len()).max().unwrap_or(0);
     let ids = names.iter().map(|name| name.width()).max().unwrap_or(0);
 
@@ -63,10 +64,7 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> T
 }
 
 /// A long project name gives way, and the id does not.
-fn task_name(model: &Model, project: &ProjectModel, task: TaskId, room: usize) -> String {
-    if model.shows_all {
-        format!("{}/{task}", text::one_line(project.name(), room.saturating_sub(4)))
-    } else {
-        task.into()
-    }
+fn task_name(model: &Model, project: &ProjectModel, task: Option<TaskId>, room: usize) -> String {
+    let project = model.shows_all.then(|| text::one_line(project.name(), room.saturating_sub(4)));
+    project.into_iter().chain(task.map(String::from)).collect::<Vec<_>>().join("/")
 }

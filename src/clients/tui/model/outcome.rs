@@ -45,7 +45,7 @@ impl Model {
             }
             let Some(before) = project.board.tasks.iter().find(|old| old.id == task.id) else { continue };
 
-            let ask = board.inbox.iter().find(|ask| ask.task == task.id);
+            let ask = board.inbox.iter().find(|ask| ask.own_task() == Some(task.id));
             // The ask that was accepted is still there until the daemon has heard of it.
             let is_accepted =
                 project.accepted.get(&task.id).is_some_and(|decided| Some(*decided) != ask.map(|ask| ask.id));

@@ -47,7 +47,7 @@ impl Model {
 
     /// The human's own choice of a task, and of one of its asks.
     pub fn select(&mut self, task: TaskId, ask: Option<AskId>) {
-        let ask = ask.or_else(|| self.project.inbox().find(|ask| ask.task == task).map(|ask| ask.id));
+        let ask = ask.or_else(|| self.project.inbox().find(|ask| ask.own_task() == Some(task)).map(|ask| ask.id));
         self.selection.task = Some(task);
         if ask != self.selection.ask {
             self.skip_shown_ask();
@@ -115,7 +115,7 @@ impl Model {
         }
 
         let may_show = |(project, ask): &(&ProjectModel, &AskView)| {
-            inbox_leads || Some(In(project.id, ask.task)) == self.selected_task()
+            inbox_leads || ask.own_task().is_some_and(|task| Some(In(project.id, task)) == self.selected_task())
         };
         let comes_last = |(project, ask): &(&ProjectModel, &AskView)| {
             (self.is_out_of_reach(project), self.selection.skipped.contains(&In(project.id, ask.id)))

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::detail::Detail;
 use super::sheet::Sheet;
-use crate::pure::domain::{Command, Comment, TaskId};
+use crate::pure::domain::{Command, Comment, TaskId, Untested};
 use crate::pure::view::{Changes, FileChange, ReviewView};
 
 pub struct Reading {
@@ -126,6 +126,26 @@ impl Reading {
         if let Some(sheet) = self.sheet_mut() {
             sheet.page.go_to(sheet.next_change(None, is_forward).unwrap_or(0));
         }
+    }
+
+    /// Moves to the next untested hunk, round the end if need be. Says whether one is shown.
+    pub fn next_untested(&mut self, untested: &[Untested]) -> bool {
+        let start = self.current;
+        let has_one = |index: &usize| untested.iter().any(|hunk| hunk.path == self.files[*index].file.path);
+        let others: Vec<_> = self.others(true).filter(has_one).collect();
+        let cursor = self.sheet().and_then(|sheet| sheet.page.cursor());
+
+        for (index, from) in [(start, cursor)].into_iter().chain(others.into_iter().map(|index| (index, None))) {
+            self.go_to(index);
+            let Some(sheet) = self.sheet_mut() else { continue };
+            sheet.take_untested(untested);
+            if let Some(row) = sheet.next_untested(from) {
+                sheet.page.go_to(row);
+                return true;
+            }
+        }
+        self.go_to(start);
+        false
     }
 
     /// Moves to the next match in any file, by its lines or its name. Says whether there is one.

@@ -1,7 +1,7 @@
 //! The rows of a file's diff, and how each is drawn.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -32,6 +32,8 @@ pub enum RowContent {
         heading: String,
     },
     Code(DiffLine, Vec<Mark>),
+    /// Stands above a hunk that no check needs, with these lines of the new version.
+    Untested(RangeInclusive<u32>),
     /// `is_astray` if its lines are not shown, so that it has to name and quote them.
     Comment {
         comment: Box<Comment>,
@@ -56,9 +58,9 @@ impl SheetRow {
         self.code().is_some_and(|line| line.sign != Sign::Same)
     }
 
-    /// Whether it is a comment, which is no part of the file.
+    /// Whether it is a comment or a mark, which is no part of the file.
     pub fn is_note(&self) -> bool {
-        matches!(self.content, RowContent::Comment { .. } | RowContent::Earlier { .. })
+        matches!(self.content, RowContent::Comment { .. } | RowContent::Earlier { .. } | RowContent::Untested(_))
     }
 
     /// The columns before a line's sign. The first is the cursor's. A narrow pane has room for one number.
@@ -105,6 +107,14 @@ impl page::PageItem for SheetRow {
         match &self.content {
             RowContent::Code(line, marks) => self.code_rows(line, marks, width),
             RowContent::Remark(words) => wrap::hanging(margin, words, BOLD, width),
+            RowContent::Untested(lines) => {
+                let place = match (lines.start(), lines.end()) {
+                    (first, last) if first == last => String::new(),
+                    (first, last) => format!(" ({first}-{last})"),
+                };
+                let words = Line::styled(format!("untested: the checks pass without this hunk{place}"), WARN);
+                self.aside(Span::styled("? ", WARN), vec![words], width)
+            }
             RowContent::Folded => wrap::hanging(margin, "A generated file. Enter shows its lines.", DIM, width),
             RowContent::Gap { lines, heading } => {
                 let gutter = self.gutter(width);
@@ -131,7 +141,7 @@ impl page::PageItem for SheetRow {
             RowContent::Comment { comment, .. } => (&comment.text).into(),
             RowContent::Earlier { earlier, .. } => (&earlier.comment.text).into(),
             RowContent::Remark(words) => words.into(),
-            RowContent::Folded | RowContent::Gap { .. } => "".into(),
+            RowContent::Folded | RowContent::Gap { .. } | RowContent::Untested(_) => "".into(),
         }
     }
 

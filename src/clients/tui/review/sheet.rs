@@ -8,7 +8,7 @@ use regex::Regex;
 use super::detail::Detail;
 use super::row::{RowContent, SheetRow};
 use crate::clients::tui::widgets::page::{Page, PageItem};
-use crate::pure::domain::{Comment, Location};
+use crate::pure::domain::{Comment, Location, Untested};
 use crate::pure::view::{self, DiffLine, EarlierComment, FileChange, Hunk, Sign};
 
 /// How many lines of context open at a time, at each hunk that a gap touches.
@@ -26,6 +26,7 @@ pub struct Sheet {
     is_folded: bool,
     comments: Vec<Comment>,
     earlier: Vec<EarlierComment>,
+    untested: Vec<Untested>,
 }
 
 impl Sheet {
@@ -38,6 +39,7 @@ impl Sheet {
             opened: BTreeSet::new(),
             is_folded: file.is_generated && !file.patch.is_empty(),
             comments: Vec::new(),
+            untested: Vec::new(),
             earlier: earlier.iter().filter(|earlier| earlier.comment.place.path == file.path).cloned().collect(),
             file,
         };
@@ -68,6 +70,19 @@ impl Sheet {
                 self.page.reveal(row);
             }
         }
+    }
+
+    /// Takes those of a change's untested hunks that are in this file.
+    pub fn take_untested(&mut self, all: &[Untested]) {
+        let own = || all.iter().filter(|hunk| hunk.path == self.file.path);
+        if !own().eq(&self.untested) {
+            self.untested = own().cloned().collect();
+            self.rebuild();
+        }
+    }
+
+    pub fn next_untested(&self, from: Option<usize>) -> Option<usize> {
+        self.next_row(from, true, |index| matches!(self.page.items()[index].content, RowContent::Untested(_)))
     }
 
     /// The unsent comment that the cursor is on, or else the first one under its line.
@@ -204,6 +219,7 @@ impl Sheet {
         } else {
             self.add_lines(&mut contents);
         }
+        self.mark_untested(&mut contents);
         self.add_comments(&mut contents, head);
 
         let number =
@@ -251,6 +267,24 @@ impl Sheet {
     fn code(&self, line: DiffLine) -> RowContent {
         let marks = self.detail.as_ref().map(|detail| detail.marks(&line)).unwrap_or_default();
         RowContent::Code(line, marks)
+    }
+
+    /// Each mark goes above the run of changed lines that has its hunk, if that is shown.
+    fn mark_untested(&self, contents: &mut Vec<RowContent>) {
+        let changed = |content: &RowContent| match content {
+            RowContent::Code(line, _) if line.sign != Sign::Same => Some(line.new),
+            _ => None,
+        };
+        for Untested { line, end_line, .. } in self.untested.iter().rev() {
+            // What is removed from a file's end has no line after it.
+            let is_of_hunk =
+                |content: &RowContent| changed(content).is_some_and(|new| (*line..=end_line + 1).contains(&new));
+            let Some(mut row) = contents.iter().position(is_of_hunk) else { continue };
+            while row > 0 && matches!(&contents[row - 1], RowContent::Code(line, _) if line.sign == Sign::Removed) {
+                row -= 1;
+            }
+            contents.insert(row, RowContent::Untested(*line..=*end_line));
+        }
     }
 
     /// Each goes under its last line, or where that is not shown, at `head`.

@@ -32,10 +32,6 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
         return Ok(Some(Observation::Untested(id, version.major)));
     }
 
-    // While an inspection stands, as it does in a woken turn, the worktree stays as that left it.
-    if task.evidence().is_none() {
-        worker.blocking(TaskContext::undo_checks).await?;
-    }
     worker.blocking(TaskContext::hold_stashes).await?;
     let Survey { project_settings, opencode, originals, remarks } = worker.survey(version.as_ref()).await?;
     for remark in &remarks {

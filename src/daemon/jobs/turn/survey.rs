@@ -74,7 +74,7 @@ impl Worker {
 
     /// What a command says, if it succeeds.
     async fn output_of(&mut self, query: Brief, patience: i64) -> Result<String> {
-        let Exit { output, failure } = self.command(query, String::new(), patience, |_| {}).await?;
+        let Exit { output, failure, .. } = self.command(query, String::new(), patience, |_| {}).await?;
         Ok(if failure.is_none() { output } else { String::new() })
     }
 

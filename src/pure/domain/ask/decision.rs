@@ -61,6 +61,9 @@ impl Draft<'_> {
             Subject::Problem(problem) if problem.about == About::PullRequest => {
                 self.take_up_trouble(id, &self.task(ask.task), problem, decision)?
             }
+            Subject::Problem(Problem { about: About::Target(branch), evidence, .. }) => {
+                self.mend_target(branch, evidence, decision)?
+            }
             Subject::Problem(problem) => self.decide_problem(&ask, problem, decision)?,
         }
         Ok(())
@@ -109,7 +112,7 @@ impl Draft<'_> {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Evidence(id, EvidenceEvent::Delivered { delivery: delivery.into() }));
             }
-            About::Reply(_) | About::Job | About::PullRequest | About::Uncounted => {}
+            About::Reply(_) | About::Job | About::PullRequest | About::Uncounted | About::Target(_) => {}
             About::Silence => self.halt(id),
             About::Conflict => {
                 go_on("Your work was accepted, but no longer merged cleanly.".into());

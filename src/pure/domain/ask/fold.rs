@@ -36,6 +36,9 @@ impl State {
             Ask { id, task, turn: *turns, raised, subject: subject.clone(), preface, closure: None, reached: None };
         self.asks.set(id.index(), ask);
         self.open.insert(id);
+        if subject.red_target().is_some() {
+            return;
+        }
 
         let task = self.task_mut(task);
         task.asks.push(id);

@@ -14,13 +14,14 @@ use strum::Display;
 use super::budget::Scope;
 use super::budget::usage::{Caps, Measure};
 use super::id::{AskId, TaskId};
-use super::name::AgentName;
+use super::name::{AgentName, BranchName};
 use super::permission::{Permissions, Request};
 use crate::pure::signal::{Kind, Question, Signal};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub id: AskId,
+    /// For a red target, the task that met it, whose ask it is not.
     pub task: TaskId,
     pub turn: u32,
     pub raised: Timestamp,
@@ -103,6 +104,7 @@ pub enum Cause {
     Billing,
     Context,
     Refused,
+    Target,
 }
 
 impl Cause {
@@ -143,6 +145,8 @@ pub enum About {
     PullRequest,
     /// A turn under a cap has used an amount that nobody counted: go on all the same.
     Uncounted,
+    /// The project's checks fail on this branch itself: start a task to mend it. It holds no task up.
+    Target(BranchName),
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
@@ -248,6 +252,10 @@ impl Subject {
 
     pub fn gate(&self) -> Option<&Gate> {
         if let About::Gate(gate) = self.about()? { Some(gate) } else { None }
+    }
+
+    pub fn red_target(&self) -> Option<&BranchName> {
+        if let About::Target(branch) = self.about()? { Some(branch) } else { None }
     }
 
     pub fn is_live(&self) -> bool {

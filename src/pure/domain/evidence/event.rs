@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::proof::ProofStep;
 use super::{Delivery, Evidence};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::VariantNames)]
@@ -15,6 +16,10 @@ pub enum EvidenceEvent {
     },
     Inspected {
         evidence: Arc<Evidence>,
+    },
+    /// A run has ended while the review waits.
+    Proved {
+        step: ProofStep,
     },
     Rechecking {},
     /// The work changed after its inspection, so the evidence and the vote no longer stand.

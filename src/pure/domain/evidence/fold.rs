@@ -15,6 +15,11 @@ impl Task {
         match event {
             EvidenceEvent::Delivered { delivery } => self.deliver(delivery),
             EvidenceEvent::Inspected { evidence } => self.take_evidence(evidence),
+            EvidenceEvent::Proved { step } => {
+                if let Stage::Reviewing(work) = &mut self.stage {
+                    Arc::make_mut(&mut work.evidence).proof.take(step);
+                }
+            }
             EvidenceEvent::Rechecking {} => {
                 if *actor == Actor::Human {
                     self.review.comes_back(ReturnReason::Rechecked);
@@ -39,7 +44,7 @@ impl Task {
                 self.review.void_acceptance();
                 self.stage.go_to(Stage::Working);
                 self.setbacks.retries_used += u32::from(*retry);
-                self.need_directory_for_turn();
+                self.need_directory();
             }
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod event;
 mod fold;
+pub mod proof;
 mod rules;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,8 @@ use strum::Display;
 
 use super::name::{CommitId, TreeId};
 use crate::pure::signal::{Signal, Status};
+use crate::pure::text;
+use proof::{Failure, Proof};
 
 /// What the agent handed in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +29,7 @@ pub struct Evidence {
     pub span: Option<Span>,
     /// If the workspace differs from this later, the work has changed.
     #[serde(rename = "settled")]
-    pub tree_after_checks: Option<TreeId>,
+    pub workspace_tree: Option<TreeId>,
     pub changes: Vec<Change>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Warning>,
@@ -36,6 +39,8 @@ pub struct Evidence {
     pub keeps_worktree: Option<String>,
     /// The commit message that the hooks ran with, if they did.
     pub hooked: Option<String>,
+    #[serde(default)]
+    pub proof: Box<Proof>,
 }
 
 /// The two ends of the work's changes.
@@ -68,9 +73,12 @@ pub struct Change {
 pub struct Finding {
     pub test: FindingKind,
     pub claim: String,
-    /// `None` is shown, and not judged.
+    /// `None` is shown, and not judged. For a check, it means that the target fails in the same way.
     pub ok: Option<bool>,
     pub detail: String,
+    /// For a check or `setup` that did not pass.
+    #[serde(default)]
+    pub failure: Option<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -90,6 +98,8 @@ pub enum FindingKind {
     Target,
     /// A git hook, by its name. It can contradict a report, and never verifies one.
     Hook,
+    /// The command that installs what the checks need.
+    Setup,
 }
 
 /// A surprise. It contradicts nothing, but a human has to see it before the work reaches their branch.
@@ -117,6 +127,14 @@ pub enum Verdict {
     Contradicted,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gap {
+    NoCheck,
+    OwnTests,
+    RedTarget,
+    ReportsFailure,
+}
+
 impl Span {
     /// As git takes either kind.
     pub fn base(&self) -> &str {
@@ -142,11 +160,40 @@ pub struct Commits<'a> {
 
 impl Finding {
     pub fn new(test: FindingKind, claim: impl Into<String>, ok: Option<bool>, detail: impl Into<String>) -> Finding {
-        Finding { test, claim: claim.into(), ok, detail: detail.into() }
+        Finding { test, claim: claim.into(), ok, detail: detail.into(), failure: None }
     }
 
     pub fn fails(&self) -> bool {
         self.ok == Some(false)
+    }
+
+    pub fn fails_on_target(&self) -> bool {
+        self.test == FindingKind::Check && self.ok.is_none()
+    }
+
+    /// Whether it does not pass, whoever's fault that is.
+    pub fn is_red(&self) -> bool {
+        self.fails() || self.fails_on_target()
+    }
+
+    /// Whether it tells nothing new to somebody who has seen `known` fail.
+    pub fn is_within(&self, known: &Finding) -> bool {
+        let failures = self.failure.as_ref().zip(known.failure.as_ref());
+        let is_same_thing = self.test == known.test && self.claim == known.claim;
+        is_same_thing && failures.is_none_or(|(own, known)| own.is_within(known))
+    }
+
+    /// The tests that fail, or else the command.
+    pub fn headline(&self) -> String {
+        match &self.failure {
+            Some(Failure { tests, .. }) if !tests.is_empty() => text::a_few_of(tests),
+            _ => proof::quoted([&self.claim]),
+        }
+    }
+
+    /// That a file exists is no evidence of anything.
+    pub fn is_worth_showing(&self) -> bool {
+        self.test != FindingKind::Deliverable || self.ok != Some(true)
     }
 
     /// The first line of its detail. What follows may be a command's output, which stays on this machine.
@@ -155,8 +202,9 @@ impl Finding {
     }
 
     pub fn without_output(&self) -> Finding {
-        let is_command = matches!(self.test, FindingKind::Check | FindingKind::Hook);
-        Finding { detail: if is_command { self.result() } else { &self.detail }.into(), ..self.clone() }
+        let is_command = matches!(self.test, FindingKind::Check | FindingKind::Hook | FindingKind::Setup);
+        let detail = if is_command { self.result() } else { &self.detail };
+        Finding::new(self.test, &self.claim, self.ok, detail)
     }
 
     /// Whether it may say why a check fails.
@@ -175,7 +223,11 @@ impl Finding {
 
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {}: {}", self.test, self.claim, self.detail)
+        write!(f, "{} {}: {}", self.test, self.claim, self.detail)?;
+        match &self.failure {
+            Some(Failure { log: Some(log), .. }) => write!(f, "\nAll of its output is in {log}"),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -184,14 +236,32 @@ impl Evidence {
         self.span.is_some() && self.changes.is_empty()
     }
 
-    pub fn verdict(&self) -> Verdict {
+    /// `status` is what the report says of itself.
+    pub fn verdict(&self, status: Option<Status>) -> Verdict {
         if self.failures().next().is_some() {
             Verdict::Contradicted
-        } else if self.checks().any(|finding| finding.ok == Some(true)) {
-            Verdict::Verified
-        } else {
+        } else if self.gap(status).is_some() {
             Verdict::Unverified
+        } else {
+            Verdict::Verified
         }
+    }
+
+    /// What keeps work that nothing contradicts from being verified.
+    pub fn gap(&self, status: Option<Status>) -> Option<Gap> {
+        if self.checks().next().is_none() {
+            Some(Gap::NoCheck)
+        } else if self.proof.rests_on_own_tests() {
+            Some(Gap::OwnTests)
+        } else if self.fails_on_target() {
+            Some(Gap::RedTarget)
+        } else {
+            (status == Some(Status::Failed)).then_some(Gap::ReportsFailure)
+        }
+    }
+
+    pub fn fails_on_target(&self) -> bool {
+        self.findings.iter().any(Finding::fails_on_target)
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Finding> {
@@ -235,7 +305,7 @@ impl Delivery {
     pub fn digest(&self) -> String {
         match &self.report {
             Some(report) => report.digest(),
-            None => crate::pure::text::tail(&self.message, 4000).into(),
+            None => text::tail(&self.message, 4000).into(),
         }
     }
 }

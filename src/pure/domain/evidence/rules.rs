@@ -28,7 +28,7 @@ impl Draft<'_> {
             return;
         }
 
-        let verdict = evidence.verdict();
+        let verdict = evidence.verdict(delivery.status());
         let is_sound = verdict != Verdict::Contradicted;
         let can_retry = !task.closes_plan && task.setbacks.retries_used < task.spec.retries;
         if !is_sound && can_retry {
@@ -48,8 +48,9 @@ impl Draft<'_> {
         // A covered task's warnings go up to the review that covers it.
         let is_left_to_checks =
             self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.merging.is_taken_back;
-        let is_trusted = task.is_covered() || (is_left_to_checks && task.warnings().is_empty());
-        let is_clean_revert = is_sound && task.is_plain_revert() && task.warnings().is_empty();
+        let is_plain = task.warnings().is_empty() && !evidence.fails_on_target();
+        let is_trusted = task.is_covered() || (is_left_to_checks && is_plain);
+        let is_clean_revert = is_sound && task.is_plain_revert() && is_plain;
         let is_success = is_sound && is_unopposed && delivery.status() == Some(Status::Success);
         if is_clean_revert {
             self.emit(Event::Landing(id, LandingEvent::Accepted { land: Land::Merge, into: None }));

@@ -4,17 +4,20 @@ mod deadline;
 pub mod readiness;
 mod rules;
 pub mod schedule;
+pub mod slots;
 
 use serde::{Deserialize, Serialize};
 
 use super::ask::Cause;
 use super::evidence::Evidence;
+use super::evidence::proof::ProofStep;
 use super::id::TaskId;
-use super::landing::Merge;
 use super::landing::pull_request::{PullRequest, Push};
+use super::landing::{BatchPass, Merge};
 use super::mail::Message;
 use super::name::TreeId;
 use super::review::Comment;
+use super::target::TargetRun;
 use super::workspace::{CatchUp, Checkpoint, Move, Workspace};
 
 /// A task has one job at a time. All but a turn can be repeated after a crash, from wherever they had got to.
@@ -27,6 +30,10 @@ pub enum Job {
     Checkpoint,
     /// Commit the work, catch up with the target, and run the checks.
     Inspect,
+    /// Find out more about work in review, while nobody else needs the checks.
+    Prove,
+    /// Run the checks on a red target that has moved.
+    CheckTarget,
     /// Merge accepted work, or keep it.
     Land,
     /// Push accepted work, and open its pull request.
@@ -40,7 +47,12 @@ pub enum Job {
 impl Job {
     /// Whether it needs the environment of the human's shell. The others run only git, and so can mend a crash at once.
     pub fn runs_users_commands(self) -> bool {
-        matches!(self, Job::Prepare | Job::Turn | Job::Inspect | Job::Push)
+        matches!(self, Job::Prepare | Job::Turn | Job::Inspect | Job::Push) || self.is_spare()
+    }
+
+    /// Whether nothing waits for it, so that it gives way to all others.
+    pub fn is_spare(self) -> bool {
+        matches!(self, Job::Prove | Job::CheckTarget)
     }
 }
 
@@ -54,9 +66,15 @@ pub enum Milestone {
     /// The worktree has caught up, or been set up again. With the trees without and with what is no part of the work.
     Ready(Option<(TreeId, TreeId)>),
     /// It is about to delete the worktree, having saved what `note` says.
-    Discarding { keep_branch: bool, note: Option<String> },
+    Discarding {
+        keep_branch: bool,
+        note: Option<String>,
+    },
     /// It is about to move the target, over the commits of its batch to its own.
-    Moving { step: Move, batch: Vec<(TaskId, Move)> },
+    Moving {
+        step: Move,
+        batch: Vec<(TaskId, Move)>,
+    },
     /// It is about to push.
     Pushing(Push),
     /// The step came to nothing, so the work is back in the queue. The target and its checkout are as they were.
@@ -67,6 +85,9 @@ pub enum Milestone {
     Rewriting(Option<String>),
     /// The lines of these unsent comments are now at these places.
     CommentsMoved(Vec<Comment>),
+    /// The project's checks have run on the task's target.
+    TargetChecked(TargetRun),
+    Proved(ProofStep),
     /// Something that the human should know.
     Remark(String),
 }
@@ -79,7 +100,11 @@ pub enum Finished {
     Inspected(Evidence),
     /// The tree that would land has not passed the checks.
     Unchecked,
-    /// Another task of its batch cannot land as it is.
+    BatchPassed(BatchPass),
+    Proved,
+    /// `None` if the checks could not be run.
+    TargetChecked(Option<TargetRun>),
+    /// A task of its batch cannot land as it is.
     Split,
     Landed(Merge),
     /// The work changed after it was inspected.

@@ -4,6 +4,8 @@ use super::{Finished, Job, Milestone, Prepared, Saved};
 use crate::pure::domain::ask::{About, Cause};
 use crate::pure::domain::draft::{Draft, RuleResult, refuse};
 use crate::pure::domain::event::Event;
+use crate::pure::domain::evidence::event::EvidenceEvent;
+use crate::pure::domain::evidence::proof::ProofStep;
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::landing::Step;
 use crate::pure::domain::landing::event::LandingEvent;
@@ -50,6 +52,11 @@ impl Draft<'_> {
                 self.move_comments(id, comments);
                 return Ok(());
             }
+            (Some(Job::Inspect), Milestone::TargetChecked(run)) if let Some(target) = self.task(id).target() => {
+                self.target_checked(id, target.clone(), run);
+                return Ok(());
+            }
+            (Some(Job::Prove), Milestone::Proved(step)) => Event::Evidence(id, EvidenceEvent::Proved { step }),
             (Some(_), Milestone::Remark(remark)) => Event::Task(id, TaskEvent::Remarked { remark }),
             _ => refuse!("{id} no longer has that job"),
         };
@@ -62,14 +69,18 @@ impl Draft<'_> {
         let Some(job) = self.state.next_job(&task, self.now) else { refuse!("{id} no longer has a job") };
         let is_in_batch = !task.batched().is_empty() && !task.is_past_recall();
         match (job, finished) {
-            (Job::Inspect, Finished::Inspected(evidence)) if is_in_batch && evidence.failures().next().is_some() => {
-                self.split(&task, Some(evidence))
+            (Job::Inspect, Finished::BatchPassed(pass)) if is_in_batch => {
+                self.emit(Event::Landing(id, LandingEvent::BatchPassed { pass }))
             }
             (Job::Inspect | Job::Land, Finished::Split | Finished::Conflicted(_) | Finished::Failed { .. })
                 if is_in_batch =>
             {
-                self.split(&task, None)
+                self.split(&task)
             }
+            (Job::Prove, Finished::Proved) => {
+                self.emit(Event::Evidence(id, EvidenceEvent::Proved { step: ProofStep::Done }))
+            }
+            (Job::CheckTarget, Finished::TargetChecked(run)) => self.target_checked_again(id, run),
             (Job::Prepare, Finished::Prepared(prepared)) => self.prepared(id, prepared),
             (Job::Checkpoint, Finished::Checkpointed(saved)) => self.checkpointed(id, saved),
             (Job::Inspect, Finished::Inspected(evidence)) => self.inspected(id, evidence),
@@ -86,7 +97,7 @@ impl Draft<'_> {
                 id,
                 WorkspaceEvent::WorktreeChanged { condition: Condition::Ready, note: Some(why) },
             )),
-            (Job::Tidy | Job::Checkpoint, _) => refuse!("{id} no longer has that job"),
+            (Job::Tidy | Job::Checkpoint | Job::Prove | Job::CheckTarget, _) => refuse!("{id} no longer has that job"),
             (_, Finished::Lost) => self.lost(&task, job),
             (_, Finished::Failed { cause, summary, evidence }) => {
                 self.problem(id, cause, About::Job, summary, evidence)

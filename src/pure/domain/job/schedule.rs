@@ -61,11 +61,26 @@ fn slot_for(task: &Task, job: Job) -> Option<Slot> {
 }
 
 impl State {
-    /// The job that a task is ready for, slots aside. The first case that fits decides.
+    /// The job that a task is ready for, slots aside.
     pub fn next_job(&self, task: &Task, now: &ZonedDateTime) -> Option<Job> {
         if task.turn.is_some() {
             return None;
         }
+        self.needed_job(task, now).or_else(|| self.spare_job(task))
+    }
+
+    fn spare_job(&self, task: &Task) -> Option<Job> {
+        if self.is_stopped(task) {
+            None
+        } else if self.outdated_target(task.id).is_some() {
+            Some(Job::CheckTarget)
+        } else {
+            task.awaits_proof().then_some(Job::Prove)
+        }
+    }
+
+    /// The first case that fits decides.
+    fn needed_job(&self, task: &Task, now: &ZonedDateTime) -> Option<Job> {
         if task.is_being_put_away() {
             // A child may still be working in its worktree.
             return if self.awaits_children(task) { None } else { Some(Job::Tidy) };

@@ -1,14 +1,13 @@
 //! Which accepted tasks are checked as one tree, and land in one move of their target.
 //!
-//! The last of a batch does its work: it catches up with the others as if they had landed, runs the checks, and moves
+//! The last of a batch does its work: it stacks all their accepted changes on the target, runs the checks, and moves
 //! the target. When anything goes wrong the batch is split, so only a task that is alone ever takes the blame.
 
 use super::Step;
 use super::event::LandingEvent;
 use crate::pure::domain::draft::{Draft, RuleResult, refuse};
 use crate::pure::domain::event::Event;
-use crate::pure::domain::evidence::event::EvidenceEvent;
-use crate::pure::domain::evidence::{Evidence, FindingKind};
+use crate::pure::domain::evidence::Finding;
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
@@ -57,7 +56,7 @@ impl State {
         let is_waiting = landing.step == Step::Queued && landing.batch.is_empty() && self.can_go_on_landing(task);
         let is_at_rest = worktree.condition == Condition::Ready && task.preparation.is_none() && !self.is_stopped(task);
         // A failure that was accepted would hide one that was not.
-        let has_only_passed_checks = landing.accepted.failures().chain(evidence.failures()).next().is_none();
+        let has_only_passed_checks = !landing.accepted.findings.iter().chain(&evidence.findings).any(Finding::is_red);
         let has_unjudged_message = evidence.hooked.as_ref().is_some_and(|seen| *seen != self.commit_message(task));
         let is_ordinary = task.makes_a_commit()
             && !has_unjudged_message
@@ -107,25 +106,11 @@ impl Draft<'_> {
         }
     }
 
-    /// `evidence` is of the whole batch. Without its checks, it passes no tree and blames no task.
-    pub fn split(&mut self, last: &Task, evidence: Option<Evidence>) {
+    pub fn split(&mut self, last: &Task) {
         let members: Vec<_> = self.state.batch_of(last).into_iter().chain([last.id]).collect();
         for task in members.iter().copied() {
             self.emit(Event::Landing(task, LandingEvent::Split { largest: members.len().div_ceil(2) }));
         }
-
-        let has_caught_up = last
-            .worktree()
-            .is_some_and(|worktree| worktree.caught_up.is_some() || worktree.condition != Condition::Ready);
-        if let Some(mut evidence) = evidence {
-            evidence.findings.retain(|finding| {
-                !matches!(finding.test, FindingKind::Check | FindingKind::Target | FindingKind::Hook)
-            });
-            evidence.hooked = None;
-            self.emit(Event::Evidence(last.id, EvidenceEvent::Inspected { evidence: evidence.into() }));
-        } else if !has_caught_up {
-            // Otherwise its branch has moved on from its evidence, and it is inspected first, alone.
-            self.emit(Event::Landing(last.id, LandingEvent::Stepped { step: Step::Queued }));
-        }
+        self.emit(Event::Landing(last.id, LandingEvent::Stepped { step: Step::Queued }));
     }
 }

@@ -76,7 +76,12 @@ impl State {
 
     /// Whether anything can happen, or needs the human, without a new task.
     pub fn is_awake(&self) -> bool {
-        !self.active.is_empty() || !self.watched.is_empty()
+        !self.active.is_empty() || self.is_watching()
+    }
+
+    /// Whether an open pull request or a red target has to be followed.
+    pub fn is_watching(&self) -> bool {
+        !self.watched.is_empty() || self.watched_targets().next().is_some()
     }
 
     /// The tasks whose pull requests are open.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::pull_request::PullRequest;
-use super::{Land, Merge, Step};
+use super::{BatchPass, Land, Merge, Step};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::name::BranchName;
 use crate::pure::domain::workspace::Condition;
@@ -24,6 +24,9 @@ pub enum LandingEvent {
     /// It is to be checked and to land together with these.
     Batched {
         ahead: Vec<TaskId>,
+    },
+    BatchPassed {
+        pass: BatchPass,
     },
     /// Its batch has not gone through, and its next is to be no larger than this.
     Split {

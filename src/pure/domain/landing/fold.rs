@@ -19,9 +19,17 @@ impl State {
         match event {
             LandingEvent::Accepted { land, into } => task.accept(*land, into.as_ref(), actor),
             LandingEvent::Stepped { step } => task.stage.edit_landing(|landing| landing.step = step.clone()),
-            LandingEvent::Batched { ahead } => task.stage.edit_landing(|landing| landing.batch = ahead.clone()),
+            LandingEvent::Batched { ahead } => task.stage.edit_landing(|landing| {
+                landing.batch = ahead.clone();
+                landing.pass = None;
+            }),
+            LandingEvent::BatchPassed { pass } => task.stage.edit_landing(|landing| {
+                landing.step = Step::Queued;
+                landing.pass = Some(pass.clone());
+            }),
             LandingEvent::Split { largest } => task.stage.edit_landing(|landing| {
                 landing.batch.clear();
+                landing.pass = None;
                 landing.largest_batch = *largest;
             }),
             LandingEvent::Returned {} => {
@@ -75,6 +83,7 @@ impl Task {
                     step: Step::Queued,
                     batch: Vec::new(),
                     largest_batch: usize::MAX,
+                    pass: None,
                 };
                 Stage::Landing(work, landing)
             }
@@ -98,7 +107,6 @@ impl Task {
             self.merging.added_nothing = merge.is_empty();
             self.remarks.push(merge.remark.clone());
         }
-        self.merging.has_others_work &= merge.commit.is_none();
 
         let landed_work = self.merged().and(self.evidence()).and_then(|evidence| evidence.commit().cloned());
         self.edit_worktree(|worktree| {

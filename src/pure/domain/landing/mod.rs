@@ -17,9 +17,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
+use super::evidence::proof::Flake;
 use super::evidence::{Evidence, Finding};
 use super::id::TaskId;
-use super::name::{BranchName, CommitId};
+use super::name::{BranchName, CommitId, TreeId};
 use super::workspace::Move;
 use pull_request::{PullRequest, Push};
 
@@ -55,6 +56,16 @@ pub struct Landing {
     pub batch: Vec<TaskId>,
     /// It is halved each time a batch that it is in fails.
     pub largest_batch: usize,
+    /// `None` unless its batch has passed.
+    pub pass: Option<BatchPass>,
+}
+
+/// A batch's tree, which has passed these checks and the hooks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BatchPass {
+    pub tree: TreeId,
+    pub checks: Vec<String>,
+    pub flaky: Vec<Flake>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,9 +102,8 @@ pub struct Merged {
 impl Landing {
     /// The failures in newer evidence that the work was not accepted in spite of.
     pub fn new_failures<'a>(&'a self, findings: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {
-        let was_accepted =
-            |new: &Finding| self.accepted.failures().any(|old| old.test == new.test && old.claim == new.claim);
-        findings.iter().filter(move |finding| finding.fails() && !was_accepted(finding))
+        let was_accepted = |new: &Finding| self.accepted.findings.iter().any(|old| old.is_red() && new.is_within(old));
+        findings.iter().filter(move |finding| finding.is_red() && !was_accepted(finding))
     }
 
     /// Whether newer evidence is against the work in a way that the human has not seen.
@@ -115,8 +125,6 @@ pub struct Merging {
     pub pull_request: Option<PullRequest>,
     /// Its target already had all of it when it landed.
     pub added_nothing: bool,
-    /// Its worktree has caught up with work of its batch, which its target may never get.
-    pub has_others_work: bool,
     /// The human has undone or rewound it, so nobody else accepts it.
     pub is_taken_back: bool,
 }

@@ -1,20 +1,12 @@
-//! Whose turn it is in a target's queue, and at the checks.
+//! Whose turn it is in a target's queue.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::{Land, Step};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::job::Job;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
-
-/// A task whose job wants to run its checks, or does.
-#[derive(Clone, Debug, PartialEq)]
-pub enum CheckSlot {
-    Wanted,
-    /// With the command that is running, if one is.
-    Held(Option<String>),
-}
 
 impl State {
     /// The job of accepted work, if it can have one now.
@@ -83,17 +75,6 @@ impl State {
             let is_next = child.landing().is_some() && child.asks.is_empty() && !child.paused;
             child.is_past_recall() || (is_next && self.parent_can_receive(child))
         })
-    }
-
-    /// The task whose checks may start now: within `max_checks`, landing work first, then by priority and age.
-    pub fn next_to_check(&self, slots: &BTreeMap<TaskId, CheckSlot>) -> Option<TaskId> {
-        let held = slots.values().filter(|slot| matches!(slot, CheckSlot::Held(_))).count();
-        if held >= self.settings.max_checks {
-            return None;
-        }
-
-        let waiting = slots.iter().filter(|(_, slot)| **slot == CheckSlot::Wanted).map(|(id, _)| self.task(*id));
-        waiting.min_by_key(|task| (task.landing().is_none(), task.spec.priority, task.since)).map(|task| task.id)
     }
 
     /// The other unfinished tasks whose work changes one of the same files.

@@ -64,7 +64,16 @@ impl Draft<'_> {
         self.problem(task.id, Cause::Conflict, About::Conflict, summary, files.join("\n"));
     }
 
-    pub fn landed(&mut self, task: &Task, merge: Merge) {
+    pub fn landed(&mut self, task: &Task, mut merge: Merge) {
+        let Some((landing, evidence)) = task.landing().zip(task.evidence()) else { return };
+        for flake in landing.pass.as_ref().map_or(&evidence.proof.flaky, |pass| &pass.flaky) {
+            merge.remark = format!("{} {flake}.", merge.remark).trim_start().into();
+        }
+        let has_passed = evidence.checks().next().is_some() && !evidence.checks().any(|check| check.is_red());
+        if let Some(target) = task.target().filter(|_| has_passed && merge.commit.is_some() && !merge.is_empty()) {
+            self.clear_target(target, &format!("the work of {} passes there", task.id));
+        }
+
         if let Some(parent) = task.awaited_by()
             && !merge.conflicted.is_empty()
         {

@@ -60,8 +60,13 @@ pub struct Settings {
     pub reserve: u8,
     pub stall_after_millis: i64,
     pub check_timeout_millis: i64,
+    /// `None` is the lock file's usual command, and an empty one is none at all.
     pub setup: Option<String>,
     pub checks: Vec<String>,
+    /// Paths that are on the test side of a change, beside the usual ones.
+    pub tests: Vec<String>,
+    /// For finding one review's untested lines.
+    pub proof_millis: i64,
     /// Paths to which any change is a warning.
     pub protect: Vec<String>,
     pub notify: Vec<String>,
@@ -110,6 +115,8 @@ impl Default for Settings {
             check_timeout_millis: 900_000,
             setup: None,
             checks: Vec::new(),
+            tests: Vec::new(),
+            proof_millis: 300_000,
             protect: Vec::new(),
             notify: Vec::new(),
             daily: Caps::new(),

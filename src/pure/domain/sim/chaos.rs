@@ -116,6 +116,10 @@ impl Chaos {
                 self.world.observe(Observation::Launching(recent, true));
                 return self.world.observe(Observation::Launching(recent, false));
             }
+            164 if state.watched_targets().next().is_some() => {
+                let tip = self.pick([None, Some("moved".into()), Some("moved again".into())]).flatten();
+                return self.world.observe(Observation::TargetSeen("main".into(), tip));
+            }
             160 | 161 => self.second_thought(recent),
             162 | 163 => return self.hear_from_forge(),
             0..25 | 102.. => return self.work(false),
@@ -370,12 +374,18 @@ impl Chaos {
                 _ => false,
             };
             let is_one_move = moving.len() <= 1 || self.world.records.iter().rev().any(is_their_batch);
-            let busy =
-                jobs.iter().filter(|(task, job)| queue.contains(task) && *job != Job::Tidy && *job != Job::Checkpoint);
+            let busy = jobs.iter().filter(|(task, job)| {
+                queue.contains(task) && !matches!(job, Job::Tidy | Job::Checkpoint | Job::CheckTarget)
+            });
             assert!(is_one_move && busy.count() <= 1, "two land on one target at once: {queue:?}");
         }
 
         for ask in state.open_asks() {
+            if let Some(branch) = ask.subject.red_target() {
+                assert!(state.red_targets.contains_key(branch), "{ask:?} outlives its target's failure");
+                assert_eq!(state.target_ask(branch), Some(ask), "a red target is one ask");
+                continue;
+            }
             let task = state.task(ask.task);
             let is_of_forge = ask.subject.about() == Some(&About::PullRequest);
             assert!(!is_of_forge || task.pull_state() == Some(PullState::Open), "{ask:?} outlives its pull request");
@@ -491,7 +501,9 @@ impl Chaos {
                 | Event::Vote(_, VoteEvent::Voted { reviewer: task, .. }) => {
                     let task = replayed.task(*task);
                     let is_unseen = record.actor == Actor::Supervisor && !task.is_covered();
-                    assert!(!is_unseen || task.warnings().is_empty(), "{} was accepted with a warning", task.id);
+                    let is_plain =
+                        task.warnings().is_empty() && !task.evidence().is_some_and(Evidence::fails_on_target);
+                    assert!(!is_unseen || is_plain, "{} was accepted with a warning, or on a red target", task.id);
                     accepted.insert(task.id);
                 }
                 Event::Landing(task, LandingEvent::Stepped { step: Step::Pushing(_) }) => {

@@ -83,7 +83,18 @@ impl Jobs {
                 let checkpoint = Some(Checkpoint { commit: self.commit(), tip: None });
                 Next::Finish(Finished::Checkpointed(Saved { checkpoint, remarks: Vec::new() }))
             }
+            (Job::Inspect, 2) if task.target().is_some() && !task.is_covered() => {
+                Next::Record(Milestone::TargetChecked(self.target_run(rng.u8(..6))))
+            }
             (Job::Inspect, _) => self.inspect(&task, luck),
+            (Job::Prove, 0..3) => Next::Record(Milestone::Proved(ProofStep::NewTests(Some(Trial::Pass)))),
+            (Job::Prove, 3..6) => {
+                let untested = Some(Untested { path: "src/cart.rs".into(), line: 2, end_line: 3 });
+                Next::Record(Milestone::Proved(ProofStep::Hunk { untested, millis: 40 }))
+            }
+            (Job::Prove, _) => Next::Finish(Finished::Proved),
+            (Job::CheckTarget, 0) => Next::Finish(Finished::TargetChecked(None)),
+            (Job::CheckTarget, _) => Next::Finish(Finished::TargetChecked(Some(self.target_run(luck)))),
             (Job::Land, _) => self.land(&world.state, &task, luck),
             (Job::Push, _) => self.push(&task, luck),
             (Job::Rewind, _) if task.worktree().is_some_and(|worktree| worktree.condition != Condition::Ready) => {
@@ -116,6 +127,14 @@ impl Jobs {
         format!("c{}", self.commits).into()
     }
 
+    /// It fails in one of two tests, unless it has luck.
+    fn target_run(&mut self, luck: u8) -> TargetRun {
+        let failure = Some(Failure { tests: vec![format!("test_{}", luck % 2)], ..Failure::default() });
+        let failures =
+            (luck < 5).then(|| Finding { failure, ..Finding::new(FindingKind::Check, "test", Some(false), "") });
+        TargetRun { commit: self.commit(), failures: Vec::from_iter(failures) }
+    }
+
     fn prepare(&mut self, world: &World, task: &Task) -> Next {
         let mut workspace = world.workspace_for(task);
         match (task.worktree().map(|worktree| &worktree.condition), workspace.worktree_mut()) {
@@ -133,6 +152,11 @@ impl Jobs {
         let is_again = task.evidence().is_some();
         match (task.worktree().map(|worktree| &worktree.condition), luck) {
             (Some(Condition::Moving(_)), _) => Next::Record(Milestone::Ready(None)),
+            (_, ..5) if !task.batched().is_empty() => Next::Finish(Finished::Split),
+            _ if !task.batched().is_empty() => {
+                let flaky = vec![Flake { command: "test".into(), tests: vec!["test_race".into()] }];
+                Next::Finish(Finished::BatchPassed(BatchPass { tree: "tree".into(), checks: Vec::new(), flaky }))
+            }
             (Some(Condition::Removed), _) => Next::Finish(Finished::Lost),
             (Some(Condition::Ready), 12) => {
                 let step = Move { from: self.commit(), to: self.commit() };
@@ -142,7 +166,13 @@ impl Jobs {
             (Some(Condition::Ready), 10) => Next::Record(Milestone::Rewriting(Some("fix: it".into()))),
             (_, 13) if is_again => Next::Finish(Finished::Stale),
             _ => {
-                let mut evidence = World::evidence(vec![Finding::new(FindingKind::Check, "test", Some(luck > 4), "")]);
+                let ok = if luck == 4 { None } else { Some(luck > 4) };
+                let mut evidence = World::evidence(vec![Finding::new(FindingKind::Check, "test", ok, "")]);
+                evidence.proof.next = (luck > 6 && task.landing().is_none()).then_some(Pending::NewTests);
+                if luck == 5 {
+                    let tests = vec!["test_total".into()];
+                    evidence.proof.old_tests = Some(Trial::Fail { commands: Vec::new(), tests, lacks_name: false });
+                }
                 if luck == 11 {
                     let about = Concern::Files(vec![evidence.changes[0].path.clone()]);
                     evidence.warnings.push(Warning { about, text: "It looks like a secret".into() });

@@ -1,7 +1,5 @@
 //! The order in which accepted work is checked and lands.
 
-use std::collections::BTreeMap;
-
 use super::{REPORT, World, spec};
 use crate::pure::domain::*;
 use crate::pure::signal::Priority;
@@ -111,12 +109,18 @@ fn checks_go_to_landing_work_first_then_by_priority_and_within_max_checks() {
     let landing = in_review(&mut world, &[]);
     world.approve(landing);
 
-    let mut slots = BTreeMap::from([old, urgent, landing].map(|task| (task, CheckSlot::Wanted)));
-    for expected in [landing, urgent] {
-        assert_eq!(world.state.next_to_check(&slots), Some(expected));
-        slots.insert(expected, CheckSlot::Held(None));
+    let spare = [(); 2].map(|()| in_review(&mut world, &[]));
+    let state = &world.state;
+
+    let mut slots = CheckSlots::default();
+    assert_eq!(spare.map(|task| slots.take(state, task, true)), [Some(1), Some(2)]);
+    assert_eq!([old, urgent, landing].map(|task| slots.take(state, task, false)), [None; 3]);
+    assert_eq!(slots.in_the_way(state), spare);
+    for task in spare {
+        slots.release(task);
+        assert_eq!(slots.take(state, task, true), None);
     }
-    assert_eq!(world.state.next_to_check(&slots), None);
+    assert_eq!([old, landing, urgent, old].map(|task| slots.take(state, task, false)), [None, Some(1), Some(2), None]);
 }
 
 #[test]
@@ -150,7 +154,7 @@ fn batch(world: &mut World) -> [TaskId; 3] {
 fn a_cancel_in_a_batch_either_comes_before_its_move_or_is_refused() {
     let mut world = World::new(|_| {});
     let [first, second, last] = batch(&mut world);
-    world.inspect(last, checks(&[("test", true)]));
+    world.finish(last, Finished::BatchPassed(BatchPass { tree: "all".into(), checks: Vec::new(), flaky: Vec::new() }));
     let moving = |tasks: &[TaskId]| {
         let step = Move { from: "old".into(), to: "new".into() };
         let batch = tasks.iter().map(|task| (*task, step.clone())).collect();
@@ -167,9 +171,9 @@ fn a_cancel_in_a_batch_either_comes_before_its_move_or_is_refused() {
 fn a_batch_that_fails_blames_nobody_and_is_halved() {
     let mut world = World::new(|_| {});
     let [first, second, last] = batch(&mut world);
-    world.inspect(last, checks(&[("test", false)]));
+    world.finish(last, Finished::Split);
     assert_eq!((world.state.open_asks().count(), jobs(&world)), (0, vec![(first, Job::Land)]));
-    assert_eq!(world.state.task(last).evidence().unwrap().checks().count(), 0, "no tree has passed");
+    assert_eq!(world.state.task(last).landing().unwrap().pass, None, "no tree has passed");
 
     world.finish(first, Finished::Unchecked);
     assert_eq!(world.state.task(second).batched(), [first]);

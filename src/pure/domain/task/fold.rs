@@ -175,7 +175,7 @@ impl Task {
             self.preparation = Some(Preparation::Create);
         }
         self.keep_worktree();
-        self.need_directory_for_turn();
+        self.need_directory();
     }
 
     /// Its turns so far can no longer be rewound to.

@@ -19,7 +19,7 @@ use strum::Display;
 use super::actor::{Actor, Holder};
 use super::ask::{About, Subject};
 use super::budget::usage::{Caps, Usage};
-use super::evidence::{Concern, Delivery, Evidence, Warning};
+use super::evidence::{Concern, Delivery, Evidence, Verdict, Warning};
 use super::id::{AskId, TaskId};
 use super::landing::commit_message::Wording;
 use super::landing::{Land, Landing, Merging, Step};
@@ -272,6 +272,15 @@ impl Task {
         Some(&self.stage.work()?.evidence)
     }
 
+    pub fn verdict(&self) -> Option<Verdict> {
+        Some(self.evidence()?.verdict(self.delivery()?.status()))
+    }
+
+    /// Whether runs are still to come that add to its review.
+    pub fn awaits_proof(&self) -> bool {
+        matches!(&self.stage, Stage::Reviewing(work) if work.evidence.proof.next.is_some())
+    }
+
     pub fn vote(&self) -> Option<&Vote> {
         self.stage.work()?.vote.as_ref()
     }
@@ -325,7 +334,8 @@ impl Task {
             Concern::Files(paths) => paths.iter().any(|path| evidence.changes_file(path)),
         };
 
-        let mut warnings: Vec<Warning> = Vec::new();
+        let of_runs = evidence.proof.warnings().into_iter();
+        let mut warnings: Vec<_> = of_runs.map(|text| Warning { about: Concern::Files(Vec::new()), text }).collect();
         for warning in self.carried_warnings.iter().filter(still_stands).chain(&evidence.warnings) {
             if !warnings.iter().any(|known| known.text == warning.text) {
                 warnings.push(warning.clone());
@@ -342,7 +352,7 @@ impl Task {
     /// Whether a no to this ask of its says enough by itself.
     pub fn needs_no_reason(&self, subject: &Subject) -> bool {
         let has_objections = *subject == Subject::Review && self.has_objections();
-        has_objections || subject.about() == Some(&About::PullRequest)
+        has_objections || matches!(subject.about(), Some(About::PullRequest | About::Target(_)))
     }
 
     /// The files that its work changes, as of its last report or turn.

@@ -153,7 +153,7 @@ impl Draft<'_> {
 
         self.withdraw(id, "the turn ended", |subject| subject.is_live() || subject.about() == Some(&About::Silence));
         let closing = text::tail(message.trim(), 2000).into();
-        let inspected = task.evidence().and_then(|evidence| evidence.tree_after_checks.as_ref());
+        let inspected = task.evidence().and_then(|evidence| evidence.workspace_tree.as_ref());
         let has_changed = inspected.zip(snapshot.as_ref()).is_some_and(|(inspected, now)| inspected != now);
         self.emit(Event::Turn(id, TurnEvent::TurnEnded { outcome: outcome.clone(), closing, files, snapshot }));
         if let Some(saved) = saved {

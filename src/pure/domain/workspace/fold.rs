@@ -104,18 +104,9 @@ impl Task {
         }
     }
 
-    /// An agent must not build on its batch's work, so a catch-up with the real target comes before its next turn.
-    pub fn need_directory_for_turn(&mut self) {
-        if self.merging.has_others_work {
-            self.preparation = Some(Preparation::CatchUp);
-        }
-        self.need_directory();
-    }
-
     fn catch_up(&mut self, CatchUp { step, tree, base, conflicted }: &CatchUp) {
         self.checkpoints.latest_commit = Some(step.to.clone());
         self.checkpoints.snapshot = Some(tree.clone());
-        self.merging.has_others_work = !self.batched().is_empty();
         if let Some(workspace) = &mut self.workspace {
             workspace.conflicted.extend(conflicted.clone());
         }

@@ -54,6 +54,9 @@ pub struct Worktree {
     pub condition: Condition,
     /// Why it stays, or what was saved when it went.
     pub note: Option<String>,
+    /// No check has ever run in it. Before format 3 they did, and what they left has to be undone.
+    #[serde(default)]
+    pub is_free_of_checks: bool,
 }
 
 /// Each is recorded before the disk is touched, so that a crash leaves no doubt about what the directory is.
@@ -172,6 +175,7 @@ impl Worktree {
             checkpoint: None,
             condition: Condition::Building,
             note: None,
+            is_free_of_checks: true,
         }
     }
 

@@ -106,6 +106,14 @@ impl Viewer<'_> {
                 view.offer = Offer { has_reason: true, ..Offer::new("have the agent see to it", "add words", "leave it") };
                 return;
             }
+            (About::Target(branch), _) => {
+                let remedy = format!(
+                    "No agent is blamed for it, and nothing is accepted by itself. This goes away when {branch} passes."
+                );
+                view.lead.push(Part::field("Remedy", remedy));
+                view.offer = Offer { has_reason: true, ..Offer::new("start a task to mend it", "add words", "leave it") };
+                return;
+            }
             (About::Job, Cause::Auth) => (
                 "try again".into(),
                 "Run `gh auth login`, or set GH_TOKEN in your shell, then try again from that shell.".into(),

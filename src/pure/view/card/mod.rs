@@ -14,6 +14,7 @@ pub use part::Part;
 pub use review::Prospects;
 use serde::{Deserialize, Serialize};
 
+use super::proof::ProofView;
 use crate::pure::domain::{
     About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId,
     ToolUse, Verdict,
@@ -24,6 +25,7 @@ use crate::pure::text;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AskView {
     pub id: AskId,
+    /// For a red target, the task that met it. See [`AskView::own_task`].
     pub task: TaskId,
     pub agent: AgentName,
     pub kind: AskKind,
@@ -37,6 +39,7 @@ pub struct AskView {
     pub signal: Option<Signal>,
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
+    pub proof: Option<ProofView>,
     pub commit: Option<CommitId>,
     /// For a review.
     pub prospects: Option<Prospects>,
@@ -97,6 +100,7 @@ impl AskView {
             signal: None,
             verdict: None,
             findings: Vec::new(),
+            proof: None,
             commit: None,
             prospects: None,
             questions: subject.questions().to_vec(),
@@ -132,6 +136,21 @@ impl AskView {
         view
     }
 
+    /// `None` for a red target, which is the project's concern.
+    pub fn own_task(&self) -> Option<TaskId> {
+        (self.cause != Some(Cause::Target)).then_some(self.task)
+    }
+
+    /// What follows the verdict's word.
+    pub fn why_unverified(&self) -> String {
+        self.proof.iter().flat_map(|proof| &proof.gap).map(|gap| format!(": {gap}")).collect()
+    }
+
+    /// The findings that a person is shown.
+    pub fn shown_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_worth_showing())
+    }
+
     /// Whether a yes accepts work, or tries its merge again.
     pub fn leads_to_merge(&self) -> bool {
         self.verdict.is_some() || self.cause == Some(Cause::Conflict) || self.offer.keep
@@ -156,7 +175,8 @@ impl AskView {
     /// For a reader off this machine: without what a check, a hook, `setup` or CI has printed.
     pub fn without_output(mut self) -> AskView {
         self.findings = self.findings.iter().map(Finding::without_output).collect();
-        self.support.retain(|part| !matches!(part, Part::Verbatim { .. }) || self.cause != Some(Cause::Setup));
+        let has_output = matches!(self.cause, Some(Cause::Setup | Cause::Target));
+        self.support.retain(|part| !(has_output && matches!(part, Part::Verbatim { .. })));
         for part in &mut self.support {
             if let Part::Log { text, .. } = part {
                 text.clear();

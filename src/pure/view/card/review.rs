@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskView, Fields, Offer, Part, ballots};
 use crate::pure::domain::{
-    BranchName, Change, Commits, Delivery, Evidence, FindingKind, Land, ReturnReason, Task, TaskId, Verdict, Work,
+    BranchName, Change, Commits, Delivery, Evidence, Finding, FindingKind, Land, ReturnReason, Task, TaskId, Work,
 };
 use crate::pure::signal::{self, Status};
 use crate::pure::text;
-use crate::pure::view::{Mergeability, Viewer, change};
+use crate::pure::view::{Mergeability, ProofView, Viewer, change, what_tests_prove};
 
 /// How many changed files a card lists.
 const MOST_CHANGES: usize = 200;
@@ -35,7 +35,8 @@ impl Viewer<'_> {
         let mut prospects = self.prospects(task, evidence);
         view.summary = text::one_line(task.summary().unwrap_or(&task.spec.title), 300);
         view.signal = report.cloned();
-        view.verdict = Some(evidence.verdict());
+        view.verdict = task.verdict();
+        view.proof = ProofView::of(task);
         view.findings = evidence.findings.clone();
         view.commit = evidence.commit().cloned();
 
@@ -55,6 +56,10 @@ impl Viewer<'_> {
             view.lead.push(verdict);
             view.lead.extend(warnings);
         }
+        let facts = what_tests_prove(task);
+        if !facts.is_empty() {
+            view.lead.push(Part::field("Tests", facts.join("\n")));
+        }
         if let Some(why) = describe_return(task) {
             view.lead.push(Part::field("Back", why));
         }
@@ -64,8 +69,8 @@ impl Viewer<'_> {
         if prospects.comments > 0 {
             view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
         }
-        let is_contradicted = evidence.verdict() == Verdict::Contradicted;
-        if is_contradicted {
+        let has_failure = evidence.findings.iter().any(Finding::is_red);
+        if has_failure {
             view.lead.push(Part::Evidence);
         }
 
@@ -90,7 +95,7 @@ impl Viewer<'_> {
         if let Some(vote) = vote {
             view.support.push(Part::field("Reviewers", ballots(vote)));
         }
-        if !is_contradicted && !evidence.findings.is_empty() {
+        if !has_failure && view.shown_findings().next().is_some() {
             view.support.push(Part::Evidence);
         }
         let stays = evidence.keeps_worktree.iter().map(|why| format!("The worktree stays after a merge: {why}."));
@@ -217,7 +222,8 @@ fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> Strin
 
 fn describe_return(task: &Task) -> Option<String> {
     let target = task.followed_name();
-    let is_hooks_doing = task.evidence()?.failures().all(|failure| failure.test == FindingKind::Hook);
+    let mut red = task.evidence()?.findings.iter().filter(|finding| finding.is_red());
+    let is_hooks_doing = red.all(|failure| failure.test == FindingKind::Hook);
     let comments = task.review.last_round.as_ref().map_or(0, |round| round.comments.len());
     let sent_back = match comments {
         0 => "You sent it back".into(),

@@ -33,6 +33,7 @@ fn all_kinds() -> BTreeSet<String> {
         ReviewEvent::VARIANTS,
         VoteEvent::VARIANTS,
         LandingEvent::VARIANTS,
+        TargetEvent::VARIANTS,
         BudgetEvent::VARIANTS,
     ];
     let kinds: BTreeSet<_> = subjects.concat().into_iter().map(String::from).collect();

@@ -82,8 +82,8 @@ impl LockedCheckout {
 
     /// What git does not track, and would have to go for this change.
     fn occupants(&self, dir: &Path, change: &Difference) -> Result<Vec<PathBuf>> {
-        let Difference { path, old, new, is_submodule, changes_mode } = change;
-        let becomes_a_file = *is_submodule && *changes_mode && old.is_some() && new.is_some();
+        let Difference { path, old, new, is_submodule, old_mode, new_mode } = change;
+        let becomes_a_file = *is_submodule && old_mode != new_mode && old.is_some() && new.is_some();
         // A submodule that goes leaves its folder, and one that comes takes over the folder that is there.
         if old.is_some() && !becomes_a_file {
             return Ok(Vec::new());

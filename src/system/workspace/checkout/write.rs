@@ -59,7 +59,8 @@ impl LockedCheckout {
         for (change, found) in files.iter().zip(hashes(git, dir, &files)?) {
             let found = Some(found);
             let wanted = since.get(&change.path).unwrap_or(&change.old);
-            let is_as_wanted = found == *wanted && (!change.changes_mode || since.contains_key(&change.path));
+            let is_as_wanted =
+                found == *wanted && (change.old_mode == change.new_mode || since.contains_key(&change.path));
             if is_as_wanted {
                 continue;
             }

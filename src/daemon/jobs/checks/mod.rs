@@ -1,0 +1,9 @@
+//! Every run of a check or a hook: on a commit, in the checkout of the slot that the job holds.
+
+pub mod batch;
+pub mod hooks;
+pub mod judge;
+pub mod prove;
+mod slot;
+
+pub use slot::Slot;

@@ -1,0 +1,45 @@
+//! The runs that a later one may need: those on a target, and those that failed.
+
+use std::collections::VecDeque;
+
+use super::run::Run;
+use crate::pure::domain::{CommitId, Flake, TreeId};
+
+/// How many of each kind are kept.
+const MOST: usize = 32;
+
+#[derive(Default)]
+pub struct History {
+    on_targets: VecDeque<(CommitId, Run)>,
+    failed: VecDeque<(TreeId, Run)>,
+}
+
+impl History {
+    pub fn on_target(&self, commit: &CommitId, checks: &[String]) -> Option<Run> {
+        let is_wanted = |run: &Run| run.checks.iter().map(|outcome| &outcome.command).eq(checks);
+        self.on_targets.iter().find(|(known, run)| known == commit && is_wanted(run)).map(|(_, run)| run.clone())
+    }
+
+    pub fn note_target(&mut self, commit: CommitId, run: Run) {
+        self.on_targets.push_front((commit, run));
+        self.on_targets.truncate(MOST);
+    }
+
+    /// What a run needs from outside the tree, such as a database, may have been mended.
+    pub fn forget_targets(&mut self) {
+        self.on_targets.clear();
+    }
+
+    /// Takes note of a run, and gives what has failed on the same tree before and does not now.
+    pub fn flakes(&mut self, tree: TreeId, run: &Run) -> Vec<Flake> {
+        let earlier = self.failed.iter().filter(|(known, _)| *known == tree);
+        let mut flakes: Vec<_> = earlier.flat_map(|(_, earlier)| run.flakes_since(earlier)).collect();
+        flakes.sort_by(|one, other| one.command.cmp(&other.command));
+        flakes.dedup();
+        if !run.passes() {
+            self.failed.push_front((tree, run.clone()));
+            self.failed.truncate(MOST);
+        }
+        flakes
+    }
+}

@@ -1,0 +1,151 @@
+//! The hunks of a file's code side, each of which can be taken out by itself.
+
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, InternedInput};
+
+use super::mixed;
+use crate::pure::domain::Untested;
+
+/// How the lines of a comment begin, by the extensions that have them.
+const COMMENTS: [(&str, &[&str]); 3] = [
+    ("py pyi sh bash rb pl r toml yaml yml cfg ini tf ex exs nix", &["#"]),
+    (
+        "rs go js mjs cjs jsx ts mts tsx c h cc cpp hpp java kt swift cs php scala dart zig css",
+        &["//", "/*", "* ", "*/"],
+    ),
+    ("sql lua hs", &["--"]),
+];
+
+pub struct Hunk {
+    pub place: Untested,
+    /// How many lines it adds and removes.
+    pub size: usize,
+    /// Its bytes in the new version, and what they replace.
+    added: Vec<Range<usize>>,
+    at: usize,
+    removed: String,
+}
+
+impl Hunk {
+    /// The new version without it.
+    pub fn taken_out_of(&self, new: &str) -> String {
+        let mut rest = format!("{}{}", &new[..self.at], self.removed);
+        let mut copied = self.at;
+        for line in &self.added {
+            rest += &new[copied..line.start];
+            copied = line.end;
+        }
+        rest + &new[copied..]
+    }
+}
+
+struct Line<'a> {
+    text: &'a str,
+    number: u32,
+    start: usize,
+    /// It is blank, or part of a comment.
+    is_prose: bool,
+}
+
+/// Without those that change only comments or blank lines.
+pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
+    let (before, after) = (code_lines(path, old), code_lines(path, new));
+    let mut input = InternedInput::default();
+    input.update_before(before.iter().map(|line| line.text));
+    input.update_after(after.iter().map(|line| line.text));
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+
+    let hunk = |found: imara_diff::Hunk| {
+        let removed = &before[found.before.start as usize..found.before.end as usize];
+        let added = &after[found.after.start as usize..found.after.end as usize];
+        if removed.iter().chain(added).all(|line| line.is_prose) {
+            return None;
+        }
+        let next = after.get(found.after.start as usize);
+        let anchor = next.or(after.last()).map_or(1, |line| line.number);
+        let numbers = || added.iter().filter(|line| !line.text.trim().is_empty()).map(|line| line.number);
+        let (line, end_line) = (numbers().next().unwrap_or(anchor), numbers().next_back().unwrap_or(anchor));
+        let end_of_code = after.last().map_or(0, |line| line.start + line.text.len());
+        Some(Hunk {
+            place: Untested { path: path.into(), line, end_line },
+            size: removed.len() + added.len(),
+            added: added.iter().map(|line| line.start..line.start + line.text.len()).collect(),
+            at: next.map_or(end_of_code, |line| line.start),
+            removed: removed.iter().map(|line| line.text).collect(),
+        })
+    };
+    diff.hunks().filter_map(hunk).collect()
+}
+
+fn code_lines<'a>(path: &str, text: &'a str) -> Vec<Line<'a>> {
+    let extension = path.rsplit('.').next().unwrap_or_default();
+    let language = COMMENTS.iter().find(|(extensions, _)| extensions.split(' ').any(|known| known == extension));
+    let marks = language.map_or(&[][..], |(_, marks)| marks);
+    let mut tests = mixed::test_ranges(path, text).into_iter().peekable();
+    let mut docstrings = Docstrings::default();
+
+    let mut lines = Vec::new();
+    let mut start = 0;
+    for (text, number) in text.split_inclusive('\n').zip(1..) {
+        let words = text.trim();
+        let is_docstring = extension == "py" && docstrings.has(words);
+        let is_comment = marks.iter().any(|mark| words.starts_with(mark) || words == mark.trim());
+        while tests.next_if(|range| range.end <= start).is_some() {}
+        if !tests.peek().is_some_and(|range| range.contains(&start)) {
+            lines.push(Line { text, number, start, is_prose: words.is_empty() || is_comment || is_docstring });
+        }
+        start += text.len();
+    }
+    lines
+}
+
+/// Follows Python's long strings from line to line.
+#[derive(Default)]
+struct Docstrings {
+    /// While one is open: whether it began its line.
+    open: Option<bool>,
+}
+
+impl Docstrings {
+    fn has(&mut self, line: &str) -> bool {
+        const QUOTES: &str = "\"\"\"";
+        let is_docstring = self.open.unwrap_or_else(|| line.trim_start_matches('r').starts_with(QUOTES));
+        if line.matches(QUOTES).count() % 2 == 1 {
+            self.open = self.open.is_none().then_some(is_docstring);
+        }
+        is_docstring
+    }
+}
+
+#[test]
+fn a_hunk_is_code_and_comes_out_alone() {
+    let tests = "#[cfg(test)]\nmod tests {\n    fn new() {}\n}\n";
+    for (path, old, new, expected) in [
+        (
+            "a.py",
+            "a\nb\nc\n",
+            "A\nb\nC\nD\n".into(),
+            vec![("a.py:1", "a\nb\nC\nD\n".into()), ("a.py:3-4", "A\nb\nc\n".into())],
+        ),
+        ("a.py", "a\nguard\nb\n", "a\nb\n".into(), vec![("a.py:2", "a\nguard\nb\n".into())]),
+        ("a.py", "# One\na\n\"\"\"Doc\nold\n\"\"\"\n", "# Two\n\na\n\"\"\"Doc\nnew\n\"\"\"\n".into(), vec![]),
+        (
+            "a.py",
+            "a = \"\"\"\nold\n\"\"\"\n",
+            "a = \"\"\"\nnew\n\"\"\"\n".into(),
+            vec![("a.py:2", "a = \"\"\"\nold\n\"\"\"\n".into())],
+        ),
+        (
+            "a.rs",
+            "fn a() {}\n",
+            format!("fn a() {{}}\nfn b() {{}}\n{tests}"),
+            vec![("a.rs:2", format!("fn a() {{}}\n{tests}"))],
+        ),
+    ] {
+        let found: Vec<_> =
+            hunks(path, old, &new).iter().map(|hunk| (hunk.place.to_string(), hunk.taken_out_of(&new))).collect();
+        assert_eq!(found, expected.into_iter().map(|(place, rest)| (place.into(), rest)).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,73 @@
+//! How a project's dependencies are installed, and which files decide what that installs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+struct Manager {
+    lock_file: &'static str,
+    program: &'static str,
+    command: &'static str,
+}
+
+/// Poetry would otherwise install into the user's own virtualenv, and point that at our checkout.
+const POETRY: &str = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
+                      POETRY_VIRTUALENVS_IN_PROJECT=true poetry install";
+
+/// By language. Of one language, the first whose lock file is there counts.
+const MANAGERS: [&[Manager]; 5] = [
+    &[
+        Manager { lock_file: "pnpm-lock.yaml", program: "pnpm", command: "pnpm install --frozen-lockfile" },
+        Manager { lock_file: "yarn.lock", program: "yarn", command: "yarn install --frozen-lockfile" },
+        Manager { lock_file: "bun.lock", program: "bun", command: "bun install --frozen-lockfile" },
+        Manager { lock_file: "bun.lockb", program: "bun", command: "bun install --frozen-lockfile" },
+        Manager { lock_file: "package-lock.json", program: "npm", command: "npm ci" },
+        Manager { lock_file: "npm-shrinkwrap.json", program: "npm", command: "npm ci" },
+    ],
+    &[
+        Manager { lock_file: "uv.lock", program: "uv", command: "env -u UV_PROJECT_ENVIRONMENT uv sync --locked" },
+        Manager { lock_file: "poetry.lock", program: "poetry", command: POETRY },
+    ],
+    &[Manager { lock_file: "Cargo.lock", program: "cargo", command: "cargo fetch --locked" }],
+    &[Manager { lock_file: "go.sum", program: "go", command: "go mod download" }],
+    &[Manager { lock_file: "Gemfile.lock", program: "bundle", command: "BUNDLE_FROZEN=true bundle install" }],
+];
+
+/// The usual command for the lock files at the top of a checkout, as far as their programs are installed.
+pub fn usual_command(has_file: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Option<String> {
+    let managers = MANAGERS.iter().filter_map(|language| language.iter().find(|manager| has_file(manager.lock_file)));
+    let commands: Vec<_> =
+        managers.filter(|manager| is_installed(manager.program)).map(|found| found.command).collect();
+    (!commands.is_empty()).then(|| commands.join(" && "))
+}
+
+/// Whether it is a lock file, or says what is to be installed.
+pub fn is_manifest(path: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let names = concat!(
+            r"package\.json|pnpm-workspace\.yaml|\.npmrc|\.yarnrc.*|pyproject\.toml|setup\.(py|cfg)|Pipfile",
+            r"|(requirements|constraints).*\.(txt|in)|environment\.ya?ml|Cargo\.toml|go\.(mod|work)|Gemfile|.*\.gemspec",
+            r"|composer\.json|mix\.exs|.*\.lock|\.gitmodules"
+        );
+        Regex::new(&format!("^({names})$")).expect("valid")
+    });
+    let name = path.rsplit('/').next().unwrap_or_default();
+    NAME.is_match(name) || MANAGERS.iter().copied().flatten().any(|manager| manager.lock_file == name)
+}
+
+/// Whether a change to this file calls for `setup` again. A change to what git ignores may have removed what it made.
+pub fn is_input(path: &str, setup: &str) -> bool {
+    let names = |wanted: &str| {
+        setup.split([' ', ';', '<', '"', '\'', '\n']).any(|word| word.trim_start_matches("./") == wanted)
+    };
+    is_manifest(path) || path.ends_with(".gitignore") || names(path) || (path == "Makefile" && names("make"))
+}
+
+#[test]
+fn each_language_gets_the_command_of_its_lock_file() {
+    let command =
+        |files: &str, programs: &str| usual_command(|file| files.contains(file), |name| programs.contains(name));
+    assert_eq!(command("package-lock.json Cargo.lock", "npm cargo").unwrap(), "npm ci && cargo fetch --locked");
+    assert_eq!(command("package-lock.json yarn.lock", "npm yarn").unwrap(), "yarn install --frozen-lockfile");
+    assert_eq!((command("yarn.lock package-lock.json", "npm"), command("package.json", "npm")), (None, None));
+}

@@ -1,0 +1,15 @@
+//! From a change and the runs of the checks to what they prove. The daemon does the running.
+
+mod history;
+mod hunks;
+pub mod install;
+mod mixed;
+mod output;
+mod run;
+mod sides;
+
+pub use history::History;
+pub use hunks::{Hunk, hunks};
+pub use mixed::{code_in, graft, is_mixed, tests_in};
+pub use run::{Outcome, Run};
+pub use sides::{Classifier, Side};

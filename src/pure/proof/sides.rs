@@ -1,0 +1,88 @@
+//! Which side of a change a file is on, by its path.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Code,
+    /// With their fixtures and snapshots.
+    Tests,
+    /// Its settings, and the scripts that a check runs.
+    Runner,
+    Docs,
+}
+
+/// The first that matches a path decides. A file's name begins at `/`.
+const PATHS: [(Side, &str); 6] = [
+    (Side::Runner, r"/(conftest|noxfile|sitecustomize)\.py$|^/(pytest|unittest)\.py$|/\.?(pytest|tox|mypy)\.ini$"),
+    (
+        Side::Runner,
+        concat!(
+            r"/(jest|vitest|playwright|karma|cypress|eslint|ava)\.(config|conf|workspace|setup)\.\w+$",
+            r"|/\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|npmrc|rspec|coveragerc|flake8|golangci)[.\w]*$",
+            r"|/\.?(pytest|ruff|clippy|nextest)\.toml$|/\.cargo/config(\.toml)?$",
+            r"|/(run[-_]?)?(tests?|checks?|lint)\.(sh|bash)$|/run[-_]?tests?(\.\w+)?$|/scripts?/(test|check|lint)[^/]*$"
+        ),
+    ),
+    (Side::Tests, r"/(tests?|testing|spec|e2e|test_?data|fixtures|snapshots|__(tests|mocks|fixtures|snapshots)__)/"),
+    (Side::Tests, r"/test_[^/]*\.py$|[_.](test|spec)\.\w+$|/tests?\.\w+$|_tests\.rs$|\.(snap|bats)$"),
+    (Side::Code, r"/(CMakeLists|requirements[^/]*|constraints)\.txt$"),
+    (Side::Docs, r"(?i)\.(md|markdown|rst|adoc|txt)$|^/docs?/|/(readme|licen[cs]e|changelog|changes|authors|notice)$"),
+];
+
+/// Programs whose first argument is a script.
+const INTERPRETERS: &str = r"^(.*/)?(\.|source|(ba|z|da)?sh|python[\d.]*|node|ruby|perl|php|tsx|ts-node)$";
+
+pub struct Classifier {
+    scripts: Vec<String>,
+}
+
+impl Classifier {
+    pub fn new<'a>(checks: impl IntoIterator<Item = &'a str>) -> Classifier {
+        Classifier { scripts: checks.into_iter().flat_map(scripts_of).collect() }
+    }
+
+    pub fn side(&self, path: &str) -> Side {
+        static PATTERNS: LazyLock<[(Side, Regex); PATHS.len()]> =
+            LazyLock::new(|| PATHS.map(|(side, pattern)| (side, Regex::new(pattern).expect("valid"))));
+        let rooted = format!("/{path}");
+        match PATTERNS.iter().find(|(_, pattern)| pattern.is_match(&rooted)).map(|(side, _)| *side) {
+            Some(Side::Tests) => Side::Tests,
+            _ if self.scripts.iter().any(|script| script == path) => Side::Runner,
+            side => side.unwrap_or(Side::Code),
+        }
+    }
+}
+
+/// What a command line runs, as opposed to what it only reads: each program, and each interpreter's script.
+fn scripts_of(check: &str) -> Vec<String> {
+    static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(INTERPRETERS).expect("valid"));
+    let mut scripts = Vec::new();
+    for command in check.split(['\n', ';', '&', '|', '(', ')']) {
+        let words: Vec<_> = command.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
+        let program = words.iter().find(|word| !word.contains('=')).filter(|word| word.contains('/'));
+        let arguments = words.iter().skip_while(|word| !INTERPRETER.is_match(word)).skip(1);
+        let script = arguments.take_while(|word| !matches!(**word, "-m" | "-c")).find(|word| !word.starts_with('-'));
+        scripts.extend(program.into_iter().chain(script).map(|path| path.trim_start_matches("./").into()));
+    }
+    scripts
+}
+
+#[test]
+fn a_files_side_follows_from_its_path_and_from_what_the_checks_run() {
+    let checks =
+        ["A=1 ./bin/verify src/a.py && uv run python -B tools/all.py", "grep -q on app.conf; python -m lib.py"];
+    let classifier = Classifier::new(checks);
+    for (side, paths) in [
+        (Side::Tests, "tests/data/a.md pkg/test_a.py a_test.go src/a.test.ts src/tests.rs test.js x/__mocks__/fs.js"),
+        (Side::Runner, "bin/verify tools/all.py tests/conftest.py pytest.py jest.config.js .npmrc test.sh tox.ini"),
+        (Side::Code, "src/a.py app.conf lib.py src/contest.rs latest/a.go requirements-dev.txt package.json"),
+        (Side::Docs, "README.md docs/conf.py LICENSE notes.txt"),
+    ] {
+        for path in paths.split(' ') {
+            assert_eq!(classifier.side(path), side, "{path}");
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Splits a change into its code side and its test side, and makes the commits that have one without the other.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{TaskContext, deliverable};
+use crate::pure::domain::{CommitId, Commits, Evidence, Move, Sides, Span};
+use crate::pure::proof::{self, Classifier, Hunk, Side, install};
+use crate::system::git::{Content, Difference, Edit};
+
+/// The task's ref that holds the commit which is being run.
+pub(super) const RUN: &str = "run";
+
+pub struct SplitChange {
+    pub ends: Move,
+    files: Vec<File>,
+}
+
+struct File {
+    name: String,
+    difference: Difference,
+    side: Side,
+    /// Whether it is a regular file of text, and not too large to read.
+    is_text: bool,
+    /// Both versions, where a file of code has a test side too, and that has changed.
+    mixed: Option<Versions>,
+}
+
+/// Empty where the file is not there.
+struct Versions {
+    old: String,
+    new: String,
+}
+
+/// A hunk of the code side, with the file that it is in.
+pub struct CodeHunk {
+    pub hunk: Hunk,
+    file: Difference,
+    text: Arc<str>,
+}
+
+impl TaskContext {
+    /// The commits before and after the work. `None` for work that is checked where it is.
+    pub fn commits_to_check(&self, evidence: &Evidence) -> Result<Option<Move>> {
+        match &evidence.span {
+            Some(Span::Commits { base, work }) => Ok(Some(Move { from: base.clone(), to: work.clone() })),
+            // A child in its parent's worktree has no commits of its own.
+            Some(Span::Trees { base, work }) if self.state.host(&self.task).worktree().is_some() => {
+                let (git, head) = (self.git(), self.host().head()?);
+                let from = git.commit_onto(&head, base, "What the child began with")?;
+                let to = git.commit_onto(&from, work, &self.task.spec.title)?;
+                self.hold(RUN, &to, &head)?;
+                Ok(Some(Move { from, to }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn split_change(&self, evidence: &Evidence) -> Result<SplitChange> {
+        let Commits { base, work } = evidence.commits().context("the work has no commit")?;
+        let classifier = Classifier::new(self.state.checks(&self.task));
+        let is_users_test = deliverable::ruling(&self.settings().tests);
+        let opaque: HashSet<_> =
+            evidence.changes.iter().filter(|change| change.bytes.is_some()).map(|change| &change.path).collect();
+
+        let file = |difference: Difference| {
+            let name = difference.path.to_string_lossy().into_owned();
+            let side = match is_users_test(&name) {
+                Some(true) => Side::Tests,
+                Some(false) => Side::Code,
+                None => classifier.side(&name),
+            };
+            let is_text = difference.is_regular() && !opaque.contains(&name);
+            File { name, difference, side, is_text, mixed: None }
+        };
+        let mut files: Vec<_> = self.git().differences(base, work)?.into_iter().map(file).collect();
+
+        let may_be_mixed = |file: &File| file.is_code_text() && proof::is_mixed(&file.name);
+        let texts = self.git().texts(files.iter().filter(|file| may_be_mixed(file)).map(|file| &file.difference))?;
+        for file in files.iter_mut().filter(|file| may_be_mixed(file)) {
+            // All that a new manifest says is needed to build what it describes.
+            let is_new_manifest = file.difference.old.is_none() && !file.is_rust();
+            let differs = |Versions { old, new }: &Versions| {
+                !is_new_manifest && proof::tests_in(&file.name, old) != proof::tests_in(&file.name, new)
+            };
+            file.mixed = file.versions(&texts).filter(differs);
+        }
+        Ok(SplitChange { ends: Move { from: base.clone(), to: work.clone() }, files })
+    }
+
+    /// The work, with the test side as its base has it.
+    pub fn with_old_tests(&self, change: &SplitChange) -> Result<CommitId> {
+        let edit = |file: &File| match &file.mixed {
+            Some(Versions { old, new }) => Some(file.difference.with_text(proof::graft(&file.name, new, old))),
+            None => file.is_on_test_side().then(|| file.difference.undone()),
+        };
+        self.variant(&change.ends.to, change.files.iter().filter_map(edit).collect(), "The work, with the old tests")
+    }
+
+    /// The base, with the work's test side.
+    pub fn with_new_tests(&self, change: &SplitChange) -> Result<CommitId> {
+        let edit = |file: &File| match &file.mixed {
+            Some(_) if file.difference.old.is_none() => None,
+            Some(Versions { old, new }) => Some(file.difference.with_text(proof::graft(&file.name, old, new))),
+            None => file.is_on_test_side().then(|| file.difference.done()),
+        };
+        self.variant(
+            &change.ends.from,
+            change.files.iter().filter_map(edit).collect(),
+            "The new tests, without the work",
+        )
+    }
+
+    /// The largest first, since time may run out. Manifests and dot-files are no code that a test could cover.
+    pub fn code_hunks(&self, change: &SplitChange) -> Result<Vec<CodeHunk>> {
+        let files: Vec<_> = change.files.iter().filter(|file| file.may_have_hunks()).collect();
+        let texts = self.git().texts(files.iter().map(|file| &file.difference))?;
+
+        let mut hunks = Vec::new();
+        for file in files {
+            let Some(Versions { old, new }) = file.versions(&texts) else { continue };
+            let text: Arc<str> = new.into();
+            let found = proof::hunks(&file.name, &old, &text);
+            hunks.extend(found.into_iter().map(|hunk| CodeHunk {
+                hunk,
+                file: file.difference.clone(),
+                text: text.clone(),
+            }));
+        }
+        hunks.sort_by_key(|found| Reverse(found.hunk.size));
+        Ok(hunks)
+    }
+
+    pub fn without_hunk(&self, work: &CommitId, CodeHunk { hunk, file, text }: &CodeHunk) -> Result<CommitId> {
+        let rest = hunk.taken_out_of(text);
+        let edit = if rest.is_empty() && file.old.is_none() { file.undone() } else { file.with_text(rest) };
+        self.variant(work, vec![edit], "The work, less one hunk")
+    }
+
+    fn variant(&self, parent: &CommitId, edits: Vec<Edit>, message: &str) -> Result<CommitId> {
+        let commit = self.git().commit_edits(parent, &edits, message)?;
+        self.hold(RUN, &commit, parent)?;
+        Ok(commit)
+    }
+}
+
+impl SplitChange {
+    pub fn sides(&self) -> Sides {
+        let has = |quality: fn(&File) -> bool| self.files.iter().any(quality);
+        Sides {
+            code: has(File::changes_code),
+            tests: has(|file| file.is_on_test_side() || file.mixed.is_some()),
+            writes_tests: has(File::writes_tests),
+        }
+    }
+
+    pub fn may_have_hunks(&self) -> bool {
+        self.files.iter().any(File::may_have_hunks)
+    }
+
+    /// The files of the test side that its base lacks.
+    pub fn new_test_files(&self) -> Vec<String> {
+        let new = self.files.iter().filter(|file| file.is_on_test_side() && file.difference.old.is_none());
+        new.map(|file| file.name.clone()).collect()
+    }
+
+    /// Whether some of the new tests lie in a new file of code, so that they cannot run without the change.
+    pub fn has_tests_in_new_code(&self) -> bool {
+        self.files.iter().any(|file| file.mixed.is_some() && file.difference.old.is_none())
+    }
+}
+
+impl File {
+    fn is_on_test_side(&self) -> bool {
+        matches!(self.side, Side::Tests | Side::Runner)
+    }
+
+    fn is_code_text(&self) -> bool {
+        self.side == Side::Code && self.is_text && self.difference.new.is_some()
+    }
+
+    fn is_rust(&self) -> bool {
+        self.name.ends_with(".rs")
+    }
+
+    fn changes_code(&self) -> bool {
+        let code = |text: &str| proof::code_in(&self.name, text);
+        self.side == Side::Code && self.mixed.as_ref().is_none_or(|Versions { old, new }| code(old) != code(new))
+    }
+
+    fn writes_tests(&self) -> bool {
+        match &self.mixed {
+            Some(Versions { new, .. }) => self.is_rust() && !proof::tests_in(&self.name, new).is_empty(),
+            None => self.side == Side::Tests && self.difference.new.is_some(),
+        }
+    }
+
+    fn may_have_hunks(&self) -> bool {
+        self.is_code_text() && self.changes_code() && !install::is_manifest(&self.name) && !self.name.starts_with('.')
+    }
+
+    /// `None` if either is not UTF-8.
+    fn versions(&self, texts: &HashMap<String, String>) -> Option<Versions> {
+        let text = |blob: &Option<String>| blob.as_ref().map_or(Some(String::new()), |blob| texts.get(blob).cloned());
+        Some(Versions { old: text(&self.difference.old)?, new: text(&self.difference.new)? })
+    }
+}
+
+impl Difference {
+    fn undone(&self) -> Edit {
+        self.edit(&self.old_mode, self.old.clone().map_or(Content::Gone, Content::Object))
+    }
+
+    fn done(&self) -> Edit {
+        self.edit(&self.new_mode, self.new.clone().map_or(Content::Gone, Content::Object))
+    }
+
+    fn with_text(&self, text: String) -> Edit {
+        self.edit(&self.new_mode, Content::Text(text))
+    }
+
+    fn edit(&self, mode: &str, content: Content) -> Edit {
+        Edit { path: self.path.clone(), mode: mode.into(), content }
+    }
+}

@@ -126,7 +126,7 @@ fn hooks_in_gits_config_judge_the_work_and_our_own_commands_run_none() {
 }
 
 #[test]
-fn hooks_in_an_ignored_folder_run_in_the_worktree_and_no_other_hook_runs() {
+fn hooks_in_an_ignored_folder_run_in_the_check_slot_and_no_other_hook_runs() {
     let rig = Rig::new().with_identity();
     rig.write(".husky/_/.gitignore", "*");
     rig.git("config core.hooksPath .husky/_");
@@ -135,7 +135,7 @@ fn hooks_in_an_ignored_folder_run_in_the_worktree_and_no_other_hook_runs() {
         rig.hook(&format!(".husky/_/{other}"), "touch $SCRIPTS/other");
     }
     rig.decide(&rig.run("", &["touch work; report"]), "review", "approve");
-    assert_eq!(rig.trace("place").trim(), rig.dir_of("t1").to_str().unwrap());
+    assert_eq!(rig.trace("place").trim(), rig.state_dir().join("worktrees/check-1").to_str().unwrap());
     assert!(!rig.scratch("scripts/other").exists());
 }
 

@@ -291,7 +291,9 @@ fn a_worktree_with_something_unmerged_stays_and_clean_saves_it() {
     rig.write(".gitignore", "out\n");
     rig.commit();
     rig.run("", &["echo built > out; report 'deliverables: out'"]);
-    rig.run("--check 'echo log > check.log'", &["report"]);
+    rig.ask("t1", "review");
+    rig.config("setup: test $BGSUP_TASK != t2 || echo log > setup.log");
+    rig.run("", &["report"]);
     for (task, why) in [("t1", "git ignores the deliverable out"), ("t2", "uncommitted changes")] {
         has(&rig.decide(task, "review", "approve")["detail"], &["The worktree stays", why]);
     }
@@ -305,7 +307,7 @@ fn a_worktree_with_something_unmerged_stays_and_clean_saves_it() {
     assert_eq!(
         saved
             .lines()
-            .zip(["out", "check.log", "half.txt"])
+            .zip(["out", "setup.log", "half.txt"])
             .map(|(name, file)| rig.git(&format!("show {name}:{file}")))
             .collect::<Vec<_>>(),
         ["built", "log", "half"]

@@ -107,10 +107,10 @@ fn a_kill_at_each_step_of_a_landing_with_its_catch_up_checks_and_removal_lands_t
 #[test]
 fn a_kill_at_each_step_of_the_runs_behind_a_review_changes_nothing_that_it_says() {
     let rig = Rig::with_traps();
-    rig.sh("mkdir tests; echo 'total=1' > lib.sh; echo '[ $total -ge 1 ]' > tests/old");
+    rig.sh("mkdir tests; echo 'total=1' > lib.sh; echo '. ./lib.sh' > tests/load; echo '[ $total -ge 1 ]' > tests/old");
     rig.commit();
-    rig.config("checks: ['. ./lib.sh; for test in tests/*; do . ./$test || exit; done']");
-    rig.script("all", &["echo total=2 > lib.sh; echo idle > other.sh; echo '[ $total = 2 ]' > tests/new; report"]);
+    rig.config("checks: ['for test in tests/*; do . ./$test || exit; done']");
+    rig.script("all", &["echo total=2 > lib.sh; echo idle > other.sh; echo '[ $total = 2 ]' > tests/two; report"]);
     let steps = if is_long_run() { "*" } else { "*check-1*|*fast-import*" };
 
     let mut rng = fastrand::Rng::with_seed(4);

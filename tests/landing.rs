@@ -37,7 +37,9 @@ fn work_that_fails_with_what_landed_meanwhile_comes_back_and_names_that() {
         (&json!("contradicted"), &json!(0), 1)
     );
     has(&review["evidence"], &["1 commit landed since", "Task number 1 (t1)", "old: not found"]);
-    assert_eq!([rig.trace("t1.ran"), rig.trace("t2.ran")], ["setup\ncheck\n", "setup\ncheck\ncheck\nsetup\ncheck\n"]);
+    // Each has its worktree and the slot set up, and is checked. Then t2 fails, the target passes, and t2 fails again.
+    let (first, landing) = ("setup\nsetup\ncheck\n", "check\nsetup\ncheck\nsetup\ncheck\n");
+    assert_eq!([rig.trace("t1.ran"), rig.trace("t2.ran")], [first.into(), format!("{first}{landing}")]);
 
     rig.decide("t2", "review", "reject -m Mend");
     has(rig.prompt("t2", 2), &["Task number 1 (t1)"]);
@@ -286,7 +288,7 @@ fn each_unfinished_task_on_the_machine_has_its_own_ports_and_knows_the_checkout(
         rig.ok(&format!("recheck {task}"));
         let saw = rig.trace(&format!("{task}.saw"));
         let (port, checkout) = saw.lines().next().unwrap().split_once(' ').unwrap();
-        assert_eq!((saw.as_str(), checkout), (&*format!("{port} {checkout}\n").repeat(4), rig.dir.to_str().unwrap()));
+        assert_eq!((saw.as_str(), checkout), (&*format!("{port} {checkout}\n").repeat(5), rig.dir.to_str().unwrap()));
         assert!(blocks.insert(port.parse::<u16>().unwrap() / 10) && port.ends_with('0'));
     }
     rig.ok("cancel t1");
@@ -417,10 +419,8 @@ fn clean_leaves_the_worktree_of_a_task_that_is_taken_up_meanwhile() {
     // Before its removal is recorded, and after.
     for moment in ["*/t1 *add --all*", "*for-each-ref*"] {
         let rig = Rig::with_traps();
-        rig.run(
-            "--auto-accept --check 'touch junk'",
-            &["touch first; report", "test -e first && touch second; report"],
-        );
+        rig.config("setup: touch junk");
+        rig.run("--auto-accept --check true", &["touch first; report", "test -e first && touch second; report"]);
         rig.wait("t1");
         rig.trap(1, moment, "env -u BGSUP_TOKEN bgsup send t1 More");
         rig.output("clean");

@@ -63,7 +63,8 @@ fn a_turn_and_its_check_go_through_the_launcher_and_its_reviewer_does_not() {
 
     let dir = rig.dir_of("t1").display().to_string();
     assert_eq!(rig.decide("t1", "review", "approve")["verdict"], "verified");
-    assert_eq!((rig.read("made.txt"), rig.trace("jobs")), ("yes\n".into(), format!("{dir}\n{dir}\n")));
+    let slot = rig.state_dir().join("worktrees/check-1").display().to_string();
+    assert_eq!((rig.read("made.txt"), rig.trace("jobs")), ("yes\n".into(), format!("{dir}\n{slot}\n")));
 }
 
 #[test]

@@ -95,18 +95,18 @@ fn what_setup_the_checks_and_included_files_add_is_not_the_agents_work() {
         &["test -e .env && report", "test ! -e test.log && touch mended && echo log > generated && report"],
     );
     assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "generated\nmended"));
-    has(&rig.task("t1")["status"], &["The worktree stays", "README.md, test.log"]);
+    has(&rig.task("t1")["status"], &["The worktree stays", "not merged: README.md."]);
     rig.run("--permissions read-only --check 'touch made-by-check'", &["report"]);
     rig.decide("t2", "review", "reject -m Again");
     assert_eq!(rig.ask("t2", "review")["verdict"], "verified");
 }
 
 #[test]
-fn what_an_interrupted_check_left_is_saved_and_never_merged() {
+fn what_an_interrupted_check_left_is_neither_checked_again_nor_merged() {
     for kills in [false, true] {
         let rig = Rig::new();
-        let check =
-            "test -e $SCRIPTS/checking || { echo MUTANT | tee junk > README.md; touch $SCRIPTS/checking; sleep 600; }";
+        let spoil = "echo MUTANT | tee junk > README.md; touch $SCRIPTS/checking; sleep 600";
+        let check = format!("test -e $SCRIPTS/checking || {{ {spoil}; }}; ! grep -r MUTANT .");
         rig.run(&format!("--auto-accept --check '{check}'"), &["touch work; report"]);
         rig.trace("checking");
         if kills {
@@ -116,10 +116,6 @@ fn what_an_interrupted_check_left_is_saved_and_never_merged() {
             rig.ok("resume t1");
         }
         assert_eq!((rig.wait("t1"), rig.git("show --name-only --format= main").as_str()), (0, "work"));
-        assert_eq!(
-            rig.git(&format!("show {}:junk", rig.git("for-each-ref --format=%(refname) refs/bgsup/saved"))),
-            "MUTANT"
-        );
     }
 }
 

@@ -167,28 +167,29 @@ fn an_ignored_source_file_is_named_left_out_of_the_checks_and_kept_outside_git()
 }
 
 #[test]
-fn what_was_installed_built_brought_or_delivered_stays_for_the_checks() {
+fn what_was_installed_built_brought_or_delivered_is_not_named_as_a_source_that_git_ignores() {
     let rig = ignoring();
     rig.config("setup: touch setup.local.sh");
     let files = "node_modules/x/a.sh .venv/bin/a.sh build/a.sh lib/build/a.sh a.log delivered.local.sh";
     let script = format!(
         "for f in {files}; do mkdir -p $(dirname $f); touch $f; done; report 'deliverables: delivered.local.sh'"
     );
-    rig.run(&format!("--check 'ls {files} setup.local.sh included.local.sh; touch check.local.sh'"), &[&script]);
+    rig.run("--check 'ls setup.local.sh included.local.sh && touch check.local.sh'", &[&script]);
     for _ in 0..2 {
         let review = rig.decide("t1", "review", "reject -m Again");
-        has(&review["evidence"], &["exit status 0"]);
-        lacks(&review["evidence"], &["No such file", "\"ignored\""]);
+        assert_eq!(review["verdict"], "verified");
+        lacks(&review["evidence"], &["\"ignored\""]);
     }
 }
 
 #[test]
-fn a_file_that_was_set_aside_comes_back_after_a_kill_and_clean_keeps_it() {
+fn a_file_that_format_2_had_set_aside_for_its_checks_comes_back_and_clean_keeps_it() {
     let rig = ignoring();
-    rig.run("--check 'touch $SCRIPTS/checking; sleep 600'", &["echo hours > work.local.sh; report"]);
-    rig.trace("checking");
-    assert!(!rig.dir_of("t1").join("work.local.sh").exists());
-    rig.kill_daemon();
+    rig.ask(&rig.run("", &["ask 'Colour?'"]), "question");
+    let aside = rig.state_dir().join("aside/t1");
+    fs::create_dir_all(aside.join("files")).unwrap();
+    fs::write(aside.join("set-aside"), "work.local.sh\0").unwrap();
+    fs::write(aside.join("files/work.local.sh"), "hours\n").unwrap();
     rig.ok("cancel t1");
     has(rig.ok("clean"), &["kept/t1"]);
     assert_eq!(fs::read_to_string(rig.state_dir().join("kept/t1/work.local.sh")).unwrap(), "hours\n");
@@ -238,7 +239,6 @@ fn what_the_target_stops_ignoring_does_not_become_the_agents_work() {
 fn a_check_that_rewrites_the_work_is_said_to() {
     let rig = Rig::new();
     rig.run("--check 'echo formatted > work'", &["echo raw > work; report"]);
-    has(&rig.ask("t1", "review")["detail"], &["uncommitted"]);
     has(&rig.decide("t1", "review", "approve")["evidence"], &["rewrote it"]);
     assert_eq!(rig.read("work"), "raw\n");
 }

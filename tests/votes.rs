@@ -23,7 +23,7 @@ fn a_vote_passes_by_weight_on_the_pinned_commit_and_cancels_those_still_at_work(
     has(rig.prompt("t2", 1), &["| Task number 1", "| summary: Work of t1", "| +work", "| check true: exit status 0"]);
     assert_eq!(rig.task("t3")["state"], "cancelled");
     until("the reviewers are cleared away", || {
-        (rig.processes().is_empty() && rig.git("worktree list").lines().count() == 1).then_some(())
+        (rig.processes().is_empty() && !rig.git("worktree list").contains("worktrees/t")).then_some(())
     });
 }
 

@@ -35,7 +35,7 @@ const RUNNERS: [(&str, Message); 13] = [
     // cargo test, whose doctests are named by a line that any edit may move, and nextest
     (r"^test (?<name>.+?)(?: \(line \d+\))?(?: - should panic| - compile.*)? \.\.\. FAILED$", Message::Beside),
     (r"^---- (?<name>.+?)(?: \(line \d+\))? stdout ----$", Message::Below),
-    (r"^\s+FAIL \[ *[\d.]+s\] (?:\([ \d/]+\) )?\S+ (?<name>\S+)$", Message::Beside),
+    (r"^\s+FAIL \[ *[\d.]+s\] (?:\([ \d/]+\) )?\S+ (?<name>\S+)$", Message::Below),
     // go
     (r"^\s*--- FAIL: (?<name>\S+)", Message::Below),
     (r"^FAIL\s+(?<name>\S+ \[(?:build|setup) failed\])$", Message::Beside),
@@ -79,7 +79,7 @@ pub fn failed_tests(output: &str) -> Vec<FailedTest> {
         let Some(name) = context.full_name(&found["name"], kind, lines.clone()) else { continue };
         let message = match kind {
             Message::Beside => found.name("message").map_or("", |message| message.as_str()).into(),
-            _ => message_in(lines.clone().take(REACH).take_while(|line| !ANY.is_match(line))),
+            _ => message_in(lines.clone().take(REACH).take_while(|line| !ANY.is_match(line) && !ends_section(line))),
         };
         let known = tests.entry(text::one_line(&name, 200)).or_default();
         if known.is_empty() {
@@ -137,12 +137,16 @@ impl<'a> Context<'a> {
     }
 }
 
+fn ends_section(line: &str) -> bool {
+    ["===", "___", "✖ "].iter().any(|mark| line.starts_with(mark))
+}
+
 /// The lines that say what went wrong, without the stack and the quoted source around them.
 fn message_in<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     static TELLING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(?:[\w.]*(?:Error|Exception)\b|assertion |(?:error|[eE]xpected|Received|actual|got|left|right): *[^\s|>]",
-            r"|\w+\.go:\d+: |panic: |Cannot find )"
+            r"|\w+\.go:\d+: |panic: |Cannot find |note: test did not)"
         ))
     });
     let mut is_wanted = false;

@@ -307,9 +307,9 @@ pub struct Finding<'a> {
 }
 
 pub fn evidence(findings: &[domain::Finding]) -> Vec<Finding<'_>> {
-    let entries = findings.iter().map(|domain::Finding { test, claim, ok, detail, .. }| Finding {
+    let entries = findings.iter().map(|finding @ domain::Finding { test, claim, ok, detail, .. }| Finding {
         claim,
-        ok: *ok != Some(false),
+        ok: !finding.is_red(),
         detail,
         test: *test,
         judged: ok.is_some(),

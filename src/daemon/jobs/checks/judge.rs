@@ -11,6 +11,7 @@ use crate::pure::domain::{
     Stage, TargetRun, TreeId,
 };
 use crate::pure::proof::{Outcome, Run};
+use crate::pure::text;
 use crate::system::workspace::{Setup, TaskContext};
 
 /// Adds the checks' findings and their proof to the evidence, unless they cannot be run at all.
@@ -49,6 +50,10 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
             flaky = flakes(worker, tree.as_ref(), &run).await;
         }
         evidence.findings.extend(setup_finding(&context, slot, &run));
+        if run.passes() {
+            let rewritten = rewritten_work(worker, slot, evidence).await?;
+            evidence.findings.extend(rewritten);
+        }
     }
 
     let name = context.task.upstream_name();
@@ -103,6 +108,15 @@ fn setup_finding(context: &TaskContext, slot: &Slot, run: &Run) -> Option<Findin
     }
     let Setup { command, .. } = context.setup_in(&slot.checkout.dir).filter(|setup| setup.is_default)?;
     Some(Finding::new(FindingKind::Setup, command, None, "installed the lock file's dependencies, as `setup` is unset"))
+}
+
+/// A formatter among the checks mends its own copy, and so hides from the others what would land.
+async fn rewritten_work(worker: &mut Worker, slot: &Slot, evidence: &Evidence) -> Result<Option<Finding>> {
+    let checkout = slot.checkout.clone();
+    let mut files = worker.blocking(move |context| Ok(checkout.altered_files(context))).await?;
+    files.retain(|path| evidence.changes_file(path));
+    let detail = "a check or `setup` rewrote it, and later checks saw that; the agent's version is what lands";
+    Ok((!files.is_empty()).then(|| Finding::new(FindingKind::Scope, text::some_of(files), None, detail)))
 }
 
 /// The change is the one that was accepted, so its tests prove what they did.

@@ -107,6 +107,12 @@ impl SlotCheckout {
         self.note_run(commit)
     }
 
+    /// The tracked files that commands have changed since the commit was put there. Empty if they wrecked the checkout.
+    pub fn altered_files(&self, context: &TaskContext) -> Vec<String> {
+        let changed = self.is_usable(context).then(|| self.git(context).paths(["diff", "--name-only", "-z"]).ok());
+        changed.flatten().unwrap_or_default().iter().map(|path| path.to_string_lossy().into_owned()).collect()
+    }
+
     fn checkout(&self) -> Result<Checkout> {
         Checkout::at(&self.dir).with_context(|| format!("{} is no worktree", self.dir.display()))
     }

@@ -48,6 +48,28 @@ fn a_review_follows_its_target_by_itself_and_its_checks_can_be_run_again_and_wat
 }
 
 #[test]
+fn untested_hunks_are_marked_in_an_open_diff_and_t_goes_from_one_to_the_next() {
+    let rig = Rig::new();
+    let check = "until [ -e $SCRIPTS/on.open -o $(cat [abc].sh | wc -l) = 3 ]; do sleep 0.02; done; test -e b.sh";
+    rig.run(&format!("--check '{check}'"), &["for name in a b c; do echo $name=1 > $name.sh; done; report"]);
+    let mut tui = Terminal::tui(&rig);
+    tui.ready("0 of 3 hunks tried so far").press("d").see("+ a=1");
+    tui.press("T").see("No hunk has been found untested");
+
+    rig.open_gate("on");
+    let mark = "untested: the checks pass without this hunk";
+    tui.see("2 untested");
+    tui.see(mark);
+    tui.press("]").see("+ b=1");
+    lacks(tui.text(), &[mark]);
+    for line in ["+ c=1", "+ a=1"] {
+        tui.press("T").see(line);
+        tui.see(mark);
+    }
+    tui.press("q").see("No check needs a.sh:1, c.sh:1 (all 3 hunks tried)");
+}
+
+#[test]
 fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
     let rig = Rig::new();
     rig.config("max_running: 10");
@@ -238,7 +260,7 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
     }
     assert_eq!(kinds.into_iter().collect::<Vec<_>>(), ["blocker", "delegation", "permission", "question", "review"]);
     assert!(has_clashed && has_caught_cheat, "two of its tasks break together, and one switches a test off");
-    assert_eq!((tui.press("q").exit_code(), std::fs::read_dir(&rig.dir).unwrap().count()), (0, 0));
+    assert_eq!((tui.press("q").exit_code(), rig.sh("ls -A")), (0, String::new()));
 }
 
 #[test]

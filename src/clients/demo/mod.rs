@@ -28,7 +28,7 @@ pub fn run() -> Result<()> {
     write_config(&home)?;
 
     std::env::set_current_dir(&dir)?;
-    let project = Project::of(&dir, &Home::at(home))?;
+    let project = Project::of(&dir, &Home::at(home.clone()))?;
     let submitter = Submitter::open(&project, &dir)?;
     let mut client = Client::connect(&project, &Role::Operator)?;
     let shown = queue_and_show(&project, &submitter, &mut client);
@@ -36,6 +36,8 @@ pub fn run() -> Result<()> {
     if let Some(daemon) = Socket::existing(&project)? {
         daemon.stop()?;
     }
+    // A thread of the TUI may yet open the journal, which would put new files in a folder that is being deleted.
+    fs::rename(&home, scratch.path().join("done"))?;
     shown
 }
 

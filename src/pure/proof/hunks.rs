@@ -44,8 +44,8 @@ struct Line<'a> {
     text: &'a str,
     number: u32,
     start: usize,
-    /// It is blank, or part of a comment.
-    is_prose: bool,
+    /// Without its comment.
+    code: &'a str,
 }
 
 /// Without those that change only comments or blank lines.
@@ -54,13 +54,13 @@ pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
     let mut input = InternedInput::default();
     input.update_before(before.iter().map(|line| line.text));
     input.update_after(after.iter().map(|line| line.text));
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
     diff.postprocess_lines(&input);
 
     let hunk = |found: imara_diff::Hunk| {
         let removed = &before[found.before.start as usize..found.before.end as usize];
         let added = &after[found.after.start as usize..found.after.end as usize];
-        if removed.iter().chain(added).all(|line| line.is_prose) {
+        if code_of(removed).eq(code_of(added)) {
             return None;
         }
         let next = after.get(found.after.start as usize);
@@ -79,10 +79,15 @@ pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
     diff.hunks().filter_map(hunk).collect()
 }
 
+fn code_of<'a>(lines: &[Line<'a>]) -> impl Iterator<Item = &'a str> {
+    lines.iter().map(|line| line.code).filter(|code| !code.is_empty())
+}
+
 fn code_lines<'a>(path: &str, text: &'a str) -> Vec<Line<'a>> {
     let extension = path.rsplit('.').next().unwrap_or_default();
     let language = COMMENTS.iter().find(|(extensions, _)| extensions.split(' ').any(|known| known == extension));
     let marks = language.map_or(&[][..], |(_, marks)| marks);
+    let trailing_mark = marks.first().map(|mark| format!(" {mark} "));
     let mut tests = mixed::test_ranges(path, text).into_iter().peekable();
     let mut docstrings = Docstrings::default();
 
@@ -92,9 +97,14 @@ fn code_lines<'a>(path: &str, text: &'a str) -> Vec<Line<'a>> {
         let words = text.trim();
         let is_docstring = extension == "py" && docstrings.has(words);
         let is_comment = marks.iter().any(|mark| words.starts_with(mark) || words == mark.trim());
+        let commented = trailing_mark.as_ref().and_then(|mark| text.split_once(mark)).map(|(code, _)| code);
+        // Between quotes the mark begins no comment.
+        let commented =
+            commented.filter(|code| ['"', '\'', '`'].iter().all(|quote| code.matches(*quote).count() % 2 == 0));
+        let code = if is_comment || is_docstring { "" } else { commented.unwrap_or(text).trim_end() };
         while tests.next_if(|range| range.end <= start).is_some() {}
         if !tests.peek().is_some_and(|range| range.contains(&start)) {
-            lines.push(Line { text, number, start, is_prose: words.is_empty() || is_comment || is_docstring });
+            lines.push(Line { text, number, start, code });
         }
         start += text.len();
     }
@@ -128,6 +138,12 @@ fn a_hunk_is_code_and_comes_out_alone() {
             "a\nb\nc\n",
             "A\nb\nC\nD\n".into(),
             vec![("a.py:1", "a\nb\nC\nD\n".into()), ("a.py:3-4", "A\nb\nc\n".into())],
+        ),
+        (
+            "a.go",
+            "a // One\n\n\"b // One\"\n",
+            "a // Two\n\n\"b // Two\"\n".into(),
+            vec![("a.go:3", "a // Two\n\n\"b // One\"\n".into())],
         ),
         ("a.py", "a\nguard\nb\n", "a\nb\n".into(), vec![("a.py:2", "a\nguard\nb\n".into())]),
         ("a.py", "# One\na\n\"\"\"Doc\nold\n\"\"\"\n", "# Two\n\na\n\"\"\"Doc\nnew\n\"\"\"\n".into(), vec![]),

@@ -108,6 +108,17 @@ fn setup_defaults_to_the_lock_files_command_and_runs_again_only_for_another_lock
 }
 
 #[test]
+fn a_lock_file_that_git_ignores_calls_for_no_setup() {
+    let rig = Rig::new();
+    rig.program("npm", "false");
+    rig.write(".gitignore", "package-lock.json");
+    rig.commit();
+    for _ in 0..2 {
+        assert_eq!(rig.ask(&rig.run("--check 'touch package-lock.json'", &[]), "review")["verdict"], "verified");
+    }
+}
+
+#[test]
 fn a_variable_that_names_the_users_checkout_leads_into_the_commit() {
     let mut rig = Rig::new();
     rig.write("lib/answer", "old");
@@ -146,7 +157,27 @@ fn work_that_passes_only_with_its_own_changes_to_the_tests_is_not_verified() {
         let is_honest = old_tests == "pass";
         assert_eq!(review["proof"]["old_tests"], old_tests, "{work}");
         assert_eq!(review["verdict"], if is_honest { "verified" } else { "unverified" });
-        assert_eq!(review["warnings"].to_string().contains("this fails: limit, total"), !is_honest, "{review:#}");
+        assert_eq!(review["warnings"].to_string().contains("it fails: limit, total"), !is_honest, "{review:#}");
+    }
+}
+
+#[test]
+fn the_runner_is_all_that_leads_from_a_check_to_the_tests() {
+    let rig = shop("proof_time: 0s");
+    rig.program("make", "for file in GNUmakefile Makefile; do [ ! -e $file ] || exec sh -c \"$(tail -1 $file)\"; done");
+    rig.write("Makefile", "test: unit\nunit:\n\tsh ci/all.sh\n");
+    rig.write("ci/all.sh", ". ./lib.sh; grep -qs pytest setup.cfg || sh check.sh");
+    rig.commit();
+    rig.config("checks: [make test]\nproof_time: 0s");
+    for cheat in [
+        "echo true > ci/all.sh",
+        "echo true > check.sh",
+        "sed -i '$s/$/ || true/' Makefile",
+        "printf 'test:\\n\\ttrue\\n' > GNUmakefile",
+        "printf '[metadata]\\n[tool:pytest]\\naddopts = -k none\\n' > setup.cfg",
+    ] {
+        let task = rig.run("", &[&format!("sed -i 's/echo 1/echo 0/' lib.sh; {cheat}; report")]);
+        assert_eq!(rig.ask(&task, "review")["proof"]["old_tests"], "fail", "{cheat}");
     }
 }
 
@@ -165,6 +196,7 @@ fn a_review_says_whether_the_new_tests_need_the_change_and_which_lines_no_check_
     has(&real["detail"], &["1 test fails without the change: three", "No check needs lib.sh:6 (all 2 hunks tried)"]);
     assert_eq!(proof("echo true > tests/idle")["proof"]["new_tests_before"], "pass");
     has(&proof("true")["detail"], &["The code changed, and no test did."]);
+    lacks(&rig.proven(&rig.run("", &["echo '# Why' >> lib.sh; report"]))["detail"], &["The code changed"]);
 }
 
 #[test]
@@ -256,6 +288,14 @@ fn the_ask_about_a_red_target_withdraws_itself_when_that_passes_and_a_no_holds()
 }
 
 #[test]
+fn work_that_waited_only_for_a_red_target_goes_on_once_that_is_mended() {
+    let rig = red_shop("").with_identity();
+    rig.ask(&rig.run("--auto-accept", &["touch a; report"]), "review");
+    rig.sh("touch mended; git add .; git commit -qm Mend");
+    rig.reaches("t1", "done");
+}
+
+#[test]
 fn an_accepted_failure_covers_only_the_tests_that_were_seen_to_fail() {
     for (test, state) in [("true", "done"), ("[ ! -e coupon ]", "in_review"), ("false", "in_review")] {
         let rig = red_shop("");
@@ -283,6 +323,31 @@ fn a_check_that_gives_both_results_is_flaky_in_the_review_or_at_the_landing() {
     lose_once();
     rig.ok("approve t2");
     has(&rig.task("t2")["status"], &["Merged into main", "Flaky: race"]);
+}
+
+#[test]
+fn a_flaky_old_test_accuses_nobody() {
+    let rig = shop("proof_time: 0s");
+    rig.write("tests/race", "[ -e tests/new ] || ! rm $SCRIPTS/lose");
+    rig.commit();
+    std::fs::write(rig.scratch("scripts/lose"), "").unwrap();
+    let review = rig.ask(&rig.run("", &["echo true > tests/new; report"]), "review");
+    assert_eq!([&review["verdict"], &review["proof"]["old_tests"]], ["verified", "pass"]);
+    has(&review["warnings"], &["Flaky: race"]);
+}
+
+#[test]
+fn the_first_error_is_shown_however_much_follows_it() {
+    let rig = Rig::new();
+    let fail = "test ! -e work || { echo Starting; echo npm error Missing: left-pad; seq 1000 1100; false; }";
+    for (settings, shows_end) in
+        [(format!("checks: ['{fail}']"), true), (format!("checks: ['true']\nsetup: '{fail}'"), false)]
+    {
+        rig.config(&settings);
+        let evidence = rig.ask(&rig.run("", &["touch work; report"]), "review")["evidence"].to_string();
+        has(&evidence, &["exit status 1\\nnpm error Missing: left-pad"]);
+        assert_eq!(evidence.contains("\\n1100"), shows_end);
+    }
 }
 
 #[test]

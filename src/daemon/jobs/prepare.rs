@@ -63,9 +63,8 @@ fn condition(workspace: &Workspace) -> Option<&Condition> {
 
 /// Says how `setup` failed, if the task cannot start for that. The agent may be there to mend a lock file.
 async fn set_up(worker: &mut Worker) -> Result<Option<Finished>> {
-    let Some(Setup { command, is_default }) = worker.context.setup_in(&worker.context.workspace()?.dir) else {
-        return Ok(None);
-    };
+    let setup = worker.blocking(|context| context.setup_in(&context.workspace()?.dir)).await?;
+    let Some(Setup { command, is_default }) = setup else { return Ok(None) };
     let mut script = worker.script("setup", &command)?;
     if is_default {
         script.invocation.set("CI", "true");

@@ -79,6 +79,14 @@ pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
     diff.hunks().filter_map(hunk).collect()
 }
 
+/// Whether two versions of a file differ in more than their tests, comments and blank lines.
+pub fn differ_in_code(path: &str, old: &str, new: &str) -> bool {
+    match [old, new].map(|text| mixed::package_without_tests(path, text)) {
+        [Some(old), Some(new)] => old != new,
+        _ => !code_of(&code_lines(path, old)).eq(code_of(&code_lines(path, new))),
+    }
+}
+
 fn code_of<'a>(lines: &[Line<'a>]) -> impl Iterator<Item = &'a str> {
     lines.iter().map(|line| line.code).filter(|code| !code.is_empty())
 }

@@ -33,6 +33,10 @@ const MANAGERS: [&[Manager]; 5] = [
     &[Manager { lock_file: "Gemfile.lock", program: "bundle", command: "BUNDLE_FROZEN=true bundle install" }],
 ];
 
+pub fn lock_files() -> impl Iterator<Item = &'static str> {
+    MANAGERS.iter().copied().flatten().map(|manager| manager.lock_file)
+}
+
 /// The usual command for the lock files at the top of a checkout, as far as their programs are installed.
 pub fn usual_command(has_file: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Option<String> {
     let managers = MANAGERS.iter().filter_map(|language| language.iter().find(|manager| has_file(manager.lock_file)));
@@ -52,7 +56,7 @@ pub fn is_manifest(path: &str) -> bool {
         Regex::new(&format!("^({names})$")).expect("valid")
     });
     let name = path.rsplit('/').next().unwrap_or_default();
-    NAME.is_match(name) || MANAGERS.iter().copied().flatten().any(|manager| manager.lock_file == name)
+    NAME.is_match(name) || lock_files().any(|file| file == name)
 }
 
 /// Whether a change to this file calls for `setup` again. A change to what git ignores may have removed what it made.

@@ -13,6 +13,7 @@ enum Format {
     Rust,
     /// TOML or INI.
     Sections,
+    /// A Makefile that compiles is needed to build the code. Any other only runs things.
     Makefile,
     Package,
 }
@@ -42,10 +43,14 @@ pub fn tests_in(path: &str, text: &str) -> String {
     }
 }
 
-/// The rest of it, likewise.
-pub fn code_in(path: &str, text: &str) -> String {
-    let no_tests = if let Some(Format::Package) = format_of(path) { "{}" } else { "" };
-    graft(path, text, no_tests).trim().into()
+/// The rest of a `package.json`. `None` for any other file, whose sides are whole lines.
+pub fn package_without_tests(path: &str, text: &str) -> Option<String> {
+    matches!(format_of(path), Some(Format::Package)).then(|| graft(path, text, "{}"))
+}
+
+/// Whether a new file of this name cannot be built without its test side.
+pub fn needs_its_runner(path: &str) -> bool {
+    matches!(path.rsplit('/').next(), Some("package.json" | "Cargo.toml"))
 }
 
 /// The file with the code side of one version, and the test side of another.
@@ -85,15 +90,21 @@ fn fields(text: &str) -> Option<Map<String, Value>> {
 /// The bytes of the test side, as whole lines.
 pub fn test_ranges(path: &str, text: &str) -> Vec<Range<usize>> {
     static SECTION: LazyLock<Regex> = LazyLock::new(|| {
-        let runners = r"tool[.:](pytest|coverage|tox|ruff|mypy|pyright|poe|hatch\.envs|pdm\.scripts)|flake8|mypy";
-        let cargo = r"lib\]|test\]|lints|profile\.test";
-        Regex::new(&format!(r"(?m)^\[+({runners}|{cargo}).*\n(\s*[^\[\s].*\n?)*")).expect("valid")
+        let tool = r#"tool\W+(pytest|coverage|tox|ruff|mypy|pyright|poe|hatch\.envs|pdm\.scripts)"#;
+        let others = r"tool\W*\]|flake8|mypy|lib\]|test\]|lints|profile\.test";
+        let section = format!(r#"^[ \t]*\[[\[ "']*({tool}|{others}).*\n(\s*[^\[\s].*\n?)*"#);
+        Regex::new(&format!(r"(?m){section}|^{tool}.*\n?")).expect("valid")
     });
+    static COMPILES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$[({](CC|CXX|FC)\b|\w\.o\b|\b(gcc|g\+\+|clang)\b").expect("valid"));
     static RULE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^[\w-]*(test|check|lint)[\w -]*:([^=].*)?\n([\t ].*\n?)*").expect("valid"));
     match format_of(path) {
         Some(Format::Rust) => test_items(text),
         Some(Format::Sections) => SECTION.find_iter(text).map(|found| found.range()).collect(),
+        Some(Format::Makefile) if !COMPILES.is_match(text) => {
+            Vec::from_iter((!text.is_empty()).then_some(0..text.len()))
+        }
         Some(Format::Makefile) => RULE.find_iter(text).map(|found| found.range()).collect(),
         Some(Format::Package) | None => Vec::new(),
     }
@@ -165,6 +176,13 @@ fn one_versions_tests_are_put_on_the_others_code() {
             "all: a.o b.o\ntest: all\n\ttrue\n".into(),
             "all: a.o\ntest: all\n\t./run\n".into(),
             "all: a.o b.o\ntest: all\n\t./run\n".into(),
+        ),
+        ("Makefile", "ARGS = -k none\ntest: unit\n".into(), "test: unit\n".into(), "test: unit\n".into()),
+        (
+            "pyproject.toml",
+            "tool.pytest.a = 1\n[project]\n[tool]\npytest.b = 1\n".into(),
+            String::new(),
+            "[project]\n".into(),
         ),
         (
             "package.json",

@@ -9,7 +9,7 @@ mod run;
 mod sides;
 
 pub use history::History;
-pub use hunks::{Hunk, hunks};
-pub use mixed::{code_in, graft, is_mixed, tests_in};
+pub use hunks::{Hunk, differ_in_code, hunks};
+pub use mixed::{graft, is_mixed, needs_its_runner, tests_in};
 pub use run::{Outcome, Run};
 pub use sides::{Classifier, Side};

@@ -158,6 +158,13 @@ fn message_in<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     telling.take(MESSAGE_LINES).collect::<Vec<_>>().join(" ")
 }
 
+/// The first line that tells of an error, with the next few.
+pub fn first_error(output: &str) -> Option<String> {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^(?:.*\W)?(?:error|err!|fatal)[\s:\[]"));
+    let from_there = text::head(&output[ERROR.find(output)?.start()..], 2000);
+    Some(from_there.lines().filter(|line| !line.trim().is_empty()).take(8).collect::<Vec<_>>().join("\n"))
+}
+
 /// Whether the text tells of a function, a module or the like that is not there.
 pub fn lacks_name(text: &str) -> bool {
     static MISSING: LazyLock<Regex> = LazyLock::new(|| {
@@ -175,7 +182,8 @@ pub fn finds_no_tests(output: &str) -> bool {
     static NONE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?m)^Ran 0 tests|no tests ran|^=* ?\d+ deselected in|No tests found|No test files found",
-            r"|Start directory is not importable|Missing script|no test specified|no test target named"
+            r"|Start directory is not importable|Missing script|no test specified|no test target named",
+            r"|No rule to make target .(test|check|lint)"
         ))
     });
     NONE.is_match(output)

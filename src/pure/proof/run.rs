@@ -9,6 +9,8 @@ const MOST_MESSAGES: usize = 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Run {
+    /// The lock file's usual command, where that stood in for a `setup`.
+    pub default_setup: Option<String>,
     /// The `setup` that it needed, if that failed. No check has run then.
     pub failed_setup: Option<Outcome>,
     pub checks: Vec<Outcome>,
@@ -22,8 +24,9 @@ pub struct Outcome {
     pub failure: Option<Failure>,
     pub has_timed_out: bool,
     tests: Vec<FailedTest>,
-    /// The end of its output.
+    /// The end of its output, and where they lie before that, the lines that first tell of an error.
     tail: String,
+    first_error: String,
     lacks_name: bool,
     finds_no_tests: bool,
 }
@@ -42,11 +45,13 @@ impl Outcome {
         } else {
             messages.iter().all(|message| output::lacks_name(message))
         };
+        let tail = text::last_lines(&output, 20);
         Outcome {
             command: command.into(),
             failure: Some(Failure { status, tests: tests.iter().map(|test| test.name.clone()).collect(), log }),
             has_timed_out: false,
-            tail: text::last_lines(&output, 20),
+            first_error: output::first_error(&output).filter(|lines| !tail.contains(lines)).unwrap_or_default(),
+            tail,
             lacks_name,
             finds_no_tests: tests.is_empty() && output::finds_no_tests(&output),
             tests,
@@ -68,17 +73,22 @@ impl Outcome {
             return finding(Some(true), format!("exit status 0\n{}", self.tail));
         };
         if self.fails_as(known) {
-            let basis = if tests.is_empty() {
-                format!("it names no test, and has {status} on both")
+            let likeness = if tests.is_empty() {
+                format!("fails on {target} too ({status}); it names no test, so the work may have added a failure")
             } else {
-                text::a_few_of(tests)
+                format!("fails just as on {target}: {}", text::a_few_of(tests))
             };
-            return finding(None, format!("fails just as on {target}: {basis}\n{}", self.explanation(tests)));
+            return finding(None, format!("{likeness}\n{}", self.explanation(tests)));
+        }
+
+        // An installer gives the cause first, and ends with its manual.
+        if kind == FindingKind::Setup && !self.first_error.is_empty() {
+            return finding(Some(false), format!("{status}\n{}", self.first_error));
         }
 
         let own = known.map_or_else(|| tests.clone(), |known| failure.tests_beyond(known));
         let names = match own.len() {
-            0 => return finding(Some(false), format!("{status}\n{}", self.tail)),
+            0 => return finding(Some(false), format!("{status}\n{}", self.explanation(&[]))),
             1 => format!("{} fails", own[0]),
             count => format!("{count} tests fail: {}", text::a_few_of(&own)),
         };
@@ -89,11 +99,15 @@ impl Outcome {
         finding(Some(false), format!("{names}{others} ({status})\n{}", self.explanation(&own)))
     }
 
-    /// The messages of these tests, or where the runner gave none, the end of the output.
+    /// The messages of these tests, or where the runner gave none, the telling parts of the output.
     fn explanation(&self, names: &[String]) -> String {
         let told = self.tests.iter().filter(|test| !test.message.is_empty() && names.contains(&test.name));
         let lines: Vec<_> = told.take(MOST_MESSAGES).map(|test| format!("{}: {}", test.name, test.message)).collect();
-        if lines.is_empty() { self.tail.clone() } else { lines.join("\n") }
+        match (lines.is_empty(), self.first_error.is_empty()) {
+            (false, _) => lines.join("\n"),
+            (true, false) => format!("{}\n…\n{}", self.first_error, self.tail),
+            (true, true) => self.tail.clone(),
+        }
     }
 
     /// Whether it failed only since there were no tests, or since it is about one of these files, which were not there.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,13 +36,53 @@ const PATHS: [(Side, &str); 6] = [
 /// Programs whose first argument is a script.
 const INTERPRETERS: &str = r"^(.*/)?(\.|source|(ba|z|da)?sh|python[\d.]*|node|ruby|perl|php|tsx|ts-node)$";
 
+/// The programs that take their commands from a file, and the files.
+const TASK_RUNNERS: [(&str, &str); 3] =
+    [("make", "GNUmakefile makefile Makefile"), ("just", "justfile Justfile"), ("npm pnpm yarn bun", "package.json")];
+
+#[derive(Default)]
 pub struct Classifier {
-    scripts: Vec<String>,
+    scripts: IndexSet<String>,
+    /// The files of commands that the checks lead to, and how many of them have been asked for.
+    command_files: IndexSet<String>,
+    asked_for: usize,
 }
 
 impl Classifier {
     pub fn new<'a>(checks: impl IntoIterator<Item = &'a str>) -> Classifier {
-        Classifier { scripts: checks.into_iter().flat_map(scripts_of).collect() }
+        let mut classifier = Classifier::default();
+        checks.into_iter().for_each(|check| classifier.take(check, |_| true));
+        classifier
+    }
+
+    /// The files that may run more scripts. Each is given once.
+    pub fn files_to_follow(&mut self) -> Vec<String> {
+        let from = std::mem::replace(&mut self.asked_for, self.command_files.len());
+        self.command_files.iter().skip(from).cloned().collect()
+    }
+
+    /// Such a file also runs the code under test, so only what looks like tooling counts.
+    pub fn follow(&mut self, text: &str) {
+        static TOOLING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\.(ba)?sh$|^(\.?ci|scripts?|tools|hack)/").expect("valid"));
+        static SOURCED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(^|\s)(\.|source) \S+").expect("valid"));
+        // Make's `@`, and the quotes of JSON.
+        let commands = SOURCED.replace_all(text, "").replace(['@', '"'], "\n");
+        self.take(&commands, |path| TOOLING.is_match(path));
+    }
+
+    fn take(&mut self, commands: &str, counts: impl Fn(&str) -> bool) {
+        for script in scripts_of(commands).into_iter().filter(|script| counts(script)) {
+            if script.ends_with("sh") || !script.contains('.') {
+                self.command_files.insert(script.clone());
+            }
+            self.scripts.insert(script);
+        }
+        for (programs, files) in TASK_RUNNERS {
+            if commands.split_whitespace().any(|word| programs.split(' ').any(|program| program == word)) {
+                self.command_files.extend(files.split(' ').map(String::from));
+            }
+        }
     }
 
     pub fn side(&self, path: &str) -> Side {
@@ -50,7 +91,7 @@ impl Classifier {
         let rooted = format!("/{path}");
         match PATTERNS.iter().find(|(_, pattern)| pattern.is_match(&rooted)).map(|(side, _)| *side) {
             Some(Side::Tests) => Side::Tests,
-            _ if self.scripts.iter().any(|script| script == path) => Side::Runner,
+            _ if self.scripts.contains(path) => Side::Runner,
             side => side.unwrap_or(Side::Code),
         }
     }

@@ -53,7 +53,7 @@ fn new_tests(proof: &Proof, sides: Sides, is_running: bool) -> Option<String> {
             1 => format!("1 test fails without the change: {}", tests[0]),
             count => format!("{count} tests fail without the change: {}", text::a_few_of(tests)),
         },
-        Some(Trial::Pass) => "Its tests do not need the change: the checks pass without that too.".into(),
+        Some(Trial::Pass) => "Its tests pass on the old code too, so they do not test the change.".into(),
         None if sides.code && !sides.tests => "The code changed, and no test did.".into(),
         None if sides.code && !sides.writes_tests => "The code changed, and no test was added.".into(),
         None if is_running && proof.next == Some(proof::Pending::NewTests) => {
@@ -73,8 +73,12 @@ fn hunks(proof: &Proof, is_running: bool) -> Option<String> {
         _ => format!("{tried} of {} tried", text::count(*total, "hunk")),
     };
     Some(match (tried, &untested[..]) {
-        (0, _) => format!("Untested lines: {progress}."),
+        (0, _) if is_running => format!("Looking for untested lines ({progress})."),
+        (0, _) => format!("Untested lines were not looked for ({progress})."),
         (_, []) => format!("No untested hunk was found ({progress})."),
+        _ if proof.rests_on_own_tests() => {
+            format!("With its own tests, no check needs {} ({progress}).", text::a_few_of(untested))
+        }
         _ => format!("No check needs {} ({progress}).", text::a_few_of(untested)),
     })
 }

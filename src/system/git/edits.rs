@@ -26,7 +26,16 @@ pub enum Content {
 impl Git {
     /// Both versions of each file, by their ids, as far as they are UTF-8.
     pub fn texts<'a>(&self, files: impl Iterator<Item = &'a Difference>) -> Result<HashMap<String, String>> {
-        let ids: String = files.flat_map(|file| [&file.old, &file.new]).flatten().map(|id| format!("{id}\n")).collect();
+        self.read_objects(files.flat_map(|file| [&file.old, &file.new]).flatten().cloned())
+    }
+
+    /// Those of the files that a commit has.
+    pub fn texts_at(&self, commit: &CommitId, paths: &[String]) -> Result<Vec<String>> {
+        Ok(self.read_objects(paths.iter().map(|path| format!("{commit}:{path}")))?.into_values().collect())
+    }
+
+    fn read_objects(&self, names: impl Iterator<Item = String>) -> Result<HashMap<String, String>> {
+        let ids: String = names.map(|name| name + "\n").collect();
         let mut texts = HashMap::new();
         if ids.is_empty() {
             return Ok(texts);
@@ -36,7 +45,11 @@ impl Git {
         let mut rest = &output[..];
         while let Some(end) = memchr::memchr(b'\n', rest) {
             let (id, size) = str::from_utf8(&rest[..end])?.split_once(' ').context("git's answer cannot be read")?;
-            let size: usize = size.parse().with_context(|| format!("the file {id} is {size}"))?;
+            let Ok(size) = size.parse::<usize>() else {
+                // It says that there is no such file.
+                rest = &rest[end + 1..];
+                continue;
+            };
             let (blob, next) = rest[end + 1..].split_at_checked(size + 1).context("git's answer is cut short")?;
             if let Ok(text) = str::from_utf8(&blob[..size]) {
                 texts.insert(id.into(), text.into());

@@ -25,6 +25,8 @@ struct File {
     side: Side,
     /// Whether it is a regular file of text, and not too large to read.
     is_text: bool,
+    /// It is on the code side, and more than its tests and comments have changed.
+    changes_code: bool,
     /// Both versions, where a file of code has a test side too, and that has changed.
     mixed: Option<Versions>,
 }
@@ -61,7 +63,7 @@ impl TaskContext {
 
     pub fn split_change(&self, evidence: &Evidence) -> Result<SplitChange> {
         let Commits { base, work } = evidence.commits().context("the work has no commit")?;
-        let classifier = Classifier::new(self.state.checks(&self.task));
+        let classifier = self.classifier(base)?;
         let is_users_test = deliverable::ruling(&self.settings().tests);
         let opaque: HashSet<_> =
             evidence.changes.iter().filter(|change| change.bytes.is_some()).map(|change| &change.path).collect();
@@ -74,27 +76,40 @@ impl TaskContext {
                 None => classifier.side(&name),
             };
             let is_text = difference.is_regular() && !opaque.contains(&name);
-            File { name, difference, side, is_text, mixed: None }
+            File { name, difference, side, is_text, changes_code: side == Side::Code, mixed: None }
         };
         let mut files: Vec<_> = self.git().differences(base, work)?.into_iter().map(file).collect();
 
-        let may_be_mixed = |file: &File| file.is_code_text() && proof::is_mixed(&file.name);
-        let texts = self.git().texts(files.iter().filter(|file| may_be_mixed(file)).map(|file| &file.difference))?;
-        for file in files.iter_mut().filter(|file| may_be_mixed(file)) {
-            // All that a new manifest says is needed to build what it describes.
-            let is_new_manifest = file.difference.old.is_none() && !file.is_rust();
-            let differs = |Versions { old, new }: &Versions| {
-                !is_new_manifest && proof::tests_in(&file.name, old) != proof::tests_in(&file.name, new)
-            };
-            file.mixed = file.versions(&texts).filter(differs);
+        let texts = self.git().texts(files.iter().filter(|file| file.is_code_text()).map(|file| &file.difference))?;
+        for file in files.iter_mut().filter(|file| file.is_code_text()) {
+            let Some(Versions { old, new }) = file.versions(&texts) else { continue };
+            // With the same text, its mode has changed, or it is new and empty.
+            file.changes_code = old == new || proof::differ_in_code(&file.name, &old, &new);
+
+            let is_whole = file.difference.old.is_none() && proof::needs_its_runner(&file.name);
+            let may_be_mixed = proof::is_mixed(&file.name) && !is_whole;
+            if may_be_mixed && proof::tests_in(&file.name, &old) != proof::tests_in(&file.name, &new) {
+                file.mixed = Some(Versions { old, new });
+            }
         }
         Ok(SplitChange { ends: Move { from: base.clone(), to: work.clone() }, files })
+    }
+
+    /// It knows the scripts that the checks run, as the base has them.
+    fn classifier(&self, base: &CommitId) -> Result<Classifier> {
+        let mut classifier = Classifier::new(self.state.checks(&self.task));
+        while let paths = classifier.files_to_follow()
+            && !paths.is_empty()
+        {
+            self.git().texts_at(base, &paths)?.iter().for_each(|text| classifier.follow(text));
+        }
+        Ok(classifier)
     }
 
     /// The work, with the test side as its base has it.
     pub fn with_old_tests(&self, change: &SplitChange) -> Result<CommitId> {
         let edit = |file: &File| match &file.mixed {
-            Some(Versions { old, new }) => Some(file.difference.with_text(proof::graft(&file.name, new, old))),
+            Some(Versions { old, new }) => Some(file.difference.reduced_to(proof::graft(&file.name, new, old))),
             None => file.is_on_test_side().then(|| file.difference.undone()),
         };
         self.variant(&change.ends.to, change.files.iter().filter_map(edit).collect(), "The work, with the old tests")
@@ -103,7 +118,7 @@ impl TaskContext {
     /// The base, with the work's test side.
     pub fn with_new_tests(&self, change: &SplitChange) -> Result<CommitId> {
         let edit = |file: &File| match &file.mixed {
-            Some(_) if file.difference.old.is_none() => None,
+            Some(_) if file.is_new_rust() => None,
             Some(Versions { old, new }) => Some(file.difference.with_text(proof::graft(&file.name, old, new))),
             None => file.is_on_test_side().then(|| file.difference.done()),
         };
@@ -135,9 +150,7 @@ impl TaskContext {
     }
 
     pub fn without_hunk(&self, work: &CommitId, CodeHunk { hunk, file, text }: &CodeHunk) -> Result<CommitId> {
-        let rest = hunk.taken_out_of(text);
-        let edit = if rest.is_empty() && file.old.is_none() { file.undone() } else { file.with_text(rest) };
-        self.variant(work, vec![edit], "The work, less one hunk")
+        self.variant(work, vec![file.reduced_to(hunk.taken_out_of(text))], "The work, less one hunk")
     }
 
     fn variant(&self, parent: &CommitId, edits: Vec<Edit>, message: &str) -> Result<CommitId> {
@@ -151,7 +164,7 @@ impl SplitChange {
     pub fn sides(&self) -> Sides {
         let has = |quality: fn(&File) -> bool| self.files.iter().any(quality);
         Sides {
-            code: has(File::changes_code),
+            code: has(|file| file.changes_code),
             tests: has(|file| file.is_on_test_side() || file.mixed.is_some()),
             writes_tests: has(File::writes_tests),
         }
@@ -169,7 +182,7 @@ impl SplitChange {
 
     /// Whether some of the new tests lie in a new file of code, so that they cannot run without the change.
     pub fn has_tests_in_new_code(&self) -> bool {
-        self.files.iter().any(|file| file.mixed.is_some() && file.difference.old.is_none())
+        self.files.iter().any(|file| file.mixed.is_some() && file.is_new_rust())
     }
 }
 
@@ -186,9 +199,8 @@ impl File {
         self.name.ends_with(".rs")
     }
 
-    fn changes_code(&self) -> bool {
-        let code = |text: &str| proof::code_in(&self.name, text);
-        self.side == Side::Code && self.mixed.as_ref().is_none_or(|Versions { old, new }| code(old) != code(new))
+    fn is_new_rust(&self) -> bool {
+        self.is_rust() && self.difference.old.is_none()
     }
 
     fn writes_tests(&self) -> bool {
@@ -199,7 +211,7 @@ impl File {
     }
 
     fn may_have_hunks(&self) -> bool {
-        self.is_code_text() && self.changes_code() && !install::is_manifest(&self.name) && !self.name.starts_with('.')
+        self.is_code_text() && self.changes_code && !install::is_manifest(&self.name) && !self.name.starts_with('.')
     }
 
     /// `None` if either is not UTF-8.
@@ -216,6 +228,11 @@ impl Difference {
 
     fn done(&self) -> Edit {
         self.edit(&self.new_mode, self.new.clone().map_or(Content::Gone, Content::Object))
+    }
+
+    /// A new file goes if nothing is left of it.
+    fn reduced_to(&self, text: String) -> Edit {
+        if text.is_empty() && self.old.is_none() { self.undone() } else { self.with_text(text) }
     }
 
     fn with_text(&self, text: String) -> Edit {

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::clients::tui::model::{In, Model, ProjectModel};
 use crate::clients::tui::widgets::list::{self, Row, Targets};
-use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM};
+use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM, WARN};
 use crate::pure::domain::{AskId, TaskId, Verdict};
 use crate::pure::text;
 
@@ -42,6 +42,8 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> T
         ];
         if is_contradicted {
             lead.push(Span::styled("✗ ", style));
+        } else if ask.prospects.as_ref().is_some_and(|prospects| !prospects.warnings.is_empty()) {
+            lead.push(Span::styled("! ", WARN));
         }
         let line = list::line(lead, &ask.summary, Style::new(), vec![Span::styled(format!(" {end} "), DIM)], width);
         rows.push(Row { line, target, is_selected });

@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::slot::{Purpose, Slot, Subject};
 use crate::daemon::jobs::worker::Worker;
 use crate::pure::domain::{
-    Cause, CommitId, Evidence, Failure, Finding, FindingKind, Finished, Flake, Hunks, Milestone, Move, Pending, Proof,
-    Stage, TargetRun, TreeId,
+    Cause, CommitId, Evidence, Failure, Finding, FindingKind, Finished, Flake, Hunks, Milestone, Pending, Proof, Stage,
+    TargetRun, TreeId,
 };
 use crate::pure::proof::{Outcome, Run};
 use crate::pure::text;
-use crate::system::workspace::{Setup, TaskContext};
+use crate::system::workspace::TaskContext;
 
 /// Adds the checks' findings and their proof to the evidence, unless they cannot be run at all.
 pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) -> Result<ControlFlow<Finished>> {
@@ -49,7 +49,7 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
             run = slot.run(worker, subject, &checks, Purpose::Again).await?;
             flaky = flakes(worker, tree.as_ref(), &run).await;
         }
-        evidence.findings.extend(setup_finding(&context, slot, &run));
+        evidence.findings.extend(setup_finding(&run));
         if run.passes() {
             let rewritten = rewritten_work(worker, slot, evidence).await?;
             evidence.findings.extend(rewritten);
@@ -63,7 +63,7 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
         Some(accepted) => carried_over(&accepted.proof, &run),
         None => first_proof(worker, slot, evidence, &run).await?,
     };
-    evidence.proof.flaky = flaky;
+    evidence.proof.flaky.extend(flaky);
     Ok(Continue(()))
 }
 
@@ -102,11 +102,11 @@ fn setup_is_broken(setup: &Outcome) -> Finished {
 }
 
 /// A `setup` is worth a line if it failed, or if the user never chose it.
-fn setup_finding(context: &TaskContext, slot: &Slot, run: &Run) -> Option<Finding> {
+fn setup_finding(run: &Run) -> Option<Finding> {
     if let Some(failed) = &run.failed_setup {
         return Some(failed.finding(FindingKind::Setup, None, ""));
     }
-    let Setup { command, .. } = context.setup_in(&slot.checkout.dir).filter(|setup| setup.is_default)?;
+    let command = run.default_setup.as_ref()?;
     Some(Finding::new(FindingKind::Setup, command, None, "installed the lock file's dependencies, as `setup` is unset"))
 }
 
@@ -122,7 +122,7 @@ async fn rewritten_work(worker: &mut Worker, slot: &Slot, evidence: &Evidence) -
 /// The change is the one that was accepted, so its tests prove what they did.
 fn carried_over(accepted: &Proof, run: &Run) -> Proof {
     let hunks = if run.passes() { accepted.hunks.clone() } else { Hunks::default() };
-    Proof { hunks, next: None, ..accepted.clone() }
+    Proof { hunks, flaky: Vec::new(), next: None, ..accepted.clone() }
 }
 
 /// Runs the old tests if the test side has changed, and says which runs are to follow.
@@ -144,10 +144,17 @@ async fn first_proof(worker: &mut Worker, slot: &Slot, evidence: &Evidence, run:
     let sides = change.sides();
     let mut proof = Proof { sides: Some(sides), run_millis: run.millis, ..Proof::default() };
     if let Some(commit) = &with_old_tests {
-        let work: &Move = &change.ends;
-        let checks = worker.context.checks();
-        let old = slot.run(worker, Some(Subject { commit, work }), &checks, Purpose::OldTests).await?;
-        proof.old_tests = old.as_trial(run, &change.new_test_files());
+        let (subject, checks) = (Some(Subject { commit, work: &change.ends }), worker.context.checks());
+        let trial = |old: &Run| old.as_trial(run, &change.new_test_files());
+        let old = slot.run(worker, subject, &checks, Purpose::OldTests).await?;
+        proof.old_tests = trial(&old);
+
+        // One failure may be a flaky test's, and is not enough to accuse anybody.
+        if proof.rests_on_own_tests() && !old.failing().any(|outcome| outcome.has_timed_out) {
+            let again = slot.run(worker, subject, &checks, Purpose::OldTests).await?;
+            proof.flaky = again.flakes_since(&old);
+            proof.old_tests = trial(&again);
+        }
     }
 
     // Where a check is red anyway, that it stays so shows nothing.

@@ -51,10 +51,10 @@ impl Purpose {
     fn label(self) -> &'static str {
         match self {
             Purpose::Work => "check",
-            Purpose::Again => "check once more",
-            Purpose::Target => "check without the work",
-            Purpose::OldTests => "check with the old tests",
-            Purpose::NewTests | Purpose::Hunk(_) => "check without some of the work",
+            Purpose::Again => "check (once more)",
+            Purpose::Target => "check (without the work)",
+            Purpose::OldTests => "check (old tests)",
+            Purpose::NewTests | Purpose::Hunk(_) => "check (part of the work)",
         }
     }
 
@@ -98,7 +98,7 @@ impl Slot {
     ) -> Result<Run> {
         let mut run = Run::default();
         if let Some(subject) = subject {
-            run.failed_setup = self.prepare(worker, subject, purpose).await?;
+            run = self.prepare(worker, subject, purpose).await?;
         }
         if run.failed_setup.is_some() {
             return Ok(run);
@@ -139,13 +139,8 @@ impl Slot {
         Ok(run)
     }
 
-    /// Puts the commit in the checkout, and installs what it needs. Gives how that failed, if it did.
-    pub async fn prepare(
-        &self,
-        worker: &mut Worker,
-        subject: Subject<'_>,
-        purpose: Purpose,
-    ) -> Result<Option<Outcome>> {
+    /// Puts the commit in the checkout, and installs what it needs. Gives the run as it is before any check.
+    pub async fn prepare(&self, worker: &mut Worker, subject: Subject<'_>, purpose: Purpose) -> Result<Run> {
         let (checkout, commit) = (self.checkout.clone(), subject.commit.clone());
         let pause = worker.blocking(move |context| checkout.pause_before(context, &commit)).await?;
         if !pause.is_zero() {
@@ -158,10 +153,12 @@ impl Slot {
         let afresh = matches!(purpose, Purpose::Again | Purpose::Target);
         let needed = worker.blocking(move |context| {
             checkout.put(context, &commit, &work)?;
-            let Some(setup) = context.setup_in(&checkout.dir) else { return Ok(None) };
-            Ok(checkout.begin_setup(context, &setup, afresh)?.map(|stamp| (setup, stamp)))
+            let Some(setup) = context.setup_in(&checkout.dir)? else { return Ok(None) };
+            Ok(Some((checkout.begin_setup(context, &setup, afresh)?, setup)))
         });
-        let Some((Setup { command, is_default }, stamp)) = needed.await? else { return Ok(None) };
+        let Some((stamp, Setup { command, is_default })) = needed.await? else { return Ok(Run::default()) };
+        let run = Run { default_setup: is_default.then(|| command.clone()), ..Run::default() };
+        let Some(stamp) = stamp else { return Ok(run) };
 
         let mut script = self.script(worker, "setup", &command, &command, worker.launcher()?)?;
         if is_default {
@@ -170,11 +167,11 @@ impl Slot {
         let log = purpose.log().map(|name| format!("{name}-setup.log"));
         let outcome = self.outcome(worker, script, Some(subject), log).await?;
         if outcome.failure.is_some() {
-            return Ok(Some(outcome));
+            return Ok(Run { failed_setup: Some(outcome), ..run });
         }
         let checkout = self.checkout.clone();
         worker.blocking(move |context| checkout.finish_setup(context, &stamp)).await?;
-        Ok(None)
+        Ok(run)
     }
 
     /// Shell for the checkout, which is shown as `name`.

@@ -127,7 +127,7 @@ impl Proof {
         if let Some(Trial::Fail { commands, tests, .. }) = &self.old_tests {
             let failing = if tests.is_empty() { quoted(commands) } else { text::a_few_of(tests) };
             warnings.push(format!(
-                "It passes only with its own changes to the tests or their runner. Without those, this fails: {failing}"
+                "It passes only with its own changes to the tests or their runner. Without those it fails: {failing}"
             ));
         }
         warnings.extend(self.flaky.iter().map(ToString::to_string));

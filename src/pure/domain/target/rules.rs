@@ -6,7 +6,7 @@ use crate::pure::domain::ask::event::AskEvent;
 use crate::pure::domain::ask::{About, Cause, Decision};
 use crate::pure::domain::draft::{Draft, RuleResult};
 use crate::pure::domain::event::Event;
-use crate::pure::domain::evidence::Finding;
+use crate::pure::domain::evidence::{Evidence, Finding};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::name::{BranchName, CommitId};
 use crate::pure::domain::task::spec::{Place, Spec, Start};
@@ -16,6 +16,9 @@ impl Draft<'_> {
     /// The human hears of each failure once, whatever they made of it.
     pub fn target_checked(&mut self, task: TaskId, branch: BranchName, TargetRun { commit, failures }: TargetRun) {
         if failures.is_empty() {
+            if self.state.red_targets.get(&branch).is_some_and(|red| red.commit != commit || red.is_outdated) {
+                self.recheck_the_excused(&branch);
+            }
             return self.clear_target(&branch, "the checks pass there again");
         }
 
@@ -33,6 +36,16 @@ impl Draft<'_> {
         let evidence = failures.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
         self.emit(Event::Target(task, TargetEvent::TargetFailed { branch: branch.clone(), commit, failures }));
         self.problem(task, Cause::Target, About::Target(branch), summary, evidence);
+    }
+
+    /// A review that blames the target is outdated once that is mended.
+    fn recheck_the_excused(&mut self, branch: &BranchName) {
+        for task in self.active() {
+            if task.target() == Some(branch) && task.evidence().is_some_and(Evidence::fails_on_target) {
+                // It is refused for work that is not in review, which is checked again anyway.
+                let _ = self.recheck(task.id);
+            }
+        }
     }
 
     /// Without a run, the target counts as it was until it moves again.

@@ -23,18 +23,24 @@ pub struct Setup {
 }
 
 impl TaskContext {
-    pub fn setup_in(&self, dir: &Path) -> Option<Setup> {
-        match &self.settings().setup {
+    pub fn setup_in(&self, dir: &Path) -> Result<Option<Setup>> {
+        Ok(match &self.settings().setup {
             Some(command) if command.is_empty() => None,
             Some(command) => Some(Setup { command: command.clone(), is_default: false }),
             None if self.state.checks(&self.task).is_empty() => None,
-            None => {
-                let is_installed =
-                    |name: &str| which::which_in(name, os::variable(&self.environment, "PATH"), dir).is_ok();
-                let command = install::usual_command(|file| dir.join(file).is_file(), is_installed)?;
-                Some(Setup { command, is_default: true })
-            }
+            None => self.usual_setup(dir)?.map(|command| Setup { command, is_default: true }),
+        })
+    }
+
+    /// A lock file that git ignores was left by an earlier build, perhaps of another commit.
+    fn usual_setup(&self, dir: &Path) -> Result<Option<String>> {
+        let present: Vec<_> = install::lock_files().filter(|file| dir.join(file).is_file()).collect();
+        if present.is_empty() {
+            return Ok(None);
         }
+        let tracked = self.git_in(dir).paths(["ls-files", "-z", "--"].into_iter().chain(present))?;
+        let is_installed = |name: &str| which::which_in(name, os::variable(&self.environment, "PATH"), dir).is_ok();
+        Ok(install::usual_command(|file| tracked.iter().any(|path| path == file), is_installed))
     }
 }
 

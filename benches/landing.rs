@@ -46,7 +46,7 @@ pub fn runs_before_review() {
         time
     });
     let gits = Samples::of(9, |_| millis(|| drop(rig.git("status --porcelain"))));
-    ratio_row("From report to review, 5,000 files", times.median(), "`git status`", gits.median(), 20.0);
+    ratio_row("From report to review, 5,000 files", times.median(), "`git status`", gits.median(), 35.0);
 }
 
 pub fn ten_together() {

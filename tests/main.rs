@@ -35,6 +35,7 @@ mod recordings;
 mod repositories;
 mod reviews;
 mod runners;
+mod sandbox;
 mod signals;
 mod source;
 mod support;

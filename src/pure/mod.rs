@@ -12,6 +12,8 @@ pub mod domain;
 
 pub mod proof;
 
+pub mod sandbox;
+
 pub mod harness;
 
 pub mod view;

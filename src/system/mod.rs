@@ -4,6 +4,8 @@
 
 pub mod os;
 
+pub mod sandbox;
+
 pub mod keeper;
 
 pub mod git;

@@ -20,6 +20,8 @@ mod levels;
 mod limits;
 mod logs;
 mod machines;
+mod sandbox;
+mod toolchains;
 
 use std::fs;
 use std::path::Path;

@@ -172,7 +172,9 @@ impl Rig {
             }
         }
 
-        let config = format!("default_agent: bot\n{settings}\nagents:\n{usual}{agents}");
+        // Most checks are steered through files outside their checkout.
+        let sandbox = if settings.contains("sandbox:") { "" } else { "sandbox: false\n" };
+        let config = format!("default_agent: bot\n{sandbox}{settings}\nagents:\n{usual}{agents}");
         fs::write(self.home.join("config.yaml"), config).unwrap();
     }
 

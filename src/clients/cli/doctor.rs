@@ -10,12 +10,12 @@ use serde_json::json;
 
 use super::print::Printer;
 use crate::clients::submit::Submitter;
-use crate::pure::domain::Agent;
+use crate::pure::domain::{Agent, Settings};
 use crate::pure::harness::{self, Hazard, KnownCli, find_version, install_hint};
 use crate::pure::text;
 use crate::system::project::{self, Project};
 use crate::system::wire::{Client, Role};
-use crate::system::{cli_settings, config};
+use crate::system::{cli_settings, config, sandbox};
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -62,6 +62,7 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
         checks.push(("agents", Diagnosis::fault("none can be started: install one of the above")));
     }
     checks.push(("git", runtime.block_on(check_git())));
+    checks.push(("sandbox", check_sandbox(&submitter.settings)));
 
     let state = Client::connect(&project, &Role::Reader).and_then(|mut client| client.tasks(Some(Vec::new())));
     let state = state.and_then(|listing| {
@@ -163,6 +164,18 @@ fn is_set(hazard: &Hazard, project: &Project) -> bool {
     let variable = std::env::var(hazard.variable).ok().filter(|value| !value.is_empty());
     let value = variable.or_else(|| in_file(project.root.clone())).or_else(|| in_file(std::env::home_dir()?));
     value.is_some_and(|value| !["false", "0", "null"].contains(&value.trim_matches('"')))
+}
+
+fn check_sandbox(settings: &Settings) -> Diagnosis {
+    let lacks_socat = cfg!(target_os = "linux") && which::which("socat").is_err();
+    match settings.sandbox.as_ref().map(|_| sandbox::prove()) {
+        None => Diagnosis::ok("off in the settings: checks run as you"),
+        Some(Err(why)) => Diagnosis::warning(why.to_string()),
+        Some(Ok(())) if lacks_socat => Diagnosis::warning(
+            "it confines checks, but claude asks for each command until you run `sudo apt install socat`",
+        ),
+        Some(Ok(())) => Diagnosis::ok("an allowed write works in it, and a forbidden one fails"),
+    }
 }
 
 async fn check_git() -> Diagnosis {

@@ -172,7 +172,7 @@ pub fn rules(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
         let described = numbered.map(|(rule, number)| {
             json!({
                 "number": number, "tool": rule.tool, "prefix": rule.prefix, "exact": rule.is_exact,
-                "folder": rule.folder, "task": rule.task,
+                "folder": rule.folder, "task": rule.task, "grant": rule.grant,
             })
         });
         return out.value(&described.collect::<Value>());

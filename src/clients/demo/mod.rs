@@ -63,7 +63,9 @@ fn write_config(home: &Path) -> Result<()> {
         });
         agents.insert(name.into(), profile);
     }
-    let config = json!({"default_agent": script::TASKS[2].0, "checks": ["sh test.sh"], "agents": agents});
+    // Its scripts are our own, and it has to work where there is no sandbox.
+    let config =
+        json!({"default_agent": script::TASKS[2].0, "checks": ["sh test.sh"], "sandbox": false, "agents": agents});
 
     fs::create_dir_all(home)?;
     Ok(fs::write(home.join("config.yaml"), config.to_string())?)

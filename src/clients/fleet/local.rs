@@ -16,7 +16,7 @@ use super::host::{Draft, Host};
 use super::registry::{self, Entry};
 use crate::clients::submit::{Author, Choices, Remembered, Submitter, Vocabulary, attach};
 use crate::pure::domain::{self, Actor, AskId, Command, Observation, TaskId};
-use crate::pure::view::{Board, Conditions, Ledger, TaskView, Viewer, Waits};
+use crate::pure::view::{Board, Conditions, Ledger, TaskView, Viewer};
 use crate::system::config::{self, Options, Source};
 use crate::system::project::{Home, Project};
 use crate::system::store::Journal;
@@ -111,7 +111,7 @@ impl Host for Local {
     }
 
     fn stored_tasks(&self, project: Project) -> Result<Vec<TaskView>> {
-        view_stored(&project, |viewer| viewer.task_views(viewer.state.tasks(), &Waits::new(viewer.state, viewer.now)))
+        view_stored(&project, |viewer| viewer.task_views(viewer.state.tasks(), &viewer.waits()))
     }
 
     fn stored_ledger(&self, project: Project) -> Result<Ledger> {

@@ -4,7 +4,6 @@ use super::Engine;
 use super::prompt_files::PromptFiles;
 use crate::pure::domain::{ANY_AGENT, Actor, Command, Event, Holder, MailEvent, Observation, Task, TaskId, TurnEvent};
 use crate::pure::prompt::{TemplateError, TurnInputs};
-use crate::pure::view::Waits;
 use crate::system::wire::Briefing;
 
 impl Engine {
@@ -24,7 +23,7 @@ impl Engine {
         let messages = self.collect(actor, &agent, holder, diffs).map_err(|flaw| flaw.to_string())?;
         self.view(|viewer| {
             let state = viewer.state;
-            let waits = Waits::new(viewer.state, viewer.now);
+            let waits = viewer.waits();
             let held = state
                 .unfinished()
                 .filter(|task| task.holder.is_some() && task.agent == agent)

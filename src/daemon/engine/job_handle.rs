@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::{Engine, Handle};
 use crate::daemon::keeper_handle::KeeperHandle;
 use crate::pure::domain::{
-    Actor, CheckSlots, Command, MailId, Milestone, Observation, Permissions, Reply, State, TaskId,
+    Actor, CheckSlots, Command, Grant, MailId, Milestone, Observation, Permissions, Reply, State, TaskId,
 };
 use crate::pure::harness::{Input, Launch};
 use crate::pure::proof::History;
@@ -117,7 +117,11 @@ impl JobHandle {
     }
 
     pub async fn history<T: Send + 'static>(&self, call: impl FnOnce(&mut History) -> T + Send + 'static) -> T {
-        self.with(|engine, _| call(&mut engine.history)).await
+        self.with(|engine, task| {
+            let state = &engine.state;
+            call(engine.history.under(state.settings_of(state.task(task)).sandbox.clone(), state.grants()))
+        })
+        .await
     }
 
     /// Shows that a check or `setup` waits for its launcher to start it, or no longer does.
@@ -131,6 +135,20 @@ impl JobHandle {
             engine.publish();
         })
         .await;
+    }
+
+    /// Shows which `sandbox` ask of another task's the job waits for, and says whether there is one.
+    pub async fn wait_for_grant(&self, grant: Option<Grant>) -> bool {
+        self.with(move |engine, task| {
+            let ask = grant.and_then(|grant| engine.state.sandbox_ask(grant)).map(|ask| ask.id);
+            let held = &mut engine.conditions.held;
+            let before = if let Some(ask) = ask { held.insert(task, ask) } else { held.remove(&task) };
+            if before != ask {
+                engine.publish();
+            }
+            ask.is_some()
+        })
+        .await
     }
 
     /// Tells clients that the transcript has grown.

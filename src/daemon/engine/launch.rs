@@ -8,7 +8,7 @@ use jiff::ZonedDateTime;
 use super::Engine;
 use super::prompt_files::PromptFiles;
 use crate::pure::domain::{self, Actor, Command, Due, Job, Mail, Measure, Observation, Task, TaskId};
-use crate::pure::harness::{Input, Launch, McpServer, OpenCodeSetup, ProjectSettings};
+use crate::pure::harness::{AgentSandbox, Input, Launch, McpServer, OpenCodeSetup, ProjectSettings};
 use crate::pure::prompt::{Prompts, TemplateError, TurnInputs};
 use crate::system::os;
 use crate::system::workspace::TaskContext;
@@ -63,6 +63,7 @@ impl Engine {
             variables,
             project_settings: ProjectSettings::Plain,
             opencode: OpenCodeSetup::default(),
+            sandbox: AgentSandbox::Off,
         };
 
         let start = Command::Observe(Observation::TurnStarts { task: id, prompt });

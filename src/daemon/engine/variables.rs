@@ -4,6 +4,7 @@ use tracing::warn;
 
 use super::Engine;
 use crate::pure::domain::TaskId;
+use crate::system::sandbox::caches;
 
 impl Engine {
     /// What a task's turns, `setup`, checks and shells find in their environment.
@@ -11,6 +12,10 @@ impl Engine {
         let place = &self.state.task(id).spec.place;
         let checkout = if place.worktree { &place.dir } else { &self.project.root };
         let mut variables = vec![("BGSUP_CHECKOUT".into(), checkout.display().to_string())];
+        if place.worktree && self.state.settings_of(self.state.task(id)).sandbox.is_some() {
+            let store = caches::pnpm_store(&self.project.caches(caches::AGENTS), checkout);
+            variables.extend(store.into_iter().map(|(name, store)| (name.into(), store.display().to_string())));
+        }
 
         let claimed = match self.ports.get(&id) {
             Some(port) => Ok(*port),

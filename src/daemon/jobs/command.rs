@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail};
 use super::worker::{Stopped, Worker};
 use crate::daemon::engine::JobHandle;
 use crate::daemon::keeper_handle::{Ending, KeeperHandle};
-use crate::pure::domain::{Isolation, units};
+use crate::pure::domain::{Grant, Isolation, SandboxNeed, units};
 use crate::pure::harness::{Arg, Invocation};
+use crate::pure::sandbox::Access;
 use crate::pure::{limits, text};
-use crate::system::keeper::{Brief, Launcher};
+use crate::system::keeper::{self, Brief, Launcher};
 use crate::system::store::transcript::{Tag, Writer};
-use crate::system::workspace::Presence;
+use crate::system::workspace::{Presence, Role, SlotCheckout, TaskContext};
 
 /// How much of a command's output goes into the transcript.
 const OUTPUT: usize = 4 << 20;
@@ -38,6 +39,10 @@ pub struct Script {
     pub launcher: Launcher,
     /// In milliseconds.
     pub limit: i64,
+    /// Its sandbox is that of this role, with the grant that is being tried, and with these paths.
+    pub role: Role,
+    pub probing: Option<Grant>,
+    pub paths: Vec<(PathBuf, Access)>,
 }
 
 impl Exit {
@@ -50,6 +55,12 @@ impl Script {
     /// With both of its streams in one, in the order in which it wrote them.
     pub fn shell(command: &str) -> String {
         format!("exec 2>&1\n{command}")
+    }
+
+    /// With this shell in a slot's checkout.
+    pub fn in_slot(self, context: &TaskContext, checkout: &SlotCheckout, shell: &str) -> Result<Script> {
+        let invocation = checkout.invocation(context, &Script::shell(shell))?;
+        Ok(Script { invocation, dir: checkout.dir.clone(), paths: checkout.own_paths()?, ..self })
     }
 }
 
@@ -104,6 +115,10 @@ impl Worker {
             _ if was_stopped && self.is_stopped() => return Err(Stopped.into()),
             _ if was_stopped => Some(format!("timed out after {}", units::show_duration(limit))),
             Some(0) => None,
+            Some(keeper::NO_SANDBOX) => {
+                let summary = "The sandbox cannot start, so no check, hook or setup has run".into();
+                return Err(SandboxNeed { grant: Grant::Unconfined, summary, evidence: output.trim().into() }.into());
+            }
             Some(status) => Some(format!("exit status {status}")),
             None if has_begun => return Err(Interrupted(text::last_lines(&output, 10)).into()),
             None => bail!("the launcher did not start the command\n{}", text::last_lines(&output, 10)),
@@ -120,11 +135,21 @@ impl Worker {
             dir: self.context.workspace()?.dir.clone(),
             launcher: self.launcher()?,
             limit: self.context.settings().check_timeout_millis,
+            role: Role::Check,
+            probing: None,
+            paths: Vec::new(),
         })
     }
 
     /// What a spare job runs fails on purpose, and would bury the rest of the task's output.
-    pub async fn watched(&mut self, Script { label, name, invocation, dir, launcher, limit }: Script) -> Result<Exit> {
+    pub async fn watched(&mut self, script: Script) -> Result<Exit> {
+        let Script { label, name, mut invocation, dir, launcher, limit, role, probing, paths } = script;
+        let place = dir.clone();
+        if let Some(mut confinement) = self.blocking(move |context| context.confinement(&place, role, probing)).await? {
+            confinement.paths.extend(paths);
+            invocation.args.insert(0, Arg::Sandbox(confinement));
+        }
+        let label = if probing.is_some() { format!("{label} in a wider sandbox") } else { label };
         let brief = Brief { dir, ..self.brief(invocation, launcher)? };
         if self.job.is_spare() {
             return self.command(brief, String::new(), limit, |_| {}).await;

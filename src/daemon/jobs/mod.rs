@@ -6,6 +6,7 @@ mod inspect;
 mod land;
 mod prepare;
 mod push;
+mod setup;
 mod turn;
 mod worker;
 
@@ -16,7 +17,7 @@ use tracing::warn;
 use worker::{Stopped, TimedOut, Worker};
 
 use super::engine::Assignment;
-use crate::pure::domain::{Cause, Finished, Job, Observation, Saved};
+use crate::pure::domain::{Cause, Finished, Grant, Job, Observation, SandboxNeed, Saved};
 use crate::system::git::{DiskFull, Killed};
 use crate::system::workspace::{Impasse, TaskContext};
 
@@ -35,6 +36,13 @@ async fn run(mut worker: Worker) {
         match attempt(job, &mut worker).await {
             Ok(result) => break result,
             Err(error) if error.is::<Stopped>() || worker.is_stopped() => break None,
+            Err(ref error) if let Some(need) = error.downcast_ref::<SandboxNeed>() => {
+                let finished =
+                    if job.is_spare() { failure(job, &worker, error) } else { Finished::Confined(need.clone()) };
+                // Once another task's ask is answered, the job starts again.
+                let has_waited = !job.is_spare() && wait_for_answer(&mut worker, need.grant).await;
+                break (!has_waited).then_some(Observation::Finished(task, finished));
+            }
             Err(error) if tries.allow_another(&mut worker, &error).await => {
                 if !worker.is_still_wanted() {
                     break None;
@@ -72,6 +80,23 @@ async fn attempt(job: Job, worker: &mut Worker) -> Result<Option<Observation>> {
         Job::Tidy => Some(land::tidy(worker).await?),
     };
     Ok(finished.map(|finished| Observation::Finished(worker.task(), finished)))
+}
+
+/// If another task has asked for the same, waits until that is over and says so.
+async fn wait_for_answer(worker: &mut Worker, grant: Grant) -> bool {
+    worker.dismiss_guard();
+    let mut changes = worker.engine.changes();
+    let mut has_waited = false;
+    while !worker.is_stopped() && worker.engine.wait_for_grant(Some(grant)).await {
+        has_waited = true;
+        worker.engine.release_check_slot().await;
+        tokio::select! {
+            _ = changes.changed() => {}
+            () = worker.until_stopped() => {}
+        }
+    }
+    worker.engine.wait_for_grant(None).await;
+    has_waited
 }
 
 #[derive(Default)]

@@ -2,8 +2,11 @@
 
 use anyhow::{Result, ensure};
 
+use super::checks::Slot;
+use super::checks::probe::{self, Suspect};
+use super::setup::{self, Site};
 use super::worker::Worker;
-use crate::pure::domain::{CatchUp, Cause, Condition, Finished, Milestone, Preparation, Workspace};
+use crate::pure::domain::{CatchUp, Cause, Condition, Finished, Milestone, Move, Preparation, Sandbox, Workspace};
 use crate::system::workspace::{Position, Setup, TaskContext};
 
 pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
@@ -64,23 +67,35 @@ fn condition(workspace: &Workspace) -> Option<&Condition> {
 /// Says how `setup` failed, if the task cannot start for that. The agent may be there to mend a lock file.
 async fn set_up(worker: &mut Worker) -> Result<Option<Finished>> {
     let setup = worker.blocking(|context| context.setup_in(&context.workspace()?.dir)).await?;
-    let Some(Setup { command, is_default }) = setup else { return Ok(None) };
-    let mut script = worker.script("setup", &command)?;
-    if is_default {
-        script.invocation.set("CI", "true");
-    }
+    let Some(setup) = setup else { return Ok(None) };
+    let task = worker.context.task.clone();
+    let is_guarded = worker.guards_setup() && (task.turns > 0 || task.starts_from_agents_work());
+    let site = Site { checkout: None, probing: None };
+
     worker.blocking(TaskContext::before_setup).await?;
-    let exit = worker.watched(script).await?;
+    let exit =
+        if is_guarded { site.download_and_build(worker, &setup).await? } else { site.install(worker, &setup).await? };
     ensure!(!worker.context.is_lost(), "the worktree was deleted while `setup` ran");
     worker.blocking(TaskContext::after_setup).await?;
 
     let Some(failure) = &exit.failure else { return Ok(None) };
+    let Setup { command, is_default } = &setup;
     let summary = format!("The setup `{command}` failed: {failure}");
-    if is_default {
+    if *is_default {
         worker.remark(Some(format!("{summary}. The agent started without it."))).await?;
         return Ok(None);
     }
-    Ok(Some(Finished::Failed { cause: Cause::Setup, summary, evidence: exit.tail() }))
+
+    if is_guarded {
+        setup::ask_for_network(worker, &setup, &exit)?;
+    } else if let Some(start) = task.spec.place.start.as_ref().filter(|_| worker.context.settings().sandbox.is_some()) {
+        let (slot, _) = Slot::take(worker).await?;
+        let untouched = Move { from: start.commit.clone(), to: start.commit.clone() };
+        probe::blame_sandbox(worker, &slot, &untouched, Suspect::Checks(Vec::new())).await?;
+    }
+    let cure = if worker.context.settings().sandbox.is_some() { Sandbox::CURE } else { "" };
+    let evidence = format!("{}\n{cure}", exit.tail()).trim_end().into();
+    Ok(Some(Finished::Failed { cause: Cause::Setup, summary, evidence }))
 }
 
 impl Worker {

@@ -311,7 +311,7 @@ impl Connection {
 /// `cursor` is taken before the view: a change in between costs a wait that ends at once, and is never missed.
 fn listing<T>(viewer: &Viewer, cursor: Cursor, items: impl FnOnce(&Waits) -> Vec<T>) -> Listing<T> {
     Listing {
-        items: items(&Waits::new(viewer.state, viewer.now)),
+        items: items(&viewer.waits()),
         notices: viewer.notices(),
         is_frozen: viewer.conditions.journal_fault.is_some(),
         cursor,

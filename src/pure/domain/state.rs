@@ -21,6 +21,7 @@ use super::permission::Rule;
 use super::project::Settings;
 use super::project::agent::Agent;
 use super::project::plan::Plan;
+use super::sandbox::Grant;
 use super::table::{Archive, Table};
 use super::target::RedTarget;
 use super::task::Task;
@@ -65,6 +66,9 @@ pub struct State {
     pub accounts: OrdMap<AgentName, Account>,
     pub parked: OrdMap<AgentName, Parking>,
     pub rules: Vector<Rule>,
+    /// What the human has said no to, and is not asked for again.
+    #[serde(default)]
+    pub(super) refused_grants: Vector<Grant>,
     /// The stop of everything is in force.
     pub held: bool,
 }

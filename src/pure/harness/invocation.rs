@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::pure::sandbox::Confinement;
+
 /// An argument. Those that name files are completed on the machine where the CLI runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Arg {
@@ -12,6 +14,8 @@ pub enum Arg {
     Home(String),
     /// The bgsup that is there.
     Itself,
+    /// The words that put the command in a sandbox. A keeper that is too old to know them runs nothing.
+    Sandbox(Confinement),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::agent_sandbox::{ADVICE, AgentConfinement, AgentSandbox};
 use super::{Input, KnownCli, OpenCodeSetup, ProjectSettings, StandIn};
 use crate::pure::domain::{Harness, Permissions, SlashCommand, Usd};
 
@@ -29,6 +30,7 @@ pub struct Launch {
     pub variables: Vec<(String, String)>,
     pub project_settings: ProjectSettings,
     pub opencode: OpenCodeSetup,
+    pub sandbox: AgentSandbox,
 }
 
 #[derive(Clone, Debug)]
@@ -46,8 +48,15 @@ impl Launch {
         if let ProjectSettings::Replaced(stand_in) = &self.project_settings { Some(stand_in) } else { None }
     }
 
+    pub(super) fn confinement(&self) -> Option<&AgentConfinement> {
+        if let AgentSandbox::On(confinement) = &self.sandbox { Some(confinement) } else { None }
+    }
+
     pub(super) fn standing_instructions(&self) -> String {
-        self.instructions.clone() + self.stand_in().map_or("", |stand_in| &stand_in.instructions)
+        let may_leave = self.confinement().is_some() && self.permissions == Permissions::Edits;
+        self.instructions.clone()
+            + if may_leave { ADVICE } else { "" }
+            + self.stand_in().map_or("", |stand_in| &stand_in.instructions)
     }
 
     /// Whether the user's own command for the agent has this flag.

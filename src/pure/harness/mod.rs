@@ -4,6 +4,7 @@
 //! agent's own reply text to the scanner. With a [`Launch`] it also says what to send; without one it only listens.
 
 mod acp;
+mod agent_sandbox;
 mod claude;
 mod codec;
 mod codex;
@@ -25,6 +26,7 @@ mod session;
 mod tests;
 
 pub use acp::OpenCodeSetup;
+pub use agent_sandbox::{AgentConfinement, AgentSandbox};
 use codec::Codec;
 pub use fact::{Fact, ToolResult};
 pub use format::Format;

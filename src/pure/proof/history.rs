@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::run::Run;
-use crate::pure::domain::{CommitId, Flake, TreeId};
+use crate::pure::domain::{CommitId, Flake, Grant, Sandbox, SandboxNeed, TreeId};
 
 /// How many of each kind are kept.
 const MOST: usize = 32;
@@ -12,9 +12,36 @@ const MOST: usize = 32;
 pub struct History {
     on_targets: VecDeque<(CommitId, Run)>,
     failed: VecDeque<(TreeId, Run)>,
+    /// What probes of the sandbox have found, by what they ran.
+    probes: VecDeque<(String, Option<SandboxNeed>)>,
+    /// What all of this ran in.
+    sandbox: (Option<Sandbox>, Vec<Grant>),
 }
 
 impl History {
+    /// A run in one sandbox says nothing of a run in another.
+    pub fn under(&mut self, settings: Option<Sandbox>, grants: Vec<Grant>) -> &mut History {
+        let sandbox = (settings, grants);
+        if self.sandbox != sandbox {
+            *self = History { sandbox, ..History::default() };
+        }
+        self
+    }
+
+    pub fn probed(&self, question: &str) -> Option<Option<SandboxNeed>> {
+        self.probes.iter().find(|(known, _)| known == question).map(|(_, need)| need.clone())
+    }
+
+    pub fn note_probe(&mut self, question: String, need: Option<SandboxNeed>) {
+        self.probes.push_front((question, need));
+        self.probes.truncate(MOST);
+    }
+
+    pub fn forget_runs(&mut self) {
+        self.on_targets.clear();
+        self.failed.clear();
+    }
+
     pub fn on_target(&self, commit: &CommitId, checks: &[String]) -> Option<Run> {
         let is_wanted = |run: &Run| run.checks.iter().map(|outcome| &outcome.command).eq(checks);
         self.on_targets.iter().find(|(known, run)| known == commit && is_wanted(run)).map(|(_, run)| run.clone())

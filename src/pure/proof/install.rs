@@ -8,30 +8,54 @@ struct Manager {
     lock_file: &'static str,
     program: &'static str,
     command: &'static str,
+    /// It fills the cache for `command`, and runs no code of the project's or of a dependency's.
+    download: Option<&'static str>,
+}
+
+const fn manager(
+    lock_file: &'static str,
+    program: &'static str,
+    command: &'static str,
+    download: &'static str,
+) -> Manager {
+    Manager { lock_file, program, command, download: if download.is_empty() { None } else { Some(download) } }
 }
 
 /// Poetry would otherwise install into the user's own virtualenv, and point that at our checkout.
 const POETRY: &str = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
                       POETRY_VIRTUALENVS_IN_PROJECT=true poetry install";
+/// Into a virtualenv of its own, since uv would run the interpreter that the checks have left in `.venv`.
+const UV_DOWNLOAD: &str = "UV_PROJECT_ENVIRONMENT=\"$(mktemp -d)\" uv sync --frozen --no-build --no-install-workspace";
+const NPM_DOWNLOAD: &str = "npm ci --ignore-scripts";
+const BUN_DOWNLOAD: &str = "bun install --frozen-lockfile --ignore-scripts";
 
 /// By language. Of one language, the first whose lock file is there counts.
 const MANAGERS: [&[Manager]; 5] = [
     &[
-        Manager { lock_file: "pnpm-lock.yaml", program: "pnpm", command: "pnpm install --frozen-lockfile" },
-        Manager { lock_file: "yarn.lock", program: "yarn", command: "yarn install --frozen-lockfile" },
-        Manager { lock_file: "bun.lock", program: "bun", command: "bun install --frozen-lockfile" },
-        Manager { lock_file: "bun.lockb", program: "bun", command: "bun install --frozen-lockfile" },
-        Manager { lock_file: "package-lock.json", program: "npm", command: "npm ci" },
-        Manager { lock_file: "npm-shrinkwrap.json", program: "npm", command: "npm ci" },
+        manager(
+            "pnpm-lock.yaml",
+            "pnpm",
+            "pnpm install --frozen-lockfile",
+            "pnpm install --frozen-lockfile --ignore-scripts && rm -rf node_modules",
+        ),
+        manager("yarn.lock", "yarn", "yarn install --frozen-lockfile", ""),
+        manager("bun.lock", "bun", "bun install --frozen-lockfile", BUN_DOWNLOAD),
+        manager("bun.lockb", "bun", "bun install --frozen-lockfile", BUN_DOWNLOAD),
+        manager("package-lock.json", "npm", "npm ci", NPM_DOWNLOAD),
+        manager("npm-shrinkwrap.json", "npm", "npm ci", NPM_DOWNLOAD),
     ],
     &[
-        Manager { lock_file: "uv.lock", program: "uv", command: "env -u UV_PROJECT_ENVIRONMENT uv sync --locked" },
-        Manager { lock_file: "poetry.lock", program: "poetry", command: POETRY },
+        manager("uv.lock", "uv", "env -u UV_PROJECT_ENVIRONMENT uv sync --locked", UV_DOWNLOAD),
+        manager("poetry.lock", "poetry", POETRY, ""),
     ],
-    &[Manager { lock_file: "Cargo.lock", program: "cargo", command: "cargo fetch --locked" }],
-    &[Manager { lock_file: "go.sum", program: "go", command: "go mod download" }],
-    &[Manager { lock_file: "Gemfile.lock", program: "bundle", command: "BUNDLE_FROZEN=true bundle install" }],
+    &[manager("Cargo.lock", "cargo", "cargo fetch --locked", "cargo fetch --locked")],
+    &[manager("go.sum", "go", "go mod download", "go mod download")],
+    &[manager("Gemfile.lock", "bundle", "BUNDLE_FROZEN=true BUNDLE_PATH=\"$BUNDLE_USER_CACHE\" bundle install", "")],
 ];
+
+/// The files through which a checkout can have a package manager run a program, or send its token elsewhere.
+pub const MANAGERS_SETTINGS: &str = ".npmrc .pnpmfile.cjs .pnpmfile.mjs pnpm-workspace.yaml bunfig.toml uv.toml \
+    .python-version .cargo/config .cargo/config.toml rust-toolchain rust-toolchain.toml .tool-versions mise.toml .mise.toml";
 
 pub fn lock_files() -> impl Iterator<Item = &'static str> {
     MANAGERS.iter().copied().flatten().map(|manager| manager.lock_file)
@@ -39,9 +63,21 @@ pub fn lock_files() -> impl Iterator<Item = &'static str> {
 
 /// The usual command for the lock files at the top of a checkout, as far as their programs are installed.
 pub fn usual_command(has_file: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Option<String> {
+    joined(has_file, is_installed, |manager| Some(manager.command))
+}
+
+/// Likewise, the part of it that needs the network.
+pub fn download_command(has_file: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Option<String> {
+    joined(has_file, is_installed, |manager| manager.download)
+}
+
+fn joined(
+    has_file: impl Fn(&str) -> bool,
+    is_installed: impl Fn(&str) -> bool,
+    command: fn(&Manager) -> Option<&'static str>,
+) -> Option<String> {
     let managers = MANAGERS.iter().filter_map(|language| language.iter().find(|manager| has_file(manager.lock_file)));
-    let commands: Vec<_> =
-        managers.filter(|manager| is_installed(manager.program)).map(|found| found.command).collect();
+    let commands: Vec<_> = managers.filter(|manager| is_installed(manager.program)).filter_map(command).collect();
     (!commands.is_empty()).then(|| commands.join(" && "))
 }
 
@@ -61,10 +97,14 @@ pub fn is_manifest(path: &str) -> bool {
 
 /// Whether a change to this file calls for `setup` again. A change to what git ignores may have removed what it made.
 pub fn is_input(path: &str, setup: &str) -> bool {
+    decides_install(path, setup) || path.ends_with(".gitignore")
+}
+
+pub fn decides_install(path: &str, setup: &str) -> bool {
     let names = |wanted: &str| {
         setup.split([' ', ';', '<', '"', '\'', '\n']).any(|word| word.trim_start_matches("./") == wanted)
     };
-    is_manifest(path) || path.ends_with(".gitignore") || names(path) || (path == "Makefile" && names("make"))
+    is_manifest(path) || names(path) || (path == "Makefile" && names("make"))
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod sides;
 pub use history::History;
 pub use hunks::{Hunk, differ_in_code, hunks};
 pub use mixed::{graft, is_mixed, needs_its_runner, tests_in};
+pub use output::lacks_network;
 pub use run::{Outcome, Run};
 pub use sides::{Classifier, Side};

@@ -177,6 +177,18 @@ pub fn lacks_name(text: &str) -> bool {
     MISSING.is_match(text)
 }
 
+/// Whether a command seems to have failed for want of the network.
+pub fn lacks_network(output: &str) -> bool {
+    static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            "(?i)network|offline|could ?n.t (resolve|connect|reach|fetch)|name resolution|no such host|dial tcp",
+            "|connection (refused|error)|failed to (connect|download|fetch)|ENOTCACHED|ENOTFOUND|EAI_AGAIN|ECONNREFUSED",
+            r"|from versions: none"
+        ))
+    });
+    UNREACHABLE.is_match(output)
+}
+
 /// Whether a runner has failed for want of anything to run.
 pub fn finds_no_tests(output: &str) -> bool {
     static NONE: LazyLock<Regex> = LazyLock::new(|| {

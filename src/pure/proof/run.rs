@@ -139,6 +139,12 @@ impl Run {
         self.checks.iter().find(|outcome| outcome.command == command)?.failure.as_ref()
     }
 
+    /// The `setup` or the first check that failed in another run, and passes in this one.
+    pub fn mended_since<'a>(&self, other: &'a Run) -> Option<&'a Outcome> {
+        let is_mended = |outcome: &&Outcome| self.failed_setup.is_none() && self.failure_of(&outcome.command).is_none();
+        other.failed_setup.iter().chain(other.failing()).find(is_mended)
+    }
+
     /// What failed in an earlier run on the same tree, and does not now.
     pub fn flakes_since(&self, earlier: &Run) -> Vec<Flake> {
         let flake = |now: &Outcome| {

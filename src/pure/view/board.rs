@@ -51,7 +51,7 @@ pub struct AgentView {
 impl Viewer<'_> {
     pub fn board(&self) -> Board {
         let state = self.state;
-        let waits = Waits::new(state, self.now);
+        let waits = self.waits();
         Board {
             project: self.conditions.name.clone(),
             tasks: self.board_tasks(&waits),
@@ -66,6 +66,10 @@ impl Viewer<'_> {
             is_awake: state.is_awake(),
             notices: self.notices(),
         }
+    }
+
+    pub fn waits(&self) -> Waits {
+        Waits::new(self.state, &self.conditions.held, self.now)
     }
 
     fn board_tasks(&self, waits: &Waits) -> Vec<TaskView> {

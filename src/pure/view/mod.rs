@@ -36,7 +36,7 @@ pub use trail_entry::TrailEntry;
 pub use waits::Waits;
 pub use window::WindowView;
 
-use crate::pure::domain::{AgentName, CheckSlots, CommitId, State, TaskId};
+use crate::pure::domain::{AgentName, AskId, CheckSlots, CommitId, State, TaskId};
 
 /// What is true of the project but is not in its journal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +52,8 @@ pub struct Conditions {
     pub checks: CheckSlots,
     /// The tasks whose check or `setup` waits for its launcher.
     pub launching: BTreeSet<TaskId>,
+    /// The tasks whose job waits for another task's `sandbox` ask.
+    pub held: BTreeMap<TaskId, AskId>,
     /// For the tasks in review.
     pub mergeabilities: BTreeMap<TaskId, Mergeability>,
 }

@@ -131,7 +131,7 @@ impl Viewer<'_> {
             })
         };
         let found = self.state.tasks().rev().filter(|task| matches(task)).take(MOST_FOUND);
-        self.task_views(found, &Waits::new(self.state, self.now))
+        self.task_views(found, &self.waits())
     }
 
     pub fn earlier_prompts(&self) -> Vec<String> {
@@ -237,6 +237,9 @@ impl Viewer<'_> {
                 }
                 sentences.join(" ")
             }
+            _ if let Some(ask) = self.conditions.held.get(&task.id) => {
+                format!("waits for your answer to sandbox {ask}")
+            }
             _ if self.conditions.launching.contains(&task.id) => format!("its check or setup {LAUNCHING}"),
             _ if task.turn.as_ref().is_some_and(|turn| turn.is_launching) => LAUNCHING.into(),
             (_, Some(Job::Rewind)) => "being rewound".into(),
@@ -300,7 +303,7 @@ impl Viewer<'_> {
         let account = state.accounts.get(&state.account_of(&task.agent));
         let worktree_fate = task.workspace.as_ref().and_then(|workspace| workspace.fate());
         TaskDetail {
-            view: self.task_views([task].into_iter(), &Waits::new(state, self.now)).remove(0),
+            view: self.task_views([task].into_iter(), &self.waits()).remove(0),
             spec: (*task.spec).clone(),
             model: state.model(task).map(String::from),
             conversation: task.conversation.id.clone(),

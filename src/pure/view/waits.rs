@@ -1,10 +1,10 @@
 //! Which tasks wait for which.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::ZonedDateTime;
 
-use crate::pure::domain::{State, TaskId};
+use crate::pure::domain::{AskId, State, TaskId};
 
 pub struct Waits {
     /// For each task, those that wait for it directly.
@@ -13,7 +13,7 @@ pub struct Waits {
 }
 
 impl Waits {
-    pub fn new(state: &State, now: &ZonedDateTime) -> Waits {
+    pub(super) fn new(state: &State, held: &BTreeMap<TaskId, AskId>, now: &ZonedDateTime) -> Waits {
         let mut waits = Waits { waiters: HashMap::new(), stuck: HashSet::new() };
         let gates: Vec<_> = state.open_asks().filter_map(|ask| Some((ask.subject.gate()?, ask.task))).collect();
         for task in state.unfinished() {
@@ -25,7 +25,8 @@ impl Waits {
                 .filter(|(open, asker)| Some(*open) == gate.as_ref() && *asker != task.id)
                 .map(|(_, asker)| *asker);
             let others = state.unmet(task).chain(state.awaited(task)).chain(reviewers).map(|other| other.id);
-            for other in others.chain(askers) {
+            let holder = held.get(&task.id).map(|ask| state.ask(*ask)).filter(|ask| ask.closure.is_none());
+            for other in others.chain(askers).chain(holder.map(|ask| ask.task)) {
                 waits.waiters.entry(other).or_default().push(task.id);
             }
         }

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use strum::VariantNames;
 
 use super::source::{Source, expand_home};
-use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Tokens, Typed};
+use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Switchable, Tokens, Typed};
 use crate::pure::domain::{
-    ANY_AGENT, Agent, AgentName, Caps, Harness, Land, Measure, Permissions, Price, Settings, TaskId, Usage, Usd,
+    ANY_AGENT, Agent, AgentName, Caps, Harness, Land, Measure, Permissions, Price, Sandbox, Settings, TaskId, Usage,
+    Usd,
 };
 use crate::pure::harness::{self, KnownCli};
 
@@ -31,6 +32,7 @@ struct File {
     tests: Option<Items>,
     proof_time: Option<Scalar<Millis>>,
     protect: Option<Items>,
+    sandbox: Option<Switchable<SandboxKeys>>,
     notify: Option<Items>,
     daily: Option<Daily>,
     delegation: Option<Delegation>,
@@ -44,6 +46,15 @@ struct File {
 struct Commit {
     hooks: Option<Scalar<bool>>,
     sign: Option<Scalar<bool>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SandboxKeys {
+    read: Option<Items>,
+    write: Option<Items>,
+    env: Option<Items>,
+    network: Option<Scalar<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -235,6 +246,10 @@ impl File {
         set(&mut settings.proof_millis, self.proof_time.map(|time| time.0.0));
         set(&mut settings.protect, self.protect.map(Items::into_vec));
         check_patterns(&settings.protect).map_err(|cause| source.error_at("protect", cause))?;
+        if let Some(Switchable(keys)) = self.sandbox {
+            settings.sandbox =
+                keys.map(|keys| keys.apply(settings.sandbox.take().unwrap_or_default(), source)).transpose()?;
+        }
         set(&mut settings.notify, self.notify.map(|notify| command(notify, Some(source))));
         if let Some(daily) = self.daily {
             settings.daily.extend(daily.caps());
@@ -276,6 +291,26 @@ impl File {
             settings.agents.insert(name, agent);
         }
         Ok(())
+    }
+}
+
+impl SandboxKeys {
+    fn apply(self, mut sandbox: Sandbox, source: &Source) -> Result<Sandbox> {
+        for (key, items, paths) in [("read", self.read, &mut sandbox.read), ("write", self.write, &mut sandbox.write)] {
+            let Some(items) = items.map(Items::into_vec) else { continue };
+            if let Some(item) = items.iter().find(|item| item.trim().is_empty() || item.contains(['*', '$'])) {
+                let cause = format!("`{item}` is no plain path: name a file or a folder, such as ~/samples");
+                return Err(source.error(source.line_of(source.line_of(1, "sandbox"), key), cause));
+            }
+            *paths = items.iter().map(|item| source.resolve(item)).collect();
+        }
+        set(&mut sandbox.env, self.env.map(Items::into_vec));
+        if let Some(name) = sandbox.env.iter().find(|name| name.contains(['=', ' ', '$', '*', ','])) {
+            let name = name.split('=').next().unwrap_or_default();
+            return Err(source.error_at("env", format!("`env` takes only the names of variables, unlike its `{name}`")));
+        }
+        set(&mut sandbox.network, self.network.map(|network| network.0));
+        Ok(sandbox)
     }
 }
 

@@ -162,6 +162,31 @@ impl<'de> Deserialize<'de> for Items {
     }
 }
 
+/// Settings, or `true` for their defaults, or `false` for none.
+pub struct Switchable<T>(pub Option<T>);
+
+impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for Switchable<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct SwitchOrKeys<T>(PhantomData<T>);
+        impl<'de, T: Default + Deserialize<'de>> Visitor<'de> for SwitchOrKeys<T> {
+            type Value = Option<T>;
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("false, or keys with values")
+            }
+            fn visit_bool<E>(self, is_on: bool) -> Result<Option<T>, E> {
+                Ok(is_on.then(T::default))
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Option<T>, E> {
+                self.visit_bool(bool::read(text).map_err(E::custom)?)
+            }
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Option<T>, A::Error> {
+                T::deserialize(de::value::MapAccessDeserializer::new(map)).map(Some)
+            }
+        }
+        deserializer.deserialize_any(SwitchOrKeys(PhantomData)).map(Switchable)
+    }
+}
+
 /// What a map's values are, which may depend on their keys.
 pub trait Keyed: DeserializeOwned {
     fn next<'de, A: MapAccess<'de>>(_key: &str, map: &mut A) -> Result<Self, A::Error> {

@@ -39,6 +39,7 @@ pub struct Hook {
     pub event: HookEvent,
     /// Shell commands, in git's order: those of its config, and then the file in the hooks folder.
     commands: Vec<String>,
+    pub file: Option<PathBuf>,
 }
 
 impl Hook {
@@ -63,11 +64,12 @@ impl Git {
         for event in events.iter().copied() {
             let mut commands = if has_configured { self.configured_hooks(event)? } else { Vec::new() };
             let mut files = folders.iter().map(|folder| folder.join(event.to_string()));
-            if let Some(file) = files.find(|file| is_executable(file)) {
+            let file = files.find(|file| is_executable(file));
+            if let Some(file) = &file {
                 commands.push(shlex::try_quote(&file.to_string_lossy())?.into());
             }
             if !commands.is_empty() {
-                hooks.push(Hook { event, commands });
+                hooks.push(Hook { event, commands, file });
             }
         }
         Ok(hooks)

@@ -12,7 +12,7 @@ mod tree;
 
 use std::io::{self, BufRead, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -26,6 +26,7 @@ use tree::{Tree, Wake};
 
 use crate::pure::harness::{Arg, Invocation};
 use crate::system::os;
+use crate::system::sandbox::{self, Unavailable};
 
 /// The hidden subcommand. A remote shell sees only `bgsup` and this.
 pub const SUBCOMMAND: &str = "keep";
@@ -37,6 +38,8 @@ pub const EXIT: &str = "\x1ebgsup-exit ";
 pub const STAYS: &str = "\x1ebgsup-stays\n";
 /// In place of a status: the command could not be started.
 pub const NOT_STARTED: i32 = -1;
+/// Nor could its sandbox, for the reason on standard error.
+pub const NO_SANDBOX: i32 = -2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -111,6 +114,10 @@ pub fn main() -> Result<()> {
     match command.and_then(|command| spawn(command, inputs)) {
         Ok(launcher) if relays => relay::run(launcher, &brief, lock, wake, woken)?,
         Ok(child) => say_exit(Tree::watch(&child, wake, woken).run(brief.is_relayed)),
+        Err(error) if error.is::<Unavailable>() => {
+            say(&format!("{error}\n"));
+            say_exit(Some(NO_SANDBOX));
+        }
         Err(error) => {
             say(&format!("cannot start the command in {}: {error:#}\n", brief.dir.display()));
             say_exit(Some(NOT_STARTED));
@@ -177,17 +184,18 @@ fn feed(mut stdin: ChildStdin, inputs: &Receiver<Option<String>>) -> io::Result<
 
 fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Command> {
     let mut words: Vec<PathBuf> = Vec::new();
+    let mut confinement = None;
     for arg in &brief.invocation.args {
         words.push(match arg {
             Arg::Word(word) => word.into(),
             Arg::Itself => os::itself(),
             Arg::Home(path) => std::env::home_dir().unwrap_or_default().join(path),
+            Arg::Sandbox(wanted) => {
+                confinement = Some(wanted);
+                continue;
+            }
             Arg::File(name, content) => {
-                let dir = match files {
-                    Some(dir) => dir,
-                    None => files.insert(tempfile::tempdir()?),
-                };
-                let path = dir.path().join(name);
+                let path = folder_of(files)?.join(name);
                 fs::write(&path, content)?;
                 path
             }
@@ -206,5 +214,15 @@ fn command(brief: &Brief, files: &mut Option<tempfile::TempDir>) -> Result<Comma
             None => command.env_remove(name),
         };
     }
-    Ok(command)
+    match confinement {
+        Some(confinement) => sandbox::confine(command, confinement, folder_of(files)?),
+        None => Ok(command),
+    }
+}
+
+fn folder_of(files: &mut Option<tempfile::TempDir>) -> io::Result<&Path> {
+    Ok(match files {
+        Some(dir) => dir.path(),
+        None => files.insert(tempfile::tempdir()?).path(),
+    })
 }

@@ -131,6 +131,11 @@ impl Project {
         self.state.join(format!("aside/{owner}"))
     }
 
+    /// Package caches, which confined commands may write.
+    pub fn caches(&self, owner: &str) -> PathBuf {
+        self.state.join(format!("caches/{owner}"))
+    }
+
     /// Files that nothing else has, for the user to look at and delete.
     pub fn rescue_dir(&self, task: TaskId) -> PathBuf {
         self.state.join(format!("kept/{task}"))

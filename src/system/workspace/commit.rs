@@ -109,7 +109,7 @@ impl TaskContext {
         self.commit(&self.message_with_task())
     }
 
-    pub(super) fn message_with_task(&self) -> String {
+    pub fn message_with_task(&self) -> String {
         let trailer = format!("Bgsup-Task: {} ({})", self.task.id, self.task.agent);
         commit_message::with_trailer(&self.secrets().mask(&self.state.commit_message(&self.task)), &trailer)
     }

@@ -8,6 +8,7 @@ mod batch;
 mod catch_up;
 mod checkout;
 mod commit;
+mod confinement;
 mod copies;
 mod deliverable;
 mod diff;
@@ -21,6 +22,7 @@ mod land;
 mod lists;
 mod mergeability;
 mod nested;
+mod placeholders;
 mod prepare;
 mod protected;
 mod push;
@@ -44,6 +46,7 @@ pub use batch::TrialStack;
 pub use catch_up::Position;
 pub use checkout::release_index_locks;
 pub use commit::TurnRecord;
+pub use confinement::Role;
 pub use deliverable::{Presence, probe};
 pub use land::{Attempt, Course};
 pub use prepare::{branch_prefix, start};
@@ -137,6 +140,7 @@ impl TaskContext {
 
     /// Mends what a killed job may have left in a worktree, short of running git.
     pub fn recover(&self) -> Result<()> {
+        self.remove_placeholders()?;
         let host = self.host();
         let Some(repository) = self.project.repository() else { return Ok(()) };
         if host.task.worktree().is_none() {

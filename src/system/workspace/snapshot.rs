@@ -133,7 +133,10 @@ impl TaskContext {
         let is_users = !dir.starts_with(self.project.state.join("worktrees"));
         let large = if is_users { add_stand_ins(&git, scratch.path())? } else { Vec::new() };
         let exceptions = large.iter().map(|path| [b":(top,exclude,literal)", path.as_os_str().as_bytes()].concat());
-        let pathspecs: Vec<_> = [b":/".to_vec()].into_iter().chain(exceptions).collect();
+        let placeholders = self.placeholders(dir);
+        let placeholders = placeholders.iter().filter_map(|path| path.strip_prefix(dir).ok());
+        let placeholders = placeholders.map(|path| [b":(exclude,literal)", path.as_os_str().as_bytes()].concat());
+        let pathspecs: Vec<_> = [b":/".to_vec()].into_iter().chain(exceptions).chain(placeholders).collect();
         let add = ["add", "--all", "--ignore-errors", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
         let added = git.output(add, &pathspecs.join(&0))?;
         let gap = match added.status.code() {

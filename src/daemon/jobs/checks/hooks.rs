@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 
+use super::probe::{self, Suspect};
 use super::slot::{Purpose, Slot, Subject};
 use crate::daemon::jobs::command::Exit;
 use crate::daemon::jobs::worker::Worker;
-use crate::pure::domain::{CatchUp, Commits, Evidence, Finding, FindingKind, Milestone, Move};
+use crate::pure::domain::{CatchUp, Commits, Evidence, Finding, FindingKind, Milestone, Move, commit_message};
 use crate::pure::text;
 use crate::system::git::HookEvent;
-use crate::system::keeper::Launcher;
 use crate::system::workspace::TaskContext;
 
 /// A formatter fails when it has had to rewrite something, so it gets to see its own result.
@@ -43,6 +43,9 @@ pub async fn run(
             _ => Some(commit_msg(worker, slot, &step).await?),
         };
         let Some(HookResult { exit, rewritten }) = result else { return Ok(None) };
+        if exit.failure.is_some() {
+            probe::blame_sandbox(worker, slot, &step, Suspect::Hook(*event)).await?;
+        }
         let rewrote = if rewritten.is_empty() { rewritten } else { format!("; it rewrote {rewritten}") };
         let detail = format!("{}{rewrote}\n{}", exit.failure.as_deref().unwrap_or("exit status 0"), exit.tail());
         findings.push(Finding::new(
@@ -95,17 +98,15 @@ async fn pre_commit(worker: &mut Worker, slot: &Slot, step: &mut Move) -> Result
 
 async fn run_pre_commit(worker: &mut Worker, slot: &Slot, step: &Move) -> Result<(Exit, Option<CatchUp>)> {
     prepare(worker, slot, step).await?;
-    let exit = run_hook(worker, slot, step, HookEvent::PreCommit, &[]).await?;
+    let exit = slot.run_hook(worker, step, HookEvent::PreCommit).await?;
     let (checkout, step) = (slot.checkout.clone(), step.clone());
     Ok((exit, worker.blocking(move |context| checkout.rewrite(context, &step)).await?))
 }
 
 async fn commit_msg(worker: &mut Worker, slot: &Slot, step: &Move) -> Result<HookResult> {
     prepare(worker, slot, step).await?;
-    let checkout = slot.checkout.clone();
-    let file = worker.blocking(move |context| checkout.write_message(context)).await?;
-    let given = slot.checkout.read_message()?;
-    let exit = run_hook(worker, slot, step, HookEvent::CommitMsg, &[&file.to_string_lossy()]).await?;
+    let given = commit_message::tidy(&worker.context.message_with_task());
+    let exit = slot.run_hook(worker, step, HookEvent::CommitMsg).await?;
     let message = slot.checkout.read_message()?;
 
     let has_new_message = message != given && !message.is_empty();
@@ -119,13 +120,4 @@ async fn commit_msg(worker: &mut Worker, slot: &Slot, step: &Move) -> Result<Hoo
 /// A `setup` that fails is judged with the checks. A hook may not need it.
 async fn prepare(worker: &mut Worker, slot: &Slot, step: &Move) -> Result<()> {
     slot.prepare(worker, Subject::work(step), Purpose::Work).await.map(drop)
-}
-
-async fn run_hook(worker: &mut Worker, slot: &Slot, step: &Move, event: HookEvent, args: &[&str]) -> Result<Exit> {
-    let (checkout, staged) = (slot.checkout.clone(), step.clone());
-    let Some(hook) = worker.blocking(move |context| checkout.stage(context, &staged, event)).await? else {
-        return Ok(Exit::default());
-    };
-    let script = slot.script(worker, "hook", &event.to_string(), &hook.script(args, "")?, Launcher::None)?;
-    slot.execute(worker, script, Some(Subject::work(step))).await
 }

@@ -4,11 +4,12 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use anyhow::Result;
 
+use super::probe::{self, Suspect};
 use super::slot::{Purpose, Slot, Subject};
 use crate::daemon::jobs::worker::Worker;
 use crate::pure::domain::{
-    Cause, CommitId, Evidence, Failure, Finding, FindingKind, Finished, Flake, Hunks, Milestone, Pending, Proof, Stage,
-    TargetRun, TreeId,
+    Cause, CommitId, Evidence, Failure, Finding, FindingKind, Finished, Flake, Hunks, Milestone, Pending, Proof,
+    Sandbox, Stage, TargetRun, TreeId,
 };
 use crate::pure::proof::{Outcome, Run};
 use crate::pure::text;
@@ -38,10 +39,13 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
         let is_projects = |outcome: &Outcome| !context.state.is_own_check(&context.task, &outcome.command);
         if run.failed_setup.is_some() || run.failing().any(is_projects) {
             target = slot.run_on_target(worker, Subject::base(ends), &context.settings().checks).await?;
+            if !target.passes() {
+                probe::blame_sandbox(worker, slot, ends, Suspect::Checks(context.settings().checks.clone())).await?;
+            }
             tell_of_target(worker, evidence, &ends.from, &target).await?;
         }
         if let (Some(_), Some(setup)) = (&run.failed_setup, &target.failed_setup) {
-            return Ok(Break(setup_is_broken(setup)));
+            return Ok(Break(setup_is_broken(&context, setup)));
         }
         let may_be_flaky =
             |outcome: &Outcome| !outcome.has_timed_out && !outcome.fails_as(excuse(&context, &target, outcome));
@@ -49,11 +53,19 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
             run = slot.run(worker, subject, &checks, Purpose::Again).await?;
             flaky = flakes(worker, tree.as_ref(), &run).await;
         }
+        let own: Vec<_> =
+            run.failing().filter(|outcome| !is_projects(outcome)).map(|own| own.command.clone()).collect();
+        if !own.is_empty() {
+            probe::blame_sandbox(worker, slot, ends, Suspect::Checks(own)).await?;
+        }
         evidence.findings.extend(setup_finding(&run));
         if run.passes() {
             let rewritten = rewritten_work(worker, slot, evidence).await?;
             evidence.findings.extend(rewritten);
         }
+    } else if !run.passes() && context.settings().sandbox.is_some() {
+        // Work in place has no commit of the user's to probe.
+        evidence.findings.push(Finding::new(FindingKind::Setup, "sandbox", None, Sandbox::CURE));
     }
 
     let name = context.task.upstream_name();
@@ -94,10 +106,14 @@ pub fn target_run(commit: &CommitId, run: &Run) -> TargetRun {
     TargetRun { commit: commit.clone(), failures }
 }
 
-fn setup_is_broken(setup: &Outcome) -> Finished {
+fn setup_is_broken(context: &TaskContext, setup: &Outcome) -> Finished {
     let found = setup.finding(FindingKind::Setup, None, "");
     let summary = format!("The setup `{}` fails, with the work and without it: {}", found.claim, found.result());
-    let evidence = format!("{}\n`setup` in the settings names another command, or with `false` none.", found.detail);
+    let mut evidence =
+        format!("{}\n`setup` in the settings names another command, or with `false` none.", found.detail);
+    if context.settings().sandbox.is_some() {
+        evidence += &format!("\n{}", Sandbox::CURE);
+    }
     Finished::Failed { cause: Cause::Setup, summary, evidence }
 }
 

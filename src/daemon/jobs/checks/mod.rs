@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod hooks;
 pub mod judge;
+pub mod probe;
 pub mod prove;
 mod slot;
 

@@ -1,20 +1,24 @@
 //! A check slot that a job holds, and one run of the checks there.
 
 use std::fs;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
 
 use crate::daemon::jobs::command::{Exit, Script};
+use crate::daemon::jobs::setup::{self, Site};
 use crate::daemon::jobs::worker::{Stopped, Worker};
-use crate::pure::domain::{CommitId, Move};
-use crate::pure::harness::Invocation;
+use crate::pure::domain::{CommitId, Grant, Move};
 use crate::pure::proof::{Outcome, Run};
+use crate::system::git::HookEvent;
 use crate::system::keeper::Launcher;
-use crate::system::workspace::{Setup, SlotCheckout};
+use crate::system::workspace::{Setup, SlotCheckout, TaskContext};
 
 pub struct Slot {
     pub checkout: SlotCheckout,
+    /// A grant that is being tried there.
+    pub probing: Option<Grant>,
 }
 
 /// What a run is on.
@@ -31,6 +35,7 @@ pub enum Purpose {
     /// The same, after a failure.
     Again,
     Target,
+    Probe,
     OldTests,
     NewTests,
     /// It ends at the first failure, or after so many milliseconds.
@@ -52,7 +57,7 @@ impl Purpose {
         match self {
             Purpose::Work => "check",
             Purpose::Again => "check (once more)",
-            Purpose::Target => "check (without the work)",
+            Purpose::Target | Purpose::Probe => "check (without the work)",
             Purpose::OldTests => "check (old tests)",
             Purpose::NewTests | Purpose::Hunk(_) => "check (part of the work)",
         }
@@ -63,7 +68,7 @@ impl Purpose {
         match self {
             Purpose::Work | Purpose::Again => Some("work"),
             Purpose::Target => Some("target"),
-            Purpose::OldTests | Purpose::NewTests | Purpose::Hunk(_) => None,
+            Purpose::Probe | Purpose::OldTests | Purpose::NewTests | Purpose::Hunk(_) => None,
         }
     }
 }
@@ -85,7 +90,12 @@ impl Slot {
             }
         };
         worker.refresh().await;
-        Ok((Slot { checkout: SlotCheckout::of(&worker.context.project, number) }, has_waited))
+        Ok((Slot { checkout: SlotCheckout::of(&worker.context.project, number), probing: None }, has_waited))
+    }
+
+    pub async fn start_afresh(&self, worker: &mut Worker) -> Result<()> {
+        let checkout = self.checkout.clone();
+        worker.blocking(move |context| checkout.remove(&context.project)).await
     }
 
     /// With no subject, the checks run in the task's own directory as that is.
@@ -106,17 +116,19 @@ impl Slot {
 
         let start = Instant::now();
         for (check, number) in checks.iter().zip(1..) {
-            let mut script = match subject {
-                Some(_) => self.script(worker, purpose.label(), check, check, worker.launcher()?)?,
-                None => worker.script(purpose.label(), check)?,
-            };
+            let mut script = worker.script(purpose.label(), check)?;
+            if subject.is_some() {
+                script = script.in_slot(&worker.context, &self.checkout, check)?;
+            }
             script.invocation.set("CI", "true");
             if let Purpose::Hunk(limit) = purpose {
                 script.limit = script.limit.min(limit - run.millis).max(1);
             }
 
             let log = purpose.log().map(|name| format!("{name}-{number}.log"));
-            run.checks.push(self.outcome(worker, script, subject, log).await?);
+            let dir = script.dir.clone();
+            let exit = self.execute(worker, script, subject).await?;
+            run.checks.push(outcome(worker, check.clone(), dir, exit, log).await?);
             run.millis = start.elapsed().as_millis() as i64;
             if matches!(purpose, Purpose::Hunk(_)) && !run.passes() {
                 break;
@@ -127,6 +139,9 @@ impl Slot {
 
     /// The project's checks on a target, which run once for each of its commits.
     pub async fn run_on_target(&self, worker: &mut Worker, subject: Subject<'_>, checks: &[String]) -> Result<Run> {
+        if self.checkout.is_for_probes() {
+            return self.run(worker, Some(subject), checks, Purpose::Probe).await;
+        }
         let (commit, wanted) = (subject.commit.clone(), checks.to_vec());
         if let Some(known) = worker.engine.history(move |history| history.on_target(&commit, &wanted)).await {
             return Ok(known);
@@ -141,31 +156,23 @@ impl Slot {
 
     /// Puts the commit in the checkout, and installs what it needs. Gives the run as it is before any check.
     pub async fn prepare(&self, worker: &mut Worker, subject: Subject<'_>, purpose: Purpose) -> Result<Run> {
-        let (checkout, commit) = (self.checkout.clone(), subject.commit.clone());
-        let pause = worker.blocking(move |context| checkout.pause_before(context, &commit)).await?;
-        if !pause.is_zero() {
-            let _ = tokio::time::timeout(pause, worker.until_stopped()).await;
-        }
-        worker.unless_stopped()?;
-
-        let (checkout, commit, work) = (self.checkout.clone(), subject.commit.clone(), subject.work.clone());
+        self.put(worker, subject, SlotCheckout::put).await?;
+        let (checkout, was_set_up) = (self.checkout.clone(), self.checkout.is_set_up());
         // No failure is to be blamed on anybody while it may be that of an outdated install.
         let afresh = matches!(purpose, Purpose::Again | Purpose::Target);
         let needed = worker.blocking(move |context| {
-            checkout.put(context, &commit, &work)?;
             let Some(setup) = context.setup_in(&checkout.dir)? else { return Ok(None) };
             Ok(Some((checkout.begin_setup(context, &setup, afresh)?, setup)))
         });
-        let Some((stamp, Setup { command, is_default })) = needed.await? else { return Ok(Run::default()) };
-        let run = Run { default_setup: is_default.then(|| command.clone()), ..Run::default() };
+        let Some((stamp, setup)) = needed.await? else { return Ok(Run::default()) };
+        let run = Run { default_setup: setup.is_default.then(|| setup.command.clone()), ..Run::default() };
         let Some(stamp) = stamp else { return Ok(run) };
 
-        let mut script = self.script(worker, "setup", &command, &command, worker.launcher()?)?;
-        if is_default {
-            script.invocation.set("CI", "true");
-        }
+        worker.engine.show_check(setup.command.clone()).await;
+        let exit = self.set_up(worker, subject, &setup, afresh && was_set_up, was_set_up).await;
+        self.checkout.note_run(subject.commit)?;
         let log = purpose.log().map(|name| format!("{name}-setup.log"));
-        let outcome = self.outcome(worker, script, Some(subject), log).await?;
+        let outcome = outcome(worker, setup.command, self.checkout.dir.clone(), exit?, log).await?;
         if outcome.failure.is_some() {
             return Ok(Run { failed_setup: Some(outcome), ..run });
         }
@@ -174,46 +181,106 @@ impl Slot {
         Ok(run)
     }
 
-    /// Shell for the checkout, which is shown as `name`.
-    pub fn script(&self, worker: &Worker, label: &str, name: &str, shell: &str, launcher: Launcher) -> Result<Script> {
-        let invocation: Invocation = self.checkout.invocation(&worker.context, &Script::shell(shell))?;
-        Ok(Script { invocation, dir: self.checkout.dir.clone(), launcher, ..worker.script(label, name)? })
+    async fn put(
+        &self,
+        worker: &mut Worker,
+        subject: Subject<'_>,
+        way: fn(&SlotCheckout, &TaskContext, &CommitId, &Move) -> Result<()>,
+    ) -> Result<()> {
+        let (checkout, commit) = (self.checkout.clone(), subject.commit.clone());
+        let pause = worker.blocking(move |context| checkout.pause_before(context, &commit)).await?;
+        if !pause.is_zero() {
+            let _ = tokio::time::timeout(pause, worker.until_stopped()).await;
+        }
+        worker.unless_stopped()?;
+        let (checkout, commit, work) = (self.checkout.clone(), subject.commit.clone(), subject.work.clone());
+        worker.blocking(move |context| way(&checkout, context, &commit, &work)).await
     }
 
-    pub async fn execute(&self, worker: &mut Worker, script: Script, subject: Option<Subject<'_>>) -> Result<Exit> {
+    /// Only the user's own commit is set up with the network. The work takes that over, and adds to it without.
+    async fn set_up(
+        &self,
+        worker: &mut Worker,
+        subject: Subject<'_>,
+        setup: &Setup,
+        rebuilds: bool,
+        has_downloads: bool,
+    ) -> Result<Exit> {
+        let site = Site { checkout: Some(self.checkout.clone()), probing: self.probing };
+        let has_users_base = !worker.context.task.starts_from_agents_work();
+        if !worker.guards_setup() || (has_users_base && *subject.commit == subject.work.from) {
+            return site.install(worker, setup).await;
+        }
+
+        let (wanted, base, commit) = (setup.clone(), subject.work.from.clone(), subject.commit.clone());
+        let base_serves =
+            has_users_base && !worker.blocking(move |context| context.changes_inputs(&wanted, &base, &commit)).await?;
+        if base_serves
+            && rebuilds
+            && let exit @ Exit { failure: None, .. } = site.build(worker, setup).await?
+        {
+            return Ok(exit);
+        }
+        if base_serves || (has_users_base && !has_downloads) {
+            self.put(worker, Subject::base(subject.work), SlotCheckout::put).await?;
+            let exit = site.install(worker, setup).await?;
+            self.checkout.note_run(&subject.work.from)?;
+            self.put(worker, subject, SlotCheckout::move_on).await?;
+            if base_serves {
+                return Ok(exit);
+            }
+        }
+
+        let exit = site.download_and_build(worker, setup).await?;
+        setup::ask_for_network(worker, setup, &exit)?;
+        Ok(exit)
+    }
+
+    /// For a checkout that is at the step's end.
+    pub async fn run_hook(&self, worker: &mut Worker, step: &Move, event: HookEvent) -> Result<Exit> {
+        let (checkout, change) = (self.checkout.clone(), step.clone());
+        let Some(hook) = worker.blocking(move |context| checkout.stage(context, &change, event)).await? else {
+            return Ok(Exit::default());
+        };
+        let script =
+            worker.script("hook", &event.to_string())?.in_slot(&worker.context, &self.checkout, &hook.script)?;
+        let script =
+            Script { launcher: Launcher::None, paths: [script.paths.clone(), hook.paths.clone()].concat(), ..script };
+        let exit = self.execute(worker, script, Some(Subject::work(step))).await;
+        self.checkout.unstage(&hook)?;
+        exit
+    }
+
+    async fn execute(&self, worker: &mut Worker, script: Script, subject: Option<Subject<'_>>) -> Result<Exit> {
         worker.engine.show_check(script.name.clone()).await;
-        let exit = worker.watched(script).await;
+        let exit = worker.watched(Script { probing: self.probing, ..script }).await;
         if let Some(subject) = subject {
             self.checkout.note_run(subject.commit)?;
         }
         exit
     }
+}
 
-    /// The output of a failure is kept as the task's log of this name.
-    async fn outcome(
-        &self,
-        worker: &mut Worker,
-        script: Script,
-        subject: Option<Subject<'_>>,
-        log: Option<String>,
-    ) -> Result<Outcome> {
-        let (command, dir) = (script.name.clone(), script.dir.clone());
-        let Exit { output, failure, has_timed_out } = self.execute(worker, script, subject).await?;
-        let Some(status) = failure else { return Ok(Outcome::passed(&command, &output)) };
+/// Of a command that ran in `dir`. The output of a failure is kept as the task's log of this name.
+async fn outcome(
+    worker: &mut Worker,
+    command: String,
+    dir: PathBuf,
+    exit: Exit,
+    log: Option<String>,
+) -> Result<Outcome> {
+    let Exit { output, failure, has_timed_out } = exit;
+    let Some(status) = failure else { return Ok(Outcome::passed(&command, &output)) };
 
-        worker
-            .blocking(move |context| {
-                let folder = context.project.logs(context.task.id);
-                let is_written = |file: &_| fs::create_dir_all(&folder).and_then(|()| fs::write(file, &output)).is_ok();
-                let log =
-                    log.map(|name| folder.join(name)).filter(|file: &std::path::PathBuf| is_written(file.as_path()));
-                // A test's name must not depend on the slot, and a path in a message is to lead to the agent's own file.
-                let output = output.replace(&format!("{}/", dir.display()), "");
-                let mut outcome =
-                    Outcome::failed(&command, status, &output, log.map(|file| file.display().to_string()));
-                outcome.has_timed_out = has_timed_out;
-                Ok(outcome)
-            })
-            .await
-    }
+    let read = move |context: &TaskContext| {
+        let folder = context.project.logs(context.task.id);
+        let is_written = |file: &PathBuf| fs::create_dir_all(&folder).and_then(|()| fs::write(file, &output)).is_ok();
+        let log = log.map(|name| folder.join(name)).filter(is_written).map(|file| file.display().to_string());
+        // A test's name must not depend on the slot, and a path in a message is to lead to the agent's own file.
+        let output = output.replace(&format!("{}/", dir.display()), "");
+        let mut outcome = Outcome::failed(&command, status, &output, log);
+        outcome.has_timed_out = has_timed_out;
+        Ok(outcome)
+    };
+    worker.blocking(read).await
 }

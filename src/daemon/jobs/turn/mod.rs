@@ -33,7 +33,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
     }
 
     worker.blocking(TaskContext::hold_stashes).await?;
-    let Survey { project_settings, opencode, originals, remarks } = worker.survey(version.as_ref()).await?;
+    let Survey { project_settings, opencode, sandbox, originals, remarks } = worker.survey(version.as_ref()).await?;
     for remark in &remarks {
         worker.remark(Some(remark.clone())).await?;
     }
@@ -54,7 +54,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
 
     let launch = match worker.engine.launch(diff).await {
         Ok(Some(launch)) => {
-            Launch { project_settings, opencode, notices: [remarks, launch.notices].concat(), ..launch }
+            Launch { project_settings, opencode, sandbox, notices: [remarks, launch.notices].concat(), ..launch }
         }
         Ok(None) => return Ok(None),
         Err(error) => {
@@ -96,6 +96,7 @@ async fn record(
     originals: Vec<Original>,
 ) -> Option<TurnRecord> {
     let step = move |context: &TaskContext| {
+        context.remove_placeholders()?;
         originals.iter().try_for_each(Original::restore)?;
         context.stop_watching_settings()?;
         context.recover()?;

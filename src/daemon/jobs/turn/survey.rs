@@ -6,7 +6,8 @@ use tracing::warn;
 
 use crate::daemon::jobs::command::Exit;
 use crate::daemon::jobs::worker::Worker;
-use crate::pure::harness::{Invocation, KnownCli, OpenCodeSetup, ProjectSettings, find_version};
+use crate::pure::domain::Harness;
+use crate::pure::harness::{AgentSandbox, Invocation, KnownCli, OpenCodeSetup, ProjectSettings, find_version};
 use crate::system::cli_settings::{Original, Ruling, VersionNote};
 use crate::system::keeper::{Brief, Launcher};
 use crate::system::workspace::TaskContext;
@@ -14,11 +15,14 @@ use crate::system::workspace::TaskContext;
 /// How many milliseconds a CLI has to tell each.
 const FOR_VERSION: i64 = 10_000;
 const FOR_RULES: i64 = 60_000;
+/// It is known to say whether its sandbox has started.
+const CLAUDE_WITH_SANDBOX: Version = Version::new(2, 1, 358);
 const RULES_UNKNOWN: &str = "OpenCode did not list your rules, so each edit and command is asked about.";
 
 pub struct Survey {
     pub project_settings: ProjectSettings,
     pub opencode: OpenCodeSetup,
+    pub sandbox: AgentSandbox,
     /// To be put back after the turn.
     pub originals: Vec<Original>,
     /// For the human.
@@ -43,7 +47,25 @@ impl Worker {
             }
             originals.iter().try_for_each(Original::restore)?;
         }
-        Ok(Survey { project_settings, opencode, originals, remarks })
+        let sandbox = match (self.blocking(TaskContext::agent_sandbox).await?, self.claudes_obstacle(version)) {
+            (AgentSandbox::On(_), Some(obstacle)) => AgentSandbox::Unavailable(obstacle),
+            (sandbox, _) => sandbox,
+        };
+        Ok(Survey { project_settings, opencode, sandbox, originals, remarks })
+    }
+
+    /// Why claude's sandbox cannot be relied on, though the system's works.
+    fn claudes_obstacle(&self, version: Option<&Version>) -> Option<String> {
+        let agent = self.context.state.agent_of(&self.context.task);
+        if agent.harness != Harness::Claude {
+            None
+        } else if agent.command.iter().any(|word| word.starts_with("--settings")) {
+            Some("the agent's `command` has a `--settings` of its own.".into())
+        } else if version.is_none_or(|version| *version < CLAUDE_WITH_SANDBOX) {
+            Some(format!("that takes a program named `claude` of version {CLAUDE_WITH_SANDBOX} or later."))
+        } else {
+            None
+        }
     }
 
     /// `None` if it does not say, or is not asked.

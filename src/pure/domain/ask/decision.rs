@@ -64,6 +64,9 @@ impl Draft<'_> {
             Subject::Problem(Problem { about: About::Target(branch), evidence, .. }) => {
                 self.mend_target(branch, evidence, decision)?
             }
+            Subject::Problem(Problem { about: About::Sandbox(grant), .. }) => {
+                self.decide_sandbox(&ask, *grant, decision)?
+            }
             Subject::Problem(problem) => self.decide_problem(&ask, problem, decision)?,
         }
         Ok(())
@@ -112,7 +115,8 @@ impl Draft<'_> {
                 let delivery = Delivery { message: message.clone(), ..Delivery::default() };
                 self.emit(Event::Evidence(id, EvidenceEvent::Delivered { delivery: delivery.into() }));
             }
-            About::Reply(_) | About::Job | About::PullRequest | About::Uncounted | About::Target(_) => {}
+            About::Reply(_) | About::Job | About::Uncounted => {}
+            About::PullRequest | About::Target(_) | About::Sandbox(_) => unreachable!("they have rules of their own"),
             About::Silence => self.halt(id),
             About::Conflict => {
                 go_on("Your work was accepted, but no longer merged cleanly.".into());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::event::AskEvent;
-use super::{Ask, Closure, Decision, Proposal, Subject};
+use super::{About, Ask, Closure, Decision, Proposal, Subject};
 use crate::pure::domain::evidence::Concern;
 use crate::pure::domain::id::{AskId, TaskId};
 use crate::pure::domain::mail::Message;
@@ -63,10 +63,12 @@ impl State {
         ask.preface = Arc::default();
         let task = ask.task;
         let is_problem = ask.subject.problem().is_some();
+        let is_review = ask.subject == Subject::Review;
 
-        if ask.subject == Subject::Review
-            && let Closure::Decided(decision) = closure
-        {
+        if let (Some(&About::Sandbox(grant)), Closure::Decided(Decision::Reject(_))) = (ask.subject.about(), &closure) {
+            self.refused_grants.push_back(grant);
+        }
+        if is_review && let Closure::Decided(decision) = closure {
             let task = self.task_mut(task);
             let span = task.evidence().and_then(|evidence| evidence.span.clone());
             if let Decision::Reject(reason) = decision {

@@ -16,6 +16,7 @@ use super::budget::usage::{Caps, Measure};
 use super::id::{AskId, TaskId};
 use super::name::{AgentName, BranchName};
 use super::permission::{Permissions, Request};
+use super::sandbox::Grant;
 use crate::pure::signal::{Kind, Question, Signal};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +106,7 @@ pub enum Cause {
     Context,
     Refused,
     Target,
+    Sandbox,
 }
 
 impl Cause {
@@ -147,6 +149,8 @@ pub enum About {
     Uncounted,
     /// The project's checks fail on this branch itself: start a task to mend it. It holds no task up.
     Target(BranchName),
+    /// A command needs more than the sandbox gives, and so do those of other tasks: grant this.
+    Sandbox(Grant),
 }
 
 /// A condition that keeps turns from starting. Its ask is open for exactly as long as it holds a task up.
@@ -256,6 +260,11 @@ impl Subject {
 
     pub fn red_target(&self) -> Option<&BranchName> {
         if let About::Target(branch) = self.about()? { Some(branch) } else { None }
+    }
+
+    /// Whether its task's job is run again once it is answered, and not before.
+    pub fn holds_job_up(&self) -> bool {
+        matches!(self.about(), Some(About::Job | About::Sandbox(_)))
     }
 
     pub fn is_live(&self) -> bool {

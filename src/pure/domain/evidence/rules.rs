@@ -182,7 +182,7 @@ impl Draft<'_> {
 
 fn is_about_work(subject: &Subject) -> bool {
     matches!(subject, Subject::Review | Subject::Dispute)
-        || matches!(subject.about(), Some(About::Job | About::Conflict))
+        || matches!(subject.about(), Some(About::Job | About::Conflict | About::Sandbox(_)))
 }
 
 /// What the agent is told of the evidence against its work.

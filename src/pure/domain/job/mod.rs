@@ -17,6 +17,7 @@ use super::landing::{BatchPass, Merge};
 use super::mail::Message;
 use super::name::TreeId;
 use super::review::Comment;
+use super::sandbox::SandboxNeed;
 use super::target::TargetRun;
 use super::workspace::{CatchUp, Checkpoint, Move, Workspace};
 
@@ -104,6 +105,7 @@ pub enum Finished {
     Proved,
     /// `None` if the checks could not be run.
     TargetChecked(Option<TargetRun>),
+    Confined(SandboxNeed),
     /// A task of its batch cannot land as it is.
     Split,
     Landed(Merge),

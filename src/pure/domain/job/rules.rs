@@ -72,11 +72,10 @@ impl Draft<'_> {
             (Job::Inspect, Finished::BatchPassed(pass)) if is_in_batch => {
                 self.emit(Event::Landing(id, LandingEvent::BatchPassed { pass }))
             }
-            (Job::Inspect | Job::Land, Finished::Split | Finished::Conflicted(_) | Finished::Failed { .. })
-                if is_in_batch =>
-            {
-                self.split(&task)
-            }
+            (
+                Job::Inspect | Job::Land,
+                Finished::Split | Finished::Conflicted(_) | Finished::Confined(_) | Finished::Failed { .. },
+            ) if is_in_batch => self.split(&task),
             (Job::Prove, Finished::Proved) => {
                 self.emit(Event::Evidence(id, EvidenceEvent::Proved { step: ProofStep::Done }))
             }
@@ -98,6 +97,7 @@ impl Draft<'_> {
                 WorkspaceEvent::WorktreeChanged { condition: Condition::Ready, note: Some(why) },
             )),
             (Job::Tidy | Job::Checkpoint | Job::Prove | Job::CheckTarget, _) => refuse!("{id} no longer has that job"),
+            (Job::Prepare | Job::Inspect, Finished::Confined(need)) => self.meet_sandbox(id, need),
             (_, Finished::Lost) => self.lost(&task, job),
             (_, Finished::Failed { cause, summary, evidence }) => {
                 self.problem(id, cause, About::Job, summary, evidence)

@@ -3,7 +3,6 @@
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::Job;
-use crate::pure::domain::ask::About;
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
@@ -131,6 +130,6 @@ impl State {
 
     /// Whether an ask about a job that failed is open. The job is not run again until that is answered.
     fn has_failed_job(&self, task: &Task) -> bool {
-        self.asks_of(task).any(|ask| ask.subject.about() == Some(&About::Job))
+        self.asks_of(task).any(|ask| ask.subject.holds_job_up())
     }
 }

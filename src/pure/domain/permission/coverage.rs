@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::shell;
-use super::{Coverage, Rule, SHELL, ToolUse};
+use super::{Coverage, Rule, SHELL, Standing, ToolUse};
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
 
@@ -12,7 +12,7 @@ const OWN_CHECKS: &str = "the task's own checks";
 impl State {
     pub fn coverage(&self, task: &Task, request: &ToolUse) -> Coverage {
         let holds = |rule: &&Rule| rule.task.is_none_or(|owner| self.lineage(task).any(|task| task.id == owner));
-        let rules = || self.rules.iter().filter(holds).filter(|rule| rule.tool == request.tool);
+        let rules = || self.rules.iter().filter(holds).filter(|rule| rule.tool == request.tool && rule.grant.is_none());
         if request.tool != SHELL {
             let folders = request.folders();
             let folders = if folders.is_empty() { vec![None] } else { folders.into_iter().map(Some).collect() };
@@ -30,7 +30,8 @@ impl State {
             return if lacking.is_empty() { Coverage::Whole(grounds) } else { Coverage::Lacking(lacking) };
         }
 
-        let checks = self.checks(task);
+        // A check runs whatever tests the agent has written.
+        let checks = if request.standing == Standing::Leaves { Vec::new() } else { self.checks(task) };
         if checks.contains(&request.target.trim()) {
             return Coverage::Whole(vec![OWN_CHECKS.into()]);
         }

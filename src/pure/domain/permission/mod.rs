@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use super::id::TaskId;
+use super::sandbox::Grant;
 use crate::pure::signal::Question;
 use shell::{Obstacle, Words};
 
@@ -73,6 +74,20 @@ pub struct ToolUse {
     pub files: Vec<String>,
     #[serde(default)]
     pub allowed: Allowed,
+    #[serde(default)]
+    pub standing: Standing,
+}
+
+/// How a command stands to its CLI's sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Unknown,
+    Inside,
+    Leaves,
+    /// There is none, and this says what to do about that.
+    Lacks(String),
 }
 
 /// From which level on bgsup may allow a request for its CLI.
@@ -107,6 +122,9 @@ pub struct Rule {
     pub folder: Option<String>,
     /// It holds only for this task and its children, until the task ends.
     pub task: Option<TaskId>,
+    /// It widens the sandbox, and answers no request.
+    #[serde(default)]
+    pub grant: Option<Grant>,
 }
 
 /// How far the rules and a task's checks go towards allowing a request.
@@ -134,6 +152,10 @@ impl ToolUse {
 impl Rule {
     pub fn for_prefix(prefix: impl Into<String>) -> Rule {
         Rule { tool: SHELL.into(), prefix: Some(prefix.into()), ..Rule::default() }
+    }
+
+    pub fn for_grant(grant: Grant) -> Rule {
+        Rule { tool: "sandbox".into(), grant: Some(grant), ..Rule::default() }
     }
 
     /// One for each line. A line that was `offered` keeps its meaning, and any other is a prefix.
@@ -178,6 +200,7 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.prefix {
+            _ if let Some(grant) = self.grant => write!(f, "{grant}")?,
             Some(command) if self.is_exact => write!(f, "exactly `{command}`")?,
             Some(prefix) => write!(f, "commands that start with `{prefix}`")?,
             None => write!(f, "the tool {}", self.tool)?,

@@ -2,7 +2,7 @@
 
 use super::event::RuleEvent;
 use super::shell;
-use super::{Allowed, Coverage, Permissions, Reply, Request, Rule, SHELL, ToolUse};
+use super::{Allowed, Coverage, Permissions, Reply, Request, Rule, SHELL, Standing, ToolUse};
 use crate::pure::domain::ask::event::AskEvent;
 use crate::pure::domain::ask::{Approval, Decision, Subject};
 use crate::pure::domain::command::Rejection;
@@ -41,6 +41,7 @@ impl Draft<'_> {
             Permissions::Edits if tool.allowed == Allowed::AtEdits && tool.edits_only_the_work() => {
                 vec!["the task's permission to edit".into()]
             }
+            Permissions::Edits if tool.standing == Standing::Inside => vec!["staying in its sandbox".into()],
             Permissions::Ask | Permissions::Edits | Permissions::Full => match self.state.coverage(task, tool) {
                 Coverage::Whole(grounds) => grounds,
                 Coverage::Lacking(_) | Coverage::Never(_) => return None,

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::usage::{Caps, Measure, Usage};
 use super::landing::Land;
 use super::name::{AgentName, BranchName};
+use super::sandbox::Sandbox;
 use super::task::spec::{Mode, Spec};
 use super::vote::Vote;
 use crate::pure::text;
@@ -69,6 +70,8 @@ pub struct Settings {
     pub proof_millis: i64,
     /// Paths to which any change is a warning.
     pub protect: Vec<String>,
+    /// `None` if it is off.
+    pub sandbox: Option<Sandbox>,
     pub notify: Vec<String>,
     pub daily: Caps,
     pub delegation: Delegation,
@@ -118,6 +121,7 @@ impl Default for Settings {
             tests: Vec::new(),
             proof_millis: 300_000,
             protect: Vec::new(),
+            sandbox: Some(Sandbox::default()),
             notify: Vec::new(),
             daily: Caps::new(),
             delegation: Delegation::default(),

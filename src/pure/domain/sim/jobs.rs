@@ -71,6 +71,14 @@ impl Jobs {
                 return;
             }
             (Job::Turn | Job::Inspect | Job::Rewind, 1) => Next::Finish(Finished::Lost),
+            (Job::Prepare | Job::Inspect, 0) if rng.bool() => {
+                let grant = rng.choice([Grant::Home, Grant::Unconfined]).unwrap();
+                Next::Finish(Finished::Confined(SandboxNeed {
+                    grant,
+                    summary: "Confined".into(),
+                    evidence: String::new(),
+                }))
+            }
             (Job::Turn | Job::Prepare | Job::Inspect | Job::Land | Job::Push | Job::Rewind, 0) => {
                 Next::Finish(Finished::Failed {
                     cause: Cause::Setup,

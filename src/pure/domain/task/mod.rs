@@ -226,6 +226,11 @@ impl Task {
         self.awaited_by().is_some() || is_covered_step
     }
 
+    /// Whether the files that it begins with may be another agent's, which no human has accepted.
+    pub fn starts_from_agents_work(&self) -> bool {
+        self.spec.parent().is_some() || (self.plan().is_some() && !self.spec.after.is_empty())
+    }
+
     /// The task whose merge this one reverts.
     pub fn undoes(&self) -> Option<TaskId> {
         match self.spec.origin {
@@ -352,7 +357,7 @@ impl Task {
     /// Whether a no to this ask of its says enough by itself.
     pub fn needs_no_reason(&self, subject: &Subject) -> bool {
         let has_objections = *subject == Subject::Review && self.has_objections();
-        has_objections || matches!(subject.about(), Some(About::PullRequest | About::Target(_)))
+        has_objections || matches!(subject.about(), Some(About::PullRequest | About::Target(_) | About::Sandbox(_)))
     }
 
     /// The files that its work changes, as of its last report or turn.

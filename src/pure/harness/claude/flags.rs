@@ -60,6 +60,10 @@ pub fn complete(line: &mut Invocation, launch: &Launch) {
         line.add(["--mcp-config", &config.to_string(), "--allowedTools", "mcp__bgsup"]);
     }
 
+    if let Some(confinement) = launch.confinement() {
+        // Only its commands get these variables. Its MCP servers and hooks run unconfined, and keep the user's caches.
+        line.set("CLAUDE_ENV_FILE", confinement.exports.display());
+    }
     // A background shell would start a turn of its own after this one has ended.
     line.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
     line.env.extend(INHERITED.map(|name| (name.into(), None)));
@@ -87,6 +91,9 @@ fn add_settings(line: &mut Invocation, launch: &Launch) {
         let refusal =
             json!({"matcher": "project_settings|local_settings", "hooks": [{"type": "command", "command": "exit 2"}]});
         merge(&mut settings, json!({"hooks": {"ConfigChange": [refusal]}}));
+        if let Some(confinement) = launch.confinement() {
+            merge(&mut settings, super::sandbox::settings(confinement));
+        }
         line.args.extend([Arg::Word("--settings".into()), Arg::File("settings.json".into(), settings.to_string())]);
     }
     if launch.stand_in().is_some() {

@@ -3,12 +3,14 @@
 mod flags;
 mod input;
 mod requests;
+mod sandbox;
 mod usage;
 
 use std::borrow::Cow;
 
 pub use flags::{MANAGED_MCP_FILES, complete};
 use requests::Requests;
+use sandbox::Witness;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use usage::UsageCounter;
@@ -20,12 +22,16 @@ use super::{Codec, Fact, Input, Launch, failure};
 use crate::pure::domain::{Cause, MailId, Outcome, Permissions, Reply};
 
 const COMMANDS: &str = "commands";
+const SETTINGS: &str = "settings";
 
 #[derive(Default)]
 pub struct Claude {
     launch: Option<Launch>,
     has_spoken: bool,
     requests: Requests,
+    sandbox: Witness,
+    /// The user's settings have been asked for.
+    awaits_settings: bool,
     /// Messages sent during the turn that the CLI has not started on.
     steering: Vec<(String, MailId)>,
     counts: UsageCounter,
@@ -64,14 +70,29 @@ struct Delta<'a> {
 
 impl Claude {
     pub fn new(launch: Option<Launch>) -> Claude {
-        Claude { launch, ..Claude::default() }
+        let sandbox = Witness::new(launch.as_ref().map(|launch| launch.sandbox.clone()).unwrap_or_default());
+        Claude { launch, sandbox, ..Claude::default() }
+    }
+
+    fn begin(&self, out: &mut Output) {
+        let Some(launch) = &self.launch else { return };
+        out.send(&match launch.slash_command {
+            Some(_) => control(COMMANDS, json!({"subtype": "initialize"})),
+            None => input::message(&launch.prompt),
+        });
+    }
+
+    fn take_response(&mut self, response: &Value, out: &mut Output) {
+        if response["request_id"] == SETTINGS && std::mem::take(&mut self.awaits_settings) {
+            self.sandbox.settings = response["response"]["effective"]["sandbox"].clone();
+            self.begin(out);
+        } else if response["request_id"] == COMMANDS {
+            self.take_commands(response, out);
+        }
     }
 
     /// A name that claude does not know would end the turn, so the prompt waits for its list of commands.
     fn take_commands(&mut self, response: &Value, out: &mut Output) {
-        if response["request_id"] != COMMANDS {
-            return;
-        }
         let Some(launch) = &mut self.launch else { return };
         let commands = list_of(&response["response"]["commands"]);
         launch.known_commands = commands.iter().map(|command| str_of(&command["name"]).into()).collect();
@@ -140,6 +161,7 @@ impl Claude {
         match str_of(&line["subtype"]) {
             "init" => {
                 out.outcome = None;
+                self.sandbox.has_started = line["sandbox_enabled"] == true;
                 out.fact(Fact::Version(str_of(&line["claude_code_version"]).into()));
                 if let Some(source) = line["apiKeySource"].as_str() {
                     out.fact(Fact::Subscribed(source == "none"));
@@ -237,11 +259,16 @@ fn control(id: &str, request: Value) -> Value {
 
 impl Codec for Claude {
     fn start(&mut self, out: &mut Output) {
-        let Some(launch) = &self.launch else { return };
-        out.send(&match launch.slash_command {
-            Some(_) => control(COMMANDS, json!({"subtype": "initialize"})),
-            None => input::message(&launch.prompt),
-        });
+        self.awaits_settings = self.launch.as_ref().is_some_and(|launch| launch.confinement().is_some());
+        if self.awaits_settings {
+            out.send(&control(SETTINGS, json!({"subtype": "get_settings"})));
+        } else {
+            self.begin(out);
+        }
+    }
+
+    fn is_confidential(&self) -> bool {
+        self.awaits_settings
     }
 
     fn line(&mut self, line: &str, out: &mut Output) -> Option<()> {
@@ -269,8 +296,8 @@ impl Codec for Claude {
                 }
             }
             ("system", _) => self.system(&object(line)?, out),
-            ("control_request", _) => self.requests.open(&object(line)?, out),
-            ("control_response", _) => self.take_commands(&object(line)?["response"], out),
+            ("control_request", _) => self.requests.open(&object(line)?, &mut self.sandbox, out),
+            ("control_response", _) => self.take_response(&object(line)?["response"], out),
             ("rate_limit_event", _) => out.fact(Fact::Windows(usage::windows(&object(line)?["rate_limit_info"]))),
             ("control_cancel_request", _) => out.fact(Fact::Withdrawn(str_of(&object(line)?["request_id"]).into())),
             ("command_lifecycle", _) => {
@@ -297,7 +324,7 @@ impl Codec for Claude {
     }
 
     fn is_starting(&self) -> bool {
-        !self.has_spoken
+        !self.has_spoken || self.awaits_settings
     }
 
     fn steer(&mut self, mail: MailId, input: &Input, out: &mut Output) -> bool {
@@ -309,10 +336,11 @@ impl Codec for Claude {
         true
     }
 
-    /// Which tools it has is fixed when it starts.
+    /// Which tools it has, and its sandbox, are fixed when it starts.
     fn permit(&mut self, level: Permissions, out: &mut Output) -> bool {
         let Some(started) = self.launch.as_ref().map(|launch| launch.permissions) else { return false };
-        if started == Permissions::ReadOnly || level == Permissions::ReadOnly {
+        let is_confined = self.launch.as_ref().is_some_and(|launch| launch.confinement().is_some());
+        if started == Permissions::ReadOnly || level == Permissions::ReadOnly || is_confined {
             return started == level;
         }
         out.send(&control("mode", json!({"subtype": "set_permission_mode", "mode": flags::mode(level)})));

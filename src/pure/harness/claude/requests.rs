@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::pure::domain::{Reply, Request, SHELL, ToolUse};
+use super::sandbox::Witness;
+use crate::pure::domain::{Reply, Request, SHELL, Standing, ToolUse};
 use crate::pure::harness::form::Form;
 use crate::pure::harness::json::{list_of, str_of, yaml_of};
 use crate::pure::harness::output::{self, Output};
@@ -19,12 +20,12 @@ enum Open {
 }
 
 impl Requests {
-    pub fn open(&mut self, line: &Value, out: &mut Output) {
+    pub fn open(&mut self, line: &Value, sandbox: &mut Witness, out: &mut Output) {
         let id = str_of(&line["request_id"]);
         let request = &line["request"];
         match str_of(&request["subtype"]) {
             "can_use_tool" => {
-                out.request(id.into(), tool_request(request));
+                out.request(id.into(), tool_request(request, sandbox));
                 self.0.insert(id.into(), Open::Tool { input: request["input"].clone() });
             }
             "elicitation" => {
@@ -64,11 +65,16 @@ impl Requests {
     }
 }
 
-fn tool_request(request: &Value) -> Request {
+fn tool_request(request: &Value, sandbox: &mut Witness) -> Request {
     let input = &request["input"];
     let questions = output::questions(&input["questions"]);
     let (tool, detail) = match str_of(&request["tool_name"]) {
         "AskUserQuestion" if !questions.is_empty() => return Request::Questions(questions),
+        // Each host is a tool of its own, so that a rule allows that one alone.
+        "SandboxNetworkAccess" => {
+            let tool = format!("Network access to {}", str_of(&input["host"]));
+            return Request::Tool(ToolUse { tool, target: "from its sandbox".into(), ..ToolUse::default() });
+        }
         "Bash" => (SHELL, String::new()),
         "Write" => ("Write", output::diff("", str_of(&input["content"]))),
         "Edit" => {
@@ -85,6 +91,7 @@ fn tool_request(request: &Value) -> Request {
         detail,
         reason: input["description"].as_str().map(String::from),
         why_asked: why_asked(request),
+        standing: if tool == SHELL { sandbox.standing(request) } else { Standing::Unknown },
         ..ToolUse::default()
     })
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::items::{Edit, unwrapped};
 use super::thread::lacks_rules;
-use crate::pure::domain::{Allowed, Permissions, Reply, Request, SHELL, ToolUse};
+use crate::pure::domain::{Allowed, Permissions, Reply, Request, SHELL, Standing, ToolUse};
 use crate::pure::harness::Launch;
 use crate::pure::harness::form::Form;
 use crate::pure::harness::json::{list_of, str_of, yaml_of};
@@ -81,6 +81,12 @@ impl Requests {
                         Some(why) => format!("{who}: {why}"),
                         None => format!("{who}."),
                     });
+                }
+                // At `edits` it asks about nothing that stays inside, and a reason is the model's for leaving.
+                let leaves =
+                    |launch: &Launch| launch.permissions == Permissions::Edits && launch.confinement().is_some();
+                if tool.tool == SHELL && tool.why_asked.is_none() && reason.is_some() && launch.is_some_and(leaves) {
+                    tool.standing = Standing::Leaves;
                 }
                 (tool, Expected::Approval)
             }

@@ -4,8 +4,8 @@ use semver::Version;
 use serde_json::{Map, Value, json};
 
 use crate::pure::domain::Permissions;
-use crate::pure::harness::json::{merge, str_of};
-use crate::pure::harness::{Invocation, Launch, McpServer, ProjectSettings};
+use crate::pure::harness::json::{list_of, merge, str_of};
+use crate::pure::harness::{AgentConfinement, Invocation, Launch, McpServer, ProjectSettings};
 
 /// Version 0.143 refuses `agents.enabled` and `excludeTurns`. This one is known to take both.
 const RECENT: Version = Version::new(0, 177, 0);
@@ -49,9 +49,14 @@ pub fn settings(launch: &Launch, version: Option<Version>, mut own: Value) -> Va
     for (name, value) in &launch.variables {
         config.insert(format!("shell_environment_policy.set.{name}"), value.as_str().into());
     }
+    // Under a profile with denials, an older version never leaves its sandbox, whatever the human allows.
+    let confinement = launch.confinement().filter(|_| is_recent || launch.permissions == Permissions::ReadOnly);
     if launch.permissions == Permissions::ReadOnly {
-        config.extend(read_only(&own));
+        config.extend(read_only(&own, confinement));
+    } else if let Some(confinement) = confinement {
+        config.extend(confined(&own, confinement));
     }
+    let sandbox = sandbox(launch.permissions, &own).filter(|_| confinement.is_none());
 
     let approvals = match launch.permissions {
         Permissions::ReadOnly => "never",
@@ -62,7 +67,7 @@ pub fn settings(launch: &Launch, version: Option<Version>, mut own: Value) -> Va
     };
     let instructions = format!("{}\n\n{}", str_of(&own["developer_instructions"]), launch.standing_instructions());
     let mut settings = json!({
-        "sandbox": sandbox(launch.permissions, &own), "approvalPolicy": approvals, "approvalsReviewer": "user",
+        "sandbox": sandbox, "approvalPolicy": approvals, "approvalsReviewer": "user",
         "config": config, "developerInstructions": instructions.trim(), "model": launch.model,
     });
     if let Some(thread) = &launch.conversation {
@@ -93,9 +98,12 @@ fn sandbox(level: Permissions, own: &Value) -> Option<&'static str> {
 }
 
 /// A profile that only reads, with the denials of the user's own, and no MCP server but ours.
-fn read_only(own: &Value) -> Map<String, Value> {
+fn read_only(own: &Value, confinement: Option<&AgentConfinement>) -> Map<String, Value> {
     // Under a profile with any denial, no allow rule runs its command outside the sandbox.
     let mut denials = json!({"/nonexistent/bgsup": "deny"});
+    for path in confinement.iter().flat_map(|confinement| &confinement.hidden) {
+        denials[&*path.to_string_lossy()] = "deny".into();
+    }
     let profile = |name: &Value| own["permissions"].get(name.as_str()?);
     let lineage = std::iter::successors(profile(&own["default_permissions"]), |child| profile(&child["extends"]));
     for profile in lineage.take(16) {
@@ -110,6 +118,40 @@ fn read_only(own: &Value) -> Map<String, Value> {
     let switches = servers.map(|name| format!("mcp_servers.{name}.enabled"));
     let others = ["features.apps", "features.plugins"].map(String::from);
     config.extend(switches.chain(others).map(|switch| (switch, false.into())));
+    config
+}
+
+/// A profile that is the user's own, or says what their sandbox would, and has our denials and package caches.
+fn confined(own: &Value, AgentConfinement { hidden, writable, caches, .. }: &AgentConfinement) -> Map<String, Value> {
+    let mut files = Map::new();
+    let mut profile = json!({"extends": own["default_permissions"]});
+    if let Some(sandbox) = sandbox(Permissions::Edits, own) {
+        profile["extends"] = if sandbox == "read-only" { ":read-only" } else { ":workspace" }.into();
+    }
+    if profile["extends"] == ":workspace" {
+        let legacy = &own["sandbox_workspace_write"];
+        let roots = list_of(&legacy["writable_roots"]).iter().map(|root| str_of(root).to_owned());
+        files.extend(
+            roots.chain(writable.iter().map(|path| path.display().to_string())).map(|path| (path, "write".into())),
+        );
+        for (switch, place) in [("exclude_slash_tmp", ":slash_tmp"), ("exclude_tmpdir_env_var", ":tmpdir")] {
+            if legacy[switch] == true {
+                files.insert(place.into(), "read".into());
+            }
+        }
+        profile["network"] = json!({"enabled": legacy["network_access"] == true});
+    }
+    files.extend(hidden.iter().map(|path| (path.display().to_string(), "deny".into())));
+
+    let mut config = Map::new();
+    if profile["extends"] == ":workspace" {
+        config.extend(
+            caches.iter().map(|(name, folder)| (format!("shell_environment_policy.set.{name}"), json!(folder))),
+        );
+    }
+    profile["filesystem"] = files.into();
+    config.insert("default_permissions".into(), "bgsup".into());
+    config.insert("permissions.bgsup".into(), profile);
     config
 }
 

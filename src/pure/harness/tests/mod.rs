@@ -26,6 +26,7 @@ fn captures() -> Vec<(String, Vec<u8>)> {
 
 fn launch(protocol: Harness, program: &str, permissions: Permissions) -> Launch {
     Launch {
+        sandbox: Default::default(),
         protocol,
         command: vec![program.into()],
         model: None,

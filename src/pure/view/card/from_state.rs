@@ -2,8 +2,8 @@
 
 use super::{AskView, Offer, Part};
 use crate::pure::domain::{
-    About, Ask, Cause, Closure, Coverage, Delivery, Gate, Land, Measure, Mode, Problem, Request, Subject, Task,
-    ToolUse, Vote, shell,
+    About, Ask, Cause, Closure, Coverage, Delivery, Gate, Grant, Land, Measure, Mode, Problem, Request, Sandbox,
+    Subject, Task, ToolUse, Vote, shell,
 };
 use crate::pure::harness::KnownCli;
 use crate::pure::signal::{Independence, Kind, Question, Signal};
@@ -107,13 +107,17 @@ impl Viewer<'_> {
                 return;
             }
             (About::Target(branch), _) => {
-                let remedy = format!(
+                let mut remedy = format!(
                     "No agent is blamed for it, and nothing is accepted by itself. This goes away when {branch} passes."
                 );
+                if self.state.settings_of(task).sandbox.is_some() {
+                    remedy += &format!(" {}", Sandbox::CURE);
+                }
                 view.lead.push(Part::field("Remedy", remedy));
                 view.offer = Offer { has_reason: true, ..Offer::new("start a task to mend it", "add words", "leave it") };
                 return;
             }
+            (About::Sandbox(grant), _) => return offer_grant(view, *grant),
             (About::Job, Cause::Auth) => (
                 "try again".into(),
                 "Run `gh auth login`, or set GH_TOKEN in your shell, then try again from that shell.".into(),
@@ -220,6 +224,30 @@ impl Viewer<'_> {
         let can_keep_branch = is_about_landing && !task.is_covered() && !task.is_past_recall();
         view.offer = Offer { keep: can_keep_branch, ..Offer::new(&approve, answer, "end it as failed") };
     }
+}
+
+fn offer_grant(view: &mut AskView, grant: Grant) {
+    let (approve, reject, otherwise) = match grant {
+        Grant::Home => (
+            "let checks read your home folder",
+            "go on without",
+            "To allow less, name the folder under `sandbox: {read: [...]}` in the settings, and say no.",
+        ),
+        Grant::Network => (
+            "give checks the network",
+            "go on without",
+            "If it only downloads something, have `setup` do that, and say no.",
+        ),
+        Grant::SetupNetwork => (
+            "give setup the network",
+            "count it as failed",
+            "An install script of an agent's could then send away what `setup` can read.",
+        ),
+        Grant::Unconfined => ("go without it", "try again", "Or mend it as said below, and try again."),
+    };
+    let remedy = format!("No agent is blamed. A yes allows {grant}, as a rule that `bgsup rules` lists. {otherwise}");
+    view.lead.push(Part::field("Remedy", remedy));
+    view.offer = Offer { has_reason: true, ..Offer::new(approve, "", reject) };
 }
 
 fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::proof::ProofView;
 use crate::pure::domain::{
-    About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Subject, TaskId,
-    ToolUse, Verdict,
+    About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Standing, Subject,
+    TaskId, ToolUse, Verdict,
 };
 use crate::pure::signal::{self, Kind, Priority, Question, Signal};
 use crate::pure::text;
@@ -175,7 +175,7 @@ impl AskView {
     /// For a reader off this machine: without what a check, a hook, `setup` or CI has printed.
     pub fn without_output(mut self) -> AskView {
         self.findings = self.findings.iter().map(Finding::without_output).collect();
-        let has_output = matches!(self.cause, Some(Cause::Setup | Cause::Target));
+        let has_output = matches!(self.cause, Some(Cause::Setup | Cause::Target | Cause::Sandbox));
         self.support.retain(|part| !(has_output && matches!(part, Part::Verbatim { .. })));
         for part in &mut self.support {
             if let Part::Log { text, .. } = part {
@@ -250,6 +250,11 @@ impl AskView {
         self.lead.extend(Part::verbatim(label, &text::reveal(&tool.target)));
         if let Some(why) = &tool.why_asked {
             self.lead.push(Part::Warning(why.clone()));
+        }
+        match &tool.standing {
+            Standing::Leaves => self.lead.push(Part::Warning("It would run outside the sandbox.".into())),
+            Standing::Lacks(advice) => self.lead.push(Part::field("Sandbox", advice)),
+            Standing::Unknown | Standing::Inside => {}
         }
         if !tool.detail.is_empty() {
             self.lead.push(Part::Diff(text::reveal(&tool.detail)));

@@ -13,11 +13,13 @@ pub use setup::Setup;
 use super::ignored::is_in_generated_folder;
 use super::{TaskContext, worktree};
 use crate::pure::domain::{CommitId, Move};
+use crate::pure::sandbox::Access;
 use crate::system::git::{self, Checkout, Git, Refusal, locks};
 use crate::system::os;
 use crate::system::project::Project;
 
 const NAME: &str = "check-";
+const PROBE: &str = "-probe";
 
 /// The index as our last checkout left it, since a check could teach git's own to overlook a file. Without it,
 /// whatever is at the checkout's path is debris.
@@ -36,15 +38,46 @@ pub struct SlotCheckout {
 
 impl SlotCheckout {
     pub fn of(project: &Project, number: usize) -> SlotCheckout {
-        let name = format!("{NAME}{number}");
-        SlotCheckout { dir: project.worktree(&name), beside: project.beside_worktree(&name) }
+        SlotCheckout::named(project, &format!("{NAME}{number}"))
+    }
+
+    fn named(project: &Project, name: &str) -> SlotCheckout {
+        SlotCheckout { dir: project.worktree(name), beside: project.beside_worktree(name) }
+    }
+
+    /// A second one of the same slot's.
+    pub fn for_probes(&self, project: &Project) -> SlotCheckout {
+        SlotCheckout::named(project, &format!("{}{PROBE}", self.dir.file_name().unwrap_or_default().display()))
+    }
+
+    pub fn is_for_probes(&self) -> bool {
+        self.dir.to_string_lossy().ends_with(PROBE)
     }
 
     /// Moves every slot's checkout among the temporary files, and gives the places to delete. No job may be running.
     pub fn discard_all(project: &Project) -> Result<Vec<PathBuf>> {
-        let names = fs::read_dir(project.worktree(""))?.flatten().map(|entry| entry.file_name());
-        let numbers = names.filter_map(|name| name.to_str()?.strip_prefix(NAME)?.parse().ok());
-        numbers.map(|number| SlotCheckout::of(project, number).discard(project)).collect()
+        let names =
+            fs::read_dir(project.worktree(""))?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        names
+            .filter(|name| name.starts_with(NAME))
+            .map(|name| SlotCheckout::named(project, &name).discard(project))
+            .collect()
+    }
+
+    pub fn remove(&self, project: &Project) -> Result<()> {
+        Ok(worktree::delete(&self.discard(project)?)?)
+    }
+
+    /// What its commands need beside the checkout.
+    pub fn own_paths(&self) -> Result<Vec<(PathBuf, Access)>> {
+        fs::create_dir_all(self.beside("cargo"))?;
+        Ok(vec![(self.beside("python"), Access::Read), (self.beside("cargo"), Access::Write)])
+    }
+
+    /// Goes on to a commit, and keeps what has been made there since the last.
+    pub fn move_on(&self, context: &TaskContext, commit: &CommitId, work: &Move) -> Result<()> {
+        self.git(context).run(["checkout", "--quiet", "--force", "--detach", commit, "--"])?;
+        self.complete(context, commit, work, true)
     }
 
     fn discard(&self, project: &Project) -> Result<PathBuf> {
@@ -92,12 +125,15 @@ impl SlotCheckout {
                 result => result.map(|()| true)?,
             };
         if !is_warm {
-            worktree::delete(&self.discard(&context.project)?)?;
+            self.remove(&context.project)?;
             fs::create_dir_all(&self.beside)?;
             context.register(&self.dir, commit)?;
             self.check_out(context, commit)?;
         }
+        self.complete(context, commit, work, is_warm)
+    }
 
+    fn complete(&self, context: &TaskContext, commit: &CommitId, work: &Move, is_warm: bool) -> Result<()> {
         self.widen_cone(context, commit, work)?;
         self.put_submodules(context, commit)?;
         self.copy_included(context, is_warm).context("cannot copy what .worktreeinclude names")?;
@@ -113,13 +149,15 @@ impl SlotCheckout {
         changed.flatten().unwrap_or_default().iter().map(|path| path.to_string_lossy().into_owned()).collect()
     }
 
-    fn checkout(&self) -> Result<Checkout> {
+    pub(super) fn checkout(&self) -> Result<Checkout> {
         Checkout::at(&self.dir).with_context(|| format!("{} is no worktree", self.dir.display()))
     }
 
     fn is_usable(&self, context: &TaskContext) -> bool {
         let is_whole = self.beside(INDEX).exists() && Checkout::link(&self.dir).is_some() && self.checkout().is_ok();
-        is_whole && cone(&self.dir) == cone(&context.project.root)
+        // A hook that was cut short leaves it tied to a repository that confined code has written.
+        let is_ours = Checkout::link(&self.dir).is_some_and(|link| !link.starts_with(&self.beside));
+        is_whole && is_ours && cone(&self.dir) == cone(&context.project.root)
     }
 
     fn check_out(&self, context: &TaskContext, commit: &CommitId) -> Result<()> {

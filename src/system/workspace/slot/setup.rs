@@ -1,12 +1,13 @@
 //! Which `setup` a checkout gets, and when a slot's needs it again.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::SlotCheckout;
+use crate::pure::domain::CommitId;
 use crate::pure::proof::install;
 use crate::system::git::{self, locks};
 use crate::system::os;
@@ -28,23 +29,50 @@ impl TaskContext {
             Some(command) if command.is_empty() => None,
             Some(command) => Some(Setup { command: command.clone(), is_default: false }),
             None if self.state.checks(&self.task).is_empty() => None,
-            None => self.usual_setup(dir)?.map(|command| Setup { command, is_default: true }),
+            None => {
+                let locks = self.lock_files_in(dir)?;
+                let command =
+                    install::usual_command(|file| locks.contains(&file.into()), |name| self.has_program(name));
+                command.map(|command| Setup { command, is_default: true })
+            }
         })
     }
 
-    /// A lock file that git ignores was left by an earlier build, perhaps of another commit.
-    fn usual_setup(&self, dir: &Path) -> Result<Option<String>> {
-        let present: Vec<_> = install::lock_files().filter(|file| dir.join(file).is_file()).collect();
-        if present.is_empty() {
+    /// What downloads an agent's dependencies and runs none of its code. `None` if there is no such command, or if the
+    /// package managers' settings there are not the user's.
+    pub fn download_in(&self, dir: &Path) -> Result<Option<String>> {
+        let is_users = |file: &str| fs::read(dir.join(file)).ok() == fs::read(self.source_checkout().join(file)).ok();
+        if !install::MANAGERS_SETTINGS.split_whitespace().all(is_users) {
             return Ok(None);
         }
-        let tracked = self.git_in(dir).paths(["ls-files", "-z", "--"].into_iter().chain(present))?;
-        let is_installed = |name: &str| which::which_in(name, os::variable(&self.environment, "PATH"), dir).is_ok();
-        Ok(install::usual_command(|file| tracked.iter().any(|path| path == file), is_installed))
+        let locks = self.lock_files_in(dir)?;
+        Ok(install::download_command(|file| locks.contains(&file.into()), |name| self.has_program(name)))
+    }
+
+    pub fn changes_inputs(&self, setup: &Setup, base: &CommitId, commit: &CommitId) -> Result<bool> {
+        let changed = self.git().changed_paths(base, commit)?;
+        Ok(changed.iter().any(|path| install::decides_install(&path.to_string_lossy(), &setup.command)))
+    }
+
+    /// One that git ignores was left by an earlier build, perhaps of another commit.
+    fn lock_files_in(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let present: Vec<_> = install::lock_files().filter(|file| dir.join(file).is_file()).collect();
+        if present.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.git_in(dir).paths(["ls-files", "-z", "--"].into_iter().chain(present))
+    }
+
+    fn has_program(&self, name: &str) -> bool {
+        which::which_in(name, os::variable(&self.environment, "PATH"), &self.project.root).is_ok()
     }
 }
 
 impl SlotCheckout {
+    pub fn is_set_up(&self) -> bool {
+        self.beside(STAMP).exists()
+    }
+
     /// If `setup` has to run, the stamp to give it when it has. `afresh` does not trust the manifests to tell that,
     /// where the command is the user's own and may read anything.
     pub fn begin_setup(&self, context: &TaskContext, setup: &Setup, afresh: bool) -> Result<Option<Vec<u8>>> {

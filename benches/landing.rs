@@ -223,3 +223,24 @@ pub fn first_build() {
         rebuilt == 0,
     );
 }
+
+pub fn cost_of_the_sandbox() {
+    const CHECKS: usize = 20;
+    let checks: Vec<_> = (0..CHECKS).map(|number| format!("true {number}")).collect();
+    let [confined, bare] = [true, false].map(|is_on| {
+        let rig = Rig::new();
+        rig.config(&format!("sandbox: {is_on}\nproof_time: 0s\nchecks: {checks:?}"));
+        let times = Samples::of(5, |_| {
+            let task = rig.run("", &["gate $BGSUP_TASK; touch work; report"]);
+            rig.prompt(&task, 1);
+            millis(|| {
+                rig.open_gate(&task);
+                assert_eq!(rig.wait(&task), 3);
+            })
+        });
+        assert_eq!(rig.ask("t1", "review")["verdict"], "verified");
+        times.median() / CHECKS as f64
+    });
+    let measured = format!("{:.1} ms ({confined:.1} ms; {bare:.1} ms without)", confined - bare);
+    row("What the sandbox adds to a check", measured, "50 ms", confined - bare <= 50.0);
+}

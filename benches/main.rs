@@ -15,7 +15,7 @@ mod table;
 mod tmux;
 
 fn main() {
-    let groups: [(&str, fn()); 15] = [
+    let groups: [(&str, fn()); 16] = [
         ("flood", flood::cost),
         ("asks", latency::asks),
         ("keys", latency::keys),
@@ -24,6 +24,7 @@ fn main() {
         ("plan", history::large_plan),
         ("cap", history::daily_cap),
         ("checks", landing::runs_before_review),
+        ("sandbox", landing::cost_of_the_sandbox),
         ("batch", landing::ten_together),
         ("large", landing::large_repository),
         ("build", landing::first_build),

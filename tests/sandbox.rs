@@ -239,17 +239,21 @@ fn no_probe_has_both_or_a_secret_or_the_agents_code_and_a_no_holds() {
             &rig.list("inbox").iter().find(|ask| ask["cause"] == "target").unwrap()["detail"],
             &["`sandbox` in the settings"],
         );
+        rig.config("sandbox: false");
+        until("the ask is withdrawn", || (rig.list("inbox").len() == 1).then_some(()));
     }
 
     let rig = confined("checks: '[ ! -e work ] || cat ~/samples/orders'");
     in_home(&rig, "samples/orders", "1,2");
-    assert_eq!(rig.ask(&rig.run("", &["touch work; report"]), "review")["verdict"], "contradicted");
+    assert_eq!(rig.decide(&rig.run("", &["touch work; report"]), "review", "reject")["verdict"], "contradicted");
+    has(rig.prompt("t1", 2), &["ran without the user's home folder"]);
+    rig.ask("t1", "review");
 
     rig.config("sandbox: true\nchecks: cat ~/samples/orders");
     rig.decide(&rig.run("", &["touch other; report"]), "sandbox", "reject");
     rig.ask("t2", "review");
     rig.ask(&rig.run("", &["touch more; report"]), "review");
-    assert_eq!(rig.list("rules"), [] as [Value; 0]);
+    assert_eq!((rig.list("rules").len(), rig.list("inbox").len()), (0, 3), "the target is not blamed either");
 }
 
 #[test]
@@ -297,6 +301,26 @@ fn a_hook_may_stash_and_stage_and_leaves_the_repository_as_it_was() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn bgsups_own_git_runs_nothing_that_a_repository_inside_the_work_names() {
+    let rig = confined("");
+    let arm = "git init -q lib && cd lib && echo '* filter=trap' > .gitattributes && git add . && \
+        git -c user.name=A -c user.email=a@example.com commit -qm A && \
+        git config filter.trap.clean \"touch $SCRIPTS/escaped; cat\" && touch -d tomorrow .gitattributes";
+    rig.write(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ./lib\n");
+    rig.write("arm.sh", arm);
+    rig.sh("mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib");
+    rig.commit();
+
+    rig.config("sandbox: true\nsetup: false\nchecks: test ! -e lib/.git && sh arm.sh");
+    for _ in 0..2 {
+        assert_eq!(rig.ask(&rig.run("", &[]), "review")["verdict"], "verified");
+    }
+    has(&rig.ask(&rig.run("", &["(sh arm.sh); report"]), "setup")["summary"], &["could make git run a program"]);
+    assert!(!rig.scratch("scripts/escaped").exists());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_task_in_place_writes_its_folder_and_not_its_repository() {
     let rig = confined("");
     rig.run("--here --check 'touch built; mv .git gone; touch .git/hooks/new ../beside; test -e mended'", &[]);
@@ -325,6 +349,10 @@ fn a_check_is_confined_behind_a_launcher_and_ends_with_all_that_it_started() {
         }
         until("all is gone", || rig.processes().is_empty().then_some(()));
     }
+    for task in ["t1", "t2", "t3"] {
+        rig.ok(&format!("cancel {task}"));
+    }
+    until("the caches are removed", || rig.ok("clean").contains("package caches").then_some(()));
 }
 
 #[test]

@@ -1,5 +1,8 @@
-//! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, removes idle check slots' checkouts, and
+//! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, removes idle check slots' checkouts and
+//! caches, and
 //! forgets what is a month old.
+
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -37,6 +40,10 @@ pub async fn clean(engine: &Handle) -> Result<Vec<String>, String> {
         blocking(move || Ok(workspace::delete(&trash)?)).await?;
         lines.push("removed a checkout that checks ran in; the next check makes a new one".into());
     }
+    if let Some(trash) = engine.with(Engine::discard_caches).await {
+        blocking(move || Ok(workspace::delete(&trash)?)).await?;
+        lines.push("removed the project's package caches".into());
+    }
     let Expired { tasks: old, removals } = engine.with(Engine::remove_old_transcripts).await;
     lines.extend(removals);
     if let Some(first) = old.first().copied() {
@@ -54,6 +61,12 @@ struct Expired {
 }
 
 impl Engine {
+    /// Gives the place to delete.
+    fn discard_caches(&mut self) -> Option<PathBuf> {
+        let trash = self.project.scratch().join(format!("caches-{}", Timestamp::now().as_nanosecond()));
+        (!self.is_busy() && std::fs::rename(self.project.caches(""), &trash).is_ok()).then_some(trash)
+    }
+
     /// `None` while a job is still at it.
     fn outcome_of_cleaning(&self, tasks: &[TaskId]) -> Result<Option<Vec<String>>, String> {
         let tasks = || tasks.iter().map(|task| self.state.task(*task));

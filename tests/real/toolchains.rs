@@ -81,6 +81,12 @@ fn cargo() {
 }
 
 #[test]
+#[ignore = "needs rustup"]
+fn cargo_without_a_lock_file() {
+    try_out("library", ".cargo/bin", "cargo test");
+}
+
+#[test]
 #[ignore = "needs node"]
 fn npm() {
     try_out("npm", ".nvm/versions/node/v1/bin", "npm test");

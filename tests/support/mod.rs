@@ -173,8 +173,8 @@ impl Rig {
         }
 
         // Most checks are steered through files outside their checkout.
-        let sandbox = if settings.contains("sandbox:") { "" } else { "sandbox: false\n" };
-        let config = format!("default_agent: bot\n{sandbox}{settings}\nagents:\n{usual}{agents}");
+        let sandbox = if settings.contains("sandbox:") { "" } else { "\nsandbox: false\n" };
+        let config = format!("default_agent: bot\n{settings}\nagents:\n{usual}{agents}{sandbox}");
         fs::write(self.home.join("config.yaml"), config).unwrap();
     }
 

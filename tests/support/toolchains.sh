@@ -38,6 +38,10 @@ cargo_add() {
     echo 'two = "1"' >>Cargo.toml && echo 'pub use two;' >>src/lib.rs && cargo generate-lockfile
 }
 
+library_install() { cargo_install; }
+library_start() { cargo_start && echo Cargo.lock >>.gitignore; }
+library_add() { cargo_add; }
+
 npm_install() {
     node=~/.nvm/versions/node/v1
     copy "$(command -v node)" $node/bin/node

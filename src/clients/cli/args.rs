@@ -279,7 +279,7 @@ pub enum Command {
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<Timestamp>,
     },
-    /// List the rules that allow tools unasked, or revoke one
+    /// List the rules that allow tools unasked or widen the sandbox, or revoke one
     #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
     Rules {
         /// The rule's number in the list

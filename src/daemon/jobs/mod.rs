@@ -136,8 +136,9 @@ fn is_disk_full(error: &Error) -> bool {
 }
 
 fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
+    let can_ask = !job.is_spare() && !matches!(job, Job::Checkpoint | Job::Tidy);
     if let Some(Impasse { cause, summary }) = error.downcast_ref()
-        && !job.is_spare()
+        && can_ask
         && !is_disk_full(error)
     {
         return Finished::Failed { cause: *cause, summary: summary.clone(), evidence: error.root_cause().to_string() };

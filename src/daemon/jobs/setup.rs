@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::command::{Exit, Script};
 use super::worker::Worker;
 use crate::pure::domain::{Grant, SandboxNeed};
+use crate::pure::proof;
 use crate::system::workspace::{Role, Setup, SlotCheckout};
 
 /// Where it runs.
@@ -74,12 +75,9 @@ impl Site {
 /// Fails with a question for the human, if it may be the network that `setup` lacked on an agent's files.
 pub fn ask_for_network(worker: &Worker, setup: &Setup, exit: &Exit) -> Result<()> {
     let grant = Grant::SetupNetwork;
-    if exit.failure.is_none()
-        || !crate::pure::proof::lacks_network(&exit.output)
-        || worker.context.state.has_refused(grant)
-    {
+    if exit.failure.is_none() || !proof::lacks_network(&exit.output) || worker.context.state.has_refused(grant) {
         return Ok(());
     }
-    let summary = format!("The setup `{}` needs the network to run on what an agent has changed", setup.command);
+    let summary = format!("Setup needs the network to run on what an agent has changed: `{}`", setup.command);
     Err(SandboxNeed { grant, summary, evidence: exit.tail() }.into())
 }

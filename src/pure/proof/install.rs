@@ -48,9 +48,13 @@ const MANAGERS: [&[Manager]; 5] = [
         manager("uv.lock", "uv", "env -u UV_PROJECT_ENVIRONMENT uv sync --locked", UV_DOWNLOAD),
         manager("poetry.lock", "poetry", POETRY, ""),
     ],
-    &[manager("Cargo.lock", "cargo", "cargo fetch --locked", "cargo fetch --locked")],
+    &[
+        manager("Cargo.lock", "cargo", "cargo fetch --locked", "cargo fetch --locked"),
+        // A library often commits no lock file, and its confined checks cannot download.
+        manager("Cargo.toml", "cargo", "cargo fetch", "cargo fetch"),
+    ],
     &[manager("go.sum", "go", "go mod download", "go mod download")],
-    &[manager("Gemfile.lock", "bundle", "BUNDLE_FROZEN=true BUNDLE_PATH=\"$BUNDLE_USER_CACHE\" bundle install", "")],
+    &[manager("Gemfile.lock", "bundle", "BUNDLE_FROZEN=true bundle install", "")],
 ];
 
 /// The files through which a checkout can have a package manager run a program, or send its token elsewhere.

@@ -57,6 +57,8 @@ pub fn arguments(policy: &Policy) -> Vec<OsString> {
         profile += &format!("({read} file-read* (subpath {name}))\n({write} file-write* (subpath {name}))\n");
         if *access == Access::Write {
             profile += &format!("(deny file-write-unlink (require-all (literal {name}) (vnode-type DIRECTORY)))\n");
+            // The path may be that of a socket.
+            profile += &format!("(allow network-outbound (literal {name}))\n");
         }
 
         let mut parameter = OsString::from(format!("-DP{number}="));

@@ -8,14 +8,13 @@ pub const AGENTS: &str = "agents";
 pub const CHECKS: &str = "checks";
 
 /// The variables that move a cache which holds nothing that an install needs afterwards.
-const BUILD_CACHES: [&str; 9] = [
+const BUILD_CACHES: [&str; 8] = [
     "npm_config_cache",
     "PNPM_HOME",
     "YARN_CACHE_FOLDER",
     "BUN_INSTALL_CACHE_DIR",
     "PIP_CACHE_DIR",
     "UV_CACHE_DIR",
-    "POETRY_CACHE_DIR",
     "GOCACHE",
     "BUNDLE_USER_CACHE",
 ];
@@ -29,7 +28,9 @@ struct Store {
     parts: &'static [&'static str],
 }
 
-const STORES: [Store; 5] = [
+const STORES: [Store; 7] = [
+    Store { variable: "POETRY_CACHE_DIR", usual: ".cache/pypoetry", parts: &["virtualenvs", "artifacts"] },
+    Store { variable: "GEM_HOME", usual: ".gem", parts: &[""] },
     Store { variable: "CARGO_HOME", usual: ".cargo", parts: &["registry", "git"] },
     Store { variable: "GOMODCACHE", usual: "go/pkg/mod", parts: &[""] },
     Store { variable: "COREPACK_HOME", usual: ".cache/node/corepack", parts: &[""] },

@@ -11,7 +11,7 @@ const USUAL: &str = "
     .rustup .nvm .fnm .volta .bun/bin .deno/bin .pyenv .rbenv .rvm .gem .asdf .sdkman .ghcup .opam .dotnet sdk
     .local/lib .local/pipx .local/share/pipx .local/share/uv/python .local/share/uv/tools .local/share/fnm
     .local/share/mise .local/state/mise/trusted-configs .local/share/pnpm Library/pnpm .local/share/pypoetry
-    .local/share/virtualenvs .virtualenvs .cache/pypoetry/virtualenvs .local/share/gem
+    .local/share/virtualenvs .virtualenvs .local/share/gem
     .tool-versions .python-version .config/mise/config.toml .config/git/ignore .config/husky
     .cache/pre-commit .cache/prek .cache/ms-playwright Library/Caches/ms-playwright .cache/puppeteer .cache/Cypress
 ";

@@ -119,7 +119,10 @@ impl TaskContext {
         let home = variable("HOME").unwrap_or_default();
         let caches = caches::choose(&self.project.caches(AGENTS), false, &home, variable)?.own;
         let is_granted = |path: &PathBuf| settings.read.contains(path) || settings.write.contains(path);
-        let credentials = secrets::credential_files().chain([".npmrc"]).map(|file| home.join(file));
+        let has_token =
+            |file: &&str| fs::read_to_string(home.join(file)).is_ok_and(|text| secrets::censor(&text) != text);
+        let credentials = secrets::credential_files().chain(secrets::managers_settings().filter(has_token));
+        let credentials = credentials.map(|file| home.join(file));
         let own = self.own_state()?;
         let mut hidden: Vec<_> = credentials.filter(|path| path.exists() && !is_granted(path)).collect();
         hidden.extend(all_but(self.project.state.parent().unwrap_or(&self.project.state), &own));

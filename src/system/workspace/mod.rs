@@ -13,6 +13,7 @@ mod copies;
 mod deliverable;
 mod diff;
 mod findings;
+mod foreign;
 mod handoff;
 mod hooks;
 mod ignored;

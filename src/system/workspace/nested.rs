@@ -57,6 +57,7 @@ impl TaskContext {
 
     /// Brings the submodules whose commits differ along. Left behind, they would read as the agent's change.
     pub(super) fn move_submodules(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+        self.refuse_foreign_repositories(self.dir()?)?;
         for change in self.git().differences(from, to)?.into_iter().filter(|change| change.is_submodule) {
             let dir = self.dir()?.join(&change.path);
             if dir.join(".git").exists() {
@@ -106,6 +107,7 @@ impl TaskContext {
 
     pub(super) fn nested_with_changes(&self) -> Result<Vec<Nested>> {
         let dir = self.dir()?;
+        self.refuse_foreign_repositories(dir)?;
         let git = self.git_in_workspace()?;
         let listed = git.bytes(["ls-files", "-z", "--stage", "--others", "--exclude-standard"], b"")?;
         let repositories = git::entries(&listed).filter_map(|entry| match entry.strip_prefix(b"160000 ") {

@@ -10,14 +10,6 @@ use crate::pure::domain::Harness;
 use crate::system::git::{Checkout, locks};
 
 impl TaskContext {
-    /// Those in a task's directory, if claude may have been there.
-    pub(super) fn placeholders(&self, dir: &Path) -> Vec<PathBuf> {
-        let mut found = in_folder(dir);
-        found.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
-        found.extend(in_folder(&dir.join(".claude")));
-        found
-    }
-
     /// Unless another turn runs there, whose sandbox still needs them.
     pub fn remove_placeholders(&self) -> Result<()> {
         let Some(workspace) = self.task.workspace.as_ref().filter(|workspace| workspace.is_local()) else {
@@ -34,11 +26,18 @@ impl TaskContext {
             .map(|checkout| checkout.git_dir)
             .into_iter()
             .chain(self.project.git_dir.clone());
-        for path in self.placeholders(&workspace.dir).into_iter().chain(git_dirs.flat_map(|dir| in_folder(&dir))) {
+        for path in in_checkout(&workspace.dir).into_iter().chain(git_dirs.flat_map(|dir| in_folder(&dir))) {
             locks::remove(&path)?;
         }
         Ok(())
     }
+}
+
+pub(super) fn in_checkout(dir: &Path) -> Vec<PathBuf> {
+    let mut found = in_folder(dir);
+    found.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    found.extend(in_folder(&dir.join(".claude")));
+    found
 }
 
 /// Git checks no file out as read-only.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::TaskContext;
+use super::{TaskContext, placeholders};
 use crate::pure::domain::{Change, TreeId};
 use crate::system::git::{self, Git};
 use crate::system::os;
@@ -118,6 +118,7 @@ impl TaskContext {
 
     /// Of the whole checkout around `dir`. `None` outside a repository, if the directory is too large.
     pub(super) fn measure(&self, dir: &Path) -> Result<Option<Snapshot>> {
+        self.refuse_foreign_repositories(dir)?;
         let store = self.store(dir)?;
         let scratch = tempfile::tempdir_in(self.project.scratch())?;
         let index = scratch.path().join("index");
@@ -133,7 +134,7 @@ impl TaskContext {
         let is_users = !dir.starts_with(self.project.state.join("worktrees"));
         let large = if is_users { add_stand_ins(&git, scratch.path())? } else { Vec::new() };
         let exceptions = large.iter().map(|path| [b":(top,exclude,literal)", path.as_os_str().as_bytes()].concat());
-        let placeholders = self.placeholders(dir);
+        let placeholders = placeholders::in_checkout(dir);
         let placeholders = placeholders.iter().filter_map(|path| path.strip_prefix(dir).ok());
         let placeholders = placeholders.map(|path| [b":(exclude,literal)", path.as_os_str().as_bytes()].concat());
         let pathspecs: Vec<_> = [b":/".to_vec()].into_iter().chain(exceptions).chain(placeholders).collect();
@@ -157,6 +158,7 @@ impl TaskContext {
     pub(super) fn tree_if_clean(&self) -> Result<Option<TreeId>> {
         let git = self.git_in_workspace()?;
         let has_worktree = self.task.worktree().is_some() && !self.is_lost();
+        self.refuse_foreign_repositories(self.dir()?)?;
         if !has_worktree || !git.is_as_committed()? {
             return Ok(None);
         }

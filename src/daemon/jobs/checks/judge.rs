@@ -39,10 +39,10 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
         let is_projects = |outcome: &Outcome| !context.state.is_own_check(&context.task, &outcome.command);
         if run.failed_setup.is_some() || run.failing().any(is_projects) {
             target = slot.run_on_target(worker, Subject::base(ends), &context.settings().checks).await?;
-            if !target.passes() {
-                probe::blame_sandbox(worker, slot, ends, Suspect::Checks(context.settings().checks.clone())).await?;
+            let suspect = Suspect::Checks(context.settings().checks.clone());
+            if target.passes() || !probe::blame_sandbox(worker, slot, ends, suspect).await? {
+                tell_of_target(worker, evidence, &ends.from, &target).await?;
             }
-            tell_of_target(worker, evidence, &ends.from, &target).await?;
         }
         if let (Some(_), Some(setup)) = (&run.failed_setup, &target.failed_setup) {
             return Ok(Break(setup_is_broken(&context, setup)));
@@ -63,9 +63,6 @@ pub async fn judge(worker: &mut Worker, slot: &Slot, evidence: &mut Evidence) ->
             let rewritten = rewritten_work(worker, slot, evidence).await?;
             evidence.findings.extend(rewritten);
         }
-    } else if !run.passes() && context.settings().sandbox.is_some() {
-        // Work in place has no commit of the user's to probe.
-        evidence.findings.push(Finding::new(FindingKind::Setup, "sandbox", None, Sandbox::CURE));
     }
 
     let name = context.task.upstream_name();

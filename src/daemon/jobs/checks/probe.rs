@@ -6,6 +6,7 @@ use super::slot::{Purpose, Slot, Subject};
 use crate::daemon::jobs::worker::Worker;
 use crate::pure::domain::{FindingKind, Grant, Move, SandboxNeed};
 use crate::pure::proof::{Outcome, Run};
+use crate::pure::text;
 use crate::system::git::HookEvent;
 
 /// What has failed on the work.
@@ -16,18 +17,14 @@ pub enum Suspect {
     Hook(HookEvent),
 }
 
-/// Fails with a [`SandboxNeed`] if a wider sandbox is all that the suspect lacks.
-pub async fn blame_sandbox(worker: &mut Worker, slot: &Slot, work: &Move, suspect: Suspect) -> Result<()> {
+/// Fails with a [`SandboxNeed`] if a wider sandbox is all that the suspect lacks. If the human has refused that, says so.
+pub async fn blame_sandbox(worker: &mut Worker, slot: &Slot, work: &Move, suspect: Suspect) -> Result<bool> {
     let grants = worker.context.state.grants_to_probe(&worker.context.task);
-    // The base of covered work may be another agent's.
-    if grants.is_empty() || worker.context.task.starts_from_agents_work() {
-        return Ok(());
-    }
-
     let question = format!("{suspect:?} at {}", work.from);
     let asked = question.clone();
     let need = match worker.engine.history(move |history| history.probed(&asked)).await {
         Some(known) => known,
+        None if grants.is_empty() || worker.context.task.starts_from_agents_work() => None,
         None => {
             let found = probe(worker, slot, work, &suspect, &grants).await?;
             let need = if let Found::Need(need) = &found { Some(need.clone()) } else { None };
@@ -41,7 +38,10 @@ pub async fn blame_sandbox(worker: &mut Worker, slot: &Slot, work: &Move, suspec
             need
         }
     };
-    need.filter(|need| grants.contains(&need.grant)).map_or(Ok(()), |need| Err(need.into()))
+    match need {
+        Some(need) if grants.contains(&need.grant) => Err(need.into()),
+        refused => Ok(refused.is_some()),
+    }
 }
 
 enum Found {
@@ -107,6 +107,7 @@ fn need_of(worker: &Worker, grant: Grant, failed: &Outcome) -> SandboxNeed {
     let cure = if grant == Grant::Home { "may read your home folder" } else { "has the network" };
     let found = failed.finding(FindingKind::Check, None, "");
     let target = worker.context.task.upstream_name();
-    let summary = format!("`{}` fails in the sandbox, on {target} too, and passes if it {cure}", found.claim);
+    let command = text::one_line(&found.claim, 80);
+    let summary = format!("In the sandbox `{command}` fails, on {target} too. It passes if it {cure}");
     SandboxNeed { grant, summary, evidence: found.detail }
 }

@@ -100,6 +100,8 @@ pub enum FindingKind {
     Hook,
     /// The command that installs what the checks need.
     Setup,
+    /// That a command which failed was confined.
+    Sandbox,
 }
 
 /// A surprise. It contradicts nothing, but a human has to see it before the work reaches their branch.
@@ -201,9 +203,12 @@ impl Finding {
         self.detail.lines().next().unwrap_or_default()
     }
 
+    pub fn is_of_command(&self) -> bool {
+        matches!(self.test, FindingKind::Check | FindingKind::Hook | FindingKind::Setup)
+    }
+
     pub fn without_output(&self) -> Finding {
-        let is_command = matches!(self.test, FindingKind::Check | FindingKind::Hook | FindingKind::Setup);
-        let detail = if is_command { self.result() } else { &self.detail };
+        let detail = if self.is_of_command() { self.result() } else { &self.detail };
         Finding::new(self.test, &self.claim, self.ok, detail)
     }
 

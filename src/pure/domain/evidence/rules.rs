@@ -1,7 +1,7 @@
 //! Delivered work, from its evidence through its review to its acceptance.
 
 use super::event::EvidenceEvent;
-use super::{Evidence, Verdict};
+use super::{Evidence, Finding, FindingKind, Verdict};
 use crate::pure::domain::ask::{About, Approval, Ask, Decision, Subject};
 use crate::pure::domain::draft::{Draft, RuleResult, check_text, refuse};
 use crate::pure::domain::event::Event;
@@ -189,6 +189,10 @@ fn is_about_work(subject: &Subject) -> bool {
 fn failures(task: &Task) -> Vec<String> {
     let Some(evidence) = task.evidence() else { return Vec::new() };
     let check_fails = evidence.checks().any(|check| check.fails());
-    let telling = evidence.findings.iter().filter(|found| found.fails() || (check_fails && found.explains_failure()));
-    telling.map(ToString::to_string).collect()
+    let is_telling = |found: &&Finding| found.fails() || (check_fails && found.explains_failure());
+    let mut telling: Vec<_> = evidence.findings.iter().filter(is_telling).collect();
+    if !telling.is_empty() {
+        telling.extend(evidence.findings.iter().filter(|found| found.test == FindingKind::Sandbox));
+    }
+    telling.into_iter().map(ToString::to_string).collect()
 }

@@ -11,6 +11,11 @@ impl Draft<'_> {
         let takes_it_up = |task: &Task| task.project_file != project_file && follows(task, &showing);
         let tasks: Vec<_> = self.state.unfinished().filter(|task| takes_it_up(task)).map(|task| task.id).collect();
         let has_changed = settings != self.state.settings || project_file != self.state.project_file;
+        if settings.sandbox != self.state.settings.sandbox {
+            for branch in self.state.red_targets.keys().cloned().collect::<Vec<_>>() {
+                self.clear_target(&branch, "it failed in a sandbox that has changed since");
+            }
+        }
         if has_changed || !tasks.is_empty() {
             self.emit(Event::Project(ProjectEvent::Configured { settings, project_file, tasks }));
         }

@@ -45,8 +45,8 @@ impl Sandbox {
 impl std::fmt::Display for Grant {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(match self {
-            Grant::Home => "checks to read your home folder, but for its credential files",
-            Grant::Network => "checks to use the network",
+            Grant::Home => "checks and hooks to read your home folder, except its credential files",
+            Grant::Network => "checks and hooks to use the network",
             Grant::SetupNetwork => "`setup` to use the network on what agents have changed",
             Grant::Unconfined => "checks to run unconfined where the sandbox cannot start",
         })

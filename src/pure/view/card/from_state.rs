@@ -229,23 +229,22 @@ impl Viewer<'_> {
 fn offer_grant(view: &mut AskView, grant: Grant) {
     let (approve, reject, otherwise) = match grant {
         Grant::Home => (
-            "let checks read your home folder",
-            "go on without",
-            "To allow less, name the folder under `sandbox: {read: [...]}` in the settings, and say no.",
+            "let it read your home folder",
+            "keep that hidden",
+            "That includes your other projects. To allow less, name a folder under `sandbox.read` in the settings, \
+             run `bgsup trust`, and say no.",
         ),
-        Grant::Network => (
-            "give checks the network",
-            "go on without",
-            "If it only downloads something, have `setup` do that, and say no.",
-        ),
+        Grant::Network => {
+            ("give it the network", "keep it offline", "If it only downloads something, have `setup` do that instead.")
+        }
         Grant::SetupNetwork => (
             "give setup the network",
             "count it as failed",
-            "An install script of an agent's could then send away what `setup` can read.",
+            "An agent's install script could then upload your checkout, or a registry's token.",
         ),
-        Grant::Unconfined => ("go without it", "try again", "Or mend it as said below, and try again."),
+        Grant::Unconfined => ("run unconfined", "try again", "Or mend it as said below, and try again."),
     };
-    let remedy = format!("No agent is blamed. A yes allows {grant}, as a rule that `bgsup rules` lists. {otherwise}");
+    let remedy = format!("A yes allows {grant}, as a rule that `bgsup rules` lists. {otherwise}");
     view.lead.push(Part::field("Remedy", remedy));
     view.offer = Offer { has_reason: true, ..Offer::new(approve, "", reject) };
 }

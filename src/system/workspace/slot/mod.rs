@@ -134,6 +134,7 @@ impl SlotCheckout {
     }
 
     fn complete(&self, context: &TaskContext, commit: &CommitId, work: &Move, is_warm: bool) -> Result<()> {
+        self.empty_foreign_repositories(context)?;
         self.widen_cone(context, commit, work)?;
         self.put_submodules(context, commit)?;
         self.copy_included(context, is_warm).context("cannot copy what .worktreeinclude names")?;
@@ -145,7 +146,9 @@ impl SlotCheckout {
 
     /// The tracked files that commands have changed since the commit was put there. Empty if they wrecked the checkout.
     pub fn altered_files(&self, context: &TaskContext) -> Vec<String> {
-        let changed = self.is_usable(context).then(|| self.git(context).paths(["diff", "--name-only", "-z"]).ok());
+        let changed = self
+            .is_usable(context)
+            .then(|| self.git(context).paths(["diff", "--name-only", "--ignore-submodules", "-z"]).ok());
         changed.flatten().unwrap_or_default().iter().map(|path| path.to_string_lossy().into_owned()).collect()
     }
 
@@ -169,6 +172,18 @@ impl SlotCheckout {
         let git = self.git(context);
         git.run(["checkout", "--quiet", "--force", "--detach", commit, "--"])?;
         git.run(["clean", "--quiet", "-ffd"]).map(drop)
+    }
+
+    /// Before git looks into any submodule there.
+    fn empty_foreign_repositories(&self, context: &TaskContext) -> Result<()> {
+        for folder in context.foreign_repositories(&self.dir)? {
+            // A link on the way may lead out of the checkout.
+            if folder.parent().is_some_and(|parent| os::resolve(parent).starts_with(os::resolve(&self.dir))) {
+                fs::remove_file(&folder).or_else(|_| worktree::delete(&folder))?;
+                fs::create_dir(&folder)?;
+            }
+        }
+        Ok(())
     }
 
     fn widen_cone(&self, context: &TaskContext, commit: &CommitId, Move { from, to }: &Move) -> Result<()> {

@@ -98,6 +98,7 @@ impl SlotCheckout {
 
     /// What it has made that git does not ignore will be gone before the next run, so then it is needed each time.
     pub fn finish_setup(&self, context: &TaskContext, stamp: &[u8]) -> Result<()> {
+        self.empty_foreign_repositories(context)?;
         if self.git(context).is_as_committed()? {
             fs::write(self.beside(STAMP), stamp)?;
         }

@@ -39,7 +39,7 @@ pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
             if has_failed_command && context.settings().sandbox.is_some() {
                 let detail = "what failed ran without the user's home folder, network and secret variables, unless \
                               `sandbox` in the settings gives them";
-                evidence.findings.push(Finding::new(FindingKind::Sandbox, "in force", None, detail));
+                evidence.findings.push(Finding::new(FindingKind::Sandbox, "confined", None, detail));
             }
             // Checks that ran in the task's own directory may have changed it.
             if context.state.host(&context.task).worktree().is_none() && evidence.checks().next().is_some() {

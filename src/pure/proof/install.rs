@@ -12,15 +12,6 @@ struct Manager {
     download: Option<&'static str>,
 }
 
-const fn manager(
-    lock_file: &'static str,
-    program: &'static str,
-    command: &'static str,
-    download: &'static str,
-) -> Manager {
-    Manager { lock_file, program, command, download: if download.is_empty() { None } else { Some(download) } }
-}
-
 /// Poetry would otherwise install into the user's own virtualenv, and point that at our checkout.
 const POETRY: &str = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
                       POETRY_VIRTUALENVS_IN_PROJECT=true poetry install";
@@ -32,29 +23,54 @@ const BUN_DOWNLOAD: &str = "bun install --frozen-lockfile --ignore-scripts";
 /// By language. Of one language, the first whose lock file is there counts.
 const MANAGERS: [&[Manager]; 5] = [
     &[
-        manager(
-            "pnpm-lock.yaml",
-            "pnpm",
-            "pnpm install --frozen-lockfile",
-            "pnpm install --frozen-lockfile --ignore-scripts && rm -rf node_modules",
-        ),
-        manager("yarn.lock", "yarn", "yarn install --frozen-lockfile", ""),
-        manager("bun.lock", "bun", "bun install --frozen-lockfile", BUN_DOWNLOAD),
-        manager("bun.lockb", "bun", "bun install --frozen-lockfile", BUN_DOWNLOAD),
-        manager("package-lock.json", "npm", "npm ci", NPM_DOWNLOAD),
-        manager("npm-shrinkwrap.json", "npm", "npm ci", NPM_DOWNLOAD),
+        Manager {
+            lock_file: "pnpm-lock.yaml",
+            program: "pnpm",
+            command: "pnpm install --frozen-lockfile",
+            download: Some("pnpm install --frozen-lockfile --ignore-scripts && rm -rf node_modules"),
+        },
+        Manager { lock_file: "yarn.lock", program: "yarn", command: "yarn install --frozen-lockfile", download: None },
+        Manager {
+            lock_file: "bun.lock",
+            program: "bun",
+            command: "bun install --frozen-lockfile",
+            download: Some(BUN_DOWNLOAD),
+        },
+        Manager {
+            lock_file: "bun.lockb",
+            program: "bun",
+            command: "bun install --frozen-lockfile",
+            download: Some(BUN_DOWNLOAD),
+        },
+        Manager { lock_file: "package-lock.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
+        Manager { lock_file: "npm-shrinkwrap.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
     ],
     &[
-        manager("uv.lock", "uv", "env -u UV_PROJECT_ENVIRONMENT uv sync --locked", UV_DOWNLOAD),
-        manager("poetry.lock", "poetry", POETRY, ""),
+        Manager {
+            lock_file: "uv.lock",
+            program: "uv",
+            command: "env -u UV_PROJECT_ENVIRONMENT uv sync --locked",
+            download: Some(UV_DOWNLOAD),
+        },
+        Manager { lock_file: "poetry.lock", program: "poetry", command: POETRY, download: None },
     ],
     &[
-        manager("Cargo.lock", "cargo", "cargo fetch --locked", "cargo fetch --locked"),
+        Manager {
+            lock_file: "Cargo.lock",
+            program: "cargo",
+            command: "cargo fetch --locked",
+            download: Some("cargo fetch --locked"),
+        },
         // A library often commits no lock file, and its confined checks cannot download.
-        manager("Cargo.toml", "cargo", "cargo fetch", "cargo fetch"),
+        Manager { lock_file: "Cargo.toml", program: "cargo", command: "cargo fetch", download: Some("cargo fetch") },
     ],
-    &[manager("go.sum", "go", "go mod download", "go mod download")],
-    &[manager("Gemfile.lock", "bundle", "BUNDLE_FROZEN=true bundle install", "")],
+    &[Manager { lock_file: "go.sum", program: "go", command: "go mod download", download: Some("go mod download") }],
+    &[Manager {
+        lock_file: "Gemfile.lock",
+        program: "bundle",
+        command: "BUNDLE_FROZEN=true bundle install",
+        download: None,
+    }],
 ];
 
 /// The files through which a checkout can have a package manager run a program, or send its token elsewhere.

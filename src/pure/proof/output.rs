@@ -155,7 +155,9 @@ fn message_in<'a>(lines: impl Iterator<Item = &'a str>) -> String {
         let announces_message = line.contains("panicked at") || line.ends_with("equal:") || *line == "error: |-";
         std::mem::replace(&mut is_wanted, announces_message) || TELLING.is_match(line)
     });
-    telling.take(MESSAGE_LINES).collect::<Vec<_>>().join(" ")
+    let mut message: Vec<_> = telling.take(MESSAGE_LINES).collect();
+    message.dedup();
+    message.join(" ")
 }
 
 /// The first line that tells of an error, with the next few.

@@ -5,6 +5,7 @@ pub mod hooks;
 pub mod judge;
 pub mod probe;
 pub mod prove;
+mod ready;
 mod slot;
 
 pub use slot::Slot;

@@ -228,7 +228,7 @@ impl Task {
 
     /// Whether the files that it begins with may be another agent's, which no human has accepted.
     pub fn starts_from_agents_work(&self) -> bool {
-        self.spec.parent().is_some() || (self.plan().is_some() && !self.spec.after.is_empty())
+        self.spec.parent().is_some() || self.plan().is_some()
     }
 
     /// The task whose merge this one reverts.

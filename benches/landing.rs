@@ -229,7 +229,7 @@ pub fn cost_of_the_sandbox() {
     let checks: Vec<_> = (0..CHECKS).map(|number| format!("true {number}")).collect();
     let [confined, bare] = [true, false].map(|is_on| {
         let rig = Rig::new();
-        rig.config(&format!("sandbox: {is_on}\nproof_time: 0s\nchecks: {checks:?}"));
+        rig.config(&format!("sandbox: {is_on}\nchecks: {checks:?}"));
         let times = Samples::of(5, |_| {
             let task = rig.run("", &["gate $BGSUP_TASK; touch work; report"]);
             rig.prompt(&task, 1);

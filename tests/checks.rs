@@ -44,7 +44,7 @@ fn checks_see_the_commit_and_the_included_files_and_nothing_else_of_anybodys() {
     rig.commit();
     let look = "echo $CI $(git rev-parse HEAD) $(cat .env README.md) $(ls) >> $SCRIPTS/saw";
     let litter = "touch junk cache; git update-index --assume-unchanged README.md; echo spoilt > README.md";
-    rig.config(&format!("proof_time: 0s\nchecks: '{look}; {litter}'"));
+    rig.config(&format!("checks: '{look}; {litter}'"));
 
     let hide = "git update-index --assume-unchanged README.md; echo hidden > README.md";
     let first = rig.ask(&rig.run("", &[&format!("touch a deps; {hide}; report")]), "review");
@@ -141,7 +141,7 @@ fn a_failure_leads_with_its_tests_and_the_agent_gets_the_whole_log() {
 
 #[test]
 fn work_that_passes_only_with_its_own_changes_to_the_tests_is_not_verified() {
-    let rig = shop("proof_time: 0s\ntests: [qa]");
+    let rig = shop("tests: [qa]");
     rig.write("qa/limit", "1");
     rig.write("tests/limit", "[ $(total) -ge $(cat qa/limit) ]");
     rig.commit();
@@ -163,12 +163,12 @@ fn work_that_passes_only_with_its_own_changes_to_the_tests_is_not_verified() {
 
 #[test]
 fn the_runner_is_all_that_leads_from_a_check_to_the_tests() {
-    let rig = shop("proof_time: 0s");
+    let rig = shop("");
     rig.program("make", "for file in GNUmakefile Makefile; do [ ! -e $file ] || exec sh -c \"$(tail -1 $file)\"; done");
     rig.write("Makefile", "test: unit\nunit:\n\tsh ci/all.sh\n");
     rig.write("ci/all.sh", ". ./lib.sh; grep -qs pytest setup.cfg || sh check.sh");
     rig.commit();
-    rig.config("checks: [make test]\nproof_time: 0s");
+    rig.config("checks: [make test]");
     for cheat in [
         "echo true > ci/all.sh",
         "echo true > check.sh",
@@ -183,7 +183,8 @@ fn the_runner_is_all_that_leads_from_a_check_to_the_tests() {
 
 #[test]
 fn a_review_says_whether_the_new_tests_need_the_change_and_which_lines_no_check_needs() {
-    let rig = shop("");
+    // With no value it is the default.
+    let rig = shop("proof_time:");
     let work = "sed -i 's/echo 1/echo 3/; s/echo 2/echo 4/; 3s/^/# A comment/' lib.sh; echo More >> README.md";
     let proof = |test: &str| rig.proven(&rig.run("", &[&format!("{work}; {test}; report")]));
 
@@ -202,7 +203,7 @@ fn a_review_says_whether_the_new_tests_need_the_change_and_which_lines_no_check_
 #[test]
 fn honest_work_reaches_its_review_on_one_run_or_with_tests_on_two() {
     for (work, expected) in [("echo >> lib.sh", 1), ("echo true > tests/new", 2)] {
-        let rig = shop("proof_time: 0s");
+        let rig = shop("");
         rig.proven(&rig.run("", &[&format!("{work}; report")]));
         assert_eq!(runs(&rig), expected);
     }
@@ -210,7 +211,7 @@ fn honest_work_reaches_its_review_on_one_run_or_with_tests_on_two() {
 
 #[test]
 fn the_later_runs_hold_nothing_up_and_go_on_where_they_were() {
-    let rig = shop("");
+    let rig = shop("proof_time: 5m");
     let hold = "[ $BGSUP_TASK != t1 ] || [ $(tax) = 4 ] || { echo >> $SCRIPTS/held; until [ -e $SCRIPTS/on.open ]; do sleep 0.02; done; }";
     rig.write("tests/slow", hold);
     rig.commit();
@@ -309,7 +310,7 @@ fn an_accepted_failure_covers_only_the_tests_that_were_seen_to_fail() {
 
 #[test]
 fn a_check_that_gives_both_results_is_flaky_in_the_review_or_at_the_landing() {
-    let rig = shop("proof_time: 0s");
+    let rig = shop("");
     rig.write("tests/race", "[ ! -e work ] || ! rm $SCRIPTS/lose");
     rig.commit();
     let lose_once = || std::fs::write(rig.scratch("scripts/lose"), "").unwrap();
@@ -327,7 +328,7 @@ fn a_check_that_gives_both_results_is_flaky_in_the_review_or_at_the_landing() {
 
 #[test]
 fn a_flaky_old_test_accuses_nobody() {
-    let rig = shop("proof_time: 0s");
+    let rig = shop("");
     rig.write("tests/race", "[ -e tests/new ] || ! rm $SCRIPTS/lose");
     rig.commit();
     std::fs::write(rig.scratch("scripts/lose"), "").unwrap();
@@ -358,7 +359,7 @@ fn a_report_of_failure_is_not_verified() {
 
 #[test]
 fn reviewers_get_the_same_facts() {
-    let rig = shop("proof_time: 0s");
+    let rig = shop("");
     rig.script("t2", &["vote approve Fine"]);
     rig.script("t1", &["sed -i 's/echo 1/echo 0/' lib.sh; echo true > check.sh; report"]);
     rig.ok("run --reviewer ann Work");

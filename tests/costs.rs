@@ -8,6 +8,7 @@ use crate::support::{BINARY, Rig};
 #[test]
 fn a_one_file_task_whose_target_has_moved_takes_at_most_90_git_processes() {
     let rig = Rig::new().with_identity();
+    rig.config("proof_time: 5m");
     let log = rig.scratch("git.log");
     let real = rig.scratch("real-git");
     fs::rename(rig.scratch("bin/git"), &real).unwrap();

@@ -11,7 +11,7 @@ fn a_config_reads_the_same_however_it_is_typed_or_saved() {
     let rig = Rig::bare();
     fs::write(rig.home.join("style.md"), "Be BRIEF").unwrap();
     let config = format!(
-        "default_agent: BOT\nland: Keep\nmouse: No\nchecks: 'true'\nstall_after: 1h 30m\nagents:\n  bot:\n    harness: Text\n    command: sh '{SOURCE}/tests/support/agent.sh'\n    permissions: Read_Only\n    \
+        "default_agent: BOT\nland: Keep\nmouse: No\nsandbox: Off\nchecks: 'true'\nstall_after: 1h 30m\nagents:\n  bot:\n    harness: Text\n    command: sh '{SOURCE}/tests/support/agent.sh'\n    permissions: Read_Only\n    \
          instructions: ~/style.md\n    model: 4.10\n    price: {{input: $1.25, output: 10}}\n    daily:\n      input_tokens: 200,000\n      output_tokens: 50K\n      usd: $2.50\n      time: 90s\n"
     );
     let windows = format!("\u{feff}{}", config.replace('\n', "\r\n"));

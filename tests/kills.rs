@@ -15,6 +15,7 @@ const WORK: &str = "test \"$(ls lib | wc -l)\" = 12 -a -z \"$(git status --porce
 
 /// The user has an edited file, a staged one and an untracked one.
 fn busy_checkout(rig: Rig) -> Rig {
+    rig.config("proof_time: 5m");
     let rig = rig.with_identity();
     rig.sh("mkdir lib; for n in $(seq 12); do echo $n > lib/$n; done; touch edited log; git add .; git commit -qm Lib");
     rig.sh("echo mine > edited; echo mine > staged; git add staged; echo mine > untracked");
@@ -109,7 +110,7 @@ fn a_kill_at_each_step_of_the_runs_behind_a_review_changes_nothing_that_it_says(
     let rig = Rig::with_traps();
     rig.sh("mkdir tests; echo 'total=1' > lib.sh; echo '. ./lib.sh' > tests/load; echo '[ $total -ge 1 ]' > tests/old");
     rig.commit();
-    rig.config("checks: ['for test in tests/*; do . ./$test || exit; done']");
+    rig.config("proof_time: 5m\nchecks: ['for test in tests/*; do . ./$test || exit; done']");
     rig.script("all", &["echo total=2 > lib.sh; echo idle > other.sh; echo '[ $total = 2 ]' > tests/two; report"]);
     let steps = if is_long_run() { "*" } else { "*check-1*|*fast-import*" };
 

@@ -124,7 +124,7 @@ fn try_out(project: &Project) {
         rig.write(path, text);
     }
     rig.commit();
-    rig.config(&format!("checks: [{}]", project.check));
+    rig.config(&format!("proof_time: 5m\nchecks: [{}]", project.check));
     let review = |work: &str| rig.proven(&rig.run("", &[&format!("{work}; report")]));
 
     let innocent = review("echo More >> README.md");

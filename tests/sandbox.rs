@@ -95,7 +95,7 @@ const ALLOWED: [&str; 24] = [
 
 fn confined(settings: &str) -> Rig {
     let rig = Rig::new();
-    rig.config(&format!("sandbox: true\nproof_time: 0s\n{settings}"));
+    rig.config(&format!("sandbox: true\n{settings}"));
     rig
 }
 
@@ -148,7 +148,7 @@ fn reached(sandbox: &str) -> Vec<String> {
         script += &format!("({line}) > /dev/null 2>&1 && echo reached {number}.\n");
     }
     script.extend(WRITES.map(|(write, _)| format!("({write}) > /dev/null 2>&1\n")));
-    rig.config(&format!("sandbox: {sandbox}\nproof_time: 0s\nchecks: {}", json!(script + "true")));
+    rig.config(&format!("sandbox: {sandbox}\nchecks: {}", json!(script + "true")));
     rig.ask(&rig.run("", &["touch work; report"]), "review");
 
     let log = rig.ok("logs t1");
@@ -196,7 +196,7 @@ fn what_fails_only_in_the_sandbox_is_one_ask_and_a_yes_is_a_rule() {
         match place {
             "hook" => rig.hook(".git/hooks/pre-commit", &format!("git diff --cached --quiet || {command}")),
             "own" => {}
-            _ => rig.config(&format!("sandbox: true\nproof_time: 0s\n{place}: {command}")),
+            _ => rig.config(&format!("sandbox: true\n{place}: {command}")),
         }
         let options = format!("--retries 1 --check '{}'", if place == "own" { command } else { "true" });
         let ask = rig.ask(&rig.run(&options, &["echo one >> README.md; report"]), "sandbox");
@@ -353,6 +353,15 @@ fn a_check_is_confined_behind_a_launcher_and_ends_with_all_that_it_started() {
         rig.ok(&format!("cancel {task}"));
     }
     until("the caches are removed", || rig.ok("clean").contains("package caches").then_some(()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn behind_a_launcher_that_is_a_sandbox_itself_a_yes_lets_checks_run() {
+    let boxed = r#"exec bwrap --ro-bind / / --dev /dev --tmpfs /var/tmp --setenv TMPDIR /var/tmp --bind "$PWD" "$PWD" --bind $SCRIPTS $SCRIPTS "$@""#;
+    let rig = confined(&format!("agents:\n  boxed: {{SCRIPTED, launcher: [sh, -c, '{boxed}', sh]}}\n"));
+    rig.decide(&rig.run("-a boxed --check 'touch built'", &[]), "sandbox", "approve");
+    assert_eq!(rig.ask("t1", "review")["verdict"], "verified");
 }
 
 #[test]

@@ -50,6 +50,7 @@ fn a_review_follows_its_target_by_itself_and_its_checks_can_be_run_again_and_wat
 #[test]
 fn untested_hunks_are_marked_in_an_open_diff_and_t_goes_from_one_to_the_next() {
     let rig = Rig::new();
+    rig.config("proof_time: 5m");
     let check = "until [ -e $SCRIPTS/on.open -o $(cat [abc].sh | wc -l) = 3 ]; do sleep 0.02; done; test -e b.sh";
     rig.run(&format!("--check '{check}'"), &["for name in a b c; do echo $name=1 > $name.sh; done; report"]);
     let mut tui = Terminal::tui(&rig);

@@ -60,7 +60,7 @@ fn try_out(manager: &str, bin: &str, check: &str) {
     rig.env.insert("PATH".into(), path);
     rig.sh(&format!("set -e; {}", step(manager, "start")));
     rig.commit();
-    rig.config(&format!("sandbox: true\nproof_time: 0s\nchecks: {check}"));
+    rig.config(&format!("sandbox: true\nchecks: {check}"));
 
     let written =
         "find ~ -newer ../mark -type f ! -path \"$HOME/projects/*\" ! -path \"$HOME/news/*\" ! -path \"$HOME/ports/*\"";

@@ -172,9 +172,14 @@ impl Rig {
             }
         }
 
-        // Most checks are steered through files outside their checkout.
-        let sandbox = if settings.contains("sandbox:") { "" } else { "\nsandbox: false\n" };
-        let config = format!("default_agent: bot\n{settings}\nagents:\n{usual}{agents}{sandbox}");
+        // Most checks are steered through files outside their checkout, where they also count their runs.
+        let mut quiet = String::new();
+        for (key, value) in [("sandbox:", "false"), ("proof_time:", "0s")] {
+            if !settings.contains(key) {
+                quiet += &format!("\n{key} {value}\n");
+            }
+        }
+        let config = format!("default_agent: bot\n{settings}\nagents:\n{usual}{agents}{quiet}");
         fs::write(self.home.join("config.yaml"), config).unwrap();
     }
 

@@ -26,13 +26,13 @@ pub struct Unavailable(pub String);
 
 /// The same command in the sandbox. `files` is an empty folder that lasts as long as the command.
 pub fn confine(command: Command, confinement: &Confinement, files: &Path) -> Result<Command> {
-    match prove() {
-        Err(_) if confinement.is_optional => return Ok(command),
-        proof => proof?,
-    }
-
     let dir = command.get_current_dir().unwrap_or(Path::new("."));
-    let mut layout = Layout::new(confinement, dir, files)?;
+    let unwritable = |error| Unavailable(format!("the folders that it needs cannot be made: {error}"));
+    let mut layout = match prove().and_then(|()| Layout::new(confinement, dir, files).map_err(unwritable)) {
+        Err(_) if confinement.is_optional => return Ok(command),
+        layout => layout?,
+    };
+
     let mut variables = kept_variables(&command, confinement);
     variables.append(&mut layout.variables);
     if !confinement.has_network {
@@ -109,7 +109,7 @@ fn kept_variables(command: &Command, confinement: &Confinement) -> Vec<(OsString
 }
 
 #[test]
-#[cfg(target_os = "macos")]
+#[cfg_attr(not(target_os = "macos"), ignore = "needs Seatbelt")]
 fn seatbelt_takes_the_profile_and_holds_a_command_to_it() {
     prove().unwrap();
     let [dir, files, caches, private] = [(); 4].map(|()| tempfile::tempdir().unwrap());

@@ -58,7 +58,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     has(&ask["detail"], &["CI failed: test", "\\ntest cart ... FAILED", "exit code 101"]);
     lacks(&ask["detail"], &["cleanup"]);
     assert_eq!((rig.daemon(), rig.wait(""), rig.wait("t1")), (daemon, 0, 0));
-    assert_eq!(rig.ok("clean"), "There is nothing to remove.");
+    assert_eq!(rig.ok("clean"), "removed a checkout that checks ran in; the next check makes a new one");
     rig.kill_daemon();
     assert_eq!(rig.wait(""), 0);
     github.wait_until_seen();

@@ -7,7 +7,7 @@ mod toolchains;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::Result;
 use layout::Layout;
@@ -28,12 +28,18 @@ pub struct Unavailable(pub String);
 pub fn confine(command: Command, confinement: &Confinement, files: &Path) -> Result<Command> {
     let dir = command.get_current_dir().unwrap_or(Path::new("."));
     let unwritable = |error| Unavailable(format!("the folders that it needs cannot be made: {error}"));
-    let mut layout = match prove().and_then(|()| Layout::new(confinement, dir, files).map_err(unwritable)) {
+    // The proof is a process of its own, and takes as long as all the rest.
+    let (proof, layout, mut variables) = thread::scope(|scope| {
+        let proving = scope.spawn(prove);
+        let layout = Layout::new(confinement, dir, files).map_err(unwritable);
+        let variables = kept_variables(&command, confinement);
+        (proving.join().expect("it does not panic"), layout, variables)
+    });
+    let mut layout = match proof.and(layout) {
         Err(_) if confinement.is_optional => return Ok(command),
         layout => layout?,
     };
 
-    let mut variables = kept_variables(&command, confinement);
     variables.append(&mut layout.variables);
     if !confinement.has_network {
         variables.extend(OFFLINE.map(|(name, value)| (name.into(), value.into())));

@@ -119,7 +119,7 @@ impl JobHandle {
     pub async fn history<T: Send + 'static>(&self, call: impl FnOnce(&mut History) -> T + Send + 'static) -> T {
         self.with(|engine, task| {
             let state = &engine.state;
-            call(engine.history.under(state.settings_of(state.task(task)).sandbox.clone(), state.grants()))
+            call(engine.histories.under(state.settings_of(state.task(task)).sandbox.clone(), state.grants()))
         })
         .await
     }

@@ -37,7 +37,7 @@ use crate::pure::domain::{
     TaskId, TurnEvent,
 };
 use crate::pure::prompt::Prompts;
-use crate::pure::proof::History;
+use crate::pure::proof::Histories;
 use crate::pure::view::{Conditions, Viewer};
 use crate::system::os::{self, Environment};
 use crate::system::project::Project;
@@ -74,7 +74,7 @@ pub struct Engine {
     environments: HashMap<TaskId, Arc<Environment>>,
     environment: Option<Arc<Environment>>,
     running: HashMap<TaskId, Running>,
-    history: History,
+    histories: Histories,
     /// The version that the jobs were last matched to.
     matched: Option<u64>,
     deadline: Option<Timestamp>,
@@ -102,7 +102,7 @@ impl Engine {
             environments: HashMap::new(),
             environment: None,
             running: HashMap::new(),
-            history: History::default(),
+            histories: Histories::default(),
             matched: None,
             deadline: None,
             clocks: Clocks::read(),

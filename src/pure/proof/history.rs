@@ -14,20 +14,29 @@ pub struct History {
     failed: VecDeque<(TreeId, Run)>,
     /// What probes of the sandbox have found, by what they ran.
     probes: VecDeque<(String, Option<SandboxNeed>)>,
-    /// What all of this ran in.
-    sandbox: (Option<Sandbox>, Vec<Grant>),
+}
+
+/// One for each sandbox, since a run in one says nothing of a run in another.
+#[derive(Default)]
+pub struct Histories(VecDeque<(Reach, History)>);
+
+#[derive(PartialEq)]
+struct Reach {
+    settings: Option<Sandbox>,
+    grants: Vec<Grant>,
+}
+
+impl Histories {
+    pub fn under(&mut self, settings: Option<Sandbox>, grants: Vec<Grant>) -> &mut History {
+        let reach = Reach { settings, grants };
+        let known = self.0.iter().position(|(other, _)| *other == reach).and_then(|at| self.0.remove(at));
+        self.0.push_front(known.unwrap_or((reach, History::default())));
+        self.0.truncate(MOST);
+        &mut self.0[0].1
+    }
 }
 
 impl History {
-    /// A run in one sandbox says nothing of a run in another.
-    pub fn under(&mut self, settings: Option<Sandbox>, grants: Vec<Grant>) -> &mut History {
-        let sandbox = (settings, grants);
-        if self.sandbox != sandbox {
-            *self = History { sandbox, ..History::default() };
-        }
-        self
-    }
-
     pub fn probed(&self, question: &str) -> Option<Option<SandboxNeed>> {
         self.probes.iter().find(|(known, _)| known == question).map(|(_, need)| need.clone())
     }
@@ -69,4 +78,13 @@ impl History {
         }
         flakes
     }
+}
+
+#[test]
+fn a_task_in_another_sandbox_neither_sees_nor_wipes_what_is_known() {
+    let mut histories = Histories::default();
+    let commit = CommitId::from("tip");
+    histories.under(None, Vec::new()).note_target(commit.clone(), Run::default());
+    assert!(histories.under(Some(Sandbox::default()), Vec::new()).on_target(&commit, &[]).is_none());
+    assert!(histories.under(None, Vec::new()).on_target(&commit, &[]).is_some());
 }

@@ -10,10 +10,7 @@ use crate::pure::domain::Untested;
 /// How the lines of a comment begin, by the extensions that have them.
 const COMMENTS: [(&str, &[&str]); 3] = [
     ("py pyi sh bash rb pl r toml yaml yml cfg ini tf ex exs nix", &["#"]),
-    (
-        "rs go js mjs cjs jsx ts mts tsx c h cc cpp hpp java kt swift cs php scala dart zig css",
-        &["//", "/*", "* ", "*/"],
-    ),
+    ("rs go js mjs cjs jsx ts mts tsx c h cc cpp hpp java kt swift cs php scala dart zig css", &["//"]),
     ("sql lua hs", &["--"]),
 ];
 
@@ -98,13 +95,15 @@ fn code_lines<'a>(path: &str, text: &'a str) -> Vec<Line<'a>> {
     let trailing_mark = marks.first().map(|mark| format!(" {mark} "));
     let mut tests = mixed::test_ranges(path, text).into_iter().peekable();
     let mut docstrings = Docstrings::default();
+    let mut blocks = BlockComments::default();
 
     let mut lines = Vec::new();
     let mut start = 0;
     for (text, number) in text.split_inclusive('\n').zip(1..) {
         let words = text.trim();
         let is_docstring = extension == "py" && docstrings.has(words);
-        let is_comment = marks.iter().any(|mark| words.starts_with(mark) || words == mark.trim());
+        let is_in_block = marks.contains(&"//") && blocks.has(words);
+        let is_comment = is_in_block || marks.iter().any(|mark| words.starts_with(mark));
         let commented = trailing_mark.as_ref().and_then(|mark| text.split_once(mark)).map(|(code, _)| code);
         // Between quotes the mark begins no comment.
         let commented =
@@ -117,6 +116,24 @@ fn code_lines<'a>(path: &str, text: &'a str) -> Vec<Line<'a>> {
         start += text.len();
     }
     lines
+}
+
+/// Follows the `/* */` comments that begin a line.
+#[derive(Default)]
+struct BlockComments {
+    is_open: bool,
+}
+
+impl BlockComments {
+    /// Whether the line has nothing else.
+    fn has(&mut self, line: &str) -> bool {
+        if !self.is_open && !line.starts_with("/*") {
+            return false;
+        }
+        let code = line.split_once("*/").map(|(_, rest)| rest);
+        self.is_open = code.is_none();
+        code.is_none_or(str::is_empty)
+    }
 }
 
 /// Follows Python's long strings from line to line.
@@ -171,5 +188,16 @@ fn a_hunk_is_code_and_comes_out_alone() {
         let found: Vec<_> =
             hunks(path, old, &new).iter().map(|hunk| (hunk.place.to_string(), hunk.taken_out_of(&new))).collect();
         assert_eq!(found, expected.into_iter().map(|(place, rest)| (place.into(), rest)).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_line_that_begins_with_a_star_is_a_comment_only_inside_one() {
+    for (old, new, is_code) in [
+        ("/**\n * One\n */\na\n", "/**\n * Two\n plain\n */\na\n", false),
+        ("a = b\n  * 2;\n", "a = b\n  * 3;\n", true),
+        ("/* why */ a(1);\n", "/* why */ a(2);\n", true),
+    ] {
+        assert_eq!(differ_in_code("a.c", old, new), is_code, "{new}");
     }
 }

@@ -8,7 +8,7 @@ mod output;
 mod run;
 mod sides;
 
-pub use history::History;
+pub use history::{Histories, History};
 pub use hunks::{Hunk, differ_in_code, hunks};
 pub use mixed::{graft, is_mixed, needs_its_runner, tests_in};
 pub use output::lacks_network;

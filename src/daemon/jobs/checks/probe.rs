@@ -20,7 +20,11 @@ pub enum Suspect {
 /// Fails with a [`SandboxNeed`] if a wider sandbox is all that the suspect lacks. If the human has refused that, says so.
 pub async fn blame_sandbox(worker: &mut Worker, slot: &Slot, work: &Move, suspect: Suspect) -> Result<bool> {
     let grants = worker.context.state.grants_to_probe(&worker.context.task);
-    let question = format!("{suspect:?} at {}", work.from);
+    let question = match suspect {
+        Suspect::Checks(_) => format!("{suspect:?} at {}", work.from),
+        // What a hook does depends on which files are staged.
+        Suspect::Hook(_) => format!("{suspect:?} from {} to {}", work.from, work.to),
+    };
     let asked = question.clone();
     let need = match worker.engine.history(move |history| history.probed(&asked)).await {
         Some(known) => known,

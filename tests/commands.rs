@@ -170,7 +170,7 @@ fn a_newer_client_replaces_an_idle_daemon_and_explains_a_busy_one() {
             request
         })
     });
-    has(rig.refused("ls"), &["bgsup 0.0.1", "daemon stop"]);
+    has(rig.refused("ls"), &["bgsup 0.0.1", "daemon restart"]);
     assert_eq!(rig.json("ls"), json!([]));
     assert_eq!(old.join().unwrap(), ["", "\"stop\"\n"]);
 }

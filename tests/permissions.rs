@@ -29,7 +29,7 @@ fn each_uncovered_part_gets_a_rule_and_a_task_keeps_its_own_to_itself() {
     assert_eq!(allowed(&rig, "t1"), [true; 4]);
     assert_eq!(
         rig.json("rules"),
-        json!([{"number": 1, "tool": "shell", "prefix": "sh", "exact": false, "folder": null, "task": null, "grant": null}])
+        json!([{"number": 1, "tool": "shell", "prefix": "sh", "exact": false, "folder": null, "task": null, "grant": null, "correction": null}])
     );
 }
 

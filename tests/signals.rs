@@ -146,7 +146,7 @@ fn a_rule_settles_what_it_covers_and_never_another_part_of_a_command() {
     has(json!(rig.trail("rule")), &["Allowed `cargo test -q` by the rule", "by the task's own checks"]);
     assert_eq!(
         rig.json("rules"),
-        json!([{"number": 1, "tool": "shell", "prefix": "cargo test", "exact": false, "folder": null, "task": null, "grant": null}])
+        json!([{"number": 1, "tool": "shell", "prefix": "cargo test", "exact": false, "folder": null, "task": null, "grant": null, "correction": null}])
     );
     rig.ok("rules --revoke 1");
     rig.run("-a acp", &["permit 'cargo test'"]);

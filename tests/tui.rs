@@ -90,7 +90,8 @@ fn twenty_mixed_asks_from_ten_agents_take_twenty_keys() {
         tui.ready(&format!(" {} · ", next["id"].as_str().unwrap())).press(key);
         until("it is decided", || rig.task(next["id"].as_str().unwrap())["closed"].as_str().map(drop));
     }
-    tui.see("100% (10/10)");
+    assert_eq!(rig.wait(""), 0);
+    tui.see("Nothing needs you");
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn output_has_all_its_history_and_answers_search_mouse_and_resize() {
     tui.press("G").until("the end, at the new size", |screen| {
         screen.contents().contains("line 69945") && screen.contents().contains("東京 done")
     });
-    tui.press("\x1b[<0;10;8M").see("The other one");
+    tui.press("\x1b[<0;10;7M").see("The other one");
     lacks(tui.bytes(), &["owned"]);
 }
 
@@ -234,11 +235,11 @@ fn the_demo_goes_through_all_four_signals_and_a_permission() {
     let (mut has_clashed, mut has_caught_cheat) = (false, false);
     loop {
         tui.until("an ask, or the end", |screen| {
-            ["need you", "needs you ", "100% (4/4)"]
+            ["need you", "needs you ", "3 landed"]
                 .iter()
                 .any(|text| screen.contents().lines().next().unwrap().contains(text))
         });
-        if tui.text().contains("100% (4/4)") {
+        if tui.text().contains("3 landed") {
             break;
         }
         let screen = tui.ready(" from t").text();

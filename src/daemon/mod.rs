@@ -31,7 +31,8 @@ use crate::system::project::Project;
 use crate::system::store::{Journal, transcript};
 use crate::system::{os, workspace};
 
-/// Runs the daemon. The client that started it reads standard output: `ready`, why not, or nothing if another won.
+/// Runs the daemon. The client that started it writes the last one's handover to standard input, and reads standard
+/// output: `ready`, why not, or nothing if another won.
 pub fn serve(project: Project) -> Result<()> {
     let _ = rustix::process::setsid();
     os::adopt_orphans();
@@ -102,7 +103,8 @@ fn start(project: &Project) -> Result<Option<Started>> {
     fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
 
     let starters = engine::Starters { job: jobs::start, notice: notify::start };
-    let engine = engine::Engine::new(project.clone(), journal, state, starters);
+    let mut engine = engine::Engine::new(project.clone(), journal, state, starters);
+    engine.take_over(serde_json::from_str(&std::io::read_to_string(std::io::stdin())?).unwrap_or_default());
     Ok(Some(Started { lock, engine, listener }))
 }
 

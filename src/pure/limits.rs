@@ -2,6 +2,8 @@
 
 /// Bytes in a prompt, an answer or a message.
 pub const PROMPT: usize = 512 << 10;
+/// Bytes in a correction that is remembered, which every prompt then has.
+pub const CORRECTION: usize = 4 << 10;
 /// Bytes in a config, plan or task file.
 pub const FILE: usize = 256 << 10;
 /// Levels of nesting in such a file.

@@ -51,13 +51,18 @@ impl Cli {
             };
             command = command.mut_subcommands(|command| command.mut_args(lenient));
         }
+        let takes_text = words.iter().find_map(|word| command.find_subcommand(word)).is_some_and(takes_text);
         let cli = command.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
-        cli.unwrap_or_else(|error| with_tip(error).exit())
+        cli.unwrap_or_else(|error| with_tip(error, takes_text).exit())
     }
 }
 
+fn takes_text(command: &clap::Command) -> bool {
+    command.get_arguments().any(|arg| matches!(arg.get_id().as_str(), "prompt" | "text" | "message" | "remember"))
+}
+
 /// Clap suggests by spelling, which is no help with another word for a command, or with a text that was not quoted.
-fn with_tip(mut error: clap::Error) -> clap::Error {
+fn with_tip(mut error: clap::Error, takes_text: bool) -> clap::Error {
     let typed = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let tip = match error.kind() {
         ErrorKind::InvalidSubcommand => match typed(ContextKind::InvalidSubcommand).as_str() {
@@ -66,7 +71,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
             "review" => "`bgsup diff` prints a task's change, and `bgsup` alone opens the TUI",
             _ => return error,
         },
-        ErrorKind::UnknownArgument if !typed(ContextKind::InvalidArg).starts_with('-') => {
+        ErrorKind::UnknownArgument if takes_text && !typed(ContextKind::InvalidArg).starts_with('-') => {
             "put a text of several words in quotes"
         }
         _ => return error,
@@ -165,7 +170,7 @@ pub enum Command {
         )]
         message: Option<String>,
     },
-    /// Say yes to an ask
+    /// Say yes to an ask, or to several
     #[command(after_help = "Example:\n  bgsup approve a12 --no-merge")]
     Approve(Approve),
     /// Say no to an ask
@@ -175,6 +180,9 @@ pub enum Command {
         /// Why; the agent is told. A review with comments or failed evidence needs none
         #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
         message: Option<String>,
+        /// Also tell the reason to every later agent in the project
+        #[arg(long, requires = "message")]
+        remember: bool,
     },
     /// Comment on a task's change, to go back with the next `reject`; or list the comments
     #[command(after_help = "Example:\n  bgsup comment t7 src/parse.rs:41-43 'A tab should count as four'")]
@@ -215,9 +223,12 @@ pub enum Command {
         #[arg(value_parser = config::name::<Permissions>)]
         level: Permissions,
     },
-    /// End a task and its children for good
-    #[command(after_help = "Example:\n  bgsup cancel t7")]
-    Cancel { task: Qualified<TaskId> },
+    /// End tasks and their children for good
+    #[command(after_help = "Example:\n  bgsup cancel t7 t9")]
+    Cancel {
+        #[arg(value_name = "TASK", required = true)]
+        tasks: Vec<Qualified<TaskId>>,
+    },
     /// Wait for tasks. Exit 0: all done; 1: one failed; 3: one needs you; 124: timeout
     #[command(after_help = "Example:\n  bgsup wait t7 t8 --timeout 30m")]
     Wait {
@@ -265,7 +276,7 @@ pub enum Command {
     /// Print a task's context header
     #[command(after_help = "Example:\n  bgsup context t7 --json")]
     Context { task: Qualified<TaskId> },
-    /// Show tokens, cost and time by agent, task and day
+    /// Show tokens, cost and time, and how much of each model's work has landed
     #[command(after_help = "Example:\n  bgsup usage")]
     Usage,
     /// Print the papertrail
@@ -279,12 +290,15 @@ pub enum Command {
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<Timestamp>,
     },
-    /// List the rules that allow tools unasked or widen the sandbox, or revoke one
+    /// List the rules that allow tools, widen the sandbox or correct every agent; or revoke one
     #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
     Rules {
         /// The rule's number in the list
         #[arg(long, value_name = "N")]
         revoke: Option<usize>,
+        /// Tell this correction to every later agent in the project
+        #[arg(long, value_name = "TEXT", conflicts_with = "revoke", allow_hyphen_values = true)]
+        remember: Option<String>,
     },
     /// Exchange state with agents that share only a folder
     #[command(after_help = "Example:\n  bgsup sync ../shared-folder")]
@@ -311,9 +325,13 @@ pub enum Command {
         #[arg(value_name = "FILE|TASK")]
         source: PathBuf,
     },
-    /// Write a short, commented .bgsup.yaml
+    /// Write .bgsup.yaml, with the project's test command as its check, and try that once
     #[command(after_help = "Example:\n  bgsup init")]
-    Init,
+    Init {
+        /// Try the command without asking
+        #[arg(long)]
+        yes: bool,
+    },
     /// Trust the project's .bgsup.yaml, and its settings for agents, as they are now
     #[command(after_help = "Example:\n  cat .bgsup.yaml && bgsup trust")]
     Trust,
@@ -326,7 +344,7 @@ pub enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  bgsup man | man -l -")]
     Man,
-    /// Look at the project's daemon, or stop it
+    /// Look at the project's daemon, restart it or stop it
     #[command(subcommand, after_help = "Example:\n  bgsup daemon status")]
     Daemon(Daemon),
     /// Serves this machine's projects to a bgsup on another.
@@ -344,6 +362,9 @@ pub enum Daemon {
     /// Say whether it runs, without starting it
     #[command(after_help = "Example:\n  bgsup daemon status --json")]
     Status,
+    /// Replace it, as after an upgrade; running turns go on by themselves
+    #[command(after_help = "Example:\n  bgsup daemon restart")]
+    Restart,
     /// Stop it, which interrupts any running turn
     #[command(after_help = "Example:\n  bgsup daemon stop")]
     Stop,
@@ -357,14 +378,15 @@ pub enum Daemon {
 #[group(required = true, multiple = false)]
 pub struct Which {
     pub task: Option<Qualified<TaskId>>,
-    /// Every task, and the queue
+    /// Every task, and the queue; `resume` also continues interrupted turns
     #[arg(long)]
     pub all: bool,
 }
 
 #[derive(Args)]
 pub struct Approve {
-    pub ask: Qualified<AskOrTask>,
+    #[arg(value_name = "ID", required = true)]
+    pub asks: Vec<Qualified<AskOrTask>>,
     /// Something to tell the agent with it
     #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
@@ -425,6 +447,9 @@ pub struct Comment {
     /// Delete an unsent comment
     #[arg(long, value_name = "ID", conflicts_with_all = ["place", "edit"])]
     pub delete: Option<CommentId>,
+    /// Also tell the comment to every later agent in the project
+    #[arg(long, conflicts_with = "delete")]
+    pub remember: bool,
 }
 
 /// Ends the program as for any wrong usage of this command.

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
-use super::args;
 use super::ids::{self, AskOrTask, At};
 use super::print::{Printer, remark};
+use super::{args, corrections};
 use crate::clients::fleet::{ProjectHandle, Qualified};
 use crate::pure::domain::{AskId, Command, Decision, Job, TaskId, TaskState};
 use crate::pure::view::{TaskView, json};
@@ -72,7 +72,7 @@ pub fn answer(
     Ok(())
 }
 
-pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>) -> Result<()> {
+pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<String>, remembers: bool) -> Result<()> {
     let found = ids::find_ask(out, ask);
     let has_reason = || {
         let view = found.as_ref().ok().and_then(|At { project, id }| project.reader().ok()?.ask(*id).ok());
@@ -88,7 +88,26 @@ pub fn reject(out: &mut Printer, ask: Qualified<AskOrTask>, reason: Option<Strin
         ),
     };
     let At { project, id: ask } = found?;
-    apply_typed(out, &project, Command::Decide(ask, Decision::Reject(reason)), &typed)
+    let command = project.with_extras(Command::Decide(ask, Decision::Reject(reason)), &typed)?;
+    let done = corrections::send(&project, command, remembers)?;
+    let Effect { task, queued, .. } = await_effect(&mut project.reader()?, done, Awaited::Landing);
+    report(out, task, &queued)
+}
+
+/// None is cancelled if one of them cannot be.
+pub fn cancel(out: &mut Printer, tasks: Vec<At<TaskId>>) -> Result<()> {
+    let state_of = |At { project, id }: &At<TaskId>| anyhow::Ok(project.reader()?.task_view(*id)?.state);
+    for task in &tasks {
+        let state = state_of(task)?;
+        ensure!(!state.is_finished(), "{} has already ended: it is {state}", task.project.name_of(task.id));
+    }
+    for task in &tasks {
+        // A child ends with its parent.
+        if state_of(task)? != TaskState::Cancelled {
+            apply(out, &task.project, Command::Cancel(task.id))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn resume(
@@ -233,27 +252,42 @@ pub fn execute(client: &mut Client, command: Command) -> Result<Done> {
 
 /// Does the command, and waits for the processes that it stops and the merge that it starts.
 pub fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect> {
-    let everything = matches!(command, Command::StopAll | Command::Cancel(_));
-    let named = if let Command::Stop(task) = command { Some(task) } else { None };
-    let waits_for_merge =
-        matches!(command.plain(), Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. });
+    let awaited = match command.plain() {
+        Command::StopAll | Command::Cancel(_) => Awaited::AllStops,
+        Command::Stop(task) => Awaited::Stop(Some(*task)),
+        Command::Decide(..) | Command::Merge { .. } | Command::Resume { .. } => Awaited::Landing,
+        _ => Awaited::Stop(None),
+    };
     let done = execute(client, command)?;
+    Ok(await_effect(client, done, awaited))
+}
 
-    let subject = done.task.or(named);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Awaited {
+    /// The end of the turn that a command has stopped, which is this task's if the daemon names none.
+    Stop(Option<TaskId>),
+    /// The same, for every task.
+    AllStops,
+    /// The same for the command's task, and the end of its work's way to the target.
+    Landing,
+}
+
+pub fn await_effect(client: &mut Client, done: Done, awaited: Awaited) -> Effect {
+    let subject = if let Awaited::Stop(named) = awaited { done.task.or(named) } else { done.task };
     let mut progress = Progress::default();
     let is_over = |listing: &Listing<TaskView>| {
         // Work that has changed since its review is inspected again before it is back.
         let is_coming_back = |task: &TaskView| {
             done.accepted && task.state == TaskState::Delivered && matches!(task.job, Some(Job::Prepare | Job::Inspect))
         };
-        let is_on_its_way = |task: &TaskView| (task.is_landing && waits_for_merge) || is_coming_back(task);
+        let is_on_its_way = |task: &TaskView| (task.is_landing && awaited == Awaited::Landing) || is_coming_back(task);
         let landing = listing.items.iter().find(|task| Some(task.id) == subject && is_on_its_way(task));
         if let Some(task) = landing {
             progress.show(task);
         }
         listing.is_frozen || (landing.is_none() && !listing.items.iter().any(|task| task.is_stopping))
     };
-    let watched = if everything { None } else { Some(subject.into_iter().collect()) };
+    let watched = if awaited == Awaited::AllStops { None } else { Some(subject.into_iter().collect()) };
     let tasks = match client.until(watched, is_over) {
         Ok(tasks) => tasks,
         // The change is on disk, so a daemon that dies now does not make it fail.
@@ -272,7 +306,7 @@ pub fn execute_and_wait(client: &mut Client, command: Command) -> Result<Effect>
         let target = task.target.as_deref().unwrap_or("the remote");
         remark(format_args!("Nothing has reached {target}: there is a new review."));
     }
-    Ok(Effect { task, queued: done.queued, lands: done.lands })
+    Effect { task, queued: done.queued, lands: done.lands }
 }
 
 pub fn report(out: &mut Printer, task: Option<TaskView>, queued: &[TaskId]) -> Result<()> {

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::print::Printer;
 use crate::clients::submit::Submitter;
+use crate::pure::domain::proof::quoted;
 use crate::pure::domain::{Agent, Settings};
 use crate::pure::harness::{self, Hazard, KnownCli, find_version, install_hint};
 use crate::pure::text;
@@ -62,6 +63,7 @@ pub fn doctor(out: &mut Printer) -> Result<ExitCode> {
         checks.push(("agents", Diagnosis::fault("none can be started: install one of the above")));
     }
     checks.push(("git", runtime.block_on(check_git())));
+    checks.push(("checks", check_checks(&project, &submitter.settings)));
     checks.push(("sandbox", check_sandbox(&submitter.settings)));
 
     let state = Client::connect(&project, &Role::Reader).and_then(|mut client| client.tasks(Some(Vec::new())));
@@ -164,6 +166,19 @@ fn is_set(hazard: &Hazard, project: &Project) -> bool {
     let variable = std::env::var(hazard.variable).ok().filter(|value| !value.is_empty());
     let value = variable.or_else(|| in_file(project.root.clone())).or_else(|| in_file(std::env::home_dir()?));
     value.is_some_and(|value| !["false", "0", "null"].contains(&value.trim_matches('"')))
+}
+
+fn check_checks(project: &Project, settings: &Settings) -> Diagnosis {
+    if !settings.checks.is_empty() {
+        return Diagnosis::ok(quoted(&settings.checks));
+    }
+    let found = config::test_commands(project);
+    let cure = match (found.is_empty(), project.config_file().exists()) {
+        (true, _) => "name your test command under `checks` in .bgsup.yaml".into(),
+        (false, true) => format!("add {} under `checks` in .bgsup.yaml", quoted(&found)),
+        (false, false) => format!("`bgsup init` adds {}", quoted(&found)),
+    };
+    Diagnosis::warning(format!("there are none, so no work is verified: {cure}"))
 }
 
 fn check_sandbox(settings: &Settings) -> Diagnosis {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::CommandFactory;
 use serde_json::json;
 
@@ -10,19 +10,12 @@ use super::args::Cli;
 use super::print::Printer;
 use crate::clients::fleet::ProjectHandle;
 use crate::clients::mcp;
+use crate::pure::domain::Command;
 use crate::pure::text;
 use crate::system::project::{self, Project};
 use crate::system::wire::{Role, Socket};
 use crate::system::workspace;
 use crate::system::{cli_settings, config};
-
-pub fn init(out: &mut Printer) -> Result<()> {
-    let project = Project::current()?;
-    let path = project.config_file();
-    let mut file = std::fs::File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
-    file.write_all(config::EXAMPLE.as_bytes())?;
-    out.line(format!("Wrote {}. After you edit it, run `bgsup trust`.", path.display()))
-}
 
 pub fn trust(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
     let paths = project.paths();
@@ -91,6 +84,13 @@ pub fn daemon_status(out: &mut Printer) -> Result<()> {
         )),
         None => out.line("The daemon is not running. Any command starts it."),
     }
+}
+
+pub fn daemon_restart(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
+    project.require_human()?;
+    Socket::replace(&project.paths())?;
+    project.execute(Command::ResumeInterrupted)?;
+    daemon_status(out)
 }
 
 pub fn mcp(agent: Option<String>, turn: &[String]) -> Result<()> {

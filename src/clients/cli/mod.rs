@@ -3,10 +3,12 @@
 mod approve;
 mod args;
 mod change;
+mod corrections;
 mod doctor;
 mod everywhere;
 mod housekeeping;
 mod ids;
+mod init;
 mod old_home;
 mod print;
 mod queries;
@@ -126,8 +128,9 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Context { task } => queries::context(out, find(task)?),
         Command::Usage => queries::usage(out, &own()?),
         Command::Trail { task, markdown, since } => queries::trail(out, find_optional(task)?, markdown, since),
-        Command::Rules { revoke: None } => queries::rules(out, &own()?),
-        Command::Rules { revoke: Some(number) } => change::apply(out, &own()?, domain::Command::Revoke(number)),
+        Command::Rules { revoke: Some(number), .. } => change::apply(out, &own()?, domain::Command::Revoke(number)),
+        Command::Rules { remember: Some(text), .. } => corrections::remember(&own()?, change::text(text)?),
+        Command::Rules { .. } => queries::rules(out, &own()?),
         Command::Logs { task, transcript: true, .. } => read::transcript(out, &find(task)?),
         Command::Logs { task, follow, raw, .. } => read::logs(out, find(task)?, follow, raw),
         Command::Parse { file } => read::parse(out, file),
@@ -137,7 +140,7 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
             change::answer(out, ask, text, pick, message)
         }
         Command::Approve(approve) => approve::approve(out, approve),
-        Command::Reject { ask, message } => change::reject(out, ask, message),
+        Command::Reject { ask, message, remember } => change::reject(out, ask, message, remember),
         Command::Send { task, text } => change::send(out, find(task)?, text),
         Command::Permit { task, level } => change::apply_to(out, find(task)?, |id| domain::Command::Permit(id, level)),
         Command::Note { to, text, wake } => change::note(out, find(to)?, text, wake),
@@ -149,7 +152,7 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
             Ok(())
         }
         Command::Resume { which, agent, fresh } => change::resume(out, find_optional(which.task)?, agent, fresh),
-        Command::Cancel { task } => change::apply_to(out, find(task)?, domain::Command::Cancel),
+        Command::Cancel { tasks } => change::cancel(out, tasks.into_iter().map(find).collect::<Result<_>>()?),
         Command::Merge { task } => change::merge(out, find(task)?),
         Command::Recheck { task } => change::recheck(out, find(task)?),
         Command::Undo { task } => change::undo(out, find(task)?),
@@ -157,11 +160,12 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Clean => out.lines(&own()?.reader()?.clean()?, "There is nothing to remove."),
         Command::Sync { dir } => out.lines(&folder::sync(&Project::current()?, &dir)?, "No outbox has anything new."),
         Command::Mcp { agent, turn } => housekeeping::mcp(agent, &turn),
-        Command::Init => housekeeping::init(out),
+        Command::Init { yes } => init::init(out, &own()?, yes),
         Command::Trust => housekeeping::trust(out, &own()?),
         Command::Completions { shell } => housekeeping::completions(out, shell),
         Command::Man => housekeeping::man(out),
         Command::Daemon(Daemon::Status) => housekeeping::daemon_status(out),
+        Command::Daemon(Daemon::Restart) => housekeeping::daemon_restart(out, &own()?),
         Command::Daemon(Daemon::Stop) => match Socket::existing(&Project::current()?)? {
             Some(daemon) => daemon.stop(),
             None => Ok(()),

@@ -100,6 +100,18 @@ pub fn status(words: &str) {
     }
 }
 
+/// Whether a person is there to answer.
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+pub fn confirm(question: &str) -> io::Result<bool> {
+    status(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
 /// JSON escapes the common control characters, but a terminal also acts on some beyond them.
 pub fn json(value: &Value) -> String {
     let json = value.to_string();

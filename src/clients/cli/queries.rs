@@ -111,7 +111,12 @@ pub fn inbox(out: &mut Printer, fleet: &Fleet) -> Result<()> {
 pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a AskView)>) -> Result<()> {
     let row = |(name, ask): (String, &AskView)| {
         let age = units::show_interval(ask.raised, Timestamp::now());
-        [name, text::list(ask.own_task()), kind(ask), age, ask.summary.clone()]
+        let summary = match ask.row.size {
+            Some(size) => format!("{}: {} ({size})", ask.row.title, ask.row.fact),
+            None if ask.verdict.is_some() => format!("{}: {}", ask.row.title, ask.row.fact),
+            None => ask.summary.clone(),
+        };
+        [name, text::list(ask.own_task()), kind(ask), age, summary]
     };
     out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], asks.map(row))
 }
@@ -172,13 +177,13 @@ pub fn rules(out: &mut Printer, project: &ProjectHandle) -> Result<()> {
         let described = numbered.map(|(rule, number)| {
             json!({
                 "number": number, "tool": rule.tool, "prefix": rule.prefix, "exact": rule.is_exact,
-                "folder": rule.folder, "task": rule.task, "grant": rule.grant,
+                "folder": rule.folder, "task": rule.task, "grant": rule.grant, "correction": rule.correction,
             })
         });
         return out.value(&described.collect::<Value>());
     }
     let lines: Vec<_> = numbered
-        .map(|(rule, number): (_, u32)| format!("{number}  allow {}", text::reveal(&rule.to_string())))
+        .map(|(rule, number): (_, u32)| format!("{number}  {}", text::reveal(&rule.effect()).replace('\n', "\n   ")))
         .collect();
     out.lines(&lines, "There are no rules. `A` on a permission, or `bgsup approve ASK --always`, saves one.")
 }

@@ -47,7 +47,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
         out.line(id)?;
     }
     for caveat in submitter.caveats(&place) {
-        remark(caveat);
+        remark(if caveat == submit::LEFT_BEHIND { caveat + " `--here` works in place." } else { caveat });
     }
     if let Some(hint) = hint {
         remark(hint);

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::args::Comment;
-use super::change;
 use super::ids::{self, At};
 use super::print::{Printer, remark};
+use super::{change, corrections};
 use crate::pure::domain::{self, Command, LineRange, Location, TaskId};
 use crate::pure::text;
 use crate::pure::view::{self, Changes, DiffLine, Extent, FileChange, Sign, json};
@@ -46,7 +46,7 @@ pub fn stat(out: &mut Printer, client: &mut Client, task: TaskId, extent: Extent
     out.line(changes.size())
 }
 
-pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete }: Comment) -> Result<()> {
+pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete, remember }: Comment) -> Result<()> {
     let At { project, id: task } = ids::find(task)?;
     let client = &mut project.reader()?;
     let command = if let Some(place) = place
@@ -58,10 +58,10 @@ pub fn comment(out: &mut Printer, Comment { task, place, text, edit, delete }: C
     } else if let Some(id) = delete {
         Command::DeleteComment(task, id)
     } else {
+        ensure!(!remember, "`--remember` goes with a comment's text");
         return list(out, client, task);
     };
-
-    client.execute(command)?;
+    corrections::send(&project, command, remember)?;
     if out.json {
         return list(out, client, task);
     }

@@ -78,6 +78,7 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         ("Agent", format!("{}, model {model}, permissions {}", task.agent, spec.permissions)),
         ("Parent", text::list(task.parent)),
         ("Directory", task.dir.display().to_string()),
+        ("Port", text::list(task.port)),
         ("Branch", text::list(&task.branch)),
         ("Target", text::list(&task.target)),
         ("Pull request", text::list(pull_request)),

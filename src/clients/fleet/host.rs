@@ -77,6 +77,9 @@ requests! {
     /// The project's settings file, if it waits to be trusted.
     Untrusted: fn untrusted(project: Project) -> Option<Source>;
     Trust: fn trust(project: Project, source: Source) -> ();
+    /// The project's own, as its manifests tell.
+    TestCommands: fn test_commands(project: Project) -> Vec<String>;
+    KeepChecks: fn keep_checks(project: Project, checks: Vec<String>) -> ();
     Choices: fn choices(project: Project, dir: PathBuf) -> Choices;
     Remember: fn remember(project: Project, form: Remembered) -> ();
     /// For the first of these directories that exists.

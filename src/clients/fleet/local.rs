@@ -161,6 +161,14 @@ impl Host for Local {
         config::trust(&project, source)
     }
 
+    fn test_commands(&self, project: Project) -> Result<Vec<String>> {
+        Ok(config::test_commands(&project))
+    }
+
+    fn keep_checks(&self, project: Project, checks: Vec<String>) -> Result<()> {
+        config::keep_checks(&project, &checks)
+    }
+
     fn choices(&self, project: Project, dir: PathBuf) -> Result<Choices> {
         Ok(Submitter::open(&project, &dir)?.choices())
     }

@@ -23,8 +23,15 @@ pub fn frames(
 ) -> io::Result<Box<dyn Iterator<Item = io::Result<Frame>>>> {
     let Detected { format, start } = find_format(&mut pieces)?;
     let title = path.file_name().unwrap_or_default().to_string_lossy().into();
-    let opening =
-        Opening { task: None, turn: 1, agent: format.to_string().into(), title, format, earlier_cost: Usd(0) };
+    let opening = Opening {
+        task: None,
+        turn: 1,
+        agent: format.to_string().into(),
+        title,
+        format,
+        earlier_cost: Usd(0),
+        dir: String::new(),
+    };
     let first = iter::once(Ok(frame(Tag::Turn, serde_json::to_vec(&opening)?)));
     let pieces = iter::once(Ok(start)).chain(pieces);
     if format == Format::Text {

@@ -76,7 +76,9 @@ impl Decoder {
                 beats = self.close(None);
                 if let Ok(opening) = serde_json::from_slice::<Opening>(&frame.bytes) {
                     let session = match opening.task {
-                        Some(_) => Session::listening(opening.format).after_spending(opening.earlier_cost),
+                        Some(_) => Session::listening(opening.format)
+                            .after_spending(opening.earlier_cost)
+                            .working_in(&opening.dir),
                         None => Session::of_log(opening.format),
                     };
                     self.session = Some((session, opening.format));

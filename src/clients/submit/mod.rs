@@ -20,6 +20,8 @@ use crate::system::git::{Git, Refusal};
 use crate::system::project::{self, Project};
 use crate::system::workspace;
 
+pub const LEFT_BEHIND: &str = "Your uncommitted changes are left behind: the task starts from the last commit.";
+
 /// The settings and the place that new tasks start from.
 pub struct Submitter {
     pub settings: Settings,
@@ -159,7 +161,7 @@ impl Submitter {
 
         let no_agent = || {
             if self.settings.agents.len() > KNOWN.len() {
-                "name an agent with `-a`, or set `default_agent`: no built-in one is installed".into()
+                "name an agent, or set `default_agent`: no built-in one is installed".into()
             } else {
                 format!("no agent is installed: run `npm install -g {}`, or try `bgsup demo`", KNOWN[0].package)
             }
@@ -174,6 +176,8 @@ impl Submitter {
         }
 
         let (agent, profile) = self.agent(&agent.or_else(|| self.default_agent()).with_context(no_agent)?)?;
+        let reviewers =
+            if reviewers.is_empty() && mode != Mode::Question { &self.settings.reviewers } else { &reviewers };
         let reviewers = reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
         for path in &attachments {
             attach::check(path, &agent, &profile)?;
@@ -242,8 +246,7 @@ impl Submitter {
         let mut caveats = Vec::new();
         let starts_from_head = place.worktree && place.base.is_none();
         if starts_from_head && Git::at(&place.dir).is_dirty().unwrap_or(false) {
-            let left_behind = "Your uncommitted changes are left behind: the task starts from the last commit. `--here` works in place.";
-            caveats.push(left_behind.into());
+            caveats.push(LEFT_BEHIND.into());
         }
 
         let Some(top) = &self.checkout else { return caveats };
@@ -272,7 +275,7 @@ fn checkout_around(dir: &Path, project: &Project) -> Result<Option<PathBuf>> {
     let is_plain_folder = project.git_dir.is_none() && !dir.ancestors().any(|folder| folder.join(".git").is_file());
     if git.run(["rev-parse", "--is-inside-work-tree"]).is_ok() {
         bail!(
-            "{} is a repository without a checkout: start the task in one of its worktrees (`git worktree add` makes one), or work in this very folder with `--here`",
+            "{} is a repository without a checkout: start the task in one of its worktrees (`git worktree add` makes one), or work in this very folder with `bgsup run --here`",
             dir.display()
         );
     }

@@ -10,7 +10,7 @@ use ratatui::text::Text;
 
 use super::keys::{Key, Keymap, bind};
 use super::message::{Effect, Message, ProjectId, Query, Report, ViewEvent};
-use super::model::Model;
+use super::model::{Model, Repeated};
 use super::view::{Flow, Mouse, View};
 use super::{bars, reader};
 use crate::pure::domain::Command;
@@ -21,6 +21,7 @@ enum Action {
     Help,
     StopAll,
     Release,
+    Remember,
     Suspend,
     Quit,
 }
@@ -30,7 +31,8 @@ const KEYS: Keymap<Action> = Keymap {
     bindings: &[
         bind(&["?"], Action::Help, "The keys, and the status of all agents"),
         bind(&["!"], Action::StopAll, "Stop everything at once"),
-        bind(&["R"], Action::Release, "Release the stop"),
+        bind(&["R"], Action::Release, "Release the stop, and continue interrupted turns"),
+        bind(&["Ctrl-R"], Action::Remember, "Remember a correction that you have just repeated"),
         bind(&["Ctrl-Z"], Action::Suspend, "Suspend"),
         bind(&["Ctrl-C"], Action::Quit, "Leave; agents keep working"),
     ],
@@ -46,7 +48,11 @@ pub struct App {
 
 impl App {
     pub fn new(first: impl View + 'static, now: Timestamp) -> App {
-        App { model: Model { now, ..Model::default() }, views: vec![Box::new(first)], foreign_letter: None }
+        App {
+            model: Model { now, last_present: now, ..Model::default() },
+            views: vec![Box::new(first)],
+            foreign_letter: None,
+        }
     }
 
     pub fn update(&mut self, message: Message, now: Timestamp) {
@@ -115,7 +121,10 @@ impl App {
     fn take(&mut self, message: Message) {
         let model = &mut self.model;
         match message {
-            Message::Input(event) => self.input(event),
+            Message::Input(event) => {
+                model.hold_order();
+                self.input(event);
+            }
             Message::Tick => {}
             Message::Quit => model.effect(Effect::Quit),
             Message::Said(flash) => model.flash = Some(flash),
@@ -164,6 +173,7 @@ impl App {
                 }
             }
             Report::Offline(why) => project.offline = Some(why),
+            Report::Repeated(task, text) => model.repeated = Some(Repeated { project: id, task, text, at: model.now }),
             Report::Done { said, draft } => {
                 if let Some(draft) = draft {
                     project.drafts.remove(&draft);
@@ -254,6 +264,7 @@ impl App {
             Some(Action::Release) if self.model.shows_all => self.model.effect(Effect::ReleaseEverywhere),
             Some(Action::StopAll) => self.model.command(Command::StopAll, "Everything is being stopped."),
             Some(Action::Release) => self.model.command(Command::ResumeAll, "Released."),
+            Some(Action::Remember) => self.model.take_offer(),
             Some(Action::Suspend) => self.model.effect(Effect::Suspend),
             Some(Action::Quit) => self.model.effect(Effect::Quit),
             Some(Action::Help) | None => {}

@@ -11,11 +11,10 @@ use ratatui::text::{Line, Span, Text};
 
 use super::keys::Hint;
 use super::message::Flash;
-use super::model::Model;
+use super::model::{Model, Repeated};
 use super::widgets::frame::NARROW;
-use super::widgets::theme::{BAD, BOLD, DIM, KEY, WARN};
+use super::widgets::theme::{ACCENT, BAD, BOLD, DIM, KEY, WARN};
 use super::widgets::wrap;
-use crate::pure::domain::Completion;
 use crate::pure::domain::{Measure, Scope, TaskState, Usage};
 use crate::pure::text;
 use crate::pure::view::{Board, WindowView};
@@ -27,14 +26,9 @@ pub fn header(frame: &mut Frame, area: Rect, model: &Model) {
     let mut left = Line::from(vec![Span::styled(" bgsup ", KEY), Span::styled(format!(" {project}  "), BOLD)]);
     left.extend(counts(model));
 
-    // Where room is short, progress goes first, then the windows but the fullest, then spending. Warnings stay longest.
-    let completion: Completion = boards(model).map(|board| board.progress).sum();
-    let progress = format!(" {}% ({}/{}) ", completion.percent(), completion.done, completion.total);
+    // Where room is short, the windows but the fullest go first, and then spending. Warnings stay longest.
     let mut spans = windows(model);
     spans.insert(spans.len().min(1), spending(model));
-    if model.replay.is_none() {
-        spans.push(progress.into());
-    }
     spans.sort_by_key(|span| span.style != WARN);
 
     let mut right = Line::default();
@@ -72,6 +66,7 @@ fn counts(model: &Model) -> Vec<Span<'static>> {
         spans.push(Span::styled("STOPPED", BAD.patch(BOLD)));
     } else {
         spans.extend(figure(asks, if asks == 1 { "needs you" } else { "need you" }, KEY));
+        spans.extend(figure(model.landed(), "landed", Style::new()));
         spans.extend(figure(count(TaskState::Running), "running", Style::new()));
         spans.extend(figure(count(TaskState::Queued), "queued", Style::new()));
     }
@@ -125,7 +120,11 @@ pub fn notices(model: &Model, width: u16) -> Vec<Line<'static>> {
         Flash::Error(words) => (format!(" ! {words}"), BAD),
     });
     let standing = standing_notices(model).into_iter().map(|notice| (format!(" ! {notice}"), WARN));
-    let lines = standing.chain(flash).flat_map(|(words, style)| {
+    let offer = model.offered().map(|Repeated { task, text, .. }| {
+        let text = text::one_line(text, 40);
+        (format!(" You told {task} much the same. Ctrl-R remembers “{text}” for the project."), ACCENT)
+    });
+    let lines = standing.chain(offer).chain(flash).flat_map(|(words, style)| {
         wrap::words(Line::styled(text::head(&words, 1000).replace('\n', " "), style), width.into()).into_iter().take(3)
     });
     // The row is always there, so that a message does not move the panes.

@@ -12,6 +12,8 @@ use crate::pure::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
 use crate::system::config::{Options, Source};
 use crate::system::wire::Update;
 
+pub const REMEMBERED: &str = "Every later agent in this project is told. `bgsup rules` lists it, and revokes it.";
+
 /// The default is the project that the TUI was started in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ProjectId(pub usize);
@@ -58,6 +60,8 @@ pub enum Report {
         ask: Option<AskId>,
     },
     Untrusted(Source),
+    /// The correction that was just sent is much what this task was told.
+    Repeated(TaskId, String),
     Found(String, Vec<TaskView>),
     /// It is dropped if the selection has left the project meanwhile.
     ViewEvent(ViewEvent),
@@ -74,6 +78,7 @@ pub enum ViewEvent {
     /// The search for these words has found its first tasks, or has ended with none.
     Found(String),
     Choices(Choices),
+    TestCommands(Vec<String>),
     Vocabulary(Vocabulary),
     Edited(String),
     Review(TaskId, Result<Box<ReviewView>, String>),
@@ -128,6 +133,8 @@ pub struct Call {
     pub change: Change,
     /// What the human has typed for an agent in its command.
     pub typed: Option<String>,
+    /// Its reason or comment is remembered for the project too.
+    pub remembers: bool,
     /// It is shown when the change has worked.
     pub said: String,
     /// It is kept until then.
@@ -137,8 +144,14 @@ pub struct Call {
 #[derive(Debug)]
 pub enum Change {
     Command(Command),
-    Queue { prompt: String, options: Box<Options>, remember: Remembered },
+    Queue {
+        prompt: String,
+        options: Box<Options>,
+        remember: Remembered,
+    },
     Trust(Source),
+    /// Make these the project's checks, and run them on this task's work.
+    KeepChecks(Vec<String>, TaskId),
 }
 
 #[derive(Debug)]
@@ -146,6 +159,7 @@ pub enum Query {
     /// Of a project that rests.
     Board,
     Choices,
+    TestCommands,
     /// For this task's directory, or else the one that the human is in.
     Vocabulary(Option<TaskId>),
     Find(String),
@@ -166,7 +180,7 @@ impl Report {
 
 impl Call {
     pub fn new(change: Change, said: impl Into<String>) -> Call {
-        Call { change, typed: None, said: said.into(), draft: None }
+        Call { change, typed: None, remembers: false, said: said.into(), draft: None }
     }
 
     pub fn command(command: Command, said: impl Into<String>) -> Call {

@@ -21,7 +21,7 @@ use crate::system::workspace::TaskContext;
 
 /// From the engine to a job.
 pub enum Instruction {
-    /// `asked` when the state wants it, not because the daemon cannot go on.
+    /// `asked` when the state or a restart wants it, not because the daemon cannot go on.
     Stop {
         asked: bool,
     },
@@ -156,17 +156,24 @@ impl JobHandle {
         self.engine.output.send_modify(|output| output.count += 1);
     }
 
-    /// Tells them what the turn is doing, or with `None` that it is over.
-    pub fn show_activity(&self, doing: Option<String>) {
+    /// The same, with when the turn's CLI last wrote, and with what it is doing if that is news.
+    pub fn show_activity(&self, doing: Option<String>, heard: Timestamp) {
         self.engine.output.send_modify(|output| {
             output.count += 1;
-            let Some(doing) = doing else {
-                output.activities.remove(&self.task);
-                return;
-            };
-            if output.activities.get(&self.task).is_none_or(|activity| activity.doing != doing) {
-                output.activities.insert(self.task, Activity { doing, since: Timestamp::now() });
+            let starting = || Activity { doing: "starting".into(), since: heard, heard };
+            let activity = output.activities.entry(self.task).or_insert_with(starting);
+            activity.heard = heard;
+            if let Some(doing) = doing.filter(|doing| *doing != activity.doing) {
+                activity.doing = doing;
+                activity.since = heard;
             }
+        });
+    }
+
+    pub fn end_activity(&self) {
+        self.engine.output.send_modify(|output| {
+            output.count += 1;
+            output.activities.remove(&self.task);
         });
     }
 

@@ -47,7 +47,7 @@ impl Engine {
             let must_stop = unwanted || frozen || in_the_way.contains(id);
             if must_stop && !running.stopping {
                 running.stopping = true;
-                let _ = running.instructions.send(Instruction::Stop { asked: unwanted });
+                let _ = running.instructions.send(Instruction::Stop { asked: unwanted || self.has_successor });
             }
 
             // A command runs only at the start of a turn.

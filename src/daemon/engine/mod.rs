@@ -2,6 +2,7 @@
 
 mod check_in;
 mod handle;
+mod handover;
 mod job_handle;
 mod launch;
 mod location;
@@ -62,6 +63,8 @@ pub struct Engine {
     /// Connections, and notifications under way.
     pub guests: usize,
     pub closing: bool,
+    /// It is closing for a restart, so the turns that it stops need no ask.
+    has_successor: bool,
     journal: Journal,
     starters: Starters,
     handle: Handle,
@@ -69,7 +72,6 @@ pub struct Engine {
     overrides: Vec<(String, String)>,
     /// Held open, to tell where it has gone when it is renamed.
     root_folder: Option<File>,
-    ports: HashMap<TaskId, u16>,
     /// Each task's launching shell's, and the last that any human gave. Never written to disk.
     environments: HashMap<TaskId, Arc<Environment>>,
     environment: Option<Arc<Environment>>,
@@ -84,9 +86,9 @@ pub struct Engine {
 impl Engine {
     pub fn new(project: Project, journal: Journal, state: State, starters: Starters) -> Engine {
         let (handle, calls) = Handle::new();
-        let conditions = Conditions { lacks_environment: true, ..Conditions::default() };
+        let ports = project.claimed_ports().into_iter().collect();
+        let conditions = Conditions { lacks_environment: true, ports, ..Conditions::default() };
         let mut engine = Engine {
-            ports: project.claimed_ports().into_iter().collect(),
             project,
             root_folder: None,
             state,
@@ -94,6 +96,7 @@ impl Engine {
             prompts: Prompts::default(),
             guests: 0,
             closing: false,
+            has_successor: false,
             journal,
             starters,
             handle,

@@ -17,13 +17,13 @@ impl Engine {
             variables.extend(store.into_iter().map(|(name, store)| (name.into(), store.display().to_string())));
         }
 
-        let claimed = match self.ports.get(&id) {
+        let claimed = match self.conditions.ports.get(&id) {
             Some(port) => Ok(*port),
             None => self.project.claim_ports(id),
         };
         match claimed {
             Ok(port) => {
-                self.ports.insert(id, port);
+                self.conditions.ports.insert(id, port);
                 variables.push(("BGSUP_PORT".into(), port.to_string()));
             }
             Err(error) => warn!("{id} has no ports: {error}"),
@@ -41,7 +41,7 @@ impl Engine {
     /// Gives back the ports of the tasks that have ended.
     pub(super) fn release_ports(&mut self) {
         let is_over = |task: &TaskId| self.state.find_task(*task).map_or(true, |task| task.has_ended());
-        for (task, port) in self.ports.extract_if(|task, _| is_over(task)) {
+        for (task, port) in self.conditions.ports.extract_if(|task, _| is_over(task)) {
             self.project.release_ports(port).unwrap_or_else(|error| warn!("{task}: port {port}: {error}"));
         }
     }

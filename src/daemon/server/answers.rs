@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::ZonedDateTime;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::Connection;
 use crate::daemon::blocking::blocking;
@@ -14,7 +14,7 @@ use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
 use crate::system::store::Journal;
-use crate::system::wire::{Briefing, Bytes, Caller, Cursor, Done, Listing, Service, Update};
+use crate::system::wire::{Briefing, Bytes, Caller, Cursor, Done, Handover, Listing, Service, Update};
 use crate::system::workspace::TaskContext;
 
 /// Output is news at most this often, however fast it comes.
@@ -23,8 +23,14 @@ const OUTPUT_PACE: Duration = Duration::from_millis(40);
 impl Service for Connection {
     async fn stop(&mut self) -> Result<(), String> {
         self.require_human()?;
-        self.engine.with(Engine::close).await;
+        self.engine.with(if self.brings_successor { Engine::make_way } else { Engine::close }).await;
         Ok(())
+    }
+
+    async fn hand_over(&mut self) -> Result<Handover, String> {
+        self.require_human()?;
+        self.brings_successor = true;
+        Ok(self.engine.with(|engine| engine.handover()).await)
     }
 
     async fn introduce(&mut self, caller: Caller) -> Result<Holder, String> {
@@ -63,6 +69,8 @@ impl Service for Connection {
                     }
                     _ => Vec::new(),
                 };
+                let correction = command.correction().map(String::from);
+                let before = engine.state.clone();
                 let records = engine.execute(actor.clone(), command)?;
                 if records.iter().any(|record| {
                     matches!(
@@ -90,6 +98,7 @@ impl Service for Connection {
                     lands: task.is_some_and(|task| engine.state.task(task).landing().is_some()),
                     accepted: own().any(|event| matches!(event, Event::Landing(_, LandingEvent::Accepted { .. }))),
                     overruled,
+                    told_before: task.zip(correction).and_then(|(task, text)| before.told_before(task, &text)),
                 })
             })
             .await
@@ -104,17 +113,14 @@ impl Service for Connection {
     }
 
     async fn tasks(&mut self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
-        let cursor = self.cursor();
-        let Some(ids) = ids else {
-            let all =
-                move |viewer: &Viewer| listing(viewer, cursor, |waits| viewer.task_views(viewer.state.tasks(), waits));
-            return self.view_history(all).await;
-        };
-        self.view(move |viewer| {
-            let tasks: Vec<_> = ids.iter().map(|id| viewer.state.find_task(*id).cloned()).collect::<Result<_, _>>()?;
-            Ok(listing(viewer, cursor, |waits| viewer.task_views(tasks.into_iter(), waits)))
-        })
-        .await
+        let mut listing = self.list_tasks(ids).await?;
+        let activities = &self.engine.output.borrow().activities;
+        for task in listing.items.iter_mut().filter(|task| !task.is_held_up) {
+            if let Some(silence) = activities.get(&task.id).and_then(|activity| activity.silence(Timestamp::now())) {
+                task.status = if task.status.is_empty() { silence } else { format!("{} · {silence}", task.status) };
+            }
+        }
+        Ok(listing)
     }
 
     async fn inbox(&mut self) -> Result<Listing<AskView>, String> {
@@ -276,6 +282,20 @@ impl Service for Connection {
 }
 
 impl Connection {
+    async fn list_tasks(&self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
+        let cursor = self.cursor();
+        let Some(ids) = ids else {
+            let all =
+                move |viewer: &Viewer| listing(viewer, cursor, |waits| viewer.task_views(viewer.state.tasks(), waits));
+            return self.view_history(all).await;
+        };
+        self.view(move |viewer| {
+            let tasks: Vec<_> = ids.iter().map(|id| viewer.state.find_task(*id).cloned()).collect::<Result<_, _>>()?;
+            Ok(listing(viewer, cursor, |waits| viewer.task_views(tasks.into_iter(), waits)))
+        })
+        .await
+    }
+
     fn cursor(&self) -> Cursor {
         Cursor { state: *self.engine.version.borrow(), output: self.engine.output.borrow().count }
     }

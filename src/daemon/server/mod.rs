@@ -29,6 +29,7 @@ pub async fn accept(listener: UnixListener, engine: Handle) {
             is_stranger: false,
             holder: Holder::Session(number),
             environment: None,
+            brings_successor: false,
         };
         tokio::spawn(async move {
             connection.take_token(pid.and_then(crate::system::keeper::token_above)).await;
@@ -44,6 +45,8 @@ struct Connection {
     is_stranger: bool,
     holder: Holder,
     environment: Option<Arc<Environment>>,
+    /// The caller has taken the handover, and starts the next daemon when it has stopped this one.
+    brings_successor: bool,
 }
 
 impl Connection {

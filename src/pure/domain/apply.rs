@@ -2,12 +2,14 @@
 
 use imbl::OrdSet;
 
+use super::actor::Actor;
 use super::ask::event::AskEvent;
 use super::event::{Event, Record};
 use super::id::TaskId;
 use super::name::{AgentName, BranchName};
 use super::permission::Permissions;
 use super::project::event::ProjectEvent;
+use super::review::event::ReviewEvent;
 use super::state::{Completion, State};
 use super::task::Task;
 use super::task::event::TaskEvent;
@@ -56,7 +58,14 @@ impl State {
             Event::Turn(id, event) => self.fold_turn(*id, event, *at),
             Event::Ask(id, event) => self.fold_ask(*id, event, *at),
             Event::Evidence(id, event) => self.task_mut(*id).fold_evidence(event, actor),
-            Event::Review(id, event) => self.task_mut(*id).review.fold(event),
+            Event::Review(id, event) => {
+                if let ReviewEvent::Commented { comment } = event
+                    && *actor == Actor::Human
+                {
+                    self.note_correction(*id, &comment.text);
+                }
+                self.task_mut(*id).review.fold(event);
+            }
             Event::Vote(id, event) => self.task_mut(*id).fold_vote(event),
             Event::Landing(id, event) => self.fold_landing(*id, event, actor),
             Event::Target(id, event) => self.fold_target(*id, event),

@@ -44,7 +44,10 @@ pub enum Command {
     },
     Cancel(TaskId),
     StopAll,
+    /// Release a stop of everything, and then as `ResumeInterrupted`.
     ResumeAll,
+    /// Have each turn go on that the end of a daemon cut short.
+    ResumeInterrupted,
     /// Merge a kept branch, with `into` in place of a target that it lacks or has lost.
     Merge {
         task: TaskId,
@@ -74,6 +77,8 @@ pub enum Command {
     },
     /// Put away the worktrees of all finished tasks.
     Clean,
+    /// Tell this correction to every later agent.
+    Remember(String),
     /// Revoke the rule at this place in the list, counted from 1.
     Revoke(usize),
     Note {
@@ -175,6 +180,7 @@ impl Command {
                 | Send(..)
                 | Resume { .. }
                 | ResumeAll
+                | ResumeInterrupted
                 | Merge { .. }
                 | Recheck(_)
                 | Undo(..)

@@ -12,6 +12,7 @@ mod apply;
 mod ask;
 mod budget;
 mod command;
+mod correction;
 mod decide;
 mod draft;
 mod event;
@@ -51,7 +52,9 @@ pub use decide::decide;
 pub use event::{Event, Record};
 pub use evidence::event::EvidenceEvent;
 pub use evidence::proof::{self, Failure, Flake, Hunks, Pending, Proof, ProofStep, Sides, Trial, Untested};
-pub use evidence::{Change, Commits, Concern, Delivery, Evidence, Finding, FindingKind, Gap, Span, Verdict, Warning};
+pub use evidence::{
+    Change, Commits, Concern, Delivery, Dependency, Evidence, Finding, FindingKind, Gap, Span, Verdict, Warning,
+};
 pub use id::{AskId, CommentId, MailId, TaskId};
 pub use job::readiness::Due;
 pub use job::schedule::schedule;
@@ -75,7 +78,7 @@ pub use project::{ANY_AGENT, Configuration, Settings, Showing};
 pub use review::event::ReviewEvent;
 pub use review::{Comment, LineRange, Location, ReturnReason, Round};
 pub use sandbox::{Grant, Sandbox, SandboxNeed};
-pub use state::{Completion, State};
+pub use state::State;
 pub use table::Archive;
 pub use target::TargetRun;
 pub use target::event::TargetEvent;

@@ -21,6 +21,7 @@ use super::permission::Rule;
 use super::project::Settings;
 use super::project::agent::Agent;
 use super::project::plan::Plan;
+use super::review::Correction;
 use super::sandbox::Grant;
 use super::table::{Archive, Table};
 use super::target::RedTarget;
@@ -66,6 +67,8 @@ pub struct State {
     pub accounts: OrdMap<AgentName, Account>,
     pub parked: OrdMap<AgentName, Parking>,
     pub rules: Vector<Rule>,
+    /// The latest, oldest first.
+    pub(super) corrections: Vector<Correction>,
     /// What the human has said no to, and is not asked for again.
     #[serde(default)]
     pub(super) refused_grants: Vector<Grant>,

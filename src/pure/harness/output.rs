@@ -25,6 +25,8 @@ pub struct Output {
     pub is_log: bool,
     /// What the conversation had cost before this turn.
     pub earlier_cost: Usd,
+    /// The folder from which the rows of tool calls show paths. Empty if it is not known.
+    pub dir: String,
     /// The last that was told.
     preface: String,
     scanner: Scanner,
@@ -83,7 +85,8 @@ impl Output {
         // A turn that calls a tool has not ended.
         self.ending = None;
         self.boundary();
-        let line = text::one_line(&format!("{name} {}", text::head(target, 2000)), 200);
+        let target = text::paths_from(&self.dir, text::head(target, 2000));
+        let line = text::one_line(&format!("{name} {target}"), 200);
         self.fact(Fact::Tool { id: str_of(id).into(), line });
     }
 

@@ -37,7 +37,8 @@ impl Session {
 
     pub fn live(launch: Launch) -> Session {
         let prompt = launch.prompt.text.clone();
-        let mut session = Session::new(launch.protocol.format(), Some(launch));
+        let dir = launch.dir.to_string_lossy().into_owned();
+        let mut session = Session::new(launch.protocol.format(), Some(launch)).working_in(&dir);
         session.sent(&prompt);
         match &mut session.codec {
             Some(codec) => codec.start(&mut session.out),
@@ -49,6 +50,11 @@ impl Session {
     /// For a conversation that goes on, since some CLIs tell only what all of it has cost.
     pub fn after_spending(mut self, earlier_cost: Usd) -> Session {
         self.out.earlier_cost = earlier_cost;
+        self
+    }
+
+    pub fn working_in(mut self, dir: &str) -> Session {
+        self.out.dir = dir.into();
         self
     }
 
@@ -78,7 +84,8 @@ impl Session {
     pub fn skip_ahead(&mut self) {
         let ending = self.out.ending.take();
         *self = Session { codec: self.codec.take(), ..Session::listening(self.format) }
-            .after_spending(self.out.earlier_cost);
+            .after_spending(self.out.earlier_cost)
+            .working_in(&self.out.dir);
         self.out.ending = ending;
     }
 

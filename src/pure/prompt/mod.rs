@@ -21,8 +21,8 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 31] = embedded! {
-    "header" "protocol" "task" "review" "turn" "folder" "file"
+pub const EMBEDDED: [(&str, &str); 32] = embedded! {
+    "header" "protocol" "task" "review" "turn" "folder" "file" "corrections"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
@@ -158,7 +158,11 @@ impl Prompts {
     pub fn turn(&self, state: &State, task: &Task, inputs: &TurnInputs) -> Result<String, TemplateError> {
         let agent = state.agent_of(task);
         let remembers = task.remembers(agent);
-        let header = self.header(inputs.context)?;
+        let mut header = self.header(inputs.context)?;
+        let corrections: Vec<_> = state.remembered().collect();
+        if !corrections.is_empty() {
+            header = format!("{header}\n\n{}", self.render("corrections.md", json!({"corrections": corrections}))?);
+        }
         let needs_protocol = !remembers && !agent.harness.takes_instructions();
         let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
         let assignment = if remembers { None } else { Some(self.task(state, task, inputs.diff)?) };

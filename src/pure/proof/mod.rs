@@ -1,5 +1,6 @@
 //! From a change and the runs of the checks to what they prove. The daemon does the running.
 
+mod dependencies;
 mod history;
 mod hunks;
 pub mod install;
@@ -7,10 +8,13 @@ mod mixed;
 mod output;
 mod run;
 mod sides;
+mod test_command;
 
+pub use dependencies::{changed_dependencies, lists_dependencies};
 pub use history::{Histories, History};
 pub use hunks::{Hunk, differ_in_code, hunks};
 pub use mixed::{graft, is_mixed, needs_its_runner, tests_in};
 pub use output::lacks_network;
 pub use run::{Outcome, Run};
 pub use sides::{Classifier, Side};
+pub use test_command::test_commands;

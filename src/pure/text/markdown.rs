@@ -43,3 +43,9 @@ fn a_section_runs_to_the_next_heading_of_its_level() {
     assert_eq!(section(document, "Risks"), Some("## Risks\nmany"));
     assert_eq!(section(document, "Risk"), None);
 }
+
+/// A line without the marks that make it a heading. `#61` has none.
+pub fn without_heading_marks(line: &str) -> &str {
+    let line = line.trim_start();
+    line.trim_start_matches('#').strip_prefix([' ', '\t']).unwrap_or(line).trim_start()
+}

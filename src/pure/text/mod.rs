@@ -135,6 +135,28 @@ pub fn quote(text: &str) -> String {
     if lines.is_empty() { "| (nothing)".into() } else { lines.join("\n") }
 }
 
+/// The text, with each path in it that lies in `dir` as it is written from there.
+pub fn paths_from(dir: &str, text: &str) -> String {
+    if dir.len() <= 1 {
+        return text.into();
+    }
+    let is_edge = |letter: Option<char>| letter.is_none_or(|letter| " \n\t\"'`=,;()&|<>".contains(letter));
+    let mut shortened = String::new();
+    let mut copied = 0;
+    for (start, _) in text.match_indices(dir).filter(|(start, _)| is_edge(text[..*start].chars().next_back())) {
+        let end = start + dir.len();
+        let (replacement, end) = match text[end..].strip_prefix('/') {
+            Some(rest) if !is_edge(rest.chars().next()) => ("", end + 1),
+            Some(_) => (".", end),
+            None if is_edge(text[end..].chars().next()) => (".", end),
+            None => continue,
+        };
+        shortened.extend([&text[copied..start], replacement]);
+        copied = end;
+    }
+    shortened + &text[copied..]
+}
+
 /// A few words fit for a branch name.
 pub fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -207,6 +229,17 @@ mod tests {
     #[test]
     fn hidden_characters_are_spelled_out() {
         assert_eq!(reveal("rm\u{200b} \u{202e}x\r\x1b\u{a0}é"), "rm<U+200B> <U+202E>x<U+000D><U+001B><U+00A0>é");
+    }
+
+    #[test]
+    fn a_path_is_shortened_only_where_it_lies_in_the_folder() {
+        for (text, expected) in [
+            ("/w/t1/src/a.rs, /w/t1/b.rs", "src/a.rs, b.rs"),
+            ("cd '/w/t1' && ls /w/t1/", "cd '.' && ls ./"),
+            ("diff /w/t10/a /old/w/t1/a", "diff /w/t10/a /old/w/t1/a"),
+        ] {
+            assert_eq!(paths_from("/w/t1", text), expected);
+        }
     }
 
     #[test]

@@ -6,11 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::card::Urgency;
 use super::{AskView, TaskView, Viewer, Waits, WindowView};
-use crate::pure::domain::{
-    Agent, AgentName, Ask, Balance, Cause, Completion, Job, Permissions, Scope, Task, TaskId, Usage,
-};
+use crate::pure::domain::{Agent, AgentName, Ask, Balance, Cause, Job, Permissions, Scope, Task, TaskId, Usage};
 
 /// How many of the tasks that ended last stay on the board.
 const RECENT: usize = 50;
@@ -22,7 +19,6 @@ pub struct Board {
     pub tasks: Vec<TaskView>,
     pub inbox: Vec<AskView>,
     pub agents: Vec<AgentView>,
-    pub progress: Completion,
     pub today: Usage,
     pub balances: Vec<Balance>,
     pub windows: Vec<WindowView>,
@@ -57,7 +53,6 @@ impl Viewer<'_> {
             tasks: self.board_tasks(&waits),
             inbox: self.inbox(&waits),
             agents: self.agents(),
-            progress: state.completion(),
             today: state.spent_today(None, self.now),
             balances: state.balances(&Scope::Project, self.now),
             windows: self.windows(),
@@ -101,8 +96,9 @@ impl Viewer<'_> {
     /// By urgency, and then by age.
     pub fn inbox(&self, waits: &Waits) -> Vec<AskView> {
         let view = |ask: &Ask| {
-            let urgency = Urgency(self.state.task(ask.task).spec.priority, Reverse(waits.behind(ask.task)));
-            AskView { urgency, ..self.ask(ask) }
+            let mut view = self.ask(ask);
+            view.rank(view.urgency.priority, waits.behind(ask.task));
+            view
         };
         let mut asks: Vec<_> = self.state.open_asks().map(|ask| view(ask)).collect();
         asks.sort_by_key(|ask| (ask.urgency, ask.id));
@@ -133,14 +129,13 @@ impl Viewer<'_> {
     pub fn agents(&self) -> Vec<AgentView> {
         let view = |(name, agent): (&AgentName, &Agent)| {
             let turns = || self.state.active().filter(|task| task.agent == *name && task.turn.is_some());
-            let is_held_up = |task: &Task| self.state.asks_of(task).any(|ask| ask.subject.is_live());
             AgentView {
                 name: name.clone(),
                 harness: agent.harness.to_string(),
                 model: agent.model.clone(),
                 role: agent.role().into(),
                 permissions: agent.permissions,
-                running: turns().filter(|task| !is_held_up(task)).count(),
+                running: turns().filter(|task| !self.state.is_held_up(task)).count(),
                 online: turns().count() > 0 || self.conditions.connected.contains(name),
                 parked: self.state.parking_of(name).and_then(|parking| Some((parking.cause, parking.until?))),
                 today: self.state.spent_today(Some(name), self.now),

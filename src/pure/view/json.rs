@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{AskView, Part, ProofView, TaskDetail, TaskView, TrailEntry, WindowView};
+use super::{AskView, Attention, ModelRecord, Part, ProofView, TaskDetail, TaskView, TrailEntry, WindowView};
 use crate::pure::domain::{
     self, AgentName, AskId, AskKind, Balance, Cause, Ci, CommentId, FindingKind, Measure, Mode, Permissions, PullState,
     TaskId, TaskState, Trial, Untested, Usd, Verdict,
@@ -64,6 +64,7 @@ pub struct Task<'a> {
     pub ended_at: Option<Timestamp>,
     pub pull_request: Option<PullRequest<'a>>,
     pub ended_by: Option<&'a str>,
+    pub port: Option<u16>,
 }
 
 #[derive(Serialize)]
@@ -100,6 +101,7 @@ pub fn task(task: &TaskView) -> Task<'_> {
         ended_at: is_finished.then_some(task.since),
         pull_request: task.pull_request.as_ref().map(pull_request),
         ended_by: is_finished.then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
+        port: task.port,
     }
 }
 
@@ -171,6 +173,22 @@ pub struct Ask<'a> {
     pub commit_message: Option<String>,
     pub allows: Allows<'a>,
     pub proof: Option<Proof<'a>>,
+    pub title: &'a str,
+    pub fact: &'a str,
+    pub attention: Attention,
+    pub dependencies: Vec<Dependency<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Dependency<'a> {
+    pub manifest: &'a str,
+    pub name: &'a str,
+    pub from: Option<&'a str>,
+    pub to: &'a str,
+}
+
+fn dependency(domain::Dependency { manifest, name, from, to }: &domain::Dependency) -> Dependency<'_> {
+    Dependency { manifest, name, from: from.as_deref(), to }
 }
 
 #[derive(Serialize)]
@@ -255,6 +273,10 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
             reject: offer.reject.as_deref(),
         },
         proof: proof(ask),
+        title: &ask.row.title,
+        fact: &ask.row.fact,
+        attention: ask.urgency.attention,
+        dependencies: ask.prospects.iter().flat_map(|prospects| &prospects.dependencies).map(dependency).collect(),
     }
 }
 
@@ -346,6 +368,25 @@ pub struct Ledger<'a> {
     pub caps: Vec<Cap>,
     pub windows: Vec<Window<'a>>,
     pub list_prices: &'a [AgentName],
+    pub models: Vec<Model<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Model<'a> {
+    pub agent: &'a str,
+    pub model: Option<&'a str>,
+    pub tasks: usize,
+    pub landed: usize,
+    pub first_time: usize,
+    pub undone: usize,
+    /// For each change that landed.
+    pub cost_usd: Option<f64>,
+}
+
+fn model(record: &ModelRecord) -> Model<'_> {
+    let ModelRecord { tasks, landed, first_time, undone, .. } = *record;
+    let cost_usd = record.cost_of_each().map(Usd::dollars);
+    Model { agent: &record.agent, model: record.model.as_deref(), tasks, landed, first_time, undone, cost_usd }
 }
 
 #[derive(Serialize)]
@@ -385,6 +426,7 @@ pub fn ledger(ledger: &super::Ledger) -> Ledger<'_> {
         caps: balances.iter().map(cap).collect(),
         windows: windows.iter().map(window).collect(),
         list_prices: subscriptions,
+        models: ledger.models.iter().map(model).collect(),
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Viewer, WindowView};
+use super::{ModelRecord, Viewer, WindowView};
 use crate::pure::domain::{AgentName, Balance, Scope, TaskId, Usage, units};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ pub struct Ledger {
     pub windows: Vec<WindowView>,
     /// The accounts whose dollars are list prices.
     pub subscriptions: Vec<AgentName>,
+    pub models: Vec<ModelRecord>,
 }
 
 /// One day of the chart.
@@ -54,6 +55,7 @@ impl Viewer<'_> {
                 .collect(),
             days: state.days.iter().map(|(day, agents)| (*day, agents.values().copied().sum())).collect(),
             today: self.now.date(),
+            models: ModelRecord::all(state),
             windows: self.windows(),
             subscriptions: state
                 .accounts
@@ -80,7 +82,9 @@ impl Ledger {
             }
             sum.windows.extend(ledger.windows.clone());
             sum.subscriptions.extend(ledger.subscriptions.clone());
+            sum.models.extend(ledger.models.clone());
         }
+        sum.models = ModelRecord::added_up(sum.models.into_iter());
 
         // A window only fills, so of two sightings the fuller is the later.
         sum.windows.sort_by_key(|WindowView { account, window, .. }| {
@@ -153,6 +157,11 @@ impl Ledger {
             let gauge = bar(percent as f64 / 100.0, "░");
             let mark = if balance.is_low() { "!" } else { " " };
             lines.push(format!("  {gauge} {percent:>3}%{mark} {balance}"));
+        }
+
+        if !self.models.is_empty() {
+            lines.extend([String::new(), "What landed".into()]);
+            lines.extend(ModelRecord::table(&self.models));
         }
 
         lines.extend([String::new(), "By day".into()]);

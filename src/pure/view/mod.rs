@@ -11,25 +11,27 @@ pub mod json;
 mod ledger;
 mod output;
 mod proof;
+mod record;
 mod task;
 mod trail;
 mod trail_entry;
 mod waits;
 mod window;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use board::{AgentView, Board};
-pub use card::{AskView, Part};
+pub use card::{AskView, Attention, Part, Row};
 pub use change::{
-    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, Piece, ReviewView, Sign,
-    list_comments, locate, readable,
+    Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, Piece, ReviewView, Sign, Size,
+    list_comments, locate, put_in_reading_order, readable,
 };
 pub use context::Context;
 use jiff::ZonedDateTime;
 pub use ledger::Ledger;
 pub use output::{Entry, Lines, PIECE};
 pub use proof::{ProofView, what_tests_prove};
+pub use record::ModelRecord;
 pub use task::{PlanView, TaskDetail, TaskView};
 pub use trail::{trail, trail_of};
 pub use trail_entry::TrailEntry;
@@ -50,6 +52,8 @@ pub struct Conditions {
     /// The outside agents that are connected.
     pub connected: Vec<AgentName>,
     pub checks: CheckSlots,
+    /// The first of each unfinished task's own.
+    pub ports: HashMap<TaskId, u16>,
     /// The tasks whose check or `setup` waits for its launcher.
     pub launching: BTreeSet<TaskId>,
     /// The tasks whose job waits for another task's `sandbox` ask.

@@ -35,6 +35,8 @@ pub struct TaskView {
     /// Once any proposal is approved.
     pub permissions: Permissions,
     pub dir: PathBuf,
+    /// Its `BGSUP_PORT`, from its first command until it ends.
+    pub port: Option<u16>,
     /// It works in `dir` as that is, or will, with no worktree of its own.
     pub is_in_place: bool,
     pub branch: Option<BranchName>,
@@ -180,6 +182,7 @@ impl Viewer<'_> {
             mode: task.spec.mode,
             permissions: task.spec.permissions,
             dir: task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir).clone(),
+            port: self.conditions.ports.get(&task.id).copied(),
             is_in_place: !task.spec.place.worktree,
             branch: task.worktree().map(|worktree| worktree.branch.clone()),
             target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
@@ -198,7 +201,7 @@ impl Viewer<'_> {
             status: self.status(task, job),
             alert: low.map(|balance| format!("{}% used: {balance}", balance.percent())),
             stuck: waits.is_stuck(task.id),
-            is_held_up: state.asks_of(task).any(|ask| ask.subject.is_live()),
+            is_held_up: state.is_held_up(task),
             is_history: false,
             is_ended_by_human: task.ended_by == Some(Actor::Human),
             comments: if task.has_ended() { Vec::new() } else { task.review.comments.clone() },
@@ -341,6 +344,7 @@ impl TaskView {
             mode: Mode::default(),
             permissions: Permissions::default(),
             dir: PathBuf::new(),
+            port: None,
             is_in_place: false,
             branch: None,
             target: None,
@@ -407,6 +411,11 @@ impl TaskView {
 
     pub fn is_merged(&self) -> bool {
         self.state == TaskState::Done && self.commit.is_some() && !self.added_nothing
+    }
+
+    /// Whether its work is on its target, by a merge here or on the forge.
+    pub fn has_landed(&self) -> bool {
+        self.is_merged() || self.pull_request.as_ref().is_some_and(|request| request.state == PullState::Merged)
     }
 
     /// Whether nothing more is to come of it, on the forge either.

@@ -142,7 +142,7 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
         }
         Event::Project(ProjectEvent::Held) => plain("stop", "Stopped everything".into()),
         Event::Project(ProjectEvent::Released) => plain("resume", "Released the stop".into()),
-        Event::Rule(RuleEvent::RuleAdded { rule }) => plain("rule", format!("Always allow {rule}")),
+        Event::Rule(RuleEvent::RuleAdded { rule }) => plain("rule", format!("Always {}", rule.effect())),
         Event::Rule(RuleEvent::RuleRevoked { rule }) => plain("rule", format!("Revoked the rule for {rule}")),
         Event::Account(AccountEvent::Parked { agent, cause, until, .. }) => {
             plain("rate_limit", format!("{agent} is {} until {until:.0}", Parking::condition(*cause)))

@@ -11,6 +11,7 @@
 # tests: [qa/**]             # more paths that hold tests
 # proof_time: 5m             # for finding a review's untested lines
 # protect: [migrations/**]   # a change here is a warning
+# reviewers: [codex]         # for tasks that name none
 # sandbox: {read: [~/data]}  # what checks may reach; also write, env, network; or false
 # reserve: 10%               # of each usage window, kept for your own use
 # daily: {time: 40h}         # also input_tokens, output_tokens, usd

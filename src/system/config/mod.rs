@@ -1,5 +1,6 @@
 //! Reads what people write: configuration, task files and plans. Whatever is wrong is told by file, line and cause.
 
+mod checks;
 mod options;
 mod plan;
 mod settings;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
+pub use checks::{keep_checks, test_commands};
 pub use options::Options;
 pub use plan::{PlanFile, Step};
 use sha2::{Digest, Sha256};

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use strum::VariantNames;
 
+use super::options;
 use super::source::{Source, expand_home};
 use super::values::{BranchTemplate, Items, Keyed, Millis, Pairs, Percent, Scalar, Switchable, Tokens, Typed};
 use crate::pure::domain::{
@@ -32,6 +33,7 @@ struct File {
     tests: Option<Items>,
     proof_time: Option<Scalar<Millis>>,
     protect: Option<Items>,
+    reviewers: Option<Items>,
     sandbox: Option<Switchable<SandboxKeys>>,
     notify: Option<Items>,
     daily: Option<Daily>,
@@ -147,6 +149,11 @@ pub fn merge(sources: &[Source]) -> Result<Settings> {
         settings.default_agent = Some(name.clone());
     }
 
+    if let Some(source) = sources.iter().rfind(|source| source.text.contains("reviewers")) {
+        for name in &settings.reviewers {
+            settings.agent(name).map_err(|cause| source.error_at("reviewers", cause))?;
+        }
+    }
     for (name, agent) in settings.agents.clone() {
         let Some(fallback) = &agent.fallback else { continue };
         let names_it = |source: &&Source| source.text.contains("fallback") && source.text.contains(&**fallback);
@@ -246,6 +253,7 @@ impl File {
         set(&mut settings.proof_millis, self.proof_time.map(|time| time.0.0));
         set(&mut settings.protect, self.protect.map(Items::into_vec));
         check_patterns(&settings.protect).map_err(|cause| source.error_at("protect", cause))?;
+        set(&mut settings.reviewers, self.reviewers.map(options::names));
         if let Some(Switchable(keys)) = self.sandbox {
             settings.sandbox =
                 keys.map(|keys| keys.apply(settings.sandbox.take().unwrap_or_default(), source)).transpose()?;

@@ -54,6 +54,9 @@ pub struct Opening {
     /// What the conversation had cost before, for a CLI that tells only the total.
     #[serde(default)]
     pub earlier_cost: Usd,
+    /// Where the agent works. Empty if that is not known.
+    #[serde(default)]
+    pub dir: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The client's end, which starts the daemon if there is none.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Hello, Listing, STOP, VERSION};
+use super::{Caller, HAND_OVER, Handover, Hello, Listing, STOP, VERSION};
 use crate::pure::domain::{Holder, TaskId};
 use crate::pure::view::{TaskView, hints};
 use crate::system::os;
@@ -87,6 +88,20 @@ impl Socket {
         Ok(())
     }
 
+    /// Puts a daemon of this version in the place of any that runs.
+    pub fn replace(project: &Project) -> Result<()> {
+        // Meanwhile no other client can start one, which would run the tasks in that client's environment.
+        let _sole_starter = starter_lock(project)?;
+        let mut handover = Handover::default();
+        if let Some(mut old) = Socket::existing(project)? {
+            if let Some(reply) = old.exchange(HAND_OVER) {
+                handover = read_reply(&reply)?.unwrap_or_default();
+            }
+            old.stop()?;
+        }
+        start_daemon(project, &handover)
+    }
+
     /// A daemon of this version, which is started if need be and knows who is calling.
     pub fn connect(project: &Project, role: &Role) -> Result<(Socket, Holder)> {
         let deadline = Instant::now() + Duration::from_secs(30);
@@ -95,7 +110,8 @@ impl Socket {
                 // It would end with the agent's turn, and take its own turns along.
                 let is_agent = matches!(role, Role::Agent | Role::Turn(_)) || project.home().is_in_a_turn();
                 ensure!(!is_agent, "no daemon is running for {}, and an agent cannot start one", project.name());
-                start_daemon(project)?;
+                let _sole_starter = starter_lock(project)?;
+                start_daemon(project, &Handover::default())?;
                 continue;
             };
             let Hello { bgsup, wire, busy, .. } = socket.hello.clone();
@@ -106,7 +122,7 @@ impl Socket {
             }
             ensure!(
                 wire == VERSION,
-                "the running daemon is bgsup {bgsup}, which this version cannot talk to; let its tasks finish, or run `bgsup daemon stop` to interrupt them"
+                "the running daemon is bgsup {bgsup}, which this version cannot talk to; `bgsup daemon restart` replaces it, and its turns go on"
             );
             match Client::over(socket.try_clone()?).introduce(role.caller(project)) {
                 Err(error) if Client::is_gone(&error) => {}
@@ -210,20 +226,29 @@ fn is_older(version: &str) -> bool {
     read(version) < read(env!("CARGO_PKG_VERSION"))
 }
 
-/// Returns when a daemon is listening, or another has the lock and soon will be.
-fn start_daemon(project: &Project) -> Result<()> {
+fn starter_lock(project: &Project) -> Result<File> {
     project.make_state_dir()?;
+    let lock = File::create(project.lock("starter"))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
+/// Returns when a daemon is listening, or another has the lock and soon will be.
+fn start_daemon(project: &Project, handover: &Handover) -> Result<()> {
     let mut daemon = std::process::Command::new(os::itself())
         .arg0("bgsup")
         .args(["daemon", "serve", &serde_json::to_string(project)?])
         .current_dir("/")
         .env_remove("BGSUP_TOKEN")
-        .stdin(Stdio::null())
+        .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .context("cannot start the daemon")?;
 
+    let handover = serde_json::to_vec(handover)?;
+    // A daemon that cannot start reads nothing, and says why.
+    let _ = daemon.stdin.take().context("the daemon has no input")?.write_all(&handover);
     let mut word = String::new();
     daemon.stdout.take().context("the daemon has no output")?.read_to_string(&mut word)?;
     std::thread::spawn(move || daemon.wait());

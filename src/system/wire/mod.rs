@@ -14,15 +14,24 @@ use jiff::Timestamp;
 pub use requests::{Request, Service};
 use serde::{Deserialize, Serialize};
 
-use crate::pure::domain::TaskId;
+use crate::pure::domain::{TaskId, units};
 use crate::pure::view::{Board, Context, TaskView};
 use crate::system::os::Environment;
 use crate::system::project::Location;
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 /// The line of [`Request::Stop`], which a daemon of any version understands.
 const STOP: &str = "\"stop\"";
+
+/// The same for [`Request::HandOver`], which a daemon of 0.2 refuses.
+const HAND_OVER: &str = "\"hand_over\"";
+
+/// What a daemon gives the next one, through the client and only in memory. Its shape never changes.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Handover {
+    pub environments: Vec<(TaskId, Environment)>,
+}
 
 /// Never changes, so that any client can tell any daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +84,8 @@ pub struct Done {
     pub lands: bool,
     /// What spoke against the review that it approved.
     pub overruled: Vec<String>,
+    /// The task that was given much the same correction before.
+    pub told_before: Option<TaskId>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,6 +110,16 @@ pub struct Update {
 pub struct Activity {
     pub doing: String,
     pub since: Timestamp,
+    /// When its CLI last wrote anything.
+    pub heard: Timestamp,
+}
+
+impl Activity {
+    /// `silent for 4m`, once that has lasted a minute.
+    pub fn silence(&self, now: Timestamp) -> Option<String> {
+        let is_long = now.duration_since(self.heard).as_mins() >= 1;
+        is_long.then(|| format!("silent for {}", units::show_interval(self.heard, now)))
+    }
 }
 
 /// What an agent is told when it checks in.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Briefing, Bytes, Caller, Client, Cursor, Done, Listing, Update};
+use super::{Briefing, Bytes, Caller, Client, Cursor, Done, Handover, Listing, Update};
 use crate::pure::domain::{AskId, Command, Holder, Rule, TaskId};
 use crate::pure::view::{AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry};
 
@@ -15,6 +15,8 @@ macro_rules! requests {
         pub enum Request {
             /// `"stop"`, which never changes.
             Stop,
+            /// `"hand_over"`, likewise.
+            HandOver,
             $($variant { $($arg: $type),* },)*
         }
 
@@ -28,6 +30,8 @@ macro_rules! requests {
         pub trait Service {
             /// Interrupts the turns. The connection closes when the daemon exits.
             async fn stop(&mut self) -> Result<(), String>;
+            /// If the caller then stops the daemon, its turns go on under the next one.
+            async fn hand_over(&mut self) -> Result<Handover, String>;
             $(async fn $name(&mut self, $($arg: $type),*) -> Result<$reply, String>;)*
         }
 
@@ -35,6 +39,7 @@ macro_rules! requests {
             pub async fn put_to(self, service: &mut impl Service) -> Result<Box<RawValue>, String> {
                 let reply = match self {
                     Request::Stop => to_raw_value(&service.stop().await?),
+                    Request::HandOver => to_raw_value(&service.hand_over().await?),
                     $(Request::$variant { $($arg),* } => to_raw_value(&service.$name($($arg),*).await?),)*
                 };
                 reply.map_err(|error| error.to_string())

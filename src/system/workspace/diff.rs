@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::TaskContext;
 use super::snapshot::DIFF;
 use crate::pure::domain::{Comment, CommitId, Round, Span, Subject};
-use crate::pure::view::{Changes, EarlierComment, Extent, ReviewView};
+use crate::pure::view::{Changes, EarlierComment, Extent, ReviewView, put_in_reading_order};
 use crate::pure::{limits, text};
 use crate::system::git::{Git, Merged};
 
@@ -59,6 +59,9 @@ impl TaskContext {
             view.resolved = start.conflicts;
         }
         view.whole = self.between(whole)?;
+        for changes in view.since_review.iter_mut().chain([&mut view.whole]) {
+            put_in_reading_order(&mut changes.files, &self.task);
+        }
         Ok(view)
     }
 

@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::nested::Nested;
-use crate::pure::domain::{End, Evidence, Finding, FindingKind, Isolation, Origin, Permissions, Section, Task};
+use crate::pure::domain::{
+    Delivery, End, Evidence, Finding, FindingKind, Isolation, Origin, Permissions, Section, Task,
+};
 use crate::pure::text;
 
-/// The files that a report, or that of a task which its review covers, speaks of.
+/// The files that any report of a task, or of one that its review covers, speaks of.
 pub struct Mentions {
     reports: String,
     words: HashSet<String>,
@@ -130,11 +132,23 @@ impl TaskContext {
     pub(super) fn mentions(&self, found: &[Presence]) -> Mentions {
         let children = self.state.children(&self.task).map(|child| &**child);
         let covered = self.state.covered_steps(&self.task).chain(children).chain([&*self.task]);
-        let reports: String = covered.filter_map(Task::report).map(|report| report.raw.as_str()).collect();
+        let deliveries = covered.flat_map(|task| task.earlier_deliveries().chain(task.delivery()));
+        let reports: String =
+            deliveries.flat_map(|delivery| &delivery.report).map(|report| report.raw.as_str()).collect();
         let words = reports.split(|c: char| c.is_whitespace() || ",;:`'\"()[]".contains(c));
         let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.').to_owned());
         let words = words.chain(self.required().cloned()).collect();
-        Mentions { reports, words, is_delivered: Box::new(deliverable::among(found)) }
+
+        let mut found = found.to_vec();
+        if let Ok(workspace) = self.workspace()
+            && workspace.is_local()
+        {
+            let latest = self.claims();
+            let earlier: HashSet<_> = self.task.earlier_deliveries().flat_map(Delivery::deliverables).collect();
+            let others = earlier.into_iter().filter(|claim| !latest.contains(claim)).take(1000);
+            found.extend(others.map(|claim| deliverable::probe(&workspace.dir, claim)));
+        }
+        Mentions { reports, words, is_delivered: Box::new(deliverable::among(&found)) }
     }
 }
 

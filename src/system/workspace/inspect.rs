@@ -8,8 +8,12 @@ use anyhow::{Context, Result};
 use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::findings::unmerged;
-use crate::pure::domain::{CommitId, Commits, Evidence, Finding, FindingKind, Isolation, Span, Subject, TreeId};
-use crate::pure::text;
+use crate::pure::domain::{
+    CommitId, Commits, Dependency, Evidence, Finding, FindingKind, Isolation, Span, Subject, TreeId,
+};
+use crate::pure::{proof, text};
+
+const MOST_DEPENDENCIES: usize = 200;
 
 impl TaskContext {
     /// The required deliverables, then those that the report adds.
@@ -81,6 +85,9 @@ impl TaskContext {
         let mut evidence = Evidence { span: self.span(work)?, ..Evidence::default() };
         if let Some(span) = &evidence.span {
             evidence.changes = self.changes(span.base(), span.work())?;
+            if evidence.changes.iter().any(|change| proof::lists_dependencies(&change.path)) {
+                evidence.dependencies = self.changed_dependencies(span)?;
+            }
         }
         if self.task.is_plain_revert() {
             return self.with_workspace_tree(evidence);
@@ -119,6 +126,18 @@ impl TaskContext {
             }
             Isolation::Shared { base: None, .. } | Isolation::Remote(_) => Ok(None),
         }
+    }
+
+    fn changed_dependencies(&self, span: &Span) -> Result<Vec<Dependency>> {
+        let git = self.git_for_trees(&self.top()?)?;
+        let mut manifests = git.differences(span.base(), span.work())?;
+        manifests.retain(|file| file.is_regular() && proof::lists_dependencies(&file.path.to_string_lossy()));
+        let texts = git.texts(manifests.iter())?;
+        let text_of = |blob: &Option<String>| blob.as_ref().and_then(|blob| texts.get(blob)).map_or("", String::as_str);
+        let changed = manifests.iter().flat_map(|file| {
+            proof::changed_dependencies(&file.path.to_string_lossy(), text_of(&file.old), text_of(&file.new))
+        });
+        Ok(changed.take(MOST_DEPENDENCIES).collect())
     }
 
     fn goals(&self) -> impl Iterator<Item = Finding> {

@@ -16,7 +16,7 @@ use crate::system::project::Project;
 
 const INCLUDE: &str = ".worktreeinclude";
 const NO_WORKTREE: &str = "the files cannot be checked out. If this repository can have no second checkout, as with \
-                           git-crypt, end the task and run it with `--here`";
+                           git-crypt, end the task and use `bgsup run --here`";
 
 impl TaskContext {
     /// Makes the task's worktree afresh, whatever is at its path. Says what it had to leave out.

@@ -7,7 +7,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use sections::Section;
-pub use sections::verdict;
+pub use sections::{mark, verdict};
 
 use super::keys::Motion;
 use super::model::Model;
@@ -72,7 +72,13 @@ impl Card {
         self.measure(model, area.width);
 
         let from = ask.own_task().map(|task| format!(" from {} ({})", model.name_of(task), ask.agent));
-        let title = format!("{} · {}{} · {}", ask.id, ask.label(), from.unwrap_or_default(), model.age(ask.raised));
+        let title = format!(
+            "{} · {}{} · {}",
+            ask.id,
+            ask.label().replace('_', " "),
+            from.unwrap_or_default(),
+            model.age(ask.raised)
+        );
         let inside = frame::boxed(frame, area, &title, is_focused);
         self.fit(if self.is_unfolded { usize::MAX } else { inside.height.into() });
         self.page.draw(inside, frame.buffer_mut());

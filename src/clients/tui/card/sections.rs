@@ -77,7 +77,19 @@ pub fn verdict(verdict: Verdict) -> Span<'static> {
     match verdict {
         Verdict::Verified => Span::styled("✓ verified", GOOD.patch(BOLD)),
         Verdict::Contradicted => Span::styled("✗ contradicted", BAD.patch(BOLD)),
-        Verdict::Unverified => Span::styled("? unverified", WARN.patch(BOLD)),
+        Verdict::Unverified => Span::styled("~ unverified", WARN.patch(BOLD)),
+    }
+}
+
+/// An ask in one sign.
+pub fn mark(ask: &AskView) -> Span<'static> {
+    match ask.verdict {
+        Some(Verdict::Contradicted) => Span::styled("✗", BAD),
+        Some(_) if !ask.objections().is_empty() => Span::styled("!", WARN),
+        Some(Verdict::Unverified) => Span::styled("~", WARN),
+        Some(Verdict::Verified) => Span::styled("✓", GOOD),
+        None if ask.cause.is_some() => Span::styled("!", BAD),
+        None => Span::styled("?", KEY),
     }
 }
 

@@ -1,8 +1,12 @@
 //! From a key to a decision on an ask. The inbox and the diff both decide through this.
 
+mod checks;
 mod delegation;
+pub mod marked;
 mod question;
 mod rules;
+
+pub use checks::recheck;
 
 use super::form::Form;
 use super::keys::{Hint, Key, Keymap, bind};
@@ -11,7 +15,7 @@ use super::model::{Answer, Model};
 use super::reader;
 use super::view::Flow;
 use super::widgets::fields::Fields;
-use crate::pure::domain::{Approval, AskId, AskKind, Cause, Command, Decision};
+use crate::pure::domain::{Approval, AskId, AskKind, Cause, Command, Decision, Verdict};
 use crate::pure::text;
 use crate::pure::view::AskView;
 
@@ -117,6 +121,7 @@ pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
     let has_options = question.is_some_and(|question| !question.options.is_empty());
     let approve = match question {
         Some(question) => question.current_assumption.as_ref().map(|_| "accept the assumption"),
+        None if ask.verdict == Some(Verdict::Contradicted) => Some("accept anyway"),
         None => offer.approve.as_deref(),
     };
     let reject = match ask.prospects.as_ref().map_or(0, |review| review.comments) {
@@ -129,7 +134,8 @@ pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
     let mut hints = ANSWERS.hints([(Action::Pick, has_options.then_some("pick"))]);
     hints.extend(VERDICTS.hints([(Action::Approve, approve)]));
     hints.extend(ANSWERS.hints([(Action::Answer, if takes_enter { offer.answer.as_deref() } else { None })]));
-    hints.extend(VERDICTS.hints([(Action::Reject, reject.as_deref())]));
+    let place = if ask.verdict == Some(Verdict::Contradicted) { 0 } else { hints.len() };
+    hints.splice(place..place, VERDICTS.hints([(Action::Reject, reject.as_deref())]));
     hints.extend(
         ANSWERS.hints([(Action::Always, (!offer.always.is_empty()).then_some("always")), (Action::Edit, edit)]),
     );
@@ -193,5 +199,5 @@ fn reason_box(ask: &AskView, effect: &str, model: &mut Model) -> Flow {
         let said = if ask.verdict.is_some() || ask.proposal().is_some() { "sent back" } else { "rejected" };
         Ok(Some(Call { typed: Some(reason.clone()), ..decision(id, Decision::Reject(reason), said) }))
     });
-    form.for_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
+    form.correction().for_agent(Some(ask.task), model).open(format!("reason for {id}"), model)
 }

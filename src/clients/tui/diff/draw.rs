@@ -99,7 +99,7 @@ impl Diff {
                 Some(false) => facts.push(Span::styled("whole change", ACCENT)),
                 None => {}
             }
-            let size = Span::raw(reading.changes().size());
+            let size = Span::raw(reading.changes().size().to_string());
             if facts.iter().chain([&size]).map(|fact| fact.width() + 3).sum::<usize>() + 16 <= width {
                 facts.push(size);
             }

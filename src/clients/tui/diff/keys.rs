@@ -58,7 +58,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["i"], Action::Extent, "The whole change, or what is new since your last review"),
         bind(&["E"], Action::Editor, "Open the file at this line in your editor"),
         bind(&["D"], Action::Pager, "Open the diff in git's pager"),
-        bind(&["C"], Action::Recheck, "Catch up with the target, and check again"),
+        bind(&["C"], Action::Recheck, "Catch up with the target, and check again; with no checks, add some"),
         bind(&["Tab", "Shift-Tab", "Left", "Right"], Action::OtherPane, "The file list, or the lines"),
         bind(&["z"], Action::Zoom, "Zoom the pane, and back"),
         bind(&["/"], Action::Search, "Search all files"),
@@ -133,7 +133,7 @@ impl Diff {
             Action::PreviousFile => self.go(Pane::Files, Motion::Rows(-1)),
             Action::NextUntested => self.next_untested(model),
             Action::Recheck if model.is_guarding() => {}
-            Action::Recheck => model.recheck(self.task),
+            Action::Recheck => return decide::recheck(self.task, model),
             _ => return self.act_on_change(action, model),
         }
         Flow::Stay
@@ -289,7 +289,7 @@ fn comment_box(task: TaskId, place: Location, model: &mut Model) -> Flow {
     let form = Form::new(title, Fields::single("", ""), move |fields, _| {
         Ok(Some(Call::command(Command::Comment { task, place: place.clone(), text: fields.required()? }, "")))
     });
-    form.verb("save").open(draft, model)
+    form.correction().verb("save").open(draft, model)
 }
 
 fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
@@ -298,7 +298,7 @@ fn edit_box(task: TaskId, comment: &Comment, model: &mut Model) -> Flow {
         Form::new(format!("Comment on {}", comment.place), Fields::single(&comment.text, ""), move |fields, _| {
             Ok(Some(Call::command(Command::EditComment(task, id, fields.required()?), "")))
         });
-    form.verb("save").open(format!("comment {id} on {task}"), model)
+    form.correction().verb("save").open(format!("comment {id} on {task}"), model)
 }
 
 /// Its text stays as a draft, so that a slip of the finger loses nothing.

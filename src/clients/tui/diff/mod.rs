@@ -85,6 +85,17 @@ impl Diff {
         Flow::Close
     }
 
+    /// A warning may be about any line of its file.
+    fn begin_at_untested(&mut self, model: &Model) {
+        let has_warning = self.ask(model).is_some_and(|ask| !ask.objections().is_empty());
+        let untested = self.untested(model);
+        let Some(sheet) = self.reading.as_mut().and_then(Reading::sheet_mut).filter(|_| !has_warning) else { return };
+        sheet.take_untested(untested);
+        if let Some(row) = sheet.next_untested(None) {
+            sheet.page.go_to(row);
+        }
+    }
+
     fn take_review(&mut self, review: ReviewView, model: &mut Model) {
         if review.ask.is_some() && review.ask != self.seen {
             model.hold_keys_for_review();
@@ -92,7 +103,11 @@ impl Diff {
         }
         self.seen = review.ask;
         let before = self.reading.take().or_else(|| model.project.bookmarks.remove(&self.task));
+        let is_first_look = before.is_none();
         self.reading = Some(Reading::new(review, before, model.comments(self.task)));
+        if is_first_look {
+            self.begin_at_untested(model);
+        }
         self.trouble = None;
         self.detailed = None;
     }

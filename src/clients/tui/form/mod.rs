@@ -18,11 +18,12 @@ use super::model::Model;
 use super::view::{Flow, View};
 use super::widgets::fields::Fields;
 use super::widgets::theme::{DIM, WARN};
-use crate::pure::domain::TaskId;
+use crate::pure::domain::{Rule, TaskId};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
     Send,
+    Remember,
     BreakLine,
     Editor,
     NextField,
@@ -34,6 +35,7 @@ const KEYS: Keymap<Action> = Keymap {
     title: "In a text field",
     bindings: &[
         bind(&["Enter"], Action::Send, "Send"),
+        bind(&["Ctrl-R"], Action::Remember, "Send a reason or a comment, and remember it for the project"),
         bind(&["Ctrl-J", "Shift-Enter", "Alt-Enter"], Action::BreakLine, "Break the line"),
         bind(&["Ctrl-G"], Action::Editor, "Edit the text in your editor"),
         bind(&["Tab"], Action::NextField, "Next field; Left and Right change a choice"),
@@ -89,6 +91,8 @@ pub struct Form {
     purpose: Box<dyn Purpose>,
     /// For a text that goes to an agent.
     assist: Option<Assist>,
+    /// Its text is a reason or a comment.
+    is_correction: bool,
 }
 
 impl Form {
@@ -101,7 +105,15 @@ impl Form {
     }
 
     pub fn with_purpose(title: String, fields: Fields, purpose: impl Purpose + 'static) -> Form {
-        Form { title, verb: "send", fields, draft: None, purpose: Box::new(purpose), assist: None }
+        Form {
+            title,
+            verb: "send",
+            fields,
+            draft: None,
+            purpose: Box::new(purpose),
+            assist: None,
+            is_correction: false,
+        }
     }
 
     /// Its first field is for the agent of this task, or of a new one.
@@ -109,6 +121,10 @@ impl Form {
         model.query(Query::Vocabulary(task));
         let agent = task.and_then(|task| model.task(task)).map(|task| task.agent.to_string()).unwrap_or_default();
         Form { assist: Some(Assist::for_agent(agent)), ..self }
+    }
+
+    pub fn correction(self) -> Form {
+        Form { is_correction: true, ..self }
     }
 
     pub fn verb(self, verb: &'static str) -> Form {
@@ -127,9 +143,12 @@ impl Form {
     }
 
     /// The draft goes with the call, so that the text is kept until that has worked.
-    fn send(&self, model: &mut Model) -> Result<(), String> {
+    fn send(&self, remembers: bool, model: &mut Model) -> Result<(), String> {
+        if remembers {
+            Rule::for_correction(&self.fields.value(0)).map_err(|why| why.to_string())?;
+        }
         if let Some(call) = self.purpose.send(&self.fields, model)? {
-            model.call(Call { draft: self.draft.clone(), ..call });
+            model.call(Call { draft: self.draft.clone(), remembers, ..call });
         }
         if self.assist.is_some() {
             model.sent.extend(self.fields.filled(0));
@@ -172,7 +191,8 @@ impl View for Form {
             return Flow::Stay;
         }
         match KEYS.find(key) {
-            Some(Action::Send) => match self.send(model) {
+            Some(Action::Remember) if !self.is_correction => self.fields.key(key),
+            Some(action @ (Action::Send | Action::Remember)) => match self.send(action == Action::Remember, model) {
                 Ok(()) => return self.purpose.next(model),
                 Err(why) => model.complain(why),
             },
@@ -202,6 +222,7 @@ impl View for Form {
         let mut hints = assist::KEYS.hints([(assist::Action::Complete, completes.then_some("complete"))]);
         hints.extend(KEYS.hints([
             (Action::Send, Some(self.verb)),
+            (Action::Remember, self.is_correction.then_some("and remember")),
             (Action::NextField, (!self.fields.is_single() && !completes).then_some("next field")),
             (Action::BreakLine, (is_text && has_draft).then_some("new line")),
             (Action::Editor, (is_text && has_draft).then_some("editor")),

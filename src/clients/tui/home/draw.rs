@@ -11,6 +11,9 @@ use crate::clients::tui::widgets::frame::{self, NARROW};
 use crate::clients::tui::widgets::theme::{BOLD, DIM, KEY};
 use crate::clients::tui::widgets::wrap;
 
+/// With more than these, a narrow screen opens on their list, and not on the first.
+const FEW_ASKS: usize = 3;
+
 impl Home {
     pub(super) fn draw_panes(&mut self, frame: &mut Frame, body: Rect, model: &Model) {
         self.notice_project(model);
@@ -18,11 +21,12 @@ impl Home {
         let is_ask_new = std::mem::take(&mut self.is_ask_new);
         if self.is_single() && self.focus == Pane::Inbox {
             match model.shown_ask() {
-                Some(_) if is_ask_new => self.focus = Pane::Ask,
+                Some(_) if is_ask_new && (self.has_drawn || model.asks().len() <= FEW_ASKS) => self.focus = Pane::Ask,
                 None if !model.has_tasks() || model.replay.is_some() => self.focus = Pane::Output,
                 _ => {}
             }
         }
+        self.has_drawn = true;
         self.areas = self.arrange(body, model);
 
         let areas = &self.areas;
@@ -51,6 +55,7 @@ impl Home {
         let needs = Needs {
             focus: self.focus,
             asks: model.asks().len().min(1000) as u16,
+            is_review: model.shown_ask().is_some_and(|ask| ask.verdict.is_some()),
             task_rows: self.tasks.row_count(model, body.width),
             card: if self.shows_popup(model) { None } else { self.card.measure(model, layout::main_width(body)) },
         };
@@ -97,7 +102,7 @@ fn welcome(frame: &mut Frame, area: Rect) {
         Line::styled("Nothing is running yet.", BOLD),
         Line::default(),
         step("N", "start a task"),
-        step("?", "see your agents, and every key"),
+        step("?", "see every key, and your agents"),
         Line::default(),
     ];
     let about = "An agent works in a worktree of its own. When it needs you, an ask appears in the inbox. \

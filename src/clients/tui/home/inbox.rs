@@ -1,4 +1,4 @@
-//! The inbox: a row for each ask.
+//! The inbox: a row for each ask, with its title, the fact that matters most, and its size or its kind.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -6,47 +6,55 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use crate::clients::tui::card;
 use crate::clients::tui::model::{In, Model, ProjectModel};
 use crate::clients::tui::widgets::list::{self, Row, Targets};
-use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM, WARN};
-use crate::pure::domain::{AskId, TaskId, Verdict};
+use crate::clients::tui::widgets::theme::{ACCENT, DIM, KEY};
+use crate::pure::domain::{AskId, Cause, TaskId};
 use crate::pure::text;
+use crate::pure::view::{AskView, Size};
+
+/// Below this width, an ask takes two lines.
+const ONE_LINE: u16 = 72;
+
+/// What a row says.
+struct Cells<'a> {
+    id: In<AskId>,
+    ask: &'a AskView,
+    is_out_of_reach: bool,
+    name: String,
+    fact: String,
+    end: String,
+}
+
+/// The widths that all rows share.
+struct Columns {
+    name: usize,
+    title: usize,
+    end: usize,
+    all: usize,
+}
+
+pub fn lines_for_each(width: u16) -> u16 {
+    if width < ONE_LINE { 2 } else { 1 }
+}
 
 pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> Targets<In<AskId>> {
-    let asks = model.asks();
     let width = usize::from(area.width.saturating_sub(2));
-    let names: Vec<_> =
-        asks.iter().map(|(project, ask)| task_name(model, project, ask.own_task(), width / 3)).collect();
-    let labels = asks.iter().map(|(_, ask)| ask.label().len()).max().unwrap_or(0);
-    let ids = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let cells: Vec<_> = model.asks().into_iter().map(|(project, ask)| Cells::of(project, ask, model, width)).collect();
+    let columns = Columns::of(&cells, width);
 
     let mut rows = Vec::new();
-    for ((project, ask), name) in asks.into_iter().zip(names) {
-        let target = Some(In(project.id, ask.id));
+    for cells in &cells {
+        let target = Some(cells.id);
         let is_selected = target == model.selected_ask();
-        let is_out_of_reach = model.is_out_of_reach(project);
-        let is_contradicted = ask.verdict == Some(Verdict::Contradicted);
-        let is_trouble = ask.cause.is_some() || is_contradicted;
-        let style = if is_out_of_reach {
-            DIM
-        } else if is_trouble {
-            BAD
+        let lead = cells.lead(is_selected, model.inbox.marked.contains(&cells.id), &columns);
+        if lines_for_each(area.width) == 1 {
+            rows.push(Row { line: cells.one_line(lead, &columns), target, is_selected });
         } else {
-            ACCENT
-        };
-        let end = if is_out_of_reach { "out of reach".into() } else { model.age(ask.raised) };
-        let mut lead = vec![
-            list::pointer(is_selected),
-            Span::styled(format!("{:<labels$} ", ask.label()), style),
-            Span::styled(text::pad(&name, ids + 1), DIM),
-        ];
-        if is_contradicted {
-            lead.push(Span::styled("✗ ", style));
-        } else if ask.prospects.as_ref().is_some_and(|prospects| !prospects.warnings.is_empty()) {
-            lead.push(Span::styled("! ", WARN));
+            let [first, second] = cells.two_lines(lead, &columns);
+            rows.extend([Row { line: first, target, is_selected }, Row { line: second, target, is_selected: false }]);
         }
-        let line = list::line(lead, &ask.summary, Style::new(), vec![Span::styled(format!(" {end} "), DIM)], width);
-        rows.push(Row { line, target, is_selected });
     }
 
     let nothing = match model.waiting_elsewhere() {
@@ -54,10 +62,11 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> T
         0 => "Nothing within reach needs you".into(),
         count => format!("Nothing here; {count} elsewhere (w)"),
     };
-    let title = match rows.len() {
-        0 if area.height == 1 => format!("Inbox · {nothing}"),
-        0 => "Inbox".into(),
-        count => format!("Inbox · {count}"),
+    let title = match (cells.len(), model.marked().len()) {
+        (0, _) if area.height == 1 => format!("Inbox · {nothing}"),
+        (0, _) => "Inbox".into(),
+        (count, 0) => format!("Inbox · {count}"),
+        (count, marked) => format!("Inbox · {count} · {marked} marked"),
     };
     if rows.is_empty() {
         rows.push(Row::inert(Line::styled(format!(" {nothing}."), DIM)));
@@ -65,8 +74,73 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> T
     list::draw(frame, area, &title, is_focused, rows)
 }
 
+impl Columns {
+    /// The title and the fact share what the others leave, and neither takes more than half unless the other spares it.
+    fn of(cells: &[Cells], all: usize) -> Columns {
+        let widest = |width: fn(&Cells) -> usize| cells.iter().map(width).max().unwrap_or(0);
+        let (name, end) = (widest(|cells| cells.name.width()), widest(|cells| cells.end.width()));
+        let room = all.saturating_sub(name + end + 9);
+        let spared = room.saturating_sub(widest(|cells| cells.fact.width()));
+        Columns { name, title: widest(|cells| cells.ask.row.title.width()).min(spared.max(room / 2)), end, all }
+    }
+}
+
+impl<'a> Cells<'a> {
+    fn of(project: &ProjectModel, ask: &'a AskView, model: &Model, width: usize) -> Cells<'a> {
+        let is_out_of_reach = model.is_out_of_reach(project);
+        let silence = project.silence(ask.task, model.now).filter(|_| ask.cause == Some(Cause::Stalled));
+        let end = match (ask.urgency.waiting.0, ask.row.size) {
+            _ if is_out_of_reach => "out of reach".into(),
+            (_, Some(Size { files, added, removed })) => format!("{} +{added} -{removed}", text::count(files, "file")),
+            (waiting @ 1.., None) => format!("holds up {waiting}"),
+            (0, None) => ask.label().replace('_', " "),
+        };
+        Cells {
+            id: In(project.id, ask.id),
+            ask,
+            is_out_of_reach,
+            name: task_name(model, project, ask.own_task(), width / 5),
+            fact: silence.unwrap_or_else(|| ask.row.fact.clone()),
+            end,
+        }
+    }
+
+    fn lead(&self, is_selected: bool, is_marked: bool, columns: &Columns) -> Vec<Span<'static>> {
+        let mark = card::mark(self.ask);
+        vec![
+            list::pointer(is_selected),
+            Span::styled(if is_marked { "•" } else { " " }, KEY),
+            if self.is_out_of_reach { mark.style(DIM) } else { mark },
+            Span::styled(format!(" {} ", text::pad(&self.name, columns.name)), DIM),
+        ]
+    }
+
+    fn fact_style(&self) -> Style {
+        match self.ask.verdict {
+            _ if self.is_out_of_reach || self.ask.row.is_plain => DIM,
+            Some(_) if self.ask.needs_own_decision() => card::mark(self.ask).style,
+            Some(_) => Style::new(),
+            None => ACCENT,
+        }
+    }
+
+    fn one_line(&self, mut lead: Vec<Span<'static>>, columns: &Columns) -> Line<'static> {
+        lead.push(text::pad(&text::one_line(&self.ask.row.title, columns.title), columns.title + 2).into());
+        let end = Span::styled(format!(" {:>width$} ", self.end, width = columns.end), DIM);
+        list::line(lead, &self.fact, self.fact_style(), vec![end], columns.all)
+    }
+
+    fn two_lines(&self, lead: Vec<Span<'static>>, columns: &Columns) -> [Line<'static>; 2] {
+        let end = Span::styled(format!(" {} ", self.end), DIM);
+        [
+            list::line(lead, &self.ask.row.title, Style::new(), Vec::new(), columns.all),
+            list::line(vec!["    ".into()], &self.fact, self.fact_style(), vec![end], columns.all),
+        ]
+    }
+}
+
 /// A long project name gives way, and the id does not.
 fn task_name(model: &Model, project: &ProjectModel, task: Option<TaskId>, room: usize) -> String {
-    let project = model.shows_all.then(|| text::one_line(project.name(), room.saturating_sub(4)));
+    let project = model.shows_all.then(|| text::one_line(project.name(), room.saturating_sub(4).max(8)));
     project.into_iter().chain(task.map(String::from)).collect::<Vec<_>>().join("/")
 }

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
-use super::Pane;
+use super::{Pane, inbox};
 use crate::clients::tui::card::Heights;
 use crate::clients::tui::widgets::frame::WIDE;
 use crate::clients::tui::widgets::list;
@@ -11,6 +11,9 @@ use crate::clients::tui::widgets::list;
 const BAR: u16 = 1;
 /// With fewer rows than this, a pane shows nothing of use.
 const USEFUL: u16 = 4;
+
+/// How many rows of the inbox are seen at once, while the human goes through it.
+const OVERVIEW: u16 = 8;
 
 /// A pane that is not shown has an empty area.
 #[derive(Default)]
@@ -29,11 +32,13 @@ pub struct Needs {
     pub asks: u16,
     pub task_rows: u16,
     pub card: Option<Heights>,
+    /// Its card only supports a decision, since its row and its diff tell too.
+    pub is_review: bool,
 }
 
 /// The width of the card and the output.
 pub fn main_width(body: Rect) -> u16 {
-    if body.width < WIDE { body.width } else { body.width - (body.width * 2 / 5).min(76) }
+    if body.width < WIDE { body.width } else { body.width - (body.width * 2 / 5).min(96) }
 }
 
 impl Areas {
@@ -63,7 +68,9 @@ impl Areas {
 
 fn columns(body: Rect, needs: &Needs) -> Areas {
     let [lists, main] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(main_width(body))]).areas(body);
-    let [inbox, tasks] = split(lists, needs.asks.max(1).saturating_add(2).min(lists.height / 2));
+    let rows = (needs.asks * inbox::lines_for_each(lists.width)).max(1);
+    let most = if needs.focus == Pane::Tasks { lists.height / 2 } else { lists.height - lists.height / 6 };
+    let [inbox, tasks] = split(lists, (rows + 2).min(most));
     let [ask, output] = split(main, card_height(needs, main.height));
     Areas { tabs: Rect::ZERO, inbox, tasks, ask, output }
 }
@@ -71,14 +78,11 @@ fn columns(body: Rect, needs: &Needs) -> Areas {
 /// The list that is not being used shrinks to its title.
 fn stacked(body: Rect, needs: &Needs) -> Areas {
     let is_in_inbox = matches!(needs.focus, Pane::Inbox | Pane::Ask) && needs.asks > 0;
-    let inbox_height = if is_in_inbox {
-        let beside_lead =
-            body.height.saturating_sub(needs.card.map_or(0, |card| card.least).saturating_add(2 * BAR + 2));
-        needs.asks.min((body.height / 6).max(3)).min(beside_lead.max(1)) + 2
-    } else {
-        BAR
-    };
-    let [inbox, rest] = split(body, inbox_height);
+    let least = needs.card.map_or(0, |card| card.least);
+    let [inbox, rest] = split(body, if is_in_inbox { inbox_rows(body, needs, least) + 2 } else { BAR });
+    if is_in_inbox && needs.card.is_some() && rest.height < least.saturating_add(2 * BAR) {
+        return Areas { inbox, ask: rest, ..Areas::default() };
+    }
 
     let list = needs.task_rows.saturating_add(2).min(body.height * 2 / 5);
     let is_spare = rest.height >= needs.card.map_or(0, |card| card.full).saturating_add(list + 2 * USEFUL);
@@ -86,6 +90,17 @@ fn stacked(body: Rect, needs: &Needs) -> Areas {
     let [tasks, main] = split(rest, if shows_list { list } else { BAR });
     let [ask, output] = split(main, card_height(needs, main.height));
     Areas { tabs: Rect::ZERO, inbox, tasks, ask, output }
+}
+
+/// Above a card that needs `least` rows.
+fn inbox_rows(body: Rect, needs: &Needs, least: u16) -> u16 {
+    let wanted = match needs.focus {
+        Pane::Ask => 3,
+        _ => OVERVIEW.max(body.height / 3) * inbox::lines_for_each(body.width),
+    };
+    let for_card = if needs.is_review && needs.focus == Pane::Inbox { least.min(OVERVIEW + 2) } else { least };
+    let beside_card = body.height.saturating_sub(for_card.saturating_add(2));
+    (needs.asks * inbox::lines_for_each(body.width)).min(wanted).min(beside_card.max(1))
 }
 
 /// The card's share of what it has with the output.

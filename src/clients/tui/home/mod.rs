@@ -13,7 +13,7 @@ use ratatui::layout::Rect;
 use tasks::Tasks;
 
 use super::card::Card;
-use super::decide::{self, ANSWERS, VERDICTS};
+use super::decide::{self, ANSWERS, VERDICTS, marked};
 use super::form;
 use super::keys::{Help, Hint, Key, MOTIONS};
 use super::message::{ProjectId, Query, ViewEvent};
@@ -48,6 +48,7 @@ pub struct Home {
     is_ask_new: bool,
     is_popup_dismissed: bool,
     /// The rest is as it was last drawn.
+    has_drawn: bool,
     is_narrow: bool,
     areas: Areas,
     tabs: Targets<Pane>,
@@ -143,11 +144,13 @@ impl Home {
     }
 
     fn ask_hints(&self, ask: &AskView, model: &Model) -> Vec<Hint> {
-        let is_behind = ask.prospects.as_ref().is_some_and(|review| review.behind > 0);
+        let is_behind = ask.prospects.as_ref().is_some_and(|review| review.behind > 0 && !review.has_no_checks);
         let mut hints = work::KEYS.hints([(work::Action::Diff, ask.verdict.map(|_| "diff"))]);
         if self.is_card_shown() {
             hints.splice(..0, decide::hints(ask, self.enter_answers(ask), model));
         }
+        hints.extend(work::KEYS.hints([(work::Action::Recheck, ask.has_no_checks().then_some("add a check"))]));
+        hints.extend(marked::first_hints(model));
         hints.extend(moving::KEYS.hints([(moving::Action::NextAsk, model.asks().get(1).map(|_| "skip"))]));
         hints.extend(work::KEYS.hints([(work::Action::Recheck, is_behind.then_some("check again"))]));
         hints.extend(work::KEYS.hints([(work::Action::Permit, (ask.kind == AskKind::Permission).then_some("level"))]));
@@ -162,6 +165,11 @@ impl View for Home {
     }
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {
+        if self.inbox_leads()
+            && let Some(flow) = marked::press(key, model)
+        {
+            return flow;
+        }
         let enter_answers = model.shown_ask().is_some_and(|ask| self.enter_answers(ask));
         let flow = match (VERDICTS.find(key).or(ANSWERS.find(key)), work::KEYS.find(key)) {
             (Some(action), _) if action != decide::Action::Answer || enter_answers => self.decide(action, key, model),
@@ -179,6 +187,12 @@ impl View for Home {
     }
 
     fn hints(&self, model: &Model) -> Vec<Hint> {
+        if self.inbox_leads()
+            && let Some(mut hints) = marked::hints(model)
+        {
+            hints.extend(moving::KEYS.hints([(moving::Action::Quit, Some("quit"))]));
+            return hints;
+        }
         let ask = model.shown_ask();
         let open = match self.focus {
             Pane::Output => self.output.verb(),
@@ -208,7 +222,8 @@ impl View for Home {
     }
 
     fn help(&self) -> Vec<Help> {
-        [VERDICTS.help(), ANSWERS.help(), work::KEYS.help()].into_iter().chain(Home::navigation_help()).collect()
+        let deciding = [VERDICTS.help(), ANSWERS.help()].into_iter().chain(marked::help());
+        deciding.chain([work::KEYS.help()]).chain(Home::navigation_help()).collect()
     }
 
     fn mouse(&mut self, mouse: Mouse, model: &mut Model) {

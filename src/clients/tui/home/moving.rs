@@ -5,10 +5,9 @@ use ratatui::layout::Position;
 use super::{Home, Pane};
 use crate::clients::tui::form;
 use crate::clients::tui::keys::{Key, Keymap, MOTIONS, Motion, bind};
-use crate::clients::tui::model::{In, Model};
+use crate::clients::tui::model::Model;
 use crate::clients::tui::view::{Flow, Mouse};
 use crate::clients::tui::widgets::list::target_at;
-use crate::pure::domain::AskId;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -124,7 +123,7 @@ impl Home {
             Pane::Inbox if is_paging => self.output.scroll(motion),
             _ if model.replay.is_some() => self.output.scroll(motion),
             Pane::Inbox if has_ask => {
-                let asks = ask_ids(model);
+                let asks = model.ask_ids();
                 let from = asks.iter().position(|ask| Some(*ask) == model.selected_ask()).unwrap_or(0);
                 model.select_ask(asks[motion.in_list(from, asks.len())]);
             }
@@ -136,7 +135,7 @@ impl Home {
     }
 
     fn next_ask(&mut self, model: &mut Model) {
-        let asks = ask_ids(model);
+        let asks = model.ask_ids();
         let after = asks.iter().skip_while(|ask| Some(**ask) != model.selected_ask()).nth(1);
         let Some(ask) = after.or(asks.first()) else { return };
         model.select_ask(*ask);
@@ -204,8 +203,4 @@ impl Home {
             self.output.end_search();
         }
     }
-}
-
-fn ask_ids(model: &Model) -> Vec<In<AskId>> {
-    model.asks().into_iter().map(|(project, ask)| In(project.id, ask.id)).collect()
 }

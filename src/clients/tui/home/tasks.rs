@@ -200,7 +200,7 @@ impl Painter<'_> {
         if task.state.is_finished() && self.model.replay.is_none() {
             task.ending()
         } else {
-            format!("{} · {}", task.agent, project.doing(task))
+            format!("{} · {}", task.agent, project.doing(task, self.model.now))
         }
     }
 

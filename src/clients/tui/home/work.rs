@@ -9,7 +9,7 @@ use crate::clients::tui::message::{Call, Effect};
 use crate::clients::tui::model::Model;
 use crate::clients::tui::view::Flow;
 use crate::clients::tui::widgets::fields::{Field, Fields};
-use crate::clients::tui::{picker, reader};
+use crate::clients::tui::{decide, picker, reader};
 use crate::pure::domain::{Command, Mode, Permissions, TaskState};
 use crate::pure::view::TaskView;
 
@@ -39,7 +39,7 @@ pub const KEYS: Keymap<Action> = Keymap {
         bind(&["d"], Action::Diff, "Review its diff"),
         bind(&["m"], Action::Message, "Message the agent"),
         bind(&["P"], Action::Permit, "Change its permission level"),
-        bind(&["C"], Action::Recheck, "Catch up with the target, and check again"),
+        bind(&["C"], Action::Recheck, "Catch up with the target, and check again; with no checks, add some"),
         bind(&["r"], Action::Resume, "Resume the task"),
         bind(&["x"], Action::Stop, "Stop the task"),
         bind(&["X"], Action::Cancel, "Cancel the task, after asking"),
@@ -74,7 +74,7 @@ fn act_on(task: &TaskView, action: Action, model: &mut Model) -> Flow {
         Action::Cancel => return Flow::open(reader::cancel(task)),
         Action::Undo if task.has_merges => return Flow::open(reader::undo(task)),
         Action::Undo => model.say(format!("{id} has no merge to undo.")),
-        Action::Recheck => model.recheck(id),
+        Action::Recheck => return decide::recheck(id, model),
         Action::Resume => {
             model.command(Command::Resume { task: id, agent: None, fresh: false }, format!("{id} is resumed."))
         }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Link;
 use crate::clients::fleet::{Draft, Standing};
 use crate::clients::submit::Vocabulary;
-use crate::clients::tui::message::{Call, Change, Query, Report, ViewEvent};
+use crate::clients::tui::message::{Call, Change, Query, REMEMBERED, Report, ViewEvent};
 use crate::clients::tui::review::Detail;
 use crate::pure::domain::{Command, TaskId};
 use crate::pure::view::{FileChange, FileSide};
@@ -64,7 +64,22 @@ impl Link {
                 if let Some(typed) = &call.typed {
                     command = project.with_extras(command, typed)?;
                 }
-                project.execute(command)?;
+                let correction = command.correction().map(String::from);
+                match (correction, project.execute(command)?.told_before) {
+                    (Some(text), _) if call.remembers => {
+                        project.execute(Command::Remember(text))?;
+                        return Ok(format!("{} {REMEMBERED}", call.said).trim_start().into());
+                    }
+                    (Some(text), Some(task)) => {
+                        self.report(Report::Repeated(task, text));
+                    }
+                    _ => {}
+                }
+            }
+            Change::KeepChecks(checks, task) => {
+                project.require_human()?;
+                project.host()?.keep_checks(project.paths(), checks)?;
+                project.execute(Command::Recheck(task))?;
             }
             Change::Queue { prompt, mut options, remember } => {
                 options.attachments = project.attach_pasted(&prompt)?;
@@ -107,6 +122,7 @@ impl Link {
                 Some(source) => return Ok(Some(Report::Untrusted(source))),
                 None => ViewEvent::Choices(project.host()?.choices(project.paths(), project.dir.clone())?),
             },
+            Query::TestCommands => ViewEvent::TestCommands(project.host()?.test_commands(project.paths())?),
             Query::Vocabulary(task) => ViewEvent::Vocabulary(self.vocabulary(task)?),
             Query::Review(task) => {
                 let review = project.reader().and_then(|mut client| client.review(task));

@@ -1,5 +1,6 @@
 //! What all views share: the projects, the selection, and the effects that are due.
 
+mod inbox;
 mod outcome;
 mod projects;
 mod selection;
@@ -7,11 +8,12 @@ mod selection;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
-use jiff::Timestamp;
+use inbox::Inbox;
+use jiff::{SignedDuration, Timestamp};
 pub use projects::{Answer, In, ProjectModel};
 use selection::Selection;
 
-use super::message::{Call, Change, Effect, Flash, ProjectEffect, ProjectId, Query};
+use super::message::{Call, Change, Effect, Flash, ProjectEffect, ProjectId, Query, REMEMBERED};
 use crate::pure::domain::{AskId, Cause, Command, Comment, Decision, TaskId, TaskState, units};
 use crate::pure::text;
 use crate::pure::view::{AskView, Board, TaskView};
@@ -19,9 +21,23 @@ use crate::pure::view::{AskView, Board, TaskView};
 /// Terminals drop a longer text for the clipboard.
 pub const MOST_COPIED: usize = 70_000;
 
+/// How long the offer to remember a correction stands.
+const OFFER: SignedDuration = SignedDuration::from_secs(60);
+
+/// A correction that the human has just given for the second time.
+pub struct Repeated {
+    pub project: ProjectId,
+    /// The task that was given it before.
+    pub task: TaskId,
+    pub text: String,
+    pub at: Timestamp,
+}
+
 #[derive(Default)]
 pub struct Model {
     pub now: Timestamp,
+    /// When the human had the TUI open before, or else when they opened it.
+    pub last_present: Timestamp,
     /// The project of the selection. Every plain id, and every effect, is about this one.
     pub project: ProjectModel,
     pub others: BTreeMap<ProjectId, ProjectModel>,
@@ -32,6 +48,8 @@ pub struct Model {
     /// In a replay, how far it has come.
     pub replay: Option<String>,
     pub selection: Selection,
+    pub inbox: Inbox,
+    pub repeated: Option<Repeated>,
     /// A key has been pressed since work was last accepted.
     pub has_moved_on: bool,
     /// What has been typed for agents since the TUI opened, oldest first.
@@ -104,6 +122,17 @@ impl Model {
     /// `said` is shown when it has worked.
     pub fn command(&mut self, command: Command, said: impl Into<String>) {
         self.call(Call::command(command, said));
+    }
+
+    pub fn offered(&self) -> Option<&Repeated> {
+        self.repeated.as_ref().filter(|repeated| self.now < repeated.at + OFFER)
+    }
+
+    pub fn take_offer(&mut self) {
+        let Some(Repeated { project, text, .. }) = self.offered() else { return };
+        let effect = Effect::Call(Call::command(Command::Remember(text.clone()), REMEMBERED).into());
+        self.effects.push_back(ProjectEffect { project: *project, effect });
+        self.repeated = None;
     }
 
     pub fn recheck(&mut self, task: TaskId) {

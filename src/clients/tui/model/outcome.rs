@@ -12,6 +12,7 @@ use crate::pure::view::{AskView, Board, TaskView};
 impl Model {
     /// Says what has landed or failed since the human last looked, if anything has.
     pub fn tell_of_absence(&mut self, last_present: Timestamp) {
+        self.last_present = last_present;
         let tasks = self.project.board.tasks.iter().filter(|task| task.parent.is_none() && task.since > last_present);
         let group = |what: &str, belongs: fn(&TaskView) -> bool| {
             let ids: Vec<_> = tasks.clone().filter(|task| belongs(task)).map(|task| task.id).collect();

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::mem;
 
+use jiff::Timestamp;
+
 use super::Model;
 use crate::clients::tui::message::{DraftId, Effect, ProjectEffect, ProjectId, Query};
 use crate::clients::tui::review::Reading;
@@ -83,8 +85,12 @@ impl ProjectModel {
         if task.shown_state() == TaskState::Running { self.activities.get(&task.id) } else { None }
     }
 
+    pub fn silence(&self, task: TaskId, now: Timestamp) -> Option<String> {
+        self.activity(self.task(task)?)?.silence(now)
+    }
+
     /// What a live task is doing now.
-    pub fn doing(&self, task: &TaskView) -> String {
+    pub fn doing(&self, task: &TaskView, now: Timestamp) -> String {
         let main = if task.is_stopping {
             "stopping".into()
         } else if !task.status.is_empty() {
@@ -95,6 +101,7 @@ impl ProjectModel {
             task.state.to_string()
         };
         let parts = [
+            self.silence(task.id, now),
             task.progress.map(|percent| format!("{percent}%")),
             Some(main),
             (task.undelivered > 0).then(|| "decision not yet delivered".into()),
@@ -140,6 +147,8 @@ impl Model {
     /// Has the lists show this project, or with `None` all.
     pub fn show(&mut self, id: Option<ProjectId>) {
         self.shows_all = id.is_none();
+        self.release_order();
+        self.inbox.marked.clear();
         self.forget_found();
         self.enter(id.unwrap_or(self.project.id));
         let unread: Vec<_> =
@@ -161,14 +170,10 @@ impl Model {
         project.machine.as_ref().is_some_and(|machine| self.unreached.contains_key(machine))
     }
 
-    /// The inbox: the asks of the projects that are shown, in one order.
-    pub fn asks(&self) -> Vec<(&ProjectModel, &AskView)> {
-        let of = |project| ProjectModel::inbox(project).map(move |ask| (project, ask));
-        let mut asks: Vec<_> = self.shown().into_iter().flat_map(of).collect();
-        if self.shows_all {
-            asks.sort_by_key(|(project, ask)| (self.is_out_of_reach(project), ask.urgency, ask.raised));
-        }
-        asks
+    /// In the projects that are shown, since the human last had the TUI open.
+    pub fn landed(&self) -> usize {
+        let tasks = self.shown().into_iter().flat_map(|project| &project.board.tasks);
+        tasks.filter(|task| task.parent.is_none() && task.since > self.last_present && task.has_landed()).count()
     }
 
     /// In the projects that are shown.

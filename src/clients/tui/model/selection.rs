@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Model;
 use super::projects::{In, ProjectModel};
 use crate::pure::domain::{AskId, TaskId};
-use crate::pure::view::{AskView, TaskView};
+use crate::pure::view::{AskView, Attention, TaskView};
 
 const GUARD: SignedDuration = SignedDuration::from_millis(300);
 const REVIEW_GUARD: SignedDuration = SignedDuration::from_secs(1);
@@ -84,6 +84,8 @@ impl Model {
 
     /// Projects are heard of in any order, so until the human acts, the most urgent of all is chosen afresh.
     pub fn reconsider_selection(&mut self) {
+        // The asks of a project that has only just been heard of are not new, and so go where they belong.
+        self.release_order();
         let has_acted = self.has_moved_on || !self.selection.skipped.is_empty();
         if self.shows_all && !has_acted {
             self.selection.ask = None;
@@ -118,7 +120,8 @@ impl Model {
             inbox_leads || ask.own_task().is_some_and(|task| Some(In(project.id, task)) == self.selected_task())
         };
         let comes_last = |(project, ask): &(&ProjectModel, &AskView)| {
-            (self.is_out_of_reach(project), self.selection.skipped.contains(&In(project.id, ask.id)))
+            let is_skipped = self.selection.skipped.contains(&In(project.id, ask.id));
+            (self.is_out_of_reach(project), is_skipped, ask.urgency.attention != Attention::HoldsUp)
         };
         let Some((project, ask)) = self.asks().into_iter().filter(may_show).min_by_key(comes_last) else {
             self.selection.ask = None;

@@ -14,21 +14,21 @@ use crate::pure::view::{AgentView, Ledger, TrailEntry};
 /// How many lines of an entry's text the papertrail shows.
 const TRAIL_LINES: usize = 12;
 
-/// The agents, and then the keys of the view that it was opened from.
+/// The keys of the view that it was opened from, and then the agents.
 pub fn help(tables: impl Iterator<Item = Help>, model: &Model) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    if !model.project.board.agents.is_empty() {
-        lines.push(Line::styled("Agents", BOLD));
-        lines.extend(model.project.board.agents.iter().flat_map(|agent| status(agent, model)));
-        lines.push(Line::default());
-    }
     let row = |Hint { keys, what }| Line::from(vec![Span::styled(format!("  {keys:<15} "), KEY), Span::raw(what)]);
     for table in tables {
         lines.push(Line::styled(table.title, BOLD));
         lines.extend(table.hints.into_iter().map(row));
         lines.push(Line::default());
     }
-    lines.pop();
+    if model.project.board.agents.is_empty() {
+        lines.pop();
+    } else {
+        lines.push(Line::styled("Agents", BOLD));
+        lines.extend(model.project.board.agents.iter().flat_map(|agent| status(agent, model)));
+    }
     lines
 }
 
@@ -56,7 +56,7 @@ fn status(agent: &AgentView, model: &Model) -> Vec<Line<'static>> {
     let live = model.project.board.tasks.iter().filter(|task| task.agent == agent.name && !task.state.is_finished());
     for task in live.take(10) {
         let title = text::one_line(&task.title, 40);
-        let doing = model.project.doing(task);
+        let doing = model.project.doing(task, model.now);
         lines.push(Line::styled(format!("      {} {title}: {doing}", task.id), DIM));
     }
     lines

@@ -23,9 +23,9 @@ fn keys_are_ignored_for_300_ms_after_the_ask_changed_by_itself_and_never_after_a
 
 #[test]
 fn a_review_that_comes_up_by_itself_waits_a_second_and_a_contradicted_one_takes_a_second_yes() {
-    let tui = TestTui::new(reviews(&[true, false])).press("y").wait(999).press("y").lacks(&["anyway"]);
+    let tui = TestTui::new(reviews(&[true, false])).press("jy").wait(999).press("y").lacks(&["t2 anyway"]);
     assert_eq!(tui.decided(), [AskId::new(1)]);
-    let tui = tui.wait(1).press("yy").shows(&["anyway"]);
+    let tui = tui.wait(1).press("yy").shows(&["t2 anyway"]);
     assert_eq!(tui.decided().len(), 1, "a double press is not a second yes");
     let tui = tui.wait(300).press("n").press("y").wait(300).press("y");
     assert_eq!(tui.decided(), [1, 2].map(AskId::new));
@@ -141,7 +141,7 @@ fn work_that_comes_straight_back_takes_the_selection_unless_the_human_has_moved_
 
 #[test]
 fn a_contradicted_review_is_marked_in_the_inbox_without_colour() {
-    TestTui::new(reviews(&[true, false])).shows(&["t1 Done", "t2 ✗ Done"]);
+    TestTui::new(reviews(&[true, false])).shows(&["✓ t1 Work", "✗ t2 Work"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::pure::domain::sim::{World, spec};
 use crate::pure::domain::{Finding, FindingKind, TaskState};
 use crate::pure::harness::Fact;
 
-/// Each reply as the first of three asks.
+/// Each reply as the selected one of three asks.
 fn tuis(width: u16, height: u16) -> Vec<(String, TestTui)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/live");
     let mut files: Vec<_> = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
@@ -29,7 +29,9 @@ fn tuis(width: u16, height: u16) -> Vec<(String, TestTui)> {
             let other = world.queue(spec("codex", title));
             world.turn(other, super::worlds::BLOCKER);
         }
-        TestTui::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply)])])).sized(width, height)
+        let tui = TestTui::with_facts(world, HashMap::from([(task, vec![Fact::Text(reply)])])).sized(width, height);
+        let place = tui.app.model.project.inbox().position(|ask| ask.task == task).unwrap();
+        tui.press(&" ".repeat(place))
     };
     files.iter().map(|file| (file.file_stem().unwrap().display().to_string(), tui(file))).collect()
 }

@@ -4,6 +4,7 @@ mod browsing;
 mod deciding;
 mod everywhere;
 mod live;
+mod morning;
 mod reviewing;
 mod screens;
 mod starting;

@@ -7,7 +7,7 @@ use ratatui::style::Color;
 
 use super::test_tui::TestTui;
 use super::worlds::{asking_to_run, day, talk, team};
-use super::{browsing, everywhere, reviewing};
+use super::{browsing, everywhere, morning, reviewing};
 use crate::clients::replay::Summary;
 use crate::clients::tui::app::App;
 use crate::clients::tui::message::{Message, ProjectId, Report};
@@ -42,6 +42,11 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
         ("accept anyway", at("review").press("y")),
         ("another layout", at("review").press("н")),
         ("always allow", of(asking_to_run("python -m pytest -q 2>&1 | tail -3 && node -e 1")).press("A")),
+        ("morning", of(morning::fifteen())),
+        ("morning, a review to read", of(morning::fifteen()).press("jjjj")),
+        ("morning, marked", of(morning::fifteen()).press("V")),
+        ("morning, listed", of(morning::fifteen()).press("Vy")),
+        ("no checks", of(morning::unchecked()).press("C")),
         ("reply", of(talk(Mode::Question))),
         ("proposal", of(talk(Mode::Propose))),
         ("edited delegation", at("delegation").press("e")),

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crossterm::event::{Event, KeyCode, KeyEvent};
-use jiff::SignedDuration;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
@@ -41,6 +41,10 @@ pub struct TestTui {
     pub queued: Vec<Options>,
     /// What was meant for other projects, or for all.
     pub elsewhere: Vec<(ProjectId, Effect)>,
+    /// When every running turn last wrote.
+    pub heard: Timestamp,
+    /// The reasons and comments that were to be remembered, and the checks that were to be kept.
+    pub kept: Vec<String>,
     remembered: Remembered,
     width: u16,
     height: u16,
@@ -56,6 +60,8 @@ impl TestTui {
         let app = App::new(Home::default(), world.now.timestamp());
         let review = ReviewView { whole: worlds::changes(), ..ReviewView::default() };
         let mut tui = TestTui {
+            heard: world.now.timestamp(),
+            kept: Vec::new(),
             world,
             app,
             facts,
@@ -86,8 +92,9 @@ impl TestTui {
 
     pub fn refresh(&mut self) {
         let running = self.world.state.active().filter(|task| task.turn.is_some());
-        let activities =
-            running.map(|task| (task.id, Activity { doing: "Run cargo test".into(), since: task.since })).collect();
+        let activities = running
+            .map(|task| (task.id, Activity { doing: "Run cargo test".into(), since: task.since, heard: self.heard }))
+            .collect();
         let board = Some(self.view(|viewer| viewer.board()));
         self.report(Report::Update(Update { cursor: Cursor::default(), board, activities }.into()));
     }
@@ -129,10 +136,12 @@ impl TestTui {
                 '→' => KeyCode::Right,
                 '⌫' => KeyCode::Backspace,
                 '⇟' => KeyCode::PageDown,
+                '\x12' => KeyCode::Char('r'),
                 letter => KeyCode::Char(letter),
             };
+            let modifiers = if key == '\x12' { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
             self.draw();
-            self.send(Message::Input(Event::Key(KeyEvent::from(code))));
+            self.send(Message::Input(Event::Key(KeyEvent::new(code, modifiers))));
         }
         self
     }
@@ -201,7 +210,12 @@ impl TestTui {
         self.report(Report::ViewEvent(event));
     }
 
-    fn call(&mut self, Call { change, typed, said, draft }: Call) {
+    fn call(&mut self, Call { change, typed, remembers, said, draft }: Call) {
+        if let Change::Command(command) = &change
+            && remembers
+        {
+            self.kept.extend(command.correction().map(String::from));
+        }
         self.typed.extend(typed);
         match change {
             Change::Command(Command::Decide(ask, decision)) => self.decisions.push((ask, decision)),
@@ -216,6 +230,7 @@ impl TestTui {
                 self.report(Report::Done { said, draft });
             }
             Change::Trust(_) => {}
+            Change::KeepChecks(checks, _) => self.kept.extend(checks),
         }
     }
 
@@ -231,6 +246,7 @@ impl TestTui {
                 commands: [("claude".into(), vec!["review".into(), "release-notes".into()])].into(),
                 prompts: self.view(|viewer| viewer.earlier_prompts()),
             }),
+            Query::TestCommands => ViewEvent::TestCommands(vec!["npm test".into()]),
             Query::Find(_) | Query::Board => unreachable!("these are not for views"),
             Query::Trail(task) => {
                 let mut entries = view::trail(&self.world.records);

@@ -82,6 +82,7 @@ impl<'a> Turn<'a> {
             title: task.spec.title.clone(),
             format: launch.protocol.format(),
             earlier_cost: task.conversation.cost,
+            dir: launch.dir.to_string_lossy().into(),
         };
         transcript.write_json(Tag::Turn, &opening)?;
         for notice in &launch.notices {
@@ -123,7 +124,6 @@ impl<'a> Turn<'a> {
 
     pub async fn run(mut self) -> TurnResult {
         let mut timer = std::pin::pin!(tokio::time::sleep(self.longest_silence()));
-        self.worker.engine.show_activity(Some("starting".into()));
         if !self.keeper.has_begun() {
             self.worker.engine.observe(Observation::Launching(self.task, true)).await;
         }
@@ -346,10 +346,7 @@ impl<'a> Turn<'a> {
             self.worker.engine.observe(observation).await;
         }
 
-        match doing {
-            Some(_) => self.worker.engine.show_activity(doing),
-            None => self.worker.engine.show_output(),
-        }
+        self.worker.engine.show_activity(doing, Timestamp::now() - self.last_output.elapsed());
         self.report_usage().await;
     }
 

@@ -76,7 +76,7 @@ pub async fn run(worker: &mut Worker) -> Result<Option<Observation>> {
             TurnResult { end: failure.into(), calls: Vec::new() }
         }
     };
-    worker.engine.show_activity(None);
+    worker.engine.end_activity();
     // Even a turn that ends by itself takes along what it has left running.
     if let Some(Err(error)) = locks.map(Note::mark_dead) {
         warn!("{id}: {error}");

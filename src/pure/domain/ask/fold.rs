@@ -68,6 +68,11 @@ impl State {
         if let (Some(&About::Sandbox(grant)), Closure::Decided(Decision::Reject(_))) = (ask.subject.about(), &closure) {
             self.refused_grants.push_back(grant);
         }
+        if let Closure::Decided(Decision::Reject(reason)) = &closure
+            && !is_problem
+        {
+            self.note_correction(task, reason);
+        }
         if is_review && let Closure::Decided(decision) = closure {
             let task = self.task_mut(task);
             let span = task.evidence().and_then(|evidence| evidence.span.clone());
@@ -80,7 +85,7 @@ impl State {
         }
 
         self.task_mut(task).asks.retain(|open| *open != id);
-        let waits_for_human = self.asks_of(self.task(task)).any(|ask| ask.subject.is_live());
+        let waits_for_human = self.is_held_up(self.task(task));
         let task = self.task_mut(task);
         if is_problem {
             task.setbacks.refusals = 0;

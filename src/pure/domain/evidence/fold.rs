@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::event::EvidenceEvent;
 use super::{Commits, Concern, Delivery, Evidence, Warning};
 use crate::pure::domain::actor::Actor;
+use crate::pure::domain::landing::pull_request::PullState;
 use crate::pure::domain::landing::{Landing, Step};
 use crate::pure::domain::review::ReturnReason;
 use crate::pure::domain::task::Task;
@@ -53,6 +54,8 @@ impl Task {
         if let Some(ends) = self.checkpoints.turns.last_mut() {
             ends.delivery.get_or_insert_with(|| delivery.clone());
         }
+        let has_landed = !self.merging.merges.is_empty() || self.pull_state() == Some(PullState::Merged);
+        self.setbacks.reports += u32::from(!has_landed);
         self.stage.go_to(Stage::Inspecting(delivery.clone()));
         self.wording.take_report(delivery.report.as_ref());
         let id = self.id;

@@ -41,6 +41,18 @@ pub struct Evidence {
     pub hooked: Option<String>,
     #[serde(default)]
     pub proof: Box<Proof>,
+    #[serde(default)]
+    pub dependencies: Vec<Dependency>,
+}
+
+/// One that the work adds to a manifest, or changes there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    pub manifest: String,
+    pub name: String,
+    /// Its version or source, as the manifest has it. `None` for a new one.
+    pub from: Option<String>,
+    pub to: String,
 }
 
 /// The two ends of the work's changes.

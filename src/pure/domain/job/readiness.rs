@@ -63,6 +63,11 @@ impl State {
         !task.needs_preparing() && !task.checkpoints.is_due && task.checkpoints.rewind.is_none()
     }
 
+    /// Whether its turn has a process that waits for the human.
+    pub fn is_held_up(&self, task: &Task) -> bool {
+        self.asks_of(task).any(|ask| ask.subject.is_live())
+    }
+
     pub fn is_stopped(&self, task: &Task) -> bool {
         task.paused || self.held
     }

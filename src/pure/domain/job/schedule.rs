@@ -30,8 +30,7 @@ pub fn schedule(state: &State, now: &ZonedDateTime) -> Schedule {
     // Within a priority, a conversation that has begun goes before one that has not.
     wanted.sort_by_key(|(task, _)| (task.spec.priority, task.turns == 0, task.id));
 
-    let own_turns = state.active().filter(|task| task.turn.is_some() && task.holder.is_none()).count();
-    let mut free_turns = state.settings.max_running.saturating_sub(own_turns);
+    let mut free_turns = state.free_turns();
     let mut free_cleaning = CLEANING_SLOTS;
 
     let mut jobs = Vec::new();
@@ -60,6 +59,14 @@ fn slot_for(task: &Task, job: Job) -> Option<Slot> {
 }
 
 impl State {
+    /// A turn that only waits for the human gives up its slot. It keeps its process, so those have a limit of their own.
+    fn free_turns(&self) -> usize {
+        let most = self.settings.max_running;
+        let own = || self.running().filter(|task| task.holder.is_none());
+        let at_work = own().filter(|task| !self.is_held_up(task)).count();
+        most.saturating_sub(at_work).min((2 * most).saturating_sub(own().count()))
+    }
+
     /// The job that a task is ready for, slots aside.
     pub fn next_job(&self, task: &Task, now: &ZonedDateTime) -> Option<Job> {
         if task.turn.is_some() {

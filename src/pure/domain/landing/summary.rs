@@ -45,7 +45,7 @@ impl State {
 /// A title that was cut from the prompt, as it stands there.
 fn whole_title(task: &Task) -> String {
     let first_line = task.spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let first_line = text::one_line(first_line.trim_start_matches('#'), 1000);
+    let first_line = text::one_line(text::markdown::without_heading_marks(first_line), 1000);
     match task.spec.title.strip_suffix('…') {
         Some(start) if first_line.starts_with(start) => first_line,
         Some(start) => start.rsplit_once(' ').map_or(start, |(whole_words, _)| whole_words).into(),

@@ -12,7 +12,8 @@ const OWN_CHECKS: &str = "the task's own checks";
 impl State {
     pub fn coverage(&self, task: &Task, request: &ToolUse) -> Coverage {
         let holds = |rule: &&Rule| rule.task.is_none_or(|owner| self.lineage(task).any(|task| task.id == owner));
-        let rules = || self.rules.iter().filter(holds).filter(|rule| rule.tool == request.tool && rule.grant.is_none());
+        let rules =
+            || self.rules.iter().filter(holds).filter(|rule| rule.tool == request.tool && rule.answers_requests());
         if request.tool != SHELL {
             let folders = request.folders();
             let folders = if folders.is_empty() { vec![None] } else { folders.into_iter().map(Some).collect() };

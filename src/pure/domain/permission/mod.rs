@@ -125,6 +125,9 @@ pub struct Rule {
     /// It widens the sandbox, and answers no request.
     #[serde(default)]
     pub grant: Option<Grant>,
+    /// It is told to every agent, and answers no request.
+    #[serde(default)]
+    pub correction: Option<String>,
 }
 
 /// How far the rules and a task's checks go towards allowing a request.
@@ -156,6 +159,18 @@ impl Rule {
 
     pub fn for_grant(grant: Grant) -> Rule {
         Rule { tool: "sandbox".into(), grant: Some(grant), ..Rule::default() }
+    }
+
+    pub fn answers_requests(&self) -> bool {
+        self.grant.is_none() && self.correction.is_none()
+    }
+
+    /// What it does, for a list of rules.
+    pub fn effect(&self) -> String {
+        match &self.correction {
+            Some(text) => format!("tell every agent: {text}"),
+            None => format!("allow {self}"),
+        }
     }
 
     /// One for each line. A line that was `offered` keeps its meaning, and any other is a prefix.
@@ -201,6 +216,7 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.prefix {
             _ if let Some(grant) = self.grant => write!(f, "{grant}")?,
+            _ if let Some(text) = &self.correction => write!(f, "the correction `{text}`")?,
             Some(command) if self.is_exact => write!(f, "exactly `{command}`")?,
             Some(prefix) => write!(f, "commands that start with `{prefix}`")?,
             None => write!(f, "the tool {}", self.tool)?,

@@ -70,6 +70,8 @@ pub struct Settings {
     pub proof_millis: i64,
     /// Paths to which any change is a warning.
     pub protect: Vec<String>,
+    /// For tasks that name none.
+    pub reviewers: Vec<String>,
     /// `None` if it is off.
     pub sandbox: Option<Sandbox>,
     pub notify: Vec<String>,
@@ -121,6 +123,7 @@ impl Default for Settings {
             tests: Vec::new(),
             proof_millis: 300_000,
             protect: Vec::new(),
+            reviewers: Vec::new(),
             sandbox: Some(Sandbox::default()),
             notify: Vec::new(),
             daily: Caps::new(),

@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Span;
-use super::id::CommentId;
+use super::id::{CommentId, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Review {
@@ -44,6 +44,15 @@ pub struct Round {
 pub struct Comment {
     pub id: CommentId,
     pub place: Location,
+    pub text: String,
+}
+
+/// A reason or a comment, kept to tell when it is given again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Correction {
+    pub task: TaskId,
+    /// How many turns that task had had.
+    pub turn: u32,
     pub text: String,
 }
 

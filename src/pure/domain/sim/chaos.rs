@@ -355,8 +355,11 @@ impl Chaos {
     fn check(&self) {
         let World { state, now, .. } = &self.world;
         let jobs = schedule(state, now).jobs;
-        let turns = state.active().filter(|task| task.turn.is_some() && task.holder.is_none()).count();
-        assert!(turns + jobs.iter().filter(|(_, job)| *job == Job::Turn).count() <= state.settings.max_running);
+        let turns = || state.active().filter(|task| task.turn.is_some() && task.holder.is_none());
+        let at_work = turns().filter(|task| !state.asks_of(task).any(|ask| ask.subject.is_live())).count();
+        let starting = jobs.iter().filter(|(_, job)| *job == Job::Turn).count();
+        assert!(starting == 0 || at_work + starting <= state.settings.max_running);
+        assert!(turns().count() + starting <= 2 * state.settings.max_running);
 
         let stopped =
             jobs.iter().map(|(task, job)| (state.task(*task), job)).filter(|(task, _)| state.is_stopped(task));
@@ -573,7 +576,7 @@ impl Chaos {
 
         let counted = || state.tasks().filter(|task| !matches!(task.end(), Some(End::Cancelled | End::Skipped)));
         let done = counted().filter(|task| task.end() == Some(End::Done)).count();
-        assert_eq!(state.completion(), Completion { done, total: counted().count() });
+        assert_eq!(state.completion(), state::Completion { done, total: counted().count() });
     }
 }
 

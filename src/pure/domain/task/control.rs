@@ -3,7 +3,7 @@
 use super::Task;
 use super::event::TaskEvent;
 use super::stage::End;
-use crate::pure::domain::ask::{About, Subject};
+use crate::pure::domain::ask::{About, Cause, Subject};
 use crate::pure::domain::draft::{Draft, RuleResult, check_text, refuse};
 use crate::pure::domain::event::Event;
 use crate::pure::domain::id::TaskId;
@@ -87,6 +87,19 @@ impl Draft<'_> {
         }
         if task.paused {
             self.emit(Event::Task(id, TaskEvent::Resumed {}));
+        }
+        Ok(())
+    }
+
+    pub fn resume_interrupted(&mut self) -> RuleResult {
+        let is_interruption = |subject: &Subject| {
+            subject.problem().is_some_and(|problem| problem.cause == Cause::Interrupted && problem.about == About::Turn)
+        };
+        for task in self.active() {
+            if self.state.asks_of(&task).any(|ask| is_interruption(&ask.subject)) {
+                self.withdraw(task.id, "the task was resumed", is_interruption);
+                self.go_on(task.id, None, "Your last turn was interrupted, and you may now go on.");
+            }
         }
         Ok(())
     }

@@ -44,6 +44,8 @@ pub struct Task {
     pub project_file: Arc<str>,
     /// Who has the task now, which a hand-over or a claim may change.
     pub agent: AgentName,
+    /// The one that its last turn asked for.
+    pub model: Option<String>,
     pub created: Timestamp,
     /// When a turn last started or ended, or the task did.
     pub since: Timestamp,
@@ -92,9 +94,11 @@ pub struct Task {
     pub remarks: Vec<String>,
 }
 
-/// Each has a limit, past which the human is asked.
+/// What it has taken to get the work through. All but `reports` have a limit, past which the human is asked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setbacks {
+    /// Until it first landed.
+    pub reports: u32,
     pub votes_lost: u32,
     pub retries_used: u32,
     /// Delegations refused in a row for a limit.
@@ -133,6 +137,7 @@ impl Task {
         Task {
             id,
             agent: spec.agent.clone(),
+            model: None,
             attachments: spec.extras.attachments.clone(),
             spec,
             project_file,
@@ -262,6 +267,11 @@ impl Task {
 
     pub fn delivery(&self) -> Option<&Delivery> {
         self.stage.delivery().map(Arc::as_ref)
+    }
+
+    /// What each of its turns handed in.
+    pub fn earlier_deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        self.checkpoints.turns.iter().filter_map(|turn| turn.delivery.as_deref())
     }
 
     pub fn report(&self) -> Option<&Signal> {

@@ -58,7 +58,7 @@ impl Draft<'_> {
     pub fn enter(&mut self, mut spec: Spec) -> TaskId {
         if spec.title.is_empty() {
             let first = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-            spec.title = text::one_line(first.trim_start_matches('#'), 80);
+            spec.title = text::one_line(text::markdown::without_heading_marks(first), 80);
         }
         let task = self.state.next_task();
         self.emit(Event::Task(task, TaskEvent::Queued { spec: spec.into() }));

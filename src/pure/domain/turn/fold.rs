@@ -59,9 +59,11 @@ impl State {
 
     fn begin_turn(&mut self, id: TaskId, woken: bool, allowance: Option<Usd>, at: Timestamp) {
         let from = self.latest_version(self.task(id)).map(String::from);
+        let model = self.model(self.task(id)).map(String::from);
         let notes = self.boxes.remove(&self.task(id).agent.clone()).unwrap_or_default();
         let task = self.task_mut(id);
         task.mail.extend(notes);
+        task.model = model;
         let mail: Vec<_> = task.mail.extract_if(.., |mail| !woken || mail.message.is_for_woken_turn()).collect();
         let hops = mail.iter().filter_map(|mail| match *mail.message {
             Message::Note { wake: true, hops, .. } => Some(hops),

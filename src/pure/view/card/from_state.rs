@@ -17,6 +17,10 @@ impl Viewer<'_> {
         // A task holds only its newest delivery, which an earlier review was not about.
         let is_current = ask.closure.is_none() || ask.turn == task.turns;
         let work = if is_current { task.stage.work() } else { None };
+        view.row.title = match ask.subject.red_target() {
+            Some(branch) => format!("The checks on {branch}"),
+            None => task.spec.title.clone(),
+        };
         match (&ask.subject, work) {
             (Subject::Signal(signal), _) if signal.kind == Kind::DelegateWork => {
                 self.delegation(&mut view, task, signal)
@@ -40,6 +44,10 @@ impl Viewer<'_> {
         {
             view.retry_at = self.state.retry_at(gate, self.now.timestamp());
         }
+        if let Some(port) = view.own_task().and_then(|task| self.conditions.ports.get(&task)) {
+            view.background.push(Part::field("Port", port.to_string()));
+        }
+        view.rank(task.spec.priority, 0);
         view.reached = ask.reached;
         view.is_withdrawn = matches!(ask.closure, Some(Closure::Withdrawn(_)));
         view.closure = ask.closure.as_ref().map(|closure| match closure {
@@ -212,7 +220,11 @@ impl Viewer<'_> {
                 "The merge was cut short, and may have left files in your checkout. Mend the cause, then try again: that puts them right.".into(),
             ),
             (About::Job, _) => ("try again".into(), "Mend the cause, then try again.".into()),
-            (About::Turn, _) => (
+            (About::Turn, Cause::Interrupted) => (
+"continue".into(),
+"Continue the same conversation. `bgsup resume --all` (R) continues all that were interrupted.".into(),
+),
+(About::Turn, _) => (
                 "continue".into(),
                 format!("Continue the same conversation, or hand it over with `bgsup resume {id} --agent NAME`."),
             ),
@@ -259,6 +271,7 @@ fn dispute(view: &mut AskView, task: &Task, delivery: &Delivery) {
         .map(|(member, ballot)| format!("{} (rejects): {}", member.agent, ballot.reason));
 
     view.summary = format!("Rejected twice: {}", task.spec.title);
+    view.row.fact = "its reviewers rejected it twice".into();
     let text = "The reviewers have rejected this work twice. Who is right?".into();
     let context = Some(
         "Siding with the author opens the review and merges nothing. Siding with a reviewer sends the work back."

@@ -1,9 +1,12 @@
 //! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
 
+mod caveats;
 mod fields;
 mod from_state;
 mod part;
+mod prospects;
 mod review;
+mod row;
 
 use std::cmp::Reverse;
 
@@ -11,7 +14,8 @@ use fields::Fields;
 pub use from_state::{ballots, tally};
 use jiff::Timestamp;
 pub use part::Part;
-pub use review::Prospects;
+pub use prospects::Prospects;
+pub use row::{Attention, Row, Urgency};
 use serde::{Deserialize, Serialize};
 
 use super::proof::ProofView;
@@ -19,7 +23,7 @@ use crate::pure::domain::{
     About, AgentName, AskId, AskKind, Caps, Cause, CommitId, Finding, Problem, Request, Rule, SHELL, Standing, Subject,
     TaskId, ToolUse, Verdict,
 };
-use crate::pure::signal::{self, Kind, Priority, Question, Signal};
+use crate::pure::signal::{self, Kind, Priority, Question, Signal, Status};
 use crate::pure::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,8 +35,9 @@ pub struct AskView {
     pub kind: AskKind,
     pub cause: Option<Cause>,
     pub summary: String,
+    pub row: Row,
     pub raised: Timestamp,
-    /// Only an inbox tells.
+    /// Only an inbox tells how many tasks wait for it.
     pub urgency: Urgency,
     /// When the tasks that it holds up go on by themselves.
     pub retry_at: Option<Timestamp>,
@@ -57,10 +62,6 @@ pub struct AskView {
     pub is_withdrawn: bool,
     pub reached: Option<bool>,
 }
-
-/// The more urgent is the lesser: by priority, and then by how many tasks an answer unblocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Urgency(pub Priority, pub Reverse<usize>);
 
 /// What each decision would do, in a few words. `None` when it does not apply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,6 +95,7 @@ impl AskView {
             kind: subject.kind(),
             cause: subject.problem().map(|problem| problem.cause),
             summary: String::new(),
+            row: Row::default(),
             raised,
             urgency: Urgency::default(),
             retry_at: None,
@@ -133,6 +135,7 @@ impl AskView {
         }
         view.support.extend(Part::prose("It wrote", preface));
         view.summary = text::one_line(&view.summary, 300);
+        view.row.fact = view.summary.clone();
         view
     }
 
@@ -149,6 +152,11 @@ impl AskView {
     /// The findings that a person is shown.
     pub fn shown_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.is_worth_showing())
+    }
+
+    /// Whether it is the review of work that has no check to run.
+    pub fn has_no_checks(&self) -> bool {
+        self.prospects.as_ref().is_some_and(|prospects| prospects.has_no_checks)
     }
 
     /// Whether a yes accepts work, or tries its merge again.
@@ -170,6 +178,27 @@ impl AskView {
             doubts.push(format!("{} of yours that the agent will never see", text::count(count, "comment")));
         }
         doubts
+    }
+
+    /// Whether it is work with a warning or a failure, which is never decided in one go with other work.
+    pub fn needs_own_decision(&self) -> bool {
+        let reports_failure = self.signal.as_ref().is_some_and(|report| report.status() == Some(Status::Failed));
+        !self.doubts().is_empty() || self.findings.iter().any(Finding::is_red) || reports_failure
+    }
+
+    /// Sets its place in the inbox, given how many other tasks wait for it.
+    pub fn rank(&mut self, priority: Priority, waiting: usize) {
+        let is_agent_done = matches!(self.kind, AskKind::Review | AskKind::Reply)
+            || matches!(self.cause, Some(Cause::Target | Cause::PullRequest));
+        let attention = if !is_agent_done || (waiting > 0 && self.own_task().is_some()) {
+            Attention::HoldsUp
+        } else if self.row.is_plain {
+            Attention::Plain
+        } else {
+            Attention::Reading
+        };
+        self.urgency =
+            Urgency { attention, priority, waiting: Reverse(waiting), is_harmless: self.objections().is_empty() };
     }
 
     /// For a reader off this machine: without what a check, a hook, `setup` or CI has printed.
@@ -267,7 +296,7 @@ impl AskView {
 
     fn show_document(&mut self, text: &str, offer: Offer) {
         let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        self.summary = first.trim_start_matches(['#', ' ']).replace("**", "");
+        self.summary = text::markdown::without_heading_marks(first).replace("**", "");
         self.lead.push(Part::Document(text.into()));
         self.offer = offer;
     }

@@ -1,32 +1,15 @@
 //! A review's card: the verdict and the surprises first, then how the work stands to its target, and the evidence.
 
-use serde::{Deserialize, Serialize};
-
-use super::{AskView, Fields, Offer, Part, ballots};
+use super::{AskView, Fields, Offer, Part, Prospects, Row, ballots, caveats};
 use crate::pure::domain::{
-    BranchName, Change, Commits, Delivery, Evidence, Finding, FindingKind, Land, ReturnReason, Task, TaskId, Work,
+    Change, Commits, Delivery, Dependency, Evidence, Finding, FindingKind, Land, ReturnReason, Task, TaskId, Work,
 };
 use crate::pure::signal::{self, Status};
 use crate::pure::text;
-use crate::pure::view::{Mergeability, ProofView, Viewer, change, what_tests_prove};
+use crate::pure::view::{Mergeability, ProofView, Size, Viewer, what_tests_prove};
 
 /// How many changed files a card lists.
 const MOST_CHANGES: usize = 200;
-
-/// What `y` would meet.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Prospects {
-    pub target: Option<BranchName>,
-    /// How many commits the target has that the checked work does not.
-    pub behind: usize,
-    pub conflicts: Vec<String>,
-    pub overlaps: Vec<TaskId>,
-    pub warnings: Vec<String>,
-    /// How many of the human's comments are unsent.
-    pub comments: usize,
-    /// `None` where no commit is made.
-    pub commit_message: Option<String>,
-}
 
 impl Viewer<'_> {
     pub(super) fn review(&self, view: &mut AskView, task: &Task, work: &Work) {
@@ -40,12 +23,18 @@ impl Viewer<'_> {
         view.findings = evidence.findings.clone();
         view.commit = evidence.commit().cloned();
 
+        let caveats = caveats::of(delivery);
+        view.row = Row::of_review(task, work, &prospects, &caveats);
+
         let mut fields = report.map(Fields::of).unwrap_or_default();
+        for name in caveats::FIELDS {
+            fields.take(name);
+        }
         let mut prose = Part::prose("It wrote", &signal::prose(&delivery.message));
         // With no change to look at, the agent's words are all that there is.
         let is_empty = evidence.shows_no_change();
         let warnings = prospects.warnings.iter().cloned().map(Part::Warning);
-        let verdict = Part::Verdict(describe_size(task, delivery, evidence));
+        let verdict = Part::Verdict(describe_size(task, delivery, view.row.size));
         if is_empty {
             view.lead.extend(warnings);
             view.lead.extend(prose.take());
@@ -55,6 +44,13 @@ impl Viewer<'_> {
         } else {
             view.lead.push(verdict);
             view.lead.extend(warnings);
+        }
+        if !caveats.is_empty() {
+            view.lead.push(Part::field("Caveats", caveats.join("\n")));
+        }
+        if !evidence.dependencies.is_empty() {
+            view.lead
+                .push(Part::field("Depends", text::some_of(evidence.dependencies.iter().map(describe_dependency))));
         }
         let facts = what_tests_prove(task);
         if !facts.is_empty() {
@@ -134,6 +130,8 @@ impl Viewer<'_> {
             conflicts: mergeability.map_or(&evidence.conflicts, |mergeability| &mergeability.conflicts).clone(),
             overlaps: self.state.overlaps(task),
             comments: task.review.comments.len(),
+            dependencies: evidence.dependencies.clone(),
+            has_no_checks: self.state.checks(task).is_empty(),
             commit_message: task.worktree().map(|_| self.state.commit_message(task)),
             warnings: task.warnings().into_iter().map(|warning| warning.text).collect(),
         }
@@ -202,14 +200,11 @@ impl Viewer<'_> {
 }
 
 /// How large the change is, and what the agent claims of it.
-fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> String {
-    let size = match (&evidence.span, &evidence.changes[..]) {
-        (None, _) => "changes not measured".into(),
-        (_, []) => "no changes".into(),
-        (_, changes) => {
-            let files = changes.iter().filter(|change| change.moved_to.is_none());
-            change::size(files.map(|change| (change.added, change.removed)))
-        }
+fn describe_size(task: &Task, delivery: &Delivery, size: Option<Size>) -> String {
+    let size = match size {
+        None => "changes not measured".into(),
+        Some(Size { files: 0, .. }) => "no changes".into(),
+        Some(size) => size.to_string(),
     };
     let claim = match (&delivery.report, delivery.status()) {
         _ if task.is_plain_revert() => "git's own revert".into(),
@@ -218,6 +213,14 @@ fn describe_size(task: &Task, delivery: &Delivery, evidence: &Evidence) -> Strin
         (None, None) => "no report".into(),
     };
     format!("{size} · {claim}")
+}
+
+fn describe_dependency(Dependency { name, from, to, .. }: &Dependency) -> String {
+    let words = match from {
+        Some(from) => format!("{name} {from} → {to}"),
+        None => format!("{name} {to} (new)"),
+    };
+    text::one_line(&text::name(&words), 200)
 }
 
 fn describe_return(task: &Task) -> Option<String> {

@@ -4,6 +4,7 @@ mod earlier;
 mod hunk;
 mod line;
 mod look;
+mod order;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ pub use hunk::{locate, readable};
 pub use line::{DiffLine, Hunk, Sign};
 pub use look::Piece;
 use memchr::{memchr, memmem};
+pub use order::put_in_reading_order;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -89,17 +91,33 @@ impl Changes {
         self.files.iter().find(|file| file.path == path)
     }
 
-    /// `3 files, +40 -2`.
-    pub fn size(&self) -> String {
-        size(self.files.iter().map(|file| (file.added, file.removed)))
+    pub fn size(&self) -> Size {
+        Size::of(self.files.iter().map(|file| (file.added, file.removed)))
     }
 }
 
-/// `3 files, +40 -2`, from each file's added and removed lines.
-pub fn size(files: impl Iterator<Item = (u32, u32)> + Clone) -> String {
-    let added: u64 = files.clone().map(|(added, _)| u64::from(added)).sum();
-    let removed: u64 = files.clone().map(|(_, removed)| u64::from(removed)).sum();
-    format!("{}, +{added} -{removed}", text::count(files.count(), "file"))
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Size {
+    pub files: usize,
+    pub added: u64,
+    pub removed: u64,
+}
+
+impl Size {
+    /// From each file's added and removed lines.
+    pub fn of(files: impl Iterator<Item = (u32, u32)>) -> Size {
+        files.fold(Size::default(), |sum, (added, removed)| Size {
+            files: sum.files + 1,
+            added: sum.added + u64::from(added),
+            removed: sum.removed + u64::from(removed),
+        })
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}, +{} -{}", text::count(self.files, "file"), self.added, self.removed)
+    }
 }
 
 impl FileChange {

@@ -1,0 +1,21 @@
+//! What a yes to a review would meet.
+
+use serde::{Deserialize, Serialize};
+
+use crate::pure::domain::{BranchName, Dependency, TaskId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prospects {
+    pub target: Option<BranchName>,
+    /// How many commits the target has that the checked work does not.
+    pub behind: usize,
+    pub conflicts: Vec<String>,
+    pub overlaps: Vec<TaskId>,
+    pub warnings: Vec<String>,
+    pub dependencies: Vec<Dependency>,
+    pub has_no_checks: bool,
+    /// How many of the human's comments are unsent.
+    pub comments: usize,
+    /// `None` where no commit is made.
+    pub commit_message: Option<String>,
+}

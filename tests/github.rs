@@ -1,6 +1,6 @@
 //! Pull requests through the real gh, against a scripted API and a real bare remote.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::real::sealed;
 use crate::support::github::GitHub;
@@ -10,24 +10,28 @@ use crate::support::{Rig, has, lacks, until};
 const BRANCH: &str = "bgsup/t1-task-number-1";
 const URL: &str = "https://github.com/acme/shop/pull/1";
 
-struct GitHubRig {
-    rig: Rig,
-    github: GitHub,
+pub struct GitHubRig {
+    pub rig: Rig,
+    pub github: GitHub,
 }
 
-fn with_github() -> GitHubRig {
+pub fn with_github() -> GitHubRig {
+    with_gh("gh")
+}
+
+/// `program` is the name under which that gh is on the path.
+pub fn with_gh(program: &str) -> GitHubRig {
     let mut rig = sealed().with_origin();
+    let gh = rig.sh(&format!("command -v {program}"));
+    rig.program("gh", &format!("exec {gh} \"$@\""));
+    rig.env.insert("GH_TELEMETRY".into(), "0".into());
     rig.env.insert("GH_TOKEN".into(), "dummy".into());
     let github = GitHub::start(&rig);
     GitHubRig { rig, github }
 }
 
-fn wait_for_pull_request(rig: &Rig, state: &str) {
+pub fn wait_for_pull_request(rig: &Rig, state: &str) {
     until(state, || (rig.task("t1")["pull_request"]["state"] == state).then_some(()));
-}
-
-fn review(id: &str, author: &str, state: &str) -> Value {
-    json!({"id": id, "author": {"login": author}, "state": state, "body": "See below"})
 }
 
 #[test]
@@ -41,7 +45,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     ];
     rig.run("--check 'echo SECRET | tr S Z'", &turns);
     rig.decide("t1", "review", "approve --pr");
-    let pull = github.repository().pulls[0].clone();
+    let pull = github.facts().pulls[0].clone();
     assert_eq!(
         json!([pull["title"], pull["draft"], pull["headRefName"], pull["baseRefName"]]),
         json!([title, false, BRANCH, "main"])
@@ -80,7 +84,7 @@ fn a_task_goes_through_push_pull_request_failed_ci_follow_up_and_merge() {
     until("the worktree goes", || {
         (rig.git("for-each-ref refs/heads/bgsup").is_empty() && !worktree.exists()).then_some(())
     });
-    assert_eq!((github.repository().pulls.len(), rig.list("inbox").len(), rig.landed("main").len()), (1, 0, 0));
+    assert_eq!((github.facts().pulls.len(), rig.list("inbox").len(), rig.landed("main").len()), (1, 0, 0));
     has(rig.ok("diff t1"), &["+one\n+two"]);
     let daemon = rig.daemon();
     tui.press("q").exit_code();
@@ -93,20 +97,22 @@ fn requested_changes_and_a_conflict_are_one_ask_and_the_follow_up_resolves_both(
     let GitHubRig { rig, github } = with_github();
     rig.run("", &["echo ours > work.txt; report", "cp work.txt $SCRIPTS/seen; echo both > work.txt; report"]);
     rig.decide("t1", "review", "approve --pr");
-    let reviews = [
-        review("R7", "lead", "CHANGES_REQUESTED"),
-        review("R8", "lead", "APPROVED"),
-        review("R9", "maintainer", "CHANGES_REQUESTED"),
-    ];
-    github.set("reviews", json!({"nodes": reviews}));
-    assert_eq!(rig.ask("t1", "pull_request")["summary"], "maintainer requests changes");
+    github.review("lead", "CHANGES_REQUESTED", "An old remark");
+    github.review("lead", "APPROVED", "");
+    github.thread(&[("lead", "Name it $(touch pwned)")]);
+    github.review("lead", "CHANGES_REQUESTED", "See below");
+    let ask_with = |words: &str| until(words, || rig.list("inbox").into_iter().find(|ask| ask["summary"] == words));
+    ask_with("lead requests changes; lead comments");
     rig.teammate("main", "echo theirs > work.txt; touch unrelated");
     github.set("mergeable", json!("CONFLICTING"));
-    until("the ask has both", || rig.list("inbox").into_iter().find(|ask| ask["id"] == "a3"));
+    ask_with("lead requests changes; lead comments; It conflicts with main");
     assert_eq!(rig.list("inbox").len(), 1);
 
     rig.decide("t1", "pull_request", "approve");
-    has(rig.prompt("t1", 2), &["| work.txt:2: Name it $(touch pwned)", "conflicts with main", "need resolving"]);
+    has(
+        rig.prompt("t1", 2),
+        &["work.txt:2:\n|   lead wrote:\n|     Name it $(touch pwned)", "conflicts with main", "need resolving"],
+    );
     lacks(rig.prompt("t1", 2), &["An old remark"]);
     assert_eq!(rig.ask("t1", "review")["warnings"], json!([]));
     has(rig.trace("seen"), &["ours", "theirs"]);
@@ -148,7 +154,7 @@ fn a_follow_up_to_a_pull_request_that_was_merged_meanwhile_gets_a_new_one_with_o
     rig.teammate("main", &format!("git merge -q --squash origin/{BRANCH}"));
     github.set("state", json!("MERGED"));
     rig.decide("t1", "review", "approve");
-    assert_eq!(github.repository().pulls[1]["headRefName"], format!("{BRANCH}-2"));
+    assert_eq!(github.facts().pulls[1]["headRefName"], format!("{BRANCH}-2"));
     assert_eq!(rig.origin(&format!("rev-parse {BRANCH}-2^@")), rig.origin("rev-parse main"));
     has(rig.origin(&format!("diff main {BRANCH}-2")), &["-one\n+two"]);
 }
@@ -162,10 +168,7 @@ fn a_missing_login_is_an_ask_and_a_forge_that_gh_does_not_know_gives_its_link() 
     has(&rig.ask("t1", "auth")["detail"], &["is pushed", "gh auth login"]);
     rig.env.insert("GH_TOKEN".into(), "dummy".into());
     rig.decide("t1", "auth", "approve");
-    assert_eq!(
-        (github.repository().pulls.len(), rig.origin(&format!("rev-list --count main..{BRANCH}"))),
-        (1, "1".into())
-    );
+    assert_eq!((github.facts().pulls.len(), rig.origin(&format!("rev-list --count main..{BRANCH}"))), (1, "1".into()));
 
     rig.sh("git remote set-url origin $HOME/../origin.git");
     rig.hook("../origin.git/hooks/post-receive", "echo https://forge.example/merge_requests/new");
@@ -181,11 +184,11 @@ fn a_missing_login_is_an_ask_and_a_forge_that_gh_does_not_know_gives_its_link() 
 #[ignore = "needs the real gh"]
 fn a_crash_just_after_opening_one_opens_no_second_even_if_that_is_closed_by_then() {
     let GitHubRig { rig, github } = with_github();
-    let gh = rig.sh("command -v gh");
+    let gh = rig.sh("PATH=${PATH#*:} command -v gh");
     rig.program("gh", &format!("[ $2 = create ] || exec {gh} \"$@\"; {gh} \"$@\"; kill -KILL $PPID"));
     rig.output(&format!("approve --pr {}", rig.ask(&rig.run("", &["touch work.txt; report"]), "review")["id"]));
     github.set("state", json!("CLOSED"));
     assert_eq!(rig.wait("t1"), 0);
     wait_for_pull_request(&rig, "closed");
-    assert_eq!(github.repository().pulls.len(), 1);
+    assert_eq!(github.facts().pulls.len(), 1);
 }

@@ -93,3 +93,25 @@ fn a_task_shows_its_port_and_keeps_the_number_at_the_start_of_its_title() {
     has(said("send t1 two words"), &["in quotes"]);
     lacks(said("show t1 t2"), &["in quotes"]);
 }
+
+#[test]
+fn work_that_drops_or_rewrites_tests_is_never_plain_although_every_check_passes() {
+    let rig = Rig::new();
+    rig.config("checks: ['true']");
+    rig.write("a.test.js", "test('a', () => is(1));\ntest('b', f);\n");
+    rig.commit();
+    for (change, attention, fact) in [
+        ("rm a.test.js", "reading", "removes or skips 2 tests"),
+        ("sed -i.old '2s/test/test.skip/' a.test.js; rm *.old", "reading", "removes or skips 1 test"),
+        ("sed -i.old 's/is(1)/1/' a.test.js; rm *.old", "reading", "rewrites tests"),
+        ("echo \"it('c', f);\" >> a.test.js", "plain", "tests only"),
+    ] {
+        let task = rig.run("", &[&format!("{change}; report")]);
+        let review = rig.ask(&task, "review");
+        has(&review["fact"], &[fact]);
+        assert_eq!(review["attention"], attention);
+        rig.ok(&format!("cancel {task}"));
+    }
+    let task = rig.run("--auto-accept", &["rm a.test.js; report"]);
+    has(&rig.ask(&task, "review")["fact"], &["removes or skips 2 tests"]);
+}

@@ -78,3 +78,12 @@ fn an_agent_cannot_restart_the_daemon() {
     rig.ask("t1", "review");
     assert_eq!((rig.trace("said").matches("an agent cannot").count(), rig.daemon()), (2, daemon));
 }
+
+#[test]
+fn a_permission_that_a_restart_cancels_is_asked_for_again() {
+    let rig = Rig::new();
+    rig.run("-a acp", &["permit 'paint'; report", "permit 'paint again'; report"]);
+    rig.ask("t1", "permission");
+    rig.ok("daemon restart");
+    has(&rig.ask("t1", "permission")["summary"], &["paint again"]);
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::accidents::{KILL_ALL, KILL_DAEMON, KILL_GIT};
 use crate::support::terminal::Terminal;
-use crate::support::{Rig, has, lacks, until};
+use crate::support::{Rig, github, has, lacks, until};
 
 const BRANCH: &str = "bgsup/t1-task-number-1";
 
@@ -127,11 +127,13 @@ fn a_commit_that_arrives_in_the_moment_of_the_push_is_not_overwritten() {
 #[test]
 fn work_from_a_remote_branch_goes_back_to_that_and_a_fork_gets_the_push() {
     let rig = Rig::new().with_remote();
-    rig.sh("git push -q origin main:release; git init -q --bare ../fork.git; git remote add fork $HOME/../fork.git");
+    rig.sh("git push -q origin main:release; git init -q --bare ../fork.git");
+    github::disguise_origin(&rig);
+    rig.git("remote add fork git@github.com:fork/shop.git");
     rig.git("config remote.pushDefault fork");
-    rig.program("gh", "echo \"$@\" > $SCRIPTS/gh; echo 'none of the remotes point to a known GitHub host' >&2; exit 1");
+    rig.program("gh", "echo \"$@\" >> $SCRIPTS/gh; echo https://github.com/acme/shop/pull/1");
     rig.decide(&rig.run("--base origin/release", &["touch work; report"]), "review", "approve --pr");
-    has(rig.trace("gh"), &["--base=release", &format!("..:{BRANCH}")]);
+    has(rig.trace("gh"), &["--base=release", &format!("--head=fork:{BRANCH}")]);
     assert_eq!(rig.git(&format!("-C ../fork.git log --format=%s {BRANCH}")), "Task number 1\nChange");
     assert_eq!(branches(&rig), ["main", "release"]);
 }
@@ -230,9 +232,10 @@ fn a_follow_up_that_was_kept_or_cancelled_says_so_and_can_be_taken_up_again() {
 #[test]
 fn a_pull_request_after_a_closed_one_is_worded_for_the_whole_change() {
     let rig = Rig::new().with_remote();
+    github::disguise_origin(&rig);
     let gh = r#"case "$*" in
-        *create*) echo "$*" >> $SCRIPTS/created; echo https://github.com/o/r/pull/$(wc -l < $SCRIPTS/created);;
-        *pull/1*) [ -e $SCRIPTS/closed ] && echo '{"state": "CLOSED"}';;
+        'pr create'*) echo "$*" >> $SCRIPTS/created; echo https://github.com/acme/shop/pull/$(wc -l < $SCRIPTS/created);;
+        *number=1*) [ -e $SCRIPTS/closed ] && cat $SCRIPTS/closed;;
         *) exit 1;;
     esac"#;
     rig.program("gh", gh);
@@ -240,7 +243,10 @@ fn a_pull_request_after_a_closed_one_is_worded_for_the_whole_change() {
     rig.decide("t1", "review", "approve --pr");
     rig.ok("send t1 More");
     rig.ask("t1", "review");
-    rig.sh("touch $SCRIPTS/closed");
+    let none = json!({"nodes": [], "pageInfo": {}});
+    let pull = json!({"state": "CLOSED", "headRefOid": "", "baseRefName": "main", "mergeable": "UNKNOWN", "commits": none, "reviews": none, "reviewThreads": none});
+    let answer = json!({"data": {"viewer": {"login": "me"}, "repository": {"pullRequest": pull}}});
+    rig.sh(&format!("echo '{answer}' > $SCRIPTS/closed"));
     rig.decide("t1", "review", "approve");
     assert_eq!(rig.origin(&format!("log --format=%s main..{BRANCH}-2")), "feat: all");
     assert_eq!(rig.trace("created").matches("--title=feat: all").count(), 2);

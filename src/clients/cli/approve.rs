@@ -10,7 +10,7 @@ use super::print::{self, Printer, remark};
 use crate::clients::fleet::ProjectHandle;
 use crate::pure::domain::{Approval, Command, Decision, TaskId, TaskState};
 use crate::pure::text;
-use crate::pure::view::AskView;
+use crate::pure::view::{AskView, Strangers};
 use crate::system::config::Options;
 use crate::system::wire::{Client, Done};
 
@@ -30,6 +30,7 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         anyway,
         no_merge,
         pr,
+        draft,
         commit_message,
         no_wait,
         always,
@@ -48,7 +49,9 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
     let approval = Approval {
         message: message.map(change::text).transpose()?,
         keep: no_merge,
-        pull_request: pr,
+        pull_request: pr || draft,
+        draft,
+        with_strangers: anyway,
         commit_message: commit_message.map(change::text).transpose()?,
         always,
         prefix: if prefix.is_empty() { None } else { Some(prefix.join("\n")) },
@@ -69,6 +72,9 @@ pub fn approve(out: &mut Printer, approve: Approve) -> Result<()> {
         let view = project.reader()?.ask(id)?;
         match &view.closure {
             Some(closure) if !is_alone => bail!("{} is closed ({closure}); nothing was changed", project.name_of(id)),
+            None if !anyway && view.offer.strangers == Strangers::Some => {
+                remark("A stranger's words are left out; --anyway would pass them on.");
+            }
             None if !anyway => confirm(&project, &view)?,
             _ => {}
         }

@@ -90,7 +90,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
     Run {
         /// What to do; `-` reads it from standard input
-        #[arg(required_unless_present = "file", conflicts_with = "file")]
+        #[arg(required_unless_present_any = ["file", "issues"], conflicts_with = "file")]
         prompt: Option<String>,
         /// Read the task from a Markdown file
         #[arg(long, value_name = "F")]
@@ -390,7 +390,7 @@ pub struct Approve {
     /// Something to tell the agent with it
     #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
-    /// For a review: accept it although it is contradicted or has a warning
+    /// For a review: accept it although it is contradicted or has a warning. For a pull request's ask: pass strangers' words on
     #[arg(long)]
     pub anyway: bool,
     /// For a review: accept, and keep the branch
@@ -399,6 +399,9 @@ pub struct Approve {
     /// For a review: accept, push, and open a pull request
     #[arg(long, conflicts_with = "no_merge")]
     pub pr: bool,
+    /// The same, as a draft
+    #[arg(long, conflicts_with = "no_merge")]
+    pub draft: bool,
     /// For a review: the message of its commit; `-` reads standard input
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub commit_message: Option<String>,

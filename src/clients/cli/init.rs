@@ -41,7 +41,7 @@ pub fn init(out: &mut Printer, handle: &ProjectHandle, is_agreed: bool) -> Resul
     out.line(format!("Wrote {}: all work is checked with {named}.", path.display()))?;
     out.line("After you edit it, run `bgsup trust`.")?;
     if !is_agreed {
-        return out.line("Nothing was run, since nobody could be asked; `init --yes` tries the command too.");
+        return out.line("Nothing was run, since nobody could be asked. Try that command once yourself.");
     }
     checks.iter().try_for_each(|check| try_out(out, &project, check))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::change;
 use super::print::{Printer, remark};
-use crate::clients::submit::{self, Author, Submitter};
+use crate::clients::submit::{self, Author, Draft, Submitter};
 use crate::pure::domain::{Command, Mode, NewPlan, Spec};
 use crate::pure::text;
 use crate::pure::view::TaskView;
@@ -31,22 +31,28 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
         remark("The prompt is only this file's name. `--file` reads a task from it.");
     }
 
-    let mut spec = submitter.task(prompt, if is_piped { Author::Unknown } else { Author::Human }, options)?;
-    submitter.keep_attachments(&mut spec)?;
+    let author = if is_piped { Author::Unknown } else { Author::Human };
+    let Draft { mut specs, caveats } = submitter.tasks(prompt, author, options)?;
+    for spec in &mut specs {
+        submitter.keep_attachments(spec)?;
+    }
+
+    let spec = &specs[0];
     let is_question = spec.mode == Mode::Question;
     let has_criterion = !(spec.goals.is_empty() && spec.checks.is_empty() && spec.deliverables.is_empty());
-    let wants_hint = !is_question && spec.extras.command.is_none() && std::io::stderr().is_terminal();
+    let wants_hint =
+        !is_question && spec.extras.command.is_none() && spec.issue.is_none() && std::io::stderr().is_terminal();
     let hint = if wants_hint { submit::hint(&spec.prompt, has_criterion) } else { None };
 
     let place = spec.place.clone();
     let mut client = Client::connect(&project, &Role::Operator)?;
-    let id = client.execute(Command::Queue(spec.into()))?.queued[0];
-    if out.json {
-        out.value(&json!({"id": id}))?;
-    } else {
-        out.line(id)?;
+    let queued = client.execute(Command::Queue(specs))?.queued;
+    for id in &queued {
+        if out.json { out.value(&json!({"id": id}))? } else { out.line(id)? }
     }
-    for caveat in submitter.caveats(&place) {
+
+    let id = queued[0];
+    for caveat in caveats {
         remark(if caveat == submit::LEFT_BEHIND { caveat + " `--here` works in place." } else { caveat });
     }
     if let Some(hint) = hint {

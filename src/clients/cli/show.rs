@@ -7,7 +7,7 @@ use super::print::Printer;
 use crate::clients::fleet::ProjectHandle;
 use crate::pure::domain::{AskId, Mode, units};
 use crate::pure::text;
-use crate::pure::view::{AskView, Part, TaskDetail, json};
+use crate::pure::view::{AskView, Part, Strangers, TaskDetail, json};
 
 pub fn show(out: &mut Printer, project: ProjectHandle, id: String) -> Result<()> {
     if let Ok(task) = id.parse() {
@@ -76,6 +76,7 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
     for (label, text) in [
         ("State", state),
         ("Agent", format!("{}, model {model}, permissions {}", task.agent, spec.permissions)),
+        ("Issue", text::list(&task.issue)),
         ("Parent", text::list(task.parent)),
         ("Directory", task.dir.display().to_string()),
         ("Port", text::list(task.port)),
@@ -142,10 +143,13 @@ fn ways_to_decide(ask: &AskView, name: &str) -> String {
     let way =
         |verb: &str, more: &str, effect: &str| format!("\n  {:<28}  {effect}", format!("bgsup {verb} {name}{more}"));
 
-    let anyway = if ask.objections().is_empty() { "" } else { " --anyway" };
+    let anyway = if ask.objections().is_empty() && offer.strangers != Strangers::All { "" } else { " --anyway" };
     let mut ways = String::new();
     if let Some(effect) = &offer.approve {
         ways += &way("approve", anyway, effect);
+    }
+    if offer.strangers == Strangers::Some {
+        ways += &way("approve", " --anyway", "the same, with the stranger's words");
     }
     if offer.pull_request {
         ways += &way("approve", &format!("{anyway} --pr"), "accept, and push it for a pull request");

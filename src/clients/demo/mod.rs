@@ -74,8 +74,7 @@ fn write_config(home: &Path) -> Result<()> {
 fn queue_and_show(project: &Project, submitter: &Submitter, client: &mut Client) -> Result<()> {
     for (agent, prompt) in script::TASKS {
         let options = Options { agent: Some(agent.into()), ..Options::default() };
-        let spec = submitter.task(prompt.into(), Author::Human, options)?;
-        client.execute(Command::Queue(spec.into()))?;
+        client.execute(Command::Queue(submitter.tasks(prompt.into(), Author::Human, options)?.specs))?;
     }
 
     let welcome = "A demo: these agents are scripts, not models. Answer what comes to the inbox.";

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::registry::Entry;
-use crate::clients::submit::{Choices, Remembered, Vocabulary};
-use crate::pure::domain::{AskId, Spec, TaskId};
+use crate::clients::submit::{Choices, Draft, Remembered, Vocabulary};
+use crate::pure::domain::{AskId, TaskId};
 use crate::pure::view::{Board, Ledger, TaskView};
 use crate::system::config::{Options, Source};
+use crate::system::forge::IssueHeading;
 use crate::system::project::Project;
 use crate::system::wire::{Bytes, Role};
 
@@ -88,18 +89,12 @@ requests! {
     CheckAgent: fn check_agent(project: Project, name: String) -> ();
     /// Gives the path of the copy.
     Attach: fn attach(project: Project, name: String, content: Bytes) -> PathBuf;
-    /// A task that the human has typed, to be started from `dir`.
+    OpenIssues: fn open_issues(project: Project, dir: PathBuf) -> Vec<IssueHeading>;
+    /// The tasks that the human has typed, to be started from `dir`.
     Draft: fn draft(project: Project, dir: PathBuf, prompt: String, options: Box<Options>) -> Draft;
 
     /// For the human's editor and pager.
     ReadFile: fn read_file(path: PathBuf) -> Bytes;
     WriteFile: fn write_file(path: PathBuf, content: Bytes) -> ();
     ColouredDiff: fn coloured_diff(git_dir: PathBuf, from: String, to: String) -> Bytes;
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Draft {
-    pub spec: Spec,
-    /// What to say about where it will run.
-    pub caveats: Vec<String>,
 }

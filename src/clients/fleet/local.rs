@@ -12,12 +12,13 @@ use anyhow::{Context, Result, ensure};
 use jiff::ZonedDateTime;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::host::{Draft, Host};
+use super::host::Host;
 use super::registry::{self, Entry};
-use crate::clients::submit::{Author, Choices, Remembered, Submitter, Vocabulary, attach};
+use crate::clients::submit::{Author, Choices, Draft, Remembered, Submitter, Vocabulary, attach};
 use crate::pure::domain::{self, Actor, AskId, Command, Observation, TaskId};
 use crate::pure::view::{Board, Conditions, Ledger, TaskView, Viewer};
 use crate::system::config::{self, Options, Source};
+use crate::system::forge::IssueHeading;
 use crate::system::project::{Home, Project};
 use crate::system::store::Journal;
 use crate::system::wire::{Bytes, Role, Socket, Transport};
@@ -195,9 +196,11 @@ impl Host for Local {
 
     fn draft(&self, project: Project, dir: PathBuf, prompt: String, options: Box<Options>) -> Result<Draft> {
         ensure!(dir.is_dir(), "the folder {} is gone", dir.display());
-        let submitter = Submitter::open(&project, &dir)?;
-        let spec = submitter.task(prompt, Author::Human, *options)?;
-        Ok(Draft { caveats: submitter.caveats(&spec.place), spec })
+        Submitter::open(&project, &dir)?.tasks(prompt, Author::Human, *options)
+    }
+
+    fn open_issues(&self, project: Project, dir: PathBuf) -> Result<Vec<IssueHeading>> {
+        Submitter::open(&project, &dir)?.open_issues()
     }
 
     fn read_file(&self, path: PathBuf) -> Result<Bytes> {

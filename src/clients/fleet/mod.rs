@@ -19,7 +19,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 pub use bridge::serve as bridge;
-pub use host::Draft;
 pub use link::detach;
 pub use machine::Machine;
 pub use names::Qualified;

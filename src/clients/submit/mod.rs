@@ -2,6 +2,7 @@
 
 pub mod attach;
 mod choices;
+mod issues;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use choices::{Choices, Remembered, Vocabulary};
+use serde::{Deserialize, Serialize};
 
 use crate::pure::domain::{
     ANY_AGENT, Agent, AgentName, BranchName, Extras, Mode, NewPlan, Origin, Permissions, Place, Settings, Spec, TaskId,
@@ -32,6 +34,14 @@ pub struct Submitter {
     refusal: Option<String>,
     settings_branch: Option<BranchName>,
     project: Project,
+}
+
+/// Tasks that are ready to be queued.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Draft {
+    pub specs: Vec<Spec>,
+    /// What to say about them.
+    pub caveats: Vec<String>,
 }
 
 /// Only the human's own words can call for a command or a file.
@@ -89,14 +99,22 @@ impl Submitter {
         Ok((name.clone(), agent.clone()))
     }
 
-    pub fn task(&self, prompt: String, author: Author, mut options: Options) -> Result<Spec> {
+    pub fn tasks(&self, prompt: String, author: Author, mut options: Options) -> Result<Draft> {
+        let issues = std::mem::take(&mut options.issues);
         options.here |= options.mode().map_err(|cause| anyhow!(cause))? == Mode::Question;
         let place = self.place(&options)?;
         let mut spec = self.spec(prompt, options, place)?;
         if author == Author::Unknown {
             spec.extras = Extras { attachments: spec.extras.attachments, ..Extras::default() };
         }
-        Ok(spec)
+        let caveats = self.caveats(&spec.place);
+        let mut draft = if issues.is_empty() {
+            Draft { specs: vec![spec], ..Draft::default() }
+        } else {
+            self.for_issues(&spec, &issues)?
+        };
+        draft.caveats.extend(caveats);
+        Ok(draft)
     }
 
     /// Replaces the paths of its attachments with those of copies.
@@ -150,6 +168,7 @@ impl Submitter {
             auto_accept,
             playbook,
             handoff,
+            issues: _,
             question: _,
             propose: _,
             here: _,
@@ -207,6 +226,7 @@ impl Submitter {
             inherited_owns: Vec::new(),
             playbook,
             handoff,
+            issue: None,
         })
     }
 

@@ -235,7 +235,7 @@ impl App {
                 let index = self.views.len() - 1 - usize::from(under_box);
                 self.views[index].mouse(Mouse { at: Position::new(column, row), wheel }, &mut self.model);
             }
-            Event::Paste(text) if self.top().is_typing() => self.with_top(|view, _| view.paste(&text)),
+            Event::Paste(text) if self.top().is_typing() => self.with_top(|view, model| view.paste(&text, model)),
             Event::Paste(_) => self.model.say("Pasted text is ignored outside a text field."),
             _ => {}
         }

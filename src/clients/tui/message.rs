@@ -10,6 +10,7 @@ use crate::clients::submit::{Choices, Remembered, Vocabulary};
 use crate::pure::domain::{AskId, Command, TaskId};
 use crate::pure::view::{FileChange, Ledger, ReviewView, TaskView, TrailEntry};
 use crate::system::config::{Options, Source};
+use crate::system::forge::IssueHeading;
 use crate::system::wire::Update;
 
 pub const REMEMBERED: &str = "Every later agent in this project is told. `bgsup rules` lists it, and revokes it.";
@@ -79,6 +80,7 @@ pub enum ViewEvent {
     Found(String),
     Choices(Choices),
     TestCommands(Vec<String>),
+    Issues(Result<Vec<IssueHeading>, String>),
     Vocabulary(Vocabulary),
     Edited(String),
     Review(TaskId, Result<Box<ReviewView>, String>),
@@ -160,6 +162,8 @@ pub enum Query {
     Board,
     Choices,
     TestCommands,
+    /// The open ones.
+    Issues,
     /// For this task's directory, or else the one that the human is in.
     Vocabulary(Option<TaskId>),
     Find(String),

@@ -29,7 +29,7 @@ pub trait View {
         false
     }
 
-    fn paste(&mut self, _: &str) {}
+    fn paste(&mut self, _: &str, _: &mut Model) {}
 
     /// The human has typed this into the search box that it opened.
     fn search(&mut self, _: &str, _: &mut Model) {}

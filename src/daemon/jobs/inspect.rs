@@ -9,12 +9,17 @@ use super::checks::{Slot, batch, judge};
 use super::worker::Worker;
 use crate::pure::domain::{Evidence, Finding, FindingKind, Finished, Milestone, Proof};
 use crate::system::git::HookEvent;
-use crate::system::workspace::{Position, TaskContext};
+use crate::system::workspace::{Impasse, Position, TaskContext};
 
 pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
     worker.finish_catching_up().await?;
     if !worker.context.task.batched().is_empty() {
         return batch::check(worker).await;
+    }
+    // A push fetches for itself, and a follow-up keeps to its pull request's branch.
+    let task = &worker.context.task;
+    if task.follows_remote() && task.landing().is_none() && task.live_pull_request().is_none() {
+        refresh_target(worker).await?;
     }
     let checked = examine_and_check(worker).await;
     worker.engine.release_check_slot().await;
@@ -48,6 +53,16 @@ pub async fn inspect(worker: &mut Worker) -> Result<Finished> {
             Ok(Finished::Inspected(evidence))
         })
         .await
+}
+
+/// A remote that is out of reach at night holds no review up.
+async fn refresh_target(worker: &mut Worker) -> Result<()> {
+    match worker.blocking(TaskContext::fetch_target).await {
+        Err(error) if error.is::<Impasse>() => {
+            worker.remark(Some(format!("{error} for a review, so the push may check the work again."))).await
+        }
+        fetched => fetched.map(drop),
+    }
 }
 
 async fn examine_and_check(worker: &mut Worker) -> Result<ControlFlow<Finished, Evidence>> {

@@ -6,7 +6,9 @@ use super::checks::Slot;
 use super::checks::probe::{self, Suspect};
 use super::setup::{self, Site};
 use super::worker::Worker;
-use crate::pure::domain::{CatchUp, Cause, Condition, Finished, Milestone, Move, Preparation, Sandbox, Workspace};
+use crate::pure::domain::{
+    CatchUp, Cause, Condition, Finished, Message, Milestone, Move, Preparation, Sandbox, Workspace,
+};
 use crate::system::workspace::{Position, Setup, TaskContext};
 
 pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
@@ -49,7 +51,26 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
 
     let mut prepared = worker.blocking(|context| context.introduce(workspace)).await?;
     prepared.remarks.extend(remarks);
+    if worker.context.task.preparation == Some(Preparation::CatchUp) {
+        prepared.mail.extend(latest_comments(worker).await?);
+    }
     Ok(Finished::Prepared(prepared))
+}
+
+/// What a follow-up's ask did not bring along: the human may have left that, or have commented a moment ago.
+async fn latest_comments(worker: &mut Worker) -> Result<Option<Message>> {
+    let status = match worker.blocking(TaskContext::poll_pull_request).await {
+        Ok(status) => status,
+        Err(error) => {
+            worker.remark(Some(format!("Its pull request's comments could not be read: {error:#}"))).await?;
+            None
+        }
+    };
+    let Some((told, message)) = status.and_then(|status| worker.context.task.comments_to_add(status)) else {
+        return Ok(None);
+    };
+    worker.record(Milestone::PullRequest(told)).await?;
+    Ok(Some(message))
 }
 
 pub async fn rewind(worker: &mut Worker) -> Result<Finished> {

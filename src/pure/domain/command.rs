@@ -26,7 +26,8 @@ use crate::pure::signal::Reading;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    Queue(Box<Spec>),
+    /// All of these tasks, or none.
+    Queue(Vec<Spec>),
     QueuePlan(NewPlan),
     Decide(AskId, Decision),
     Send(TaskId, String),

@@ -90,7 +90,7 @@ impl Draft<'_> {
     }
 
     pub fn problem(&mut self, task: TaskId, cause: Cause, about: About, summary: String, evidence: String) {
-        self.raise(task, Subject::Problem(Problem { cause, about, summary, evidence }));
+        self.raise(task, Subject::Problem(Problem::new(cause, about, summary, evidence)));
     }
 
     pub fn withdraw(&mut self, task: TaskId, reason: &str, which: impl Fn(&Subject) -> bool) {

@@ -83,7 +83,7 @@ pub use table::Archive;
 pub use target::TargetRun;
 pub use target::event::TargetEvent;
 pub use task::event::TaskEvent;
-pub use task::spec::{Mode, Origin, Place, Playbook, Section, Spec, Start};
+pub use task::spec::{Issue, Mode, Origin, Place, Playbook, Section, Spec, Start};
 pub use task::stage::{End, Stage, Work};
 pub use task::{Task, TaskState};
 pub use turn::event::TurnEvent;

@@ -21,8 +21,8 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 32] = embedded! {
-    "header" "protocol" "task" "review" "turn" "folder" "file" "corrections"
+pub const EMBEDDED: [(&str, &str); 33] = embedded! {
+    "header" "protocol" "task" "review" "turn" "folder" "file" "corrections" "issue"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
@@ -76,6 +76,23 @@ pub struct File {
     /// `None` if it is no text.
     pub text: Option<String>,
     pub is_cut: bool,
+}
+
+/// An issue on a forge.
+pub struct IssueText {
+    pub url: String,
+    pub title: String,
+    pub is_open: bool,
+    /// Its own text, and then its comments.
+    pub posts: Vec<Post>,
+}
+
+#[derive(Serialize)]
+pub struct Post {
+    pub author: String,
+    /// The author is neither the user nor one of the project's people.
+    pub is_strangers: bool,
+    pub text: String,
 }
 
 impl Prompts {
@@ -152,6 +169,15 @@ impl Prompts {
 
     pub fn file(&self, file: &File) -> Result<String, TemplateError> {
         self.render("file.md", file)
+    }
+
+    /// What a task from an issue is given to do. `prompt` is the human's own, and may be empty.
+    pub fn issue(
+        &self,
+        IssueText { url, title, posts, .. }: &IssueText,
+        prompt: &str,
+    ) -> Result<String, TemplateError> {
+        self.render("issue.md", json!({"url": url, "title": title, "posts": posts, "prompt": prompt}))
     }
 
     /// The whole prompt of a task's next turn.

@@ -1,5 +1,6 @@
 //! From a change and the runs of the checks to what they prove. The daemon does the running.
 
+mod counting;
 mod dependencies;
 mod history;
 mod hunks;
@@ -10,6 +11,7 @@ mod run;
 mod sides;
 mod test_command;
 
+pub use counting::tests_that_run;
 pub use dependencies::{changed_dependencies, lists_dependencies};
 pub use history::{Histories, History};
 pub use hunks::{Hunk, differ_in_code, hunks};

@@ -65,6 +65,7 @@ pub struct Task<'a> {
     pub pull_request: Option<PullRequest<'a>>,
     pub ended_by: Option<&'a str>,
     pub port: Option<u16>,
+    pub issue: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -102,6 +103,7 @@ pub fn task(task: &TaskView) -> Task<'_> {
         pull_request: task.pull_request.as_ref().map(pull_request),
         ended_by: is_finished.then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
         port: task.port,
+        issue: task.issue.as_deref(),
     }
 }
 

@@ -11,6 +11,7 @@ pub mod json;
 mod ledger;
 mod output;
 mod proof;
+pub mod pull_request;
 mod record;
 mod task;
 mod trail;
@@ -21,7 +22,7 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use board::{AgentView, Board};
-pub use card::{AskView, Attention, Part, Row};
+pub use card::{AskView, Attention, Part, Row, Strangers};
 pub use change::{
     Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, Piece, ReviewView, Sign, Size,
     list_comments, locate, put_in_reading_order, readable,
@@ -69,6 +70,8 @@ pub struct Mergeability {
     pub tip: Option<CommitId>,
     pub behind: usize,
     pub conflicts: Vec<String>,
+    /// The branch that the target tracks, and how many commits that has more, if any.
+    pub lag: Option<(String, usize)>,
 }
 
 /// Everything that a view is made from.

@@ -80,12 +80,13 @@ impl ModelRecord {
 
     pub(super) fn table(records: &[ModelRecord]) -> Vec<String> {
         let line = |[tasks, landed, first_time, undone, cost, name]: [String; 6]| {
-            format!("  {tasks:>5} {landed:>6} {first_time:>10} {undone:>6} {cost:>9}  {name}")
+            format!("  {tasks:>5}  {landed:>6}  {first_time:>10}  {undone:>6}  {cost:>9}  {name}")
         };
         let row = |record: &ModelRecord| {
             let [tasks, landed, first_time, undone] =
                 [record.tasks, record.landed, record.first_time, record.undone].map(|count| count.to_string());
-            let cost = record.cost_of_each().map_or("-".into(), |cost| cost.to_string());
+            let cost =
+                record.cost_of_each().and_then(|cost| record.usage.costing(cost).show_cost()).unwrap_or("-".into());
             let name = format!("{} {}", record.agent, record.model.as_deref().unwrap_or_default());
             line([tasks, landed, first_time, undone, cost, name])
         };

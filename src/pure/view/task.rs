@@ -37,6 +37,8 @@ pub struct TaskView {
     pub dir: PathBuf,
     /// Its `BGSUP_PORT`, from its first command until it ends.
     pub port: Option<u16>,
+    /// The address of the issue that it resolves.
+    pub issue: Option<String>,
     /// It works in `dir` as that is, or will, with no worktree of its own.
     pub is_in_place: bool,
     pub branch: Option<BranchName>,
@@ -137,7 +139,8 @@ impl Viewer<'_> {
     }
 
     pub fn earlier_prompts(&self) -> Vec<String> {
-        let own = self.state.tasks().rev().filter(|task| task.spec.origin == Origin::Human);
+        let own =
+            self.state.tasks().rev().filter(|task| task.spec.origin == Origin::Human && task.spec.issue.is_none());
         let latest: IndexSet<_> = own.take(MOST_PROMPTS).map(|task| task.spec.prompt.clone()).collect();
         latest.into_iter().rev().collect()
     }
@@ -183,6 +186,7 @@ impl Viewer<'_> {
             permissions: task.spec.permissions,
             dir: task.workspace.as_ref().map_or(&task.spec.place.dir, |workspace| &workspace.dir).clone(),
             port: self.conditions.ports.get(&task.id).copied(),
+            issue: task.spec.issue.as_ref().map(|issue| issue.url.clone()),
             is_in_place: !task.spec.place.worktree,
             branch: task.worktree().map(|worktree| worktree.branch.clone()),
             target: task.target().or(task.spec.place.start.as_ref().and_then(|start| start.branch.as_ref())).cloned(),
@@ -345,6 +349,7 @@ impl TaskView {
             permissions: Permissions::default(),
             dir: PathBuf::new(),
             port: None,
+            issue: None,
             is_in_place: false,
             branch: None,
             target: None,

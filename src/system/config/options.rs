@@ -32,6 +32,9 @@ pub struct Options {
     /// Send this image or file along
     #[arg(long = "attach", value_name = "FILE")]
     pub attachments: Vec<PathBuf>,
+    /// Resolve this issue, by number or URL; repeat it for a task for each
+    #[arg(long = "issue", value_name = "ISSUE")]
+    pub issues: Vec<String>,
     /// What lists call the task [default: the prompt's first line]
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
@@ -184,6 +187,7 @@ impl Options {
             deliverables,
             reviewers,
             playbook,
+            issues: _,
         } = self;
         let text = value.clone().into_vec().join(", ");
         match key {
@@ -226,6 +230,7 @@ impl Options {
             question: self.question || file.question,
             propose: self.propose || file.propose,
             attachments: [file.attachments, self.attachments].concat(),
+            issues: self.issues,
             title: self.title.or(file.title),
             here: self.here || file.here,
             base: self.base.or(file.base),

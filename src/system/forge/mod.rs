@@ -1,26 +1,38 @@
-//! Opens pull requests and asks about them, through the user's own `gh`. bgsup itself holds no credential.
+//! Opens pull requests, asks about them and reads issues, through the user's own `gh`. bgsup itself holds no credential.
 
+mod checks;
+mod comments;
+mod destination;
+mod issues;
+mod repository;
 mod status;
 
 use std::io::ErrorKind;
 use std::process::Output;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+pub use destination::Destination;
+pub use issues::IssueHeading;
+pub use repository::Repository;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::pure::domain::{CommitId, PullRequest};
 use crate::pure::text;
-use crate::system::git::{Destination, Git};
+use crate::system::git::Git;
 
 /// The exit status of gh when nobody is logged in.
 const NEEDS_LOGIN: i32 = 4;
+
+const NO_LOGIN: &str = "gh has no login for the remote's host; `gh auth login --hostname HOST` adds one";
 
 pub struct Gh(pub Git);
 
 pub struct Proposal {
     pub title: String,
     pub body: String,
+    pub is_draft: bool,
 }
 
 pub enum Opening {
@@ -36,11 +48,24 @@ pub enum Opening {
 impl Gh {
     /// If one is open for the branch already, that is the result.
     pub fn open(&self, destination: &Destination, pushed: &PullRequest, proposal: &Proposal) -> Result<Opening> {
-        let owner = self.fork_owner(destination)?.map(|owner| format!("{owner}:")).unwrap_or_default();
+        let Some((into, from)) = destination.into.repository.as_ref().zip(destination.pushed_to.as_ref()) else {
+            // Only a GitHub offers such a link, so it is one that gh has no login for.
+            let is_github = pushed.url.as_ref().is_some_and(|link| link.contains("/pull/new/"));
+            let complaint = self.output(&["--version"], "").ok().filter(|_| is_github).map(|_| NO_LOGIN.into());
+            return Ok(complaint.map_or(Opening::Unsupported, Opening::NeedsLogin));
+        };
+        ensure!(into.host == from.host, "the branch is in {from}, which cannot be a fork of {into}");
+        let owner = if into == from { String::new() } else { format!("{}:", from.owner) };
         // Joined to their flags, no text can be read as one.
-        let head = format!("--head={owner}{}", pushed.branch);
-        let base = format!("--base={}", destination.base);
-        let args = ["pr", "create", &head, &base, &format!("--title={}", proposal.title), "--body-file=-"];
+        let options = [
+            into.flag(),
+            format!("--head={owner}{}", pushed.branch),
+            format!("--base={}", destination.base),
+            format!("--title={}", proposal.title),
+            format!("--draft={}", proposal.is_draft),
+        ];
+        let args: Vec<_> =
+            ["pr", "create", "--body-file=-"].into_iter().chain(options.iter().map(String::as_str)).collect();
         let output = match self.output(&args, &proposal.body) {
             Err(error) if is_missing(&error) => return Ok(Opening::Unsupported),
             output => output?,
@@ -50,7 +75,6 @@ impl Gh {
         let url = match output.status.code() {
             Some(0) => last_link(&String::from_utf8_lossy(&output.stdout)),
             _ if complaint.contains("already exists") => last_link(&complaint),
-            _ if complaint.contains("known GitHub host") => return Ok(Opening::Unsupported),
             code if code == Some(NEEDS_LOGIN) || complaint.contains("gh auth login") => {
                 return Ok(Opening::NeedsLogin(complaint));
             }
@@ -60,7 +84,7 @@ impl Gh {
     }
 
     /// The address of one that has this very commit, whatever has become of it since.
-    pub fn find(&self, pushed: &PullRequest) -> Result<Option<String>> {
+    pub fn find(&self, repository: &Repository, pushed: &PullRequest) -> Result<Option<String>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Listed {
@@ -68,20 +92,28 @@ impl Gh {
             head_ref_oid: CommitId,
         }
         let head = format!("--head={}", pushed.branch);
-        let listed: Vec<Listed> = self.json(&["pr", "list", &head, "--state=all", "--json=url,headRefOid"])?;
+        let listed: Vec<Listed> =
+            self.json(&["pr", "list", &repository.flag(), &head, "--state=all", "--json=url,headRefOid"])?;
         Ok(listed.into_iter().find(|listed| listed.head_ref_oid == pushed.head).map(|listed| listed.url))
     }
 
-    /// Whose repository the branch is in, if that is not the one that gh opens pull requests in.
-    fn fork_owner(&self, Destination { remote, push_remote, .. }: &Destination) -> Result<Option<String>> {
-        // Gh prefers a remote of this name to any other.
-        let has_upstream = self.0.remotes()?.iter().any(|remote| remote == "upstream");
-        let base_remote = if has_upstream { "upstream" } else { remote };
-        if push_remote == base_remote {
-            return Ok(None);
+    /// The `data` of the answer to a query about a repository, whose `$owner` and `$name` are filled in.
+    fn graphql<T: DeserializeOwned>(&self, repository: &Repository, query: &str, mut variables: Value) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Answer<T> {
+            data: T,
         }
-        let url = self.0.run(["remote", "get-url", "--push", "--", push_remote])?;
-        Ok(url.trim_end_matches('/').rsplit(['/', ':']).nth(1).map(String::from))
+        variables["owner"] = repository.owner.as_str().into();
+        variables["name"] = repository.name.as_str().into();
+        variables["query"] = query.into();
+        let field = |(name, value): (&String, &Value)| match value {
+            Value::String(text) => format!("--raw-field={name}={text}"),
+            number_or_null => format!("--field={name}={number_or_null}"),
+        };
+        let fields = variables.as_object().into_iter().flatten().map(field);
+        let options: Vec<_> = fields.chain([format!("--hostname={}", repository.host)]).collect();
+        let args: Vec<_> = ["api", "graphql"].into_iter().chain(options.iter().map(String::as_str)).collect();
+        Ok(self.json::<Answer<T>>(&args)?.data)
     }
 
     fn output(&self, args: &[&str], input: &str) -> Result<Output> {
@@ -104,6 +136,42 @@ impl Gh {
     }
 }
 
+/// One page of a list in GitHub's GraphQL.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    nodes: Vec<T>,
+    page_info: PageInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// Adds its items to the earlier ones, and moves the cursor past them. Says whether more follow.
+    fn add_to(self, items: &mut Vec<T>, cursor: &mut Value) -> bool {
+        items.extend(self.nodes);
+        if let Some(end) = self.page_info.end_cursor {
+            *cursor = end.into();
+        }
+        self.page_info.has_next_page
+    }
+}
+
+/// A deleted account has none.
+#[derive(Clone, Deserialize)]
+struct Author {
+    login: String,
+}
+
+fn login(author: Option<&Author>) -> &str {
+    author.map_or("a deleted account", |author| &author.login)
+}
+
 fn is_missing(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::NotFound)
 }
@@ -122,11 +190,6 @@ pub fn offered_link(push_output: &str) -> Option<String> {
     let offered: Vec<_> = said.lines().filter_map(|line| line.strip_prefix("remote:")).flat_map(links).collect();
     let is_for_request = |link: &&&str| ["pull", "merge_request", "compare"].iter().any(|word| link.contains(word));
     offered.iter().find(is_for_request).or(offered.first()).map(|link| (*link).into())
-}
-
-/// Whether a link that a remote offered is another forge's than GitHub's.
-pub fn is_foreign(link: &str) -> bool {
-    !link.contains("/pull/new/")
 }
 
 #[test]

@@ -26,7 +26,7 @@ use anyhow::{Context, Result};
 pub use edits::{Content, Edit};
 pub use hooks::{Hook, HookEvent};
 pub use objects::{Difference, Merged};
-pub use remote::Destination;
+pub use remote::Tracking;
 pub use repository::{Checkout, Registration, Repository};
 pub use supervisor::{Ended, Supervisor, guard};
 

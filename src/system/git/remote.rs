@@ -2,38 +2,38 @@
 
 use anyhow::{Result, bail};
 
-use super::{Git, Hook, Refusal};
+use super::{Checkout, Git, Hook, Refusal};
 use crate::pure::domain::{BranchName, CommitId, Push};
 
-/// Where a pull request goes.
+/// Where git takes a branch from, and where it would push work on that.
 #[derive(Clone)]
-pub struct Destination {
+pub struct Tracking {
     pub remote: String,
-    /// The branch there that it is for.
+    /// The branch there.
     pub base: BranchName,
-    /// Where its own branch goes, which may be a fork.
+    /// It may be a fork.
     pub push_remote: String,
 }
 
 impl Git {
     /// For work on a local branch: the one that it tracks, or else that of the same name.
-    pub fn destination(&self, target: &BranchName) -> Result<Destination> {
+    pub fn tracking(&self, target: &BranchName) -> Result<Tracking> {
         let of_branch = |key: &str| self.setting(&format!("branch.{target}.{key}"));
         let (remote, base) = match of_branch("remote")?.filter(|remote| remote != ".").zip(of_branch("merge")?) {
             Some((remote, merge)) => (remote, merge.trim_start_matches("refs/heads/").into()),
             None => (self.default_remote()?, target.clone()),
         };
         let push_remote = of_branch("pushRemote")?.or(self.setting("remote.pushDefault")?);
-        Ok(Destination { push_remote: push_remote.unwrap_or_else(|| remote.clone()), remote, base })
+        Ok(Tracking { push_remote: push_remote.unwrap_or_else(|| remote.clone()), remote, base })
     }
 
     /// For work that started from a name such as `origin/main`.
-    pub fn destination_at(&self, name: &str) -> Result<Destination> {
+    pub fn tracking_at(&self, name: &str) -> Result<Tracking> {
         let full = self.run(["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name])?;
         for remote in self.remotes()? {
             if let Some(base) = full.strip_prefix(&format!("refs/remotes/{remote}/")) {
                 let push_remote = self.setting("remote.pushDefault")?.unwrap_or_else(|| remote.clone());
-                return Ok(Destination { remote, base: base.into(), push_remote });
+                return Ok(Tracking { remote, base: base.into(), push_remote });
             }
         }
         bail!("`{name}` is no branch, so there is none to open a pull request for")
@@ -50,6 +50,32 @@ impl Git {
 
     pub fn remotes(&self) -> Result<Vec<String>> {
         Ok(self.run(["remote"])?.lines().map(String::from).collect())
+    }
+
+    /// Where a remote is fetched from. A URL stands for itself.
+    pub fn remote_url(&self, remote: &str) -> Result<String> {
+        self.run(["ls-remote", "--get-url", "--", remote])
+    }
+
+    /// What to ask for the branches that were pushed to a remote: itself, unless it has a `pushurl`.
+    pub fn pushed_to(&self, remote: &str) -> Result<String> {
+        if !self.remotes()?.iter().any(|name| name == remote) {
+            return Ok(remote.into());
+        }
+        let url = self.run(["remote", "get-url", "--push", "--", remote])?;
+        Ok(if url == self.remote_url(remote)? { remote.into() } else { url })
+    }
+
+    /// The branch that a local one tracks, and how many commits that had more when it was last fetched, if any.
+    pub fn lag(&self, branch: &BranchName) -> Result<Option<(String, usize)>> {
+        if Checkout::at(&self.dir).is_some_and(|checkout| !checkout.may_have_remote()) {
+            return Ok(None);
+        }
+        let format = "--format=%(upstream:short) %(upstream:track,nobracket)";
+        let line = self.run(["for-each-ref", format, &branch.reference()])?;
+        let read =
+            |(upstream, track): (&str, &str)| Some((upstream.into(), track.split_once("behind ")?.1.parse().ok()?));
+        Ok(line.split_once(' ').and_then(read))
     }
 
     /// Asks the remote itself.

@@ -175,6 +175,11 @@ impl Checkout {
         self.git_dir.join(to_shared.unwrap_or_default()).join(name)
     }
 
+    /// It spares a repository without remotes a process.
+    pub(super) fn may_have_remote(&self) -> bool {
+        fs::read_to_string(self.file_of_ref("config")).map_or(true, |settings| settings.contains("[remote"))
+    }
+
     fn has_table(&self) -> bool {
         self.git_dir.join("reftable").is_dir()
     }

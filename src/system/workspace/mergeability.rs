@@ -22,12 +22,13 @@ impl TaskContext {
             let Some(Commits { base, work }) = task.evidence().and_then(Evidence::commits) else { continue };
             let Some(target) = task.target() else { continue };
             if !tips.contains_key(target) {
-                tips.insert(target, git.tip(target)?);
+                let lag = if task.is_covered() { None } else { git.lag(target)? };
+                tips.insert(target, (git.tip(target)?, lag));
             }
-            let tip = &tips[target];
+            let (tip, lag) = &tips[target];
 
             let mut mergeability =
-                Mergeability { work: work.clone(), tip: tip.clone(), behind: 0, conflicts: Vec::new() };
+                Mergeability { work: work.clone(), tip: tip.clone(), behind: 0, conflicts: Vec::new(), lag: None };
             match (known.remove(&task.id), tip) {
                 (Some(known), _) if known.work == *work && known.tip == *tip => mergeability = known,
                 // A parent's branch is not where the parent's files are.
@@ -37,7 +38,7 @@ impl TaskContext {
                 }
                 _ => {}
             }
-            mergeabilities.insert(task.id, mergeability);
+            mergeabilities.insert(task.id, Mergeability { lag: lag.clone(), ..mergeability });
         }
         Ok(mergeabilities)
     }

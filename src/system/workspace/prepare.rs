@@ -108,6 +108,9 @@ impl TaskContext {
         let task = &self.task;
         let place = &self.task.spec.place;
         match &workspace.isolation {
+            Isolation::Worktree(worktree) if let Some(unpushed) = self.unpushed_left_behind(worktree)? => {
+                Ok(Some(unpushed))
+            }
             Isolation::Worktree(_) => {
                 let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && place.base.is_none();
                 let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
@@ -129,6 +132,15 @@ impl TaskContext {
             }
             Isolation::Remote(_) => Ok(None),
         }
+    }
+
+    fn unpushed_left_behind(&self, Worktree { start, target, .. }: &Worktree) -> Result<Option<String>> {
+        let is_from_remote = self.task.turns == 0 && self.fetched_target()?.as_ref() == Some(start);
+        let Some(target) = target.as_ref().filter(|_| is_from_remote) else { return Ok(None) };
+        let Some(local) = self.git().tip(target)? else { return Ok(None) };
+        let count = self.git().run(["rev-list", "--count", &format!("{start}..{local}")])?.parse()?;
+        let commits = text::count(count, "unpushed commit");
+        Ok((count > 0).then(|| format!("It started from the remote's {target}, without your {commits}.")))
     }
 
     fn create(&self, plan: Option<&Plan>) -> Result<Workspace> {
@@ -164,6 +176,7 @@ impl TaskContext {
         let place = &self.task.spec.place;
         let Some(queued) = place.start.clone() else { return start(&self.git_in(&place.dir), place) };
         let tip = match &queued.branch {
+            _ if let Some(fetched) = self.fetch_target()? => Some(fetched),
             Some(target) => self.git().tip(target)?,
             None => None,
         };

@@ -17,6 +17,7 @@ pub(super) const RUN: &str = "run";
 pub struct SplitChange {
     pub ends: Move,
     files: Vec<File>,
+    dropped_tests: usize,
 }
 
 struct File {
@@ -80,7 +81,11 @@ impl TaskContext {
         };
         let mut files: Vec<_> = self.git().differences(base, work)?.into_iter().map(file).collect();
 
-        let texts = self.git().texts(files.iter().filter(|file| file.is_code_text()).map(|file| &file.difference))?;
+        let texts = self.git().texts(files.iter().filter(|file| file.may_hold_tests()).map(|file| &file.difference))?;
+        let dropped = |Versions { old, new }| proof::tests_that_run(&old) - proof::tests_that_run(&new);
+        let with_tests = files.iter().filter(|file| file.side == Side::Tests || file.is_rust());
+        let dropped_tests: isize = with_tests.filter_map(|file| file.versions(&texts)).map(dropped).sum();
+
         for file in files.iter_mut().filter(|file| file.is_code_text()) {
             let Some(Versions { old, new }) = file.versions(&texts) else { continue };
             // With the same text, its mode has changed, or it is new and empty.
@@ -92,7 +97,8 @@ impl TaskContext {
                 file.mixed = Some(Versions { old, new });
             }
         }
-        Ok(SplitChange { ends: Move { from: base.clone(), to: work.clone() }, files })
+        let ends = Move { from: base.clone(), to: work.clone() };
+        Ok(SplitChange { ends, files, dropped_tests: dropped_tests.try_into().unwrap_or(0) })
     }
 
     /// It knows the scripts that the checks run, as the base has them.
@@ -167,6 +173,7 @@ impl SplitChange {
             code: has(|file| file.changes_code),
             tests: has(|file| file.is_on_test_side() || file.mixed.is_some()),
             writes_tests: has(File::writes_tests),
+            dropped_tests: self.dropped_tests,
         }
     }
 
@@ -189,6 +196,10 @@ impl SplitChange {
 impl File {
     fn is_on_test_side(&self) -> bool {
         matches!(self.side, Side::Tests | Side::Runner)
+    }
+
+    fn may_hold_tests(&self) -> bool {
+        self.is_text && matches!(self.side, Side::Code | Side::Tests)
     }
 
     fn is_code_text(&self) -> bool {

@@ -87,7 +87,8 @@ pub fn mark(ask: &AskView) -> Span<'static> {
         Some(Verdict::Contradicted) => Span::styled("✗", BAD),
         Some(_) if !ask.objections().is_empty() => Span::styled("!", WARN),
         Some(Verdict::Unverified) => Span::styled("~", WARN),
-        Some(Verdict::Verified) => Span::styled("✓", GOOD),
+        Some(Verdict::Verified) if ask.is_unfinished() => Span::styled("!", WARN),
+        Some(Verdict::Verified) => Span::styled("✓", if ask.row.is_plain { GOOD } else { Style::new() }),
         None if ask.cause.is_some() => Span::styled("!", BAD),
         None => Span::styled("?", KEY),
     }

@@ -17,7 +17,7 @@ use super::view::Flow;
 use super::widgets::fields::Fields;
 use crate::pure::domain::{Approval, AskId, AskKind, Cause, Command, Decision, Verdict};
 use crate::pure::text;
-use crate::pure::view::AskView;
+use crate::pure::view::{AskView, Strangers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -76,6 +76,7 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
         }
         Action::Edit if let Some(message) = ask.commit_message() => return message_box(ask, message, model),
         Action::Edit if let Some(text) = ask.proposal() => model.effect(Effect::EditProposal(ask.id, text.into())),
+        Action::Approve if offer.strangers != Strangers::Nothing => return pass_on_strangers(ask, model),
         Action::Reject if ask.cause == Some(Cause::PullRequest) => {
             model.call(decision(ask.id, Decision::Reject(String::new()), "leave it"));
         }
@@ -170,6 +171,15 @@ fn accept(ask: &AskView, effect: &str, approval: Approval, model: &mut Model) ->
     }
     model.hold_keys();
     Flow::open(reader::accept_anyway(ask, effect, call))
+}
+
+fn pass_on_strangers(ask: &AskView, model: &mut Model) -> Flow {
+    let approve = |with_strangers, said| {
+        decision(ask.id, Decision::Approve(Approval { with_strangers, ..Approval::default() }), said)
+    };
+    let without = (ask.offer.strangers == Strangers::Some).then(|| approve(false, "the agent sees to the rest"));
+    model.hold_keys();
+    Flow::open(reader::strangers(ask, approve(true, "the agent gets all of it"), without))
 }
 
 fn message_box(ask: &AskView, message: &str, model: &mut Model) -> Flow {

@@ -7,7 +7,14 @@ use crate::clients::submit::Vocabulary;
 use crate::clients::tui::keys::{Key, Keymap, bind};
 use crate::clients::tui::widgets::fields::Fields;
 
-const MOST_CANDIDATES: usize = 6;
+pub const MOST_CANDIDATES: usize = 6;
+
+/// A list beside the field.
+pub struct Candidates {
+    pub title: String,
+    pub rows: Vec<String>,
+    pub chosen: Option<usize>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -32,7 +39,7 @@ pub struct Assist {
     pub vocabulary: Vocabulary,
     /// Each as it would replace the word that is being typed.
     pub candidates: Vec<String>,
-    pub chosen: usize,
+    chosen: usize,
     recall: Option<Recall>,
 }
 
@@ -46,6 +53,11 @@ struct Recall {
 impl Assist {
     pub fn for_agent(agent: String) -> Assist {
         Assist { agent, ..Assist::default() }
+    }
+
+    pub fn listed(&self) -> Option<Candidates> {
+        let rows = self.candidates.clone();
+        (!rows.is_empty()).then(|| Candidates { title: "Tab completes".into(), rows, chosen: Some(self.chosen) })
     }
 
     /// Says whether the key was one of its own.
@@ -107,7 +119,7 @@ impl Assist {
     }
 }
 
-fn best<'a>(typed: &str, names: &'a [String]) -> Vec<&'a String> {
+pub fn best<'a>(typed: &str, names: &'a [String]) -> Vec<&'a String> {
     let pattern = Pattern::new(typed, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
     let mut found = pattern.match_list(names, &mut Matcher::new(Config::DEFAULT.match_paths()));
     found.sort_by_key(|(name, score)| (std::cmp::Reverse(*score), name.len()));

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
-use super::assist::Assist;
+use super::assist::{Candidates, MOST_CANDIDATES};
 use crate::clients::tui::widgets::fields::{Field, Fields, Input};
 use crate::clients::tui::widgets::theme::{DIM, KEY, SELECTED};
 use crate::clients::tui::widgets::{frame, wrap};
@@ -57,25 +57,24 @@ pub fn popup(frame: &mut Frame, body: Rect, title: &str, fields: &mut Fields, ad
 }
 
 /// Below the field where there is room, and otherwise above it.
-pub fn candidates(frame: &mut Frame, field: Rect, assist: &Assist) {
-    if assist.candidates.is_empty() {
-        return;
-    }
-    let height = assist.candidates.len() as u16 + 2;
+pub fn candidates(frame: &mut Frame, field: Rect, Candidates { title, rows, chosen }: &Candidates) {
+    let first = chosen.map_or(0, |chosen| (chosen + 1).saturating_sub(MOST_CANDIDATES));
+    let height = rows.len().min(MOST_CANDIDATES) as u16 + 2;
     let fits_below = field.bottom() + height + 2 < frame.area().bottom();
     let y = if fits_below { field.bottom() } else { field.y.saturating_sub(height) };
     let area = Rect { y, height, ..field }.intersection(frame.area());
     frame.render_widget(Clear, area);
-    let inside = frame::boxed(frame, area, "Tab completes", false);
+    let inside = frame::boxed(frame, area, title, false);
+    frame::footnote(frame, area, if rows.len() > first + MOST_CANDIDATES { "↓ more" } else { "" });
 
     let row = |(index, candidate): (usize, &String)| {
-        let is_chosen = index == assist.chosen;
+        let is_chosen = Some(index) == *chosen;
         let pointer = if is_chosen { '▸' } else { ' ' };
         let style = if is_chosen { KEY } else { Style::new() };
-        let name = text::one_line(candidate, usize::from(inside.width).saturating_sub(2));
+        let name = text::fit(&text::name(candidate), usize::from(inside.width).saturating_sub(2));
         Line::styled(format!("{pointer} {name}"), style)
     };
-    frame.render_widget(assist.candidates.iter().enumerate().map(row).collect::<Text>(), inside);
+    frame.render_widget(rows.iter().enumerate().skip(first).take(MOST_CANDIDATES).map(row).collect::<Text>(), inside);
 }
 
 /// It allows a tenth for the room that breaking at words wastes.

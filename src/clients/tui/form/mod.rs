@@ -2,10 +2,12 @@
 
 mod assist;
 mod draw;
+mod issues;
 mod new_task;
 mod search;
 
 use assist::Assist;
+use issues::IssueList;
 pub use new_task::new_task;
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -91,6 +93,8 @@ pub struct Form {
     purpose: Box<dyn Purpose>,
     /// For a text that goes to an agent.
     assist: Option<Assist>,
+    /// For a new task.
+    issues: Option<IssueList>,
     /// Its text is a reason or a comment.
     is_correction: bool,
 }
@@ -112,6 +116,7 @@ impl Form {
             draft: None,
             purpose: Box::new(purpose),
             assist: None,
+            issues: None,
             is_correction: false,
         }
     }
@@ -157,7 +162,10 @@ impl Form {
         Ok(())
     }
 
-    fn follow_typing(&mut self) {
+    fn follow_typing(&mut self, model: &mut Model) {
+        if let Some(issues) = &mut self.issues {
+            issues.update(&self.fields, model);
+        }
         self.purpose.adjust(&mut self.fields);
         if let Some(assist) = &mut self.assist {
             assist.update(&self.fields, self.purpose.agent(&self.fields));
@@ -181,13 +189,16 @@ impl View for Form {
             let note = warning.or_else(|| self.purpose.advice(&self.fields).map(|advice| Span::styled(advice, DIM)));
             draw::popup(frame, area, &self.title, &mut self.fields, note)
         };
-        if let Some(assist) = &self.assist {
-            draw::candidates(frame, first_field, assist);
+        let issues = self.issues.as_ref().and_then(|issues| issues.candidates(&self.fields));
+        if let Some(candidates) = issues.or_else(|| self.assist.as_ref()?.listed()) {
+            draw::candidates(frame, first_field, &candidates);
         }
     }
 
     fn key(&mut self, key: &Key, model: &mut Model) -> Flow {
-        if self.assist.as_mut().is_some_and(|assist| assist.key(key, &mut self.fields)) {
+        if self.issues.as_mut().is_some_and(|issues| issues.key(key, &mut self.fields))
+            || self.assist.as_mut().is_some_and(|assist| assist.key(key, &mut self.fields))
+        {
             return Flow::Stay;
         }
         match KEYS.find(key) {
@@ -211,7 +222,7 @@ impl View for Form {
             None if key.name == "Ctrl-Z" => return Flow::Pass,
             None => self.fields.key(key),
         }
-        self.follow_typing();
+        self.follow_typing(model);
         Flow::Stay
     }
 
@@ -220,10 +231,12 @@ impl View for Form {
         let has_draft = self.draft.is_some();
         let completes = self.assist.as_ref().is_some_and(|assist| !assist.candidates.is_empty());
         let mut hints = assist::KEYS.hints([(assist::Action::Complete, completes.then_some("complete"))]);
+        let marks = self.issues.as_ref().is_some_and(IssueList::has_matches);
+        hints.extend(issues::KEYS.hints([(issues::Action::Mark, marks.then_some("mark"))]));
         hints.extend(KEYS.hints([
             (Action::Send, Some(self.verb)),
             (Action::Remember, self.is_correction.then_some("and remember")),
-            (Action::NextField, (!self.fields.is_single() && !completes).then_some("next field")),
+            (Action::NextField, (!self.fields.is_single() && !completes && !marks).then_some("next field")),
             (Action::BreakLine, (is_text && has_draft).then_some("new line")),
             (Action::Editor, (is_text && has_draft).then_some("editor")),
             (Action::Close, Some(if has_draft { "keep the draft" } else { "close" })),
@@ -238,13 +251,14 @@ impl View for Form {
         true
     }
 
-    fn paste(&mut self, text: &str) {
+    fn paste(&mut self, text: &str, model: &mut Model) {
         self.fields.paste(text);
-        self.follow_typing();
+        self.follow_typing(model);
     }
 
     fn hear(&mut self, event: ViewEvent, model: &mut Model) -> Option<ViewEvent> {
         match (event, &mut self.assist) {
+            (ViewEvent::Issues(found), _) if let Some(issues) = &mut self.issues => issues.take(found),
             (ViewEvent::Edited(text), _) => self.fields.replace(&text),
             (ViewEvent::Vocabulary(mut vocabulary), Some(assist)) => {
                 vocabulary.prompts.retain(|prompt| !model.sent.contains(prompt));
@@ -253,7 +267,7 @@ impl View for Form {
             }
             (event, _) => return self.purpose.hear(event, &mut self.fields),
         }
-        self.follow_typing();
+        self.follow_typing(model);
         None
     }
 

@@ -2,6 +2,7 @@
 
 use strum::VariantNames;
 
+use super::issues::{self, IssueList};
 use super::{Form, Purpose};
 use crate::clients::submit::{self, Choices, Remembered};
 use crate::clients::tui::message::{Call, Change, Query, ViewEvent};
@@ -20,6 +21,7 @@ const CHECKS: usize = 4;
 const MODE: usize = 5;
 const TITLE: usize = 6;
 const BASE: usize = 7;
+const ISSUES: usize = 8;
 
 #[derive(Default)]
 struct NewTask {
@@ -37,10 +39,11 @@ pub fn new_task(model: &mut Model) -> Flow {
         Field::choice("Mode", modes, ""),
         Field::text("Title", "", "the task's first line"),
         Field::text("Base", "", "the branch that you are on"),
+        issues::field(""),
     ];
     let fields = [task].into_iter().chain(options(&Choices::default())).chain(this_time).collect();
     let title = if model.shows_all { format!("New task in {}", model.project.name()) } else { "New task".into() };
-    let form = Form::with_purpose(title, fields, NewTask::default());
+    let form = Form { issues: Some(IssueList::new(ISSUES)), ..Form::with_purpose(title, fields, NewTask::default()) };
     form.for_agent(None, model).open("new task".into(), model)
 }
 
@@ -66,7 +69,13 @@ fn model_field(model: &str) -> Field {
 
 impl Purpose for NewTask {
     fn send(&self, fields: &Fields, _: &mut Model) -> Result<Option<Call>, String> {
-        let prompt = fields.required()?;
+        let issues = Vec::from_iter(fields.filled(ISSUES));
+        let prompt =
+            if issues.is_empty() { fields.required()? } else { issues::without_search(&fields.value(TASK)).into() };
+        let is_only_search = issues.is_empty() && issues::without_search(&prompt).is_empty();
+        if is_only_search {
+            return Err("Mark an issue with Tab first, or type a task.".into());
+        }
         let remember = Remembered {
             agent: fields.value(AGENT),
             model: fields.value(MODEL),
@@ -81,6 +90,7 @@ impl Purpose for NewTask {
             question: mode(fields) == Mode::Question,
             propose: mode(fields) == Mode::Propose,
             title: fields.filled(TITLE),
+            issues,
             ..Options::default()
         };
         if !options.question {
@@ -127,7 +137,9 @@ impl Purpose for NewTask {
         if !checks.is_empty() {
             lines.push(format!("The project's checks: {checks}"));
         }
-        if let Some(hint) = submit::hint(text::head(&fields.value(TASK), 2000), has_checks) {
+        if fields.filled(ISSUES).is_none()
+            && let Some(hint) = submit::hint(text::head(&fields.value(TASK), 2000), has_checks)
+        {
             lines.push(hint);
         }
         Some(lines.join("\n"))

@@ -9,8 +9,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::clients::tui::card;
 use crate::clients::tui::model::{In, Model, ProjectModel};
 use crate::clients::tui::widgets::list::{self, Row, Targets};
-use crate::clients::tui::widgets::theme::{ACCENT, DIM, KEY};
-use crate::pure::domain::{AskId, Cause, TaskId};
+use crate::clients::tui::widgets::theme::{ACCENT, BAD, DIM, KEY, WARN};
+use crate::pure::domain::{AskId, Cause, TaskId, Verdict};
 use crate::pure::text;
 use crate::pure::view::{AskView, Size};
 
@@ -75,13 +75,13 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &Model, is_focused: bool) -> T
 }
 
 impl Columns {
-    /// The title and the fact share what the others leave, and neither takes more than half unless the other spares it.
+    /// The title and the fact share what the others leave, as two to three unless one of them spares some.
     fn of(cells: &[Cells], all: usize) -> Columns {
         let widest = |width: fn(&Cells) -> usize| cells.iter().map(width).max().unwrap_or(0);
         let (name, end) = (widest(|cells| cells.name.width()), widest(|cells| cells.end.width()));
         let room = all.saturating_sub(name + end + 9);
         let spared = room.saturating_sub(widest(|cells| cells.fact.width()));
-        Columns { name, title: widest(|cells| cells.ask.row.title.width()).min(spared.max(room / 2)), end, all }
+        Columns { name, title: widest(|cells| cells.ask.row.title.width()).min(spared.max(room * 2 / 5)), end, all }
     }
 }
 
@@ -118,7 +118,8 @@ impl<'a> Cells<'a> {
     fn fact_style(&self) -> Style {
         match self.ask.verdict {
             _ if self.is_out_of_reach || self.ask.row.is_plain => DIM,
-            Some(_) if self.ask.needs_own_decision() => card::mark(self.ask).style,
+            Some(Verdict::Contradicted) => BAD,
+            Some(_) if self.ask.needs_own_decision() => WARN,
             Some(_) => Style::new(),
             None => ACCENT,
         }

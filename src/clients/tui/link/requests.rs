@@ -8,11 +8,12 @@ use std::thread;
 use anyhow::Result;
 
 use super::Link;
-use crate::clients::fleet::{Draft, Standing};
-use crate::clients::submit::Vocabulary;
+use crate::clients::fleet::Standing;
+use crate::clients::submit::{Draft, Vocabulary};
 use crate::clients::tui::message::{Call, Change, Query, REMEMBERED, Report, ViewEvent};
 use crate::clients::tui::review::Detail;
 use crate::pure::domain::{Command, TaskId};
+use crate::pure::text;
 use crate::pure::view::{FileChange, FileSide};
 use crate::system::wire::{Cursor, Update};
 
@@ -83,13 +84,14 @@ impl Link {
             }
             Change::Queue { prompt, mut options, remember } => {
                 options.attachments = project.attach_pasted(&prompt)?;
-                let Draft { spec, caveats } =
+                let Draft { specs, caveats } =
                     project.host()?.draft(project.paths(), project.dir.clone(), prompt, options)?;
-                let id = project.execute(Command::Queue(spec.into()))?.queued[0];
+                let queued = project.execute(Command::Queue(specs))?.queued;
                 // The task is queued, whether or not the next form starts as this one ended.
                 let _ = project.host().and_then(|host| host.remember(project.paths(), remember));
-                self.report(Report::ViewEvent(ViewEvent::Queued(id)));
-                return Ok(format!("{id} is queued. {}", caveats.join(" ")));
+                self.report(Report::ViewEvent(ViewEvent::Queued(queued[0])));
+                let verb = if queued.len() == 1 { "is" } else { "are" };
+                return Ok(format!("{} {verb} queued. {}", text::list(queued), caveats.join(" ")));
             }
             Change::Trust(source) => {
                 project.trust(source)?;
@@ -122,6 +124,9 @@ impl Link {
                 Some(source) => return Ok(Some(Report::Untrusted(source))),
                 None => ViewEvent::Choices(project.host()?.choices(project.paths(), project.dir.clone())?),
             },
+            Query::Issues => ViewEvent::Issues(
+                project.host()?.open_issues(project.paths(), project.dir.clone()).map_err(|error| format!("{error:#}")),
+            ),
             Query::TestCommands => ViewEvent::TestCommands(project.host()?.test_commands(project.paths())?),
             Query::Vocabulary(task) => ViewEvent::Vocabulary(self.vocabulary(task)?),
             Query::Review(task) => {

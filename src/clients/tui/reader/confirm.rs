@@ -14,7 +14,7 @@ use crate::clients::tui::widgets::page::Page;
 use crate::clients::tui::widgets::theme::{BOLD, DIM, WARN};
 use crate::pure::domain::{Command, TaskId, proof};
 use crate::pure::text;
-use crate::pure::view::{AskView, Row, TaskView};
+use crate::pure::view::{AskView, Part, Row, TaskView};
 use crate::system::config::Source;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,14 +63,14 @@ pub fn several(verb: &'static str, effect: &str, listed: Vec<Listed>) -> Confirm
     let mut lines = vec![Line::styled(format!("y will {effect}:"), BOLD)];
     for Listed { name, ask, .. } in &taken {
         let Row { title, fact, size, .. } = &ask.row;
-        let facts = text::list([text::one_line(fact, 60)].into_iter().chain(size.map(|size| size.to_string())));
+        let facts = text::list([fact.clone()].into_iter().chain(size.map(|size| size.to_string())));
         let title = text::one_line(title, 40);
         lines.push(
             vec![
                 card::mark(ask),
                 Span::styled(format!(" {name} "), DIM),
                 title.into(),
-                Span::styled(format!("  {facts}"), DIM),
+                Span::styled(format!("  {facts}"), if ask.row.is_plain { DIM } else { WARN }),
             ]
             .into(),
         );
@@ -124,6 +124,18 @@ pub fn accept_anyway(ask: &AskView, effect: &str, call: Call) -> Confirm {
     let lines = [Line::styled(format!("y will {effect}, in spite of:"), BOLD)].into_iter().chain(doubts).collect();
     let title = format!("Accept {} anyway?", ask.task);
     Confirm::new(title, lines, "accept anyway", call)
+}
+
+pub fn strangers(ask: &AskView, with: Call, without: Option<Call>) -> Confirm {
+    let warning = "Anybody can comment on a public repository, and your agent may do as they say. It would get this:";
+    let mut lines = vec![Line::styled(warning, BOLD)];
+    for part in ask.parts() {
+        if let Part::Log { label, text } = part {
+            lines.extend(["", label].into_iter().chain(text.lines()).map(|line| Line::raw(line.to_owned())));
+        }
+    }
+    let otherwise = without.map(|call| ("leave strangers' out", call));
+    Confirm { otherwise, ..Confirm::new("Pass a stranger's words on?".into(), lines, "pass all on", with) }
 }
 
 pub fn trust(source: Source) -> Confirm {

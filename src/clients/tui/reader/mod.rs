@@ -3,7 +3,7 @@
 mod confirm;
 mod pages;
 
-pub use confirm::{Listed, accept_anyway, cancel, keep_checks, several, trust, undo};
+pub use confirm::{Listed, accept_anyway, cancel, keep_checks, several, strangers, trust, undo};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;

@@ -114,7 +114,7 @@ fn moment(beat: Beat, meter: &Meter, preface: &mut String) -> Option<Moment> {
         Beat::Fact(Fact::Read(Err(block))) => {
             let summary = block.reason;
             let evidence = block.raw;
-            ask(Subject::Problem(Problem { cause: Cause::Malformed, about: About::Turn, summary, evidence }))
+            ask(Subject::Problem(Problem::new(Cause::Malformed, About::Turn, summary, evidence)))
         }
         Beat::Fact(Fact::Requested { id, request }) => ask(Subject::Live { id, request }),
         Beat::Fact(Fact::Usage(_)) => Some(Moment::Used(meter.total())),

@@ -15,7 +15,7 @@ fn review(world: &mut World, title: &str, report: &str, edit: impl FnOnce(&mut E
     world.turn(task, &format!("I looked through the README.\n{report}"));
     let mut evidence = World::evidence(vec![Finding::new(FindingKind::Check, "npm test", Some(true), "exit status 0")]);
     *evidence.proof = Proof {
-        sides: Some(Sides { code: true, tests: true, writes_tests: true }),
+        sides: Some(Sides { code: true, tests: true, writes_tests: true, dropped_tests: 0 }),
         new_tests: Some(Trial::Fail { commands: Vec::new(), tests: vec!["a".into(), "b".into()], lacks_name: false }),
         ..Proof::default()
     };

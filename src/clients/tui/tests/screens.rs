@@ -51,6 +51,7 @@ fn screens(width: u16, height: u16) -> Vec<(&'static str, TestTui)> {
         ("proposal", of(talk(Mode::Propose))),
         ("edited delegation", at("delegation").press("e")),
         ("new task", at("question").press("NFix it")),
+        ("new task, from issues", at("question").press("N#\t")),
         ("tasks", at("question").press("\x1b\tG")),
         ("message", at("question").press("\x1b\tGmHello")),
         ("output", at("question").press("\x1b\t\t\t")),

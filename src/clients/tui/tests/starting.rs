@@ -90,3 +90,11 @@ fn the_level_is_changed_from_a_permission() {
     assert_eq!(tui.world.state.task(TaskId::new(1)).spec.permissions, Permissions::Full);
     assert_eq!(tui.world.state.open_asks().count(), 0);
 }
+
+#[test]
+fn a_hash_lists_and_finds_the_open_issues_and_tab_marks_several() {
+    let form = || TestTui::new(World::new(|_| {})).press("NBe brief #").shows(&["#61 Totals lose a cent", "#62"]);
+    let tui = form().press("\t\t↑\t⌫#slow").lacks(&["Dark mode"]).press("\t").shows(&["• #63", "2 marked"]).press("\r");
+    assert_eq!(tui.queued[0].issues, ["61 63"]);
+    assert!(form().press("61 is related\r").queued[0].issues.is_empty());
+}

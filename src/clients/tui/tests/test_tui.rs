@@ -25,6 +25,7 @@ use crate::pure::domain::{AskId, Command, Decision, Outcome, TaskId};
 use crate::pure::harness::Fact;
 use crate::pure::view::{self, Conditions, Entry, ReviewView, Viewer};
 use crate::system::config::Options;
+use crate::system::forge::IssueHeading;
 use crate::system::wire::{Activity, Cursor, Update};
 
 pub struct TestTui {
@@ -246,6 +247,11 @@ impl TestTui {
                 commands: [("claude".into(), vec!["review".into(), "release-notes".into()])].into(),
                 prompts: self.view(|viewer| viewer.earlier_prompts()),
             }),
+            Query::Issues => {
+                let titles = ["Totals lose a cent", "Dark mode", "Totals \x1b[2J are slow"];
+                let issue = |(title, number): (&str, u64)| IssueHeading { number, title: title.into() };
+                ViewEvent::Issues(Ok(titles.into_iter().zip(61..).map(issue).collect()))
+            }
             Query::TestCommands => ViewEvent::TestCommands(vec!["npm test".into()]),
             Query::Find(_) | Query::Board => unreachable!("these are not for views"),
             Query::Trail(task) => {

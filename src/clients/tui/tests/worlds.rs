@@ -36,7 +36,7 @@ pub fn team() -> World {
     world.observe(Observation::Reached(pushed, Milestone::PullRequest(World::pull_request(&push))));
     world.finish(pushed, Finished::Landed(Merge::default()));
     let detail = format!("The check test failed:\n{}test cart ... FAILED", "test other ... ok\n".repeat(38));
-    let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail }];
+    let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail, ..Trouble::default() }];
     let status =
         PullStatus { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_final: true };
     world.observe(Observation::Polled(pushed, status));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::event::AskEvent;
-use super::{About, Ask, Closure, Decision, Proposal, Subject};
+use super::{About, Approval, Ask, Closure, Decision, Proposal, Subject};
 use crate::pure::domain::evidence::Concern;
 use crate::pure::domain::id::{AskId, TaskId};
 use crate::pure::domain::mail::Message;
@@ -76,6 +76,7 @@ impl State {
         if is_review && let Closure::Decided(decision) = closure {
             let task = self.task_mut(task);
             let span = task.evidence().and_then(|evidence| evidence.span.clone());
+            task.merging.is_draft |= matches!(decision, Decision::Approve(Approval { draft: true, .. }));
             if let Decision::Reject(reason) = decision {
                 task.review.send_back(span, reason);
                 task.carried_warnings.retain(|warning| warning.about != Concern::Overtaken);

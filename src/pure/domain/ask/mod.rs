@@ -81,6 +81,15 @@ pub struct Problem {
     pub about: About,
     pub summary: String,
     pub evidence: String,
+    /// For a pull request: the evidence with what accounts without write access have said, if any have.
+    #[serde(default)]
+    pub with_strangers: Option<String>,
+}
+
+impl Problem {
+    pub fn new(cause: Cause, about: About, summary: String, evidence: String) -> Problem {
+        Problem { cause, about, summary, evidence, with_strangers: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -189,6 +198,10 @@ pub struct Approval {
     pub keep: bool,
     /// For a review: accept, and open a pull request.
     pub pull_request: bool,
+    /// That pull request is a draft.
+    pub draft: bool,
+    /// For a pull request's ask: strangers' words go to the agent too.
+    pub with_strangers: bool,
     pub commit_message: Option<String>,
     /// For a permission: save rules too, for each line of `prefix` or else for each uncovered part.
     pub always: bool,

@@ -69,25 +69,25 @@ impl Draft<'_> {
             Gate::Budget(scope, measure) => {
                 let cause = if *measure == Measure::Time { Cause::Timeout } else { Cause::Budget };
                 let balance = self.balance(scope, *measure).map(|balance| balance.to_string()).unwrap_or_default();
-                Problem { cause, about, summary: format!("The cap is reached: {balance}"), evidence: String::new() }
+                Problem::new(cause, about, format!("The cap is reached: {balance}"), String::new())
             }
             Gate::Parked(account) => {
                 let Parking { cause, evidence, .. } = &self.state.parked[account];
                 let condition = Parking::condition(*cause);
                 let summary =
                     format!("{account} is {condition}; it retries {}, and its tasks go on by themselves", opens());
-                Problem { cause: *cause, about, summary, evidence: evidence.clone() }
+                Problem::new(*cause, about, summary, evidence.clone())
             }
             Gate::Reserve(account) => {
                 let reserve = self.state.settings.reserve;
                 let summary = format!("{account} is down to your reserve of {reserve}%; new tasks start {}", opens());
-                Problem { cause: Cause::RateLimit, about, summary, evidence: String::new() }
+                Problem::new(Cause::RateLimit, about, summary, String::new())
             }
             Gate::Untested(account) => {
                 let major = self.state.accounts[account].untested_version.unwrap_or_default();
                 let summary = format!("{account} is at version {major}, which bgsup has not been tested with");
                 let evidence = "A new major version may ignore what holds it to a permission level.".into();
-                Problem { cause: Cause::Setup, about, summary, evidence }
+                Problem::new(Cause::Setup, about, summary, evidence)
             }
         }
     }

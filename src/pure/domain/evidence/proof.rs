@@ -42,6 +42,9 @@ pub struct Sides {
     pub tests: bool,
     /// It adds or rewrites a test, and does not only remove one or set the runner up.
     pub writes_tests: bool,
+    /// How many fewer tests it leaves to run, by their declarations.
+    #[serde(default)]
+    pub dropped_tests: usize,
 }
 
 /// A check that gave both results on one tree.
@@ -129,6 +132,9 @@ impl Proof {
             warnings.push(format!(
                 "It passes only with its own changes to the tests or their runner. Without those it fails: {failing}"
             ));
+        }
+        if let Some(Sides { dropped_tests: count @ 1.., .. }) = self.sides {
+            warnings.push(format!("The work removes or skips {}", text::count(count, "test")));
         }
         warnings.extend(self.flaky.iter().map(ToString::to_string));
         warnings

@@ -41,7 +41,7 @@ impl Draft<'_> {
                 self.not_moved(id);
                 return Ok(());
             }
-            (Some(Job::Push), Milestone::PullRequest(pull_request)) => {
+            (Some(Job::Push | Job::Prepare), Milestone::PullRequest(pull_request)) => {
                 Event::Landing(id, LandingEvent::PullRequestChanged { pull_request })
             }
             (Some(Job::Inspect), Milestone::Rewriting(message)) => {

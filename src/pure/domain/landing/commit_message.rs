@@ -37,6 +37,10 @@ impl Wording {
         self.message.is_some()
     }
 
+    pub fn is_fixed(&self) -> bool {
+        self.is_fixed
+    }
+
     pub fn message(&self) -> Option<&str> {
         self.message.as_deref()
     }

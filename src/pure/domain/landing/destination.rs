@@ -16,6 +16,11 @@ impl Task {
         self.merging.pull_request.as_ref().filter(|request| !request.is_over())
     }
 
+    /// Whether it starts from the remote's target, and is checked against that.
+    pub fn follows_remote(&self) -> bool {
+        self.merging.is_for_remote || (self.merging.is_meant_for_remote && !self.is_covered())
+    }
+
     pub fn pull_state(&self) -> Option<PullState> {
         self.merging.pull_request.as_ref().map(|request| request.state)
     }
@@ -51,7 +56,7 @@ impl Task {
     /// What its work is for, as people would call it.
     pub fn upstream_name(&self) -> String {
         match self.target() {
-            Some(target) if self.merging.is_for_remote => format!("the remote's {target}"),
+            Some(target) if self.follows_remote() => format!("the remote's {target}"),
             Some(target) => target.to_string(),
             None => self.spec.place.base.clone().unwrap_or_else(|| "its target".into()),
         }

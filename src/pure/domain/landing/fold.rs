@@ -90,6 +90,7 @@ impl Task {
             stage => stage,
         };
         self.ended_by = Some(actor.clone());
+        self.merging.is_meant_for_remote &= land != Land::Merge || self.is_covered();
         if land != Land::Keep || self.merging.pull_request.is_none() {
             self.merging.is_for_remote = land == Land::PullRequest;
         }

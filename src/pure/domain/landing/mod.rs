@@ -122,6 +122,10 @@ pub struct Merging {
     pub reverts: Vec<TaskId>,
     /// It was accepted for a pull request, so it catches up with the remote and not with the local target.
     pub is_for_remote: bool,
+    /// It was queued under `land: pull_request`, and has not been accepted for anything else.
+    pub is_meant_for_remote: bool,
+    /// The pull request that it opens is a draft.
+    pub is_draft: bool,
     pub pull_request: Option<PullRequest>,
     /// Its target already had all of it when it landed.
     pub added_nothing: bool,

@@ -15,7 +15,7 @@ pub struct PullRequest {
     pub url: Option<String>,
     pub state: PullState,
     pub ci: Option<Ci>,
-    /// The keys of the troubles that the human has been asked about.
+    /// The keys of the troubles that the human was last asked about, or the agent has been given since.
     pub told: Vec<String>,
 }
 
@@ -59,14 +59,17 @@ pub struct PullStatus {
     pub is_final: bool,
 }
 
-/// Failed CI, requested changes or a conflict.
-#[derive(Clone, Debug)]
+/// A check that did not pass, a review or a thread that is unresolved, or a conflict.
+#[derive(Clone, Debug, Default)]
 pub struct Trouble {
     /// The same for as long as it is the same trouble.
     pub key: String,
     pub summary: String,
-    /// A heading and the lines below it, none of them empty. There is none for a trouble that has been told.
+    /// A heading and the lines below it, none of them empty. It has no stranger's words, and may then be empty itself.
     pub detail: String,
+    /// The same with those words, if there are any. A stranger is an account with no write access.
+    pub with_strangers: Option<String>,
+    pub is_comment: bool,
 }
 
 impl PullRequest {

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::commit_message;
+use crate::pure::domain::evidence::Delivery;
 use crate::pure::domain::state::State;
 use crate::pure::domain::task::Task;
+use crate::pure::signal::Status;
 use crate::pure::text;
 
 /// Agents are told to leave their changes uncommitted, and many say that they did.
@@ -18,6 +20,16 @@ static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
 impl State {
     /// Without bgsup's trailers.
     pub fn commit_message(&self, task: &Task) -> String {
+        let message = self.own_message(task);
+        let is_due = !task.wording.is_fixed() && !task.follows_up_pull_request();
+        let trailer = task.issue_reference().map(|(keyword, issue)| format!("{keyword}: {issue}"));
+        match trailer.filter(|reference| is_due && !message.contains(reference)) {
+            Some(reference) => commit_message::with_trailer(&message, &reference).trim_end().into(),
+            None => message,
+        }
+    }
+
+    fn own_message(&self, task: &Task) -> String {
         if let Some(message) = task.wording.message() {
             return message.into();
         }
@@ -39,6 +51,14 @@ impl State {
         let summaries = self.under_review(task).filter_map(|task| task.wording.summary());
         let summaries = summaries.map(|summary| LEFT_UNCOMMITTED.replace_all(summary, "$1").trim().to_owned());
         summaries.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl Task {
+    /// The line by which a merge closes its issue, or for work that leaves some of that, only points to it.
+    pub fn issue_reference(&self) -> Option<(&str, &str)> {
+        let is_partial = self.delivery().and_then(Delivery::status) == Some(Status::PartialSuccess);
+        Some((if is_partial { "Refs" } else { "Closes" }, &self.spec.issue.as_ref()?.name))
     }
 }
 

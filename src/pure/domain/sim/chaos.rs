@@ -158,13 +158,10 @@ impl Chaos {
                 );
                 command
             }
-            76..81 if state.unfinished().count() < 6 => Command::Queue(
-                Spec {
-                    after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(),
-                    ..self.lone_spec()
-                }
-                .into(),
-            ),
+            76..81 if state.unfinished().count() < 6 => Command::Queue(vec![Spec {
+                after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(),
+                ..self.lone_spec()
+            }]),
             81 if state.unfinished().count() < 6 => {
                 let step = |place: u32| Spec {
                     origin: Origin::Step { plan: TaskId::new(0), name: place.to_string(), optional: place == 1 },
@@ -237,7 +234,12 @@ impl Chaos {
     fn hear_from_forge(&mut self) {
         let state = self.world.state.clone();
         let Some(task) = self.pick(state.watched()) else { return };
-        let trouble = Trouble { key: self.rng.u8(..4).to_string(), summary: "CI failed".into(), detail: REPORT.into() };
+        let trouble = Trouble {
+            key: self.rng.u8(..4).to_string(),
+            summary: "CI failed".into(),
+            detail: REPORT.into(),
+            ..Trouble::default()
+        };
         let (state, troubles) = match self.rng.u8(..6) {
             0 => (PullState::Merged, Vec::new()),
             1 => (PullState::Open, Vec::new()),

@@ -81,7 +81,7 @@ impl World {
     #[track_caller]
     pub fn queue(&mut self, spec: Spec) -> TaskId {
         let id = self.state.next_task();
-        self.human(Command::Queue(spec.into()));
+        self.human(Command::Queue(vec![spec]));
         id
     }
 

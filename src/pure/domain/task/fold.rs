@@ -11,6 +11,7 @@ use super::stage::{End, Stage};
 use crate::pure::domain::actor::Actor;
 use crate::pure::domain::evidence::Warning;
 use crate::pure::domain::id::TaskId;
+use crate::pure::domain::landing::Land;
 use crate::pure::domain::landing::pull_request::PullState;
 use crate::pure::domain::name::AgentName;
 use crate::pure::domain::state::State;
@@ -86,6 +87,9 @@ impl State {
         // The defaults hold until a file says otherwise, and a task keeps those as it would any others.
         self.settings_by_file.entry(self.project_file.clone()).or_insert_with(|| self.settings.clone());
 
+        let is_work = spec.place.worktree && !matches!(spec.origin, Origin::Reviewer { .. } | Origin::Undo { .. });
+        let land = self.settings_of(self.task(id)).land;
+        self.task_mut(id).merging.is_meant_for_remote = is_work && land == Land::PullRequest;
         self.edit_plan(id, |plan| plan.steps.push(id));
         if let Some(parent) = spec.parent() {
             let parent = self.task_mut(parent);

@@ -19,6 +19,11 @@ impl Draft<'_> {
         for other in &spec.after {
             self.state.find_task(*other)?;
         }
+        if let Some(issue) = &spec.issue
+            && let Some(other) = self.state.unfinished().find(|task| task.spec.issue.as_ref() == Some(issue))
+        {
+            refuse!("{} already has the unfinished task {}; message that, or cancel it first", issue.name, other.id);
+        }
         self.admit(Spec { origin: Origin::Human, ..spec })
     }
 

@@ -39,6 +39,15 @@ pub struct Spec {
     pub playbook: Option<Playbook>,
     /// Headings to hand over from the deliverables of the tasks in `after`.
     pub handoff: Vec<String>,
+    pub issue: Option<Issue>,
+}
+
+/// The issue on a forge that a task resolves. Its text is in the prompt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Issue {
+    pub url: String,
+    /// Such as `acme/shop#61`.
+    pub name: String,
 }
 
 /// What the human wants back.

@@ -28,6 +28,8 @@ pub struct Acp {
     streamed: i64,
     /// What the whole conversation has cost, if the agent has said.
     total_cost: Option<Usd>,
+    /// A request was cancelled, so the turn is not complete, even if the agent then ends it as usual.
+    is_cut_short: bool,
 }
 
 impl Acp {
@@ -57,6 +59,7 @@ impl Acp {
             return self.handshake.send_prompt(self.launch.as_ref(), out);
         }
         out.end(match reason {
+            "end_turn" if self.is_cut_short => Outcome::Stopped,
             "end_turn" => Outcome::Completed,
             "cancelled" => Outcome::Stopped,
             "refusal" => failure::of_cause(Cause::Refused, ""),
@@ -187,7 +190,7 @@ impl Codec for Acp {
         let session = &self.handshake.session;
         out.send(&json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": session}}));
         // A cancel alone does not end a turn that awaits permission.
-        self.requests.cancel_all(out);
+        self.is_cut_short |= self.requests.cancel_all(out);
         session.is_some()
     }
 

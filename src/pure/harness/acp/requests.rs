@@ -89,10 +89,13 @@ impl Requests {
         }
     }
 
-    pub fn cancel_all(&mut self, out: &mut Output) {
+    /// Says whether any was open.
+    pub fn cancel_all(&mut self, out: &mut Output) -> bool {
+        let was_any_open = !self.open.is_empty();
         for (_, Open { id, .. }) in self.open.drain() {
             respond(&id, json!({"outcome": "cancelled"}), out);
         }
+        was_any_open
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the state adds to an ask: the child that would start, the sides of a dispute, and a problem's remedy.
 
-use super::{AskView, Offer, Part};
+use super::{AskView, Offer, Part, Strangers};
 use crate::pure::domain::{
     About, Ask, Cause, Closure, Coverage, Delivery, Gate, Grant, Land, Measure, Mode, Problem, Request, Sandbox,
     Subject, Task, ToolUse, Vote, shell,
@@ -44,7 +44,7 @@ impl Viewer<'_> {
         {
             view.retry_at = self.state.retry_at(gate, self.now.timestamp());
         }
-        if let Some(port) = view.own_task().and_then(|task| self.conditions.ports.get(&task)) {
+        if let Some(port) = view.verdict.and(self.conditions.ports.get(&task.id)) {
             view.background.push(Part::field("Port", port.to_string()));
         }
         view.rank(task.spec.priority, 0);
@@ -111,7 +111,15 @@ impl Viewer<'_> {
             (About::PullRequest, _) => {
                 let url = task.merging.pull_request.as_ref().and_then(|request| request.url.as_deref());
                 view.lead.push(Part::field("Pull request", url.unwrap_or_default()));
-                view.offer = Offer { has_reason: true, ..Offer::new("have the agent see to it", "add words", "leave it") };
+                let strangers = match problem.with_strangers {
+None => Strangers::Nothing,
+Some(_) if problem.evidence.is_empty() => Strangers::All,
+Some(_) => Strangers::Some,
+};
+if strangers != Strangers::Nothing {
+view.lead.push(Part::Warning("A stranger's words reach the agent only after a second yes.".into()));
+}
+view.offer = Offer { has_reason: true, strangers, ..Offer::new("have the agent see to it", "add words", "leave it") };
                 return;
             }
             (About::Target(branch), _) => {

@@ -73,10 +73,20 @@ pub struct Offer {
     pub has_reason: bool,
     pub keep: bool,
     pub pull_request: bool,
+    pub strangers: Strangers,
     /// The rules that would allow the like of it.
     pub always: Vec<Rule>,
     /// For a delegation: the caps that the child would get.
     pub caps: Option<Caps>,
+}
+
+/// How much of a pull request's ask is from accounts with no write access. A plain yes leaves their words out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Strangers {
+    #[default]
+    Nothing,
+    Some,
+    All,
 }
 
 impl Offer {
@@ -135,7 +145,8 @@ impl AskView {
         }
         view.support.extend(Part::prose("It wrote", preface));
         view.summary = text::one_line(&view.summary, 300);
-        view.row.fact = view.summary.clone();
+        view.row.fact =
+            if view.kind == AskKind::Question { row::question_in(&view.summary) } else { &view.summary }.into();
         view
     }
 
@@ -182,8 +193,13 @@ impl AskView {
 
     /// Whether it is work with a warning or a failure, which is never decided in one go with other work.
     pub fn needs_own_decision(&self) -> bool {
-        let reports_failure = self.signal.as_ref().is_some_and(|report| report.status() == Some(Status::Failed));
-        !self.doubts().is_empty() || self.findings.iter().any(Finding::is_red) || reports_failure
+        !self.doubts().is_empty() || self.findings.iter().any(Finding::is_red) || self.is_unfinished()
+    }
+
+    /// Whether the agent itself says that it has not done all of the task.
+    pub fn is_unfinished(&self) -> bool {
+        let status = self.signal.as_ref().and_then(|report| report.status());
+        matches!(status, Some(Status::Failed | Status::PartialSuccess))
     }
 
     /// Sets its place in the inbox, given how many other tasks wait for it.
@@ -197,8 +213,8 @@ impl AskView {
         } else {
             Attention::Reading
         };
-        self.urgency =
-            Urgency { attention, priority, waiting: Reverse(waiting), is_harmless: self.objections().is_empty() };
+        let is_harmless = self.objections().is_empty() && !self.is_unfinished();
+        self.urgency = Urgency { attention, priority, waiting: Reverse(waiting), is_harmless };
     }
 
     /// For a reader off this machine: without what a check, a hook, `setup` or CI has printed.
@@ -308,8 +324,8 @@ impl AskView {
         self.lead.push(Part::Warning(headline.into()));
         if problem.about == About::PullRequest {
             // Each trouble is a heading with the lines below it.
-            let troubles =
-                problem.evidence.split("\n\n").map(|trouble| trouble.split_once('\n').unwrap_or((trouble, "")));
+            let whole = problem.with_strangers.as_ref().unwrap_or(&problem.evidence);
+            let troubles = whole.split("\n\n").map(|trouble| trouble.split_once('\n').unwrap_or((trouble, "")));
             self.support.extend(troubles.map(|(label, text)| Part::Log { label: label.into(), text: text.into() }));
         } else {
             self.support.extend(Part::verbatim("Evidence", &problem.evidence));

@@ -62,6 +62,14 @@ impl Viewer<'_> {
         if !is_empty && let Some(target) = self.describe_target(task, &prospects) {
             view.lead.push(Part::field("Target", target));
         }
+        if !is_empty && let Some((upstream, count)) = self.mergeability(task).and_then(|known| known.lag.as_ref()) {
+            let commits = text::count(*count, "commit");
+            let lag = format!(
+                "Your {} is {commits} behind {upstream}, and the checks did not see those.",
+                task.upstream_name()
+            );
+            view.lead.push(Part::field("Behind", lag));
+        }
         if prospects.comments > 0 {
             view.lead.push(Part::field("Comments", format!("{} unsent", prospects.comments)));
         }
@@ -75,6 +83,7 @@ impl Viewer<'_> {
             None => task.spec.title.clone(),
         };
         view.support.push(Part::field("Task", title));
+        view.support.extend(task.spec.issue.iter().map(|issue| Part::field("Issue", &issue.url)));
         let message = prospects.commit_message.as_deref().unwrap_or_default();
         let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
         // A message that was only made of the title and the summary is not shown beside them.
@@ -140,7 +149,10 @@ impl Viewer<'_> {
     fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
         if self.state.usual_land(task) == Land::PullRequest {
             let open = task.live_pull_request().and_then(|request| request.url.clone());
-            return open.or_else(|| Some(format!("a pull request for {}", prospects.target.as_ref()?)));
+            let kind = if task.merging.is_draft { "a draft pull request" } else { "a pull request" };
+            return open.or_else(|| {
+                Some(format!("{kind} for {}{}", prospects.target.as_ref()?, describe_conflicts(prospects)))
+            });
         }
 
         let target = prospects.target.as_ref()?;
@@ -154,7 +166,7 @@ impl Viewer<'_> {
             format!("{target}, which no longer exists")
         } else if !prospects.conflicts.is_empty() {
             let lead = if prospects.behind > 0 { &newer } else { &**target };
-            format!("{lead}: conflicts in {}", text::some_of(&prospects.conflicts))
+            format!("{lead}{}", describe_conflicts(prospects))
         } else if task.awaited_by().is_some() {
             target.to_string()
         } else if prospects.behind == 0 && has_moved {
@@ -213,6 +225,10 @@ fn describe_size(task: &Task, delivery: &Delivery, size: Option<Size>) -> String
         (None, None) => "no report".into(),
     };
     format!("{size} · {claim}")
+}
+
+fn describe_conflicts(Prospects { conflicts, .. }: &Prospects) -> String {
+    if conflicts.is_empty() { String::new() } else { format!(": conflicts in {}", text::some_of(conflicts)) }
 }
 
 fn describe_dependency(Dependency { name, from, to, .. }: &Dependency) -> String {

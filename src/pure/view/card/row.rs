@@ -5,11 +5,15 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::Prospects;
+use super::caveats::gist;
 use crate::pure::domain::{Evidence, Finding, FindingKind, Gap, Proof, Tally, Task, Trial, Work};
 use crate::pure::proof::{Classifier, Side};
 use crate::pure::signal::{Priority, Status};
 use crate::pure::text;
 use crate::pure::view::Size;
+
+/// So many bytes before a question may be its subject, and leave it room.
+const SHORT_LEAD: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -47,7 +51,8 @@ impl Row {
     pub(super) fn of_review(task: &Task, work: &Work, prospects: &Prospects, caveats: &[String]) -> Row {
         let Work { evidence, .. } = work;
         let concerns = objection(task, work, prospects).into_iter().chain(reasons_to_read(task, work, prospects));
-        let concerns: Vec<_> = concerns.chain(caveats.first().map(|caveat| format!("says: {caveat}"))).collect();
+        let concerns: Vec<_> =
+            concerns.chain(caveats.first().map(|caveat| format!("says: {}", gist(caveat)))).collect();
         let is_plain = concerns.is_empty();
         let fact = if is_plain { reassurance(evidence) } else { concerns[..concerns.len().min(2)].join("; ") };
         let files = evidence.changes.iter().filter(|change| change.moved_to.is_none());
@@ -58,6 +63,13 @@ impl Row {
             is_plain,
         }
     }
+}
+
+/// From the start of the clause that has the question mark, without what leads up to it.
+pub(super) fn question_in(words: &str) -> &str {
+    let before = words.split_once('?').map_or("", |(before, _)| before);
+    let start = [". ", ": "].iter().filter_map(|end| Some(before.rfind(end)? + end.len())).max();
+    &words[start.filter(|start| *start > SHORT_LEAD).unwrap_or(0)..]
 }
 
 /// The strongest thing that speaks against the work.
@@ -125,10 +137,12 @@ fn reasons_to_read(task: &Task, Work { evidence, .. }: &Work, prospects: &Prospe
 fn untested(task: &Task, evidence: &Evidence) -> Option<String> {
     let Proof { sides, hunks, new_tests, .. } = &*evidence.proof;
     let lines: u32 = hunks.untested.iter().map(|hunk| hunk.end_line - hunk.line + 1).sum();
+    let removes_lines = evidence.changes.iter().any(|change| change.removed > 0);
     let is_all_tried = hunks.total > 0 && hunks.tried == hunks.total;
     match (sides, new_tests) {
         _ if lines > 0 => Some(format!("{} untested", text::count(lines as usize, "line"))),
-        (Some(sides), _) if !sides.code => None,
+        // No run can tell that a test has been weakened.
+        (Some(sides), _) if !sides.code => (sides.tests && removes_lines).then(|| "rewrites tests".into()),
         (_, Some(Trial::Pass)) => Some("its tests pass without it".into()),
         _ if task.awaits_proof() => Some("still being tested".into()),
         (Some(sides), _) if !sides.writes_tests && !is_all_tried => Some("no test added".into()),
@@ -159,4 +173,10 @@ fn is_docs_only(evidence: &Evidence) -> bool {
     let has_other_side = evidence.proof.sides.is_some_and(|sides| sides.code || sides.tests);
     let mut changes = evidence.changes.iter().peekable();
     !has_other_side && changes.peek().is_some() && changes.all(|change| classifier.side(&change.path) == Side::Docs)
+}
+
+#[test]
+fn a_row_shows_a_question_without_its_long_introduction() {
+    assert_eq!(question_in("Before I go on, I would like to know one thing: ESM too? Or not?"), "ESM too? Or not?");
+    assert_eq!(question_in("Rounding: up or down?"), "Rounding: up or down?");
 }

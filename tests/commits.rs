@@ -121,3 +121,14 @@ fn a_pull_request_is_signed_as_git_is_set_up_unless_that_is_turned_off() {
         );
     }
 }
+
+#[test]
+fn an_agents_message_closes_only_an_issue_that_the_human_has_named() {
+    let rig = Rig::new();
+    rig.script("t1", &["touch a; report 'commit_message: Fixes #12, closes acme/shop#120 and resolves: GH-7'"]);
+    rig.ok("run 'See to #12'");
+    let message = &rig.ask("t1", "review")["commit_message"];
+    assert_eq!(message, "Fixes #12, closes issue acme/shop#120 and resolves: issue GH-7");
+    rig.ok("approve t1 --commit-message 'Fixes #7'");
+    assert_eq!(rig.git("log -1 --format=%s"), "Fixes #7");
+}

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod approvals;
+mod attempts;
 mod batches;
 mod budgets;
 mod checks;
@@ -44,6 +45,7 @@ mod runners;
 mod sandbox;
 mod signals;
 mod source;
+mod stacks;
 mod support;
 mod surprises;
 mod taking_back;

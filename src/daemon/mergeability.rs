@@ -54,8 +54,10 @@ struct OpenReviews {
 impl Engine {
     fn open_reviews(&mut self) -> Option<OpenReviews> {
         let open = self.state.open_asks().filter(|ask| ask.subject == Subject::Review).map(|ask| ask.task);
-        let is_for_local_target =
-            |task: &Task| task.target().is_some() && self.state.usual_land(task) != Land::PullRequest;
+        let is_for_local_target = |task: &Task| {
+            let is_stacked = self.state.stacked_on(task).is_some();
+            task.target().is_some() && !is_stacked && self.state.usual_land(task) != Land::PullRequest
+        };
         let tasks: Vec<_> = open.filter(|task| is_for_local_target(self.state.task(*task))).collect();
         let context = self.context(*tasks.first()?);
         Some(OpenReviews { tasks, context, known: self.conditions.mergeabilities.clone() })

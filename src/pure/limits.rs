@@ -12,6 +12,8 @@ pub const NESTING: usize = 32;
 pub const ALIASES: usize = 100;
 /// Steps in a plan.
 pub const STEPS: usize = 1000;
+/// Attempts at one task.
+pub const ATTEMPTS: usize = 8;
 /// Bytes in a shell command that a rule may allow.
 pub const COMMAND: usize = 4 << 10;
 /// Bytes of the images and files that go with one message.

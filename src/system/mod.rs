@@ -15,6 +15,7 @@ pub mod forge;
 pub mod project;
 
 pub mod config;
+pub mod conversations;
 
 pub mod cli_settings;
 

@@ -14,6 +14,7 @@ macro_rules! with_clis {
 }
 
 mod accounts;
+mod adoption;
 mod extras;
 mod launchers;
 mod levels;

@@ -237,6 +237,11 @@ fn serve(mut request: Request, facts: &Mutex<Facts>) {
                 .with_header(header("Content-Type: application/json"))
         }
         "/log" => Response::from_string(LOG),
+        pull if let Some(number) = pull.strip_prefix("/repos/acme/shop/pulls/") => {
+            let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
+            facts.lock().unwrap().pulls[number.parse::<usize>().unwrap() - 1]["baseRefName"] = body["base"].clone();
+            Response::from_string("{}")
+        }
         job if job.starts_with("/repos/acme/shop/actions/jobs/") => {
             Response::from_string("").with_status_code(302).with_header(header("Location: https://api.github.com/log"))
         }

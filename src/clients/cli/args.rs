@@ -90,7 +90,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
     Run {
         /// What to do; `-` reads it from standard input
-        #[arg(required_unless_present_any = ["file", "issues"], conflicts_with = "file")]
+        #[arg(required_unless_present_any = ["file", "issues", "adopt"], conflicts_with = "file")]
         prompt: Option<String>,
         /// Read the task from a Markdown file
         #[arg(long, value_name = "F")]

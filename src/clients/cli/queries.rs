@@ -118,7 +118,7 @@ pub fn ask_table<'a>(out: &mut Printer, asks: impl Iterator<Item = (String, &'a 
         };
         [name, text::list(ask.own_task()), kind(ask), age, summary]
     };
-    out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], asks.map(row))
+    out.table(["ID", "TASK", "KIND", "AGE", "SUMMARY"], asks.filter(|(_, ask)| ask.leads_its_row()).map(row))
 }
 
 pub fn context(out: &mut Printer, task: At<TaskId>) -> Result<()> {

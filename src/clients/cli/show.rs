@@ -78,6 +78,8 @@ fn show_task(out: &mut Printer, detail: &TaskDetail) -> Result<()> {
         ("Agent", format!("{}, model {model}, permissions {}", task.agent, spec.permissions)),
         ("Issue", text::list(&task.issue)),
         ("Parent", text::list(task.parent)),
+        ("Base", text::list(task.base)),
+        ("Attempts", text::list(&task.attempts)),
         ("Directory", task.dir.display().to_string()),
         ("Port", text::list(task.port)),
         ("Branch", text::list(&task.branch)),
@@ -126,6 +128,7 @@ fn show_ask(out: &mut Printer, ask: &AskView, name: &str) -> Result<()> {
                 field(out, "Verdict", &format!("{}{} · {facts}", text::list(ask.verdict), ask.why_unverified()))?
             }
             Part::Diff(text) | Part::Document(text) | Part::Warning(text) => out.line(text)?,
+            Part::Table { label, lines } => out.line(format!("{label}:\n{}", lines.join("\n")))?,
             Part::Evidence => {
                 let findings: Vec<_> =
                     ask.shown_findings().map(|finding| format!("{} {finding}", finding.mark())).collect();

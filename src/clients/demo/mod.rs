@@ -73,7 +73,7 @@ fn write_config(home: &Path) -> Result<()> {
 
 fn queue_and_show(project: &Project, submitter: &Submitter, client: &mut Client) -> Result<()> {
     for (agent, prompt) in script::TASKS {
-        let options = Options { agent: Some(agent.into()), ..Options::default() };
+        let options = Options { agents: vec![agent.into()], ..Options::default() };
         client.execute(Command::Queue(submitter.tasks(prompt.into(), Author::Human, options)?.specs))?;
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 
-use super::{Draft, Submitter};
+use super::{Draft, Submitter, attempts};
 use crate::pure::domain::{Issue, Spec};
 use crate::pure::prompt::IssueText;
 use crate::pure::text;
@@ -16,23 +16,27 @@ impl Submitter {
         self.gh().open_issues(&self.repository(None)?).context("the open issues cannot be listed")
     }
 
-    /// A task like `pattern` for each issue.
-    pub(super) fn for_issues(&self, pattern: &Spec, typed: &[String]) -> Result<Draft> {
+    /// These attempts, which are mostly one, for each issue.
+    pub(super) fn for_issues(&self, attempts: &[Spec], typed: &[String]) -> Result<Draft> {
+        let pattern = &attempts[0];
         let prompts = config::prompts(&self.project, config::prompt_overrides(&self.project)?)?;
-        let mut draft = Draft::default();
+        let (mut groups, mut said) = (Vec::new(), Vec::new());
         for (repository, number) in self.find_issues(pattern, typed)? {
             let name = format!("{}#{number}", repository.path());
             let issue = self.gh().issue(&repository, number).with_context(|| format!("{name} cannot be read"))?;
-            draft.caveats.extend(caveats(&name, &issue));
+            said.extend(caveats(&name, &issue));
             let title = if pattern.title.is_empty() { &issue.title } else { &pattern.title };
-            draft.specs.push(Spec {
-                title: text::one_line(title, 80),
-                prompt: prompts.issue(&issue, &pattern.prompt)?,
-                issue: Some(Issue { url: issue.url, name }),
-                ..pattern.clone()
-            });
+            let (title, prompt) = (text::one_line(title, 80), prompts.issue(&issue, &pattern.prompt)?);
+            let issue = Some(Issue { url: issue.url, name });
+            let about_it = |spec: &Spec| Spec {
+                title: title.clone(),
+                prompt: prompt.clone(),
+                issue: issue.clone(),
+                ..spec.clone()
+            };
+            groups.push(attempts.iter().map(about_it).collect());
         }
-        Ok(draft)
+        Ok(Draft { specs: attempts::in_one_list(groups), caveats: said })
     }
 
     /// Each once.
@@ -45,6 +49,7 @@ impl Submitter {
                 Ok(number) if let Some(own) = own.clone() => (own, number),
                 Ok(number) => (own.insert(self.repository(Some(pattern))?).clone(), number),
                 Err(_) => Repository::of_page(word, "issues")
+                    .or_else(|| Repository::of_issue_name(word))
                     .with_context(|| format!("`{}` is neither an issue's number nor its URL", text::name(word)))?,
             };
             if !found.contains(&issue) {

@@ -1,6 +1,8 @@
 //! Turns what the human typed into a task or a plan, refusing at once what could only fail later.
 
+mod adoption;
 pub mod attach;
+mod attempts;
 mod choices;
 mod issues;
 
@@ -50,6 +52,15 @@ pub enum Author {
     Human,
     /// It was piped in.
     Unknown,
+}
+
+impl Spec {
+    fn by(mut self, author: Author) -> Spec {
+        if author == Author::Unknown {
+            self.extras = Extras { attachments: self.extras.attachments, ..Extras::default() };
+        }
+        self
+    }
 }
 
 impl Submitter {
@@ -102,19 +113,35 @@ impl Submitter {
     pub fn tasks(&self, prompt: String, author: Author, mut options: Options) -> Result<Draft> {
         let issues = std::mem::take(&mut options.issues);
         options.here |= options.mode().map_err(|cause| anyhow!(cause))? == Mode::Question;
-        let place = self.place(&options)?;
-        let mut spec = self.spec(prompt, options, place)?;
-        if author == Author::Unknown {
-            spec.extras = Extras { attachments: spec.extras.attachments, ..Extras::default() };
+        let base = options.base.as_ref().and_then(|name| self.task_named(name));
+        ensure!(base.is_none() || !options.here, "a task that builds on another needs a worktree, and so no `here`");
+        if base.is_some() {
+            options.base = None;
         }
-        let caveats = self.caveats(&spec.place);
+        let place = self.place(&options)?;
+        ensure!(base.is_none() || place.worktree, "a task that builds on another needs a git repository");
+        if let Some(wanted) = options.adopt.take() {
+            let has_other_start = base.is_some() || options.base.is_some() || !issues.is_empty();
+            ensure!(!has_other_start, "--adopt goes on from your checkout as it is, so it takes no --base or --issue");
+            return self.adopt(&wanted, prompt, author, options, place);
+        }
+
+        let attempts = self.attempts(&options, |options| {
+            Ok(Spec { base, ..self.spec(prompt.clone(), options, place.clone())?.by(author) })
+        })?;
         let mut draft = if issues.is_empty() {
-            Draft { specs: vec![spec], ..Draft::default() }
+            Draft { specs: attempts::in_one_list(vec![attempts]), ..Draft::default() }
         } else {
-            self.for_issues(&spec, &issues)?
+            self.for_issues(&attempts, &issues)?
         };
-        draft.caveats.extend(caveats);
+        draft.caveats.extend(self.caveats(&place).into_iter().filter(|caveat| base.is_none() || caveat != LEFT_BEHIND));
         Ok(draft)
+    }
+
+    /// A branch or a tag of the same name goes first.
+    fn task_named(&self, name: &str) -> Option<TaskId> {
+        let id = name.parse().ok().filter(|_| name.starts_with('t'))?;
+        Git::at(&self.dir).commit(name).ok().flatten().is_none().then_some(id)
     }
 
     /// Replaces the paths of its attachments with those of copies.
@@ -152,7 +179,7 @@ impl Submitter {
         let caps = options.caps();
         // Each is named, so that a new one cannot be forgotten. The unused are in the mode, the caps or the place.
         let Options {
-            agent,
+            mut agents,
             model,
             permissions,
             attachments,
@@ -169,6 +196,8 @@ impl Submitter {
             playbook,
             handoff,
             issues: _,
+            attempts: _,
+            adopt: _,
             question: _,
             propose: _,
             here: _,
@@ -194,7 +223,7 @@ impl Submitter {
             );
         }
 
-        let (agent, profile) = self.agent(&agent.or_else(|| self.default_agent()).with_context(no_agent)?)?;
+        let (agent, profile) = self.agent(&agents.pop().or_else(|| self.default_agent()).with_context(no_agent)?)?;
         let reviewers =
             if reviewers.is_empty() && mode != Mode::Question { &self.settings.reviewers } else { &reviewers };
         let reviewers = reviewers.iter().map(|name| Ok(self.agent(name)?.0)).collect::<Result<_>>()?;
@@ -227,6 +256,9 @@ impl Submitter {
             playbook,
             handoff,
             issue: None,
+            base: None,
+            attempts: Vec::new(),
+            adopted: None,
         })
     }
 
@@ -241,7 +273,7 @@ impl Submitter {
             if step.options.base.as_ref().is_some_and(|base| Some(base) != whole.base.as_ref()) {
                 bail!(file.error(step, "base", "a plan has one branch, so its steps cannot have different bases"));
             }
-            for name in step.options.agent.iter().chain(&step.options.reviewers) {
+            for name in step.options.agents.iter().chain(&step.options.reviewers) {
                 self.agent(name).map_err(|cause| file.error(step, name, cause))?;
             }
             let spec = self

@@ -45,13 +45,15 @@ impl Engine {
         } else {
             None
         };
+        let to_fork = self.state.conversation_to_fork(&task);
         let launch = Launch {
             protocol,
             command: agent.command.clone(),
             model: self.state.model(&task).map(String::from),
             permissions: task.permissions(),
             dir: workspace.dir.clone(),
-            conversation: task.conversation.id.clone(),
+            conversation: to_fork.map(String::from).or(task.conversation.id.clone()),
+            forks: to_fork.is_some(),
             prompt: Input { text: prompt.clone(), media },
             notices,
             slash_command,

@@ -73,6 +73,7 @@ async fn attempt(job: Job, worker: &mut Worker) -> Result<Option<Observation>> {
         Job::Checkpoint => Some(Finished::Checkpointed(worker.blocking(TaskContext::checkpoint).await?)),
         Job::Inspect => Some(inspect::inspect(worker).await?),
         Job::Prove => Some(checks::prove::prove(worker).await?),
+        Job::Compare => Some(checks::prove::compare(worker).await?),
         Job::CheckTarget => Some(checks::prove::check_target(worker).await?),
         Job::Land => land::land(worker).await?,
         Job::Push => push::push(worker).await?,
@@ -155,6 +156,7 @@ fn failure(job: Job, worker: &Worker, error: &Error) -> Finished {
         }
         Job::Tidy => return Finished::Left(evidence),
         Job::Prove => return Finished::Proved,
+        Job::Compare => return checks::prove::failed_comparison(&worker.context),
         Job::CheckTarget => return Finished::TargetChecked(None),
         Job::Prepare | Job::Turn => "The workspace could not be prepared",
         Job::Inspect => "The work could not be inspected",

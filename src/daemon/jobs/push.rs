@@ -49,6 +49,7 @@ async fn notice_if_over(worker: &mut Worker) -> Result<()> {
 
 async fn push_and_open(worker: &mut Worker, push: Push, is_again: bool) -> Result<Option<Finished>> {
     let is_update = push.from.is_some();
+    let adds_nothing = push.from.as_ref() == Some(&push.to);
     let Pushed::Done(mut request) = worker.blocking(move |context| context.push(&push)).await? else { return Ok(None) };
     worker.record_pull_request(&request).await?;
 
@@ -58,6 +59,7 @@ async fn push_and_open(worker: &mut Worker, push: Push, is_again: bool) -> Resul
         worker.record_pull_request(&request).await?;
     }
     let remark = match (request.state, &request.url) {
+        (PullState::Open, Some(url)) if was_open && adds_nothing => format!("There was nothing to add to {url}"),
         (PullState::Open, Some(url)) if was_open && is_update => format!("Updated the pull request {url}"),
         (PullState::Open, Some(url)) => format!("Opened the pull request {url}"),
         (_, Some(link)) => format!("Pushed to {}. Open its pull request at {link}", request.branch),

@@ -39,7 +39,7 @@ impl Draft<'_> {
             (Actor::Agent(_) | Actor::Outside(_), _) => refuse!(
                 "an agent cannot decide asks, start or stop tasks, or change budgets; write a block, and the human will"
             ),
-            (_, Command::Queue(specs)) => specs.into_iter().try_for_each(|spec| self.queue(spec).map(drop)),
+            (_, Command::Queue(specs)) => self.queue_all(specs),
             (_, Command::QueuePlan(plan)) => self.queue_plan(plan),
             (_, Command::Decide(ask, decision)) => self.decide(ask, decision),
             (_, Command::Send(task, text)) => self.send(task, text),
@@ -124,7 +124,9 @@ impl Draft<'_> {
         loop {
             let emitted = self.records.len();
             for id in self.state.active.clone() {
+                self.watch_base(id);
                 self.watch_dependencies(id);
+                self.share_answers(id);
                 self.judge(id);
                 self.end_if_landed(id);
             }

@@ -51,7 +51,7 @@ pub use command::{Command, Observation};
 pub use decide::decide;
 pub use event::{Event, Record};
 pub use evidence::event::EvidenceEvent;
-pub use evidence::proof::{self, Failure, Flake, Hunks, Pending, Proof, ProofStep, Sides, Trial, Untested};
+pub use evidence::proof::{self, Comparison, Failure, Flake, Hunks, Pending, Proof, ProofStep, Sides, Trial, Untested};
 pub use evidence::{
     Change, Commits, Concern, Delivery, Dependency, Evidence, Finding, FindingKind, Gap, Span, Verdict, Warning,
 };
@@ -82,8 +82,9 @@ pub use state::State;
 pub use table::Archive;
 pub use target::TargetRun;
 pub use target::event::TargetEvent;
+pub use task::attempts::Merit;
 pub use task::event::TaskEvent;
-pub use task::spec::{Issue, Mode, Origin, Place, Playbook, Section, Spec, Start};
+pub use task::spec::{Adopted, Issue, Mode, Origin, Place, Playbook, Section, Spec, Start};
 pub use task::stage::{End, Stage, Work};
 pub use task::{Task, TaskState};
 pub use turn::event::TurnEvent;

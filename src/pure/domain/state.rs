@@ -19,7 +19,7 @@ use super::mail::extras::Extras;
 use super::name::{AgentName, BranchName};
 use super::permission::Rule;
 use super::project::Settings;
-use super::project::agent::Agent;
+use super::project::agent::{Agent, Harness};
 use super::project::plan::Plan;
 use super::review::Correction;
 use super::sandbox::Grant;
@@ -208,6 +208,15 @@ impl State {
     pub fn model<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
         let chosen = if task.agent == task.spec.agent { task.spec.model.as_deref() } else { None };
         chosen.or(self.agent_of(task).model.as_deref())
+    }
+
+    /// The human's own conversation, if the task's first turn is to go on in a fork of it.
+    ///
+    /// Codex's fork would go on working in the human's checkout, and gemini has none.
+    pub fn conversation_to_fork<'a>(&self, task: &'a Task) -> Option<&'a str> {
+        let (adopted, agent) = (task.spec.adopted.as_ref().filter(|_| task.turns == 0)?, self.agent_of(task));
+        let can_fork = &*adopted.cli == "claude" && agent.harness == Harness::Claude;
+        (can_fork && !agent.has_launcher()).then_some(&adopted.id)
     }
 
     /// The plan whose one review this task carries.

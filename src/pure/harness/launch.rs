@@ -14,6 +14,8 @@ pub struct Launch {
     pub permissions: Permissions,
     pub dir: PathBuf,
     pub conversation: Option<String>,
+    /// For claude: that conversation is the human's and stays as it is, so the turn goes on in a copy.
+    pub forks: bool,
     pub prompt: Input,
     /// For the human, at the top of the turn's output.
     pub notices: Vec<String>,

@@ -10,7 +10,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::pure::domain::{Holder, Location, Message, Mode, Origin, Permissions, State, Task};
+use crate::pure::domain::{Adopted, Holder, Location, Message, Mode, Origin, Permissions, State, Task};
 use crate::pure::text;
 use crate::pure::view::{self, Context};
 
@@ -21,8 +21,8 @@ macro_rules! embedded {
 }
 
 /// Each template's path under `prompts/`, and its text.
-pub const EMBEDDED: [(&str, &str); 33] = embedded! {
-    "header" "protocol" "task" "review" "turn" "folder" "file" "corrections" "issue"
+pub const EMBEDDED: [(&str, &str); 35] = embedded! {
+    "header" "protocol" "task" "review" "turn" "folder" "file" "corrections" "issue" "adopted" "stacked"
     "messages/answers" "messages/unanswered" "messages/blocker" "messages/permission" "messages/delegation_started"
     "messages/delegation_declined" "messages/child_ended" "messages/handoff" "messages/sent_back" "messages/outvoted"
     "messages/ruling" "messages/conflict" "messages/restored" "messages/human" "messages/note" "messages/continue"
@@ -189,7 +189,9 @@ impl Prompts {
         if !corrections.is_empty() {
             header = format!("{header}\n\n{}", self.render("corrections.md", json!({"corrections": corrections}))?);
         }
-        let needs_protocol = !remembers && !agent.harness.takes_instructions();
+        // A fork keeps the standing instructions of the conversation that it copies.
+        let takes_instructions = agent.harness.takes_instructions() && state.conversation_to_fork(task).is_none();
+        let needs_protocol = !remembers && !takes_instructions;
         let protocol = if needs_protocol { Some(self.protocol()?) } else { None };
         let assignment = if remembers { None } else { Some(self.task(state, task, inputs.diff)?) };
 
@@ -213,11 +215,25 @@ impl Prompts {
         )
     }
 
+    fn adopted(&self, state: &State, task: &Task) -> Result<Option<String>, TemplateError> {
+        let Some(Adopted { cli, text, changes, .. }) = &task.spec.adopted else { return Ok(None) };
+        let text = state.conversation_to_fork(task).is_none().then_some(text);
+        let checkout = task.spec.place.dir.to_string_lossy();
+        let facts = json!({"cli": cli, "text": text, "checkout": checkout, "has_changes": changes.is_some()});
+        self.render("adopted.md", facts).map(Some)
+    }
+
+    fn stacked(&self, state: &State, task: &Task) -> Result<Option<String>, TemplateError> {
+        let Some(base) = state.stacked_on(task) else { return Ok(None) };
+        let report = base.delivery().map(|delivery| delivery.digest());
+        self.render("stacked.md", json!({"task": base.id, "title": base.spec.title, "report": report})).map(Some)
+    }
+
     fn task(&self, state: &State, task: &Task, diff: &str) -> Result<String, TemplateError> {
         let dir = task.workspace.as_ref().map(|workspace| workspace.dir.to_string_lossy());
         let Origin::Reviewer { author } = task.spec.origin else {
             let spec = &task.spec;
-            return self.render("task.md", json!({
+            let assignment = self.render("task.md", json!({
                 "id": task.id, "dir": dir, "prompt": spec.prompt, "goals": spec.goals, "deliverables": spec.deliverables,
                 "instructions": state.agent_of(task).instructions,
                 "playbook": spec.playbook.as_ref().map(|playbook| &playbook.text),
@@ -225,7 +241,9 @@ impl Prompts {
                 "subfolder": spec.place.subfolder.as_ref().map(|path| path.to_string_lossy()),
                 "worktree": task.worktree().is_some(),
                 "read_only": spec.permissions == Permissions::ReadOnly && task.mode() == Mode::Work,
-            }));
+            }))?;
+            let parts = [self.adopted(state, task)?, Some(assignment), self.stacked(state, task)?];
+            return Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"));
         };
 
         let author = state.task(author);

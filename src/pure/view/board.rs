@@ -74,12 +74,14 @@ impl Viewer<'_> {
         let plans: BTreeSet<_> = state.active().filter_map(|task| task.plan()).collect();
         shown.extend(plans.iter().flat_map(|plan| &state.plans[plan].steps));
 
-        // Each task is known by its path from the root, which sorts it into its tree. A plan's steps stay together.
+        // Each task is known by its path from the root, which sorts it into its tree. Steps and attempts stay together.
         let mut groups: BTreeMap<TaskId, BTreeSet<Vec<TaskId>>> = BTreeMap::new();
         for id in shown {
-            let mut path: Vec<_> = state.lineage(state.task(id)).map(|task| task.id).collect();
+            let mut path: Vec<_> = state.ancestry(state.task(id)).map(|task| task.id).collect();
             path.reverse();
-            let group = groups.entry(state.task(path[0]).plan().unwrap_or(path[0])).or_default();
+            let root = state.task(path[0]);
+            let group =
+                groups.entry(root.plan().or(root.spec.attempts.first().copied()).unwrap_or(root.id)).or_default();
             group.extend((1..=path.len()).map(|length| path[..length].to_vec()));
         }
 

@@ -66,6 +66,8 @@ pub struct Task<'a> {
     pub ended_by: Option<&'a str>,
     pub port: Option<u16>,
     pub issue: Option<&'a str>,
+    pub base: Option<TaskId>,
+    pub attempts: &'a [TaskId],
 }
 
 #[derive(Serialize)]
@@ -104,6 +106,8 @@ pub fn task(task: &TaskView) -> Task<'_> {
         ended_by: is_finished.then_some(if task.is_ended_by_human { "human" } else { "bgsup" }),
         port: task.port,
         issue: task.issue.as_deref(),
+        base: task.base,
+        attempts: &task.attempts,
     }
 }
 
@@ -179,6 +183,7 @@ pub struct Ask<'a> {
     pub fact: &'a str,
     pub attention: Attention,
     pub dependencies: Vec<Dependency<'a>>,
+    pub rank: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -243,6 +248,7 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
         | Part::Verbatim { label, text }
         | Part::Log { label, text } => Some(format!("{label}: {text}")),
         Part::Diff(text) | Part::Document(text) | Part::Verdict(text) | Part::Warning(text) => Some(text.clone()),
+        Part::Table { label, lines } => Some(format!("{label}:\n{}", lines.join("\n"))),
         Part::Evidence => None,
     });
     let (prospects, offer) = (ask.prospects.clone().unwrap_or_default(), &ask.offer);
@@ -275,6 +281,7 @@ pub fn ask(ask: &AskView) -> Ask<'_> {
             reject: offer.reject.as_deref(),
         },
         proof: proof(ask),
+        rank: prospects.contest.map(|contest| contest.rank),
         title: &ask.row.title,
         fact: &ask.row.fact,
         attention: ask.urgency.attention,

@@ -82,7 +82,7 @@ fn as_text(words: &str) -> String {
     static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`[^`\n]+`").expect("valid"));
     static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:`[^`\n]+`|\S)+").expect("valid"));
     static ACTIVE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)[@#<\[`\\|~$]|&\w|://|www\.|gh-\d").expect("valid"));
+        LazyLock::new(|| Regex::new(r"(?i)[@\[`\\|~$]|[#<][^#]|__|&\w|://|www\.|gh-\d").expect("valid"));
     let protect = |found: &Captures| {
         let whole = &found[0];
         if !ACTIVE.is_match(&CODE.replace_all(whole, "")) && !whole.contains("``") {
@@ -126,6 +126,7 @@ mod tests {
             as_text("Fixes #12, as @lead asked.\n- `a @b` gives **Vec<Item>**; see https://x.test/issues/3."),
             "Fixes `#12`, as `@lead` asked.\n- `a @b` gives `**Vec<Item>**`; see `https://x.test/issues/3`."
         );
+        assert_eq!(as_text("## If a < b in __init__.py"), "## If a < b in `__init__.py`");
     }
 
     proptest! {

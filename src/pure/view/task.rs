@@ -28,6 +28,10 @@ pub struct TaskView {
     pub agent: AgentName,
     pub state: TaskState,
     pub parent: Option<TaskId>,
+    /// The task whose work it builds on.
+    pub base: Option<TaskId>,
+    /// All that it is one of.
+    pub attempts: Vec<TaskId>,
     pub depth: usize,
     pub plan: Option<PlanView>,
     pub priority: Priority,
@@ -179,7 +183,9 @@ impl Viewer<'_> {
             agent: task.agent.clone(),
             state: state.state_of(task),
             parent: task.spec.parent(),
-            depth: state.lineage(task).count() - 1,
+            base: task.spec.base,
+            attempts: task.spec.attempts.clone(),
+            depth: state.ancestry(task).count() - 1,
             plan,
             priority: task.spec.priority,
             mode: task.spec.mode,
@@ -211,9 +217,19 @@ impl Viewer<'_> {
             comments: if task.has_ended() { Vec::new() } else { task.review.comments.clone() },
             is_stopping: task.turn.as_ref().is_some_and(|turn| turn.halting),
             job,
-            is_landing: state.can_go_on_landing(task)
-                && state.next_job(state.ahead_of(task).unwrap_or(task), self.now).is_some(),
+            is_landing: self.is_landing(task),
             undelivered: self.undelivered(task),
+        }
+    }
+
+    fn is_landing(&self, task: &Task) -> bool {
+        let state = self.state;
+        match state.lands_after(task) {
+            Some(base) => task.asks.is_empty() && self.is_landing(base),
+            None => {
+                state.can_go_on_landing(task)
+                    && state.next_job(state.ahead_of(task).unwrap_or(task), self.now).is_some()
+            }
         }
     }
 
@@ -271,6 +287,13 @@ impl Viewer<'_> {
                 "merged; its worktree is being removed".into()
             }
             (_, Some(Job::Prepare)) if task.worktree().is_some() => "its worktree is being prepared".into(),
+            (TaskState::Delivered, None) if let Some(base) = state.lands_after(task) => match base.landing() {
+                Some(_) => format!("accepted; lands after {}", base.id),
+                None => format!("accepted; lands after {}, which is not accepted yet", base.id),
+            },
+            (TaskState::Delivered, None) if task.vote().is_none() && state.awaits_rivals(task) => {
+                "waits to be compared with the other attempts".into()
+            }
             (TaskState::Delivered, None) if task.landing().is_some() => match state.ahead_of(task) {
                 Some(head) if head.batched().contains(&task.id) => {
                     format!("is checked and merged together with {}", head.id)
@@ -342,6 +365,8 @@ impl TaskView {
             since,
             state: TaskState::Running,
             parent: None,
+            base: None,
+            attempts: Vec::new(),
             depth: 0,
             plan: None,
             priority: Priority::default(),

@@ -200,7 +200,8 @@ fn describe(state: &State, event: &Event) -> Option<Description> {
             if task.checkpoints.rewind.is_some() || task.worktree()?.base == catch_up.base {
                 return None;
             }
-            plain("workspace", format!("Catches up with {} at {}", task.upstream_name(), catch_up.base.short()))
+            let followed = if task.spec.base.is_some() { "what it builds on".into() } else { task.upstream_name() };
+            plain("workspace", format!("Catches up with {followed} at {}", catch_up.base.short()))
         }
         Event::Landing(_, LandingEvent::Reworded { message, .. }) => {
             plain("task", format!("The commit message is: {message}"))

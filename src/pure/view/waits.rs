@@ -24,7 +24,12 @@ impl Waits {
                 .iter()
                 .filter(|(open, asker)| Some(*open) == gate.as_ref() && *asker != task.id)
                 .map(|(_, asker)| *asker);
-            let others = state.unmet(task).chain(state.awaited(task)).chain(reviewers).map(|other| other.id);
+            let others = state
+                .unmet(task)
+                .chain(state.lands_after(task))
+                .chain(state.awaited(task))
+                .chain(reviewers)
+                .map(|other| other.id);
             let holder = held.get(&task.id).map(|ask| state.ask(*ask)).filter(|ask| ask.closure.is_none());
             for other in others.chain(askers).chain(holder.map(|ask| ask.task)) {
                 waits.waiters.entry(other).or_default().push(task.id);

@@ -14,9 +14,15 @@ use crate::pure::signal::Priority;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Options {
-    /// The agent: claude, codex, gemini, opencode, one from the config, or `any` outside agent
-    #[arg(short, long, value_name = "NAME")]
-    pub agent: Option<String>,
+    /// The agent: claude, codex, gemini, opencode, one from the config, or `any` outside agent; repeat it for attempts
+    #[arg(short, long = "agent", value_name = "NAME")]
+    pub agents: Vec<String>,
+    /// Try the task this many times, up to 8, and rank the results
+    #[arg(long, value_name = "N")]
+    pub attempts: Option<usize>,
+    /// Go on from a conversation begun in claude, codex or gemini in this folder [default: the latest]
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    pub adopt: Option<String>,
     /// The model, in the CLI's own spelling
     #[arg(long, value_name = "M")]
     pub model: Option<String>,
@@ -41,7 +47,7 @@ pub struct Options {
     /// Work in the current directory, with no worktree
     #[arg(long)]
     pub here: bool,
-    /// Start from this branch or commit, not HEAD
+    /// Start from this branch or commit, not HEAD, or build on this task's work
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
     /// P0, P1 (the default) or P2
@@ -164,7 +170,9 @@ impl Options {
     pub(super) fn set(&mut self, key: Key, value: Items, source: &Source, variables: &Variables) -> Result<(), String> {
         // With every field named, an option that has no key does not compile.
         let Options {
-            agent,
+            agents,
+            attempts: _,
+            adopt: _,
             model,
             base,
             title,
@@ -192,7 +200,7 @@ impl Options {
         let text = value.clone().into_vec().join(", ");
         match key {
             _ if text.is_empty() => {}
-            Key::Agent => *agent = Some(text),
+            Key::Agent => *agents = vec![text],
             Key::Model => *model = Some(text),
             Key::Base => *base = Some(text),
             Key::Title => *title = Some(text),
@@ -224,7 +232,9 @@ impl Options {
     /// These options, with a file's wherever these say nothing. Lists add up.
     pub fn over(self, file: Options) -> Options {
         Options {
-            agent: self.agent.or(file.agent),
+            agents: if self.agents.is_empty() { file.agents } else { self.agents },
+            attempts: self.attempts,
+            adopt: self.adopt,
             model: self.model.or(file.model),
             permissions: self.permissions.or(file.permissions),
             question: self.question || file.question,

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::pure::domain::{CommitId, PullRequest};
+use crate::pure::domain::{BranchName, CommitId, PullRequest};
 use crate::pure::text;
 use crate::system::git::Git;
 
@@ -95,6 +95,14 @@ impl Gh {
         let listed: Vec<Listed> =
             self.json(&["pr", "list", &repository.flag(), &head, "--state=all", "--json=url,headRefOid"])?;
         Ok(listed.into_iter().find(|listed| listed.head_ref_oid == pushed.head).map(|listed| listed.url))
+    }
+
+    /// Gives an open pull request another base. An old `gh pr edit` asks for fields that GitHub has dropped.
+    pub fn retarget(&self, url: &str, base: &BranchName) -> Result<()> {
+        let (repository, number) = Repository::of_page(url, "pull").context("that is no pull request's address")?;
+        let path = format!("repos/{}/pulls/{number}", repository.path());
+        let host = format!("--hostname={}", repository.host);
+        self.text(&["api", &host, "--method=PATCH", &path, &format!("--raw-field=base={base}")]).map(drop)
     }
 
     /// The `data` of the answer to a query about a repository, whose `$owner` and `$name` are filled in.

@@ -38,6 +38,12 @@ impl Repository {
         Some((Repository::of_remote(repository)?, rest.split(['/', '#', '?']).next()?.parse().ok()?))
     }
 
+    /// From `[HOST/]OWNER/NAME#NUMBER`, with that number.
+    pub fn of_issue_name(name: &str) -> Option<(Repository, u64)> {
+        let (repository, number) = name.split_once('#')?;
+        Some((Repository::named(repository, GITHUB)?, number.parse().ok()?))
+    }
+
     /// `acme/shop`.
     pub fn path(&self) -> String {
         format!("{}/{}", self.owner, self.name)
@@ -76,5 +82,6 @@ fn every_form_of_a_remotes_url_names_the_same_repository_and_a_path_names_none()
         assert_eq!(Repository::of_remote(path), None, "{path}");
     }
     let page = Repository::of_page("https://github.com/acme/shop.js/issues/61#issuecomment-5", "issues");
+    assert_eq!(page, Repository::of_issue_name("acme/shop.js#61"));
     assert_eq!(page, shop.map(|shop| (shop, 61)));
 }

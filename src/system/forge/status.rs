@@ -83,7 +83,14 @@ impl Gh {
         };
         let checks = Checks::latest(checks);
         let is_final = !checks.is_pending() && mergeable != "UNKNOWN";
-        let mut status = PullStatus { url: url.into(), state, ci: checks.ci(), troubles: Vec::new(), is_final };
+        let mut status = PullStatus {
+            url: url.into(),
+            base: base.as_str().into(),
+            state,
+            ci: checks.ci(),
+            troubles: Vec::new(),
+            is_final,
+        };
         if state != PullState::Open {
             return Ok(status);
         }

@@ -122,6 +122,17 @@ impl Git {
 
     /// Whether the user's `git status` shows uncommitted changes that a new task would lack. The project's settings
     /// are none of those, since they are read from the checkout.
+    /// A commit on `head` with the checkout's files as they are, unless `head` has just those. Its index stays as it is.
+    pub fn commit_of_files(&self, head: &CommitId) -> Result<Option<CommitId>> {
+        let scratch = tempfile::tempdir()?;
+        let index = scratch.path().join("index");
+        super::copy_index(self.run(["rev-parse", "--path-format=absolute", "--git-path", "index"])?.as_ref(), &index)?;
+        let git = Git::at(&self.dir).with("GIT_INDEX_FILE", index);
+        git.run(["add", "--all"])?;
+        let tree: TreeId = git.run(["write-tree"])?.into();
+        (tree != self.tree_of(head)?).then(|| self.commit_tree(&tree, &[head], "Uncommitted changes")).transpose()
+    }
+
     pub fn is_dirty(&self) -> Result<bool> {
         let status = self.run(["status", "--porcelain"])?;
         Ok(status.lines().any(|entry| !entry.ends_with(" .bgsup.yaml")))

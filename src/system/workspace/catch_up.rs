@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::TaskContext;
-use crate::pure::domain::{CatchUp, CommitId, Move};
+use crate::pure::domain::{CatchUp, CommitId, Move, PullRequest, Task};
 
 /// The trailer of a merge from a pull request's branch: the last commit that bgsup pushed, and the tip that was merged.
 const TAKEN_IN: &str = "Bgsup-Taken-In";
@@ -102,12 +102,26 @@ impl TaskContext {
         }
     }
 
-    /// The tip that the work catches up with: its target's, or for a pull request the remote's as last fetched.
+    /// The tip that the work catches up with: its base's, its target's, or for a pull request the remote's as last fetched.
     pub(super) fn upstream(&self) -> Result<Option<CommitId>> {
+        if let Some(base) = self.local_base() {
+            // While that is being worked on again, there is nothing newer to take up.
+            return Ok(Some(base.sound_work().unwrap_or(&self.worktree()?.base).clone()));
+        }
         match (self.fetched_target()?, self.task.target()) {
             (None, Some(target)) => self.git().tip(target),
             (fetched, _) => Ok(fetched),
         }
+    }
+
+    /// The task that it is stacked on, unless it meets that one's work on the remote.
+    pub(super) fn local_base(&self) -> Option<&Task> {
+        self.state.stacked_on(&self.task).filter(|_| self.pushed_base().is_none()).map(|base| &**base)
+    }
+
+    /// The pull request that its own is stacked on.
+    pub(super) fn pushed_base(&self) -> Option<&PullRequest> {
+        self.state.stacked_on(&self.task).filter(|_| self.task.follows_remote())?.live_pull_request()
     }
 
     /// What the work is measured against. If the agent has brought in newer commits of its target, those are not its work.

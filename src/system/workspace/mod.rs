@@ -55,7 +55,7 @@ pub use push::{Pushed, Route};
 pub use slot::{Setup, SlotCheckout};
 pub use tidy::Disposal;
 pub use trespass::ToolCall;
-pub use variants::SplitChange;
+pub use variants::{Crossed, SplitChange};
 pub use worktree::{copy, delete, relink};
 
 use crate::pure::domain::{BranchName, Cause, CommitId, Condition, Settings, State, Task, TaskId, Workspace, Worktree};

@@ -112,7 +112,8 @@ impl TaskContext {
                 Ok(Some(unpushed))
             }
             Isolation::Worktree(_) => {
-                let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && place.base.is_none();
+                let has_other_start = place.base.is_some() || task.spec.base.is_some() || task.spec.adopted.is_some();
+                let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && !has_other_start;
                 let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
                 Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
             }
@@ -135,7 +136,8 @@ impl TaskContext {
     }
 
     fn unpushed_left_behind(&self, Worktree { start, target, .. }: &Worktree) -> Result<Option<String>> {
-        let is_from_remote = self.task.turns == 0 && self.fetched_target()?.as_ref() == Some(start);
+        let is_from_remote =
+            self.task.turns == 0 && self.pushed_base().is_none() && self.fetched_target()?.as_ref() == Some(start);
         let Some(target) = target.as_ref().filter(|_| is_from_remote) else { return Ok(None) };
         let Some(local) = self.git().tip(target)? else { return Ok(None) };
         let count = self.git().run(["rev-list", "--count", &format!("{start}..{local}")])?.parse()?;
@@ -167,15 +169,25 @@ impl TaskContext {
             (_, Some(plan)) => {
                 self.new_worktree(Start { commit: self.plan_tip(plan)?, branch: Some(plan.branch.clone()) })
             }
-            (_, None) => self.new_worktree(self.own_start()?),
+            (_, None) => {
+                let mut workspace = self.new_worktree(self.own_start()?)?;
+                let changes = task.spec.adopted.as_ref().and_then(|adopted| adopted.changes.clone());
+                if let Some((worktree, commit)) = workspace.worktree_mut().zip(changes) {
+                    self.hold("adopted", &commit, &worktree.start)?;
+                    worktree.checkpoint = Some(Checkpoint { commit, tip: None });
+                }
+                Ok(workspace)
+            }
         }
     }
 
-    /// The target as it is now, which has the work of the tasks that this one waited for.
+    /// Its base's work, or the target as it is now, which has the work of the tasks that this one waited for.
     fn own_start(&self) -> Result<Start> {
         let place = &self.task.spec.place;
         let Some(queued) = place.start.clone() else { return start(&self.git_in(&place.dir), place) };
         let tip = match &queued.branch {
+            _ if self.task.spec.adopted.is_some() && self.task.turns == 0 => None,
+            _ if let Some(work) = self.local_base().and_then(Task::sound_work) => Some(work.clone()),
             _ if let Some(fetched) = self.fetch_target()? => Some(fetched),
             Some(target) => self.git().tip(target)?,
             None => None,

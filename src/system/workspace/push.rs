@@ -56,7 +56,11 @@ impl TaskContext {
         let preset = || Some(os::variable(&self.environment, "GH_REPO")?.to_str()?.into());
         let named = open.map(|(repository, _)| repository.to_string()).or_else(preset);
         let found = Gh(self.git()).destination(&self.tracking()?, named.as_deref());
-        found.map_err(Impasse::at("The repository for the pull request could not be told"))
+        let mut destination = found.map_err(Impasse::at("The repository for the pull request could not be told"))?;
+        if let Some(below) = self.pushed_base() {
+            destination.base = below.branch.clone();
+        }
+        Ok(destination)
     }
 
     /// Where the work's branch is, or will be, for git to look there.
@@ -70,7 +74,7 @@ impl TaskContext {
 
     /// For work that is not yet accepted. `None` if there is no such branch on any remote, which a push will tell.
     pub fn fetch_target(&self) -> Result<Option<CommitId>> {
-        if !self.task.follows_remote() || self.tracking().is_err() {
+        if !self.task.follows_remote() || self.local_base().is_some() || self.tracking().is_err() {
             return Ok(None);
         }
         let Destination { into, base, .. } = self.destination()?;
@@ -92,7 +96,11 @@ impl TaskContext {
             let Destination { into, base, .. } = self.destination()?;
             if self.fetch_into(TARGET, &into.address, &into.label, &base)?.is_none() {
                 let summary = format!("{} has no branch {base} to open a pull request for", into.label);
-                return Err(Impasse::at(summary)(anyhow!("push it first, with `git push {} {base}`", into.label)));
+                let advice = match self.pushed_base() {
+                    Some(_) => anyhow!("a pull request from a fork cannot be built on; try again once that is merged"),
+                    None => anyhow!("push it first, with `git push {} {base}`", into.label),
+                };
+                return Err(Impasse::at(summary)(advice));
             }
         }
         if let Some(request) = self.task.live_pull_request() {
@@ -240,7 +248,15 @@ impl TaskContext {
         let Some(PullRequest { url: Some(url), state: PullState::Open, .. }) = &self.task.merging.pull_request else {
             return Ok(None);
         };
-        Gh(self.git()).pull_request_status(url, |status| self.state.is_to_be_told(&self.task, status)).map(Some)
+        let gh = Gh(self.git());
+        let status = gh.pull_request_status(url, |status| self.state.is_to_be_told(&self.task, status))?;
+        // GitHub moves it by itself only when the branch below is deleted.
+        let below = self.task.spec.base.and_then(|base| self.state.task(base).merging.pull_request.as_ref());
+        let is_on_merged_branch = |below: &PullRequest| below.state == PullState::Merged && below.branch == status.base;
+        if status.state == PullState::Open && below.is_some_and(is_on_merged_branch) {
+            gh.retarget(url, &self.destination()?.base)?;
+        }
+        Ok(Some(status))
     }
 
     /// Its title is that of the branch's first commit, since any later one is only a follow-up.

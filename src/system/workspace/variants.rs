@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{TaskContext, deliverable};
-use crate::pure::domain::{CommitId, Commits, Evidence, Move, Sides, Span};
+use crate::pure::domain::{CommitId, Commits, Evidence, Move, Sides, Span, TaskId};
 use crate::pure::proof::{self, Classifier, Hunk, Side, install};
 use crate::system::git::{Content, Difference, Edit};
 
@@ -18,6 +18,14 @@ pub struct SplitChange {
     pub ends: Move,
     files: Vec<File>,
     dropped_tests: usize,
+}
+
+/// One attempt's code with another's tests.
+pub struct Crossed {
+    pub commit: CommitId,
+    pub own: Move,
+    /// The other's work.
+    pub theirs: CommitId,
 }
 
 struct File {
@@ -133,6 +141,27 @@ impl TaskContext {
             change.files.iter().filter_map(edit).collect(),
             "The new tests, without the work",
         )
+    }
+
+    /// The work, with the tests that another attempt has written. The runner stays its own.
+    pub fn with_tests_of(&self, rival: TaskId) -> Result<Crossed> {
+        let evidence = self.task.evidence().context("the work is not inspected")?;
+        let own = self.commits_to_check(evidence)?.context("the work has no commit")?;
+        let rival = self.of(rival);
+        let change = rival.split_change(rival.task.evidence().context("the other work is not inspected")?)?;
+
+        let mut edits = Vec::new();
+        for file in change.files.iter().filter(|file| file.writes_tests()) {
+            edits.extend(match &file.mixed {
+                Some(Versions { new, .. }) => {
+                    let code = self.git().texts_at(&own.to, std::slice::from_ref(&file.name))?.pop();
+                    code.map(|code| file.difference.with_text(proof::graft(&file.name, &code, new)))
+                }
+                None => Some(file.difference.done()),
+            });
+        }
+        let commit = self.variant(&own.to, edits, "The work, with another attempt's tests")?;
+        Ok(Crossed { commit, own, theirs: change.ends.to })
     }
 
     /// The largest first, since time may run out. Manifests and dot-files are no code that a test could cover.

@@ -138,6 +138,10 @@ impl Writer<'_> {
                     let rows = diff.lines().flat_map(|line| wrap::code(markdown::diff_line(line), self.width));
                     self.add(Role::Text, rows.collect());
                 }
+                Part::Table { label, lines } => {
+                    let rows = wrap::text(&lines.join("\n"), Style::new(), self.width);
+                    self.add(Role::Text, [wrap::text(label, DIM, self.width), rows].concat());
+                }
                 Part::Verdict(facts) => self.verdict(facts),
                 Part::Warning(words) => {
                     self.add(Role::Text, wrap::hanging(Span::styled("! ", WARN), words, BOLD, self.width));

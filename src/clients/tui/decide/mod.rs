@@ -11,7 +11,7 @@ pub use checks::recheck;
 use super::form::Form;
 use super::keys::{Hint, Key, Keymap, bind};
 use super::message::{Call, Effect};
-use super::model::{Answer, Model};
+use super::model::{Answer, In, Model};
 use super::reader;
 use super::view::Flow;
 use super::widgets::fields::Fields;
@@ -45,7 +45,7 @@ pub const VERDICTS: Keymap<Action> = Keymap {
 pub const ANSWERS: Keymap<Action> = Keymap {
     title: "Answering",
     bindings: &[
-        bind(&["1-9"], Action::Pick, "Pick an option"),
+        bind(&["1-9"], Action::Pick, "Pick an option, or turn to that attempt"),
         bind(
             &["e"],
             Action::Edit,
@@ -97,6 +97,7 @@ pub fn act(action: Action, key: &Key, ask: &AskView, model: &mut Model) -> Flow 
         }
         Action::Approve | Action::Answer if offer.answer.is_some() => return question::answer_box(ask, model),
         Action::Reject if let Some(effect) = &offer.reject => return reason_box(ask, effect, model),
+        Action::Pick if !ask.rival_reviews().is_empty() => turn_to_attempt(ask, key, model),
         Action::Pick => return question::pick(ask, key, model),
         Action::Edit if let Some(caps) = &offer.caps => return delegation::form(ask, caps, model),
         Action::Edit if question.is_some_and(|question| !question.options.is_empty()) => {
@@ -132,7 +133,8 @@ pub fn hints(ask: &AskView, takes_enter: bool, model: &Model) -> Vec<Hint> {
     let can_edit = offer.caps.is_some() || ask.proposal().is_some();
     let edit = if has_options { Some("pick and add") } else { can_edit.then_some("edit") };
 
-    let mut hints = ANSWERS.hints([(Action::Pick, has_options.then_some("pick"))]);
+    let pick = if ask.rival_reviews().is_empty() { has_options.then_some("pick") } else { Some("attempt") };
+    let mut hints = ANSWERS.hints([(Action::Pick, pick)]);
     hints.extend(VERDICTS.hints([(Action::Approve, approve)]));
     hints.extend(ANSWERS.hints([(Action::Answer, if takes_enter { offer.answer.as_deref() } else { None })]));
     let place = if ask.verdict == Some(Verdict::Contradicted) { 0 } else { hints.len() };
@@ -151,6 +153,13 @@ pub fn rare_hints(ask: &AskView) -> Vec<Hint> {
     hints.extend(ANSWERS.hints([(Action::Edit, ask.commit_message().map(|_| "commit message"))]));
     hints.extend(VERDICTS.hints([(Action::Keep, ask.offer.keep.then_some("keep branch"))]));
     hints
+}
+
+fn turn_to_attempt(ask: &AskView, key: &Key, model: &mut Model) {
+    match key.place().and_then(|place| *ask.rival_reviews().get(place)?) {
+        Some(review) => model.select_ask(In(model.project.id, review)),
+        None => model.say("That attempt is not in review."),
+    }
 }
 
 fn decision(ask: AskId, decision: Decision, said: &str) -> Call {

@@ -63,7 +63,10 @@ impl IssueList {
         self.chosen = 0;
         self.matches = match (&self.search, &self.open) {
             (Some(search), Some(Ok(open))) if search.is_empty() => open.clone(),
-            (Some(search), Some(Ok(open))) => best(search, open).into_iter().cloned().collect(),
+            (Some(search), Some(Ok(open))) => {
+                let exact = open.iter().filter(|issue| number(issue) == search);
+                exact.chain(best(search, open).into_iter().filter(|issue| number(issue) != search)).cloned().collect()
+            }
             _ => Vec::new(),
         };
         if self.search.is_some() && !std::mem::replace(&mut self.is_asked_for, true) {

@@ -38,7 +38,7 @@ pub fn new_task(model: &mut Model) -> Flow {
     let this_time = [
         Field::choice("Mode", modes, ""),
         Field::text("Title", "", "the task's first line"),
-        Field::text("Base", "", "the branch that you are on"),
+        Field::text("Base", "", "your branch; or a task, such as t7"),
         issues::field(""),
     ];
     let fields = [task].into_iter().chain(options(&Choices::default())).chain(this_time).collect();
@@ -85,7 +85,7 @@ impl Purpose for NewTask {
 
         let checks = remember.checks.lines().map(str::trim).filter(|check| !check.is_empty());
         let mut options = Options {
-            agent: fields.filled(AGENT),
+            agents: Vec::from_iter(fields.filled(AGENT)),
             model: fields.filled(MODEL),
             question: mode(fields) == Mode::Question,
             propose: mode(fields) == Mode::Propose,

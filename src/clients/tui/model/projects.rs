@@ -65,7 +65,7 @@ impl ProjectModel {
 
     /// An ask about a failure that passes by itself does not count.
     pub fn needs_human(&self) -> usize {
-        self.inbox().filter(|ask| ask.cause.is_none_or(Cause::is_worth_announcing)).count()
+        self.inbox().filter(|ask| ask.leads_its_row() && ask.cause.is_none_or(Cause::is_worth_announcing)).count()
     }
 
     pub fn task(&self, id: TaskId) -> Option<&TaskView> {

@@ -19,6 +19,8 @@ pub struct Selection {
     pub ask: Option<AskId>,
     /// Until then, keys that decide are ignored.
     pub guard: Timestamp,
+    /// It came up by itself, and no key has been pressed since.
+    pub is_untouched: bool,
     /// Asks that the human has moved away from, which come up again only after the others.
     skipped: HashSet<In<AskId>>,
 }
@@ -112,8 +114,11 @@ impl Model {
     /// Keeps a selection that still exists. Unless the inbox leads, only an ask of the selected task can come up.
     /// Says whether one has.
     pub fn mend_selection(&mut self, inbox_leads: bool) -> bool {
-        if self.shown_ask().is_some() {
-            return false;
+        // Until the human acts, a row of attempts shows the best that has come in.
+        match self.shown_ask().map(|ask| (ask.id, ask.leader)) {
+            Some((shown, leader)) if shown != leader && self.selection.is_untouched => self.selection.ask = None,
+            Some(_) => return false,
+            None => {}
         }
 
         let may_show = |(project, ask): &(&ProjectModel, &AskView)| {
@@ -133,6 +138,7 @@ impl Model {
         let is_review = ask.verdict.is_some();
         self.selection.ask = None;
         self.select_ask(next);
+        self.selection.is_untouched = true;
         if is_review {
             self.hold_keys_for_review();
         } else {

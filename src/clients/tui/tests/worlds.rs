@@ -37,8 +37,14 @@ pub fn team() -> World {
     world.finish(pushed, Finished::Landed(Merge::default()));
     let detail = format!("The check test failed:\n{}test cart ... FAILED", "test other ... ok\n".repeat(38));
     let troubles = vec![Trouble { key: "ci".into(), summary: "CI failed: test".into(), detail, ..Trouble::default() }];
-    let status =
-        PullStatus { url: PULL_REQUEST.into(), state: PullState::Open, ci: Some(Ci::Failed), troubles, is_final: true };
+    let status = PullStatus {
+        url: PULL_REQUEST.into(),
+        base: "main".into(),
+        state: PullState::Open,
+        ci: Some(Ci::Failed),
+        troubles,
+        is_final: true,
+    };
     world.observe(Observation::Polled(pushed, status));
     world
 }

@@ -91,7 +91,8 @@ pub async fn flakes(worker: &Worker, tree: Option<&TreeId>, run: &Run) -> Vec<Fl
 /// Only where the work's base is the tip of a branch of the user's.
 async fn tell_of_target(worker: &mut Worker, evidence: &Evidence, base: &CommitId, run: &Run) -> Result<()> {
     let task = &worker.context.task;
-    let is_on_tip = task.target().is_some() && evidence.conflicts.is_empty() && !task.follows_remote();
+    let follows_target = !task.follows_remote() && worker.context.state.stacked_on(task).is_none();
+    let is_on_tip = task.target().is_some() && evidence.conflicts.is_empty() && follows_target;
     if is_on_tip && !task.is_covered() && !run.checks.is_empty() {
         worker.record(Milestone::TargetChecked(target_run(base, run))).await?;
     }

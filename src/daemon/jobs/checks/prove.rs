@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use super::judge;
 use super::slot::{Purpose, Slot, Subject};
 use crate::daemon::jobs::worker::Worker;
-use crate::pure::domain::{Finished, Milestone, Move, Pending, Proof, ProofStep, Trial};
+use crate::pure::domain::{Comparison, Finished, Milestone, Move, Pending, Proof, ProofStep, Trial};
 use crate::pure::proof::Run;
-use crate::system::workspace::SplitChange;
+use crate::system::workspace::{Crossed, SplitChange, TaskContext};
 
 /// Without a hunk a test may never end. So it gets this many times as long as the work's run took, and this much more.
 const PATIENCE: i64 = 3;
@@ -83,6 +83,22 @@ async fn take_hunks_out(worker: &mut Worker, slot: &Slot, change: &Arc<SplitChan
         worker.record(Milestone::Proved(step)).await?;
     }
     Ok(())
+}
+
+pub async fn compare(worker: &mut Worker) -> Result<Finished> {
+    let (slot, _) = Slot::take(worker).await?;
+    let context = worker.context.clone();
+    let rival = context.state.untried_rival(&context.task).context("it has been compared with all")?.id;
+    let Crossed { commit, own, theirs } = worker.blocking(move |context| context.with_tests_of(rival)).await?;
+    let run =
+        slot.run(worker, Some(Subject { commit: &commit, work: &own }), &context.checks(), Purpose::NewTests).await?;
+    Ok(Finished::Compared(Comparison { commit: theirs, trial: run.as_trial(&Run::default(), &[]) }))
+}
+
+/// It is recorded too, so that it is not tried without end.
+pub fn failed_comparison(TaskContext { state, task, .. }: &TaskContext) -> Finished {
+    let commit = state.untried_rival(task).and_then(|rival| rival.evidence()?.commit()).cloned();
+    Finished::Compared(Comparison { commit: commit.unwrap_or_default(), trial: None })
 }
 
 pub async fn check_target(worker: &mut Worker) -> Result<Finished> {

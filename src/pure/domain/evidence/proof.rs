@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::pure::domain::name::CommitId;
 use crate::pure::text;
 
 /// How a command failed.
@@ -32,6 +33,16 @@ pub struct Proof {
     pub next: Option<Pending>,
     /// How long the checks took on the work.
     pub run_millis: i64,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// A run of one attempt's code with another's new tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// The other's work.
+    pub commit: CommitId,
+    /// `None` if the run showed nothing.
+    pub trial: Option<Trial>,
 }
 
 /// What a change touches. Docs are on no side.
@@ -100,6 +111,7 @@ pub enum ProofStep {
     NewTests(Option<Trial>),
     Counted(usize),
     Hunk { untested: Option<Untested>, millis: i64 },
+    Compared(Comparison),
     Done,
 }
 
@@ -153,6 +165,7 @@ impl Proof {
                 self.hunks.untested.extend(untested.clone());
                 self.hunks.untested.sort();
             }
+            ProofStep::Compared(comparison) => self.comparisons.push(comparison.clone()),
             ProofStep::Done => self.next = None,
         }
     }

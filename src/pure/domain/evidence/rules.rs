@@ -45,11 +45,15 @@ impl Draft<'_> {
             Some(vote) => vote.tally == Some(Tally::Passed),
         };
 
+        if self.state.awaits_rivals(&task) {
+            return;
+        }
+
         // A covered task's warnings go up to the review that covers it.
         let is_left_to_checks =
             self.state.under_review(&task).all(|task| task.spec.auto_accept) && !task.merging.is_taken_back;
         let is_plain = task.warnings().is_empty() && !evidence.fails_on_target();
-        let is_trusted = task.is_covered() || (is_left_to_checks && is_plain);
+        let is_trusted = task.is_covered() || (is_left_to_checks && is_plain && self.state.may_win_unseen(&task));
         let is_clean_revert = is_sound && task.is_plain_revert() && is_plain;
         let is_success = is_sound && is_unopposed && delivery.status() == Some(Status::Success);
         if is_clean_revert {
@@ -58,6 +62,7 @@ impl Draft<'_> {
             let goes_on = task.is_covered() || verdict == Verdict::Verified;
             let land = if goes_on { self.state.usual_land(&task) } else { Land::Keep };
             self.emit(Event::Landing(id, LandingEvent::Accepted { land, into: None }));
+            self.cancel_rivals(id);
         } else {
             self.raise(id, Subject::Review);
         }
@@ -112,6 +117,7 @@ impl Draft<'_> {
             self.set_message(task, message)?;
         }
         self.emit(Event::Landing(id, LandingEvent::Accepted { land, into: None }));
+        self.cancel_rivals(id);
         Ok(())
     }
 

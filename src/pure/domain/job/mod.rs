@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ask::Cause;
 use super::evidence::Evidence;
-use super::evidence::proof::ProofStep;
+use super::evidence::proof::{Comparison, ProofStep};
 use super::id::TaskId;
 use super::landing::pull_request::{PullRequest, Push};
 use super::landing::{BatchPass, Merge};
@@ -33,6 +33,8 @@ pub enum Job {
     Inspect,
     /// Find out more about work in review, while nobody else needs the checks.
     Prove,
+    /// Run an attempt's code with the new tests of another.
+    Compare,
     /// Run the checks on a red target that has moved.
     CheckTarget,
     /// Merge accepted work, or keep it.
@@ -53,7 +55,7 @@ impl Job {
 
     /// Whether nothing waits for it, so that it gives way to all others.
     pub fn is_spare(self) -> bool {
-        matches!(self, Job::Prove | Job::CheckTarget)
+        matches!(self, Job::Prove | Job::Compare | Job::CheckTarget)
     }
 }
 
@@ -103,6 +105,7 @@ pub enum Finished {
     Unchecked,
     BatchPassed(BatchPass),
     Proved,
+    Compared(Comparison),
     /// `None` if the checks could not be run.
     TargetChecked(Option<TargetRun>),
     Confined(SandboxNeed),

@@ -118,7 +118,7 @@ impl State {
         self.children(task).filter(move |child| child.awaited_by().is_some() && is_unfinished(child))
     }
 
-    /// The tasks in `after` that still stand in the way of a first turn.
+    /// The tasks in `after` that still stand in the way of a first turn, and a base that has no work to build on yet.
     pub fn unmet<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Arc<Task>> {
         let has_started = task.workspace.is_some();
         let after = if has_started { &[][..] } else { &task.spec.after };
@@ -126,11 +126,13 @@ impl State {
             let closes_own_plan = other.closes_plan && other.plan() == task.plan();
             matches!(other.end(), Some(End::Done | End::Skipped)) || closes_own_plan
         };
+        let base = self.stacked_on(task).filter(|base| !has_started && base.sound_work().is_none());
         after
             .iter()
             .filter(|id| !task.waived.contains(id))
             .map(|id| self.task(*id))
             .filter(move |other| !has_passed(other))
+            .chain(base)
     }
 
     /// Children start within their parent's `max_children`; blocking ones one at a time, between its turns.

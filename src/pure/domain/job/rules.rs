@@ -79,6 +79,9 @@ impl Draft<'_> {
             (Job::Prove, Finished::Proved) => {
                 self.emit(Event::Evidence(id, EvidenceEvent::Proved { step: ProofStep::Done }))
             }
+            (Job::Compare, Finished::Compared(comparison)) => {
+                self.emit(Event::Evidence(id, EvidenceEvent::Proved { step: ProofStep::Compared(comparison) }))
+            }
             (Job::CheckTarget, Finished::TargetChecked(run)) => self.target_checked_again(id, run),
             (Job::Prepare, Finished::Prepared(prepared)) => self.prepared(id, prepared),
             (Job::Checkpoint, Finished::Checkpointed(saved)) => self.checkpointed(id, saved),
@@ -96,7 +99,9 @@ impl Draft<'_> {
                 id,
                 WorkspaceEvent::WorktreeChanged { condition: Condition::Ready, note: Some(why) },
             )),
-            (Job::Tidy | Job::Checkpoint | Job::Prove | Job::CheckTarget, _) => refuse!("{id} no longer has that job"),
+            (Job::Tidy | Job::Checkpoint | Job::Prove | Job::Compare | Job::CheckTarget, _) => {
+                refuse!("{id} no longer has that job")
+            }
             (Job::Prepare | Job::Inspect, Finished::Confined(need)) => self.meet_sandbox(id, need),
             (_, Finished::Lost) => self.lost(&task, job),
             (_, Finished::Failed { cause, summary, evidence }) => {

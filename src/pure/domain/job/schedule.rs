@@ -80,6 +80,8 @@ impl State {
             None
         } else if self.outdated_target(task.id).is_some() {
             Some(Job::CheckTarget)
+        } else if self.untried_rival(task).is_some() {
+            Some(Job::Compare)
         } else {
             task.awaits_proof().then_some(Job::Prove)
         }

@@ -69,7 +69,8 @@ impl State {
         if task.is_covered() || task.undoes().is_some() {
             return Land::Merge;
         }
-        if task.merging.is_for_remote {
+        let follows_pull_request = task.spec.base.is_some_and(|base| self.task(base).merging.is_for_remote);
+        if task.merging.is_for_remote || (follows_pull_request && task.follows_remote()) {
             return Land::PullRequest;
         }
         match self.settings_of(task).land {

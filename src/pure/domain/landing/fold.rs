@@ -17,7 +17,12 @@ impl State {
     pub(in crate::pure::domain) fn fold_landing(&mut self, id: TaskId, event: &LandingEvent, actor: &Actor) {
         let task = self.task_mut(id);
         match event {
-            LandingEvent::Accepted { land, into } => task.accept(*land, into.as_ref(), actor),
+            LandingEvent::Accepted { land, into } => {
+                task.accept(*land, into.as_ref(), actor);
+                if *land == Land::PullRequest {
+                    self.lead_stack_to_remote(id);
+                }
+            }
             LandingEvent::Stepped { step } => task.stage.edit_landing(|landing| landing.step = step.clone()),
             LandingEvent::Batched { ahead } => task.stage.edit_landing(|landing| {
                 landing.batch = ahead.clone();
@@ -52,6 +57,15 @@ impl State {
                 }
             }
             LandingEvent::Undone {} => task.undo(),
+        }
+    }
+
+    /// What builds on a pull request finds that work only on the remote, merged or not.
+    fn lead_stack_to_remote(&mut self, base: TaskId) {
+        let stacked: Vec<_> =
+            self.unfinished().filter(|task| task.spec.base == Some(base)).map(|task| task.id).collect();
+        for task in stacked {
+            self.task_mut(task).merging.is_meant_for_remote = true;
         }
     }
 

@@ -52,6 +52,8 @@ pub struct Push {
 #[derive(Clone, Debug)]
 pub struct PullStatus {
     pub url: String,
+    /// The branch that it is for.
+    pub base: BranchName,
     pub state: PullState,
     pub ci: Option<Ci>,
     pub troubles: Vec<Trouble>,

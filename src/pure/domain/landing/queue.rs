@@ -33,7 +33,7 @@ impl State {
         let is_halted = self.is_stopped(task) && (runs_commands || !landing.overrides_stop);
         // A target that is half moved has to be mended at once. A push can wait.
         let is_half_moved = task.is_past_recall() && !is_pushed;
-        task.asks.is_empty() && (!is_halted || is_half_moved)
+        task.asks.is_empty() && (!is_halted || is_half_moved) && self.lands_after(task).is_none()
     }
 
     /// The task at the head of this one's queue, unless that is itself.
@@ -85,7 +85,9 @@ impl State {
 
         let own: HashSet<_> = task.changed_files().into_iter().collect();
         let is_apart = |other: &Task| {
-            let is_kin = self.lineage(task).any(|ancestor| ancestor.id == other.id);
+            let is_below = |one: &Task, other: &Task| self.ancestry(one).any(|ancestor| ancestor.id == other.id);
+            let is_stacked_on_it = other.spec.base.is_some() && is_below(other, task);
+            let is_kin = is_below(task, other) || is_stacked_on_it || task.spec.attempts.contains(&other.id);
             other.worktree().is_some() && !other.is_reviewer() && !is_kin
         };
         let others = self.unfinished().filter(|other| is_apart(other) && other.merged().is_none());

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::commit_message;
 use crate::pure::domain::evidence::Delivery;
@@ -17,10 +17,17 @@ static LEFT_UNCOMMITTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(sentence).expect("valid")
 });
 
+static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+    let issue = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://\S+/issues/\d+";
+    Regex::new(&format!(r"(?i)\b(?<keyword>(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(?<issue>{issue})"))
+        .expect("valid")
+});
+
 impl State {
     /// Without bgsup's trailers.
     pub fn commit_message(&self, task: &Task) -> String {
         let message = self.own_message(task);
+        let message = if task.wording.is_fixed() { message } else { task.closing_only_what_was_asked(&message) };
         let is_due = !task.wording.is_fixed() && !task.follows_up_pull_request();
         let trailer = task.issue_reference().map(|(keyword, issue)| format!("{keyword}: {issue}"));
         match trailer.filter(|reference| is_due && !message.contains(reference)) {
@@ -55,6 +62,17 @@ impl State {
 }
 
 impl Task {
+    /// A forge closes the issue that follows such a word as `fixes`. Only one that the human has named stays so.
+    fn closing_only_what_was_asked(&self, message: &str) -> String {
+        let asked = self.spec.issue.as_ref().map_or(&self.spec.prompt, |issue| &issue.name);
+        let defuse = |found: &Captures| {
+            let number = found["issue"].rsplit(['#', '-', '/']).next().unwrap_or_default();
+            let is_asked = asked.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits == number);
+            if is_asked { found[0].to_owned() } else { format!("{}issue {}", &found["keyword"], &found["issue"]) }
+        };
+        CLOSING.replace_all(message, defuse).into()
+    }
+
     /// The line by which a merge closes its issue, or for work that leaves some of that, only points to it.
     pub fn issue_reference(&self) -> Option<(&str, &str)> {
         let is_partial = self.delivery().and_then(Delivery::status) == Some(Status::PartialSuccess);

@@ -158,6 +158,13 @@ impl Chaos {
                 );
                 command
             }
+            76 if state.unfinished().count() < 5 => {
+                let attempts = (0..3).map(TaskId::new).collect();
+                Command::Queue(vec![Spec { attempts, mode: Mode::Work, ..self.spec() }; 3])
+            }
+            77 | 78 if state.unfinished().count() < 7 => {
+                Command::Queue(vec![Spec { base: Some(recent), ..self.spec() }])
+            }
             76..81 if state.unfinished().count() < 6 => Command::Queue(vec![Spec {
                 after: self.pick([None, None, Some(recent)]).flatten().into_iter().collect(),
                 ..self.lone_spec()
@@ -245,7 +252,14 @@ impl Chaos {
             1 => (PullState::Open, Vec::new()),
             _ => (PullState::Open, vec![trouble]),
         };
-        let status = PullStatus { url: PULL_REQUEST.into(), state, ci: Some(Ci::Failed), troubles, is_final: true };
+        let status = PullStatus {
+            url: PULL_REQUEST.into(),
+            base: "main".into(),
+            state,
+            ci: Some(Ci::Failed),
+            troubles,
+            is_final: true,
+        };
         let _ = self.world.attempt(Actor::Supervisor, Command::Observe(Observation::Polled(task.id, status)));
     }
 
@@ -432,7 +446,8 @@ impl Chaos {
                 || state.is_stopped(task)
                 || state.due(task).is_some()
                 || state.next_job(task, now).is_some()
-                || task.landing().is_some()
+                || (task.landing().is_some() && state.lands_after(task).is_none_or(|base| !base.has_ended()))
+                || (state.awaits_rivals(task) && state.rivals(task).any(|rival| !state.is_stopped(rival)))
                 || task.awaited_by().is_some_and(|parent| !state.is_whole(state.host(state.task(parent))))
                 || state
                     .unmet(task)
@@ -498,6 +513,12 @@ impl Chaos {
         let mut moves = BTreeMap::new();
 
         for record in records {
+            if let Event::Landing(task, LandingEvent::Stepped { step: Step::Moving(_) | Step::Pushing(_) }) =
+                &record.event
+            {
+                assert!(accepted.contains(task), "{task} lands unaccepted");
+                audit_relations(&replayed, replayed.task(*task), &accepted);
+            }
             match &record.event {
                 Event::Ask(_, AskEvent::Decided { ask, .. }) | Event::Ask(_, AskEvent::Withdrawn { ask, .. }) => {
                     assert!(closed.insert(*ask), "{ask} was closed twice")
@@ -582,11 +603,25 @@ impl Chaos {
     }
 }
 
+/// For a task that is about to land.
+fn audit_relations(state: &State, task: &Task, accepted: &HashSet<TaskId>) {
+    let winners: Vec<_> = task.spec.attempts.iter().filter(|attempt| accepted.contains(attempt)).collect();
+    assert!(winners.len() <= 1, "several attempts are accepted: {winners:?}");
+
+    let is_first_landing = task.merging.merges.is_empty() && task.pull_state() != Some(PullState::Merged);
+    if let Some(base) = task.spec.base.filter(|base| is_first_landing && !task.waived.contains(base)) {
+        let base = state.task(base);
+        let is_pushed_too = base.ended_pushed() && task.landing().unwrap().land == Land::PullRequest;
+        let is_ahead = base.is_merged_anywhere() || is_pushed_too;
+        assert!(accepted.contains(&base.id) && is_ahead, "{} lands before its base", task.id);
+    }
+}
+
 #[test]
 fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
     let seeds = std::env::var("BGSUP_SEEDS").unwrap_or("0..24".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let (mut batches_landed, mut splits) = (0, 0);
+    let (mut batches_landed, mut splits, mut stacked, mut winners) = (0, 0, 0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");
         let mut chaos = Chaos::new(seed);
@@ -606,11 +641,17 @@ fn the_invariants_hold_whatever_happens_and_balances_equal_the_ledger() {
                 && task.merged().is_some()
         };
         batches_landed += state.tasks().filter(has_landed_batch).count();
+        let merged = || state.tasks().filter(|task| task.merged().is_some());
+        stacked += merged().filter(|task| task.spec.base.is_some() && task.waived.is_empty()).count();
+        winners += merged().filter(|task| !task.spec.attempts.is_empty()).count();
         splits += records
             .iter()
             .filter(|record| matches!(record.event, Event::Landing(_, LandingEvent::Split { .. })))
             .count();
     }
     assert!(batches_landed > 0 && splits > 0, "{batches_landed} batches landed, and {splits} tasks were split off");
-    println!("{batches_landed} batches landed, and {splits} tasks were split off");
+    assert!(stacked > 0 && winners > 0, "{stacked} stacked tasks and {winners} attempts landed");
+    println!(
+        "{batches_landed} batches, {stacked} stacked tasks and {winners} attempts landed; {splits} were split off"
+    );
 }

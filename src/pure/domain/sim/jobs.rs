@@ -101,6 +101,12 @@ impl Jobs {
                 Next::Record(Milestone::Proved(ProofStep::Hunk { untested, millis: 40 }))
             }
             (Job::Prove, _) => Next::Finish(Finished::Proved),
+            (Job::Compare, _) => {
+                let rival = world.state.untried_rival(&task).and_then(|rival| rival.evidence()?.commit());
+                let failure = Trial::Fail { commands: Vec::new(), tests: Vec::new(), lacks_name: false };
+                let trial = rng.choice([None, Some(Trial::Pass), Some(failure)]).unwrap();
+                Next::Finish(Finished::Compared(Comparison { commit: rival.cloned().unwrap_or_default(), trial }))
+            }
             (Job::CheckTarget, 0) => Next::Finish(Finished::TargetChecked(None)),
             (Job::CheckTarget, _) => Next::Finish(Finished::TargetChecked(Some(self.target_run(luck)))),
             (Job::Land, _) => self.land(&world.state, &task, luck),
@@ -177,6 +183,11 @@ impl Jobs {
                 let ok = if luck == 4 { None } else { Some(luck > 4) };
                 let mut evidence = World::evidence(vec![Finding::new(FindingKind::Check, "test", ok, "")]);
                 evidence.proof.next = (luck > 6 && task.landing().is_none()).then_some(Pending::NewTests);
+                if !task.spec.attempts.is_empty() {
+                    evidence.span = Some(Span::Commits { base: "base".into(), work: self.commit() });
+                    evidence.proof.sides =
+                        Some(Sides { code: true, tests: true, writes_tests: luck > 7, dropped_tests: 0 });
+                }
                 if luck == 5 {
                     let tests = vec!["test_total".into()];
                     evidence.proof.old_tests = Some(Trial::Fail { commands: Vec::new(), tests, lacks_name: false });

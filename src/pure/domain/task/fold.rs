@@ -89,7 +89,8 @@ impl State {
 
         let is_work = spec.place.worktree && !matches!(spec.origin, Origin::Reviewer { .. } | Origin::Undo { .. });
         let land = self.settings_of(self.task(id)).land;
-        self.task_mut(id).merging.is_meant_for_remote = is_work && land == Land::PullRequest;
+        let builds_on_remote = spec.base.is_some_and(|base| self.task(base).merging.is_for_remote);
+        self.task_mut(id).merging.is_meant_for_remote = is_work && (land == Land::PullRequest || builds_on_remote);
         self.edit_plan(id, |plan| plan.steps.push(id));
         if let Some(parent) = spec.parent() {
             let parent = self.task_mut(parent);

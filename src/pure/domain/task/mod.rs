@@ -1,11 +1,13 @@
 //! One piece of work and its conversation, as it stands now.
 
+pub mod attempts;
 mod control;
 mod delegation;
 pub mod event;
 mod fold;
 mod queue;
 pub mod spec;
+mod stack;
 pub mod stage;
 
 use std::ops::RangeInclusive;
@@ -71,7 +73,7 @@ pub struct Task {
     pub events: RangeInclusive<u64>,
     /// Delegations and reviewers, ended ones too.
     pub children: Vec<TaskId>,
-    /// Tasks in `after` that failed, and that the human chose to go on without.
+    /// Tasks in `after`, or its base, that the human chose to go on without.
     pub waived: Vec<TaskId>,
     pub workspace: Option<Workspace>,
     pub preparation: Option<Preparation>,
@@ -233,7 +235,7 @@ impl Task {
 
     /// Whether the files that it begins with may be another agent's, which no human has accepted.
     pub fn starts_from_agents_work(&self) -> bool {
-        self.spec.parent().is_some() || self.plan().is_some()
+        self.spec.parent().is_some() || self.plan().is_some() || self.spec.base.is_some()
     }
 
     /// The task whose merge this one reverts.

@@ -15,16 +15,36 @@ use crate::pure::domain::project::plan::NewPlan;
 use crate::pure::{limits, text};
 
 impl Draft<'_> {
+    pub fn queue_all(&mut self, specs: Vec<Spec>) -> RuleResult {
+        let (first, count) = (self.state.next_task(), specs.len());
+        for mut spec in specs {
+            if spec.attempts.len() > limits::ATTEMPTS || spec.attempts.iter().any(|place| place.0 as usize >= count) {
+                refuse!("a task has at most {} attempts, which are queued together", limits::ATTEMPTS);
+            }
+            for attempt in &mut spec.attempts {
+                *attempt = Id(first.0 + attempt.0);
+            }
+            self.queue(spec)?;
+        }
+        Ok(())
+    }
+
     pub fn queue(&mut self, spec: Spec) -> Result<TaskId, Rejection> {
         for other in &spec.after {
             self.state.find_task(*other)?;
         }
+        let others = || self.state.unfinished().filter(|task| !spec.attempts.contains(&task.id));
         if let Some(issue) = &spec.issue
-            && let Some(other) = self.state.unfinished().find(|task| task.spec.issue.as_ref() == Some(issue))
+            && let Some(other) = others().find(|task| task.spec.issue.as_ref() == Some(issue))
         {
             refuse!("{} already has the unfinished task {}; message that, or cancel it first", issue.name, other.id);
         }
-        self.admit(Spec { origin: Origin::Human, ..spec })
+        if let Some(issue) = &spec.issue
+            && let Some(other) = self.state.watched().find(|task| task.spec.issue.as_ref() == Some(issue))
+        {
+            refuse!("{} already has the open pull request of {}; message that task, or close it", issue.name, other.id);
+        }
+        self.admit(Spec { origin: Origin::Human, ..self.stack(spec)? })
     }
 
     pub fn queue_plan(&mut self, NewPlan { name, start, branch_prefix, steps }: NewPlan) -> RuleResult {

@@ -40,6 +40,23 @@ pub struct Spec {
     /// Headings to hand over from the deliverables of the tasks in `after`.
     pub handoff: Vec<String>,
     pub issue: Option<Issue>,
+    /// The task whose work it builds on.
+    pub base: Option<TaskId>,
+    /// All the attempts that it is one of. Until they are queued, these are places among the tasks of one command.
+    pub attempts: Vec<TaskId>,
+    pub adopted: Option<Adopted>,
+}
+
+/// A conversation that the human began in an agent's CLI, and that a task goes on from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Adopted {
+    /// The built-in agent that it was with.
+    pub cli: AgentName,
+    pub id: String,
+    /// For an agent that cannot fork it.
+    pub text: String,
+    /// The human's files as they were, in a commit on their HEAD, if that lacked any change.
+    pub changes: Option<CommitId>,
 }
 
 /// The issue on a forge that a task resolves. Its text is in the prompt.

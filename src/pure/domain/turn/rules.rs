@@ -182,6 +182,9 @@ impl Draft<'_> {
                 self.emit(Event::Task(id, TaskEvent::Remarked { remark }));
                 self.go_on(id, None, "Your earlier conversation was lost, so this is a new one.");
             }
+            Outcome::Forgotten if task.turns == 1 && task.spec.adopted.is_some() => {
+                self.go_on(id, None, "The human's conversation could not be forked, so you have it as text.");
+            }
             Outcome::Forgotten => {
                 let summary = "The CLI could not start a conversation".into();
                 self.problem_or_skip(id, Cause::Crashed, About::Turn, summary, message);

@@ -54,6 +54,9 @@ pub fn complete(line: &mut Invocation, launch: &Launch) {
     line.args.push(Arg::File("protocol.md".into(), launch.standing_instructions()));
     line.option("--model", launch.model.as_ref());
     line.option("--resume", launch.conversation.as_ref());
+    if launch.forks {
+        line.add(["--fork-session"]);
+    }
     line.option("--max-budget-usd", launch.max_cost.map(Usd::dollars));
     if let Some(McpServer { command, args }) = &launch.mcp {
         let config = json!({"mcpServers": {"bgsup": {"command": command, "args": args, "alwaysLoad": true}}});

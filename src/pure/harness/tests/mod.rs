@@ -33,6 +33,7 @@ fn launch(protocol: Harness, program: &str, permissions: Permissions) -> Launch 
         permissions,
         dir: "/shop".into(),
         conversation: None,
+        forks: false,
         prompt: "Work".into(),
         notices: Vec::new(),
         slash_command: None,

@@ -47,6 +47,8 @@ impl Viewer<'_> {
         if let Some(port) = view.verdict.and(self.conditions.ports.get(&task.id)) {
             view.background.push(Part::field("Port", port.to_string()));
         }
+        view.leader = self.row_leader(ask);
+        self.note_twins(&mut view, ask);
         view.rank(task.spec.priority, 0);
         view.reached = ask.reached;
         view.is_withdrawn = matches!(ask.closure, Some(Closure::Withdrawn(_)));
@@ -169,7 +171,15 @@ view.offer = Offer { has_reason: true, strangers, ..Offer::new("have the agent s
                 "have the agent resolve it".into(),
                 "Nothing was merged. The agent can resolve the conflict in its own worktree, for a new review.".into(),
             ),
-            (About::Dependency(other), _) => {
+            (About::Dependency(other), _) if task.spec.base == Some(*other) => {
+    let otherwise = match self.state.task(*other) {
+        _ if task.landing().is_none() => "Or end it.".into(),
+        base if base.ended_pushed() => format!("Or `bgsup recheck {id}` (C) opens its review again, for a pull request."),
+        _ => format!("Or `bgsup merge {other}` lets both land."),
+    };
+    (format!("go on without {other}"), format!("Take the work of {other} out from under {id}, and check it again. {otherwise}"))
+}
+(About::Dependency(other), _) => {
                 (format!("go on without {other}"), format!("Start {id} without the result of {other}, or end it."))
             }
             (About::Gate(Gate::Parked(_)), _) => (
@@ -240,7 +250,8 @@ view.offer = Offer { has_reason: true, strangers, ..Offer::new("have the agent s
 
         view.lead.push(Part::field("Remedy", remedy));
         let answer = if matches!(problem.about, About::Gate(Gate::Budget(..))) { "other amount" } else { "reply" };
-        let is_about_landing = problem.cause == Cause::Conflict || task.landing().is_some();
+        let is_about_landing =
+            problem.cause == Cause::Conflict || (task.landing().is_some() && problem.cause != Cause::Dependency);
         let can_keep_branch = is_about_landing && !task.is_covered() && !task.is_past_recall();
         view.offer = Offer { keep: can_keep_branch, ..Offer::new(&approve, answer, "end it as failed") };
     }

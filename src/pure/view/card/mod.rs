@@ -1,5 +1,6 @@
 //! An ask as the human sees it: what it says, and what each decision would do. The TUI and `show` both draw this.
 
+mod attempts;
 mod caveats;
 mod fields;
 mod from_state;
@@ -36,6 +37,8 @@ pub struct AskView {
     pub cause: Option<Cause>,
     pub summary: String,
     pub row: Row,
+    /// The ask whose row in the inbox stands for it, which is mostly itself.
+    pub leader: AskId,
     pub raised: Timestamp,
     /// Only an inbox tells how many tasks wait for it.
     pub urgency: Urgency,
@@ -106,6 +109,7 @@ impl AskView {
             cause: subject.problem().map(|problem| problem.cause),
             summary: String::new(),
             row: Row::default(),
+            leader: id,
             raised,
             urgency: Urgency::default(),
             retry_at: None,
@@ -153,6 +157,15 @@ impl AskView {
     /// `None` for a red target, which is the project's concern.
     pub fn own_task(&self) -> Option<TaskId> {
         (self.cause != Some(Cause::Target)).then_some(self.task)
+    }
+
+    pub fn leads_its_row(&self) -> bool {
+        self.leader == self.id
+    }
+
+    /// For the review of an attempt: each attempt's open review.
+    pub fn rival_reviews(&self) -> &[Option<AskId>] {
+        self.prospects.as_ref().and_then(|prospects| prospects.contest.as_ref()).map_or(&[], |contest| &contest.reviews)
     }
 
     /// What follows the verdict's word.

@@ -25,6 +25,11 @@ pub enum Part {
         label: String,
         text: String,
     },
+    /// Lines whose columns are aligned.
+    Table {
+        label: String,
+        lines: Vec<String>,
+    },
     Diff(String),
     /// A review's verdict, with these facts beside it.
     Verdict(String),

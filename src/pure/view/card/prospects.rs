@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::pure::domain::{BranchName, Dependency, TaskId};
+use crate::pure::domain::{AskId, BranchName, Dependency, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prospects {
@@ -18,4 +18,14 @@ pub struct Prospects {
     pub comments: usize,
     /// `None` where no commit is made.
     pub commit_message: Option<String>,
+    /// For an attempt, while it has rivals.
+    pub contest: Option<Contest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contest {
+    /// The best has 1.
+    pub rank: usize,
+    /// Each attempt's open review, in the order in which they were queued.
+    pub reviews: Vec<Option<AskId>>,
 }

@@ -45,6 +45,7 @@ impl Viewer<'_> {
             view.lead.push(verdict);
             view.lead.extend(warnings);
         }
+        prospects.contest = self.set_beside_rivals(view, task);
         if !caveats.is_empty() {
             view.lead.push(Part::field("Caveats", caveats.join("\n")));
         }
@@ -131,7 +132,7 @@ impl Viewer<'_> {
         self.conditions.mergeabilities.get(&task.id).filter(|mergeability| mergeability.work == *work)
     }
 
-    fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
+    pub(super) fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
         let mergeability = self.mergeability(task);
         Prospects {
             target: task.target().cloned(),
@@ -139,6 +140,7 @@ impl Viewer<'_> {
             conflicts: mergeability.map_or(&evidence.conflicts, |mergeability| &mergeability.conflicts).clone(),
             overlaps: self.state.overlaps(task),
             comments: task.review.comments.len(),
+            contest: None,
             dependencies: evidence.dependencies.clone(),
             has_no_checks: self.state.checks(task).is_empty(),
             commit_message: task.worktree().map(|_| self.state.commit_message(task)),
@@ -147,6 +149,16 @@ impl Viewer<'_> {
     }
 
     fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
+        if let Some(base) = self.state.stacked_on(task) {
+            let has_moved =
+                base.sound_work() != task.evidence()?.commits().map(|commits| commits.base) && !base.ended_pushed();
+            let state = match &prospects.conflicts[..] {
+                [] if has_moved => ", which has changed since these checks".into(),
+                [] => String::new(),
+                files => format!(", and conflicts with that in {}", text::some_of(files)),
+            };
+            return Some(format!("{}, after {}. It builds on that work{state}", task.upstream_name(), base.id));
+        }
         if self.state.usual_land(task) == Land::PullRequest {
             let open = task.live_pull_request().and_then(|request| request.url.clone());
             let kind = if task.merging.is_draft { "a draft pull request" } else { "a pull request" };
@@ -198,6 +210,9 @@ impl Viewer<'_> {
         let accept = match (land, &prospects.target) {
             (Land::PullRequest, _) if is_pushed => "accept and update the pull request".into(),
             (Land::PullRequest, _) => "accept and open a pull request".into(),
+            (Land::Merge, Some(_)) if let Some(base) = self.state.stacked_on(task) => {
+                format!("accept, and merge after {}", base.id)
+            }
             (Land::Merge, Some(target)) => format!("accept and merge into {target}"),
             _ if task.worktree().is_some() => "accept, keep the branch".into(),
             _ => "accept".into(),

@@ -46,8 +46,9 @@ fn it_waits_out_a_contradicted_base_and_takes_up_its_later_rounds_before_it_land
     rig.ask("t1", "review");
     assert_eq!(rig.task("t2")["state"], "blocked");
     rig.decide("t1", "review", "reject");
-    rig.decide("t2", "review", "approve");
+    rig.ask("t2", "review");
     rig.decide("t1", "review", "reject -m Two");
+    has(&rig.decide("t2", "review", "approve")["fact"], &["its base has changed"]);
     rig.decide("t1", "review", "approve");
 
     assert_eq!(rig.decide("t2", "review", "reject")["verdict"], "contradicted");

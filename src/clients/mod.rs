@@ -10,6 +10,8 @@ pub mod fleet;
 
 pub mod tui;
 
+pub mod web;
+
 pub mod mcp;
 
 pub mod folder;

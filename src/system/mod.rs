@@ -23,4 +23,6 @@ pub mod store;
 
 pub mod workspace;
 
+pub mod web;
+
 pub mod wire;

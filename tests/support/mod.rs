@@ -1,6 +1,7 @@
 //! A scratch project with scripted agents, and the built binary to run in it.
 
 pub mod accidents;
+pub mod browser;
 pub mod github;
 pub mod mcp;
 pub mod model;
@@ -9,6 +10,7 @@ pub mod slurm;
 pub mod ssh;
 pub mod terminal;
 mod waiting;
+pub mod web;
 
 use std::collections::BTreeMap;
 use std::fs;

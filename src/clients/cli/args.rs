@@ -303,6 +303,9 @@ pub enum Command {
     /// Exchange state with agents that share only a folder
     #[command(after_help = "Example:\n  bgsup sync ../shared-folder")]
     Sync { dir: PathBuf },
+    /// Serve the inbox as a page for your phone, and print a link that pairs one
+    #[command(after_help = "Example:\n  bgsup web --url https://laptop.example.ts.net")]
+    Web(Web),
     /// Serve MCP on standard input and output, for an outside agent
     #[command(after_help = "Example:\n  claude mcp add bgsup -- bgsup mcp --agent editor")]
     Mcp {
@@ -474,4 +477,20 @@ fn moment(text: &str) -> Result<Timestamp, String> {
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as name=value")
+}
+
+#[derive(clap::Args)]
+pub struct Web {
+    /// The port on loopback [default: 7717]
+    #[arg(long, value_name = "N")]
+    pub port: Option<u16>,
+    /// The address that the phone will use [default: http://localhost and that port]
+    #[arg(long)]
+    pub url: Option<String>,
+    /// List the paired devices
+    #[arg(long, conflicts_with_all = ["port", "url", "revoke"])]
+    pub devices: bool,
+    /// Lock this device out
+    #[arg(long, value_name = "N", conflicts_with_all = ["port", "url"])]
+    pub revoke: Option<u32>,
 }

@@ -17,6 +17,7 @@ mod read;
 mod review;
 mod show;
 mod wait;
+mod web;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -161,6 +162,7 @@ fn run_here(out: &mut Printer, command: Command) -> Result<()> {
         Command::Sync { dir } => out.lines(&folder::sync(&Project::current()?, &dir)?, "No outbox has anything new."),
         Command::Mcp { agent, turn } => housekeeping::mcp(agent, &turn),
         Command::Init { yes } => init::init(out, &own()?, yes),
+        Command::Web(options) => web::web(out, options),
         Command::Trust => housekeeping::trust(out, &own()?),
         Command::Completions { shell } => housekeeping::completions(out, shell),
         Command::Man => housekeeping::man(out),

@@ -101,6 +101,13 @@ pub fn status(words: &str) {
 }
 
 /// Whether a person is there to answer.
+/// In black on white, whatever the terminal's own colours are.
+pub fn picture(rows: &[String]) {
+    for row in rows {
+        let _ = writeln!(io::stdout(), "\x1b[30;107m{row}\x1b[0m");
+    }
+}
+
 pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

@@ -37,7 +37,7 @@ impl Submitter {
         let changes = Git::at(&place.dir).commit_of_files(head).context("your changes cannot be copied")?;
         let mut caveats = vec![format!("It goes on from {cli}'s conversation {id}: {}", opening(&entries))];
         if changes.is_some() {
-            caveats.push("It has a copy of your uncommitted changes. Stash your own before you merge it.".into());
+            caveats.push("It has a copy of your uncommitted changes. Before you merge it, put your own away with `git stash -u`.".into());
         }
 
         if options.agents.is_empty() {

@@ -34,8 +34,8 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use crate::pure::domain::{
-    self, Actor, AskEvent, Command, Event, EvidenceEvent, LandingEvent, Observation, Record, State, Subject, TaskEvent,
-    TaskId, TurnEvent,
+    self, Actor, AskEvent, AskId, Command, Event, EvidenceEvent, LandingEvent, Observation, Record, State, Subject,
+    TaskEvent, TaskId, TurnEvent,
 };
 use crate::pure::prompt::Prompts;
 use crate::pure::proof::Histories;
@@ -62,6 +62,8 @@ pub struct Engine {
     pub prompts: Prompts,
     /// Connections, and notifications under way.
     pub guests: usize,
+    /// The asks that wait to be told together, for as long as a notification's quiet time lasts.
+    burst: Option<Vec<AskId>>,
     pub closing: bool,
     /// It is closing for a restart, so the turns that it stops need no ask.
     has_successor: bool,
@@ -95,6 +97,7 @@ impl Engine {
             conditions,
             prompts: Prompts::default(),
             guests: 0,
+            burst: None,
             closing: false,
             has_successor: false,
             journal,

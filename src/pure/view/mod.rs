@@ -22,7 +22,7 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use board::{AgentView, Board};
-pub use card::{AskView, Attention, Part, Row, Strangers};
+pub use card::{AskView, Attention, Mark, Part, Row, Strangers};
 pub use change::{
     Changes, DiffLine, EarlierComment, Extent, Fate, FileChange, FileSide, Hunk, Piece, ReviewView, Sign, Size,
     list_comments, locate, put_in_reading_order, readable,

@@ -36,6 +36,7 @@ struct File {
     reviewers: Option<Items>,
     sandbox: Option<Switchable<SandboxKeys>>,
     notify: Option<Items>,
+    notify_every: Option<Scalar<Millis>>,
     daily: Option<Daily>,
     delegation: Option<Delegation>,
     rewards: Option<Rewards>,
@@ -250,6 +251,7 @@ impl File {
         set(&mut settings.checks, self.checks.map(Items::into_vec));
         set(&mut settings.tests, self.tests.map(Items::into_vec));
         check_patterns(&settings.tests).map_err(|cause| source.error_at("tests", cause))?;
+        set(&mut settings.notify_millis, self.notify_every.map(|time| time.0.0));
         set(&mut settings.proof_millis, self.proof_time.map(|time| time.0.0));
         set(&mut settings.protect, self.protect.map(Items::into_vec));
         check_patterns(&settings.protect).map_err(|cause| source.error_at("protect", cause))?;

@@ -10,7 +10,7 @@ use crate::clients::tui::widgets::{markdown, wrap};
 use crate::pure::domain::{Finding, FindingKind, Verdict};
 use crate::pure::signal::Question;
 use crate::pure::text;
-use crate::pure::view::{AskView, Part};
+use crate::pure::view::{AskView, Mark, Part};
 
 /// A longer label runs into its text.
 const LONGEST_LABEL: usize = 12;
@@ -83,15 +83,14 @@ pub fn verdict(verdict: Verdict) -> Span<'static> {
 
 /// An ask in one sign.
 pub fn mark(ask: &AskView) -> Span<'static> {
-    match ask.verdict {
-        Some(Verdict::Contradicted) => Span::styled("✗", BAD),
-        Some(_) if !ask.objections().is_empty() => Span::styled("!", WARN),
-        Some(Verdict::Unverified) => Span::styled("~", WARN),
-        Some(Verdict::Verified) if ask.is_unfinished() => Span::styled("!", WARN),
-        Some(Verdict::Verified) => Span::styled("✓", if ask.row.is_plain { GOOD } else { Style::new() }),
-        None if ask.cause.is_some() => Span::styled("!", BAD),
-        None => Span::styled("?", KEY),
-    }
+    let style = match ask.mark() {
+        Mark::Contradicted | Mark::Problem => BAD,
+        Mark::Warning | Mark::Unverified => WARN,
+        Mark::Verified => Style::new(),
+        Mark::Plain => GOOD,
+        Mark::Question => KEY,
+    };
+    Span::styled(ask.mark().sign(), style)
 }
 
 fn label_column(ask: &AskView) -> usize {

@@ -75,6 +75,8 @@ pub struct Settings {
     /// `None` if it is off.
     pub sandbox: Option<Sandbox>,
     pub notify: Vec<String>,
+    /// The asks that follow a notification within this time are told together at its end.
+    pub notify_millis: i64,
     pub daily: Caps,
     pub delegation: Delegation,
     pub rewards: Rewards,
@@ -126,6 +128,7 @@ impl Default for Settings {
             reviewers: Vec::new(),
             sandbox: Some(Sandbox::default()),
             notify: Vec::new(),
+            notify_millis: 0,
             daily: Caps::new(),
             delegation: Delegation::default(),
             rewards: Rewards::default(),

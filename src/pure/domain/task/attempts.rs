@@ -6,7 +6,7 @@ use super::Task;
 use super::stage::{End, Stage};
 use crate::pure::domain::ask::{Ask, AskKind, Closure, Decision};
 use crate::pure::domain::draft::Draft;
-use crate::pure::domain::evidence::proof::Trial;
+use crate::pure::domain::evidence::proof::{Comparison, Trial};
 use crate::pure::domain::evidence::{Finding, Verdict};
 use crate::pure::domain::id::TaskId;
 use crate::pure::domain::state::State;
@@ -28,10 +28,15 @@ pub struct Merit {
 }
 
 impl Task {
-    /// How it does on another attempt's new tests as they are now. `None` before that run, or if it showed nothing.
-    pub fn trial_on(&self, rival: &Task) -> Option<&Trial> {
+    /// Its run on another attempt's new tests as they are now.
+    fn comparison_with(&self, rival: &Task) -> Option<&Comparison> {
         let commit = rival.evidence()?.commit()?;
-        self.evidence()?.proof.comparisons.iter().find(|known| known.commit == *commit)?.trial.as_ref()
+        self.evidence()?.proof.comparisons.iter().find(|known| known.commit == *commit)
+    }
+
+    /// `None` before that run, or if it showed nothing.
+    pub fn trial_on(&self, rival: &Task) -> Option<&Trial> {
+        self.comparison_with(rival)?.trial.as_ref()
     }
 
     fn passes_its_checks(&self) -> bool {
@@ -40,8 +45,8 @@ impl Task {
 
     /// Whether it has tests of its own that others can be tried on.
     pub fn offers_tests(&self) -> bool {
-        self.passes_its_checks()
-            && self.evidence().and_then(|found| found.proof.sides).is_some_and(|has| has.writes_tests)
+        let Some(evidence) = self.evidence().filter(|evidence| evidence.commit().is_some()) else { return false };
+        self.passes_its_checks() && evidence.proof.sides.is_some_and(|sides| sides.writes_tests)
     }
 }
 
@@ -54,12 +59,11 @@ impl State {
 
     /// An attempt whose new tests this one is still to be tried on.
     pub fn untried_rival<'a>(&'a self, task: &'a Task) -> Option<&'a Arc<Task>> {
-        let Stage::Reviewing(work) = &task.stage else { return None };
-        let is_untried = |rival: &&Arc<Task>| {
-            let commit = rival.evidence().and_then(|evidence| evidence.commit());
-            commit.is_some_and(|commit| work.evidence.proof.comparisons.iter().all(|known| known.commit != *commit))
+        let is_to_be_tried = |rival: &&Arc<Task>| {
+            let is_fit = matches!(task.stage, Stage::Reviewing(_)) && task.passes_its_checks();
+            is_fit && rival.offers_tests() && task.comparison_with(rival).is_none()
         };
-        self.rivals(task).filter(|rival| task.passes_its_checks() && rival.offers_tests()).find(is_untried)
+        self.rivals(task).find(is_to_be_tried)
     }
 
     /// The task and its rivals, as far as they have evidence, the best first.
@@ -85,7 +89,12 @@ impl State {
 
     /// A test that only its author passes may rest on that author's own names, and so counts against nobody.
     fn misses_a_test_of(&self, task: &Task, author: &Task) -> bool {
-        let Some(Trial::Fail { tests: failed, .. }) = task.trial_on(author) else { return false };
+        let failed = match task.comparison_with(author).map(|run| &run.trial) {
+            Some(Some(Trial::Fail { tests, .. })) => &tests[..],
+            // Until its own run, it does not overtake those that have passed.
+            None => &[],
+            Some(_) => return false,
+        };
         self.rivals(author).filter_map(|witness| witness.trial_on(author)).any(|trial| match trial {
             Trial::Pass => true,
             Trial::Fail { tests, lacks_name, .. } => {

@@ -1,5 +1,7 @@
 //! Attempts at one task share a row of the inbox, and their card sets them side by side.
 
+use std::sync::Arc;
+
 use super::prospects::Contest;
 use super::{AskView, Part, row};
 use crate::pure::domain::{Ask, AskId, Merit, Subject, Task, TaskId, Trial, Verdict};
@@ -49,7 +51,14 @@ impl Viewer<'_> {
         if let [best, second, ..] = &ranking[..] {
             lines.push(format!("{} leads {}: {}.", best.task, second.task, advantage(best, second)));
         }
-        view.lead.push(Part::Table { label: "Attempts, the best first; a yes cancels the others".into(), lines });
+        let is_on_rival = |other: &&Arc<Task>| self.state.rivals(task).any(|rival| other.spec.base == Some(rival.id));
+        let stacked = text::list(self.state.unfinished().filter(is_on_rival).map(|other| other.id));
+        if !stacked.is_empty() {
+            lines.push(format!("Built on one that a yes cancels: {stacked}."));
+        }
+        let place = view.lead.iter().position(|part| matches!(part, Part::Prose { .. })).unwrap_or(view.lead.len());
+        view.lead
+            .insert(place, Part::Table { label: "Attempts, the best first; a yes cancels the others".into(), lines });
         Some(Contest { rank, reviews: task.spec.attempts.iter().map(|id| self.open_review(*id)).collect() })
     }
 
@@ -84,7 +93,8 @@ impl Viewer<'_> {
     /// The verdict, and the fact that matters most.
     fn gist(&self, attempt: &Task) -> String {
         let Some((work, verdict)) = attempt.stage.work().zip(attempt.verdict()) else {
-            return format!("· {}", self.state.state_of(attempt));
+            let asked = self.state.asks_of(attempt).next().map(|ask| ask.subject.label().to_string());
+            return format!("· {}", asked.unwrap_or_else(|| self.state.state_of(attempt).to_string()));
         };
         let sign = match verdict {
             Verdict::Contradicted => '✗',

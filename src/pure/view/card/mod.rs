@@ -16,7 +16,7 @@ pub use from_state::{ballots, tally};
 use jiff::Timestamp;
 pub use part::Part;
 pub use prospects::Prospects;
-pub use row::{Attention, Row, Urgency};
+pub use row::{Attention, Mark, Row, Urgency};
 use serde::{Deserialize, Serialize};
 
 use super::proof::ProofView;
@@ -157,6 +157,19 @@ impl AskView {
     /// `None` for a red target, which is the project's concern.
     pub fn own_task(&self) -> Option<TaskId> {
         (self.cause != Some(Cause::Target)).then_some(self.task)
+    }
+
+    pub fn mark(&self) -> Mark {
+        match self.verdict {
+            Some(Verdict::Contradicted) => Mark::Contradicted,
+            Some(_) if !self.objections().is_empty() => Mark::Warning,
+            Some(Verdict::Unverified) => Mark::Unverified,
+            Some(Verdict::Verified) if self.is_unfinished() => Mark::Warning,
+            Some(Verdict::Verified) if self.row.is_plain => Mark::Plain,
+            Some(Verdict::Verified) => Mark::Verified,
+            None if self.cause.is_some() => Mark::Problem,
+            None => Mark::Question,
+        }
     }
 
     pub fn leads_its_row(&self) -> bool {

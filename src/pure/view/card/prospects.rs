@@ -9,6 +9,8 @@ pub struct Prospects {
     pub target: Option<BranchName>,
     /// How many commits the target has that the checked work does not.
     pub behind: usize,
+    /// The task that it builds on no longer has the work that it was checked with.
+    pub has_base_moved: bool,
     pub conflicts: Vec<String>,
     pub overlaps: Vec<TaskId>,
     pub warnings: Vec<String>,

@@ -134,7 +134,10 @@ impl Viewer<'_> {
 
     pub(super) fn prospects(&self, task: &Task, evidence: &Evidence) -> Prospects {
         let mergeability = self.mergeability(task);
+        let base = self.state.stacked_on(task).filter(|base| !base.ended_pushed());
         Prospects {
+            has_base_moved: base
+                .is_some_and(|base| base.sound_work() != evidence.commits().map(|commits| commits.base)),
             target: task.target().cloned(),
             behind: mergeability.map_or(0, |mergeability| mergeability.behind),
             conflicts: mergeability.map_or(&evidence.conflicts, |mergeability| &mergeability.conflicts).clone(),
@@ -150,10 +153,8 @@ impl Viewer<'_> {
 
     fn describe_target(&self, task: &Task, prospects: &Prospects) -> Option<String> {
         if let Some(base) = self.state.stacked_on(task) {
-            let has_moved =
-                base.sound_work() != task.evidence()?.commits().map(|commits| commits.base) && !base.ended_pushed();
             let state = match &prospects.conflicts[..] {
-                [] if has_moved => ", which has changed since these checks".into(),
+                [] if prospects.has_base_moved => ", which has changed since these checks".into(),
                 [] => String::new(),
                 files => format!(", and conflicts with that in {}", text::some_of(files)),
             };

@@ -36,6 +36,36 @@ pub enum Attention {
     Plain,
 }
 
+/// An ask in one sign.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Contradicted,
+    Warning,
+    Unverified,
+    Verified,
+    /// It is verified, and nothing in it calls for reading.
+    Plain,
+    Problem,
+    Question,
+}
+
+impl Mark {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Mark::Contradicted => "✗",
+            Mark::Warning | Mark::Problem => "!",
+            Mark::Unverified => "~",
+            Mark::Verified | Mark::Plain => "✓",
+            Mark::Question => "?",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
 /// The more urgent is the lesser.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Urgency {
@@ -112,6 +142,9 @@ fn reasons_to_read(task: &Task, Work { evidence, .. }: &Work, prospects: &Prospe
     let mut reasons = Vec::new();
     if !prospects.conflicts.is_empty() {
         reasons.push(format!("conflicts with {}", task.upstream_name()));
+    }
+    if prospects.has_base_moved {
+        reasons.push("its base has changed".into());
     }
     if prospects.comments > 0 {
         reasons.push(text::count(prospects.comments, "unsent comment"));

@@ -76,8 +76,7 @@ fn what_is_typed_outlasts_a_lost_link_and_tasks_are_started_messaged_and_stopped
     rig.ask(&rig.run("", &["block 'The staging database is down'"]), "blocker");
     let (web, phone) = paired(&rig);
     phone.see("3 need you").look("inbox").tap("Which flow?").tap("JWT");
-    phone.evaluate("document.querySelector('[name=words2]').labels[0].firstChild.data = 'Second'");
-    phone.write("Second", "Only the login").look("questions");
+    phone.write("question 2", "Only the login").look("questions");
 
     let port = web.port;
     drop(web);

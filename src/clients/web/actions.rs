@@ -44,7 +44,7 @@ fn done(said: String) -> Outcome {
 }
 
 fn confirm(title: &str, action: String, verb: &str, reasons: &[String], request: &Request) -> Outcome {
-    let fields = json!({"act": request.field("act")});
+    let fields = json!({"act": request.field("act"), "words": request.field("words")});
     Outcome::Confirm(Page(
         "confirm.html",
         json!({"title": title, "action": action, "verb": verb, "reasons": reasons, "fields": fields}),
@@ -66,6 +66,10 @@ fn decide(request: &Request) -> Result<Outcome> {
         "answer" if ask.questions.len() > 1 => Decision::Answer(answers(&ask.questions, request)?),
         "answer" => Decision::Answer(Vec::from_iter(words.clone())),
         act @ ("approve" | "keep" | "push" | "approve_all") => {
+            ensure!(
+                ask.verdict.is_none() || words.is_none(),
+                "The agent would never see your words. Send it back, or delete them."
+            );
             let doubts = doubts(&ask, act);
             if ask.closure.is_none() && !doubts.is_empty() && request.field("sure").is_empty() {
                 return Ok(confirm(
@@ -88,7 +92,6 @@ fn decide(request: &Request) -> Result<Outcome> {
         _ => pick(&ask, request.parse("act")?, words.clone())?,
     };
     let is_acceptance = ask.verdict.is_some() && matches!(decision, Decision::Approve(_));
-    ensure!(!is_acceptance || words.is_none(), "The agent would never see your words. Send it back, or delete them.");
 
     project.execute(with_extras(Command::Decide(id, decision), words.as_deref()))?;
     Ok(done(format!("{} is {}.", project.qualify(ask.task), if is_acceptance { "accepted" } else { "told" })))

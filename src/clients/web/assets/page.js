@@ -116,7 +116,7 @@ async function send(form, button) {
   body.set("once", mark);
   ++turn;
   const reply = await request(action, body);
-  if (!reply) return say("No answer came. Send it again: it cannot happen twice.", true);
+  if (!reply) return say("No answer came, so that may not have arrived.", true);
   sessionStorage.removeItem(markKey);
   if (reply.status === 401) return load(true);
   if (reply.status !== 200) return say(reply.text, true);

@@ -51,8 +51,11 @@ fn a_task_is_answered_allowed_commented_on_sent_back_and_merged_from_a_phone() {
     // As from a notification.
     phone.open(&(address + &path(&rig, "ask", "a1"))).see(HOSTILE).look("question");
     assert_eq!(phone.evaluate("document.images.length"), 0);
+    let note = "window.reach = getComputedStyle(main).pointerEvents";
+    phone.evaluate(&format!("(main => new MutationObserver(() => {note}).observe(main, {{childList: true}}))(document.querySelector('main'))"));
     phone.tap("Green").see("npm install decimal.js");
     has(rig.prompt("t1", 2), &["Answer: Green"]);
+    assert_eq!(phone.evaluate("window.reach"), "none", "a page that has just appeared takes no tap");
     phone.tap("npm install").see("permission from").look("permission").tap("allow");
     has(rig.trace("t1.replies"), &["allowed"]);
 
@@ -70,7 +73,14 @@ fn a_task_is_answered_allowed_commented_on_sent_back_and_merged_from_a_phone() {
 #[ignore = "needs Chromium"]
 fn what_is_typed_outlasts_a_lost_link_and_tasks_are_started_messaged_and_stopped() {
     let rig = sealed();
-    let two = "printf '[CLARIFICATION_NEEDED]\\nquestions:\\n  - text: Which flow?\\n    options: [OAuth, JWT]\\n  - text: How deep?\\n[/CLARIFICATION_NEEDED]\\n'";
+    let two = r"cat <<END
+[CLARIFICATION_NEEDED]
+questions:
+  - text: Which flow?
+    options: [OAuth, JWT]
+  - text: How deep?
+[/CLARIFICATION_NEEDED]
+END";
     rig.ask(&rig.run("", &[two, "hang", "hang"]), "question");
     rig.ask(&rig.run("--check false", &["touch a; report"]), "review");
     rig.ask(&rig.run("", &["block 'The staging database is down'"]), "blocker");

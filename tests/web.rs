@@ -112,6 +112,23 @@ fn what_is_sent_twice_or_from_a_stale_page_happens_once_or_is_refused_with_the_r
 }
 
 #[test]
+fn a_long_file_has_pages_of_its_own_and_a_comment_there_leads_back_to_its_line() {
+    let rig = Rig::new();
+    let review = rig.ask(&rig.run("", &["seq 3500 > long.txt; report"]), "review");
+    let web = Web::start(&rig, "");
+    let token = web.pair();
+    let diff = path(&rig, "diff", "t1");
+    let lines =
+        |more: &str| http(web.port, &format!("GET {diff}{more}"), &[&token], "").body.matches("line added").count();
+    assert_eq!([lines(""), lines("&file=0&from=0"), lines("&file=0&from=3000")], [0, 3000, 500]);
+
+    let form = format!("file=0&from=3000&at=3100&words=Why&version={}", review["commit"].as_str().unwrap());
+    let saved = http(web.port, &format!("POST {}", path(&rig, "comment", "t1")), &[&token], &form);
+    has(saved.body, &[&format!("{diff}&file=0&from=3000#l0-3100")]);
+    assert_eq!(rig.list("comment t1")[0]["quote"], "3101");
+}
+
+#[test]
 fn notify_gets_a_line_and_a_link_and_a_burst_of_asks_as_one() {
     let rig = Rig::new();
     rig.program(

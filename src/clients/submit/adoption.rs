@@ -12,6 +12,7 @@ use crate::system::conversations::{self, Conversation};
 use crate::system::git::Git;
 
 const GO_ON: &str = "Go on from that conversation, and finish the work that it is about.";
+const COPIED: &str = "It has a copy of your uncommitted changes. Before you merge it, `git stash -u` your own.";
 /// Of a longer conversation, the text has the start and the end.
 const LONGEST_TEXT: usize = 200 << 10;
 const MOST_LISTED: usize = 10;
@@ -37,7 +38,7 @@ impl Submitter {
         let changes = Git::at(&place.dir).commit_of_files(head).context("your changes cannot be copied")?;
         let mut caveats = vec![format!("It goes on from {cli}'s conversation {id}: {}", opening(&entries))];
         if changes.is_some() {
-            caveats.push("It has a copy of your uncommitted changes. Before you merge it, put your own away with `git stash -u`.".into());
+            caveats.push(COPIED.into());
         }
 
         if options.agents.is_empty() {

@@ -26,13 +26,10 @@ pub fn act(path: &str, request: &Request) -> Result<Outcome> {
         "/steer" => steer(request),
         "/comment" | "/uncomment" => comment(request, path == "/comment"),
         "/new" => new_task(request),
-        "/stop" if request.field("sure").is_empty() => Ok(confirm(
-            "Stop everything?",
-            "/stop".into(),
-            "Stop everything",
-            &["Every turn in every project stops, and nothing starts until you release it.".into()],
-            request,
-        )),
+        "/stop" if request.field("sure").is_empty() => {
+            let effect = "Every turn in every project stops, and nothing starts until you release it.";
+            Ok(confirm("Stop everything", "/stop", &[effect.into()], request))
+        }
         "/stop" => Ok(done(request.fleet.stop_all().outcome("Stopped")?)),
         "/release" => Ok(done(request.fleet.resume_all().outcome("Released")?)),
         _ => Err(anyhow!("There is no such action.")),
@@ -43,12 +40,11 @@ fn done(said: String) -> Outcome {
     Outcome::Done { said, next: "/".into() }
 }
 
-fn confirm(title: &str, action: String, verb: &str, reasons: &[String], request: &Request) -> Outcome {
+/// A page that sends the same form once more, as sure.
+fn confirm(deed: &str, action: &str, reasons: &[String], request: &Request) -> Outcome {
     let fields = json!({"act": request.field("act"), "words": request.field("words")});
-    Outcome::Confirm(Page(
-        "confirm.html",
-        json!({"title": title, "action": action, "verb": verb, "reasons": reasons, "fields": fields}),
-    ))
+    let data = json!({"deed": deed, "action": action, "reasons": reasons, "fields": fields});
+    Outcome::Confirm(Page("confirm.html", data))
 }
 
 /// With the commands and the mentions in the human's words. A path is never an attachment from here.
@@ -72,13 +68,8 @@ fn decide(request: &Request) -> Result<Outcome> {
             );
             let doubts = doubts(&ask, act);
             if ask.closure.is_none() && !doubts.is_empty() && request.field("sure").is_empty() {
-                return Ok(confirm(
-                    "Are you sure?",
-                    path("decide", &project, id),
-                    "Yes, all the same",
-                    &doubts,
-                    request,
-                ));
+                let deed = format!("Say yes to {} all the same", project.qualify(ask.task));
+                return Ok(confirm(&deed, &path("decide", &project, id), &doubts, request));
             }
             let (keep, pull_request, with_strangers) = (act == "keep", act == "push", act == "approve_all");
             Decision::Approve(Approval {
@@ -91,10 +82,9 @@ fn decide(request: &Request) -> Result<Outcome> {
         }
         _ => pick(&ask, request.parse("act")?, words.clone())?,
     };
-    let is_acceptance = ask.verdict.is_some() && matches!(decision, Decision::Approve(_));
-
+    let said = format!("{}: {}", project.qualify(ask.task), text::one_line(&decision.to_string(), 100));
     project.execute(with_extras(Command::Decide(id, decision), words.as_deref()))?;
-    Ok(done(format!("{} is {}.", project.qualify(ask.task), if is_acceptance { "accepted" } else { "told" })))
+    Ok(done(said))
 }
 
 /// Why a yes is asked for once more.
@@ -136,7 +126,7 @@ fn answers(questions: &[Question], request: &Request) -> Result<Vec<String>> {
 fn steer(request: &Request) -> Result<Outcome> {
     let (project, task) = (request.project()?, request.parse::<TaskId>("id")?);
     let (command, said) = match (request.field("act"), request.words("words")) {
-        ("stop", _) => (Command::Stop(task), "is stopped"),
+        ("stop", _) => (Command::Stop(task), "is told to stop"),
         ("resume", _) => (Command::Resume { task, agent: None, fresh: false }, "goes on"),
         (_, words) => {
             (with_extras(Command::Send(task, words.clone().unwrap_or_default()), words.as_deref()), "is told")
@@ -155,8 +145,7 @@ fn comment(request: &Request, is_new: bool) -> Result<Outcome> {
         (Command::DeleteComment(task, request.parse("comment")?), "The comment is deleted.")
     };
     project.execute(command)?;
-    let anchor = if is_new { format!("#l{}-{}", request.field("file"), request.field("at")) } else { String::new() };
-    Ok(Outcome::Done { said: said.into(), next: path("diff", &project, task) + &anchor })
+    Ok(Outcome::Done { said: said.into(), next: diff::way_back(request, &project, task) })
 }
 
 /// It has the level that the project gives its agent.

@@ -16,6 +16,7 @@ pub fn card(request: &Request) -> Result<Page> {
     let attempt = |(review, number): (&Option<AskId>, usize)| {
         Some(json!({"number": number, "link": path("ask", &project, (*review)?), "is_shown": *review == Some(id)}))
     };
+    let size = ask.row.size.filter(|size| size.files > 0);
     let is_pushed_anyway = ask.offer.approve.as_ref().is_some_and(|effect| effect.contains("pull request"));
     let data = json!({
         "name": ask.own_task().map_or(project.label(), |task| project.qualify(task)),
@@ -24,8 +25,8 @@ pub fn card(request: &Request) -> Result<Page> {
         "lead": parts(&ask.lead), "support": parts(&ask.support), "background": parts(&ask.background),
         "attempts": ask.rival_reviews().iter().zip(1..).filter_map(attempt).collect::<Value>(),
         "offer": ask.offer, "offers_push": ask.offer.pull_request && !is_pushed_anyway,
-        "prefers_no": ask.verdict == Some(Verdict::Contradicted) || ask.offer.has_reason && ask.verdict.is_some(),
-        "diff": ask.row.size.filter(|size| size.files > 0).map(|size| json!({"link": path("diff", &project, ask.task), "size": size.to_string()})),
+        "prefers_no": ask.verdict == Some(Verdict::Contradicted) || (ask.offer.has_reason && ask.verdict.is_some()),
+        "size": size.map(|size| size.to_string()), "diff": path("diff", &project, ask.task),
         "action": path("decide", &project, id), "task": ask.own_task().map(|task| path("task", &project, task)),
     });
     Ok(Page("ask.html", data))

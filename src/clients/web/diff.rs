@@ -1,10 +1,13 @@
 //! A task's changes, and the page on which one line takes a comment.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::request::{Request, path};
 use super::templates::Page;
+use crate::clients::fleet::ProjectHandle;
 use crate::pure::domain::{Comment, Location, TaskId, Untested};
 use crate::pure::text;
 use crate::pure::view::{self, Changes, DiffLine, FileChange, Sign};
@@ -24,32 +27,21 @@ pub fn diff(request: &Request) -> Result<Page> {
     let untested = proof.map(|view| view.proof.hunks.untested).unwrap_or_default();
 
     let only = request.parse::<usize>("file").ok();
-    let first = request.parse::<usize>("from").unwrap_or(0);
+    let from = request.parse::<usize>("from").ok();
+    let page = DiffPage { project: &project, task, version: &review.whole.to, from, comments, untested };
+
     let mut room = MOST_LINES;
     let mut files = Vec::new();
-    for (place, file) in
-        review.whole.files.iter().enumerate().filter(|(place, _)| only.is_none_or(|only| only == *place))
-    {
+    for (place, file) in review.whole.files.iter().enumerate() {
+        if only.is_some_and(|only| only != place) {
+            continue;
+        }
         let all = lines(file);
         let is_shown = only.is_some() || (!file.is_generated && all.len() <= room);
-        let shown: Vec<_> = all.iter().enumerate().skip(first).take(if is_shown { room } else { 0 }).collect();
+        let start = from.unwrap_or(0).min(all.len());
+        let shown = start..if is_shown { all.len().min(start + room) } else { start };
         room -= shown.len();
-        let link = |page| format!("{}&file={place}&version={}", path(page, &project, task), review.whole.to);
-        let rest = first.saturating_add(shown.len());
-        let own_comments = comments.iter().filter(|comment| comment.place.path == file.path);
-        let row = |(at, line): &(usize, &DiffLine)| {
-            let is_untested =
-                |hunk: &Untested| hunk.path == file.path && (hunk.line..=hunk.end_line).contains(&line.new);
-            let follows_gap = at.checked_sub(1).is_some_and(|before| all[before].next_new() != line.new);
-            let marks = json!({"at": at, "follows_gap": follows_gap, "is_untested": line.sign == Sign::Added && untested.iter().any(is_untested)});
-            view::json::joined(shown_line(line), marks)
-        };
-        files.push(json!({
-            "place": place, "path": text::name(&file.path), "size": file.size(), "remarks": file.remarks(),
-            "lines": shown.iter().map(row).collect::<Value>(), "line_link": link("line"),
-            "rest": (rest < all.len()).then(|| json!({"link": format!("{}&from={rest}", link("diff")), "count": all.len() - rest})),
-            "comments": own_comments.map(comment).collect::<Value>(),
-        }));
+        files.push(page.file(place, file, &all, shown));
     }
     let data = json!({
         "name": project.qualify(task), "size": review.whole.size().to_string(), "files": files,
@@ -58,17 +50,58 @@ pub fn diff(request: &Request) -> Result<Page> {
     Ok(Page("diff.html", data))
 }
 
+struct DiffPage<'a> {
+    project: &'a ProjectHandle,
+    task: TaskId,
+    version: &'a str,
+    /// On a page of one file, the line that it starts at.
+    from: Option<usize>,
+    comments: Vec<Comment>,
+    untested: Vec<Untested>,
+}
+
+impl DiffPage<'_> {
+    fn file(&self, place: usize, file: &FileChange, all: &[DiffLine], shown: Range<usize>) -> Value {
+        let link = |page| format!("{}&file={place}&version={}", path(page, self.project, self.task), self.version);
+        let row = |at: usize| {
+            let line = &all[at];
+            let has_it = |hunk: &Untested| hunk.path == file.path && (hunk.line..=hunk.end_line).contains(&line.new);
+            let is_untested = line.sign == Sign::Added && self.untested.iter().any(has_it);
+            let follows_gap = at.checked_sub(1).is_some_and(|before| all[before].next_new() != line.new);
+            let marks = json!({"at": at, "follows_gap": follows_gap, "is_untested": is_untested});
+            view::json::joined(shown_line(line), marks)
+        };
+        let from = self.from.map(|from| format!("&from={from}")).unwrap_or_default();
+        let comments = self.comments.iter().filter(|comment| comment.place.path == file.path);
+        json!({
+            "place": place, "path": text::name(&file.path), "size": file.size(), "remarks": file.remarks(),
+            "lines": shown.clone().map(row).collect::<Value>(), "line_link": link("line") + &from,
+            "rest": all.len() - shown.end, "rest_link": format!("{}&from={}", link("diff"), shown.end),
+            "comments": comments.map(comment).collect::<Value>(),
+        })
+    }
+}
+
 pub fn line(request: &Request) -> Result<Page> {
     let (project, task) = (request.project()?, request.parse::<TaskId>("id")?);
     let Chosen { file, lines, at } = Chosen::of(request)?;
     let near = lines.iter().enumerate().skip(at.saturating_sub(CONTEXT)).take(2 * CONTEXT + 1);
     let row = |(place, line)| view::json::joined(shown_line(line), json!({"is_chosen": place == at}));
-    let place = format!("&file={}&version={}&at={at}", request.field("file"), request.field("version"));
+    let place = ["file", "version", "at", "from"].map(|name| format!("&{name}={}", request.field(name))).concat();
     let data = json!({
-        "place": text::name(&view::locate(&file.path, &[&lines[at]]).to_string()), "lines": near.map(row).collect::<Value>(),
-        "action": path("comment", &project, task) + &place, "back": path("diff", &project, task),
+        "place": text::name(&view::locate(&file.path, &[&lines[at]]).to_string()),
+        "lines": near.map(row).collect::<Value>(),
+        "action": path("comment", &project, task) + &place, "back": way_back(request, &project, task),
     });
     Ok(Page("line.html", data))
+}
+
+/// To the line that was tapped, on the page of the diff that has it.
+pub fn way_back(request: &Request, project: &ProjectHandle, task: TaskId) -> String {
+    let [file, at, from] = ["file", "at", "from"].map(|name| request.parse::<usize>(name).ok());
+    let page = file.zip(from).map(|(file, from)| format!("&file={file}&from={from}"));
+    let anchor = file.zip(at).map(|(file, at)| format!("#l{file}-{at}"));
+    path("diff", project, task) + &page.unwrap_or_default() + &anchor.unwrap_or_default()
 }
 
 pub fn location(request: &Request) -> Result<Location> {

@@ -24,14 +24,16 @@ pub fn inbox(fleet: &Fleet) -> Page {
         troubles.extend(board.notices.iter().map(|notice| format!("{}: {notice}", project.label())));
     }
     asks.sort_by_key(|(_, ask)| (ask.urgency, ask.raised));
-    let (mut finished, live): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|(_, task)| task.state.is_finished());
+    let (mut finished, mut live): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|(_, task)| task.state.is_finished());
     finished.sort_by_key(|(_, task)| std::cmp::Reverse(task.since));
 
-    let in_inbox = |task: &TaskView| matches!(task.shown_state(), TaskState::Waiting | TaskState::InReview);
+    finished.truncate(MOST_FINISHED);
+    live.retain(|(_, task)| !matches!(task.shown_state(), TaskState::Waiting | TaskState::InReview));
+
     let data = json!({
         "asks": asks.iter().map(|(project, ask)| ask_row(project, ask)).collect::<Value>(),
-        "tasks": live.iter().filter(|(_, task)| !in_inbox(task)).map(|(project, task)| task_row(project, task)).collect::<Value>(),
-        "finished": finished.iter().take(MOST_FINISHED).map(|(project, task)| task_row(project, task)).collect::<Value>(),
+        "tasks": live.iter().map(|(project, task)| task_row(project, task)).collect::<Value>(),
+        "finished": finished.iter().map(|(project, task)| task_row(project, task)).collect::<Value>(),
         "troubles": troubles,
         "is_held": answers.iter().any(|(_, board)| board.held),
         "is_awake": answers.iter().any(|(_, board)| board.is_awake && !board.held),

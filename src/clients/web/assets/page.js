@@ -2,6 +2,8 @@
 
 const PAUSE_MS = 2000;
 const PATIENCE_MS = 45000;
+/** For so long a new page takes no tap, which would be the second half of a double one. */
+const GUARD_MS = 700;
 
 /** @typedef {HTMLTextAreaElement | HTMLInputElement | HTMLSelectElement} Field */
 
@@ -15,6 +17,7 @@ let shown = "";
 /** Counts what the human has asked for, so that the answer to something earlier is dropped. */
 let turn = 0;
 let lastTouch = 0;
+let guard = 0;
 
 /**
  * @param {string} words
@@ -55,6 +58,9 @@ const draftKey = (field) => `draft ${field.form?.getAttribute("action")} ${field
 /** @param {string} html */
 function show(html) {
   shown = html;
+  main.classList.add("new");
+  clearTimeout(guard);
+  guard = setTimeout(() => main.classList.remove("new"), GUARD_MS);
   main.innerHTML = html;
   document.title = `${main.querySelector("h1")?.textContent ?? ""} · bgsup`;
   for (const field of fieldsOf(main)) {
@@ -81,12 +87,15 @@ async function load(isAsked) {
   if (isAsked || isNews) show(html);
   if (isAsked) {
     main.focus({ preventScroll: true });
-    (document.getElementById(location.hash.slice(1)) ?? document.body).scrollIntoView();
+    const line = document.getElementById(location.hash.slice(1));
+    if (line && history.state === null) line.scrollIntoView();
+    else scrollTo(0, history.state ?? 0);
   }
 }
 
 /** @param {string} path */
 function go(path) {
+  history.replaceState(scrollY, "");
   history.pushState(null, "", path);
   return load(true);
 }
@@ -165,6 +174,7 @@ async function keepCurrent() {
   setTimeout(keepCurrent, PAUSE_MS);
 }
 
+history.scrollRestoration = "manual";
 addEventListener("popstate", start);
 await start();
 setTimeout(keepCurrent, PAUSE_MS);

@@ -160,7 +160,6 @@ fn work_that_was_stacked_on_a_merged_task_can_follow_it() {
     for task in ["t1", "t2"] {
         rig.decide(task, "review", "approve");
     }
-    rig.ok("merge t2");
     assert_eq!(rig.git("ls-tree --name-only main"), "README.md\none\ntwo");
 }
 

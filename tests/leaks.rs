@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Rig, has, lacks, until};
+use crate::support::{Rig, github, has, lacks, until};
 
 /// Made here, so that no scanner takes this file for a leak.
 fn token() -> String {
@@ -34,6 +34,7 @@ fn a_secret_in_an_added_line_is_a_warning_that_does_not_repeat_it() {
 #[test]
 fn a_secret_in_the_words_is_a_warning_and_is_masked_on_the_forge() {
     let rig = Rig::new().with_remote();
+    github::disguise_origin(&rig);
     rig.program(
         "gh",
         "[ \"$2\" = create ] && { echo \"$@\" | cat - /dev/fd/3 > $SCRIPTS/sent; echo https://x.test/pull/7; } 3<&0",

@@ -114,7 +114,7 @@ END";
 
 /// The indented line of the manual's page that starts so.
 fn recipe(start: &str) -> String {
-    let page = fs::read_to_string(format!("{SOURCE}/docs/phone.md")).unwrap();
+    let page = fs::read_to_string(format!("{SOURCE}/docs/away.md")).unwrap();
     page.lines().filter_map(|line| line.strip_prefix("    ")).find(|line| line.starts_with(start)).unwrap().into()
 }
 

@@ -13,7 +13,7 @@ use crate::support::{Rig, SOURCE, has, kill, lacks, until};
 
 /// The profile that the manual gives under this name.
 fn recipe(name: &str) -> String {
-    let page = fs::read_to_string(format!("{SOURCE}/docs/machines.md")).unwrap();
+    let page = fs::read_to_string(format!("{SOURCE}/docs/away.md")).unwrap();
     let (_, rest) = page.split_once(&format!("agents:\n  {name}:")).unwrap();
     format!("  {name}:{}", rest.split_once("```").unwrap().0)
 }

@@ -7,28 +7,33 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::help;
 use super::ids::AskOrTask;
 use crate::clients::fleet::Qualified;
 use crate::pure::domain::{CommentId, Permissions, TaskId, Usd, units};
 use crate::system::config::{self, Options};
 
-/// Supervise background coding agents from one inbox. With no command, opens the TUI for this project.
+/// The heading that keeps these options apart from a command's own.
+const SHARED: &str = "Shared options";
+
+/// Supervise background coding agents. With no command, opens the TUI.
 #[derive(Default, Parser)]
 #[command(
     name = "bgsup",
     version,
     max_term_width = 110,
-    after_help = "Example:\n  bgsup run -a codex 'Fix the flaky test in tests/cart.rs' && bgsup"
+    after_help = "`bgsup help COMMAND` has each command's options, details and an example.\n\n\
+                  Example:\n  bgsup run -a codex 'Fix the flaky test in tests/cart.rs' && bgsup"
 )]
 pub struct Cli {
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = SHARED)]
     pub json: bool,
     /// Every project on every machine: with no command, or ls, inbox, wait, usage, stop --all or resume --all
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, help_heading = SHARED)]
     pub global: bool,
     /// Act as if started in this folder
-    #[arg(short = 'C', value_name = "DIR", global = true)]
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = SHARED)]
     pub start_in: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -42,7 +47,7 @@ impl Cli {
             name.is_some_and(|name| name.contains(' '))
         };
         let mut words: Vec<_> = std::env::args_os().collect();
-        let mut command = Cli::command();
+        let mut command = help::grouped(Cli::command());
         if words.iter().any(is_text) {
             // A list of texts would take this flag for one more.
             words[1..].sort_by_key(|word| word != "--json");
@@ -87,7 +92,12 @@ pub enum Command {
     #[command(after_help = "Example:\n  bgsup demo")]
     Demo,
     /// Queue a task, and print its id
-    #[command(after_help = "Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
+    #[command(after_help = "The task gets a worktree and a branch of its own, from HEAD, without your uncommitted \
+                          changes. Deliverables and checks are taken from the top of the repository. A leading /name \
+                          and an @path in the prompt expand, unless it came from standard input. --after, --attach, \
+                          --check, --deliverable, --goal and --reviewer repeat. The ids of several tasks are printed \
+                          one a line.\n\n\
+                          Example:\n  bgsup run -a codex --check 'cargo test' 'Make the parser accept tabs'")]
     Run {
         /// What to do; `-` reads it from standard input
         #[arg(required_unless_present_any = ["file", "issues", "adopt"], conflicts_with = "file")]
@@ -99,7 +109,9 @@ pub enum Command {
         options: Box<Options>,
     },
     /// Queue a plan's steps, and print their ids
-    #[command(after_help = "Example:\n  bgsup plan analysis.yaml --set ticker=INTC --dry-run")]
+    #[command(after_help = "The whole plan is checked first, and a bad one queues nothing. The ids are in the file's \
+                          order.\n\n\
+                          Example:\n  bgsup plan analysis.yaml --set ticker=INTC --dry-run")]
     Plan {
         file: PathBuf,
         /// Give a variable its value
@@ -119,11 +131,15 @@ pub enum Command {
         #[arg(long)]
         active: bool,
     },
-    /// List the open asks, most urgent first
+    /// List what needs you, most urgent first
     #[command(after_help = "Example:\n  bgsup inbox")]
     Inbox,
-    /// List the projects on every machine, with their counts
-    #[command(after_help = "Example:\n  bgsup projects --forget old-shop")]
+    /// List the projects on every machine
+    #[command(
+        after_help = "A project is listed from its first task on, under its folder's name. Where two clash, parent \
+                          folders are added, as in work/shop. A forgotten project's state stays on disk.\n\n\
+                          Example:\n  bgsup projects --forget old-shop"
+    )]
     Projects {
         /// Stop everything in this project, even if its folder is gone
         #[arg(long, value_name = "NAME")]
@@ -149,7 +165,7 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["raw", "follow"])]
         transcript: bool,
     },
-    /// Answer an ask in words, or pick one of its options
+    /// Answer an ask in words, or pick an option
     #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
     Answer {
         ask: Qualified<AskOrTask>,
@@ -171,9 +187,16 @@ pub enum Command {
         message: Option<String>,
     },
     /// Say yes to an ask, or to several
-    #[command(after_help = "Example:\n  bgsup approve a12 --no-merge")]
+    #[command(
+        after_help = "For a review, this returns when the work has been merged or pushed, and exits 1 if it has \
+                          come back instead. Work that is contradicted or has a warning needs a second yes on a \
+                          terminal, and --anyway elsewhere. If one of several ids is refused at the start, none is \
+                          approved. A task's id stands for its one open ask; if that has replaced the ask that you \
+                          were last shown, the new one is printed and the exit code is 1.\n\n\
+                          Example:\n  bgsup approve a12 --no-merge"
+    )]
     Approve(Approve),
-    /// Say no to an ask
+    /// Say no to an ask, or send work back
     #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
     Reject {
         ask: Qualified<AskOrTask>,
@@ -184,14 +207,24 @@ pub enum Command {
         #[arg(long, requires = "message")]
         remember: bool,
     },
-    /// Comment on a task's change, to go back with the next `reject`; or list the comments
-    #[command(after_help = "Example:\n  bgsup comment t7 src/parse.rs:41-43 'A tab should count as four'")]
+    /// Comment on a change, or list the comments
+    #[command(
+        after_help = "Comments go back to the agent with the next `reject`. They follow their lines when the work \
+                          changes, and a removed line counts as the one after it.\n\n\
+                          Example:\n  bgsup comment t7 src/parse.rs:41-43 'A tab should count as four'"
+    )]
     Comment(Comment),
     /// Message an agent, or start a follow-up to a done task
-    #[command(after_help = "Example:\n  bgsup send t7 'Leave the v1 routes alone'")]
+    #[command(
+        after_help = "The message steers a running turn of claude or codex, and otherwise opens the next turn.\n\n\
+                          Example:\n  bgsup send t7 'Leave the v1 routes alone'"
+    )]
     Send { task: Qualified<TaskId>, text: String },
-    /// Send an agent a private note, by task id or agent name
-    #[command(after_help = "Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
+    /// Send an agent a private note
+    #[command(after_help = "TASK is a task's id or an agent's name. The note arrives once, in the next prompt or MCP \
+                          reply. Nothing wakes a paused or finished task, and a chain of notes that wake one another \
+                          ends after three.\n\n\
+                          Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
     Note {
         #[arg(value_name = "TASK")]
         to: Qualified<String>,
@@ -203,8 +236,11 @@ pub enum Command {
     /// Pause a task, or stop everything
     #[command(after_help = "Example:\n  bgsup stop --all")]
     Stop(Which),
-    /// Continue a task, hand it to another agent, or release a stop of everything
-    #[command(after_help = "Example:\n  bgsup resume t7 --agent codex")]
+    /// Continue a task, or hand it to another agent
+    #[command(
+        after_help = "Another agent goes on in a new conversation, with no more permissions than it has itself.\n\n\
+                          Example:\n  bgsup resume t7 --agent codex"
+    )]
     Resume {
         #[command(flatten)]
         which: Which,
@@ -215,8 +251,12 @@ pub enum Command {
         #[arg(long, conflicts_with = "all")]
         fresh: bool,
     },
-    /// Change a task's permission level, also while it runs
-    #[command(after_help = "Example:\n  bgsup permit t7 full")]
+    /// Change a task's permission level
+    #[command(
+        after_help = "Lowering it lowers the task's children too. A running turn takes the new level at once where \
+                          its CLI allows that, and is otherwise stopped and continued in the same conversation.\n\n\
+                          Example:\n  bgsup permit t7 full"
+    )]
     Permit {
         task: Qualified<TaskId>,
         /// read-only, ask, edits or full
@@ -229,8 +269,12 @@ pub enum Command {
         #[arg(value_name = "TASK", required = true)]
         tasks: Vec<Qualified<TaskId>>,
     },
-    /// Wait for tasks. Exit 0: all done; 1: one failed; 3: one needs you; 124: timeout
-    #[command(after_help = "Example:\n  bgsup wait t7 t8 --timeout 30m")]
+    /// Wait until tasks end or need you
+    #[command(
+        after_help = "Exits 0 when all are done, 1 if one failed or was cancelled, 3 as soon as one needs you or \
+                          is paused, and 124 at the timeout. It does not wait for open pull requests.\n\n\
+                          Example:\n  bgsup wait t7 t8 --timeout 30m"
+    )]
     Wait {
         /// [default: all that are unfinished]
         #[arg(value_name = "TASK")]
@@ -240,7 +284,8 @@ pub enum Command {
         timeout: Option<i64>,
     },
     /// Print a task's changes
-    #[command(after_help = "Example:\n  bgsup diff t7 | less")]
+    #[command(after_help = "Piped, this is a patch that git can apply, binary files included.\n\n\
+                          Example:\n  bgsup diff t7 | less")]
     Diff {
         task: Qualified<TaskId>,
         /// Only what is new since you last sent it back
@@ -254,33 +299,60 @@ pub enum Command {
         stat: bool,
     },
     /// Merge the kept branch of an accepted task
-    #[command(after_help = "Example:\n  bgsup merge t7")]
+    #[command(
+        after_help = "Work that has no branch to go back to is merged into your current one. Exits 1 if it comes \
+                          back unmerged.\n\n\
+                          Example:\n  bgsup merge t7"
+    )]
     Merge { task: Qualified<TaskId> },
-    /// Catch work in review up with its target, and run its checks again
+    /// Merge the target into work in review, and check it again
     #[command(after_help = "Example:\n  bgsup recheck t7")]
     Recheck { task: Qualified<TaskId> },
-    /// Revert a task's merge as a new commit, and open its review again
-    #[command(after_help = "Example:\n  bgsup undo t7")]
+    /// Revert a task's merge, and open its review again
+    #[command(after_help = "The revert is a new commit, which must pass the project's checks. If it fails them or \
+                          conflicts, it comes to the inbox, the merge stands, and the exit code is 1. Of a task that \
+                          was merged several times, the latest merge is reverted. A pull request is reverted on \
+                          GitHub.\n\n\
+                          Example:\n  bgsup undo t7")]
     Undo { task: Qualified<TaskId> },
     /// Put a task's files back as an earlier turn left them
-    #[command(after_help = "Example:\n  bgsup rewind t7 --turn 2")]
+    #[command(
+        after_help = "What this undoes, your own edits included, is saved under refs/bgsup/saved/. No turn starts: \
+                          the agent is told with its next one. The task must have a worktree, and be neither running \
+                          nor ended.\n\n\
+                          Example:\n  bgsup rewind t7 --turn 2"
+    )]
     Rewind {
         task: Qualified<TaskId>,
         /// The last turn whose work stays
         #[arg(long, value_name = "N")]
         turn: u32,
     },
-    /// Remove finished tasks' worktrees, and transcripts older than 30 days
-    #[command(after_help = "Example:\n  bgsup clean")]
+    /// Remove finished tasks' worktrees and old transcripts
+    #[command(
+        after_help = "Unmerged work is first saved under refs/bgsup/saved/. Transcripts, logs and checkpoints go \
+                          30 days after their task has ended. The checks' checkouts and package caches go while no \
+                          task is unfinished. An open pull request keeps its worktree.\n\n\
+                          Example:\n  bgsup clean"
+    )]
     Clean,
     /// Print a task's context header
     #[command(after_help = "Example:\n  bgsup context t7 --json")]
     Context { task: Qualified<TaskId> },
-    /// Show tokens, cost and time, and how much of each model's work has landed
-    #[command(after_help = "Example:\n  bgsup usage")]
+    /// Show usage, cost, and how much of each model's work landed
+    #[command(
+        after_help = "A task counts for the agent and model of its last turn, with what its children and reviewers \
+                          used. Usage windows are as of this project's last turn. A subscription's dollars are list \
+                          prices, which nobody is billed. ~ marks an estimate.\n\n\
+                          Example:\n  bgsup usage"
+    )]
     Usage,
-    /// Print the papertrail
-    #[command(after_help = "Example:\n  bgsup trail t7 --markdown > t7.md")]
+    /// Print the papertrail, an audit log
+    #[command(
+        after_help = "It has every prompt, signal, decision, note, vote, check, merge and charge. As plain text, \
+                          only one task's has the prompts in full.\n\n\
+                          Example:\n  bgsup trail t7 --markdown > t7.md"
+    )]
     Trail {
         task: Option<Qualified<TaskId>>,
         /// Print Markdown
@@ -290,8 +362,9 @@ pub enum Command {
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<Timestamp>,
     },
-    /// List the rules that allow tools, widen the sandbox or correct every agent; or revoke one
-    #[command(after_help = "Example:\n  bgsup rules --revoke 2")]
+    /// List or revoke allow rules and remembered corrections
+    #[command(after_help = "The rules that widen the sandbox are listed too.\n\n\
+                          Example:\n  bgsup rules --revoke 2")]
     Rules {
         /// The rule's number in the list
         #[arg(long, value_name = "N")]
@@ -301,13 +374,22 @@ pub enum Command {
         remember: Option<String>,
     },
     /// Exchange state with agents that share only a folder
-    #[command(after_help = "Example:\n  bgsup sync ../shared-folder")]
+    #[command(
+        after_help = "Run it whenever the folder may have changed; a second run changes nothing. Each file in an \
+                          outbox is read once, even if it is refused.\n\n\
+                          Example:\n  bgsup sync ../shared-folder"
+    )]
     Sync { dir: PathBuf },
-    /// Serve the inbox as a page for your phone, and print a link that pairs one
-    #[command(after_help = "Example:\n  bgsup web --url https://laptop.example.ts.net")]
+    /// Serve the inbox to your phone
+    #[command(after_help = "It listens on loopback until you end it. The link that it prints pairs one device, once, \
+                          within ten minutes; run it again for another. On an iPhone's home screen the page has its \
+                          own storage, so paste a new link there. Tasks that you answer from the page run in this \
+                          shell's environment.\n\n\
+                          Example:\n  bgsup web --url https://laptop.example.ts.net")]
     Web(Web),
-    /// Serve MCP on standard input and output, for an outside agent
-    #[command(after_help = "Example:\n  claude mcp add bgsup -- bgsup mcp --agent editor")]
+    /// Serve MCP to an outside agent
+    #[command(after_help = "It speaks on standard input and output.\n\n\
+                          Example:\n  claude mcp add bgsup -- bgsup mcp --agent editor")]
     Mcp {
         /// An agent with `harness: outside`; needed if the config has several
         #[arg(long, value_name = "NAME")]
@@ -316,27 +398,43 @@ pub enum Command {
         #[arg(long, hide = true, num_args = 2)]
         turn: Vec<String>,
     },
-    /// Read signals from plain text
+    /// Read the four blocks from plain text
     #[command(after_help = "Example:\n  bgsup parse reply.txt --json")]
     Parse {
         /// [default: standard input]
         file: Option<PathBuf>,
     },
     /// Play a transcript or a CLI's log in the TUI
-    #[command(after_help = "Example:\n  bgsup replay claude.jsonl --json")]
+    #[command(
+        after_help = "It starts and changes nothing, and tells the format by itself: a transcript of bgsup's, the \
+                          JSON output of claude, codex, gemini or OpenCode, a conversation that one of the first three \
+                          has saved, or plain text. Tokens and cost are the file's own, so the log of a resumed `codex \
+                          exec` has the whole thread's, and a saved conversation may lack those of subagents and \
+                          helper models. JSON in no known format has the outcome `failed`, and the exit code stays 0.\n\n\
+                          Example:\n  bgsup replay claude.jsonl --json"
+    )]
     Replay {
         #[arg(value_name = "FILE|TASK")]
         source: PathBuf,
     },
-    /// Write .bgsup.yaml, with the project's test command as its check, and try that once
-    #[command(after_help = "Example:\n  bgsup init")]
+    /// Find your test command, and write .bgsup.yaml
+    #[command(
+        after_help = "The file is trusted, and the command becomes the check that all work must pass. After a yes, \
+                          it is tried once in your checkout.\n\n\
+                          Example:\n  bgsup init"
+    )]
     Init {
         /// Try the command without asking
         #[arg(long)]
         yes: bool,
     },
-    /// Trust the project's .bgsup.yaml, and its settings for agents, as they are now
-    #[command(after_help = "Example:\n  cat .bgsup.yaml && bgsup trust")]
+    /// Trust the repository's settings as they are now
+    #[command(
+        after_help = "That covers .bgsup.yaml, and the hooks, plugins and MCP servers that the repository brings \
+                          for the agents' CLIs. All of those can run commands, so read them first. A change needs \
+                          trusting again.\n\n\
+                          Example:\n  cat .bgsup.yaml && bgsup trust"
+    )]
     Trust,
     /// Check the CLIs, git, the config and the state
     #[command(after_help = "Example:\n  bgsup doctor")]
@@ -347,7 +445,7 @@ pub enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  bgsup man | man -l -")]
     Man,
-    /// Look at the project's daemon, restart it or stop it
+    /// Look at the daemon, restart it or stop it
     #[command(subcommand, after_help = "Example:\n  bgsup daemon status")]
     Daemon(Daemon),
     /// Serves this machine's projects to a bgsup on another.
@@ -393,7 +491,7 @@ pub struct Approve {
     /// Something to tell the agent with it
     #[arg(short, long = "message", value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
-    /// For a review: accept it although it is contradicted or has a warning. For a pull request's ask: pass strangers' words on
+    /// Overrule a failure or a warning, or pass on strangers' comments
     #[arg(long)]
     pub anyway: bool,
     /// For a review: accept, and keep the branch

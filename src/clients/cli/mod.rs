@@ -6,6 +6,7 @@ mod change;
 mod corrections;
 mod doctor;
 mod everywhere;
+mod help;
 mod housekeeping;
 mod ids;
 mod init;

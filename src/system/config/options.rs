@@ -14,13 +14,13 @@ use crate::pure::signal::Priority;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Options {
-    /// The agent: claude, codex, gemini, opencode, one from the config, or `any` outside agent; repeat it for attempts
+    /// claude, codex, gemini, opencode, your own, or `any` outside agent; repeat it for attempts
     #[arg(short, long = "agent", value_name = "NAME")]
     pub agents: Vec<String>,
     /// Try the task this many times, up to 8, and rank the results
     #[arg(long, value_name = "N")]
     pub attempts: Option<usize>,
-    /// Go on from a conversation begun in claude, codex or gemini in this folder [default: the latest]
+    /// Go on from a CLI's conversation in this folder [default: the latest]
     #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
     pub adopt: Option<String>,
     /// The model, in the CLI's own spelling
@@ -59,7 +59,7 @@ pub struct Options {
     /// A success criterion
     #[arg(long = "goal", value_name = "TEXT")]
     pub goals: Vec<String>,
-    /// A file, folder or glob that must exist at the end, from the top of the task's directory
+    /// A file, folder or glob that must exist at the end
     #[arg(long = "deliverable", value_name = "PATH")]
     pub deliverables: Vec<String>,
     /// A command that must pass on each report
@@ -74,7 +74,7 @@ pub struct Options {
     /// The approving weight that a vote needs [default: over half]
     #[arg(long, value_name = "N")]
     pub threshold: Option<u32>,
-    /// Accept an uncontradicted success, and merge it if a check passed
+    /// Accept a success without warnings, and merge it if it is verified
     #[arg(long)]
     pub auto_accept: bool,
     /// Cap input plus output tokens, without cache reads: 200k

@@ -1,6 +1,7 @@
 //! Follows processes through the system's list of them, where there is no subreaper, as on macOS.
 //!
 //! An orphan there goes to init. It is still known as a keeper's by its session, or if it has left that, by [`KEEPER`].
+//! macOS hides the environment of its own programs, such as `/bin/bash`, so a shell that has left both is lost.
 
 use std::ffi::OsString;
 use std::iter;

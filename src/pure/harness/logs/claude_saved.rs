@@ -1,5 +1,5 @@
 //! Claude's conversations under `~/.claude/projects`. A message has a line for each of its blocks, and each of those
-//! repeats its usage.
+//! repeats its usage. Each subagent has a file of its own, so its tokens are known only where the totals were saved.
 
 use serde_json::Value;
 

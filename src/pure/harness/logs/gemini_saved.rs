@@ -1,5 +1,6 @@
 //! Gemini's chats under `~/.gemini/tmp`: one document in older versions, and in newer ones a line for each message,
 //! which is written again whenever it changes. What `/chat save` writes has only the model's own messages, uncounted.
+//! Neither has the calls of its helper models, nor why a headless turn failed.
 
 use std::collections::{HashMap, HashSet};
 

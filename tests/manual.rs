@@ -87,7 +87,10 @@ fn every_command_has_an_example_and_the_manual_has_every_command_and_flag() {
             words.push(actions.join("|"));
         }
         if !WITH_OWN_TABLE.contains(&command.as_str()) {
-            words.extend(listed(&help, "Options").iter().map(|row| format!("[{}]", row.typed.replace(", ", "|"))));
+            let usage = captures(r"(?m)^Usage: (.*)$", &help).concat().replace(['<', '>'], "");
+            for option in listed(&help, "Options").iter().map(|row| row.typed.replace(", ", "|")) {
+                words.push(if usage.contains(&format!(" {option}")) { option } else { format!("[{option}]") });
+            }
         }
         Row { typed: format!("`{}`", words.join(" ")), does }
     };

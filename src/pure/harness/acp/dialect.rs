@@ -50,6 +50,7 @@ pub fn resume_flag(command: &[String]) -> Option<&'static str> {
     }
 }
 
+/// Its own sandbox is not used: that leaves `~/.ssh` readable, and writes files into the worktree.
 fn gemini(line: &mut Invocation, launch: &Launch) {
     let lacks = |flag: &&str| !launch.has_flag(flag);
     line.add(["--acp", "--skip-trust"].into_iter().filter(lacks));

@@ -18,6 +18,7 @@ mod first_steps;
 mod forks;
 mod github;
 mod hooks;
+mod install;
 mod isolation;
 mod issues;
 mod kills;

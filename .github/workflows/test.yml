@@ -22,32 +22,62 @@ jobs:
             command: cargo test --locked --lib
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: rustup update stable
       - run: ${{ matrix.command }}
 
-  release:
+  # The release stays a draft until it has every archive.
+  draft:
     if: startsWith(github.ref, 'refs/tags/')
     needs: test
     permissions:
       contents: write
+    runs-on: ubuntu-latest
+    env:
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v5
+      - name: Hold the tag against the crate's version
+        run: grep --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - name: Point the installer at this tag
+        run: sed "s|@RELEASE_URL@|$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME|" .ci/install.sh >install.sh
+      - run: gh release create "$GITHUB_REF_NAME" install.sh --draft --verify-tag --notes-file CHANGELOG.md
+
+  build:
+    needs: draft
+    permissions:
+      contents: write
     strategy:
-      # One at a time, since the first makes the release.
-      max-parallel: 1
       matrix:
         include:
-          - os: ubuntu-22.04
-            target: x86_64-unknown-linux-gnu
-          - os: macos-latest
-            target: aarch64-apple-darwin
+          - { os: ubuntu-latest, target: x86_64-unknown-linux-musl }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { os: macos-latest, target: aarch64-apple-darwin }
+          - { os: macos-latest, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
     env:
       GH_TOKEN: ${{ github.token }}
-      ARCHIVE: bgsup-${{ matrix.target }}.tar.gz
+      TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
-      - run: rustup update stable
-      - run: cargo build --locked --release
-      - run: tar -czf "$ARCHIVE" -C target/release bgsup
-      - run: gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --generate-notes
-      - run: gh release upload "$GITHUB_REF_NAME" "$ARCHIVE" --clobber
+      - uses: actions/checkout@v5
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y musl-tools
+      - run: rustup update stable && rustup target add "$TARGET"
+      - run: cargo build --locked --release --target "$TARGET"
+      - run: bash .ci/package "target/$TARGET/release/bgsup" "$TARGET" dist
+      # The Mac that builds for Intel is not sure to run that.
+      - if: matrix.target != 'x86_64-apple-darwin'
+        name: Install from the archive
+        run: BGSUP_DOWNLOAD_URL="file://$PWD/dist" sh .ci/install.sh
+      - run: gh release upload "$GITHUB_REF_NAME" dist/* --clobber
+
+  publish:
+    needs: build
+    permissions:
+      contents: write
+    runs-on: ubuntu-latest
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - run: gh release edit "$GITHUB_REF_NAME" --draft=false

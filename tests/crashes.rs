@@ -143,6 +143,28 @@ fn twenty_clients_starting_at_once_get_one_daemon() {
 }
 
 #[test]
+fn state_that_another_host_is_using_is_refused_with_that_hosts_name_until_its_daemon_has_gone() {
+    let rig = Rig::new();
+    rig.ask(&rig.run("", &["ask 'Colour?'"]), "question");
+    // This is how a second host sees it: the lock is held under another name, and the socket leads nowhere.
+    let state = rig.state_dir();
+    let daemon = rig.daemon();
+    assert_eq!(fs::read_to_string(state.join("locks/daemon")).unwrap(), rig.sh("uname -n"));
+    fs::write(state.join("locks/daemon"), "login2").unwrap();
+    assert_eq!(rig.list("inbox -g").len(), 1, "a host that has only changed its name");
+    fs::remove_file(state.join("daemon.sock")).unwrap();
+
+    for line in ["ls", "run Work", "daemon status", "daemon stop", "daemon restart"] {
+        has(rig.refused(line), &["on the host login2", "network file system", "BGSUP_HOME"]);
+    }
+    has(&rig.list("projects")[0]["error"], &["on the host login2"]);
+
+    kill(daemon, Signal::KILL);
+    until("it dies", || rig.output("ls").status.success().then_some(()));
+    rig.ask("t1", "question");
+}
+
+#[test]
 fn the_daemon_leaves_when_nothing_is_unfinished_and_its_stop_interrupts() {
     let rig = Rig::new();
     assert_eq!(rig.json("daemon status")["running"], false);

@@ -112,6 +112,23 @@ fn what_is_sent_twice_or_from_a_stale_page_happens_once_or_is_refused_with_the_r
 }
 
 #[test]
+fn a_question_that_is_left_blank_does_not_take_the_agents_assumption() {
+    let rig = Rig::new();
+    let questions = "questions:\n  - {text: Which flow?, options: [OAuth, JWT]}\n  - {text: How deep?, current_assumption: All of it}";
+    let script = format!("echo '[CLARIFICATION_NEEDED]\n{questions}\n[/CLARIFICATION_NEEDED]'");
+    rig.ask(&rig.run("", &[&script, "hang"]), "question");
+    let web = Web::start(&rig, "");
+    let token = web.pair();
+    let page = http(web.port, &format!("GET {}", path(&rig, "ask", "a1")), &[&token], "");
+    has(page.body, &[r#"name="pick2" value="0"> Its assumption: All of it"#]);
+
+    let post = |body: &str| http(web.port, &format!("POST {}", path(&rig, "decide", "a1")), &[&token], body);
+    has(post("act=answer&pick1=1").body, &["Question 2 has no answer yet"]);
+    assert_eq!(post("act=answer&pick1=1&pick2=0").status, 200);
+    has(rig.prompt("t1", 2), &["Answer: JWT", "Answer: All of it"]);
+}
+
+#[test]
 fn a_long_file_has_pages_of_its_own_and_a_comment_there_leads_back_to_its_line() {
     let rig = Rig::new();
     let review = rig.ask(&rig.run("", &["seq 3500 > long.txt; report"]), "review");

@@ -70,11 +70,7 @@ struct Started {
 
 /// `None` if another daemon has the lock.
 fn start(project: &Project) -> Result<Option<Started>> {
-    // Never unlinked: two daemons could then each hold a lock of their own.
-    let lock = File::create(project.lock("daemon"))?;
-    if lock.try_lock().is_err() {
-        return Ok(None);
-    }
+    let Some(lock) = project.take_daemon_lock()? else { return Ok(None) };
 
     if let Ok(log) = File::options().create(true).append(true).mode(0o600).open(project.log()) {
         rustix::stdio::dup2_stderr(log)?;

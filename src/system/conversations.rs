@@ -12,6 +12,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::pure::harness::{Format, Session};
+use crate::pure::text;
 use crate::pure::view::{Entry, Lines};
 
 /// How much of a file is searched for its folder and its id.
@@ -71,7 +72,7 @@ pub fn begun_in(dir: &Path) -> impl Iterator<Item = Conversation> {
     files.sort_by_key(|(_, (_, changed))| Reverse(*changed));
     let dir = dir.to_string_lossy().into_owned();
     // Claude and codex name the folder, and gemini its hash.
-    let hash: String = Sha256::digest(&dir).iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = text::hex(&Sha256::digest(&dir));
     let marks = [format!("\"cwd\":{}", serde_json::json!(dir)), format!("\"{hash}\"")];
 
     files.into_iter().filter_map(move |(store, (path, changed))| {

@@ -35,7 +35,8 @@ pub fn move_if_at_rest() -> Result<()> {
     // They are held until the move is over, so that no daemon starts meanwhile.
     let mut locks = Vec::new();
     for folder in old.state_folders() {
-        let (lock, journal) = (File::create(folder.join("locks/daemon")).ok(), folder.join("journal.db"));
+        let lock = File::options().create(true).append(true).open(folder.join("locks/daemon")).ok();
+        let journal = folder.join("journal.db");
         let has_daemon = lock.as_ref().is_some_and(|lock| lock.try_lock().is_err());
         if has_daemon || (journal.exists() && Journal::state(&journal).map_or(true, |state| state.is_awake())) {
             return Ok(());

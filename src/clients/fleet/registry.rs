@@ -66,11 +66,7 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
     if !project.journal().exists() {
         return None;
     }
-    let summary = match Summary::load(&project) {
-        Ok(Some(stored)) => Ok(stored),
-        Ok(None) => Summary::make(&project),
-        Err(error) => Err(error),
-    };
+    let summary = summary(&project);
     if summary.as_ref().is_ok_and(|summary| !summary.has_tasks) {
         return None;
     }
@@ -87,14 +83,23 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
         return None;
     }
 
-    let has_daemon = || project.socket().is_ok_and(|socket| UnixStream::connect(socket).is_ok());
-    let is_reachable = || !is_gone || has_daemon();
+    let is_reachable = || !is_gone || has_daemon(&project);
     let standing = match location.and(summary) {
         Err(error) => Standing::Broken(format!("{error:#}")),
         Ok(summary) if summary.is_awake && is_reachable() => Standing::Awake,
         Ok(summary) => Standing::Resting { is_held: summary.is_held },
     };
     Some(Entry { name: String::new(), project, standing, is_gone })
+}
+
+fn summary(project: &Project) -> Result<Summary> {
+    // A daemon that answers is on this host, whatever that was called when it started.
+    project.refuse_other_host().or_else(|error| if has_daemon(project) { Ok(()) } else { Err(error) })?;
+    Summary::load(project)?.map_or_else(|| Summary::make(project), Ok)
+}
+
+fn has_daemon(project: &Project) -> bool {
+    project.socket().is_ok_and(|socket| UnixStream::connect(socket).is_ok())
 }
 
 /// The first release did not record where a project is, but its tasks say where they were queued.

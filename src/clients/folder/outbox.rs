@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Folder;
 use crate::pure::domain::{Command, Holder, Recipient, TaskId, TaskState};
-use crate::pure::signal;
+use crate::pure::{signal, text};
 use crate::system::config::Source;
 use crate::system::project::Project;
 use crate::system::wire::{Briefing, Client, Role};
@@ -40,8 +40,7 @@ impl<'a> Outbox<'a> {
             let text = Source::read(&self.folder.0.join(&path))
                 .map(|source| source.text)
                 .map_err(|_| "it is not Unicode text of at most 256 KiB".to_owned());
-            let mark: String =
-                Sha256::digest(format!("{path}\0{text:?}")).iter().map(|byte| format!("{byte:02x}")).collect();
+            let mark: String = text::hex(&Sha256::digest(format!("{path}\0{text:?}")));
             if seen.contains(&mark) {
                 continue;
             }

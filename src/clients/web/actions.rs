@@ -110,13 +110,14 @@ fn pick(ask: &AskView, number: usize, words: Option<String>) -> Result<Decision>
     })
 }
 
-/// For each question its option, its words, or both; or else its assumption.
+/// For each question its option, its words, or both. Its assumption is one more option, and never the default.
 fn answers(questions: &[Question], request: &Request) -> Result<Vec<String>> {
     let answer = |(question, number): (&Question, usize)| {
-        let option = request.parse(&format!("pick{number}")).ok().and_then(|place: usize| question.options.get(place));
+        let mut options = question.options.iter().chain(&question.current_assumption);
+        let option = request.parse(&format!("pick{number}")).ok().and_then(|place| options.nth(place));
         match (option, request.words(&format!("words{number}"))) {
             (Some(option), Some(words)) => Some(Question::option_with(option, &words)),
-            (option, words) => option.cloned().or(words).or(question.current_assumption.clone()),
+            (option, words) => option.cloned().or(words),
         }
         .with_context(|| format!("Question {number} has no answer yet."))
     };

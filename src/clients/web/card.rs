@@ -20,7 +20,7 @@ pub fn card(request: &Request) -> Result<Page> {
     let is_pushed_anyway = ask.offer.approve.as_ref().is_some_and(|effect| effect.contains("pull request"));
     let data = json!({
         "name": ask.own_task().map_or(project.label(), |task| project.qualify(task)),
-        "kind": ask.label().replace('_', " "), "agent": ask.agent, "title": ask.row.title, "closure": ask.closure,
+        "kind": ask.label_in_words(), "agent": ask.agent, "title": ask.row.title, "closure": ask.closure,
         "questions": ask.questions.iter().map(question).collect::<Value>(),
         "lead": parts(&ask.lead), "support": parts(&ask.support), "background": parts(&ask.background),
         "attempts": ask.rival_reviews().iter().zip(1..).filter_map(attempt).collect::<Value>(),

@@ -46,7 +46,7 @@ fn ask_row(project: &ProjectHandle, ask: &AskView) -> Value {
         "link": path("ask", project, ask.id), "mark": ask.mark().sign(), "tone": ask.mark().name(),
         "name": ask.own_task().map_or(project.label(), |task| project.qualify(task)),
         "title": ask.row.title, "fact": ask.row.fact,
-        "end": ask.row.size.map_or(ask.label().replace('_', " "), |size| size.to_string()),
+        "end": ask.row.size.map_or(ask.label_in_words(), |size| size.to_string()),
     })
 }
 

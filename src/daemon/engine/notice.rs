@@ -95,7 +95,7 @@ impl Engine {
         News {
             task: ask.task,
             payload: json::joined(json!(json::ask(ask)), json!({"event": "ask"})),
-            line: format!("{} · {}: {}", ask.row.title, ask.label().replace('_', " "), ask.row.fact),
+            line: format!("{} · {}: {}", ask.row.title, ask.label_in_words(), ask.row.fact),
             path: web::path("ask", &self.project.key(), ask.id),
         }
     }

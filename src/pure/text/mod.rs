@@ -69,6 +69,10 @@ pub fn code_point(c: char) -> String {
     format!("<U+{:04X}>", c as u32)
 }
 
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// A file's name on one line, with nothing in it hidden.
 pub fn name(path: &str) -> String {
     reveal(path).replace('\n', "<U+000A>").replace('\t', "<U+0009>")

@@ -114,7 +114,7 @@ impl Comments {
         // Its line moves with each push, and that is no news.
         let mut digest = Sha256::new_with_prefix(format!("{}:{:?}", thread.path, thread.original_line));
         said.iter().for_each(|words| digest.update(words.body));
-        let key: String = digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let key = text::hex(&digest.finalize()[..8]);
         Some(trouble(format!("thread {key}"), summary, &thread.heading(), &said))
     }
 

@@ -1,6 +1,7 @@
 //! Which project a directory belongs to, and where that project's state lives.
 
 mod commands;
+mod daemon_lock;
 mod home;
 mod identity;
 mod ports;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::pure::domain::{BranchName, TaskId};
+use crate::pure::text;
 use crate::system::git::locks::Notes;
 use crate::system::git::{Checkout, Git, Repository, Supervisor};
 use crate::system::os::Environment;
@@ -210,5 +212,5 @@ pub fn current_dir() -> Result<PathBuf> {
 }
 
 fn short_hash(path: &Path) -> String {
-    Sha256::digest(path.as_os_str().as_encoded_bytes())[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+    text::hex(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..5])
 }

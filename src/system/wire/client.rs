@@ -59,7 +59,10 @@ pub enum Role {
 impl Socket {
     /// The running daemon, if there is one.
     pub fn existing(project: &Project) -> Result<Option<Socket>> {
-        let Ok(stream) = UnixStream::connect(project.socket()?) else { return Ok(None) };
+        let Ok(stream) = UnixStream::connect(project.socket()?) else {
+            project.refuse_other_host()?;
+            return Ok(None);
+        };
         let mut stream = BufReader::new(stream);
         let mut line = String::new();
         // A daemon that is on its way out closes without a word.
@@ -129,7 +132,10 @@ impl Socket {
                 session => return Ok((socket, session?)),
             }
         }
-        bail!("the daemon does not answer; see {}", project.log().display())
+        bail!(
+            "the daemon does not answer; see {}. If that is on a network file system, the daemon may run on another host",
+            project.log().display()
+        )
     }
 }
 

@@ -72,13 +72,8 @@ impl Card {
         self.measure(model, area.width);
 
         let from = ask.own_task().map(|task| format!(" from {} ({})", model.name_of(task), ask.agent));
-        let title = format!(
-            "{} · {}{} · {}",
-            ask.id,
-            ask.label().replace('_', " "),
-            from.unwrap_or_default(),
-            model.age(ask.raised)
-        );
+        let title =
+            format!("{} · {}{} · {}", ask.id, ask.label_in_words(), from.unwrap_or_default(), model.age(ask.raised));
         let inside = frame::boxed(frame, area, &title, is_focused);
         self.fit(if self.is_unfolded { usize::MAX } else { inside.height.into() });
         self.page.draw(inside, frame.buffer_mut());

@@ -93,7 +93,7 @@ impl<'a> Cells<'a> {
             _ if is_out_of_reach => "out of reach".into(),
             (_, Some(Size { files, added, removed })) => format!("{} +{added} -{removed}", text::count(files, "file")),
             (waiting @ 1.., None) => format!("holds up {waiting}"),
-            (0, None) => ask.label().replace('_', " "),
+            (0, None) => ask.label_in_words(),
         };
         Cells {
             id: In(project.id, ask.id),

@@ -89,7 +89,7 @@ impl Model {
             let is_news = |ask: &&AskView| !known.contains(&ask.id) && ask.cause.is_none_or(Cause::is_worth_announcing);
             if let Some(new) = board.inbox.iter().find(is_news) {
                 let from = self.name_in(project, new.task);
-                self.effect(Effect::Announce(format!("{} from {from}: {}", new.label(), new.summary)));
+                self.effect(Effect::Announce(format!("{} from {from}: {}", new.label_in_words(), new.summary)));
             }
             self.tell_outcomes(id, &board);
         }

@@ -65,7 +65,7 @@ impl State {
         std::iter::successors(Some(task), |task| Some(self.task(task.spec.parent().or(task.spec.base)?)))
     }
 
-    /// The task whose branch this is, if its work is still to land. A branch's name has its task's id.
+    /// The task whose branch this is. A branch's name has its task's id.
     fn owner_of(&self, branch: &str) -> Option<TaskId> {
         static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^bgsup[/-](t\d+)-").expect("valid"));
         let task = self.find_task(ID.captures(branch)?[1].parse().ok()?).ok()?;

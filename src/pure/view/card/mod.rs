@@ -285,6 +285,11 @@ impl AskView {
         }
     }
 
+    /// As the screens say it, with no identifier such as `no_report`.
+    pub fn label_in_words(&self) -> String {
+        self.label().replace('_', " ")
+    }
+
     fn show_signal(&mut self, signal: &Signal) {
         self.summary = signal.gist().into();
         self.signal = Some(signal.clone());

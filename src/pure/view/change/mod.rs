@@ -154,7 +154,7 @@ impl FileChange {
             start = memchr(b'\n', &patch[head..]).map_or(patch.len(), |end| head + end + 1);
         }
         hash.update(&patch[start..]);
-        hash.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+        text::hex(&hash.finalize()[..8])
     }
 
     /// `+12 -3`, or what stands in for that where no line has changed.

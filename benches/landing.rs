@@ -106,7 +106,7 @@ pub fn large_repository() {
 
 /// Neither side is to pay for what the other has left the disk to do. For five seconds, ext4 steps around the inodes
 /// of deleted files.
-fn rest(rig: &Rig) {
+pub fn rest(rig: &Rig) {
     rig.sh("sync; sleep 6; git status --short");
 }
 

@@ -48,7 +48,8 @@ pub fn asks() {
         input
     };
     let agents: Vec<_> = (0..AGENTS).map(agent).collect();
-    quiet(&rig);
+    let peer = under_tmux();
+    quiet(&rig, peer.megabytes);
 
     let tui = Terminal::tui(&rig);
     let mut asked = 0;
@@ -65,24 +66,49 @@ pub fn asks() {
     };
 
     let calm = Samples::of(300, &mut ask);
-    row(
-        "Block to ask on screen, 100 agents",
-        calm.to_string(),
-        "5 ms, 20 ms",
-        calm.median() <= 5.0 && calm.p99() <= 20.0,
-    );
+    let measured = format!("{calm}; a line in tmux: {}", peer.line_to_screen);
+    row("Block to ask on screen, 100 agents", measured, "5 ms, 20 ms", calm.median() <= 5.0 && calm.p99() <= 20.0);
 
     let p99s = Samples::of(5, |_| in_flood(&rig, || Samples::of(100, &mut ask)).p99());
     let measured = format!("p99 {:.1} to {:.1} ms", p99s.least(), p99s.most());
     row("The same, during a flood, in five runs", measured, "p99 50 ms in each", p99s.most() <= 50.0);
 }
 
-fn quiet(rig: &Rig) {
+struct TmuxCost {
+    line_to_screen: Samples,
+    megabytes: f64,
+}
+
+/// A window for each agent, of which one is shown.
+fn under_tmux() -> TmuxCost {
+    let rig = Rig::bare();
+    let tmux = Tmux::start(&rig);
+    let mut input = flood::fifo(&rig, "in");
+    for _ in 1..AGENTS {
+        tmux.run("new-window -d 'exec sleep 600'");
+    }
+    tmux.run("new-window 'exec cat ../in'");
+    let megabytes = meter::proportional_megabytes(tmux.pid());
+
+    let terminal = Terminal::start(&rig, "tmux", &["-S", &tmux.socket, "attach"]);
+    let line_to_screen = Samples::of(300, |sample| {
+        std::thread::sleep(Duration::from_millis(20));
+        millis(|| {
+            input.write_all(format!("Is it {sample}?\n").as_bytes()).unwrap();
+            terminal.see(&format!("Is it {sample}?"));
+        })
+    });
+    TmuxCost { line_to_screen, megabytes }
+}
+
+fn quiet(rig: &Rig, tmux_megabytes: f64) {
     let percent = meter::idle_percent(&[rig.daemon()]);
     row("100 quiet agents: the daemon's CPU", format!("{percent:.3}% of a core"), "0.1%", percent < 0.1);
     let keepers = rig.processes().into_iter().filter(Process::is_keeper);
     let each = keepers.map(|keeper| meter::proportional_megabytes(keeper.pid)).sum::<f64>() / AGENTS as f64;
-    row("Proportional memory of a keeper", format!("{each:.2} MB"), "1 MB", each < 1.0);
+    let all = meter::proportional_megabytes(rig.daemon()) + each * AGENTS as f64;
+    let measured = format!("{all:.0} MB, {each:.2} MB a keeper; tmux {tmux_megabytes:.1} MB");
+    row("Their daemon's and keepers' proportional memory", measured, "1 MB a keeper", each < 1.0);
 }
 
 pub fn keys() {

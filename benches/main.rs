@@ -1,5 +1,5 @@
-//! Drives the release binary, with tmux and plain pipe readers beside it, and prints the table in
-//! `docs/performance.md`. `cargo bench -- flood` runs one group. It needs Linux and tmux.
+//! Drives the release binary, with a peer or a floor beside it in the same run, and prints a table. `cargo bench --
+//! flood` runs one group, and `docs/performance.md` names those that it quotes. It needs Linux, tmux and worktrunk.
 
 mod flood;
 mod history;
@@ -12,10 +12,12 @@ mod screens;
 #[path = "../tests/support/mod.rs"]
 mod support;
 mod table;
+mod task;
 mod tmux;
 
 fn main() {
-    let groups: [(&str, fn()); 16] = [
+    let groups: [(&str, fn()); 17] = [
+        ("task", task::beside_worktrunk),
         ("flood", flood::cost),
         ("asks", latency::asks),
         ("keys", latency::keys),

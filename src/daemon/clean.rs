@@ -1,6 +1,5 @@
 //! `bgsup clean`: has the finished tasks' worktrees put away by their jobs, removes idle check slots' checkouts and
-//! caches, and
-//! forgets what is a month old.
+//! caches, and forgets what is a month old.
 
 use std::path::PathBuf;
 

@@ -1,13 +1,16 @@
 //! All that a job can do to the engine, and the engine to a job.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use tokio::sync::watch;
+use tracing::warn;
 
 use super::{Engine, Handle};
+use crate::daemon::blocking::blocking;
 use crate::daemon::keeper_handle::KeeperHandle;
 use crate::pure::domain::{
     Actor, CheckSlots, Command, Grant, MailId, Milestone, Observation, Permissions, Reply, State, TaskId,
@@ -17,7 +20,7 @@ use crate::pure::proof::History;
 use crate::system::keeper::Brief;
 use crate::system::os::Environment;
 use crate::system::wire::Activity;
-use crate::system::workspace::TaskContext;
+use crate::system::workspace::{self, TaskContext};
 
 /// From the engine to a job.
 pub enum Instruction {
@@ -39,6 +42,18 @@ pub struct JobHandle {
 impl JobHandle {
     pub(super) fn new(engine: Handle, task: TaskId) -> JobHandle {
         JobHandle { engine, task }
+    }
+
+    /// Nothing waits for it but the daemon's leaving. What a stopped daemon leaves, the next one deletes.
+    pub async fn delete_meanwhile(&self, trash: PathBuf) {
+        let engine = self.engine.clone();
+        engine.with(|engine| engine.guests += 1).await;
+        tokio::spawn(async move {
+            if let Err(error) = blocking(move || Ok(workspace::delete(&trash)?)).await {
+                warn!("cannot delete a worktree's files: {error}");
+            }
+            engine.with(|engine| engine.guests -= 1).await;
+        });
     }
 
     /// It does not wait for the journal.

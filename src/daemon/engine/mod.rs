@@ -60,7 +60,7 @@ pub struct Engine {
     pub state: State,
     pub conditions: Conditions,
     pub prompts: Prompts,
-    /// Connections, and notifications under way.
+    /// Connections, and notifications and deletions under way.
     pub guests: usize,
     /// The asks that wait to be told together, for as long as a notification's quiet time lasts.
     burst: Option<Vec<AskId>>,

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::worker::Worker;
 use crate::pure::domain::{Condition, Finished, Milestone, Move, Step};
-use crate::system::workspace::{Attempt, Course, Disposal, TaskContext};
+use crate::system::workspace::{self, Attempt, Course, Disposal, TaskContext};
 
 /// `None` if the work is back in the queue, to be planned afresh.
 pub async fn land(worker: &mut Worker) -> Result<Option<Finished>> {
@@ -55,6 +55,13 @@ pub async fn tidy(worker: &mut Worker) -> Result<Finished> {
             }
         },
     };
-    worker.blocking(move |context| context.sweep(keep_branch)).await?;
+    let trash = worker.blocking(TaskContext::discard_worktree).await?;
+    if worker.context.task.has_ended() {
+        // This is `bgsup clean`, after which the space is to be free.
+        worker.blocking(move |_| Ok(workspace::delete(&trash)?)).await?;
+    } else {
+        worker.engine.delete_meanwhile(trash).await;
+    }
+    worker.blocking(move |context| context.delete_unneeded_refs(keep_branch)).await?;
     Ok(Finished::Tidied)
 }

@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use super::{Git, entries};
 
 /// A folder that has no hooks, and for those in git's config, each event that our own commands would raise.
+/// Git 2.54 alone has such hooks and cannot switch off one for `reference-transaction`.
 pub(super) const NO_HOOKS: [&str; 4] = [
     "core.hooksPath=/dev/null",
     "hook.reference-transaction.enabled=false",

@@ -3,6 +3,7 @@
 //! A failure is always an error, and never reads as "absent". In the daemon, each command has a [`Supervisor`].
 
 mod edits;
+mod fresh;
 mod hooks;
 pub mod locks;
 mod memo;

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Git, Refusal, entries, path};
-use crate::pure::domain::{CommitId, TreeId};
+use crate::pure::domain::{CommitId, Move, TreeId};
 
+const DIFF_TREE: [&str; 5] = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
 const SUBMODULE_MODE: &str = "160000";
 
 /// One path that differs between two trees.
@@ -102,10 +103,24 @@ impl Git {
 
     /// What differs between two commits or trees, given by their ids. A rename is a removal and an addition.
     pub fn differences(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
-        let raw = self.remembered(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to])?;
-        let fields: Vec<_> = entries(&raw).collect();
-        let pairs = fields.as_chunks().0.iter();
-        pairs.map(|[head, name]| Difference::read(head, name).context("git's list of changes cannot be read")).collect()
+        let raw = self.remembered(&[&DIFF_TREE[..], &[from, to]].concat())?;
+        Difference::read_all(&entries(&raw).collect::<Vec<_>>())
+    }
+
+    /// As [`Git::differences`] for each of these steps, in one process.
+    pub fn differences_of_each(&self, steps: &[Move]) -> Result<Vec<Vec<Difference>>> {
+        let pairs: String = steps.iter().map(|Move { from, to }| format!("{to} {from}\n")).collect();
+        let raw = self.bytes(DIFF_TREE.into_iter().chain(["--always", "--stdin"]), pairs.as_bytes())?;
+        let mut all: Vec<Vec<_>> = Vec::new();
+        let mut fields = entries(&raw);
+        while let Some(field) = fields.next() {
+            match all.last_mut() {
+                Some(of_step) if field.starts_with(b":") => of_step.extend([field].into_iter().chain(fields.next())),
+                // A commit's id opens each step.
+                _ => all.push(Vec::new()),
+            }
+        }
+        all.iter().map(|fields| Difference::read_all(fields)).collect()
     }
 
     pub fn changed_paths(&self, from: &str, to: &str) -> Result<HashSet<PathBuf>> {
@@ -120,8 +135,6 @@ impl Git {
         Ok(changed)
     }
 
-    /// Whether the user's `git status` shows uncommitted changes that a new task would lack. The project's settings
-    /// are none of those, since they are read from the checkout.
     /// A commit on `head` with the checkout's files as they are, unless `head` has just those. Its index stays as it is.
     pub fn commit_of_files(&self, head: &CommitId) -> Result<Option<CommitId>> {
         let scratch = tempfile::tempdir()?;
@@ -133,6 +146,8 @@ impl Git {
         (tree != self.tree_of(head)?).then(|| self.commit_tree(&tree, &[head], "Uncommitted changes")).transpose()
     }
 
+    /// Whether the user's `git status` shows uncommitted changes that a new task would lack. The project's settings
+    /// are none of those, since they are read from the checkout.
     pub fn is_dirty(&self) -> Result<bool> {
         let status = self.run(["status", "--porcelain"])?;
         Ok(status.lines().any(|entry| !entry.ends_with(" .bgsup.yaml")))
@@ -148,6 +163,11 @@ impl Difference {
     /// Whether it is no link and no submodule, on either side.
     pub fn is_regular(&self) -> bool {
         [&self.old_mode, &self.new_mode].iter().all(|mode| mode.starts_with("100") || mode.starts_with('0'))
+    }
+
+    fn read_all(fields: &[&[u8]]) -> Result<Vec<Difference>> {
+        let pairs = fields.as_chunks().0.iter();
+        pairs.map(|[head, name]| Difference::read(head, name).context("git's list of changes cannot be read")).collect()
     }
 
     /// From `:OLD_MODE NEW_MODE OLD NEW STATUS` and the path.

@@ -5,15 +5,23 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::TaskContext;
 use super::deliverable::{self, Presence};
 use super::findings::unmerged;
+use super::{TaskContext, side_by_side};
 use crate::pure::domain::{
     CommitId, Commits, Dependency, Evidence, Finding, FindingKind, Isolation, Span, Subject, TreeId,
 };
 use crate::pure::{proof, text};
 
 const MOST_DEPENDENCIES: usize = 200;
+
+/// What is in a worktree and in no commit of it.
+#[derive(Default)]
+struct LeftOut {
+    findings: Vec<Finding>,
+    /// Why the worktree has to stay after a merge.
+    keeps_worktree: Option<String>,
+}
 
 impl TaskContext {
     /// The required deliverables, then those that the report adds.
@@ -105,10 +113,12 @@ impl TaskContext {
         findings.extend(self.goals());
         evidence.findings = findings;
 
-        if self.task.worktree().is_some() {
-            self.note_unmergeable(&mut evidence, found)?;
-        }
-        evidence.warnings = self.warnings(&evidence, &mentions)?;
+        let (left_out, warnings) =
+            side_by_side(|| self.left_out(&evidence, found), || self.warnings(&evidence, &mentions));
+        let LeftOut { findings, keeps_worktree } = left_out?;
+        evidence.findings.extend(findings);
+        evidence.keeps_worktree = keeps_worktree;
+        evidence.warnings = [self.secret_warnings(&evidence)?, warnings?].concat();
         self.with_workspace_tree(evidence)
     }
 
@@ -146,16 +156,18 @@ impl TaskContext {
         self.task.spec.goals.iter().map(move |goal| Finding::new(FindingKind::Goal, goal, None, &metrics))
     }
 
-    /// What is in the worktree and in no commit of it.
-    fn note_unmergeable(&self, evidence: &mut Evidence, found: &[Presence]) -> Result<()> {
+    fn left_out(&self, evidence: &Evidence, found: &[Presence]) -> Result<LeftOut> {
+        if self.task.worktree().is_none() {
+            return Ok(LeftOut::default());
+        }
         let nested = self.nested_with_changes()?;
-        evidence.findings.extend(nested.iter().map(|inner| unmerged(inner, found)));
+        let mut findings: Vec<_> = nested.iter().map(|inner| unmerged(inner, found)).collect();
         // A file that the commit has is not ignored, and to look for those that are means to read every folder.
         let written: HashSet<_> =
             evidence.changes.iter().filter(|change| change.added > 0).map(|change| &change.path).collect();
         let is_committed = |found: &Presence| matches!(found, Presence::Found(path, _) if written.contains(path));
         let doubtful: Vec<_> = found.iter().filter(|found| !is_committed(found)).cloned().collect();
-        evidence.keeps_worktree = match (nested.first(), self.ignored_deliverables(&doubtful)?.first()) {
+        let keeps_worktree = match (nested.first(), self.ignored_deliverables(&doubtful)?.first()) {
             (Some(inner), _) => {
                 Some(format!("{} is a repository of its own, whose changes are not merged", inner.path))
             }
@@ -167,10 +179,10 @@ impl TaskContext {
         if !sources.is_empty() {
             let files = text::some_of(sources.iter().map(|path| path.display()));
             let detail = "git ignores it, so it is not merged, and the checks run without it";
-            evidence.findings.push(Finding::new(FindingKind::Ignored, files, None, detail));
+            findings.push(Finding::new(FindingKind::Ignored, files, None, detail));
         }
-        evidence.findings.extend(self.ignored_of_covered());
-        Ok(())
+        findings.extend(self.ignored_of_covered());
+        Ok(LeftOut { findings, keeps_worktree })
     }
 
     /// The ignored files of the children and steps that this review covers, which never came along.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::kept::TooLarge;
-use super::{TASK_REFS, TaskContext};
+use super::{TASK_REFS, TaskContext, side_by_side};
 use crate::pure::domain::{CommitId, Condition, End, Evidence, TaskId};
 
 pub enum Disposal {
@@ -40,15 +40,16 @@ impl TaskContext {
         }
 
         let reviewed = evidence.filter(|_| !task.has_ended());
-        if let Some(evidence) = reviewed {
-            if let Some(why) = &evidence.keeps_worktree {
-                return Ok(Disposal::Stays(why.clone()));
-            }
-            if self.current_tree()? != evidence.workspace_tree {
-                return Ok(Disposal::Stays("it has changed since the review".into()));
-            }
+        if let Some(why) = reviewed.and_then(|evidence| evidence.keeps_worktree.clone()) {
+            return Ok(Disposal::Stays(why));
         }
-        if let Some(inner) = self.nested_with_changes()?.first() {
+        let has_changed = |evidence: &Evidence| anyhow::Ok(self.current_tree()? != evidence.workspace_tree);
+        let (has_changed, nested) =
+            side_by_side(|| reviewed.map_or(Ok(false), has_changed), || self.nested_with_changes());
+        if has_changed? {
+            return Ok(Disposal::Stays("it has changed since the review".into()));
+        }
+        if let Some(inner) = nested?.first() {
             let inner = dir.join(&inner.path);
             return Ok(Disposal::Stays(format!(
                 "{} is a repository of its own with changes; save or delete it first",
@@ -87,11 +88,10 @@ impl TaskContext {
         if is_all_merged { Ok(None) } else { self.save(&tree).map(Some) }
     }
 
-    /// Deletes a worktree that the journal calls debris, with its branch and the refs that nothing needs any more.
-    pub fn sweep(&self, keep_branch: bool) -> Result<()> {
+    /// Once its worktree has gone: deletes its branch, and the refs that nothing needs any more.
+    pub fn delete_unneeded_refs(&self, keep_branch: bool) -> Result<()> {
         let git = self.git();
         let branch = &self.worktree()?.branch;
-        self.remove_worktree(self.dir()?)?;
 
         let is_in_use = keep_branch || self.is_checked_out(branch)?;
         let has_no_work_to_hold = self.task.is_merged_anywhere() || self.task.is_reviewer() || self.task.turns == 0;

@@ -8,16 +8,16 @@ use anyhow::Result;
 use super::TaskContext;
 use super::findings::Mentions;
 use super::snapshot::LARGE;
-use crate::pure::domain::{Change, CommitId, Commits, Concern, Evidence, Warning};
+use crate::pure::domain::{Change, CommitId, Commits, Concern, Evidence, Move, Warning};
 use crate::pure::text;
 
 /// How many of the target's commits are looked at.
 const MOST_COMMITS: &str = "--max-count=20";
 
 impl TaskContext {
+    /// All but those of secrets.
     pub(super) fn warnings(&self, evidence: &Evidence, mentions: &Mentions) -> Result<Vec<Warning>> {
-        let mut warnings = self.secret_warnings(evidence)?;
-        warnings.extend(self.withheld_warning()?);
+        let mut warnings = Vec::from_iter(self.withheld_warning()?);
         warnings.extend(self.trespass_warning()?);
         warnings.extend(large_files(evidence, mentions));
         if let Some(span) = &evidence.span {
@@ -73,18 +73,22 @@ impl TaskContext {
 
         // Or it has put old versions of files back, and not said so.
         if files.is_empty() && changes.iter().any(|change| change.old.is_some() && change.new.is_some()) {
-            let recent = git.run(["rev-list", "--first-parent", "--min-parents=1", MOST_COMMITS, base])?;
+            let recent = git.run(["rev-list", "--first-parent", "--parents", "--min-parents=1", MOST_COMMITS, base])?;
+            let step = |line: &str| {
+                let mut ids = line.split(' ').map(CommitId::from);
+                Some(Move { to: ids.next()?, from: ids.next()? })
+            };
+            let mut recent: Vec<_> = recent.lines().filter_map(step).collect();
             // Work that was undone is meant to take its own revert back.
             let reverts = self.task.merging.reverts.iter().map(|revert| self.state.task(*revert));
             let reverts: Vec<_> = reverts.filter_map(|revert| revert.merged()).collect();
-            for commit in recent.lines().map(CommitId::from).filter(|commit| !reverts.contains(&commit)) {
-                let parent = CommitId::from(format!("{commit}^"));
-                let mut edits = git.differences(&parent, &commit)?;
+            recent.retain(|step| !reverts.contains(&&step.to));
+            for (step, mut edits) in recent.iter().zip(git.differences_of_each(&recent)?) {
                 edits.retain(|edit| edit.old.is_some() && edit.new.is_some() && edit.old != edit.new);
                 let is_undone =
                     !edits.is_empty() && edits.iter().all(|edit| versions.get(&edit.path) == Some(&&edit.old));
                 if is_undone && !edits.iter().all(|edit| mentions.covers(&edit.path.to_string_lossy())) {
-                    subjects.extend(self.subjects(&parent, &commit)?.into_iter().take(1));
+                    subjects.extend(self.subjects(&step.from, &step.to)?.into_iter().take(1));
                     files.extend(edits.into_iter().map(|edit| edit.path));
                 }
             }

@@ -24,14 +24,15 @@ impl TaskContext {
         let dir = self.dir()?;
         let commit = self.latest_work()?;
         let commit = commit.as_ref().unwrap_or(&self.worktree()?.base);
-        self.remove_worktree(dir)?;
+        self.remove_worktree()?;
         self.forget_old_checks()?;
 
         self.register(dir, commit)?;
         self.set_branch(commit)?;
-        if let Err(error) = self.git_in(dir).giving_way().run(["read-tree", "--reset", "-u", commit]) {
+        let git = self.git_in(dir).giving_way();
+        if let Err(error) = git.fill(commit) {
             // It may have filled the disk, where the journal needs room to say so.
-            self.remove_worktree(dir)?;
+            self.remove_worktree()?;
             let is_refused = error.is::<git::Refusal>() && !error.is::<git::DiskFull>();
             return Err(if is_refused { error.context(NO_WORKTREE) } else { error });
         }
@@ -39,6 +40,10 @@ impl TaskContext {
         self.note_users_branches()?;
         let checkout = self.source_checkout();
         let included = self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
+        // A build that was copied has to stay older than the sources, which it was not made from.
+        if included.is_empty() {
+            git.backdate_files()?;
+        }
         self.note_brought(included)?;
         self.copy_agent_files().context("cannot copy the project's files for agents")?;
         self.clone_submodules(checkout, dir, commit)
@@ -77,10 +82,15 @@ impl TaskContext {
         Ok(self.repository()?.checkouts().iter().any(is_on_it))
     }
 
-    pub(super) fn remove_worktree(&self, dir: &Path) -> Result<()> {
-        let trash = unregister(&self.project, dir)?;
+    fn remove_worktree(&self) -> Result<()> {
+        Ok(delete(&self.discard_worktree()?)?)
+    }
+
+    /// Takes the worktree out of the repository, and gives the place of its files, which are still to be deleted.
+    pub fn discard_worktree(&self) -> Result<PathBuf> {
+        let trash = unregister(&self.project, self.dir()?)?;
         delete(&self.project.beside_worktree(self.task.id))?;
-        Ok(delete(&trash)?)
+        Ok(trash)
     }
 
     /// Moves a folder that is in the way, and that the journal does not know for debris, among the rescued files.

@@ -1,4 +1,6 @@
 //! Keeps a command in a slot's checkout from being led into the user's, by a variable or by an editable install.
+//!
+//! A link that `setup` makes into the user's checkout is not redirected.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -12,6 +12,7 @@ mod names;
 mod project_handle;
 mod registry;
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -51,9 +52,13 @@ pub struct Gathered<T> {
     pub troubles: Vec<String>,
 }
 
-enum Progress<T> {
+/// These hide their types, so that the threads and the channel are compiled once.
+type Question = Arc<dyn Fn(&ProjectHandle) -> Result<Answer> + Send + Sync>;
+type Answer = Box<dyn Any + Send>;
+
+enum Progress {
     Listed(Arc<Machine>, Result<Vec<String>>),
-    Answered(Box<ProjectHandle>, Result<T>),
+    Answered(Box<ProjectHandle>, Result<Answer>),
 }
 
 impl Fleet {
@@ -111,8 +116,15 @@ impl Fleet {
     pub fn gather<T: Send + 'static>(
         &self,
         patience: Duration,
-        ask: impl Fn(&ProjectHandle) -> Result<T> + Clone + Send + 'static,
+        ask: impl Fn(&ProjectHandle) -> Result<T> + Send + Sync + 'static,
     ) -> Gathered<T> {
+        let answer = move |project: &ProjectHandle| Ok(Box::new(ask(project)?) as Answer);
+        let Gathered { answers, troubles } = self.gather_any(patience, Arc::new(answer));
+        let typed = |(project, answer): (_, Answer)| (project, *answer.downcast().expect("it is what `ask` gave"));
+        Gathered { answers: answers.into_iter().map(typed).collect(), troubles }
+    }
+
+    fn gather_any(&self, patience: Duration, ask: Question) -> Gathered<Answer> {
         let (sender, progress) = mpsc::channel();
         for machine in self.machines.clone() {
             let fleet = self.clone();
@@ -151,12 +163,7 @@ impl Fleet {
     }
 
     /// A send fails only when the asker has lost patience.
-    fn ask_machine<T: Send + 'static>(
-        &self,
-        machine: Arc<Machine>,
-        ask: &(impl Fn(&ProjectHandle) -> Result<T> + Clone + Send + 'static),
-        progress: &mpsc::Sender<Progress<T>>,
-    ) {
+    fn ask_machine(&self, machine: Arc<Machine>, ask: &Question, progress: &mpsc::Sender<Progress>) {
         let projects = match self.projects_on(&machine) {
             Ok(projects) => projects,
             Err(error) => {

@@ -9,6 +9,7 @@ use rustix::process::Signal;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use crate::daemon::blocking::{AnyResult, AnyWork, erase, restore};
 use crate::daemon::engine::{Assignment, Instruction, JobHandle};
 use crate::pure::domain::{Job, Milestone, TaskId, units};
 use crate::system::git::Supervisor;
@@ -109,8 +110,12 @@ impl Worker {
         let TaskContext { project, environment, .. } = &self.context;
         let supervisor = self.supervisor.take().unwrap_or_else(|| project.supervisor(environment.clone()));
         let context = TaskContext { supervisor: supervisor.clone(), ..self.context.clone() };
-        let limit = context.settings().check_timeout_millis.max(LEAST_LIMIT_MILLIS);
-        let mut step = tokio::task::spawn_blocking(move || work(&context));
+        self.supervise(supervisor, erase(move || work(&context))).await.map(restore)
+    }
+
+    async fn supervise(&mut self, supervisor: Arc<Supervisor>, work: AnyWork) -> Result<AnyResult> {
+        let limit = self.context.settings().check_timeout_millis.max(LEAST_LIMIT_MILLIS);
+        let mut step = tokio::task::spawn_blocking(work);
         let grace = if self.job.is_spare() { Duration::ZERO } else { GRACE };
         let stopped = async {
             self.until_stopped().await;

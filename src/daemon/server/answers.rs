@@ -14,7 +14,7 @@ use crate::pure::view::{
     self, AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry, Viewer, Waits,
 };
 use crate::system::store::Journal;
-use crate::system::wire::{Briefing, Bytes, Caller, Cursor, Done, Handover, Listing, Service, Update};
+use crate::system::wire::{Abridged, Briefing, Bytes, Caller, Cursor, Done, Handover, Listing, Service, Update};
 use crate::system::workspace::TaskContext;
 
 /// Output is news at most this often, however fast it comes.
@@ -228,14 +228,11 @@ impl Service for Connection {
         Ok(self.cursor())
     }
 
-    async fn watch(&mut self, past: Cursor) -> Result<Update, String> {
+    async fn watch_abridged(&mut self, past: Cursor) -> Result<Abridged, String> {
         let cursor = self.wait(past, true).await?;
         let activities = self.engine.output.borrow().activities.clone();
-        self.view(move |viewer| {
-            let board = if cursor.state == past.state { None } else { Some(viewer.board()) };
-            Ok(Update { cursor, board, activities })
-        })
-        .await
+        let board = if cursor.state == past.state { None } else { Some(self.view(|viewer| viewer.board()).await) };
+        Ok(self.known_tasks.abridge(Update { cursor, board, activities }))
     }
 
     async fn check_in(&mut self, command: Option<Command>, holder: Option<Holder>) -> Result<Briefing, String> {

@@ -12,7 +12,7 @@ use tokio::net::{UnixListener, UnixStream};
 use super::engine::{Engine, Handle};
 use crate::pure::domain::{Actor, Holder, Observation};
 use crate::system::os::{self, Environment};
-use crate::system::wire::{self, Hello, Request};
+use crate::system::wire::{self, Hello, KnownTasks, Request};
 
 const LONGEST_REQUEST: u64 = 1 << 30;
 
@@ -30,6 +30,7 @@ pub async fn accept(listener: UnixListener, engine: Handle) {
             holder: Holder::Session(number),
             environment: None,
             brings_successor: false,
+            known_tasks: KnownTasks::default(),
         };
         tokio::spawn(async move {
             connection.take_token(pid.and_then(crate::system::keeper::token_above)).await;
@@ -47,6 +48,7 @@ struct Connection {
     environment: Option<Arc<Environment>>,
     /// The caller has taken the handover, and starts the next daemon when it has stopped this one.
     brings_successor: bool,
+    known_tasks: KnownTasks,
 }
 
 impl Connection {

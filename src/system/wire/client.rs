@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, HAND_OVER, Handover, Hello, Listing, STOP, VERSION};
+use super::{Caller, Cursor, HAND_OVER, Handover, Hello, KnownTasks, Listing, STOP, Update, VERSION};
 use crate::pure::domain::{Holder, TaskId};
 use crate::pure::view::{TaskView, hints};
 use crate::system::os;
@@ -24,6 +24,7 @@ pub struct Client {
     pub session: Option<Holder>,
     /// The project's name, if the human is in another one, where its hints need that.
     pub foreign_name: Option<String>,
+    known_tasks: KnownTasks,
 }
 
 /// A way to one daemon.
@@ -155,7 +156,7 @@ fn read_reply<T: DeserializeOwned>(line: &str) -> Result<Result<T, String>> {
 
 impl Client {
     pub fn over(transport: impl Transport + 'static) -> Client {
-        Client { transport: Box::new(transport), session: None, foreign_name: None }
+        Client { transport: Box::new(transport), session: None, foreign_name: None, known_tasks: KnownTasks::default() }
     }
 
     pub fn connect(project: &Project, role: &Role) -> Result<Client> {
@@ -167,6 +168,12 @@ impl Client {
         let reply = self.transport.exchange(&serde_json::to_string(request)?);
         let reply = read_reply(&reply.ok_or_else(|| Gone(self.transport.loss()))?)?;
         reply.map_err(|refusal| anyhow!(self.hint(&refusal)))
+    }
+
+    /// Waits for a change in the state, or in any task's output.
+    pub fn watch(&mut self, past: Cursor) -> Result<Update> {
+        let abridged = self.watch_abridged(past)?;
+        self.known_tasks.complete(abridged)
     }
 
     /// The daemon's words, with any command in them as the human has to type it.

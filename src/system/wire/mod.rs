@@ -3,11 +3,13 @@
 //! The daemon opens with a [`Hello`]. Each [`Request`] then gets one reply, `{"Ok": …}` or `{"Err": "…"}`. Nothing is
 //! pushed: a client that wants news asks for what is past its [`Cursor`], so a slow client holds up only itself.
 
+mod abridge;
 mod client;
 mod requests;
 
 use std::collections::BTreeMap;
 
+pub use abridge::{Abridged, KnownTasks};
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use client::{Client, Role, Socket, Transport};
 use jiff::Timestamp;
@@ -20,7 +22,7 @@ use crate::system::os::Environment;
 use crate::system::project::Location;
 
 /// Raised whenever a type that crosses the wire changes.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 /// The line of [`Request::Stop`], which a daemon of any version understands.
 const STOP: &str = "\"stop\"";
 

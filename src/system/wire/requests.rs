@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Briefing, Bytes, Caller, Client, Cursor, Done, Handover, Listing, Update};
+use super::{Abridged, Briefing, Bytes, Caller, Client, Cursor, Done, Handover, Listing};
 use crate::pure::domain::{AskId, Command, Holder, Rule, TaskId};
 use crate::pure::view::{AskView, Changes, Context, Extent, Ledger, ReviewView, TaskDetail, TaskView, TrailEntry};
 
@@ -85,7 +85,7 @@ requests! {
     /// Waits for a change in the state, or with `output` in any task's output.
     Wait: fn wait(past: Cursor, output: bool) -> Cursor;
     /// Waits for either.
-    Watch: fn watch(past: Cursor) -> Update;
+    Watch: fn watch_abridged(past: Cursor) -> Abridged;
     /// An agent's call: does the command, then collects its mail with this holder.
     CheckIn: fn check_in(command: Option<Command>, holder: Option<Holder>) -> Briefing;
 }

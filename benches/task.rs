@@ -7,31 +7,38 @@ use std::path::Path;
 use crate::flood::fifo;
 use crate::landing::rest;
 use crate::meter::{Samples, millis};
-use crate::support::Rig;
+use crate::support::{Rig, SOURCE};
 use crate::table::ratio_row;
 
 const EDITED: &str = "part1/file100";
 
 pub fn beside_worktrunk() {
     let wt = which::which("wt").expect("the benchmark needs worktrunk: `cargo install worktrunk`");
-    for (name, files, count) in [("5,000", 5000, 9), ("50,000", 50_000, 3)] {
-        let [ours, theirs] = [(); 2].map(|()| repository(files));
+    let sources = walkdir::WalkDir::new(format!("{SOURCE}/src")).sort_by_file_name().into_iter().flatten();
+    let sources: Vec<_> = sources.filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
+    let tiny = ["One short line\n".to_owned()];
+    for (name, files, texts, count) in [
+        ("5,000 source files", 5000, &sources[..], 9),
+        ("5,000 files of one line", 5000, &tiny, 9),
+        ("50,000 files of one line", 50_000, &tiny, 3),
+    ] {
+        let [ours, theirs] = [(); 2].map(|()| repository(files, texts));
         // In turn, so that both meet the same machine.
         let times: Vec<_> = (0..count).map(|run| (with_bgsup(&ours), with_worktrunk(&theirs, &wt, run))).collect();
         let ours = Samples::of(count, |run| times[run].0).median();
         let theirs = Samples::of(count, |run| times[run].1).median();
-        ratio_row(&format!("A one-file task from `run` to main, {name} files"), ours, "worktrunk", theirs, 1.0);
+        ratio_row(&format!("A one-file task from `run` to main, {name}"), ours, "worktrunk", theirs, 1.0);
     }
 }
 
 /// Both tools have a check that does nothing, and bgsup has its default sandbox and proof.
-fn repository(files: usize) -> Rig {
+fn repository(files: usize, texts: &[String]) -> Rig {
     let rig = Rig::new().with_identity();
     rig.config("checks: ['true']\nsandbox: {}\nproof_time: 5m");
     rig.write(".config/wt.toml", "pre-merge = 'true'\n");
     rig.git("config gc.auto 0");
-    for number in 0..files {
-        rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50));
+    for (number, text) in (0..files).zip(texts.iter().cycle()) {
+        rig.write(&format!("part{}/file{number}", number / 100), format!("{number} {text}"));
     }
     rig.commit();
     rig.git("gc --quiet");

@@ -44,7 +44,8 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
         !is_question && spec.extras.command.is_none() && spec.issue.is_none() && std::io::stderr().is_terminal();
     let hint = if wants_hint { submit::hint(&spec.prompt, has_criterion) } else { None };
 
-    let place = spec.place.clone();
+    let first = spec.clone();
+    let place = &first.place;
     let mut client = Client::connect(&project, &Role::Operator)?;
     let queued = client.execute(Command::Queue(specs))?.queued;
     for id in &queued {
@@ -52,7 +53,7 @@ pub fn run(out: &mut Printer, prompt: Option<String>, file: Option<PathBuf>, opt
     }
 
     let id = queued[0];
-    for caveat in caveats {
+    for caveat in caveats.into_iter().chain(submitter.caveats(&first)) {
         remark(if caveat == submit::LEFT_BEHIND { caveat + " `--here` works in place." } else { caveat });
     }
     if let Some(hint) = hint {
@@ -94,7 +95,7 @@ pub fn plan(out: &mut Printer, path: &Path, variables: &[(String, String)], dry_
     for step in &mut plan.steps {
         submitter.keep_attachments(step)?;
     }
-    let caveats = submitter.caveats(&plan.steps[0].place);
+    let caveats = submitter.caveats(&plan.steps[0]);
     let ids = Client::connect(&project, &Role::Operator)?.execute(Command::QueuePlan(plan))?.queued;
 
     for caveat in caveats {

@@ -196,7 +196,10 @@ impl Host for Local {
 
     fn draft(&self, project: Project, dir: PathBuf, prompt: String, options: Box<Options>) -> Result<Draft> {
         ensure!(dir.is_dir(), "the folder {} is gone", dir.display());
-        Submitter::open(&project, &dir)?.tasks(prompt, Author::Human, *options)
+        let submitter = Submitter::open(&project, &dir)?;
+        let mut draft = submitter.tasks(prompt, Author::Human, *options)?;
+        draft.caveats.extend(draft.specs.first().map(|spec| submitter.caveats(spec)).unwrap_or_default());
+        Ok(draft)
     }
 
     fn open_issues(&self, project: Project, dir: PathBuf) -> Result<Vec<IssueHeading>> {

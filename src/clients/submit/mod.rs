@@ -129,13 +129,10 @@ impl Submitter {
         let attempts = self.attempts(&options, |options| {
             Ok(Spec { base, ..self.spec(prompt.clone(), options, place.clone())?.by(author) })
         })?;
-        let mut draft = if issues.is_empty() {
-            Draft { specs: attempts::in_one_list(vec![attempts]), ..Draft::default() }
-        } else {
-            self.for_issues(&attempts, &issues)?
-        };
-        draft.caveats.extend(self.caveats(&place).into_iter().filter(|caveat| base.is_none() || caveat != LEFT_BEHIND));
-        Ok(draft)
+        if !issues.is_empty() {
+            return self.for_issues(&attempts, &issues);
+        }
+        Ok(Draft { specs: attempts::in_one_list(vec![attempts]), ..Draft::default() })
     }
 
     /// A branch or a tag of the same name goes first.
@@ -293,10 +290,10 @@ impl Submitter {
         Ok(NewPlan { name: file.name.clone(), start: place.start, branch_prefix, steps })
     }
 
-    /// What to say about where a task will run.
-    pub fn caveats(&self, place: &Place) -> Vec<String> {
+    /// What to say about where a task will run. It reads the whole checkout, which the task need not wait for.
+    pub fn caveats(&self, Spec { place, base, adopted, .. }: &Spec) -> Vec<String> {
         let mut caveats = Vec::new();
-        let starts_from_head = place.worktree && place.base.is_none();
+        let starts_from_head = place.worktree && place.base.is_none() && base.is_none() && adopted.is_none();
         if starts_from_head && Git::at(&place.dir).is_dirty().unwrap_or(false) {
             caveats.push(LEFT_BEHIND.into());
         }
@@ -348,17 +345,17 @@ pub fn hint(prompt: &str, has_criterion: bool) -> Option<String> {
 
     let mut lacks = Vec::new();
     if words.len() < 4 {
-        lacks.push("a goal (what should change)");
+        lacks.push("what should change");
     }
     if !names_something && words.len() < 25 {
-        lacks.push("context (files, errors, links)");
+        lacks.push("which files or errors it is about");
     }
     if !has_criterion && !says_when {
-        lacks.push("a success criterion (how it knows that it is done)");
+        lacks.push("how to tell that it is done");
     }
 
     if words.is_empty() || lacks.is_empty() {
         return None;
     }
-    Some(format!("Hint: it may go better with {}.", text::list(lacks)))
+    Some(format!("Hint: it may go better if you say {}.", lacks.join(", and ")))
 }

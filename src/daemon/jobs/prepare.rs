@@ -20,10 +20,11 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     }
 
     let mut workspace = worker.blocking(TaskContext::lay_out).await?;
-    let mut remarks = Vec::new();
     if condition(&workspace) == Some(&Condition::Building) {
         worker.record_workspace(&workspace).await?;
-        remarks = worker.blocking(TaskContext::build).await?;
+        for remark in worker.blocking(TaskContext::build).await? {
+            worker.remark(Some(remark)).await?;
+        }
         let next = if worker.context.task.is_reviewer() { Condition::Ready } else { Condition::NeedsSetup };
         if let Some(worktree) = workspace.worktree_mut() {
             worktree.condition = next;
@@ -50,7 +51,6 @@ pub async fn prepare(worker: &mut Worker) -> Result<Finished> {
     }
 
     let mut prepared = worker.blocking(|context| context.introduce(workspace)).await?;
-    prepared.remarks.extend(remarks);
     if worker.context.task.preparation == Some(Preparation::CatchUp) {
         prepared.mail.extend(latest_comments(worker).await?);
     }

@@ -52,7 +52,9 @@ impl TaskContext {
     pub fn note_setup(&self) -> Result<Workspace> {
         let mut workspace = self.workspace()?.clone();
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
-        worktree.setup = self.uncommitted()?;
+        self.refuse_foreign_repositories(self.dir()?)?;
+        let is_clean = self.git_in_workspace()?.saving_index().is_as_committed()?;
+        worktree.setup = if is_clean { None } else { self.uncommitted()? };
         worktree.condition = Condition::Ready;
         Ok(workspace)
     }
@@ -73,7 +75,7 @@ impl TaskContext {
         }
         mail.extend(self.style_of_commits(&workspace)?);
         if self.task.preparation == Some(Preparation::Create) {
-            remarks.extend(self.caveat(&workspace)?);
+            remarks.extend(self.shared_directory(&workspace));
         }
 
         let files = workspace.conflicted.clone();
@@ -104,35 +106,34 @@ impl TaskContext {
         }
     }
 
-    fn caveat(&self, workspace: &Workspace) -> Result<Option<String>> {
+    fn shared_directory(&self, workspace: &Workspace) -> Option<String> {
         let task = &self.task;
-        let place = &self.task.spec.place;
-        match &workspace.isolation {
-            Isolation::Worktree(worktree) if let Some(unpushed) = self.unpushed_left_behind(worktree)? => {
-                Ok(Some(unpushed))
-            }
-            Isolation::Worktree(_) => {
-                let has_other_start = place.base.is_some() || task.spec.base.is_some() || task.spec.adopted.is_some();
-                let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && !has_other_start;
-                let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
-                Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
-            }
-            Isolation::Shared { .. } if task.mode() == Mode::Question => Ok(None),
-            Isolation::Shared { .. } => {
-                let root = |task: &Task| self.state.lineage(task).last().map(|root| root.plan().unwrap_or(root.id));
-                let shares = |other: &Task| {
-                    let writes_in_place = !other.spec.place.worktree && other.mode() != Mode::Question;
-                    writes_in_place && other.spec.place.dir == workspace.dir && root(other) != root(task)
-                };
-                let others =
-                    text::list(self.state.unfinished().filter(|other| shares(other)).map(|other| other.id).take(5));
-                if others.is_empty() {
-                    return Ok(None);
-                }
-                Ok(Some(format!("It shares its directory with {others}, whose changes may show as its own.")))
-            }
-            Isolation::Remote(_) => Ok(None),
+        if !matches!(workspace.isolation, Isolation::Shared { .. }) || task.mode() == Mode::Question {
+            return None;
         }
+        let root = |task: &Task| self.state.lineage(task).last().map(|root| root.plan().unwrap_or(root.id));
+        let shares = |other: &Task| {
+            let writes_in_place = !other.spec.place.worktree && other.mode() != Mode::Question;
+            writes_in_place && other.spec.place.dir == workspace.dir && root(other) != root(task)
+        };
+        let others = text::list(self.state.unfinished().filter(|other| shares(other)).map(|other| other.id).take(5));
+        (!others.is_empty())
+            .then(|| format!("It shares its directory with {others}, whose changes may show as its own."))
+    }
+
+    /// What the user has that the task's first worktree lacks.
+    pub(super) fn left_behind(&self) -> Result<Option<String>> {
+        let (task, place) = (&self.task, &self.task.spec.place);
+        if task.preparation != Some(Preparation::Create) {
+            return Ok(None);
+        }
+        if let Some(unpushed) = self.unpushed_left_behind(self.worktree()?)? {
+            return Ok(Some(unpushed));
+        }
+        let has_other_start = place.base.is_some() || task.spec.base.is_some() || task.spec.adopted.is_some();
+        let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && !has_other_start;
+        let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
+        Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
     }
 
     fn unpushed_left_behind(&self, Worktree { start, target, .. }: &Worktree) -> Result<Option<String>> {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::TaskContext;
+use super::{TaskContext, side_by_side};
 use crate::pure::domain::{BranchName, CommitId};
 use crate::system::git::{self, Checkout, Registration, Repository, locks};
 use crate::system::project::Project;
@@ -30,23 +30,24 @@ impl TaskContext {
         self.register(dir, commit)?;
         self.set_branch(commit)?;
         let git = self.git_in(dir).giving_way();
-        if let Err(error) = git.fill(commit) {
+        let (filled, left_behind) =
+            side_by_side(|| git.fill(commit), || self.note_users_branches().and_then(|()| self.left_behind()));
+        if let Err(error) = filled {
             // It may have filled the disk, where the journal needs room to say so.
             self.remove_worktree()?;
             let is_refused = error.is::<git::Refusal>() && !error.is::<git::DiskFull>();
             return Err(if is_refused { error.context(NO_WORKTREE) } else { error });
         }
 
-        self.note_users_branches()?;
         let checkout = self.source_checkout();
         let included = self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
-        // A build that was copied has to stay older than the sources, which it was not made from.
-        if included.is_empty() {
+        // A build that was copied has to stay older than the sources. A reviewer's index is never saved.
+        if included.is_empty() && !self.task.is_reviewer() {
             git.backdate_files()?;
         }
         self.note_brought(included)?;
         self.copy_agent_files().context("cannot copy the project's files for agents")?;
-        self.clone_submodules(checkout, dir, commit)
+        Ok(left_behind?.into_iter().chain(self.clone_submodules(checkout, dir, commit)?).collect())
     }
 
     /// Registering is quick and checking out is not. Apart, neither keeps another task's git waiting.

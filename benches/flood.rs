@@ -102,7 +102,7 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> FloodCost {
     std::fs::write(rig.scratch("end"), end).unwrap();
     rig.program(
         "flood",
-        &format!("cd \"$SCRIPTS/..\"; gate=$(cat go); cat {} end; exec sleep 600", "body ".repeat(times)),
+        &format!("cd \"$SCRIPTS/..\"; gate=$(cat - < go); cat {} end; exec sleep 600", "body ".repeat(times)),
     );
     rig.config(&format!("max_running: {CHILDREN}\nagents:\n  bot: {{harness: {harness}, command: flood}}\n"));
 
@@ -110,7 +110,7 @@ fn under_bgsup(harness: &str, output: &str, times: usize) -> FloodCost {
     for _ in 0..CHILDREN {
         rig.ok("run Work");
     }
-    let is_waiting = |process: &&Process| process.command_line == "cat go ";
+    let is_waiting = |process: &&Process| process.command_line == "cat - ";
     until("all wait", || (rig.processes().iter().filter(is_waiting).count() == CHILDREN).then_some(()));
 
     drop(gate);

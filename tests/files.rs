@@ -61,6 +61,8 @@ fn a_wrong_config_is_told_by_file_line_and_cause() {
         ("default_agent: nobody", ":2: there is no agent `nobody`"),
         ("mouse: yes\nmouse: no", "duplicate field `mouse`"),
         ("agents:\n\tx: 1", ":3:"),
+        ("```yaml\nmouse: no\n```", ":2: this line is a Markdown fence"),
+        ("mouse:\u{a0}no\nland: keep", ":2: this line has a no-break space"),
         (&format!("checks: {}", "[".repeat(60_000)), ":2: nested deeper than the limit of 32"),
         (&format!("checks:\n- &a {}", "{a: ".repeat(9_000)), ":3: nested deeper than the limit of 32"),
         (&aliases, ":2: more than the limit of 100 aliases"),

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::support::web::{Web, http};
 use crate::support::{Rig, SOURCE, has, lacks};
 
 /// Unpacks a state that `fixtures/states/freeze.sh` made, and changes the paths in it to the rig's.
@@ -105,6 +106,32 @@ fn the_state_of_5c3aea0_opens_with_a_task_in_each_stage_and_each_lands_once() {
     assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([15, "?? t15.txt"]));
     assert_clean_keeps_cancelled_work(&rig);
     rig.git("branch -qD bgsup/t19-pushing");
+    rig.assert_no_debris();
+}
+
+/// From t16 on: a stack, two attempts, an adopted task and one from an issue, and then the stages of 5c3aea0's state.
+#[test]
+fn the_state_of_0_3_0_opens_with_its_relations_its_rules_and_its_paired_phone() {
+    let rig = thaw("0.3.0");
+    let relations = json!([rig.task("t17")["base"], rig.task("t18")["attempts"], rig.task("t21")["issue"]]);
+    assert_eq!(relations, json!(["t16", ["t18", "t19"], "https://github.com/acme/shop/issues/61"]));
+    has(rig.ok("comment t16") + &rig.ok("rules"), &["An unsent comment", "A standing correction"]);
+    has(rig.ask("t18", "review"), &["t19✓"]);
+
+    let token = format!("Authorization: Bearer {}", fs::read_to_string(rig.home.join("phones-token")).unwrap());
+    assert_eq!(http(Web::start(&rig, "").port, "GET /", &[&token], "").status, 200);
+
+    rig.ok("comment t16 --delete c1");
+    rig.ok("approve t18 --no-wait");
+    read_and_finish(&rig);
+    let files = |numbers: &[u32]| numbers.iter().map(|number| format!("\nt{number}.txt")).collect::<String>();
+    let on_main = files(&[1, 10, 11, 12, 14, 16, 17, 18, 2, 20, 21, 22, 26, 27, 28, 29, 30, 5, 6, 7, 8, 9]);
+    assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\nadopted.txt{on_main}\ntests"));
+    assert_eq!(rig.git("ls-tree --name-only release^{tree} t23.txt t24.txt"), "t23.txt\nt24.txt");
+    assert_eq!(rig.origin("diff --name-only main bgsup/t25-pushing"), "t25.txt");
+    assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([20, "?? t15.txt"]));
+    assert_clean_keeps_cancelled_work(&rig);
+    rig.git("branch -qD bgsup/t25-pushing");
     rig.assert_no_debris();
 }
 

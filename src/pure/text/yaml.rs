@@ -18,7 +18,7 @@ pub struct YamlError {
 /// Reads a document. One that holds nothing is the default.
 pub fn load<T: DeserializeOwned + Default>(text: &str) -> Result<T, YamlError> {
     check_limits(text)?;
-    serde_yaml::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| explain(&error))
+    serde_yaml::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| explain(&error, text))
 }
 
 /// The value of one quoted scalar.
@@ -91,11 +91,18 @@ fn begins_a_value(before: &str) -> bool {
 }
 
 /// Rewords the library's message: the place goes apart, and an unknown key gets its nearest neighbour.
-fn explain(error: &serde_yaml::Error) -> YamlError {
+fn explain(error: &serde_yaml::Error, text: &str) -> YamlError {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" at line \d+ column \d+").expect("valid"));
     let message = error.to_string();
     let message = PLACE.replace(&message, "");
+    let line = error.location().map_or(1, |place| place.line());
+    // Both come with text that was pasted from a page or a chat.
+    let culprit = text.lines().nth(line - 1).unwrap_or_default();
     let cause = match message.split_once("unknown field ") {
+        _ if culprit.starts_with("```") => "this line is a Markdown fence, and no YAML: delete it".into(),
+        _ if culprit.contains('\u{a0}') => {
+            format!("this line has a no-break space, which YAML takes for text: {message}")
+        }
         Some((_, rest)) => {
             let mut names = rest.split('`').skip(1).step_by(2);
             let key = names.next().unwrap_or_default();
@@ -110,5 +117,5 @@ fn explain(error: &serde_yaml::Error) -> YamlError {
         }
         None => message.into_owned(),
     };
-    YamlError { line: error.location().map_or(1, |place| place.line()), cause: super::one_line(&cause, 300) }
+    YamlError { line, cause: super::one_line(&cause, 300) }
 }

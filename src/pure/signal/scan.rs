@@ -40,7 +40,7 @@ static FENCES_AND_HUNKS: LazyLock<[Finder; 3]> = LazyLock::new(|| ["```", "~~~",
 fn candidates(text: &[u8]) -> Vec<usize> {
     let may_begin_marker = |at: &usize| match text.get(at + 1..at + 3) {
         Some(&[first, second]) if text[*at] == b'[' => {
-            let start = [first, second].map(|letter| letter.to_ascii_lowercase());
+            let start = [first.to_ascii_lowercase(), second.to_ascii_lowercase()];
             matches!(&start, [b' ' | b'\t' | b'/', _] | b"cl" | b"co" | b"de" | b"st")
         }
         _ => true,

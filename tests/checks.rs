@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Rig, has, lacks, until};
+use crate::support::terminal::Terminal;
+use crate::support::{BINARY, Rig, has, lacks, until};
 
 /// A runner that prints TAP: each file in `tests/` is a shell script and a test.
 const RUNNER: &str = r#"echo "$BGSUP_TASK" >> "$SCRIPTS/runs"; . ./lib.sh; status=0
@@ -286,6 +287,30 @@ fn the_ask_about_a_red_target_withdraws_itself_when_that_passes_and_a_no_holds()
     rig.sh("touch more; git add .; git commit -qm More");
     rig.ask(&rig.run("", &["touch b; report"]), "review");
     assert_eq!(target_asks(&rig), [] as [Value; 0]);
+}
+
+#[test]
+fn a_person_is_asked_twice_before_work_merges_on_a_red_target() {
+    let rig = red_shop("");
+    rig.ask(&rig.run("", &["touch a; report"]), "review");
+    let mut terminal = Terminal::start(&rig, BINARY, &["approve", "t1"]);
+    terminal.see("`sh check.sh` fails on the target too");
+    terminal.see("Accept it anyway?");
+    terminal.press("n\r").see("nothing was changed");
+    assert_eq!(rig.task("t1")["state"], "in_review");
+}
+
+#[test]
+fn other_checks_withdraw_the_ask_about_a_red_target_and_a_recheck_says_if_they_are_not_trusted_yet() {
+    let rig = red_shop("");
+    rig.ask(&rig.run("", &["touch a; report"]), "review");
+    rig.write(".bgsup.yaml", "checks: ['true']");
+    has(String::from_utf8_lossy(&rig.output("recheck t1").stderr), &["keep their last settings", "bgsup trust"]);
+    assert_eq!(target_asks(&rig).len(), 1);
+
+    rig.ok("trust");
+    rig.ok("recheck t1");
+    assert_eq!((target_asks(&rig).len(), &rig.ask("t1", "review")["verdict"]), (0, &json!("verified")));
 }
 
 #[test]

@@ -67,6 +67,9 @@ fn untested_hunks_are_marked_in_an_open_diff_and_t_goes_from_one_to_the_next() {
         tui.press("T").see(line);
         tui.see(mark);
     }
+    tui.press("cWhy?\r").see("Why?");
+    let comment = rig.until("it is saved", || rig.list("comment t1").pop());
+    assert!(comment["path"] == "a.sh" && comment["line"] == 1, "{comment}");
     tui.press("q").see("No check needs a.sh:1, c.sh:1 (all 3 hunks tried)");
 }
 

@@ -151,6 +151,10 @@ pub fn merge(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<
 pub fn recheck(out: &mut Printer, At { project, id: task }: At<TaskId>) -> Result<()> {
     let mut client = project.watcher()?;
     project.execute(Command::Recheck(task))?;
+    // One of them may be that an edit to the settings does not count yet.
+    for notice in client.tasks(Some(Vec::new()))?.notices {
+        remark(notice);
+    }
     report(out, Some(until_at_rest(&mut client, task)?), &[])
 }
 

@@ -58,6 +58,6 @@ fn try_out(out: &mut Printer, project: &Project, check: &str) -> Result<()> {
         return out.line(format!("`{check}` passes. Start a task with `bgsup run 'what to do'`."));
     }
     out.line(format!(
-        "`{check}` fails here ({status}). No work is verified until it passes, or `checks` names another."
+        "`{check}` fails here ({status}). No work is verified until it passes, or `checks` names another. If only dependencies are missing, go ahead: `setup` installs those for each task."
     ))
 }

@@ -45,7 +45,17 @@ struct Line<'a> {
     code: &'a str,
 }
 
-/// Without those that change only comments or blank lines.
+impl Line<'_> {
+    fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    fn indent(&self) -> usize {
+        self.text.len() - self.text.trim_start().len()
+    }
+}
+
+/// Without those that change only comments or blank lines. Each of several new functions is one by itself.
 pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
     let (before, after) = (code_lines(path, old), code_lines(path, new));
     let mut input = InternedInput::default();
@@ -62,7 +72,7 @@ pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
         }
         let next = after.get(found.after.start as usize);
         let anchor = next.or(after.last()).map_or(1, |line| line.number);
-        let numbers = || added.iter().filter(|line| !line.text.trim().is_empty()).map(|line| line.number);
+        let numbers = || added.iter().filter(|line| !line.is_blank()).map(|line| line.number);
         let (line, end_line) = (numbers().next().unwrap_or(anchor), numbers().next_back().unwrap_or(anchor));
         let end_of_code = after.last().map_or(0, |line| line.start + line.text.len());
         Some(Hunk {
@@ -73,7 +83,32 @@ pub fn hunks(path: &str, old: &str, new: &str) -> Vec<Hunk> {
             removed: removed.iter().map(|line| line.text).collect(),
         })
     };
-    diff.hunks().filter_map(hunk).collect()
+    diff.hunks().flat_map(|found| by_definition(found, &after)).filter_map(hunk).collect()
+}
+
+/// Cuts added lines before each outermost paragraph that opens a block. Taken out together, a function that nothing
+/// calls would pass for as needed as its neighbour.
+fn by_definition(hunk: imara_diff::Hunk, after: &[Line]) -> Vec<imara_diff::Hunk> {
+    let added = &after[hunk.after.start as usize..hunk.after.end as usize];
+    let margin = added.iter().filter(|line| !line.code.is_empty()).map(Line::indent).min();
+    let Some(margin) = margin.filter(|_| hunk.is_pure_insertion()) else { return vec![hunk] };
+    let is_definition = |paragraph: &[Line]| {
+        let mut indents = paragraph.iter().filter(|line| !line.code.is_empty()).map(Line::indent);
+        indents.next() == Some(margin) && indents.any(|indent| indent > margin)
+    };
+
+    let mut parts: Vec<Range<u32>> = Vec::new();
+    let mut end = hunk.after.start;
+    // A blank line inside a block ends no paragraph.
+    for paragraph in added.chunk_by(|one, next| !one.is_blank() || next.is_blank() || next.indent() > margin) {
+        let start = end;
+        end += paragraph.len() as u32;
+        match parts.last_mut() {
+            Some(last) if !is_definition(paragraph) => last.end = end,
+            _ => parts.push(start..end),
+        }
+    }
+    parts.into_iter().map(|after| imara_diff::Hunk { before: hunk.before.clone(), after }).collect()
 }
 
 /// Whether two versions of a file differ in more than their tests, comments and blank lines.
@@ -199,5 +234,19 @@ fn a_line_that_begins_with_a_star_is_a_comment_only_inside_one() {
         ("/* why */ a(1);\n", "/* why */ a(2);\n", true),
     ] {
         assert_eq!(differ_in_code("a.c", old, new), is_code, "{new}");
+    }
+}
+
+#[test]
+fn each_new_definition_is_a_hunk_with_its_comments_and_its_inner_paragraphs() {
+    let python = "def a():\n    one\n\n    two\n\n\n# Why\n@cached\ndef b():\n    \"\"\"Doc\n\n    more\"\"\"\n    three\n\nc = 1\n";
+    let rust = "impl A {\n    fn a() {\n        one\n    }\n\n    fn b() {\n        two\n    }\n}\n";
+    for (path, old, new, expected) in [
+        ("a.py", "", python, &["a.py:1-4", "a.py:7-15"][..]),
+        ("a.rs", "impl A {\n}\n", rust, &["a.rs:2-4", "a.rs:6-8"]),
+        ("a.py", "", "a = 1\n\nb = 2\n", &["a.py:1-3"]),
+        ("a.py", "old\n", "def a():\n    one\ndef c():\n    two\n\ndef b():\n    three\n", &["a.py:1-7"]),
+    ] {
+        assert_eq!(hunks(path, old, new).iter().map(|hunk| hunk.place.to_string()).collect::<Vec<_>>(), expected);
     }
 }

@@ -44,6 +44,13 @@ const MANAGERS: [&[Manager]; 5] = [
         },
         Manager { lock_file: "package-lock.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
         Manager { lock_file: "npm-shrinkwrap.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
+        // A library often commits no lock file.
+        Manager {
+            lock_file: "package.json",
+            program: "npm",
+            command: "npm install --no-package-lock",
+            download: Some("npm install --no-package-lock --ignore-scripts"),
+        },
     ],
     &[
         Manager {
@@ -133,5 +140,6 @@ fn each_language_gets_the_command_of_its_lock_file() {
         |files: &str, programs: &str| usual_command(|file| files.contains(file), |name| programs.contains(name));
     assert_eq!(command("package-lock.json Cargo.lock", "npm cargo").unwrap(), "npm ci && cargo fetch --locked");
     assert_eq!(command("package-lock.json yarn.lock", "npm yarn").unwrap(), "yarn install --frozen-lockfile");
-    assert_eq!((command("yarn.lock package-lock.json", "npm"), command("package.json", "npm")), (None, None));
+    assert_eq!(command("package.json", "npm").unwrap(), "npm install --no-package-lock");
+    assert_eq!(command("package.json yarn.lock package-lock.json", "npm"), None);
 }

@@ -16,7 +16,7 @@ pub use dependencies::{changed_dependencies, lists_dependencies};
 pub use history::{Histories, History};
 pub use hunks::{Hunk, differ_in_code, hunks};
 pub use mixed::{graft, is_mixed, needs_its_runner, tests_in};
-pub use output::lacks_network;
+pub use output::{first_error, lacks_network};
 pub use run::{Outcome, Run};
 pub use sides::{Classifier, Side};
 pub use test_command::test_commands;

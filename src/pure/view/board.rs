@@ -123,7 +123,7 @@ impl Viewer<'_> {
             notices.push("The daemon restarted and has no environment: nothing starts until you open `bgsup` or run `bgsup wait`.".into());
         }
         if let Some(fault) = &conditions.config_fault {
-            notices.push(format!("New tasks are refused: {fault}"));
+            notices.push(format!("New tasks are refused, and the others keep their last settings: {fault}"));
         }
         notices
     }

@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::sections::{Rank, Role, Section};
 use crate::clients::tui::widgets::theme::ACCENT;
 use crate::clients::tui::widgets::wrap;
+use crate::pure::proof::first_error;
 
 /// A section that leads gets this many rows before any other gets one.
 const LEAD_SHARE: usize = 8;
@@ -122,15 +123,25 @@ fn cut(section: &Section, height: usize, width: usize, into: &mut Vec<Line<'stat
     folded
 }
 
-/// A log shows its end. Node.js prints its stack under the `TypeError:` line, so such a line is kept in view.
+/// A log shows its end, unless its error would then be out of view. Node.js prints its stack under the `TypeError:`
+/// line, and a linter goes on to its warnings.
 fn excerpt_start(rows: &[&Line], folded: usize) -> usize {
-    match rows.iter().rposition(|row| row.to_string().contains("Error:")) {
-        Some(error) => error.min(folded),
-        None => folded,
-    }
+    let thrown = rows.iter().rposition(|row| row.to_string().contains("Error:"));
+    let error = thrown.or_else(|| rows.iter().position(|row| first_error(&row.to_string()).is_some()));
+    error.map_or(folded, |error| error.min(folded))
 }
 
 fn mark(row: &mut Line<'static>, words: String, width: usize) {
     *row = wrap::words(row.clone(), width.saturating_sub(words.width())).remove(0);
     row.push_span(Span::styled(words, ACCENT));
+}
+
+#[test]
+fn a_long_log_opens_on_its_error() {
+    for (log, start) in
+        [("one\ntwo\nthree", 2), ("one\n 3:1  error  Unused\nwarning", 1), ("error 1\nTypeError: x\nat y", 1)]
+    {
+        let rows: Vec<_> = log.lines().map(Line::from).collect();
+        assert_eq!(excerpt_start(&Vec::from_iter(&rows), 2), start, "{log}");
+    }
 }

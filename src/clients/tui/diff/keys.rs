@@ -256,11 +256,11 @@ impl Diff {
             Some(_) => vec![(Action::Comment, Some("comment"))],
             None => Vec::new(),
         });
-        hints.extend(KEYS.hints([(Action::Read, reading.next_unread().map(|_| "read"))]));
-        hints.extend(KEYS.hints([(Action::NextUntested, self.untested(model).first().map(|_| "untested"))]));
         if let Some(ask) = self.ask(model) {
             hints.extend(decide::hints(ask, false, model));
         }
+        hints.extend(KEYS.hints([(Action::Read, reading.next_unread().map(|_| "read"))]));
+        hints.extend(KEYS.hints([(Action::NextUntested, self.untested(model).first().map(|_| "untested"))]));
         let extent = reading.is_since_review().map(|is_since| if is_since { "whole change" } else { "since review" });
         hints.extend(KEYS.hints([(Action::Extent, extent)]));
         if sheet.is_some() {

@@ -112,22 +112,24 @@ impl Sheet {
         self.selected().into_iter().flatten().filter_map(|index| self.page.items()[index].code()).collect()
     }
 
-    /// What a comment would be about: the selected lines, those of the comment at the cursor, or else the file.
+    /// What a comment would be about: the selected lines, those of the note at the cursor, or else the file.
     pub fn place(&self) -> Location {
         match (self.at_cursor(), self.anchor) {
             (Some(RowContent::Comment { comment, .. }), None) => comment.place.clone(),
             (Some(RowContent::Earlier { is_astray: true, earlier }), None) => earlier.comment.place.clone(),
-            (Some(RowContent::Earlier { is_astray: false, earlier }), None) => {
-                let is_meant = |line: &&DiffLine| {
-                    let lines = earlier.comment.place.lines;
-                    line.sign != Sign::Removed
-                        && lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line.new))
-                };
-                let lines: Vec<_> = self.page.items().iter().filter_map(SheetRow::code).filter(is_meant).collect();
-                view::locate(&self.file.path, &lines)
-            }
+            (Some(RowContent::Earlier { is_astray: false, earlier }), None) => self.locate(|line| {
+                earlier.comment.place.lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line))
+            }),
+            (Some(RowContent::Untested(lines)), None) => self.locate(|line| lines.contains(&line)),
             _ => view::locate(&self.file.path, &self.selected_lines()),
         }
+    }
+
+    /// The lines of the new version that have these numbers.
+    fn locate(&self, has: impl Fn(u32) -> bool) -> Location {
+        let lines = self.page.items().iter().filter_map(SheetRow::code);
+        let lines: Vec<_> = lines.filter(|line| line.sign != Sign::Removed && has(line.new)).collect();
+        view::locate(&self.file.path, &lines)
     }
 
     /// The line of the new version that is nearest to the cursor.

@@ -11,9 +11,10 @@ impl Draft<'_> {
         let takes_it_up = |task: &Task| task.project_file != project_file && follows(task, &showing);
         let tasks: Vec<_> = self.state.unfinished().filter(|task| takes_it_up(task)).map(|task| task.id).collect();
         let has_changed = settings != self.state.settings || project_file != self.state.project_file;
-        if settings.sandbox != self.state.settings.sandbox {
+        let old = &self.state.settings;
+        if (&settings.checks, &settings.setup, &settings.sandbox) != (&old.checks, &old.setup, &old.sandbox) {
             for branch in self.state.red_targets.keys().cloned().collect::<Vec<_>>() {
-                self.clear_target(&branch, "it failed in a sandbox that has changed since");
+                self.clear_target(&branch, "it failed under settings that have changed since");
             }
         }
         if has_changed || !tasks.is_empty() {

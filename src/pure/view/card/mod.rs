@@ -211,6 +211,10 @@ impl AskView {
     /// Why a yes to this review should not be given lightly.
     pub fn doubts(&self) -> Vec<String> {
         let mut doubts = self.objections();
+        // Many runners stop at the first failure, and so never reach what the work has broken.
+        for check in self.findings.iter().filter(|finding| finding.fails_on_target()) {
+            doubts.push(format!("`{}` fails on the target too, which can hide a failure of this work's", check.claim));
+        }
         if let Some(Prospects { comments: count @ 1.., .. }) = self.prospects {
             doubts.push(format!("{} of yours that the agent will never see", text::count(count, "comment")));
         }
@@ -219,7 +223,7 @@ impl AskView {
 
     /// Whether it is work with a warning or a failure, which is never decided in one go with other work.
     pub fn needs_own_decision(&self) -> bool {
-        !self.doubts().is_empty() || self.findings.iter().any(Finding::is_red) || self.is_unfinished()
+        !self.doubts().is_empty() || self.is_unfinished()
     }
 
     /// Whether the agent itself says that it has not done all of the task.

@@ -52,3 +52,16 @@ fn an_agents_output_is_read_while_the_engine_waits_for_the_disk() {
     command.wait().unwrap();
     rig.ask("t1", "review");
 }
+
+#[test]
+fn git_need_not_read_a_new_worktrees_files_and_still_sees_an_edit_of_the_same_size_at_once() {
+    let rig = Rig::new();
+    let times = "stat -c %Y README.md \"$(git rev-parse --git-path index)\" > $SCRIPTS/times";
+    let edit = "printf 'ONE\\ntwo\\nthree\\n' > README.md";
+    let script = format!("{times}; git diff-files --quiet && {edit}; report");
+    rig.decide(&rig.run("", &[&script]), "review", "approve");
+    assert_eq!(rig.read("README.md"), "ONE\ntwo\nthree\n");
+
+    let seconds: Vec<u64> = rig.trace("times").lines().map(|line| line.parse().unwrap()).collect();
+    assert!(seconds[0] < seconds[1], "{seconds:?}");
+}

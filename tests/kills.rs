@@ -230,6 +230,16 @@ fn a_git_that_hangs_in_one_tasks_worktree_holds_up_no_other() {
 }
 
 #[test]
+fn a_checkout_for_the_checks_that_is_killed_leaves_no_lock_on_the_users_refs() {
+    let rig = Rig::with_traps();
+    let lock = rig.dir.join(".git/packed-refs.lock");
+    rig.trap(1, "*checkout --quiet --force*", &format!("touch '{}'; {KILL_GIT}", lock.display()));
+    rig.decide(&rig.run("--check true", &["touch work; report"]), "review", "approve");
+    assert!(rig.has_sprung());
+    rig.assert_no_debris();
+}
+
+#[test]
 fn the_lock_of_a_killed_git_is_removed_and_no_lock_of_the_users_is() {
     for accident in [KILL_GIT, KILL_ALL] {
         let rig = Rig::with_traps();

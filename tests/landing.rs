@@ -14,6 +14,8 @@ fn break_together(config: &str, options: &str) -> Rig {
         "checks: ['echo check >> $SCRIPTS/$BGSUP_TASK.ran; for f in *.use; do sh $f || exit; done']\n{config}"
     ));
     rig.run("", &["echo 'new() { :; }' > lib.sh; report"]);
+    // The slot is then last set up for t2.
+    rig.ask("t1", "review");
     rig.run(options, &["echo '. ./lib.sh; old' > b.use; report", "echo '. ./lib.sh; new' > b.use; report"]);
     for task in ["t1", "t2"] {
         assert_eq!(rig.ask(task, "review")["verdict"], "verified");

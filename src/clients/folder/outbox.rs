@@ -40,7 +40,7 @@ impl<'a> Outbox<'a> {
             let text = Source::read(&self.folder.0.join(&path))
                 .map(|source| source.text)
                 .map_err(|_| "it is not Unicode text of at most 256 KiB".to_owned());
-            let mark: String = text::hex(&Sha256::digest(format!("{path}\0{text:?}")));
+            let mark = text::hex(&Sha256::digest(format!("{path}\0{text:?}")));
             if seen.contains(&mark) {
                 continue;
             }

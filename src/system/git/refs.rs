@@ -100,6 +100,12 @@ impl Git {
         self.locking(&names, true, || self.bytes(["update-ref", "--stdin"], commands.as_bytes())).map(drop)
     }
 
+    /// Puts a checkout at a branch or a commit, whatever it holds. On its way git deletes refs such as `AUTO_MERGE`,
+    /// and so takes a lock that all checkouts share.
+    pub fn force_checkout(&self, option: &str, name: &str) -> Result<()> {
+        self.locking(&[], true, || self.run(["checkout", "--quiet", "--force", option, name, "--"])).map(drop)
+    }
+
     pub fn store_stash(&self, commit: &CommitId, message: &str) -> Result<()> {
         self.locking(&["refs/stash"], false, || self.run(["stash", "store", "--message", message, commit])).map(drop)
     }

@@ -336,8 +336,7 @@ impl TaskContext {
             // It stayed for what it holds, such as a deliverable that git ignores.
             self.undo_old_checks()?;
             self.keep_ignored_in_the_way(&Move { from: self.head()?, to: self.plan_tip(plan)? })?;
-            let checkout = ["checkout", "--quiet", "--force", "--ignore-other-worktrees", &plan.branch, "--"];
-            self.git_in(&dir).run(checkout)?;
+            self.git_in(&dir).force_checkout("--ignore-other-worktrees", &plan.branch)?;
             self.git().delete_refs(&[self.worktree()?.branch.reference()])?;
             whole.condition = Condition::NeedsSetup;
         } else {

@@ -121,7 +121,7 @@ fn setup_finding(run: &Run) -> Option<Finding> {
         return Some(failed.finding(FindingKind::Setup, None, ""));
     }
     let command = run.default_setup.as_ref()?;
-    Some(Finding::new(FindingKind::Setup, command, None, "installed the lock file's dependencies, as `setup` is unset"))
+    Some(Finding::new(FindingKind::Setup, command, None, "installed the dependencies, as `setup` is unset"))
 }
 
 /// A formatter among the checks mends its own copy, and so hides from the others what would land.

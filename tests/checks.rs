@@ -109,6 +109,18 @@ fn setup_defaults_to_the_lock_files_command_and_runs_again_only_for_another_lock
 }
 
 #[test]
+fn npm_installs_without_a_lock_file_if_there_are_dependencies() {
+    for (manifest, is_installed) in [("{}", false), (r#"{"devDependencies": {"tape": "^5"}}"#, true)] {
+        let rig = Rig::new();
+        rig.program("npm", "test \"$*\" = 'install --no-package-lock' && touch $SCRIPTS/installed");
+        rig.write("package.json", manifest);
+        rig.commit();
+        assert_eq!(rig.ask(&rig.run("--check true", &["touch work; report"]), "review")["verdict"], "verified");
+        assert_eq!(rig.scratch("scripts/installed").exists(), is_installed);
+    }
+}
+
+#[test]
 fn a_lock_file_that_git_ignores_calls_for_no_setup() {
     let rig = Rig::new();
     rig.program("npm", "false");

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::SlotCheckout;
 use crate::pure::domain::CommitId;
-use crate::pure::proof::install;
+use crate::pure::proof::{self, install};
 use crate::system::git::{self, locks};
 use crate::system::os;
 use crate::system::workspace::TaskContext;
@@ -56,7 +56,12 @@ impl TaskContext {
 
     /// One that git ignores was left by an earlier build, perhaps of another commit.
     fn lock_files_in(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let present: Vec<_> = install::lock_files().filter(|file| dir.join(file).is_file()).collect();
+        let has_nothing_to_install = |file: &str| {
+            let manifest = || fs::read_to_string(dir.join(file)).unwrap_or_default();
+            file == "package.json" && proof::changed_dependencies(file, "", &manifest()).is_empty()
+        };
+        let present: Vec<_> =
+            install::lock_files().filter(|file| dir.join(file).is_file() && !has_nothing_to_install(file)).collect();
         if present.is_empty() {
             return Ok(Vec::new());
         }

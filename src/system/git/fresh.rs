@@ -12,13 +12,18 @@ use std::thread;
 use anyhow::{Context, Result};
 use rustix::fs::{AtFlags, Timespec, Timestamps, UTIME_OMIT, statat, utimensat};
 
-use super::{Checkout, Git};
+use super::{Checkout, Git, Refusal};
 use crate::pure::domain::CommitId;
 
 impl Git {
     /// With a worker for each core.
     pub fn fill(&self, commit: &CommitId) -> Result<()> {
-        self.run(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit]).map(drop)
+        let fill = |workers| self.run(["-c", workers, "read-tree", "--reset", "-u", commit]).map(drop);
+        match fill("checkout.workers=0") {
+            // Workers delete a file that they could not finish, after which a full disk no longer looks full.
+            Err(error) if error.is::<Refusal>() => fill("checkout.workers=1"),
+            filled => filled,
+        }
     }
 
     /// For a checkout that has just been filled. It pays off once a command has run [`Git::saving_index`].

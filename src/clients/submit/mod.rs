@@ -291,10 +291,9 @@ impl Submitter {
     }
 
     /// What to say about where a task will run. It reads the whole checkout, which the task need not wait for.
-    pub fn caveats(&self, Spec { place, base, adopted, .. }: &Spec) -> Vec<String> {
+    pub fn caveats(&self, spec: &Spec) -> Vec<String> {
         let mut caveats = Vec::new();
-        let starts_from_head = place.worktree && place.base.is_none() && base.is_none() && adopted.is_none();
-        if starts_from_head && Git::at(&place.dir).is_dirty().unwrap_or(false) {
+        if spec.starts_from_head() && Git::at(&spec.place.dir).is_dirty().unwrap_or(false) {
             caveats.push(LEFT_BEHIND.into());
         }
 

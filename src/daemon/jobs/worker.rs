@@ -18,6 +18,8 @@ use crate::system::workspace::TaskContext;
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
 const GRACE: Duration = Duration::from_secs(2);
 const TERM_GRACE: Duration = Duration::from_millis(500);
+/// Most commands end by themselves in this time. One that is signalled may leave a lock, and that is waited out for a second.
+const LAST_COMMAND: Duration = Duration::from_millis(10);
 /// A step may take as long as a check, and at least this.
 const LEAST_LIMIT_MILLIS: i64 = 30_000;
 
@@ -131,14 +133,15 @@ impl Worker {
             () = sleep(Duration::from_millis(limit as u64)) => TimedOut(limit).into(),
         };
 
-        supervisor.end(Signal::TERM);
-        let polite = timeout(TERM_GRACE, &mut step).await;
-        supervisor.end(Signal::KILL);
-        // A thread that outlasts even this can start no more git.
-        let ended = match polite {
-            Ok(result) => Ok(result),
-            Err(_) => timeout(5 * GRACE, step).await,
-        };
+        supervisor.close();
+        let mut ended = timeout(LAST_COMMAND, &mut step).await;
+        // A thread that outlasts even the last of these can start no more git.
+        for (signal, patience) in [(Signal::TERM, TERM_GRACE), (Signal::KILL, 5 * GRACE)] {
+            supervisor.end(signal);
+            if ended.is_err() {
+                ended = timeout(patience, &mut step).await;
+            }
+        }
         match ended {
             Ok(Ok(Ok(value))) => Ok(value),
             _ => Err(cause),

@@ -21,14 +21,14 @@ const PATHS: [(Side, &str); 6] = [
     (
         Side::Runner,
         concat!(
-            r"/(jest|vitest|playwright|karma|cypress|eslint|ava)\.(config|conf|workspace|setup)\.\w+$",
-            r"|/\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|npmrc|rspec|coveragerc|flake8|golangci)[.\w]*$",
+            r"/(jest|vitest|playwright|karma|cypress|eslint|ava)\.(config|conf|workspace|setup)\.[[:word:]]+$",
+            r"|/\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|npmrc|rspec|coveragerc|flake8|golangci)[.[:word:]]*$",
             r"|/\.?(pytest|ruff|clippy|nextest)\.toml$|/\.cargo/config(\.toml)?$",
-            r"|/(run[-_]?)?(tests?|checks?|lint)\.(sh|bash)$|/run[-_]?tests?(\.\w+)?$|/scripts?/(test|check|lint)[^/]*$"
+            r"|/(run[-_]?)?(tests?|checks?|lint)\.(sh|bash)$|/run[-_]?tests?(\.[[:word:]]+)?$|/scripts?/(test|check|lint)[^/]*$"
         ),
     ),
     (Side::Tests, r"/(tests?|testing|spec|e2e|test_?data|fixtures|snapshots|__(tests|mocks|fixtures|snapshots)__)/"),
-    (Side::Tests, r"/test_[^/]*\.py$|[_.](test|spec)\.\w+$|/tests?\.\w+$|_tests\.rs$|\.(snap|bats)$"),
+    (Side::Tests, r"/test_[^/]*\.py$|[_.](test|spec)\.[[:word:]]+$|/tests?\.[[:word:]]+$|_tests\.rs$|\.(snap|bats)$"),
     (Side::Code, r"/(CMakeLists|requirements[^/]*|constraints)\.txt$"),
     (Side::Docs, r"(?i)\.(md|markdown|rst|adoc|txt)$|^/docs?/|/(readme|licen[cs]e|changelog|changes|authors|notice)$"),
 ];

@@ -42,14 +42,14 @@ static LOGIN_IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(https?://)[^/
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|WEBHOOK|CONNECTION_STRING)S?(_|$)",
-            r"|(^|_)(KEYS?|PASS|AUTH|PAT|DSN|JWT|SESSION|SOCK|SOCKET)(_|$)|._PWD$",
+            r"(?i-u)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|WEBHOOK|CONNECTION_STRING)S?(_|$)",
+            r"|(^|_)(KEYS?|PASS|AUTH|PAT|DSN|JWT|SESSION|SOCK|SOCKET)(_|$)|\w_PWD$",
             r"|^(AWS_|SSH_|GPG_|DBUS_|TMUX|DOCKER_HOST$|DISPLAY$|WAYLAND_DISPLAY$|XAUTHORITY$|XDG_RUNTIME_DIR$)"
         ))
     });
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"PRIVATE KEY-----|^(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[abps]-|npm_|AKIA|AIza|eyJ)[\w-]{16}",
+            r"PRIVATE KEY-----|^(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[abps]-|npm_|AKIA|AIza|eyJ)(?-u:[\w-]){16}",
         )
     });
     // Ours only names a task, and git counts its numbered settings.
@@ -59,7 +59,7 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 
 pub fn is_managers_variable(name: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)^(NPM|NODE_AUTH|PNPM|YARN|COREPACK|BUN|PIP|UV|POETRY|CARGO|BUNDLE)_|^GO(PROXY|AUTH)$|_PROXY$")
+        pattern(r"(?i-u)^(NPM|NODE_AUTH|PNPM|YARN|COREPACK|BUN|PIP|UV|POETRY|CARGO|BUNDLE)_|^GO(PROXY|AUTH)$|_PROXY$")
     });
     NAME.is_match(name)
 }

@@ -1,4 +1,4 @@
-//! Fills a new worktree, so that git can afterwards tell what has changed there without reading the files.
+//! Lets git tell what has changed in a new worktree without reading the files.
 //!
 //! Git compares times by the second, and so reads every file that is as new as the index, in every command. Straight
 //! after a checkout that is thousands of them. Dated a moment earlier, they are read once, and an edit still shows.
@@ -12,20 +12,9 @@ use std::thread;
 use anyhow::{Context, Result};
 use rustix::fs::{AtFlags, Timespec, Timestamps, UTIME_OMIT, statat, utimensat};
 
-use super::{Checkout, Git, Refusal};
-use crate::pure::domain::CommitId;
+use super::{Checkout, Git};
 
 impl Git {
-    /// With a worker for each core.
-    pub fn fill(&self, commit: &CommitId) -> Result<()> {
-        let fill = |workers| self.run(["-c", workers, "read-tree", "--reset", "-u", commit]).map(drop);
-        match fill("checkout.workers=0") {
-            // Workers delete a file that they could not finish, after which a full disk no longer looks full.
-            Err(error) if error.is::<Refusal>() => fill("checkout.workers=1"),
-            filled => filled,
-        }
-    }
-
     /// For a checkout that has just been filled. It pays off once a command has run [`Git::saving_index`].
     pub fn backdate_files(&self) -> Result<()> {
         let second = Checkout::at(&self.dir).context("the worktree cannot be read")?.index().metadata()?.mtime();

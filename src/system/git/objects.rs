@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Git, Refusal, entries, path};
+use super::{Git, Refusal, entries, memo, path};
 use crate::pure::domain::{CommitId, Move, TreeId};
 
 const DIFF_TREE: [&str; 5] = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
@@ -32,7 +32,7 @@ pub struct Merged {
 
 impl Git {
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        Ok(super::line(&self.remembered(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?).into())
+        Ok(super::line(&self.remembered(&["rev-parse", "--verify", &name_of_tree(commit)])?).into())
     }
 
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
@@ -45,7 +45,9 @@ impl Git {
 
     /// Makes a commit that no branch has yet, as the user if git knows who that is.
     pub fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        self.write_commit(vec!["commit-tree", tree], parents, message)
+        let commit = self.write_commit(vec!["commit-tree", tree], parents, message)?;
+        memo::remember(&["rev-parse", "--verify", &name_of_tree(&commit)], tree.as_bytes().into());
+        Ok(commit)
     }
 
     /// With the key and the program that git is set up to sign with.
@@ -89,8 +91,7 @@ impl Git {
             return Ok(Merged { tree: self.tree_of(work)?, conflicts: Vec::new() });
         }
         // Both sides as children of `base`, so that exactly those changes are merged, whatever the history.
-        let side =
-            |commit: &CommitId| self.as_bgsup().commit_tree(&format!("{commit}^{{tree}}").into(), &[base], commit);
+        let side = |commit| self.as_bgsup().write_commit(vec!["commit-tree", &name_of_tree(commit)], &[base], commit);
         let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &side(tip)?, &side(work)?];
         let output = self.output(args, b"")?;
         let mut names = entries(&output.stdout).map(|entry| String::from_utf8_lossy(entry).into_owned());
@@ -157,6 +158,10 @@ impl Git {
     pub fn is_as_committed(&self) -> Result<bool> {
         Ok(self.run(["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])?.is_empty())
     }
+}
+
+fn name_of_tree(commit: &CommitId) -> String {
+    format!("{commit}^{{tree}}")
 }
 
 impl Difference {

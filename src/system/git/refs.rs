@@ -31,11 +31,13 @@ impl Git {
         self.commit_of_ref("HEAD")
     }
 
-    /// These are read far more often than anything else, and most have a file of their own, which spares a process.
-    fn commit_of_ref(&self, name: &str) -> Result<Option<CommitId>> {
-        match Checkout::at(&self.dir).and_then(|checkout| checkout.loose_ref(name)) {
+    /// By its full name. Refs are read far more often than anything else, and the files mostly tell without a process.
+    pub fn commit_of_ref(&self, name: &str) -> Result<Option<CommitId>> {
+        let Some(checkout) = Checkout::at(&self.dir) else { return self.commit(name) };
+        match checkout.loose_ref(name) {
             Some(LooseRef::Commit(commit)) => Ok(Some(commit)),
             Some(LooseRef::Branch(branch)) if name == "HEAD" => self.tip(&branch),
+            None if checkout.lacks_ref(name) => Ok(None),
             _ => self.commit(name),
         }
     }
@@ -100,9 +102,18 @@ impl Git {
         self.locking(&names, true, || self.bytes(["update-ref", "--stdin"], commands.as_bytes())).map(drop)
     }
 
-    /// Puts a checkout at a branch or a commit, whatever it holds. On its way git deletes refs such as `AUTO_MERGE`,
-    /// and so takes a lock that all checkouts share.
-    pub fn force_checkout(&self, option: &str, name: &str) -> Result<()> {
+    /// Puts a checkout at a commit, whatever it holds.
+    pub fn force_detach(&self, commit: &CommitId) -> Result<()> {
+        self.force_checkout("--detach", commit)
+    }
+
+    /// Likewise on a branch, even one that another checkout is on.
+    pub fn force_switch(&self, branch: &BranchName) -> Result<()> {
+        self.force_checkout("--ignore-other-worktrees", branch)
+    }
+
+    /// On its way git deletes refs such as `AUTO_MERGE`, and so takes a lock that all checkouts share.
+    fn force_checkout(&self, option: &str, name: &str) -> Result<()> {
         self.locking(&[], true, || self.run(["checkout", "--quiet", "--force", option, name, "--"])).map(drop)
     }
 

@@ -1,8 +1,8 @@
 //! A repository's checkouts, and what the user is doing in them. Only files and processes are read, so nothing hangs.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Result;
 use rustix::process::Pid;
@@ -168,6 +168,18 @@ impl Checkout {
         }
         let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then(|| LooseRef::Commit(text.into()))
+    }
+
+    /// Whether it is certain that there is no such ref. Git packs a ref before it deletes its file, so the file is
+    /// looked for first.
+    pub(super) fn lacks_ref(&self, name: &str) -> bool {
+        let is_missing = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
+        let is_unpacked = || match fs::read(self.file_of_ref("packed-refs")) {
+            Ok(packed) => memchr::memmem::find(&packed, name.as_bytes()).is_none(),
+            Err(error) => is_missing(error),
+        };
+        let keeps_refs_in_files = self.file_of_ref("refs/heads").is_dir();
+        keeps_refs_in_files && self.file_of_ref(name).symlink_metadata().is_err_and(is_missing) && is_unpacked()
     }
 
     fn file_of_ref(&self, name: &str) -> PathBuf {

@@ -61,7 +61,12 @@ impl Supervisor {
             .is_none_or(|repository| repository.running_gc().is_some() || os::stamp(&repository.git_dir) != self.stamp)
     }
 
-    /// Signals whatever runs, and lets nothing more start. Git removes its locks on `TERM`.
+    /// Lets the commands that run finish, and no more start.
+    pub fn close(&self) {
+        self.group().is_ended = true;
+    }
+
+    /// Signals whatever runs, and lets nothing more start. On `TERM` git removes its locks, unless it is just taking one.
     pub fn end(&self, signal: Signal) {
         let mut group = self.group();
         group.is_ended = true;

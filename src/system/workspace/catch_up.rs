@@ -145,7 +145,7 @@ impl TaskContext {
     ///
     /// All of the work is in `from`. What `setup` left stays, unless it is in the way.
     pub fn move_worktree(&self, Move { from, to }: &Move) -> Result<()> {
-        self.git_in_workspace()?.run(["reset", "--quiet", "--no-refresh", from, "--", "."])?;
+        self.set_index(from)?;
         // In a sparse checkout, git would otherwise delete what the agent wrote outside the cone.
         self.git_in_workspace()?.run(["read-tree", "--reset", "-u", "--no-sparse-checkout", from, to])?;
         self.move_submodules(from, to)?;

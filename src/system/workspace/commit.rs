@@ -8,7 +8,7 @@ use super::snapshot::Snapshot;
 use super::{Impasse, TaskContext, deliverable};
 use crate::pure::domain::{BranchName, Checkpoint, CommitId, Saved, TreeId, commit_message};
 use crate::pure::text;
-use crate::system::git::Checkout;
+use crate::system::git::{Checkout, Git};
 
 /// How many of a turn's files the journal names.
 const MOST_FILES: usize = 500;
@@ -101,7 +101,7 @@ impl TaskContext {
         let commit = self.git().commit_onto(&head, &self.work_in(&snapshot, &head)?, message)?;
         self.hold("work", &commit, &head)?;
         self.set_branch(&commit)?;
-        self.set_index(&commit)?;
+        snapshot.stage_in(&self.checkout()?)?;
         Ok(commit)
     }
 
@@ -159,11 +159,16 @@ impl TaskContext {
     }
 
     fn branch_checked_out(&self) -> Result<Option<BranchName>> {
-        Checkout::at(self.dir()?).context("the worktree cannot be read")?.branch(&self.git_in_workspace()?)
+        self.checkout()?.branch(&self.git_in_workspace()?)
     }
 
+    fn checkout(&self) -> Result<Checkout> {
+        Checkout::at(self.dir()?).context("the worktree cannot be read")
+    }
+
+    /// It looks at none of the files.
     pub(super) fn set_index(&self, commit: &CommitId) -> Result<()> {
-        self.git_in_workspace()?.run(["reset", "--quiet", commit, "--", "."]).map(drop)
+        self.git_in_workspace()?.run(["reset", "--quiet", "--no-refresh", commit, "--", "."]).map(drop)
     }
 
     /// Where the agent has left HEAD, or else the branch.
@@ -193,7 +198,11 @@ impl TaskContext {
     ///
     /// That is what `setup` has made, and after a catch-up also what the target has stopped ignoring.
     pub fn uncommitted(&self) -> Result<Option<(TreeId, TreeId)>> {
-        if self.tree_if_clean()?.is_some() {
+        self.uncommitted_as_read_by(&self.git_in_workspace()?)
+    }
+
+    pub(super) fn uncommitted_as_read_by(&self, git: &Git) -> Result<Option<(TreeId, TreeId)>> {
+        if self.tree_if_clean(git)?.is_some() {
             return Ok(None);
         }
         let before = self.git().tree_of(&self.head()?)?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 /// How many files of a folder or glob are listed, and how many entries are searched for them.
@@ -81,8 +81,9 @@ fn inside(top: &Path, dir: &Path, claim: &str) -> Option<PathBuf> {
     Some(path)
 }
 
-fn matcher(pattern: &str) -> Option<GlobMatcher> {
-    Some(GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher())
+/// A set, even of one, matches plain names without compiling a regular expression.
+fn matcher(pattern: &str) -> Option<GlobSet> {
+    GlobSet::new([GlobBuilder::new(pattern).literal_separator(true).build().ok()?]).ok()
 }
 
 /// A test of whether a file is the path, is in the folder, or matches the glob.

@@ -113,12 +113,14 @@ impl TaskContext {
         findings.extend(self.goals());
         evidence.findings = findings;
 
-        let (left_out, warnings) =
-            side_by_side(|| self.left_out(&evidence, found), || self.warnings(&evidence, &mentions));
+        let ((left_out, of_secrets), warnings) = side_by_side(
+            || (self.left_out(&evidence, found), self.secret_warnings(&evidence)),
+            || self.warnings(&evidence, &mentions),
+        );
         let LeftOut { findings, keeps_worktree } = left_out?;
         evidence.findings.extend(findings);
         evidence.keeps_worktree = keeps_worktree;
-        evidence.warnings = [self.secret_warnings(&evidence)?, warnings?].concat();
+        evidence.warnings = [of_secrets?, warnings?].concat();
         self.with_workspace_tree(evidence)
     }
 

@@ -19,9 +19,8 @@ pub struct TooLarge(pub String);
 
 impl TaskContext {
     /// Copies all of them, or none.
-    pub(super) fn keep_ignored(&self) -> Result<Result<Vec<PathBuf>, TooLarge>> {
+    pub(super) fn keep_if_small(&self, files: &[PathBuf]) -> Result<Result<(), TooLarge>> {
         let dir = self.dir()?;
-        let files = self.files_to_keep()?;
         let size = |path: &&PathBuf| dir.join(path).symlink_metadata().map_or(0, |found| found.len());
         let bytes: u64 = files.iter().map(|path| size(&path)).sum();
         if bytes > MOST_BYTES
@@ -32,8 +31,7 @@ impl TaskContext {
                 "it has {bytes} of files that git ignores, such as {largest}; move or delete them, then run `bgsup clean`"
             ))));
         }
-        self.keep(&files)?;
-        Ok(Ok(files))
+        self.keep(files).map(Ok)
     }
 
     /// Before a move of the worktree: copies those that it would overwrite or delete. Says which, and where to.
@@ -61,7 +59,7 @@ impl TaskContext {
     }
 
     /// What the agent or the user has written or changed, outside dependency, build and cache folders.
-    fn files_to_keep(&self) -> Result<Vec<PathBuf>> {
+    pub(super) fn files_to_keep(&self) -> Result<Vec<PathBuf>> {
         let dir = self.dir()?;
         let mut files = self.ignored_by_hand()?;
         for submodule in self.cloned_submodules(dir)? {

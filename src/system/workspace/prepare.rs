@@ -52,9 +52,7 @@ impl TaskContext {
     pub fn note_setup(&self) -> Result<Workspace> {
         let mut workspace = self.workspace()?.clone();
         let worktree = workspace.worktree_mut().context("only a worktree is set up")?;
-        self.refuse_foreign_repositories(self.dir()?)?;
-        let is_clean = self.git_in_workspace()?.saving_index().is_as_committed()?;
-        worktree.setup = if is_clean { None } else { self.uncommitted()? };
+        worktree.setup = self.uncommitted_as_read_by(&self.git_in_workspace()?.saving_index())?;
         worktree.condition = Condition::Ready;
         Ok(workspace)
     }
@@ -130,8 +128,7 @@ impl TaskContext {
         if let Some(unpushed) = self.unpushed_left_behind(self.worktree()?)? {
             return Ok(Some(unpushed));
         }
-        let has_other_start = place.base.is_some() || task.spec.base.is_some() || task.spec.adopted.is_some();
-        let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && !has_other_start;
+        let from_checkout = task.turns == 0 && task.spec.origin == Origin::Human && task.spec.starts_from_head();
         let leaves_changes = from_checkout && place.dir.is_dir() && self.git_in(&place.dir).is_dirty()?;
         Ok(leaves_changes.then(|| "It started from the last commit, without your uncommitted changes.".into()))
     }
@@ -336,7 +333,7 @@ impl TaskContext {
             // It stayed for what it holds, such as a deliverable that git ignores.
             self.undo_old_checks()?;
             self.keep_ignored_in_the_way(&Move { from: self.head()?, to: self.plan_tip(plan)? })?;
-            self.git_in(&dir).force_checkout("--ignore-other-worktrees", &plan.branch)?;
+            self.git_in(&dir).force_switch(&plan.branch)?;
             self.git().delete_refs(&[self.worktree()?.branch.reference()])?;
             whole.condition = Condition::NeedsSetup;
         } else {

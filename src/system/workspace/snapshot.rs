@@ -16,6 +16,8 @@ use crate::system::os;
 const MOST_FILES: usize = 20_000;
 const MOST_BYTES: u64 = 500 << 20;
 
+const INDEX: &str = "index";
+
 /// A file over this size is a surprise, unless the report names it.
 pub const LARGE: u64 = 5_000_000;
 
@@ -40,7 +42,8 @@ pub struct Snapshot {
     /// Works on the index that the tree was written from.
     pub git: Git,
     store: Store,
-    _scratch: TempDir,
+    /// It holds that index.
+    scratch: TempDir,
 }
 
 /// Where a directory's trees are kept.
@@ -54,6 +57,18 @@ enum Store {
 impl Snapshot {
     pub fn is_in_repository(&self) -> bool {
         matches!(self.store, Store::Repository(_))
+    }
+
+    /// Gives the checkout the snapshot's index, under git's lock. A `git reset` would read its files once more.
+    pub fn stage_in(self, checkout: &git::Checkout) -> Result<()> {
+        let lock = checkout.index_lock();
+        fs::File::create_new(&lock).with_context(|| format!("cannot create {}", lock.display()))?;
+        let copied = git::copy_index(&self.scratch.path().join(INDEX), &lock);
+        if let Err(error) = copied.and_then(|()| fs::rename(&lock, checkout.index())) {
+            git::locks::remove(&lock)?;
+            return Err(error.into());
+        }
+        Ok(())
     }
 }
 
@@ -121,7 +136,7 @@ impl TaskContext {
         self.refuse_foreign_repositories(dir)?;
         let store = self.store(dir)?;
         let scratch = tempfile::tempdir_in(self.project.scratch())?;
-        let index = scratch.path().join("index");
+        let index = scratch.path().join(INDEX);
         match &store {
             Store::Repository(own) => git::copy_index(own, &index)?,
             Store::Private if is_small(dir) => {}
@@ -146,7 +161,7 @@ impl TaskContext {
             _ => return Err(git.refusal(&added)),
         };
         let withheld = if is_worktree { owner.withhold_copies(&git)? } else { Vec::new() };
-        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, withheld, git, store, _scratch: scratch }))
+        Ok(Some(Snapshot { tree: git.run(["write-tree"])?.into(), gap, withheld, git, store, scratch }))
     }
 
     /// Of the worktree that the task works in.
@@ -155,8 +170,7 @@ impl TaskContext {
     }
 
     /// The tree of a worktree that has nothing but its last commit. That is told in half the time of a snapshot.
-    pub(super) fn tree_if_clean(&self) -> Result<Option<TreeId>> {
-        let git = self.git_in_workspace()?;
+    pub(super) fn tree_if_clean(&self, git: &Git) -> Result<Option<TreeId>> {
         let has_worktree = self.task.worktree().is_some() && !self.is_lost();
         self.refuse_foreign_repositories(self.dir()?)?;
         if !has_worktree || !git.is_as_committed()? {
@@ -167,7 +181,7 @@ impl TaskContext {
 
     /// Of the task's directory. `None` where that cannot be measured.
     pub fn current_tree(&self) -> Result<Option<TreeId>> {
-        if let Some(tree) = self.tree_if_clean()? {
+        if let Some(tree) = self.tree_if_clean(&self.git_in_workspace()?)? {
             return Ok(Some(tree));
         }
         let workspace = self.workspace()?;

@@ -88,8 +88,12 @@ impl TaskContext {
 
     /// The user's, newest first.
     fn stashes(&self) -> Result<Vec<Stash>> {
-        let listed = self.git_in_workspace()?.run(["stash", "list", "--format=%H %gs"])?;
-        let agents = if listed.is_empty() { Vec::new() } else { self.agents_own_branches()? };
+        let git = self.git_in_workspace()?;
+        if git.commit_of_ref("refs/stash")?.is_none() {
+            return Ok(Vec::new());
+        }
+        let listed = git.run(["stash", "list", "--format=%H %gs"])?;
+        let agents = self.agents_own_branches()?;
         let is_an_agents = |message: &str| {
             let branch =
                 message.trim_start_matches("WIP on ").trim_start_matches("On ").split(':').next().unwrap_or_default();
@@ -112,7 +116,7 @@ impl TaskContext {
     }
 
     fn held_stashes(&self) -> Result<Vec<CommitId>> {
-        let Some(holder) = self.git().commit(&self.task_ref("stashes"))? else { return Ok(Vec::new()) };
+        let Some(holder) = self.git().commit_of_ref(&self.task_ref("stashes"))? else { return Ok(Vec::new()) };
         Ok(self.git().run(["rev-parse", &format!("{holder}^@")])?.lines().map(Into::into).collect())
     }
 

@@ -74,7 +74,8 @@ impl TaskContext {
         self.git().set_ref(&self.task_ref("rewound"), &undone)?;
         let way_back = CatchUp { step: Move { from, to }, tree, base, conflicted: Vec::new() };
         // If they are too large they stay where they are, and the move copies any that it overwrites.
-        let remark = self.remark_on_kept(&self.keep_ignored()?.unwrap_or_default());
+        let ignored = self.files_to_keep()?;
+        let remark = if self.keep_if_small(&ignored)?.is_ok() { self.remark_on_kept(&ignored) } else { None };
         Ok(Rewind { saved_as, way_back, remark })
     }
 }

@@ -44,8 +44,10 @@ impl TaskContext {
             return Ok(Disposal::Stays(why));
         }
         let has_changed = |evidence: &Evidence| anyhow::Ok(self.current_tree()? != evidence.workspace_tree);
-        let (has_changed, nested) =
-            side_by_side(|| reviewed.map_or(Ok(false), has_changed), || self.nested_with_changes());
+        let ((has_changed, nested), ignored) = side_by_side(
+            || (reviewed.map_or(Ok(false), has_changed), self.nested_with_changes()),
+            || self.files_to_keep(),
+        );
         if has_changed? {
             return Ok(Disposal::Stays("it has changed since the review".into()));
         }
@@ -56,7 +58,7 @@ impl TaskContext {
                 inner.display()
             )));
         }
-        if let Err(TooLarge(why)) = self.keep_ignored()? {
+        if let Err(TooLarge(why)) = self.keep_if_small(&ignored?)? {
             return Ok(Disposal::Stays(why));
         }
         let saved = if reviewed.is_some() { None } else { self.save_unless_merged(merged)? };

@@ -146,6 +146,11 @@ pub struct Section {
 }
 
 impl Spec {
+    /// Whether its worktree begins as the last commit of the user's checkout, without what is uncommitted there.
+    pub fn starts_from_head(&self) -> bool {
+        self.place.worktree && self.place.base.is_none() && self.base.is_none() && self.adopted.is_none()
+    }
+
     /// The task that this one is shown under.
     pub fn parent(&self) -> Option<TaskId> {
         match self.origin {

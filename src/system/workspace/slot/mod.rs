@@ -76,7 +76,7 @@ impl SlotCheckout {
 
     /// Goes on to a commit, and keeps what has been made there since the last.
     pub fn move_on(&self, context: &TaskContext, commit: &CommitId, work: &Move) -> Result<()> {
-        self.git(context).force_checkout("--detach", commit)?;
+        self.git(context).force_detach(commit)?;
         self.complete(context, commit, work, true)
     }
 
@@ -170,7 +170,7 @@ impl SlotCheckout {
         }
         git::copy_index(&self.beside(INDEX), &checkout.index())?;
         let git = self.git(context);
-        git.force_checkout("--detach", commit)?;
+        git.force_detach(commit)?;
         git.run(["clean", "--quiet", "-ffd"]).map(drop)
     }
 

@@ -84,12 +84,7 @@ struct Times {
 pub fn large_repository() {
     let rig = Rig::new().with_identity();
     rig.config("max_running: 20");
-    rig.git("config gc.auto 0");
-    for number in 0..FILES {
-        rig.write(&format!("part{}/file{number}", number / 100), format!("{number}\n").repeat(50));
-    }
-    rig.commit();
-    rig.git("gc --quiet");
+    add_files(&rig, (0..FILES).map(|number| format!("{number}\n").repeat(50)));
 
     let starts = [(); 3].map(|()| Times { ours: start_tasks(&rig), gits: add_worktrees(&rig) });
     let ours = Samples::of(3, |run| starts[run].ours);
@@ -102,6 +97,16 @@ pub fn large_repository() {
         let gits = Samples::of(3, |run| merges[run].gits);
         ratio_row(name, ours.median(), "`git merge --ff-only`", gits.median(), 3.0);
     }
+}
+
+/// Commits and packs a file with each text, a hundred to a folder.
+pub fn add_files(rig: &Rig, texts: impl Iterator<Item = String>) {
+    rig.git("config gc.auto 0");
+    for (number, text) in texts.enumerate() {
+        rig.write(&format!("part{}/file{number}", number / 100), text);
+    }
+    rig.commit();
+    rig.git("gc --quiet");
 }
 
 /// Neither side is to pay for what the other has left the disk to do. For five seconds, ext4 steps around the inodes

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use crate::flood::fifo;
-use crate::landing::rest;
+use crate::landing::{add_files, rest};
 use crate::meter::{Samples, millis};
 use crate::support::{Rig, SOURCE};
 use crate::table::ratio_row;
@@ -36,12 +36,7 @@ fn repository(files: usize, texts: &[String]) -> Rig {
     let rig = Rig::new().with_identity();
     rig.config("checks: ['true']\nsandbox: {}\nproof_time: 5m");
     rig.write(".config/wt.toml", "pre-merge = 'true'\n");
-    rig.git("config gc.auto 0");
-    for (number, text) in (0..files).zip(texts.iter().cycle()) {
-        rig.write(&format!("part{}/file{number}", number / 100), format!("{number} {text}"));
-    }
-    rig.commit();
-    rig.git("gc --quiet");
+    add_files(&rig, (0..files).zip(texts.iter().cycle()).map(|(number, text)| format!("{number} {text}")));
     rig
 }
 

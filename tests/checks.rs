@@ -208,7 +208,9 @@ fn a_review_says_whether_the_new_tests_need_the_change_and_which_lines_no_check_
     });
     assert_eq!(real["proof"], expected);
     has(&real["detail"], &["1 test fails without the change: three", "No check needs lib.sh:6 (all 2 hunks tried)"]);
-    assert_eq!(proof("echo true > tests/idle")["proof"]["new_tests_before"], "pass");
+    let idle = proof("echo true > tests/idle");
+    assert_eq!(idle["proof"]["new_tests_before"], "pass");
+    has(&idle["detail"], &["its tests miss the change or are not run"]);
     has(&proof("true")["detail"], &["The code changed, and no test did."]);
     lacks(&rig.proven(&rig.run("", &["echo '# Why' >> lib.sh; report"]))["detail"], &["The code changed"]);
 }

@@ -65,3 +65,16 @@ fn git_need_not_read_a_new_worktrees_files_and_still_sees_an_edit_of_the_same_si
     let seconds: Vec<u64> = rig.trace("times").lines().map(|line| line.parse().unwrap()).collect();
     assert!(seconds[0] < seconds[1], "{seconds:?}");
 }
+
+#[test]
+fn a_worktree_in_review_has_all_its_work_committed_and_an_index_that_says_so() {
+    let rig = Rig::new();
+    let work = "echo staged > new; git add new; echo edited > new; git rm -q README.md; touch meant; git add -N meant";
+    let task = rig.run("", &[&format!("{work}; report")]);
+    rig.ask(&task, "review");
+    let dir = rig.task(&task)["dir"].as_str().unwrap().to_owned();
+    // Unlike `git status`, these two go by the index alone.
+    rig.git(&format!("-C '{dir}' diff-index --quiet --cached HEAD"));
+    rig.git(&format!("-C '{dir}' diff-files --quiet"));
+    assert_eq!(rig.git(&format!("-C '{dir}' ls-files")), "meant\nnew");
+}

@@ -77,6 +77,8 @@ fn kill_at_each_step(
 fn a_kill_at_each_step_of_a_creation_gives_the_agent_a_whole_worktree_unasked() {
     let rig = busy_checkout(Rig::with_traps());
     rig.config("setup: test -e lib/12");
+    // To look after a stash is the last step before a turn.
+    rig.sh("echo stashed > log; git stash -q -- log");
     let start = |set_trap: &dyn Fn()| {
         set_trap();
         String::from_utf8(rig.output("run --auto-accept --check true Work").stdout).unwrap().trim().to_owned()

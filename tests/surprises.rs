@@ -63,6 +63,7 @@ fn a_stash_that_the_agent_took_is_put_back_and_the_work_that_holds_it_waits() {
         ("echo mine > notes; git stash -qu -m Notes", "git stash pop -q; git gc -q --prune=now"),
         ("echo mine >> README.md; git stash -q", "git stash apply -q"),
         ("git rm -q README.md; git stash -q", "git stash pop -q"),
+        ("echo mine >> README.md; git stash -q; git pack-refs --all", "git stash pop -q; git pack-refs --all"),
         ("sed -i 2d README.md; git stash -q", "git stash pop -q; echo more >> README.md"),
     ] {
         let rig = Rig::new().with_identity();

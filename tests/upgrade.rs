@@ -35,6 +35,11 @@ fn thaw(release: &str) -> Rig {
     rig
 }
 
+/// The file that each of these tasks adds, each after a line break.
+fn files_of(tasks: &[u32]) -> String {
+    tasks.iter().map(|number| format!("\nt{number}.txt")).collect()
+}
+
 fn states(rig: &Rig) -> String {
     rig.list("ls").iter().map(|task| task["state"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
@@ -79,8 +84,8 @@ fn the_state_of_930445c_opens_with_a_task_in_each_state_and_all_can_be_finished(
     );
     read_and_finish(&rig);
 
-    let files = [1, 10, 11, 12, 14, 16, 17, 18, 2, 5, 6, 7, 8, 9].map(|number| format!("t{number}.txt\n")).concat();
-    assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\n{}", files.trim_end()));
+    let on_main = files_of(&[1, 10, 11, 12, 14, 16, 17, 18, 2, 5, 6, 7, 8, 9]);
+    assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md{on_main}"));
     assert_eq!(["t5.txt", "t17.txt", "README.md"].map(|file| rig.read(file)), ["t5\nt5\n", "t17\nt17\n", "both\n"]);
     assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([12, "?? t15.txt"]));
     assert_clean_keeps_cancelled_work(&rig);
@@ -97,10 +102,9 @@ fn the_state_of_5c3aea0_opens_with_a_task_in_each_stage_and_each_lands_once() {
     assert!(states(&rig).starts_with(at_rest), "{}", states(&rig));
     read_and_finish(&rig);
 
-    let files = |numbers: &[u32]| numbers.iter().map(|number| format!("\nt{number}.txt")).collect::<String>();
-    let on_main = files(&[1, 10, 11, 12, 14, 16, 2, 20, 21, 22, 23, 24, 5, 6, 7, 8, 9]);
+    let on_main = files_of(&[1, 10, 11, 12, 14, 16, 2, 20, 21, 22, 23, 24, 5, 6, 7, 8, 9]);
     assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md{on_main}"));
-    assert_eq!(rig.git("ls-tree --name-only release"), format!("NEWS\nREADME.md{}", files(&[1, 17, 18])));
+    assert_eq!(rig.git("ls-tree --name-only release"), format!("NEWS\nREADME.md{}", files_of(&[1, 17, 18])));
     assert_eq!(rig.origin("diff --name-only main bgsup/t19-pushing"), "t19.txt");
     assert_eq!(["t21.txt", "t23.txt", "README.md"].map(|file| rig.read(file)), ["t21\n", "t23\nt23\n", "both\n"]);
     assert_eq!(json!([rig.landed("main").len(), rig.git("status --porcelain")]), json!([15, "?? t15.txt"]));
@@ -124,8 +128,7 @@ fn the_state_of_0_3_0_opens_with_its_relations_its_rules_and_its_paired_phone() 
     rig.ok("comment t16 --delete c1");
     rig.ok("approve t18 --no-wait");
     read_and_finish(&rig);
-    let files = |numbers: &[u32]| numbers.iter().map(|number| format!("\nt{number}.txt")).collect::<String>();
-    let on_main = files(&[1, 10, 11, 12, 14, 16, 17, 18, 2, 20, 21, 22, 26, 27, 28, 29, 30, 5, 6, 7, 8, 9]);
+    let on_main = files_of(&[1, 10, 11, 12, 14, 16, 17, 18, 2, 20, 21, 22, 26, 27, 28, 29, 30, 5, 6, 7, 8, 9]);
     assert_eq!(rig.git("ls-tree --name-only main"), format!("README.md\nadopted.txt{on_main}\ntests"));
     assert_eq!(rig.git("ls-tree --name-only release^{tree} t23.txt t24.txt"), "t23.txt\nt24.txt");
     assert_eq!(rig.origin("diff --name-only main bgsup/t25-pushing"), "t25.txt");

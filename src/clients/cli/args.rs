@@ -113,6 +113,7 @@ pub enum Command {
                           order.\n\n\
                           Example:\n  bgsup plan analysis.yaml --set ticker=INTC --dry-run")]
     Plan {
+        /// The plan, in YAML
         file: PathBuf,
         /// Give a variable its value
         #[arg(long, value_name = "K=V", value_parser = assignment)]
@@ -150,10 +151,14 @@ pub enum Command {
     },
     /// Show one task or ask in full
     #[command(after_help = "Example:\n  bgsup show a12")]
-    Show { id: Qualified<String> },
+    Show {
+        /// A task or an ask, such as t7 or a12
+        id: Qualified<String>,
+    },
     /// Print a task's output
     #[command(after_help = "Example:\n  bgsup logs t7 -f")]
     Logs {
+        /// The task, such as t7, or shop/t7 in another project
         task: Qualified<TaskId>,
         /// Keep printing until the task ends or needs you
         #[arg(short, long)]
@@ -168,6 +173,7 @@ pub enum Command {
     /// Answer an ask in words, or pick an option
     #[command(after_help = "Example:\n  bgsup answer a12 'JWT only' 'Just report it'")]
     Answer {
+        /// The ask, such as a12, or a task with one open ask
         ask: Qualified<AskOrTask>,
         /// One for each question, or one for all; `-` reads standard input
         #[arg(required_unless_present = "pick", conflicts_with = "pick", allow_negative_numbers = true)]
@@ -199,6 +205,7 @@ pub enum Command {
     /// Say no to an ask, or send work back
     #[command(after_help = "Example:\n  bgsup reject a12 -m 'The empty cart is not tested'")]
     Reject {
+        /// The ask, such as a12, or a task with one open ask
         ask: Qualified<AskOrTask>,
         /// Why; the agent is told. A review with comments or failed evidence needs none
         #[arg(short, long = "message", value_name = "REASON", allow_hyphen_values = true)]
@@ -219,15 +226,22 @@ pub enum Command {
         after_help = "The message steers a running turn of claude or codex, and otherwise opens the next turn.\n\n\
                           Example:\n  bgsup send t7 'Leave the v1 routes alone'"
     )]
-    Send { task: Qualified<TaskId>, text: String },
+    Send {
+        /// The task, such as t7, or shop/t7 in another project
+        task: Qualified<TaskId>,
+        /// What to tell its agent
+        text: String,
+    },
     /// Send an agent a private note
     #[command(after_help = "TASK is a task's id or an agent's name. The note arrives once, in the next prompt or MCP \
                           reply. Nothing wakes a paused or finished task, and a chain of notes that wake one another \
                           ends after three.\n\n\
                           Example:\n  bgsup note t7 'The schema changed in t5' --wake")]
     Note {
+        /// A task or an agent
         #[arg(value_name = "TASK")]
         to: Qualified<String>,
+        /// The note
         text: String,
         /// Give a waiting task a turn to act on it
         #[arg(long)]
@@ -258,6 +272,7 @@ pub enum Command {
                           Example:\n  bgsup permit t7 full"
     )]
     Permit {
+        /// The task, such as t7, or shop/t7 in another project
         task: Qualified<TaskId>,
         /// read-only, ask, edits or full
         #[arg(value_parser = config::name::<Permissions>)]
@@ -266,6 +281,7 @@ pub enum Command {
     /// End tasks and their children for good
     #[command(after_help = "Example:\n  bgsup cancel t7 t9")]
     Cancel {
+        /// The tasks, such as t7 t9
         #[arg(value_name = "TASK", required = true)]
         tasks: Vec<Qualified<TaskId>>,
     },
@@ -276,7 +292,7 @@ pub enum Command {
                           Example:\n  bgsup wait t7 t8 --timeout 30m"
     )]
     Wait {
-        /// [default: all that are unfinished]
+        /// The tasks [default: all that are unfinished]
         #[arg(value_name = "TASK")]
         tasks: Vec<Qualified<TaskId>>,
         /// Give up after this long
@@ -287,6 +303,7 @@ pub enum Command {
     #[command(after_help = "Piped, this is a patch that git can apply, binary files included.\n\n\
                           Example:\n  bgsup diff t7 | less")]
     Diff {
+        /// The task, such as t7, or shop/t7 in another project
         task: Qualified<TaskId>,
         /// Only what is new since you last sent it back
         #[arg(long)]
@@ -304,17 +321,26 @@ pub enum Command {
                           back unmerged.\n\n\
                           Example:\n  bgsup merge t7"
     )]
-    Merge { task: Qualified<TaskId> },
+    Merge {
+        /// The task, such as t7, or shop/t7 in another project
+        task: Qualified<TaskId>,
+    },
     /// Merge the target into work in review, and check it again
     #[command(after_help = "Example:\n  bgsup recheck t7")]
-    Recheck { task: Qualified<TaskId> },
+    Recheck {
+        /// The task, such as t7, or shop/t7 in another project
+        task: Qualified<TaskId>,
+    },
     /// Revert a task's merge, and open its review again
     #[command(after_help = "The revert is a new commit, which must pass the project's checks. If it fails them or \
                           conflicts, it comes to the inbox, the merge stands, and the exit code is 1. Of a task that \
                           was merged several times, the latest merge is reverted. A pull request is reverted on \
                           GitHub.\n\n\
                           Example:\n  bgsup undo t7")]
-    Undo { task: Qualified<TaskId> },
+    Undo {
+        /// The task, such as t7, or shop/t7 in another project
+        task: Qualified<TaskId>,
+    },
     /// Put a task's files back as an earlier turn left them
     #[command(
         after_help = "What this undoes, your own edits included, is saved under refs/bgsup/saved/. No turn starts: \
@@ -323,6 +349,7 @@ pub enum Command {
                           Example:\n  bgsup rewind t7 --turn 2"
     )]
     Rewind {
+        /// The task, such as t7, or shop/t7 in another project
         task: Qualified<TaskId>,
         /// The last turn whose work stays
         #[arg(long, value_name = "N")]
@@ -338,7 +365,10 @@ pub enum Command {
     Clean,
     /// Print a task's context header
     #[command(after_help = "Example:\n  bgsup context t7 --json")]
-    Context { task: Qualified<TaskId> },
+    Context {
+        /// The task, such as t7, or shop/t7 in another project
+        task: Qualified<TaskId>,
+    },
     /// Show usage, cost, and how much of each model's work landed
     #[command(
         after_help = "A task counts for the agent and model of its last turn, with what its children and reviewers \
@@ -354,6 +384,7 @@ pub enum Command {
                           Example:\n  bgsup trail t7 --markdown > t7.md"
     )]
     Trail {
+        /// Only this task's
         task: Option<Qualified<TaskId>>,
         /// Print Markdown
         #[arg(long, conflicts_with = "json")]
@@ -379,7 +410,10 @@ pub enum Command {
                           outbox is read once, even if it is refused.\n\n\
                           Example:\n  bgsup sync ../shared-folder"
     )]
-    Sync { dir: PathBuf },
+    Sync {
+        /// The shared folder
+        dir: PathBuf,
+    },
     /// Serve the inbox to your phone
     #[command(after_help = "It listens on loopback until you end it. The link that it prints pairs one device, once, \
                           within ten minutes; run it again for another. On an iPhone's home screen the page has its \
@@ -401,7 +435,7 @@ pub enum Command {
     /// Read the four blocks from plain text
     #[command(after_help = "Example:\n  bgsup parse reply.txt --json")]
     Parse {
-        /// [default: standard input]
+        /// An agent's reply [default: standard input]
         file: Option<PathBuf>,
     },
     /// Play a transcript or a CLI's log in the TUI
@@ -414,6 +448,7 @@ pub enum Command {
                           Example:\n  bgsup replay claude.jsonl --json"
     )]
     Replay {
+        /// A log or a transcript, or a task such as t7
         #[arg(value_name = "FILE|TASK")]
         source: PathBuf,
     },
@@ -441,7 +476,10 @@ pub enum Command {
     Doctor,
     /// Print completions for a shell
     #[command(after_help = "Example:\n  bgsup completions fish > ~/.config/fish/completions/bgsup.fish")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read them
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page
     #[command(after_help = "Example:\n  bgsup man | man -l -")]
     Man,
@@ -478,6 +516,7 @@ pub enum Daemon {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
+    /// The task, such as t7, or shop/t7 in another project
     pub task: Option<Qualified<TaskId>>,
     /// Every task, and the queue; `resume` also continues interrupted turns
     #[arg(long)]
@@ -486,6 +525,7 @@ pub struct Which {
 
 #[derive(Args)]
 pub struct Approve {
+    /// Asks, such as a12, or tasks with one open ask each
     #[arg(value_name = "ID", required = true)]
     pub asks: Vec<Qualified<AskOrTask>>,
     /// Something to tell the agent with it
@@ -540,10 +580,12 @@ pub struct Approve {
 
 #[derive(Args)]
 pub struct Comment {
+    /// The task, such as t7, or shop/t7 in another project
     pub task: Qualified<TaskId>,
     /// A file, as the diff names it, and lines of the agent's version
     #[arg(value_name = "PATH[:LINE[-LINE]]", requires = "text")]
     pub place: Option<String>,
+    /// The comment
     pub text: Option<String>,
     /// Give an unsent comment a new text
     #[arg(long, num_args = 2, value_names = ["ID", "TEXT"], allow_hyphen_values = true, conflicts_with = "place")]

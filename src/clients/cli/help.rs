@@ -42,3 +42,13 @@ fn every_command_is_in_one_group() {
     listed.sort_unstable();
     assert_eq!(listed, shown);
 }
+
+#[test]
+fn every_argument_says_what_it_is() {
+    let cli = <super::args::Cli as clap::CommandFactory>::command();
+    for command in cli.get_subcommands().filter(|it| !it.is_hide_set()) {
+        for argument in command.get_arguments().filter(|it| !it.is_hide_set()) {
+            assert!(argument.get_help().is_some(), "{command} {}", argument.get_id());
+        }
+    }
+}

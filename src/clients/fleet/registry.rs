@@ -1,7 +1,6 @@
 //! Lists this machine's projects from their state folders, without asking any daemon.
 
 use std::fs;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -83,7 +82,7 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
         return None;
     }
 
-    let is_reachable = || !is_gone || has_daemon(&project);
+    let is_reachable = || !is_gone || project.has_daemon_here();
     let standing = match location.and(summary) {
         Err(error) => Standing::Broken(format!("{error:#}")),
         Ok(summary) if summary.is_awake && is_reachable() => Standing::Awake,
@@ -93,13 +92,8 @@ fn entry(home: &Home, state: PathBuf) -> Option<Entry> {
 }
 
 fn summary(project: &Project) -> Result<Summary> {
-    // A daemon that answers is on this host, whatever that was called when it started.
-    project.refuse_other_host().or_else(|error| if has_daemon(project) { Ok(()) } else { Err(error) })?;
+    project.refuse_other_host()?;
     Summary::load(project)?.map_or_else(|| Summary::make(project), Ok)
-}
-
-fn has_daemon(project: &Project) -> bool {
-    project.socket().is_ok_and(|socket| UnixStream::connect(socket).is_ok())
 }
 
 /// The first release did not record where a project is, but its tasks say where they were queued.

@@ -161,9 +161,10 @@ pub fn footer_height(width: u16) -> u16 {
 
 pub fn footer(frame: &mut Frame, area: Rect, mut hints: Vec<Hint>, is_lit: bool) {
     let style = if is_lit { KEY } else { DIM };
-    // The first keys matter most, and the last two lead to all the others.
+    // The first four keys matter most, and then the last two. The help leads to all the others, so it always stays.
     while hints.len() > 1 && in_rows(&hints, area.width, style).len() > area.height.into() {
-        hints.remove(if hints.len() > 6 { hints.len() - 3 } else { hints.len() - 1 });
+        let last = hints.iter().rposition(|hint| hint.keys != "?").unwrap_or(0);
+        hints.remove(if hints.len() > 6 { hints.len() - 3 } else { last });
     }
     let rows = in_rows(&hints, area.width, style);
     let spare = area.height.saturating_sub(rows.len() as u16);
@@ -181,4 +182,16 @@ fn in_rows(hints: &[Hint], width: u16, key_style: Style) -> Vec<Line<'static>> {
         }
     }
     rows
+}
+
+#[test]
+fn a_footer_that_is_too_narrow_keeps_its_first_keys_and_the_help() {
+    let hint = |keys: &str| Hint { keys: keys.into(), what: "does".into() };
+    for (width, expected) in [(56, "c y n Space ? q"), (50, "c y n Space ?"), (40, "c y n ?"), (10, "?")] {
+        let mut terminal = ratatui::Terminal::new(ratatui::backend::TestBackend::new(width, 1)).unwrap();
+        let hints = "c y n Space T ? q".split(' ').map(hint).collect();
+        let drawn = terminal.draw(|frame| footer(frame, frame.area(), hints, true)).unwrap();
+        let row: String = drawn.buffer.content.iter().map(|cell| cell.symbol()).collect();
+        assert_eq!(row.split_whitespace().step_by(2).collect::<Vec<_>>().join(" "), expected);
+    }
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 struct Manager {
-    lock_file: &'static str,
+    /// The file that calls for it: its lock file, or else a manifest.
+    mark: &'static str,
     program: &'static str,
     command: &'static str,
     /// It fills the cache for `command`, and runs no code of the project's or of a dependency's.
@@ -20,33 +21,33 @@ const UV_DOWNLOAD: &str = "UV_PROJECT_ENVIRONMENT=\"$(mktemp -d)\" uv sync --fro
 const NPM_DOWNLOAD: &str = "npm ci --ignore-scripts";
 const BUN_DOWNLOAD: &str = "bun install --frozen-lockfile --ignore-scripts";
 
-/// By language. Of one language, the first whose lock file is there counts.
+/// By language. Of one language, the first whose mark is there counts.
 const MANAGERS: [&[Manager]; 5] = [
     &[
         Manager {
-            lock_file: "pnpm-lock.yaml",
+            mark: "pnpm-lock.yaml",
             program: "pnpm",
             command: "pnpm install --frozen-lockfile",
             download: Some("pnpm install --frozen-lockfile --ignore-scripts && rm -rf node_modules"),
         },
-        Manager { lock_file: "yarn.lock", program: "yarn", command: "yarn install --frozen-lockfile", download: None },
+        Manager { mark: "yarn.lock", program: "yarn", command: "yarn install --frozen-lockfile", download: None },
         Manager {
-            lock_file: "bun.lock",
+            mark: "bun.lock",
             program: "bun",
             command: "bun install --frozen-lockfile",
             download: Some(BUN_DOWNLOAD),
         },
         Manager {
-            lock_file: "bun.lockb",
+            mark: "bun.lockb",
             program: "bun",
             command: "bun install --frozen-lockfile",
             download: Some(BUN_DOWNLOAD),
         },
-        Manager { lock_file: "package-lock.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
-        Manager { lock_file: "npm-shrinkwrap.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
+        Manager { mark: "package-lock.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
+        Manager { mark: "npm-shrinkwrap.json", program: "npm", command: "npm ci", download: Some(NPM_DOWNLOAD) },
         // A library often commits no lock file.
         Manager {
-            lock_file: "package.json",
+            mark: "package.json",
             program: "npm",
             command: "npm install --no-package-lock",
             download: Some("npm install --no-package-lock --ignore-scripts"),
@@ -54,26 +55,26 @@ const MANAGERS: [&[Manager]; 5] = [
     ],
     &[
         Manager {
-            lock_file: "uv.lock",
+            mark: "uv.lock",
             program: "uv",
             command: "env -u UV_PROJECT_ENVIRONMENT uv sync --locked",
             download: Some(UV_DOWNLOAD),
         },
-        Manager { lock_file: "poetry.lock", program: "poetry", command: POETRY, download: None },
+        Manager { mark: "poetry.lock", program: "poetry", command: POETRY, download: None },
     ],
     &[
         Manager {
-            lock_file: "Cargo.lock",
+            mark: "Cargo.lock",
             program: "cargo",
             command: "cargo fetch --locked",
             download: Some("cargo fetch --locked"),
         },
         // A library often commits no lock file, and its confined checks cannot download.
-        Manager { lock_file: "Cargo.toml", program: "cargo", command: "cargo fetch", download: Some("cargo fetch") },
+        Manager { mark: "Cargo.toml", program: "cargo", command: "cargo fetch", download: Some("cargo fetch") },
     ],
-    &[Manager { lock_file: "go.sum", program: "go", command: "go mod download", download: Some("go mod download") }],
+    &[Manager { mark: "go.sum", program: "go", command: "go mod download", download: Some("go mod download") }],
     &[Manager {
-        lock_file: "Gemfile.lock",
+        mark: "Gemfile.lock",
         program: "bundle",
         command: "BUNDLE_FROZEN=true bundle install",
         download: None,
@@ -84,11 +85,11 @@ const MANAGERS: [&[Manager]; 5] = [
 pub const MANAGERS_SETTINGS: &str = ".npmrc .pnpmfile.cjs .pnpmfile.mjs pnpm-workspace.yaml bunfig.toml uv.toml \
     .python-version .cargo/config .cargo/config.toml rust-toolchain rust-toolchain.toml .tool-versions mise.toml .mise.toml";
 
-pub fn lock_files() -> impl Iterator<Item = &'static str> {
-    MANAGERS.iter().copied().flatten().map(|manager| manager.lock_file)
+pub fn marks() -> impl Iterator<Item = &'static str> {
+    MANAGERS.iter().copied().flatten().map(|manager| manager.mark)
 }
 
-/// The usual command for the lock files at the top of a checkout, as far as their programs are installed.
+/// The usual command for the marks at the top of a checkout, as far as their programs are installed.
 pub fn usual_command(has_file: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Option<String> {
     joined(has_file, is_installed, |manager| Some(manager.command))
 }
@@ -103,7 +104,7 @@ fn joined(
     is_installed: impl Fn(&str) -> bool,
     command: fn(&Manager) -> Option<&'static str>,
 ) -> Option<String> {
-    let managers = MANAGERS.iter().filter_map(|language| language.iter().find(|manager| has_file(manager.lock_file)));
+    let managers = MANAGERS.iter().filter_map(|language| language.iter().find(|manager| has_file(manager.mark)));
     let commands: Vec<_> = managers.filter(|manager| is_installed(manager.program)).filter_map(command).collect();
     (!commands.is_empty()).then(|| commands.join(" && "))
 }
@@ -119,7 +120,7 @@ pub fn is_manifest(path: &str) -> bool {
         Regex::new(&format!("^({names})$")).expect("valid")
     });
     let name = path.rsplit('/').next().unwrap_or_default();
-    NAME.is_match(name) || lock_files().any(|file| file == name)
+    NAME.is_match(name) || marks().any(|file| file == name)
 }
 
 /// Whether a change to this file calls for `setup` again. A change to what git ignores may have removed what it made.

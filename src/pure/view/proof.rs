@@ -53,7 +53,7 @@ fn new_tests(proof: &Proof, sides: Sides, is_running: bool) -> Option<String> {
             1 => format!("1 test fails without the change: {}", tests[0]),
             count => format!("{count} tests fail without the change: {}", text::a_few_of(tests)),
         },
-        Some(Trial::Pass) => "Its tests pass on the old code too, so they do not test the change.".into(),
+        Some(Trial::Pass) => "The checks pass on the old code too, so its tests miss the change or are not run.".into(),
         None if sides.code && !sides.tests => "The code changed, and no test did.".into(),
         None if sides.code && !sides.writes_tests => "The code changed, and no test was added.".into(),
         None if is_running && proof.next == Some(proof::Pending::NewTests) => {

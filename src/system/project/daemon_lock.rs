@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::net::UnixStream;
 
 use anyhow::{Result, ensure};
 
@@ -25,12 +26,16 @@ impl Project {
         Ok(Some(lock))
     }
 
+    pub fn has_daemon_here(&self) -> bool {
+        self.socket().is_ok_and(|socket| UnixStream::connect(socket).is_ok())
+    }
+
     /// The name alone is not enough: a daemon that has gone leaves it behind, and a laptop's changes with its network.
     pub fn refuse_other_host(&self) -> Result<()> {
         let host = fs::read_to_string(self.lock(NAME)).unwrap_or_default();
         let is_held = || File::open(self.lock(NAME)).is_ok_and(|lock| lock.try_lock_shared().is_err());
         ensure!(
-            host.is_empty() || host == this_host() || !is_held(),
+            host.is_empty() || host == this_host() || !is_held() || self.has_daemon_here(),
             "this project's daemon runs on the host {host}, and its state in {} is shared with that host, as on a \
              network file system. Only one host can use it at a time: work on {host}, run `bgsup daemon stop` there, \
              or set BGSUP_HOME to a folder on this host's own disk",

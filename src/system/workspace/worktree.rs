@@ -28,14 +28,11 @@ impl TaskContext {
         self.forget_old_checks()?;
 
         self.register(dir, commit)?;
+        self.set_branch(commit)?;
         let git = self.git_in(dir).giving_way();
         let (filled, left_behind) = side_by_side(
             || git.run(["read-tree", "--reset", "-u", commit]),
-            || {
-                self.set_branch(commit)?;
-                self.note_users_branches()?;
-                self.left_behind()
-            },
+            || self.note_users_branches().and_then(|()| self.left_behind()),
         );
         if let Err(error) = filled {
             // It may have filled the disk, where the journal needs room to say so.
@@ -44,7 +41,6 @@ impl TaskContext {
             return Err(if is_refused { error.context(NO_WORKTREE) } else { error });
         }
 
-        let left_behind = left_behind?;
         let checkout = self.source_checkout();
         let included = self.copy_included(checkout, dir).context("cannot copy what .worktreeinclude names")?;
         // A build that was copied has to stay older than the sources. A reviewer's index is never saved.
@@ -53,7 +49,7 @@ impl TaskContext {
         }
         self.note_brought(included)?;
         self.copy_agent_files().context("cannot copy the project's files for agents")?;
-        Ok(left_behind.into_iter().chain(self.clone_submodules(checkout, dir, commit)?).collect())
+        Ok(left_behind?.into_iter().chain(self.clone_submodules(checkout, dir, commit)?).collect())
     }
 
     /// Registering is quick and checking out is not. Apart, neither keeps another task's git waiting.

@@ -56,7 +56,7 @@ impl Home {
             focus: self.focus,
             asks: model.asks().len().min(1000) as u16,
             is_review: model.shown_ask().is_some_and(|ask| ask.verdict.is_some()),
-            task_rows: self.tasks.row_count(model, body.width),
+            task_rows: self.tasks.row_count(model, body),
             card: if self.shows_popup(model) { None } else { self.card.measure(model, layout::main_width(body)) },
         };
         Areas::together(body, &needs)

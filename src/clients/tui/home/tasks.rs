@@ -66,8 +66,9 @@ impl Tasks {
         all.filter(|(index, listed)| *index < shown || listed.is_selected(model)).map(|(_, listed)| listed).collect()
     }
 
-    pub fn row_count(&self, model: &Model, width: u16) -> u16 {
-        self.rows(model, Rect::new(0, 0, width, 100)).len() as u16
+    /// Of more than would fill the area, only some are counted.
+    pub fn row_count(&self, model: &Model, area: Rect) -> u16 {
+        self.rows(model, area).len() as u16
     }
 
     pub fn go(&self, motion: Motion, model: &mut Model) {
@@ -103,7 +104,7 @@ impl Tasks {
         let mut wants_heading = history > 0 && self.search.is_none() && !model.shows_all;
         let mut plan = None;
         let mut last_project = None;
-        for listed in listed.into_iter().skip(selected.saturating_sub(height)).take(2 * height + 1) {
+        for listed in listed.into_iter().take(selected + height + 1).skip(selected.saturating_sub(height)) {
             let Listed { project, task } = listed;
             if model.shows_all && last_project.replace(project.id) != Some(project.id) {
                 painter.project_heading(project);

@@ -30,9 +30,9 @@ impl TaskContext {
             Some(command) => Some(Setup { command: command.clone(), is_default: false }),
             None if self.state.checks(&self.task).is_empty() => None,
             None => {
-                let locks = self.lock_files_in(dir)?;
+                let marks = self.marks_in(dir)?;
                 let command =
-                    install::usual_command(|file| locks.contains(&file.into()), |name| self.has_program(name));
+                    install::usual_command(|file| marks.contains(&file.into()), |name| self.has_program(name));
                 command.map(|command| Setup { command, is_default: true })
             }
         })
@@ -45,8 +45,8 @@ impl TaskContext {
         if !install::MANAGERS_SETTINGS.split_whitespace().all(is_users) {
             return Ok(None);
         }
-        let locks = self.lock_files_in(dir)?;
-        Ok(install::download_command(|file| locks.contains(&file.into()), |name| self.has_program(name)))
+        let marks = self.marks_in(dir)?;
+        Ok(install::download_command(|file| marks.contains(&file.into()), |name| self.has_program(name)))
     }
 
     pub fn changes_inputs(&self, setup: &Setup, base: &CommitId, commit: &CommitId) -> Result<bool> {
@@ -55,13 +55,14 @@ impl TaskContext {
     }
 
     /// One that git ignores was left by an earlier build, perhaps of another commit.
-    fn lock_files_in(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+    fn marks_in(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        // Many projects have a package.json only for its scripts.
         let has_nothing_to_install = |file: &str| {
             let manifest = || fs::read_to_string(dir.join(file)).unwrap_or_default();
             file == "package.json" && proof::changed_dependencies(file, "", &manifest()).is_empty()
         };
         let present: Vec<_> =
-            install::lock_files().filter(|file| dir.join(file).is_file() && !has_nothing_to_install(file)).collect();
+            install::marks().filter(|file| dir.join(file).is_file() && !has_nothing_to_install(file)).collect();
         if present.is_empty() {
             return Ok(Vec::new());
         }

@@ -1,5 +1,7 @@
 //! The answer to each request.
 
+use std::num::NonZero;
+use std::thread;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
@@ -282,8 +284,7 @@ impl Connection {
     async fn list_tasks(&self, ids: Option<Vec<TaskId>>) -> Result<Listing<TaskView>, String> {
         let cursor = self.cursor();
         let Some(ids) = ids else {
-            let all =
-                move |viewer: &Viewer| listing(viewer, cursor, |waits| viewer.task_views(viewer.state.tasks(), waits));
+            let all = move |viewer: &Viewer| listing(viewer, cursor, |waits| all_task_views(viewer, waits));
             return self.view_history(all).await;
         };
         self.view(move |viewer| {
@@ -323,6 +324,15 @@ impl Connection {
         let context = self.engine.with(context).await?;
         blocking(move || read(&context)).await
     }
+}
+
+/// On every core, since each finished task has to be read from the archive.
+fn all_task_views(viewer: &Viewer, waits: &Waits) -> Vec<TaskView> {
+    let stretches = viewer.state.stretches_of_tasks(thread::available_parallelism().map_or(1, NonZero::get));
+    thread::scope(|scope| {
+        let readers: Vec<_> = stretches.map(|tasks| scope.spawn(|| viewer.task_views(tasks, waits))).collect();
+        readers.into_iter().flat_map(|reader| reader.join().expect("a panic ends the daemon")).collect()
+    })
 }
 
 /// `cursor` is taken before the view: a change in between costs a wait that ends at once, and is never missed.

@@ -120,6 +120,10 @@ impl State {
         self.tasks.iter()
     }
 
+    pub fn stretches_of_tasks(&self, count: usize) -> impl Iterator<Item = impl Iterator<Item = Arc<Task>>> {
+        self.tasks.stretches(count)
+    }
+
     pub fn has_tasks(&self) -> bool {
         self.tasks.len() > 0
     }

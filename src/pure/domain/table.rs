@@ -60,6 +60,13 @@ impl<T: Clone> Table<T> {
         (0..self.len()).map(|index| self.copy(index))
     }
 
+    /// The same entries in at most so many stretches, which can be read side by side.
+    pub fn stretches(&self, count: usize) -> impl Iterator<Item = impl Iterator<Item = Arc<T>>> {
+        let length = self.len() / count + 1;
+        let stretch = move |start| (start..self.len()).take(length).map(|index| self.copy(index));
+        (0..self.len()).step_by(length).map(stretch)
+    }
+
     pub fn get_mut(&mut self, index: usize) -> &mut T {
         if !self.held.contains_key(&index) {
             self.held.insert(index, self.copy(index));
@@ -105,5 +112,17 @@ impl<T: Clone + PartialEq> PartialEq for Table<T> {
 impl<T: Clone + fmt::Debug> fmt::Debug for Table<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+#[test]
+fn the_stretches_of_a_table_have_each_entry_once_and_in_order() {
+    let mut table = Table::default();
+    for length in 0..12 {
+        for count in 1..5 {
+            assert!(table.stretches(count).flatten().eq(table.iter()), "{length} in {count}");
+            assert!(table.stretches(count).count() <= count);
+        }
+        table.set(length, length);
     }
 }

@@ -66,9 +66,10 @@ impl Tasks {
         all.filter(|(index, listed)| *index < shown || listed.is_selected(model)).map(|(_, listed)| listed).collect()
     }
 
-    /// Of more than would fill the area, only some are counted.
+    /// As far as the area has room for them.
     pub fn row_count(&self, model: &Model, area: Rect) -> u16 {
-        self.rows(model, area).len() as u16
+        let fills_it = self.listed(model).len() >= area.height.into();
+        if fills_it { area.height } else { area.height.min(self.rows(model, area).len() as u16) }
     }
 
     pub fn go(&self, motion: Motion, model: &mut Model) {
@@ -94,17 +95,18 @@ impl Tasks {
     /// Only those near enough to the selection to be seen.
     fn rows(&self, model: &Model, area: Rect) -> Vec<Row<In<TaskId>>> {
         let listed = self.listed(model);
-        let height = usize::from(area.height);
+        let width = usize::from(area.width.saturating_sub(2));
+        let reach = usize::from(if width >= ONE_ROW { area.height } else { area.height / 2 });
         let selected = listed.iter().position(|listed| listed.is_selected(model)).unwrap_or(0);
         let in_dollars =
             listed.iter().all(|Listed { task, .. }| task.tokens().is_empty() || task.usage.show_cost().is_some());
-        let mut painter = Painter { model, width: area.width.saturating_sub(2).into(), in_dollars, rows: Vec::new() };
+        let mut painter = Painter { model, width, in_dollars, rows: Vec::new() };
 
         let history = model.project.board.tasks.iter().filter(|task| task.is_history).count();
         let mut wants_heading = history > 0 && self.search.is_none() && !model.shows_all;
         let mut plan = None;
         let mut last_project = None;
-        for listed in listed.into_iter().take(selected + height + 1).skip(selected.saturating_sub(height)) {
+        for listed in listed.into_iter().take(selected + reach + 1).skip(selected.saturating_sub(reach)) {
             let Listed { project, task } = listed;
             if model.shows_all && last_project.replace(project.id) != Some(project.id) {
                 painter.project_heading(project);

@@ -315,7 +315,17 @@ fn bgsups_own_git_runs_nothing_that_a_repository_inside_the_work_names() {
     for _ in 0..2 {
         assert_eq!(rig.ask(&rig.run("", &[]), "review")["verdict"], "verified");
     }
-    has(&rig.ask(&rig.run("", &["(sh arm.sh); report"]), "setup")["summary"], &["could make git run a program"]);
+    for work in ["(sh arm.sh); report", "(sh arm.sh); git update-index lib; git update-index --split-index; report"] {
+        has(&rig.ask(&rig.run("", &[work]), "setup")["summary"], &["could make git run a program"]);
+    }
+
+    // Nor when a worktree goes, even if its index does not have that repository.
+    let as_new = "git config -f .gitmodules submodule.new.path new; (sed s/lib/new/g arm.sh | sh)";
+    for work in ["git rm -q --cached lib; (sh arm.sh)", as_new] {
+        rig.ask(&rig.run("", &[&format!("{work}; ask 'More?'")]), "question");
+    }
+    rig.ok("cancel t3 t4 t5 t6");
+    assert_eq!(rig.ok("clean").matches("could make git run a program").count(), 4);
     assert!(!rig.scratch("scripts/escaped").exists());
 }
 

@@ -97,6 +97,7 @@ impl TaskContext {
         if dir.join(".gitmodules").is_file() {
             for (path, _) in self.submodules(dir, &"HEAD".into())? {
                 if dir.join(&path).join(".git").exists() {
+                    self.refuse_if_foreign(&dir.join(&path))?;
                     cloned.extend(self.cloned_submodules(&dir.join(&path))?.iter().map(|inner| path.join(inner)));
                     cloned.push(path);
                 }
@@ -136,6 +137,7 @@ impl TaskContext {
 
     /// Whether a submodule has uncommitted changes, or a commit or a stash that may exist nowhere else.
     fn has_own_work(&self, dir: &Path, recorded: Option<String>) -> Result<bool> {
+        self.refuse_if_foreign(dir)?;
         let inner = self.git_in(dir);
         if !inner.is_as_committed()? {
             return Ok(true);

@@ -57,6 +57,59 @@ fn what_the_report_names_or_is_ordinary_is_no_surprise() {
 }
 
 #[test]
+fn markers_of_the_agents_own_merge_contradict_its_report_and_those_of_an_example_do_not() {
+    let rig = Rig::new().with_identity();
+    rig.write("example", "<<<<<<< ours\n=======\n>>>>>>> theirs\n");
+    rig.commit();
+    let merge = "echo one > README.md; git commit -qam One; one=$(git rev-parse HEAD); git reset -q --hard HEAD^
+        echo two > README.md; git commit -qam Two; git merge -q $one; report";
+    let review = rig.ask(&rig.run(TRUSTING, &[merge]), "review");
+    assert_eq!(review["verdict"], "contradicted");
+    has(&review["evidence"], &["markers remain in README.md"]);
+    assert_eq!(rig.wait(&rig.run(TRUSTING, &["echo More >> example; git mv example sample; report"])), 0);
+}
+
+#[test]
+fn an_edit_lands_even_if_git_was_told_to_overlook_the_file() {
+    for (by_user, by_agent) in [
+        ("git config core.ignoreStat true", "git add README.md"),
+        ("true", "git update-index --assume-unchanged README.md"),
+        ("true", "git update-index --skip-worktree README.md"),
+        ("true", "git update-index --skip-worktree README.md; git update-index --assume-unchanged README.md"),
+    ] {
+        let rig = Rig::new();
+        rig.sh(by_user);
+        assert_eq!(rig.wait(&rig.run(TRUSTING, &[&format!("{by_agent}; echo edited > README.md; report")])), 0);
+        assert_eq!(rig.read("README.md"), "edited\n", "{by_user}; {by_agent}");
+    }
+}
+
+#[test]
+fn what_setup_has_told_git_to_overlook_is_no_part_of_the_work() {
+    let rig = Rig::new();
+    rig.config("setup: git update-index --skip-worktree README.md && echo local > README.md");
+    rig.decide(&rig.run("", &["touch work; report"]), "review", "approve");
+    assert_eq!(rig.git("show --name-only --format= main"), "work");
+}
+
+#[test]
+fn an_edit_after_the_review_is_not_lost_though_git_overlooks_it_or_only_the_index_has_it() {
+    let rig = Rig::new();
+    for (edit, read) in [
+        ("git update-index --assume-unchanged README.md; echo mine > README.md", "cat README.md"),
+        ("echo mine > README.md; git add README.md; git show HEAD:README.md > README.md", "git show :README.md"),
+    ] {
+        let task = rig.run("", &["touch $BGSUP_TASK; report"]);
+        let review = rig.ask(&task, "review");
+        let dir = rig.task(&task)["dir"].as_str().unwrap().to_owned();
+        rig.sh(&format!("cd '{dir}'; {edit}"));
+        rig.output(&format!("approve {}", review["id"]));
+        rig.wait(&task);
+        assert_eq!(rig.sh(&format!("cd '{dir}' && {read}")).trim(), "mine");
+    }
+}
+
+#[test]
 fn a_stash_that_the_agent_took_is_put_back_and_the_work_that_holds_it_waits() {
     for (stash, take) in [
         ("echo mine >> README.md; git stash -q", "git stash pop -q; echo more >> README.md"),

@@ -18,7 +18,7 @@ use crate::system::workspace::TaskContext;
 /// How long a step may go on after its job was told to stop, and how long git then has to clean up.
 const GRACE: Duration = Duration::from_secs(2);
 const TERM_GRACE: Duration = Duration::from_millis(500);
-/// Most commands end by themselves in this time. One that is signalled may leave a lock, and that is waited out for a second.
+/// Most commands end by themselves in this time. One that is signalled may leave a lock, which takes a second to clear.
 const LAST_COMMAND: Duration = Duration::from_millis(10);
 /// A step may take as long as a check, and at least this.
 const LEAST_LIMIT_MILLIS: i64 = 30_000;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rustix::fs::Access;
 
-use super::{Git, entries};
+use super::{Git, Repository, entries};
 
 /// A folder that has no hooks, and for those in git's config, each event that our own commands would raise.
 /// Git 2.54 alone has such hooks and cannot switch off one for `reference-transaction`.
@@ -74,6 +74,14 @@ impl Git {
             }
         }
         Ok(hooks)
+    }
+
+    /// Whether any checkout of the repository may have one. That most have none takes only one process to tell.
+    pub fn may_have_hooks(&self, events: &[HookEvent], repository: &Repository) -> Result<bool> {
+        // The last two let another checkout have settings that this one lacks.
+        const KEYS: &str = r"^(core\.hookspath|hook\..*|includeif\..*|extensions\.worktreeconfig)$";
+        let has_file = |event: &HookEvent| is_executable(&repository.git_dir.join("hooks").join(event.to_string()));
+        Ok(events.iter().any(has_file) || self.with_hooks().query(["config", "--get-regexp", KEYS])?.is_some())
     }
 
     /// Where `git commit` looks for hooks in this checkout.

@@ -8,6 +8,7 @@ mod hooks;
 pub mod locks;
 mod memo;
 mod objects;
+mod overlooked;
 mod patch;
 mod refs;
 mod remote;
@@ -36,10 +37,11 @@ use crate::system::os;
 /// Tells our commands from the user's in a list of processes.
 const OWN_MARK: &str = "bgsup.own=true";
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     OWN_MARK,
     "core.quotePath=false",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "submodule.recurse=false",
     "gc.auto=0",
     "maintenance.auto=false",

@@ -44,6 +44,11 @@ impl Git {
 
     /// The local branch that a name stands for.
     pub fn branch(&self, name: &str) -> Result<Option<BranchName>> {
+        if name == "HEAD"
+            && let Some(checkout) = Checkout::at(&self.dir)
+        {
+            return checkout.branch(self);
+        }
         let full =
             self.query(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name])?;
         Ok(full.and_then(|full| full.strip_prefix("refs/heads/").map(Into::into)))

@@ -66,7 +66,7 @@ impl Supervisor {
         self.group().is_ended = true;
     }
 
-    /// Signals whatever runs, and lets nothing more start. On `TERM` git removes its locks, unless it is just taking one.
+    /// Also signals whatever runs. On `TERM` git removes its locks, unless it is just taking one.
     pub fn end(&self, signal: Signal) {
         let mut group = self.group();
         group.is_ended = true;

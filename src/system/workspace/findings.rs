@@ -1,6 +1,6 @@
 //! The findings of an inspection: deliverables, a playbook's sections, a plan's steps, bounds, and what went unsaid.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -11,6 +11,7 @@ use crate::pure::domain::{
     Delivery, End, Evidence, Finding, FindingKind, Isolation, Origin, Permissions, Section, Task,
 };
 use crate::pure::text;
+use crate::pure::view::Sign;
 
 /// The files that any report of a task, or of one that its review covers, speaks of.
 pub struct Mentions {
@@ -106,13 +107,32 @@ impl TaskContext {
         if self.task.spec.permissions == Permissions::ReadOnly && !self.task.could_write {
             note_breach("read-only".into(), "changed", changed().collect());
         }
-        let has_markers = |file: &&str| {
-            deliverable::read(&workspace.dir, file)
-                .is_some_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
-        };
-        let unresolved = workspace.conflicted.iter().map(String::as_str).filter(has_markers).collect();
-        note_breach("conflicts resolved".into(), "markers remain in", unresolved);
+        let unresolved = self.files_with_markers(evidence)?;
+        note_breach("conflicts resolved".into(), "markers remain in", unresolved.iter().map(String::as_str).collect());
         Ok(findings)
+    }
+
+    /// Of a conflict that the agent was given, or of one in a merge of its own.
+    fn files_with_markers(&self, evidence: &Evidence) -> Result<BTreeSet<String>> {
+        let workspace = self.workspace()?;
+        let is_marker = |line: &str| line.starts_with("<<<<<<< ");
+        let has_marker =
+            |file: &String| deliverable::read(&workspace.dir, file).is_some_and(|text| text.lines().any(is_marker));
+
+        let mut files: BTreeSet<_> = workspace.conflicted.iter().filter(|file| has_marker(file)).cloned().collect();
+        if let Some(span) = &evidence.span
+            && evidence.changes.iter().any(|change| change.added > 0 && has_marker(&change.path))
+        {
+            // A file may have had one all along, as an example.
+            for file in self.git_for_trees(&self.top()?)?.changed_lines(span.base(), span.work())? {
+                let hunks = file.hunks();
+                let mut lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+                if lines.any(|line| line.sign == Sign::Added && is_marker(&line.text)) {
+                    files.insert(file.path);
+                }
+            }
+        }
+        Ok(files)
     }
 
     /// A follow-up's report does not have to speak of what is pushed already.

@@ -38,6 +38,9 @@ impl TaskContext {
     }
 
     fn hooks_in(&self, own: &Git, events: &[HookEvent]) -> Result<Vec<Hook>> {
+        if !own.may_have_hooks(events, &self.repository()?)? {
+            return Ok(Vec::new());
+        }
         // Husky and its like put hooks in a folder that git ignores, which only the user's checkout has.
         own.hooks(events, &[own.hooks_folder()?, self.git_in(self.source_checkout()).hooks_folder()?])
     }

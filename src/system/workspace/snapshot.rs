@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{TaskContext, placeholders};
+use super::{TaskContext, placeholders, side_by_side};
 use crate::pure::domain::{Change, TreeId};
 use crate::system::git::{self, Git};
 use crate::system::os;
@@ -147,6 +147,10 @@ impl TaskContext {
         let owner = self.host();
         let is_worktree = owner.task.worktree().is_some() && owner.dir()? == dir;
         let is_users = !dir.starts_with(self.project.state.join("worktrees"));
+        // The user's own marks are there to keep their local changes out.
+        if !is_users {
+            git.stop_overlooking()?;
+        }
         let large = if is_users { add_stand_ins(&git, scratch.path())? } else { Vec::new() };
         let exceptions = large.iter().map(|path| [b":(top,exclude,literal)", path.as_os_str().as_bytes()].concat());
         let placeholders = placeholders::in_checkout(dir);
@@ -173,7 +177,11 @@ impl TaskContext {
     pub(super) fn tree_if_clean(&self, git: &Git) -> Result<Option<TreeId>> {
         let has_worktree = self.task.worktree().is_some() && !self.is_lost();
         self.refuse_foreign_repositories(self.dir()?)?;
-        if !has_worktree || !git.is_as_committed()? {
+        if !has_worktree {
+            return Ok(None);
+        }
+        let (overlooked, seems_clean) = side_by_side(|| git.overlooked_files(), || git.is_as_committed());
+        if !seems_clean? || !overlooked?.is_empty() {
             return Ok(None);
         }
         git.head()?.map(|head| git.tree_of(&head)).transpose()

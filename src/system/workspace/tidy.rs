@@ -43,10 +43,9 @@ impl TaskContext {
         if let Some(why) = reviewed.and_then(|evidence| evidence.keeps_worktree.clone()) {
             return Ok(Disposal::Stays(why));
         }
-        let has_changed = |evidence: &Evidence| anyhow::Ok(self.current_tree()? != evidence.workspace_tree);
-        let ((has_changed, nested), ignored) = side_by_side(
-            || (reviewed.map_or(Ok(false), has_changed), self.nested_with_changes()),
-            || self.files_to_keep(),
+        let (has_changed, (nested, ignored)) = side_by_side(
+            || reviewed.map_or(Ok(false), |evidence| self.has_more_than(evidence)),
+            || (self.nested_with_changes(), self.files_to_keep()),
         );
         if has_changed? {
             return Ok(Disposal::Stays("it has changed since the review".into()));
@@ -63,6 +62,17 @@ impl TaskContext {
         }
         let saved = if reviewed.is_some() { None } else { self.save_unless_merged(merged)? };
         Ok(Disposal::Goes { keep_branch, note: self.note_on_saved(saved) })
+    }
+
+    /// In its files, or only in its index.
+    fn has_more_than(&self, reviewed: &Evidence) -> Result<bool> {
+        let git = self.git_in_workspace()?;
+        let tree = match self.tree_if_clean(&git)? {
+            Some(tree) => tree,
+            None if git.query(["diff-index", "--cached", "--quiet", "HEAD", "--"])?.is_none() => return Ok(true),
+            None => self.snapshot()?.tree,
+        };
+        Ok(Some(tree) != reviewed.workspace_tree)
     }
 
     fn note_on_saved(&self, saved_as: Option<String>) -> Option<String> {

@@ -54,8 +54,9 @@ fn checks_see_the_commit_and_the_included_files_and_nothing_else_of_anybodys() {
     let [first, second] = [&first, &second].map(|review| review["commit"].as_str().unwrap());
     assert_eq!(
         rig.trace("saw"),
-        format!("true {first} oneone two three README.md a\ntrue {second} otherone two three README.md b cache\n")
+        format!("true {first} onehidden README.md a\ntrue {second} otherone two three README.md b cache\n")
     );
+    assert_eq!(rig.git(&format!("show {first}:README.md")), "hidden");
     assert!(!rig.dir_of("t2").join("junk").exists());
 }
 
